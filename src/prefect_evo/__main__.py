@@ -1,0 +1,5 @@
+import sys
+
+from prefect_evo.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What the product knows, without Prefect. Internal: it may change in any release."""

@@ -1,0 +1,1 @@
+"""`pevo.toml`: what it may hold, and how it is read and written."""

@@ -1,0 +1,67 @@
+"""Turning tables and flags into checked settings, or into a message that says what to correct."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.core.config.schema import Gate, Llm, Search, StudyConfig
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.text import listing, one_line
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_HOMES: dict[str, type[BaseModel]] = {"": StudyConfig, "search": Search, "llm": Llm, "gates": Gate}
+
+
+def load_config(root: Path, study: str | None = None, search: Mapping[str, Any] | None = None) -> StudyConfig:
+    """A study's settings, with the values in `search` that are not None laid over `[search]`."""
+    document = read_document(root)
+    if document is None:
+        raise PevoError(
+            f"There is no {FILE_NAME} in {root}.", 'create it: pevo init --benchmark "COMMAND" --goal min'
+        )
+    tables = study_tables(document)
+    name = study.lower() if study else current_study(document)
+    if name not in tables:
+        raise PevoError(
+            f"{FILE_NAME} has no study named {name!r}.",
+            f"choose one of {listing(tables, 20)}, or add it with pevo init --study NAME.",
+        )
+    config = validated(StudyConfig, tables[name], FILE_NAME)
+    overrides = {key: value for key, value in (search or {}).items() if value is not None}
+    merged = validated(Search, {**config.search.model_dump(exclude_unset=True), **overrides}, "the options")
+    return config.model_copy(update={"search": merged})
+
+
+def validated(model: type[Model], values: Mapping[str, Any], source: str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # An unknown key comes first: a misspelt one also explains the missing one.
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise _explain(problems[0], source) from None
+
+
+def _explain(problem: Mapping[str, Any], source: str) -> PevoError:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    key = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        return PevoError(f"Unknown key `{key}` in {source}.", _suggest(path[-1], ".".join(path[:-1])))
+    if problem["type"] == "missing":
+        return PevoError(f"`{key}` is missing from {source}.", f'add a line such as {path[-1]} = "...".')
+    rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return PevoError(f"`{key}` in {source} cannot be {one_line(repr(problem['input']), 80)}.", f"{rule}.")
+
+
+def _suggest(key: str, table: str) -> str:
+    known = list(_HOMES[table].model_fields)
+    for home, model in _HOMES.items():
+        if key in model.model_fields and home != "gates":
+            return f"move it under [{home}]." if home else "move it above the first [table] heading."
+    if close := difflib.get_close_matches(key, known, n=1):
+        return f"did you mean `{close[0]}`?"
+    return f"remove it. The keys here are {', '.join(known)}."

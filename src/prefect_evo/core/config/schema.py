@@ -1,0 +1,186 @@
+"""What a study's settings may hold. Unknown keys are errors."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+WALL_TIME = "wall-time"
+"""The metric that is the benchmark command's own duration, in seconds."""
+
+_YEAR = 365 * 86400
+_LIMIT = re.compile(
+    r"(?P<metric>[^<>=]+?)\s*(?P<bound><=|>=)\s*(?P<value>[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
+)
+_GOALS = {
+    "minimize": "min",
+    "minimise": "min",
+    "lower": "min",
+    "maximize": "max",
+    "maximise": "max",
+    "higher": "max",
+}
+
+
+def _keyword(value: Any) -> Any:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+def _goal(value: Any) -> Any:
+    return _GOALS.get(_keyword(value), _keyword(value)) if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    """Accept one item where a list is expected, and pass over empty rows."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list):
+        return items
+    return [item for item in items if not isinstance(item, str) or item.strip()]
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([smhd]?)", _keyword(value)):
+        return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
+    raise ValueError("give a duration such as 90, 90s, 20m or 8h")
+
+
+def _inside_repo(path: str) -> str:
+    normal = posixpath.normpath(path)
+    if normal.startswith("/") or normal.split("/")[0] in ("..", "~", ".git"):
+        raise ValueError(f"{path} must be a path inside the repository, relative to its root")
+    return normal
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name.lower()):
+        raise ValueError("a name is up to 64 letters, digits, - and _, starting with a letter or digit")
+    return name.lower()
+
+
+def _limit(text: str) -> str:
+    if not _LIMIT.fullmatch(text):
+        raise ValueError(f'"{text}" is not a limit such as "memory <= 512" or "recall >= 0.9"')
+    return text
+
+
+def parse_limit(text: str) -> tuple[str, str, float]:
+    match = _LIMIT.fullmatch(text)
+    assert match
+    return match["metric"].lower(), match["bound"], float(match["value"])
+
+
+Text = Annotated[str, Field(min_length=1, max_length=20_000)]
+Name = Annotated[str, AfterValidator(_name)]
+Seconds = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(_seconds)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list)]
+RepoPath = Annotated[Text, AfterValidator(_inside_repo)]
+RepoPaths = Annotated[list[RepoPath], BeforeValidator(_as_list)]
+Phase = Literal["before", "after"]
+StrategyName = Literal["argmax", "top-k", "epsilon-greedy", "softmax", "pareto-per-task", "weighted"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+
+class Gate(Section):
+    name: Name
+    command: Text
+    phase: Annotated[Phase, BeforeValidator(_keyword)] = "before"
+
+
+class Search(Section):
+    """How a run searches, and when it stops. None of it changes what a score means."""
+
+    agent: Text | None = None
+    agent_timeout: Seconds = 1200
+    parallel: int = Field(2, ge=1, le=256)
+    seed: int | None = Field(None, ge=0, lt=2**63)
+
+    strategy: Annotated[StrategyName, BeforeValidator(_keyword)] = "pareto-per-task"
+    k: int = Field(5, ge=1)
+    epsilon: float = Field(0.1, ge=0, le=1)
+    temperature: float = Field(0.5, gt=0)
+
+    experiments: int = Field(30, ge=0, le=1_000_000)
+    stall: int = Field(15, ge=0)
+    target: float | None = None
+    time_limit: Seconds = 8 * 3600
+    max_tokens: int | None = Field(None, gt=0)
+    max_dollars: float | None = Field(None, gt=0)
+
+
+class Llm(Section):
+    model: Text | None = None
+    verifier: bool = True
+
+
+class StudyConfig(Section):
+    name: Name = "default"
+    objective: Annotated[str, Field(max_length=8000)] = ""
+    benchmark: Text
+    goal: Annotated[Literal["min", "max"], BeforeValidator(_goal)]
+    metric: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    limits: Annotated[list[Annotated[str, AfterValidator(_limit)]], BeforeValidator(_as_list)] = []
+    gates: list[Gate] = []
+    holdout: Text | None = None
+    timeout: Seconds = 1800
+
+    edit: RepoPaths = []
+    protect: RepoPaths = []
+    target_file: RepoPath | None = None
+
+    setup: Text | None = None
+    setup_inputs: RepoPaths = []
+    link: RepoPaths = []
+    python_path: RepoPaths | None = None
+    pass_env: Texts = []
+
+    noise: Annotated[Literal["auto", "deterministic", "noisy"], BeforeValidator(_keyword)] = "auto"
+    max_repeats: int | None = Field(None, ge=1)
+    lanes: int = Field(1, ge=1, le=256)
+    check: bool = True
+    confine: bool = False
+    confine_write: Texts = []
+
+    search: Search = Search()
+    llm: Llm = Llm()
+
+    @field_validator("gates", mode="before")
+    @classmethod
+    def _name_gates(cls, value: Any) -> Any:
+        gates = _as_list(value)
+        if not isinstance(gates, list):
+            return gates
+        tables = [{"command": gate} if isinstance(gate, str) else gate for gate in gates]
+        return [
+            {"name": f"gate-{number}", **table} if isinstance(table, dict) else table
+            for number, table in enumerate(tables, 1)
+        ]
+
+    @field_validator("gates")
+    @classmethod
+    def _distinct_gates(cls, gates: list[Gate]) -> list[Gate]:
+        if len({gate.name for gate in gates}) < len(gates):
+            raise ValueError("two gates have the same name")
+        return gates
+
+    @field_validator("metric")
+    @classmethod
+    def _spell_wall_time(cls, metric: str | None) -> str | None:
+        return WALL_TIME if metric and metric.lower() == WALL_TIME else metric
+
+    @property
+    def sign(self) -> int:
+        """Multiply a score by this, and more is better."""
+        return 1 if self.goal == "max" else -1
+
+    @property
+    def aim(self) -> str:
+        verb = "Maximize" if self.goal == "max" else "Minimize"
+        return self.objective or f"{verb} the {self.metric or 'score'} of `{self.benchmark}`"

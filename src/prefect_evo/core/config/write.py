@@ -1,0 +1,53 @@
+"""Writing a study into `pevo.toml`, keeping the user's comments and other studies."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from prefect_evo.core.config.document import FILE_NAME, first_study, fold_key, read_document, read_text
+
+
+def write_study(root: Path, name: str, values: dict[str, Any]) -> None:
+    """Set some of a study's keys, and make it the current study."""
+    existing = read_document(root)
+    document = tomlkit.parse(read_text(root) or "# Settings for pevo. Flags override them.\n")
+    first = first_study(existing) if existing and "benchmark" in existing else name
+    if name == first:
+        table: Any = document
+        values = values if name == "default" else {"name": name, **values}
+    else:
+        table = _child(_child(document, "studies", tomlkit.table(True)), name, tomlkit.table())
+    for key, value in values.items():
+        if isinstance(value, dict):
+            section = _child(table, key, tomlkit.table())
+            section.update({_spelling(section, member): item for member, item in value.items()})
+        else:
+            table[_spelling(table, key)] = _inline(value)
+    if name != first or "current" in (existing or {}):
+        document[_spelling(document, "current")] = name
+    draft = root / f".{FILE_NAME}.new"
+    try:
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+        draft.replace(root / FILE_NAME)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _spelling(table: Any, key: str) -> str:
+    return next((spelt for spelt in table if fold_key(spelt) == fold_key(key)), key)
+
+
+def _child(table: Any, key: str, empty: Any) -> Any:
+    key = _spelling(table, key)
+    if key not in table:
+        table[key] = empty
+    return table[key]
+
+
+def _inline(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    array = tomlkit.array()
+    array.extend(value)
+    return array

@@ -1,0 +1,42 @@
+"""Why something could not go on."""
+
+
+class PevoError(Exception):
+    """A problem that the user can mend. Its text names the cause and the fix."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\nFix: {self.fix}"
+
+
+class Interrupted(Exception):
+    """The run is stopping. Work in hand is left for the next run and counts against no hypothesis."""
+
+
+class WorkspaceLost(Exception):
+    """A leased workspace vanished from the disk."""
+
+
+class Failure(Exception):
+    """One experiment's failure: a reason of one line, and the output that explains it."""
+
+    def __init__(self, reason: str, detail: str = "", repairable: bool = False) -> None:
+        super().__init__(reason, detail, repairable)
+        self.reason = reason
+        self.detail = detail
+        self.repairable = repairable
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Rejection(Failure):
+    """The change broke a rule: a gate, a limit, the scope, the held-out check or the verifier."""
+
+
+class AgentFailure(Failure):
+    """The agent's own process or service failed, as opposed to its edit being bad."""

@@ -1,0 +1,156 @@
+"""The few git operations that we need. None touches the user's index, work tree or HEAD."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import git
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.lineage import inherited_mark
+from prefect_evo.core.text import ending
+
+SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+
+# The user's settings for their own checkout must not thin out or speak for a workspace.
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "submodule.recurse=false",
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that differs between two commits. A rename is a deletion and an addition."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+
+def run_git(
+    *args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"", check: bool = True
+) -> bytes:
+    """Return git's output; with `check=False`, a failure returns nothing."""
+    command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
+    runner: Any = git.Git(cwd)
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        status, output, errors = runner.execute(
+            command,
+            istream=source,
+            env={**inherited_mark(), **(env or {})},
+            with_extended_output=True,
+            with_exceptions=False,
+            stdout_as_string=False,
+            strip_newline_in_stdout=False,
+            start_new_session=True,  # Ctrl-C must not cut a commit short.
+        )
+    if status and check:
+        raise PevoError(
+            f"git {args[0]} failed in {cwd}: {ending(errors, 600)}",
+            "mend what git reports (a full disk is a common cause), then run the command again.",
+        )
+    return b"" if status else bytes(output)
+
+
+def fields(output: bytes) -> list[str]:
+    """Split the output of a `-z` command."""
+    return [os.fsdecode(field) for field in output.split(b"\0") if field]
+
+
+@dataclass(frozen=True)
+class Repo:
+    """A checkout, and the git directory that it shares with its linked worktrees."""
+
+    root: Path
+    git_dir: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> Repo | None:
+        query = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        paths = run_git(*query, cwd=folder, check=False).splitlines() if folder.is_dir() else []
+        return cls(*(Path(os.fsdecode(path)) for path in paths)) if paths else None
+
+    def git(self, *args: str, **options: Any) -> bytes:
+        return run_git(*args, cwd=self.root, **options)
+
+    def text(self, *args: str, **options: Any) -> str:
+        return os.fsdecode(self.git(*args, **options)).strip()
+
+    def resolve(self, revision: str) -> str | None:
+        return self.text("rev-parse", "--verify", "-q", "--end-of-options", revision, check=False) or None
+
+    def head(self) -> str:
+        if commit := self.resolve("HEAD^{commit}"):
+            return commit
+        raise PevoError(
+            f"The repository at {self.root} has no commit yet, and experiments start from one.",
+            'commit your code: git add -A && git commit -m "Initial commit"',
+        )
+
+    def files(self, commit: str) -> dict[str, str]:
+        """Every path in a commit, with its mode."""
+        entries = fields(self.git("ls-tree", "-r", "-z", "--full-tree", commit))
+        return {entry.partition("\t")[2]: entry[:6] for entry in entries}
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        raw = fields(self.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
+        return [Change(path, *meta[1:].split()[:4]) for meta, path in zip(raw[::2], raw[1::2], strict=True)]
+
+    def read(self, names: Iterable[str]) -> list[bytes]:
+        """The contents of objects, named by id or as `commit:path`. A missing one is empty."""
+        request = b"".join(os.fsencode(name) + b"\n" for name in names)
+        output = self.git("cat-file", "--batch", stdin=request) if request else b""
+        contents, at = [], 0
+        while at < len(output):
+            start = output.index(b"\n", at) + 1
+            last_word = output[at:start].split()[-1]
+            size = int(last_word) if last_word.isdigit() else -1
+            contents.append(output[start : start + max(size, 0)])
+            at = start + size + 1
+        return contents
+
+    def diff(self, old: str, new: str, *options: str) -> bytes:
+        return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
+
+    def commit(self, tree: str, parent: str, message: str) -> str:
+        """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
+        command = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
+        fallback = {
+            f"GIT_{role}_{field}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for field, value in (("NAME", "pevo"), ("EMAIL", "pevo@localhost"))
+        }
+        body = message.encode()
+        return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=fallback)
+
+    def pin(self, name: str, commit: str) -> None:
+        """Keep a commit alive under `refs/pevo/`. The caller must hold the study's lock."""
+        ref = f"refs/pevo/{name}"
+        (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+        self.git("update-ref", ref, commit)
+
+    def uncommitted(self) -> tuple[list[str], list[str]]:
+        """The checkout's edited paths and its untracked ones."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        entries = fields(self.git(*status, env={"GIT_OPTIONAL_LOCKS": "0"}))
+        return (
+            [entry[3:] for entry in entries if not entry.startswith("??")],
+            [entry[3:] for entry in entries if entry.startswith("??")],
+        )

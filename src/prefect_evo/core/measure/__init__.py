@@ -1,0 +1,1 @@
+"""From two commits to a verdict. Values in, values out: nothing here opens the store."""

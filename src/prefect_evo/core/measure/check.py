@@ -1,0 +1,99 @@
+"""Proving that the benchmark measures the workspace: break the code in scope, and see that it notices."""
+
+import os
+import tempfile
+from pathlib import Path, PurePosixPath
+
+from prefect_evo.core.errors import Failure, PevoError
+from prefect_evo.core.git import Repo
+from prefect_evo.core.measure import statistics
+from prefect_evo.core.measure.bench import Bench, Ledger
+from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.process.locks import lane
+from prefect_evo.core.scope.rules import Scope
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.site import is_manifest
+from prefect_evo.core.workspace.workspace import Workspace
+
+_CODE = ".py .pyx .js .mjs .cjs .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .kt .scala .cs .rb .php .pl .lua"
+_CODE_SUFFIXES = {*_CODE.split(), ".sh", ".r", ".jl", ".swift", ".zig", ".hs", ".ml", ".ex", ".sql"}
+_GARBAGE = b") this file was broken on purpose by pevo check (\n"
+_OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
+
+
+def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: Evidence) -> list[str]:
+    """Return warnings, or raise a `PevoError` if no edit could move the score."""
+    config = workspace.site.config
+    files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
+    if not files:
+        raise PevoError(
+            "No committed file may be edited: each is outside `edit` or protected"
+            + (f" (the commands name {listing(sorted(scope.named))})." if scope.named else "."),
+            f"give the files to optimize with --edit; a literal path lifts a default protection. {_OVERRIDE}",
+        )
+    code = [path for path in files if PurePosixPath(path).suffix.lower() in _CODE_SUFFIXES]
+    # Code first: were everything broken at once, a spoilt data file would hide that the code is not the one run.
+    damages = [(code, _GARBAGE)] if code and code != files else []
+    damages += [(files, _GARBAGE), (files, None)]
+    bench = Bench(workspace, "broken", Ledger(baseline.ledger.experiment, 1, baseline.ledger.logs / "check"))
+    for paths, content in damages:
+        commit = _damaged(workspace.site.repo, base, paths, content)
+        if _benchmark_notices(bench, commit, baseline):
+            break
+    else:
+        raise PevoError(
+            f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it does not "
+            "measure the workspace. It may run an installed copy or your own checkout, or `edit` names other files.",
+            "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that holds "
+            f"your package; if `setup` builds the code, list the sources in setup_inputs. {_OVERRIDE}",
+        )
+    warnings = []
+    if code and paths != code:
+        warnings.append(
+            f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
+            "If it should run that code, it is running another copy: see python_path in the docs."
+        )
+    if not config.gates:
+        warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
+    elif not _gates_notice(bench, commit, baseline):
+        warnings.append(
+            "No gate noticed when the files in scope were broken, so none guards their correctness."
+        )
+    return warnings
+
+
+def _benchmark_notices(bench: Bench, commit: str, baseline: Evidence) -> bool:
+    ruler = baseline.calibration.benchmark
+    assert baseline.score is not None
+    try:
+        bench.workspace.materialize(commit, baseline.ledger.logs / "check")
+        with lane(bench.config.lanes, alone=ruler.noisy) as number:
+            scores = (bench.score("check", ruler, number).score for _ in range(3 if ruler.noisy else 1))
+            return all(
+                abs(score - baseline.score) > 6 * ruler.spread and not statistics.same(score, baseline.score)
+                for score in scores
+            )
+    except Failure:
+        return True
+
+
+def _gates_notice(bench: Bench, commit: str, baseline: Evidence) -> bool:
+    try:
+        bench.workspace.materialize(commit, baseline.ledger.logs / "check")
+        for phase in ("before", "after"):
+            bench.gates(bench.config.gates, phase, baseline.calibration.tests)
+    except Failure:
+        return True
+    return False
+
+
+def _damaged(repo: Repo, base: str, paths: list[str], content: bytes | None) -> str:
+    """A commit in which these files hold `content`, or are gone."""
+    blob = repo.text("hash-object", "-w", "--stdin", stdin=content or b"")
+    modes = repo.files(base) if content else dict.fromkeys(paths, "0")
+    entries = b"".join(os.fsencode(f"{modes[path]} {blob}\t{path}\0") for path in paths)
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        repo.git("read-tree", base, env=env)
+        repo.git("update-index", "-z", "--index-info", env=env, stdin=entries)
+        return repo.commit(repo.text("write-tree", env=env), base, "Break the code in scope")

@@ -1,0 +1,110 @@
+"""The files through which a benchmark may report: its result, its traces and its artifacts."""
+
+import contextlib
+import json
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.core.measure.score import RESULT_FILE, NoScore
+from prefect_evo.core.process.secrets import mask_json
+from prefect_evo.core.workspace.files import emptied
+
+LARGEST_RESULT = 16 * 1024 * 1024
+LARGEST_TRACE = 1024 * 1024
+MOST_EVIDENCE = 64 * 1024 * 1024
+"""The most that is kept of one experiment's traces, and again of its artifacts."""
+
+_thread = threading.local()
+
+
+class Outbox:
+    def __init__(self, folder: Path) -> None:
+        emptied(folder)
+        self._result = folder / "result.json"
+        self._traces = emptied(folder / "traces")
+        self._checkpoints = emptied(folder / "checkpoints")
+        self._publications = 0
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {
+            "EVO_RESULT_PATH": str(self._result),
+            "EVO_TRACES_DIR": str(self._traces),
+            "EVO_CHECKPOINT_DIR": str(self._checkpoints),
+        }
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Count how often the result is published: written and closed, or renamed into place."""
+        if sys.platform != "linux":
+            yield
+            return
+        from inotify_simple import INotify, flags
+
+        # Closing an inotify instance takes milliseconds, so each thread keeps one.
+        if not hasattr(_thread, "inotify"):
+            _thread.inotify = INotify()
+        watch = _thread.inotify.add_watch(
+            self._result.parent, flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
+        )
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # The folder is gone, and the watch with it.
+                _thread.inotify.rm_watch(watch)
+            events = _thread.inotify.read(timeout=0)
+        written = False
+        for event in events:
+            if event.wd == watch and event.name == self._result.name:
+                self._publications += bool(
+                    event.mask & flags.MOVED_TO or (written and event.mask & flags.CLOSE_WRITE)
+                )
+                written = bool(event.mask & flags.MODIFY)
+
+    @property
+    def published_twice(self) -> bool:
+        return self._publications > 1 or self._result.with_name("result.json.error").exists()
+
+    def result(self) -> bytes | None:
+        if not self._result.exists():
+            return None
+        if not self._result.is_file() or self._result.stat().st_size > LARGEST_RESULT:
+            raise NoScore(f"{RESULT_FILE} is not a plain file of at most 16 MB")
+        return self._result.read_bytes()
+
+    def traces(self) -> dict[str, dict[str, Any]]:
+        """Each readable trace by its task's id, secrets masked."""
+        found, room = {}, MOST_EVIDENCE
+        for path in sorted(self._traces.glob("task_*.json")):
+            if path.is_symlink() or not path.is_file() or path.stat().st_size > min(LARGEST_TRACE, room):
+                continue
+            room -= path.stat().st_size
+            with contextlib.suppress(ValueError, RecursionError):
+                if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
+                    found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
+        return found
+
+
+def keep_artifacts(declared: Any, tree: Path, target: Path) -> None:
+    """Copy the files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
+    entries = (
+        declared.values() if isinstance(declared, dict) else declared if isinstance(declared, list) else ()
+    )
+    room = MOST_EVIDENCE - sum(path.stat().st_size for path in target.rglob("*"))
+    for entry in entries:
+        name = entry.get("path", entry.get("uri")) if isinstance(entry, dict) else entry
+        with contextlib.suppress(OSError, ValueError):
+            source = (tree / str(name)).resolve()
+            copy = target / source.relative_to(tree)
+            if source.is_file() and (room := room - source.stat().st_size) >= 0:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+
+
+def write_traces(traces: dict[str, dict[str, Any]], logs: Path) -> None:
+    if traces:
+        (logs / "traces.json").write_text(json.dumps(traces), encoding="utf-8")

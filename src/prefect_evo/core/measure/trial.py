@@ -1,0 +1,220 @@
+"""The measuring half of one experiment, step by step."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+
+from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.errors import Failure, Rejection
+from prefect_evo.core.measure import statistics
+from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
+from prefect_evo.core.measure.ruler import Calibration, Ruler
+from prefect_evo.core.measure.score import Reading
+from prefect_evo.core.process.locks import lane
+from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.text import count, figure
+from prefect_evo.core.workspace.site import Site
+from prefect_evo.core.workspace.workspace import Workspace
+
+HOLDOUT_PAIRS = 6
+
+Lease = Callable[[], Workspace]
+"""Gives another workspace on the same machine, held until the measuring ends."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that measuring needs, as values."""
+
+    site: Site
+    candidate: Experiment
+    parent: Experiment
+    gates: Sequence[Gate]
+    calibration: Calibration
+    logs: Path
+    seed: str
+
+
+@dataclass
+class Evidence:
+    """All that measuring found."""
+
+    ledger: Ledger
+    calibration: Calibration
+    """The job's, or a noisy one if noise has shown up."""
+    failure: Failure | None = None
+    better: bool = False
+    reason: str = ""
+    score: float | None = None
+    standing: float | None = None
+    spread: float = 0.0
+    metrics: dict[str, float] = field(default_factory=dict)
+    tasks: dict[str, float] = field(default_factory=dict)
+    holdout: float | None = None
+    caveats: list[str] = field(default_factory=list)
+
+
+def averaged(tables: Sequence[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: fmean(table[name] for table in tables if name in table) for name in names}
+
+
+class Trial:
+    def __init__(self, job: Job, lease: Lease) -> None:
+        self.job = job
+        self.id = job.candidate.id
+        self.config = job.site.config
+        ledger = Ledger(self.id, job.candidate.attempt, job.logs)
+        self.evidence = Evidence(ledger, job.calibration.model_copy(deep=True))
+        self.rng = random.Random(job.seed)
+        self._lease = lease
+        self._benches: dict[str, Bench] = {}
+
+    @contextlib.contextmanager
+    def step(self) -> Iterator[None]:
+        """A failure ends the step and becomes part of the evidence."""
+        try:
+            yield
+        except Failure as failure:
+            self.evidence.failure = failure
+            self.evidence.better = False
+            if not isinstance(failure, Rejection):
+                self.evidence.score = None
+
+    def bench(self, experiment: Experiment) -> Bench:
+        """Never call this first while holding a lane: set-up takes one."""
+        if experiment.id not in self._benches:
+            assert experiment.commit
+            workspace = self._lease()
+            workspace.materialize(experiment.commit, self.job.logs)
+            self._benches[experiment.id] = Bench(workspace, experiment.id, self.evidence.ledger)
+        return self._benches[experiment.id]
+
+    def gate(self, phase: str) -> None:
+        self.bench(self.job.candidate).gates(self.job.gates, phase, self.job.calibration.tests)
+
+    def screen(self) -> None:
+        reading = self.run_once("screen", self.evidence.calibration.benchmark, keep=True)
+        self._take([reading])
+        self.bench(self.job.candidate).require_limits(reading.metrics)
+
+    def confirm(self) -> None:
+        """Decide whether the screened score is a gain over the parent."""
+        evidence, parent, ruler = self.evidence, self.job.parent, self.evidence.calibration.benchmark
+        assert evidence.score is not None and parent.score is not None
+        if not ruler.noisy:
+            against = f"{figure(evidence.score)} against {figure(parent.score)}"
+            if statistics.same(evidence.score, parent.score):
+                evidence.reason = f"a tie with {parent.id} at {figure(parent.score)}"
+            elif self.config.sign * (evidence.score - parent.score) < 0:
+                evidence.reason = f"worse than {parent.id}: {against}"
+            elif self._repeats("confirm", ruler, evidence.score):
+                evidence.better, evidence.standing = True, evidence.score
+                evidence.reason = f"better than {parent.id}: {against}"
+                if self.config.noise == "deterministic":
+                    evidence.caveats.append(
+                        "it was measured once, because the benchmark is declared deterministic"
+                    )
+        if ruler.noisy:
+            self._confirm_noisy(evidence.score, parent.score, ruler)
+
+    def hold_out(self) -> None:
+        """Reject a win that is worse on the held-out check. No figure or output of it leaves here."""
+        ruler, known = self.evidence.calibration.holdout, self.job.parent.holdout
+        assert ruler and known is not None
+        worse = False
+        try:
+            if not ruler.noisy:
+                score = self.evidence.holdout = self.run_once(HOLDOUT, ruler).score
+                worse = self.config.sign * (score - known) < 0 and not statistics.same(score, known)
+                worse = worse and self._repeats(HOLDOUT, ruler, score)
+            if ruler.noisy:
+                comparison = self.run_pairs(HOLDOUT, ruler, HOLDOUT_PAIRS)
+                self.evidence.holdout = self.config.sign * fmean(comparison.candidate)
+                worse = statistics.is_worse(comparison.gains, ruler.spread)
+        except Failure:
+            raise Rejection("the held-out check failed on it") from None
+        if worse:
+            raise Rejection(f"worse than {self.job.parent.id} on the held-out check")
+
+    def run_once(self, purpose: str, ruler: Ruler, *, keep: bool = False) -> Reading:
+        bench = self.bench(self.job.candidate)
+        with lane(self.config.lanes, alone=ruler.noisy) as number:
+            return bench.score(purpose, ruler, number, keep=keep)
+
+    def run_pairs(self, purpose: str, ruler: Ruler, pairs: int) -> statistics.Comparison:
+        pairs = min(pairs, self.config.max_repeats or pairs)
+        with self._draws(purpose, ruler, []) as draws:
+            *_, comparison = statistics.interleave(*draws, self.rng, pairs)
+        return comparison
+
+    def _repeats(self, purpose: str, ruler: Ruler, score: float) -> bool:
+        """Whether a second run agrees. If it does not, the ruler is noisy from now on."""
+        if self.config.noise == "deterministic":
+            return True
+        again = self.run_once(purpose, ruler).score
+        if not statistics.same(again, score):
+            ruler.noisy, ruler.spread = True, statistics.spread_of([score, again])
+        return not ruler.noisy
+
+    @contextlib.contextmanager
+    def _draws(
+        self, purpose: str, ruler: Ruler, readings: list[Reading]
+    ) -> Iterator[tuple[statistics.Draw, statistics.Draw]]:
+        """Hold a lane alone, and yield ways to run the candidate and the parent in it."""
+        ours, theirs = self.bench(self.job.candidate), self.bench(self.job.parent)
+
+        def run_candidate() -> float:
+            readings.append(ours.score(purpose, ruler, number))
+            return self.config.sign * readings[-1].score
+
+        def run_parent() -> float:
+            try:
+                return self.config.sign * theirs.score(purpose, ruler, number).score
+            except Failure as failure:
+                raise Failure(
+                    f"on {self.job.parent.id}, run for comparison, {failure}", failure.detail
+                ) from None
+
+        with lane(self.config.lanes, alone=True) as number:
+            yield run_candidate, run_parent
+
+    def _confirm_noisy(self, screened: float, parent_score: float, ruler: Ruler) -> None:
+        evidence, parent, sign = self.evidence, self.job.parent, self.config.sign
+        readings: list[Reading] = []
+        with self._draws("confirm", ruler, readings) as draws:
+            comparison = statistics.compare(
+                sign * screened,
+                *draws,
+                parent_score=sign * parent_score,
+                spread=parent.spread or ruler.spread,
+                rng=self.rng,
+                most_pairs=self.config.max_repeats,
+            )
+        if not readings:
+            evidence.reason = f"no better than {parent.id} in the screening run"
+            return
+        self._take(readings)
+        ours, theirs = sign * fmean(comparison.candidate), sign * fmean(comparison.parent)
+        runs = f"{figure(ours)} against {figure(theirs)} over {count(len(readings), 'fresh pair')} of runs"
+        if not comparison.better:
+            evidence.reason = f"no gain over {parent.id} beyond the noise: {runs}"
+            return
+        self.bench(self.job.candidate).require_limits(evidence.metrics)
+        assert parent.standing is not None
+        as_ratio = min(ours, theirs, parent.standing) > 0
+        evidence.standing = parent.standing * ours / theirs if as_ratio else parent.standing + ours - theirs
+        evidence.better, evidence.reason = True, f"better than {parent.id}: {runs}"
+        evidence.spread = statistics.spread_of(comparison.candidate) if comparison.proven else parent.spread
+        if not comparison.proven:
+            evidence.caveats.append(
+                f"it is likely but not proven, because repeats are capped at {len(readings)}"
+            )
+
+    def _take(self, readings: Sequence[Reading]) -> None:
+        self.evidence.score = fmean(reading.score for reading in readings)
+        self.evidence.metrics = averaged([reading.metrics for reading in readings])
+        self.evidence.tasks = averaged([reading.tasks for reading in readings])

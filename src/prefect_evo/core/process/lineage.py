@@ -1,0 +1,57 @@
+"""Marks in the environment, by which we know our descendants even after they leave their process group."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Collection, Iterable
+from contextvars import ContextVar
+
+import psutil
+
+VARIABLE = "PEVO_LINEAGE"
+
+owner: ContextVar[str] = ContextVar("owner", default="")
+"""The mark of the supervisor that is in charge here."""
+
+
+def inherited_mark(suffix: str = "") -> dict[str, str]:
+    """The environment entry for a child. Marks add up, so a `pevo` inside a `pevo` has both."""
+    return {VARIABLE: f"{os.environ.get(VARIABLE, '')} {owner.get()}{suffix}".strip()}
+
+
+def marked(mark: str, pids: Iterable[int]) -> list[int]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error, OSError):
+            if pid != os.getpid() and mark in psutil.Process(pid).environ().get(VARIABLE, ""):
+                found.append(pid)
+    return found
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process, its descendants in any group, and the group that it leads."""
+    family = []
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        family = [process, *process.children(recursive=True)]
+    kill_group(pid)
+    for member in family:
+        with contextlib.suppress(psutil.Error):
+            member.kill()
+
+
+def kill_marked(mark: str, skip: Collection[int] = ()) -> None:
+    """Kill every process with a mark, again until none is left, since they may fork meanwhile."""
+    for _ in range(100):
+        pids = marked(mark, (pid for pid in psutil.pids() if pid not in skip))
+        if not pids:
+            return
+        for pid in pids:
+            kill_tree(pid)
+        time.sleep(0.01)

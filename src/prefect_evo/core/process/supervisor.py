@@ -1,0 +1,96 @@
+"""Owning child processes. Prefect's cancel stops neither task threads nor their children, so we do."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+from prefect_evo.core.errors import Interrupted
+from prefect_evo.core.process import lineage
+
+_current: ContextVar[Supervisor] = ContextVar("supervisor")
+
+
+class Supervisor:
+    """Ends its children when asked to stop, when it is closed, and when this process dies."""
+
+    def __init__(self) -> None:
+        self.mark = uuid.uuid4().hex
+        self.stopped = threading.Event()
+        self._lock = threading.Lock()
+        self._on_stop: list[Callable[[], object]] = []
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "prefect_evo.core.process.reaper", self.mark],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def stop(self) -> None:
+        with self._lock:
+            self.stopped.set()
+            callbacks = list(self._on_stop)
+        for callback in callbacks:
+            callback()
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped.is_set():
+            raise Interrupted
+
+    @contextlib.contextmanager
+    def on_stop(self, callback: Callable[[], object]) -> Iterator[None]:
+        with self._lock:
+            self._on_stop.append(callback)
+        try:
+            if self.stopped.is_set():
+                callback()
+            yield
+        finally:
+            with self._lock:
+                self._on_stop.remove(callback)
+
+    @contextlib.contextmanager
+    def watching(self, leader: int) -> Iterator[None]:
+        """Answer for the process group that `leader` leads."""
+        self._tell_reaper(f"+{leader}")
+        try:
+            with self.on_stop(lambda: lineage.kill_tree(leader)):
+                yield
+        finally:
+            lineage.kill_group(leader)
+            self._tell_reaper(f"-{leader}")
+
+    def close(self) -> None:
+        self.stop()
+        lineage.kill_marked(self.mark)
+        self._reaper.communicate(b"done\n")
+
+    def _tell_reaper(self, line: str) -> None:
+        # Should someone kill the reaper, the next run still finds leftovers by their mark.
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            assert self._reaper.stdin
+            self._reaper.stdin.write(f"{line}\n".encode())
+
+
+@contextlib.contextmanager
+def supervised() -> Iterator[Supervisor]:
+    """Put a new supervisor in charge of this context, and of threads that copy it."""
+    supervisor = Supervisor()
+    tokens = _current.set(supervisor), lineage.owner.set(supervisor.mark)
+    try:
+        yield supervisor
+    finally:
+        _current.reset(tokens[0])
+        lineage.owner.reset(tokens[1])
+        supervisor.close()
+
+
+def current_supervisor() -> Supervisor:
+    return _current.get()

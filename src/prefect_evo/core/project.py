@@ -1,0 +1,38 @@
+"""Finding the user's repository, and the places that we keep for it."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git import Repo
+
+ORIGIN_FILE = "pevo-origin"
+"""In a workspace's git directory: the path of the checkout that it serves."""
+
+
+def find_repo(folder: Path) -> Repo:
+    """The user's repository around a folder, also from inside one of our workspaces."""
+    repo = Repo.at(folder)
+    if repo and (origin := repo.git_dir / ORIGIN_FILE).exists():
+        repo = Repo.at(Path(os.fsdecode(origin.read_bytes())))
+    if repo is None:
+        raise PevoError(
+            f"{folder} is not inside a git repository.",
+            'change to your repository, or make one: git init && git add -A && git commit -m "Initial commit"',
+        )
+    return repo
+
+
+def data_dir(repo: Repo) -> Path:
+    return repo.git_dir / "pevo"
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("PEVO_CACHE_DIR") or platformdirs.user_cache_dir("pevo")).resolve()
+
+
+def workspaces_dir(repo: Repo, study: str) -> Path:
+    return cache_dir() / "workspaces" / hashlib.sha256(bytes(repo.root)).hexdigest()[:12] / study

@@ -1,0 +1,127 @@
+"""Which paths may change. The defaults protect the ruler: whatever measures, tests, or steers those."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.schema import Gate, StudyConfig
+from prefect_evo.core.git import SUBMODULE, SYMLINK, Repo
+from prefect_evo.core.scope.commands import modules, named_files
+from prefect_evo.core.scope.patterns import folder_of, gitignore_matcher, matcher, within
+
+_is_test = gitignore_matcher("""
+    tests/ test/ __tests__/ __snapshots__/ spec/ testdata/ test_*.* *_test.* *_tests.* *.test.* *.spec.*
+    *_spec.rb tests.py test.py test.sh test.js
+""")
+_steers = gitignore_matcher("""
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg pyproject.toml
+    sitecustomize.* usercustomize.* sitecustomize/ usercustomize/ *.pth *.pyc *.dist-info/ *.egg-info/
+    pyvenv.cfg .python-version uv.toml .env .envrc .tool-versions
+    package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* .babelrc*
+    babel.config.* __mocks__/ node_modules/ .rspec .cargo/ rust-toolchain rust-toolchain.toml go.work
+    .gitattributes .gitmodules
+""")
+_RUNNERS = {
+    "pytest",
+    "_pytest",
+    "pluggy",
+    "iniconfig",
+    "py",
+    "nose",
+    "nose2",
+    "coverage",
+    "hypothesis",
+    "xdist",
+}
+_MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
+_IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
+
+
+def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
+    commands = (config.benchmark, config.holdout, config.setup, *(g.command for g in (*config.gates, *gates)))
+    return [command for command in commands if command]
+
+
+class Scope:
+    """The rules for one base commit and one set of commands."""
+
+    def __init__(self, repo: Repo, base: str, config: StudyConfig, gates: Sequence[Gate] = ()) -> None:
+        self.files = repo.files(base)
+        self._repo = repo
+        self._base = base
+        self._config = config
+        self._commands = commands_of(config, gates)
+        self._editable = matcher(config.edit or ["."])
+        self._protected = matcher(config.protect)
+        named = {path for command in self._commands for path in named_files(command, self.files)}
+        self.named = named | self._link_targets(named)
+
+    def refusal(self, path: str) -> str | None:
+        """Why a path may not change, or None if it may."""
+        if self._protected(path):
+            return "is protected"
+        if within(path, set(self._config.link)):
+            return "is linked data"
+        if path in self._config.edit:
+            return None
+        if reason := self._default_protection(path):
+            return f"is protected: {reason}"
+        return None if self._editable(path) else "is outside the paths that may be edited"
+
+    @cached_property
+    def editable_files(self) -> list[str]:
+        plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
+        return [path for path in plain if self._editable(path) and not self.refusal(path)]
+
+    def _default_protection(self, path: str) -> str | None:
+        if path.lower() == FILE_NAME:
+            return "it holds the study's settings"
+        if path in self.named:
+            return "a benchmark, gate or set-up command names it"
+        exists = path in self.files
+        if exists and _is_test(path):
+            return "it is an existing test"
+        if _steers(path) or (_is_test(path) and path.endswith("/__init__.py")):
+            return "it steers a test runner or an interpreter"
+        if not exists and self._shadows(path):
+            return "it would shadow a module that the benchmark or the tests load"
+        if not exists and any(named_files(command, {path}) for command in self._commands):
+            return "a benchmark, gate or set-up command would pick it up"
+        return None
+
+    def _shadows(self, path: str) -> bool:
+        module = _MODULE.fullmatch(path)
+        if not module:
+            return False
+        stem = module["stem"]
+        if f"{stem}.py" in self.files:  # A package or an extension wins over the plain module.
+            return self.refusal(f"{stem}.py") is not None
+        on_path = folder_of(stem) in self._import_roots or _is_test(folder_of(stem) + "/")
+        return on_path and posixpath.basename(stem).lower() in self._loaded_modules
+
+    @cached_property
+    def _import_roots(self) -> set[str]:
+        return {".", "src", *(self._config.python_path or ()), *map(folder_of, self.named)}
+
+    @cached_property
+    def _loaded_modules(self) -> set[str]:
+        """Modules from outside the repository that the interpreter, the runners or the scripts import."""
+        names = {module for command in self._commands for module in modules(command)}
+        for source in self._read(path for path in self.named if path.endswith(".py")):
+            for single, several in _IMPORT.findall(source):
+                names.update(
+                    [single] if single else (part.strip().split(" ")[0] for part in several.split(","))
+                )
+        return {name.split(".")[0].lower() for name in (*names, *_RUNNERS, *sys.stdlib_module_names)}
+
+    def _link_targets(self, paths: set[str]) -> set[str]:
+        links = [path for path in paths if self.files[path] == SYMLINK]
+        targets = zip(links, self._read(links), strict=True)
+        found = {posixpath.normpath(posixpath.join(folder_of(link), target)) for link, target in targets}
+        return found & self.files.keys()
+
+    def _read(self, paths: Iterable[str]) -> list[str]:
+        return [blob.decode(errors="replace") for blob in self._repo.read(f"{self._base}:{p}" for p in paths)]

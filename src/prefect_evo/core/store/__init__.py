@@ -1,0 +1,1 @@
+"""The evidence: typed records in SQLite, with logs beside them."""

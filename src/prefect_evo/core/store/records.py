@@ -1,0 +1,181 @@
+"""What the store holds. Each record is a row of the table that it names."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    KEPT = "kept"
+    DISCARDED = "discarded"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    PRUNED = "pruned"
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A stretch of a study with one base commit and one way of measuring."""
+
+    table: ClassVar[str] = "epochs"
+
+    number: int
+    base: str
+    baseline: str
+    reason: str
+    fingerprint: dict[str, Any]
+    """What must stay the same for scores to compare."""
+    config: dict[str, Any]
+    calibration: dict[str, Any]
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A node of the tree. An epoch's baseline is the one without a parent."""
+
+    table: ClassVar[str] = "experiments"
+
+    id: str
+    number: int
+    epoch: int
+    parent: str | None
+    status: Status = Status.RUNNING
+    hypothesis: str = ""
+    reason: str = ""
+    detail: str = ""
+    """The end of the output that explains a failure."""
+    commit: str | None = None
+    tree: str | None = None
+    attempt: int = 1
+    score: float | None = None
+    standing: float | None = None
+    """A kept score on the baseline's scale, free of the machine's drift. Kept experiments rank by it."""
+    spread: float = 0.0
+    """The standard deviation of one benchmark run."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    tasks: dict[str, float] = field(default_factory=dict)
+    holdout: float | None = None
+    caveats: list[str] = field(default_factory=list)
+    """What was not proven about a win."""
+    agent: str = ""
+    constants: dict[str, Any] = field(default_factory=dict)
+    """The values that the tuner chose."""
+    run: int | None = None
+    created_at: str = field(default_factory=now)
+    finished_at: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "status", Status(self.status))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One run of the benchmark or of the held-out check."""
+
+    table: ClassVar[str] = "measurements"
+
+    experiment: str
+    """The experiment for whose sake it ran."""
+    attempt: int
+    subject: str
+    """The experiment whose commit ran: that one, or the one that it is compared with."""
+    purpose: str
+    seconds: float
+    log: str
+    score: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    tasks: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class GateResult:
+    table: ClassVar[str] = "gate_results"
+
+    experiment: str
+    attempt: int
+    name: str
+    command: str
+    phase: str
+    problem: str | None
+    """How it failed; None if it passed."""
+    tests: int | None
+    """How many tests it said had passed."""
+    seconds: float
+    log: str
+
+
+@dataclass(frozen=True)
+class NodeGate:
+    """A gate that binds the descendants of one experiment."""
+
+    table: ClassVar[str] = "node_gates"
+
+    experiment: str
+    name: str
+    command: str
+    phase: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark on the study or, as an annotation, on an experiment or one of its tasks."""
+
+    table: ClassVar[str] = "notes"
+
+    text: str
+    experiment: str | None = None
+    task: str | None = None
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Spend:
+    table: ClassVar[str] = "spending"
+
+    run: int
+    experiment: str
+    tokens: int
+    dollars: float | None
+    """None when the price is unknown."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A fresh comparison of an experiment with its baseline. A positive gain is an improvement."""
+
+    table: ClassVar[str] = "headlines"
+
+    experiment: str
+    baseline_score: float
+    score: float
+    gain: float
+    low: float | None
+    high: float | None
+    """The 95% interval of the gain, where there are runs enough for one."""
+    pairs: int
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Run:
+    table: ClassVar[str] = "runs"
+
+    number: int
+    mark: str
+    """What its child processes carry in their environment."""
+    settings: dict[str, Any]
+    flow_run: str | None
+    stop: str | None = None
+    stop_reason: str | None = None
+    started_at: str = field(default_factory=now)
+    ended_at: str | None = None

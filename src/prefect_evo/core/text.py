@@ -1,0 +1,43 @@
+"""Making other programs' output safe to show and to quote."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
+
+
+def plain(text: str) -> str:
+    """Drop colour codes and whatever else could drive a terminal."""
+    return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", _ESCAPES.sub("", text)))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(plain(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def ending(text: str, limit: int = 3000) -> str:
+    text = plain(text).strip()
+    return text if len(text) <= limit else "…" + text[-(limit - 1) :]
+
+
+def fenced(text: str) -> str:
+    """Quote text in a fence that nothing inside it can close."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}data\n{text}\n{fence}"
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    items = [one_line(name, 120) for name in names]
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

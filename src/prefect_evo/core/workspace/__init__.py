@@ -1,0 +1,1 @@
+"""Where code is edited and measured, away from the user's checkout."""

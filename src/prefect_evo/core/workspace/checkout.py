@@ -1,0 +1,133 @@
+"""A recycled work tree on the user's object store.
+
+It is not registered with `git worktree`, whose trees share branches, stash and hooks with the user.
+Programs inside see a throwaway `.git` of their own, and we never believe it: we read the files
+through an index that we keep outside the tree.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from prefect_evo.core.errors import PevoError, WorkspaceLost
+from prefect_evo.core.git import SUBMODULE, Repo, fields, run_git
+from prefect_evo.core.project import ORIGIN_FILE
+from prefect_evo.core.scope.patterns import within
+from prefect_evo.core.workspace.files import emptied, remove
+
+_CONFIG = """\
+[core]
+repositoryformatversion = 1
+[extensions]
+objectformat = {}
+[gc]
+auto = 0
+[user]
+name = pevo
+email = pevo@localhost
+"""
+
+
+def submodules(repo: Repo, commit: str) -> dict[str, Repo | None]:
+    """Each submodule's path, with its repository if the user has checked it out."""
+    paths = [path for path, mode in repo.files(commit).items() if mode == SUBMODULE]
+    return {
+        path: Repo.at(repo.root / path) if (repo.root / path / ".git").exists() else None for path in paths
+    }
+
+
+class Checkout:
+    def __init__(self, repo: Repo, path: Path, index: Path) -> None:
+        self.repo = repo
+        self.path = path
+        self._index = index
+        self._nested: dict[str, Checkout] = {}
+
+    def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        if not self.path.is_dir():
+            raise WorkspaceLost(self.path)
+        places = {"GIT_DIR": self.repo.git_dir, "GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": self._index}
+        return run_git(*args, cwd=self.path, env={name: str(at) for name, at in places.items()}, stdin=stdin)
+
+    def reset(self, commit: str) -> None:
+        """Make every tracked file that of `commit`, writing only those that differ."""
+        self._index.with_suffix(".lock").unlink(missing_ok=True)  # Left by a git that was killed.
+        if self.path.is_symlink() or not self.path.is_dir():
+            emptied(self.path)
+        try:
+            self.git("read-tree", "--reset", "-u", commit)
+        except PevoError:  # The last user left it past recycling.
+            self._index.unlink(missing_ok=True)
+            emptied(self.path)
+            self.git("read-tree", "--reset", "-u", commit)
+        self._write_git_dir(commit)
+        self._nested = {}
+        if (self.path / ".gitmodules").exists():
+            for path, repo in submodules(self.repo, commit).items():
+                if repo:
+                    name = hashlib.sha256(os.fsencode(self._index.name + path)).hexdigest()[:12]
+                    nested = Checkout(repo, self.path / path, self._index.with_name(f"index-{name}"))
+                    nested.reset(self.repo.text("rev-parse", f"{commit}:{path}"))
+                    self._nested[path] = nested
+
+    def survey(self) -> tuple[list[str], list[str]]:
+        """The tracked paths that differ from the commit, and the untracked ones, ignored or not."""
+        entries = fields(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
+        changed = [entry[2:] for entry in entries if entry[0] != "?"]
+        untracked = [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
+        for path, nested in self._nested.items():
+            for found, inner in zip((changed, untracked), nested.survey(), strict=True):
+                found.extend(f"{path}/{name}" for name in inner)
+        return changed, untracked
+
+    def sweep(self, paths: Iterable[str], keep: set[str]) -> None:
+        """Remove paths, except what is kept in or above them."""
+        for path in paths:
+            if within(path, keep):
+                continue
+            target = self.path / path
+            if target.is_dir() and not target.is_symlink() and any(at.startswith(f"{path}/") for at in keep):
+                self.sweep([f"{path}/{child.name}" for child in target.iterdir()], keep)
+            else:
+                remove(target)
+
+    def new_files(self) -> list[str]:
+        return fields(self.git("ls-files", "-z", "--others", "--exclude-standard"))
+
+    def submodule_edits(self) -> list[str]:
+        """What was changed or added inside submodules, which no commit of ours can hold."""
+        return [
+            f"{path}/{name}"
+            for path, nested in self._nested.items()
+            for name in (*nested.survey()[0], *nested.new_files(), *nested.submodule_edits())
+        ]
+
+    def write_tree(self, new_files: list[str]) -> str:
+        self.git("add", "--update")
+        if new_files:
+            names = b"\0".join(map(os.fsencode, new_files)) + b"\0"
+            self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
+        return self.git("write-tree").decode().strip()
+
+    def _write_git_dir(self, commit: str) -> None:
+        own = emptied(self.path / ".git")
+        (own / "refs").mkdir()
+        (own / "objects/info").mkdir(parents=True)
+        (own / "objects/info/alternates").write_bytes(bytes(self.repo.git_dir / "objects") + b"\n")
+        (own / "HEAD").write_text(f"{commit}\n")
+        (own / "config").write_text(_CONFIG.format("sha1" if len(commit) == 40 else "sha256"))
+        (own / "packed-refs").write_bytes(self._tags)
+        (own / ORIGIN_FILE).write_bytes(bytes(self.repo.root))
+        shutil.copy2(self._index, own / "index")
+        if (self.repo.git_dir / "shallow").exists():
+            shutil.copy(self.repo.git_dir / "shallow", own)
+
+    @cached_property
+    def _tags(self) -> bytes:
+        """Builds often take their version from `git describe`."""
+        return self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")

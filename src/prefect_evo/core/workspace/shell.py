@@ -1,0 +1,54 @@
+"""The environment and the placeholders of a command in a workspace."""
+
+import os
+import re
+from pathlib import Path
+
+from prefect_evo.core.process.secrets import is_model_key
+from prefect_evo.core.workspace.site import Site
+
+# They would point a command at the user's checkout, at old bytecode, or at our own Prefect run.
+_WITHHELD = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|PYTHONPYCACHEPREFIX|OLDPWD|EVO_\w*"
+    r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING)"
+)
+_PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
+
+
+def environment(site: Site, tree: Path, *, for_agent: bool) -> dict[str, str]:
+    config = site.config
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name in config.pass_env
+        or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
+    }
+    inherited = [
+        _rehomed(entry, site, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry
+    ]
+    if python_path := [*(str(tree / root) for root in site.python_path), *inherited]:
+        env["PYTHONPATH"] = os.pathsep.join(python_path)
+    target = config.target_file or next(iter(config.edit), ".")
+    return {**env, "PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / target)}
+
+
+def _rehomed(entry: str, site: Site, tree: Path) -> str:
+    path = Path(entry)
+    return str(tree / path.relative_to(site.repo.root)) if path.is_relative_to(site.repo.root) else entry
+
+
+def expand(command: str) -> str:
+    """Turn `{worktree}` and `{target}` into variables, quoted to suit their place, so any path is one word."""
+    quote = ""
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal quote
+        piece = match[0]
+        if piece.startswith("{"):
+            variable = f"${{PEVO_{piece[1:-1].upper()}}}"
+            return variable if quote == '"' else f'{quote}"{variable}"{quote}'
+        if piece in ("'", '"') and quote in ("", piece):
+            quote = "" if quote else piece
+        return piece
+
+    return _PIECES.sub(replace, command)

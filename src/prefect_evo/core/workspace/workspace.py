@@ -1,0 +1,186 @@
+"""A leased folder in which one commit is edited or measured."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.core.errors import Failure, PevoError, Rejection, WorkspaceLost
+from prefect_evo.core.process.command import Finished, run_command
+from prefect_evo.core.process.confine import confinement
+from prefect_evo.core.process.locks import lane
+from prefect_evo.core.project import cache_dir, data_dir
+from prefect_evo.core.scope.commands import outside_scripts
+from prefect_evo.core.scope.patterns import within
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace import junk
+from prefect_evo.core.workspace.checkout import Checkout
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.shell import environment, expand
+from prefect_evo.core.workspace.site import Site
+
+_FULL_DISK = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: list[str]
+    in_submodules: list[str]
+
+
+class Workspace:
+    def __init__(self, site: Site, folder: Path) -> None:
+        self.site = site
+        self.folder = folder
+        self.path = folder / "tree"
+        self.scratch = folder / "scratch"
+        self._checkout = Checkout(site.repo, self.path, folder / "index")
+        self._leftovers: list[str] = []
+        self._state_file = folder / "state.json"
+        self._state: dict[str, Any] = (
+            json.loads(self._state_file.read_text()) if self._state_file.exists() else {}
+        )
+
+    def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
+        """Hold exactly `commit`, the linked data, and what set-up made."""
+        self._remember(edited=None)
+        emptied(self.scratch)
+        self._checkout.reset(commit)
+        stale = self._setup_is_stale(commit)
+        if stale:
+            self._remember(setup=None, made=[])
+        self._checkout.sweep(self._checkout.survey()[1], self._kept)
+        self._leftovers = []
+        self._place_links()
+        if stale and setup and (command := self.site.config.setup):
+            self._set_up(command, commit, logs)
+
+    def run(
+        self,
+        command: str,
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        for_agent: bool = False,
+        network: bool = False,
+        **options: Any,
+    ) -> Finished:
+        """Run a shell command here. Options go to `run_command`."""
+        self._require_present()
+        argv = ["sh", "-c", expand(command)]
+        variables = {**environment(self.site, self.path, for_agent=for_agent), **(env or {})}
+        if self.site.config.confine:
+            argv = [*self._confinement(for_agent, network), *argv]
+            variables |= {"TMPDIR": str(emptied(self.scratch / "tmp")), "PEVO_CONFINED": "1"}
+        limit = timeout or self.site.config.timeout
+        finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
+        self._require_present()
+        if finished.problem and shutil.disk_usage(self.path).free < _FULL_DISK:
+            raise PevoError(
+                f"The disk that holds {self.path} is full.", "free some space, then run it again."
+            )
+        return finished
+
+    def require_untouched(self, by: str) -> None:
+        """Reject a command that rewrote tracked files or linked data."""
+        changed, self._leftovers = self._checkout.survey()
+        if changed:
+            raise Rejection(f"{by} changed tracked files: {listing(changed)}")
+        for link in self.site.links:
+            if link.shared:
+                link.require_unchanged()
+            if link.state(self.path) != self._state["links"][link.name]:
+                raise Rejection(f"{by} changed the linked data {link.name}")
+
+    def clean(self) -> None:
+        """Remove what the last command left, so that no run is helped by an earlier one."""
+        self._checkout.sweep(self._leftovers, self._kept)
+        self._leftovers = []
+
+    def snapshot(self) -> Snapshot:
+        """Store the files as they are now, whatever was staged or committed here, without build output."""
+        new = [path for path in self._checkout.new_files() if not within(path, self._kept)]
+        new = [path for path in new if path in self.site.config.edit or not junk.has_junk_name(path)]
+        roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(junk.BUILD_FOLDERS)
+        built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
+        left_out = {
+            path
+            for path in new
+            if path not in self.site.config.edit
+            and (within(path, built) or junk.looks_built(self.path / path))
+        }
+        tree = self._checkout.write_tree([path for path in new if path not in left_out])
+        strays = [path for path in self._checkout.submodule_edits() if not junk.has_junk_name(path)]
+        return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
+
+    @property
+    def edited(self) -> str | None:
+        """The label of the finished edit that lies here, if it has not been recycled yet."""
+        return self._state.get("edited")
+
+    def mark_edited(self, label: str) -> None:
+        self._remember(edited=label)
+
+    @property
+    def _kept(self) -> set[str]:
+        return {*self._state.get("made", ()), *self.site.config.link}
+
+    def _remember(self, **facts: Any) -> None:
+        if any(self._state.get(name) != fact for name, fact in facts.items()):
+            self._state |= facts
+            draft = self._state_file.with_suffix(".new")
+            draft.write_text(json.dumps(self._state))
+            draft.replace(self._state_file)
+
+    def _require_present(self) -> None:
+        if not self.path.is_dir():
+            raise WorkspaceLost(self.path)
+
+    def _place_links(self) -> None:
+        for link in self.site.links:
+            link.require_unchanged()
+            if link.state(self.path) != self._state.get("links", {}).get(link.name):
+                link.place(self.path)
+        self._remember(links={link.name: link.state(self.path) for link in self.site.links})
+
+    def _setup_key(self) -> list[Any]:
+        return [self.site.config.setup, [link.digest for link in self.site.links]]
+
+    def _setup_is_stale(self, commit: str) -> bool:
+        key, built_at = self._state.get("setup") or (None, "")
+        if key != self._setup_key() or not all((self.path / path).exists() for path in self._state["made"]):
+            return True
+        if built_at == commit:
+            return False
+        repo = self.site.repo
+        return not repo.resolve(f"{built_at}^{{commit}}") or any(
+            self.site.is_setup_input(change.path) for change in repo.changes(built_at, commit)
+        )
+
+    def _set_up(self, command: str, commit: str, logs: Path) -> None:
+        with lane(self.site.config.lanes, alone=False):
+            finished = self.run(command, logs / "setup.log", network=True)
+        if finished.problem:
+            raise Failure(f"set-up {finished.problem}", finished.output, repairable=finished.timeout is None)
+        self._checkout.reset(commit)  # Installers like to rewrite lock files.
+        untracked = self._checkout.survey()[1]
+        made = [path for path in untracked if not path.endswith(("__pycache__", ".pyc"))]
+        self._remember(setup=[self._setup_key(), commit], made=made)
+        self._checkout.sweep(untracked, self._kept)
+        self._place_links()
+
+    def _confinement(self, for_agent: bool, network: bool) -> list[str]:
+        config, repo = self.site.config, self.site.repo
+        hidden = [data_dir(repo), cache_dir() / "workspaces"]
+        writable = [self.path, self.scratch]
+        if for_agent:
+            hidden += outside_scripts(config.holdout or "", repo.root)
+        if for_agent or network:
+            writable += [Path(path).expanduser() for path in config.confine_write]
+        return confinement(
+            hidden=hidden, readable=[self.folder], writable=writable, network=for_agent or network
+        )
