@@ -1,0 +1,1 @@
+"""The flows that users run, from Python, the CLI or a deployment."""

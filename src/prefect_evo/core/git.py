@@ -96,6 +96,9 @@ class Repo:
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "--verify", "-q", "--end-of-options", revision, check=False) or None
 
+    def tree_of(self, commit: str | None) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
     def head(self) -> str:
         if commit := self.resolve("HEAD^{commit}"):
             return commit
@@ -129,9 +132,9 @@ class Repo:
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
 
-    def commit(self, tree: str, parent: str, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str) -> str:
         """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
-        command = ("commit-tree", "--no-gpg-sign", "-p", parent, tree)
+        command = ("commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), tree)
         fallback = {
             f"GIT_{role}_{field}": value
             for role in ("AUTHOR", "COMMITTER")

@@ -21,7 +21,7 @@ def find_repo(folder: Path) -> Repo:
     if repo is None:
         raise PevoError(
             f"{folder} is not inside a git repository.",
-            'change to your repository, or make one: git init && git add -A && git commit -m "Initial commit"',
+            'change to your repository, or make one: git init && git add -A && git commit -m "Start"',
         )
     return repo
 

@@ -14,6 +14,7 @@ from prefect_evo.core.measure.ruler import Ruler
 from prefect_evo.core.measure.score import NoScore, Output, Reading, keywords, read_score, task_scores
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.process.locks import lane
+from prefect_evo.core.process.secrets import mask
 from prefect_evo.core.store.records import GateResult, Measurement
 from prefect_evo.core.text import figure
 from prefect_evo.core.workspace.files import remove
@@ -54,7 +55,7 @@ class Bench:
         self._env = {"PYTHONDONTWRITEBYTECODE": "1"} if draft else {}
 
     def gates(self, gates: Iterable[Gate], phase: str, tests: Mapping[str, int]) -> None:
-        """Run all gates of a phase, so that a repair sees every failure. `tests` are the baseline's counts."""
+        """Run all gates of a phase, so that a repair sees every failure. `tests`: the baseline's counts."""
         failed = []
         for gate in (gate for gate in gates if gate.phase == phase):
             log = self._ledger.new_log(f"gate.{gate.name}")
@@ -67,7 +68,9 @@ class Bench:
                 problem = f"passed {passed or 0} tests, but {tests[gate.name]} on the baseline"
             where = self._ledger.experiment, self._ledger.attempt
             self._ledger.gates.append(
-                GateResult(*where, gate.name, gate.command, phase, problem, passed, finished.seconds, log)
+                GateResult(
+                    *where, gate.name, mask(gate.command), phase, problem, passed, finished.seconds, log
+                )
             )
             self._require_untouched(f"gate {gate.name}")
             if problem:

@@ -15,8 +15,11 @@ from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.site import is_manifest
 from prefect_evo.core.workspace.workspace import Workspace
 
-_CODE = ".py .pyx .js .mjs .cjs .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .kt .scala .cs .rb .php .pl .lua"
-_CODE_SUFFIXES = {*_CODE.split(), ".sh", ".r", ".jl", ".swift", ".zig", ".hs", ".ml", ".ex", ".sql"}
+_CODE = """
+    .py .pyx .js .mjs .cjs .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .kt .scala .cs .rb .php .pl
+    .lua .sh .r .jl .swift .zig .hs .ml .ex .sql
+"""
+_CODE_SUFFIXES = set(_CODE.split())
 _GARBAGE = b") this file was broken on purpose by pevo check (\n"
 _OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
 
@@ -32,8 +35,8 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
             f"give the files to optimize with --edit; a literal path lifts a default protection. {_OVERRIDE}",
         )
     code = [path for path in files if PurePosixPath(path).suffix.lower() in _CODE_SUFFIXES]
-    # Code first: were everything broken at once, a spoilt data file would hide that the code is not the one run.
-    damages = [(code, _GARBAGE)] if code and code != files else []
+    # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
+    damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
     damages += [(files, _GARBAGE), (files, None)]
     bench = Bench(workspace, "broken", Ledger(baseline.ledger.experiment, 1, baseline.ledger.logs / "check"))
     for paths, content in damages:
@@ -42,10 +45,11 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
             break
     else:
         raise PevoError(
-            f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it does not "
-            "measure the workspace. It may run an installed copy or your own checkout, or `edit` names other files.",
-            "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that holds "
-            f"your package; if `setup` builds the code, list the sources in setup_inputs. {_OVERRIDE}",
+            f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it "
+            "does not measure the workspace. It may run an installed copy or your own checkout, or `edit` "
+            "names other files.",
+            "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
+            "holds your package; if `setup` builds the code, list the sources in setup_inputs. " + _OVERRIDE,
         )
     warnings = []
     if code and paths != code:

@@ -14,6 +14,8 @@ def measure_headline(trial: Trial) -> Headline:
     ruler, sign = trial.evidence.calibration.benchmark, trial.config.sign
     best, baseline = trial.job.candidate.score, trial.job.parent.score
     assert best is not None and baseline is not None
+    if trial.config.noise == "deterministic":
+        return Headline(trial.id, baseline, best, sign * (best - baseline), None, None, pairs=0)
     if not ruler.noisy:
         once = trial.run_pairs("headline", ruler, 1)
         runs = [(sign * once.candidate[0], best), (sign * once.parent[0], baseline)]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure, Rejection
@@ -56,6 +57,11 @@ class Evidence:
     holdout: float | None = None
     caveats: list[str] = field(default_factory=list)
 
+    def figures(self) -> dict[str, Any]:
+        """What goes into the experiment's record."""
+        names = ("score", "standing", "spread", "metrics", "tasks", "holdout", "caveats")
+        return {name: getattr(self, name) for name in names}
+
 
 def averaged(tables: Sequence[dict[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for table in tables for name in table)
@@ -80,7 +86,7 @@ class Trial:
             yield
         except Failure as failure:
             self.evidence.failure = failure
-            self.evidence.better = False
+            self.evidence.better, self.evidence.standing = False, None
             if not isinstance(failure, Rejection):
                 self.evidence.score = None
 

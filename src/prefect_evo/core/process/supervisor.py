@@ -20,7 +20,7 @@ class Supervisor:
     """Ends its children when asked to stop, when it is closed, and when this process dies."""
 
     def __init__(self) -> None:
-        self.mark = uuid.uuid4().hex
+        self.mark = lineage.owner.get() + uuid.uuid4().hex[:16]  # An outer supervisor's mark matches it too.
         self.stopped = threading.Event()
         self._lock = threading.Lock()
         self._on_stop: list[Callable[[], object]] = []
@@ -81,11 +81,15 @@ class Supervisor:
 
 @contextlib.contextmanager
 def supervised() -> Iterator[Supervisor]:
-    """Put a new supervisor in charge of this context, and of threads that copy it."""
-    supervisor = Supervisor()
+    """Put a new supervisor in charge of this context, and of threads that copy it.
+
+    Stopping the supervisor that was in charge stops this one too.
+    """
+    outer, supervisor = _current.get(None), Supervisor()
     tokens = _current.set(supervisor), lineage.owner.set(supervisor.mark)
     try:
-        yield supervisor
+        with outer.on_stop(supervisor.stop) if outer else contextlib.nullcontext():
+            yield supervisor
     finally:
         _current.reset(tokens[0])
         lineage.owner.reset(tokens[1])

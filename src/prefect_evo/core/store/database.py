@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.secrets import mask, mask_json
+from prefect_evo.core.text import plain
 
 FORMAT = 1
 FILE_NAME = "store.sqlite"
 _JSON = {"fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"}
+_FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
 
 
 class Record(Protocol):
@@ -96,7 +99,11 @@ class Database:
 
 
 def _encode(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: json.dumps(value) if name in _JSON else value for name, value in values.items()}
+    cells = dict(values)
+    for name in _FREE_TEXT & cells.keys():
+        if value := cells[name]:
+            cells[name] = mask(plain(value)) if isinstance(value, str) else mask_json(value)
+    return {name: json.dumps(cell) if name in _JSON else cell for name, cell in cells.items()}
 
 
 def _decode(row: sqlite3.Row) -> dict[str, Any]:

@@ -54,6 +54,7 @@ class Experiment:
     """The end of the output that explains a failure."""
     commit: str | None = None
     tree: str | None = None
+    """None while an edit is awaited. A repair's edit starts from `commit`."""
     attempt: int = 1
     score: float | None = None
     standing: float | None = None

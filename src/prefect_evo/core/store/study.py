@@ -13,7 +13,7 @@ from prefect_evo.core.git import Repo
 from prefect_evo.core.process.locks import try_lock
 from prefect_evo.core.project import data_dir
 from prefect_evo.core.store.database import Database
-from prefect_evo.core.store.records import Epoch, Experiment, Headline, NodeGate, Run, Status
+from prefect_evo.core.store.records import Epoch, Experiment, Headline, Run, Status
 from prefect_evo.core.text import one_line
 
 
@@ -106,12 +106,6 @@ class Study:
     def children(self, experiment: Experiment) -> int:
         sql = "SELECT count(*) FROM experiments WHERE study = :study AND parent = :id"
         return int(self.db.query(sql, id=experiment.id)[0][0])
-
-    def inherited_gates(self, parent: Experiment) -> list[NodeGate]:
-        """The gates added at an experiment and above it."""
-        gates = self.db.select(NodeGate)
-        path = {step.id for step in self.path_to(parent)} if gates else set()
-        return [gate for gate in gates if gate.experiment in path]
 
     def headline(self, experiment: Experiment) -> Headline | None:
         return self.db.first(Headline, "experiment = :id", id=experiment.id)

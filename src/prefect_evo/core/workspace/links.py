@@ -63,7 +63,8 @@ class Link:
         if fingerprint(self.source)[0] != self.digest:
             raise PevoError(
                 f"The linked data {self.source} changed during the run, so later scores would not compare.",
-                "check the data, and restore it if an experiment wrote to it. The next run measures a new baseline.",
+                "check the data, and restore it if an experiment wrote to it. "
+                "The next run measures a new baseline.",
             )
 
     def state(self, tree: Path) -> str:

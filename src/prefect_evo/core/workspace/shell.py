@@ -38,7 +38,7 @@ def _rehomed(entry: str, site: Site, tree: Path) -> str:
 
 
 def expand(command: str) -> str:
-    """Turn `{worktree}` and `{target}` into variables, quoted to suit their place, so any path is one word."""
+    """Turn `{worktree}` and `{target}` into variables, quoted so that any path is one word."""
     quote = ""
 
     def replace(match: re.Match[str]) -> str:

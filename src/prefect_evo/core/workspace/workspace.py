@@ -85,6 +85,10 @@ class Workspace:
             )
         return finished
 
+    def git(self, *args: str) -> bytes:
+        """Ask git about the files here, through our own index."""
+        return self._checkout.git(*args)
+
     def require_untouched(self, by: str) -> None:
         """Reject a command that rewrote tracked files or linked data."""
         changed, self._leftovers = self._checkout.survey()

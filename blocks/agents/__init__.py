@@ -1,0 +1,1 @@
+"""Whatever edits a workspace."""

@@ -1,0 +1,33 @@
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+
+from prefect.blocks.core import Block
+
+from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.search.plan import Plan
+
+Meter = Literal["tokens", "dollars"]
+
+
+class Agent(Block, ABC):
+    reads_output: ClassVar[bool] = True
+    """Whether it runs code and learns from failures. If not, it gets neither set-up nor a repair."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """How the store names it."""
+
+    @abstractmethod
+    def edit(self, assignment: Assignment) -> None:
+        """Change the workspace's files, and announce the hypothesis as early as it is known.
+
+        Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
+        """
+
+    def prepare(self, plan: Plan) -> None:
+        """Raise a `PevoError` now, before anything is measured, if it cannot work on this study."""
+
+    def knows(self, meter: Meter) -> bool:
+        """Whether all that it spends is recorded, so that a budget can be kept."""
+        return False

@@ -1,0 +1,38 @@
+from pydantic import Field
+
+from prefect_evo.blocks.agents.base import Agent
+from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.errors import AgentFailure
+from prefect_evo.core.text import one_line
+
+
+class CommandAgent(Agent):
+    """Any program as an agent. It runs in the workspace with its brief on stdin.
+
+    Its first line of output is the hypothesis. PEVO_EXPERIMENT holds the experiment's id.
+    """
+
+    _block_type_name = "Pevo Command Agent"
+
+    command: str = Field(min_length=1, description="A shell command that edits the files in its folder.")
+
+    @property
+    def label(self) -> str:
+        return f"command:{self.command}"
+
+    def edit(self, assignment: Assignment) -> None:
+        experiment = assignment.experiment
+        assignment.draft.save(assignment.workspace)
+        finished = assignment.workspace.run(
+            self.command,
+            assignment.log,
+            env={"PEVO_EXPERIMENT": experiment.id, "PEVO_ATTEMPT": str(experiment.attempt)},
+            timeout=assignment.timeout,
+            for_agent=True,
+            stdin=assignment.brief,
+            on_first_line=assignment.announce,
+        )
+        if finished.problem:
+            last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2])
+            last_words = last_words or one_line(finished.output.rpartition("\n")[2])
+            raise AgentFailure(f"the agent {finished.problem}: {last_words or 'no output'}", finished.output)

@@ -1,0 +1,1 @@
+"""Whatever hands out workspaces."""

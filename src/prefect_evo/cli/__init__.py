@@ -1,0 +1,43 @@
+"""The `pevo` command. Handlers are imported on use, so commands that only read never load Prefect."""
+
+import importlib
+import io
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+
+from prefect_evo.cli.parser import build_parser
+from prefect_evo.core.errors import Interrupted, PevoError, WorkspaceLost
+from prefect_evo.core.process.secrets import mask
+from prefect_evo.core.text import plain
+
+_STORED = "What had finished is stored."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    arguments = build_parser().parse_args(argv)
+    module, _, function = arguments.handler.partition(":")
+    try:
+        code = getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+        sys.stdout.flush()
+        return int(code or 0)
+    except (KeyboardInterrupt, Interrupted):
+        print(f"Interrupted. {_STORED} pevo optimize carries on from there.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # The reader has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except PevoError as error:
+        problem = error
+    except WorkspaceLost as error:
+        problem = PevoError(f"The workspace {error} was deleted while in use.", "run the command again.")
+    except (OSError, sqlite3.Error) as error:
+        problem = PevoError(
+            f"A file could not be read or written: {error}. {_STORED}",
+            "check the free space and the permissions of the repository and the cache, then run it again.",
+        )
+    print(f"Error: {mask(plain(str(problem)))}", file=sys.stderr)
+    return 1

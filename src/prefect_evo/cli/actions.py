@@ -1,0 +1,62 @@
+"""Commands that add to a study, or take its win out."""
+
+from argparse import Namespace
+
+from prefect_evo.cli.common import emit, open_study
+from prefect_evo.core.config.load import load_config, validated
+from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.secrets import mask
+from prefect_evo.core.report import ship as shipping
+from prefect_evo.core.search.gates import gates_below
+from prefect_evo.core.store.records import NodeGate, Note, Status
+
+LONGEST_NOTE = 10_000
+
+
+def ship(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        experiment = study.find(arguments.experiment)
+        branch = shipping.ship(study, experiment, arguments.branch)
+        caveats = [f"{step.id}: {caveat}." for step in study.path_to(experiment) for caveat in step.caveats]
+    data = {"branch": branch, "experiment": experiment.id, "commit": experiment.commit, "caveats": caveats}
+    lines = [f"{experiment.id} is on the branch {branch}. To take it: git merge {branch}"]
+    emit(arguments, data, [*lines, *(f"Caveat: {caveat}" for caveat in caveats)])
+
+
+def note(arguments: Namespace) -> None:
+    text = arguments.text.strip()
+    if not 0 < len(text) <= LONGEST_NOTE:
+        raise PevoError(f"The note has {len(text)} characters.", f"give between 1 and {LONGEST_NOTE}.")
+    with open_study(arguments) as study:
+        about = study.find(arguments.experiment).id if "experiment" in arguments else None
+        study.db.add(Note(text, about, getattr(arguments, "task", None)))
+    emit(arguments, {"text": text, "experiment": about}, ["Noted. Later briefs will hold it."])
+
+
+def add_gate(arguments: Namespace) -> None:
+    gate = validated(Gate, {key: getattr(arguments, key) for key in Gate.model_fields}, "the options")
+    if mask(gate.command) != gate.command:
+        raise PevoError("The gate's command holds a secret, which would be stored.", "refer to it as $NAME.")
+    with open_study(arguments) as study:
+        node = study.find(arguments.experiment)
+        if node.status is not Status.KEPT or node.epoch != study.epoch().number:
+            raise PevoError(
+                f"{node.id} will have no more children to gate.", "pevo frontier lists those that may."
+            )
+        taken = [*load_config(study.repo.root, study.name).gates, *study.db.select(NodeGate)]
+        if gate.name in (vars(one)["name"] for one in taken):
+            raise PevoError(f"There is a gate named {gate.name} already.", "give another --name.")
+        study.db.add(NodeGate(node.id, gate.name, gate.command, gate.phase))
+    emit(
+        arguments,
+        {"experiment": node.id, **gate.model_dump()},
+        [f"Gate {gate.name} binds all below {node.id}."],
+    )
+
+
+def list_gates(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        gates = gates_below(study, load_config(study.repo.root, study.name), study.find(arguments.experiment))
+    lines = [f"{gate.name} ({gate.phase} the benchmark): {gate.command}" for gate in gates]
+    emit(arguments, [gate.model_dump() for gate in gates], lines or ["There is no gate."])

@@ -1,0 +1,90 @@
+"""Commands that read one experiment."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.cli.common import emit, open_study
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.secrets import mask
+from prefect_evo.core.project import cache_dir
+from prefect_evo.core.report.summary import full_view
+from prefect_evo.core.search.memory import read_traces
+from prefect_evo.core.text import figure, listing, plain
+
+
+def show(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        experiment = study.find(arguments.experiment or "best")
+        view = full_view(study, experiment, holdout=_wants_holdout(arguments))
+        view["traces"] = read_traces(study, experiment)
+    emit(arguments, view, _described(view))
+
+
+def diff(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        new = study.find(arguments.other or arguments.experiment or "best")
+        if arguments.other:
+            old = study.find(arguments.experiment)
+        else:
+            old = study.get(new.parent) if arguments.experiment and new.parent else study.path_to(new)[0]
+        if not (old.commit and new.commit):
+            missing = old if new.commit else new
+            raise PevoError(
+                f"{missing.id} has no edit: its agent did not finish.", "pevo tree lists the others."
+            )
+        patch = study.repo.diff(old.commit, new.commit, "--binary")
+    if arguments.json or sys.stdout.isatty():
+        text = patch.decode(errors="replace")
+        emit(arguments, {"from": old.id, "to": new.id, "diff": text}, [plain(text).rstrip("\n")])
+    else:  # Byte for byte, so that git apply takes it.
+        sys.stdout.buffer.write(os.fsencode(mask(os.fsdecode(patch))))
+
+
+def logs(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        folder = study.folder / study.find(arguments.experiment or "best").id
+    paths = [
+        *folder.glob("attempt-*/*.log"),
+        *(folder.glob("*/holdout/*.log") if _wants_holdout(arguments) else ()),
+    ]
+    texts = {
+        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
+        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)
+    }
+    emit(arguments, texts, [f"==> {name} <==\n{text}" for name, text in texts.items()] or ["It has no logs."])
+
+
+def _wants_holdout(arguments: Namespace) -> bool:
+    if arguments.holdout and ("PEVO_WORKTREE" in os.environ or Path.cwd().is_relative_to(cache_dir())):
+        raise PevoError("The held-out check is not shown inside a workspace.", "leave out --holdout.")
+    return bool(arguments.holdout)
+
+
+def _described(view: dict[str, Any]) -> Iterator[str]:
+    yield f"{view['id']}: {view['status']}"
+    for name in ("hypothesis", "reason", "parent", "commit", "agent"):
+        if view[name]:
+            yield f"{name.title()}: {view[name]}"
+    yield f"Score: {figure(view['score'])}"
+    if "holdout" in view:
+        yield f"Held-out score: {figure(view['holdout'])}"
+    for name in ("metrics", "tasks"):
+        if view[name]:
+            figures = (f"{key} {figure(score)}" for key, score in view[name].items())
+            yield f"{name.title()}: {listing(figures, 20)}"
+    yield from (f"Caveat: {caveat}" for caveat in view["caveats"])
+    for gate in view["gates"]:
+        yield f"Gate {gate['name']}, attempt {gate['attempt']}: {gate['problem'] or 'passed'}"
+    runs: dict[str, list[str]] = {}
+    for run in view["measurements"]:
+        runs.setdefault(f"{run['purpose']} of {run['subject']}", []).append(
+            run["error"] or figure(run["score"])
+        )
+    yield from (f"Runs, {kind}: {', '.join(scores)}" for kind, scores in runs.items())
+    yield from (f"Annotation: {note['text']}" for note in view["annotations"])
+    if view["detail"]:
+        yield f"The end of the output:\n{view['detail']}"

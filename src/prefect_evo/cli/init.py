@@ -1,0 +1,85 @@
+"""`pevo init`."""
+
+import contextlib
+import itertools
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.cli.common import emit
+from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.core.config.load import validated
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.config.write import write_study
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git import Repo
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.store.study import Study
+
+_KEYS = (
+    *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),
+    *("timeout", "noise", "max_repeats", "lanes", "confine", "check"),
+)
+_QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
+
+
+def init(arguments: Namespace) -> None:
+    repo = find_repo(Path.cwd())
+    repo.head()
+    document = read_document(repo.root) or {}
+    tables = {name: table for name, table in study_tables(document).items() if "benchmark" in table}
+    values = _values(arguments)
+    name = (
+        arguments.study.lower()
+        if arguments.study
+        else _study_for(repo, values, tables, current_study(document))
+    )
+    for key, question in _QUESTIONS.items():
+        if key not in values and key not in tables.get(name, {}):
+            if not sys.stdin.isatty():
+                raise PevoError(
+                    f"--{key} is missing.", 'give both: pevo init --benchmark "COMMAND" --goal min'
+                )
+            with contextlib.suppress(EOFError):
+                values[key] = input(question)
+    config = validated(StudyConfig, {**tables.get(name, {}), **values, "name": name}, "the options")
+    if "timeout" in values:
+        values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
+    write_study(repo.root, name, values)
+    lines = [f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}. Next: pevo optimize"]
+    if Path.cwd() != repo.root:
+        lines.append(f"Its commands and paths start from the repository's root, {repo.root}.")
+    if not config.gates:
+        lines.append(
+            "It has no gate, so nothing checks that a change is correct. Add your tests with --gate."
+        )
+    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME)}, lines)
+
+
+def _values(arguments: Namespace) -> dict[str, Any]:
+    after = [{"command": command, "phase": "after"} for command in arguments.gate_after or ()]
+    values = {
+        **{key: getattr(arguments, key) for key in _KEYS},
+        "gates": [*(arguments.gate or ()), *after] or None,
+        "limits": arguments.limit,
+        "search": arguments.agent and {"agent": arguments.agent},
+        "llm": arguments.model and {"model": arguments.model},
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, Any]], current: str) -> str:
+    """The study with this aim, or else a new one, so that a second objective never overwrites the first."""
+    aim = [key for key in ("goal", "objective" if "objective" in values else "benchmark") if key in values]
+    for name in sorted(tables, key=lambda name: name != current):
+        if all(str(tables[name].get(key, "")).lower() == values[key].lower() for key in aim):
+            return name
+    with contextlib.closing(Study(repo, current)) as study:
+        rival = "objective" in values and tables.get(current, {}).get("objective")
+        if not tables or not (study.latest_epoch() or rival):  # Nothing is stored yet: this is a correction.
+            return current
+    stem = "-".join(re.findall("[a-z0-9]+", values.get("objective", "").lower())[:4])[:50] or "study"
+    names = itertools.chain([stem] if stem != "study" else [], (f"{stem}-{n}" for n in itertools.count(2)))
+    return next(name for name in names if name not in tables)

@@ -1,0 +1,51 @@
+"""Live progress on stderr: a line for each event and, on a terminal, what is in flight below them."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from prefect_evo.core.progress import progress
+from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import plain
+
+
+class _Printer(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warning = record.levelno >= logging.WARNING
+        line = Text(
+            ("Warning: " if warning else "") + plain(record.getMessage()), "yellow" if warning else ""
+        )
+        line.highlight_regex(r"^exp-\d+  kept .*", "bold green")
+        line.highlight_regex(r"^exp-\d+  discarded .*", "dim")
+        self._console.print(line, soft_wrap=True)
+
+
+@contextlib.contextmanager
+def showing_progress(study: Study | None = None) -> Iterator[None]:
+    console = Console(stderr=True)
+    printer = _Printer(console)
+
+    def in_flight() -> RenderableType:
+        running = study.db.select(Experiment, "status = 'running'", "number", 16) if study else []
+        rows = [f"{one.id}  {'measuring' if one.tree else 'editing':<9}  {one.hypothesis}" for one in running]
+        return Group(*(Spinner("dots", Text(row, no_wrap=True, overflow="ellipsis")) for row in rows or [""]))
+
+    live = Live(console=console, get_renderable=in_flight, transient=True, refresh_per_second=2)
+    progress.addHandler(printer)
+    progress.propagate = False
+    try:
+        with live if console.is_terminal else contextlib.nullcontext():
+            yield
+    finally:
+        progress.propagate = True
+        progress.removeHandler(printer)

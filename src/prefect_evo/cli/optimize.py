@@ -1,0 +1,76 @@
+"""`pevo optimize`."""
+
+import contextlib
+import logging
+import os
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.cli.common import emit
+from prefect_evo.cli.live import showing_progress
+from prefect_evo.core.config.load import load_config
+from prefect_evo.core.errors import Interrupted, PevoError
+from prefect_evo.core.git import Repo
+from prefect_evo.core.progress import progress
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.report.summary import summarize
+from prefect_evo.core.report.wording import describe
+from prefect_evo.core.search.plan import make_plan
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import one_line
+
+_SEARCH = (
+    *("agent", "agent_timeout", "parallel", "strategy", "seed"),
+    *("experiments", "stall", "target", "time_limit", "max_tokens", "max_dollars"),
+)
+
+
+def optimize(arguments: Namespace) -> None:
+    search = {key: value for key in _SEARCH if (value := getattr(arguments, key)) is not None}
+    start = {"rebase": arguments.rebase, "allow_dirty": arguments.allow_dirty}
+    summary = run_study(find_repo(Path.cwd()), arguments.study, search, check=arguments.check, **start)
+    hint = ["Next: pevo diff shows the change, and pevo ship puts it on a branch."]
+    emit(arguments, summary, [*describe(summary), *(hint if summary["best"]["parent"] else [])])
+
+
+def run_study(
+    repo: Repo, name: str | None, search: dict[str, Any], *, check: bool = True, **start: bool
+) -> dict[str, Any]:
+    """Run the flow with live progress. What can be refused without Prefect is refused before it loads."""
+    config = load_config(repo.root, name, search)
+    with contextlib.closing(Study(repo, config.name)) as study:
+        with study.locked():
+            make_plan(repo, config, study.latest_epoch(), **start)
+        parameters = {key: getattr(config.search, key) for key in search}
+        with showing_progress(study):
+            progress.info(f"Study {config.name}: {one_line(config.aim)}")
+            _run_flow(study, repo=str(repo.root), study=config.name, check=check, **start, **parameters)
+        return summarize(study)
+
+
+def _run_flow(study: Study, /, **parameters: Any) -> None:
+    os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
+    import httpx
+
+    from prefect_evo.cli.server import prefect_api
+    from prefect_evo.flows.optimize import optimize
+
+    # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
+    logging.getLogger().handlers = [logging.NullHandler()]
+    before = study.last_run()
+    with prefect_api():
+        try:
+            state = optimize(**parameters, return_state=True)
+            if state.is_cancelled():
+                raise Interrupted
+            state.result()
+        except httpx.HTTPError as error:
+            lost = f"The Prefect server stopped answering ({one_line(str(error))})."
+            run = study.last_run()
+            if not run or run == before or run.stop in ("error", "interrupted"):
+                why = f" The run ended because {run.stop_reason}." if run and run != before else ""
+                raise PevoError(
+                    lost + why, "start it again, then run pevo optimize. No result is lost."
+                ) from None
+            progress.warning(f"{lost} The run finished without it, and all its results are stored.")

@@ -1,0 +1,136 @@
+"""The commands and their flags. Scripts depend on them, so none is ever renamed or removed."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
+
+Command = Callable[..., ArgumentParser]
+
+_EXPERIMENT = "an id such as exp-0007, its number, `best` or `baseline`"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
+    )
+    commands = _commands(parser)
+    for add in (_starting, _optimize, _reading, _acting):
+        add(commands)
+    return parser
+
+
+def _commands(parent: ArgumentParser) -> Command:
+    choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str | None, summary: str, *, study: bool = True) -> ArgumentParser:
+        parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if handler:
+            parser.set_defaults(handler=handler)
+            parser.add_argument("--json", action="store_true", help="print JSON alone on stdout")
+        if handler and study:
+            parser.add_argument("--study", metavar="NAME", help="the study, if not the current one")
+        return parser
+
+    return command
+
+
+def _starting(command: Command) -> None:
+    command("demo", "demo:demo", "optimize a small real problem, with no key and no network", study=False)
+
+    flag = command("init", "init:init", "describe a study in pevo.toml").add_argument
+    flag("--benchmark", metavar="CMD", help="the command that prints the score")
+    flag("--goal", metavar="min|max", help="whether lower or higher is better")
+    flag("--objective", metavar="TEXT", help="what agents should aim for, in words")
+    flag("--metric", metavar="NAME", help="the figure that is the score, or wall-time")
+    for name, metavar, meaning in (
+        ("--gate", "CMD", "must pass before the benchmark runs"),
+        ("--gate-after", "CMD", "must pass after the benchmark has run"),
+        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512'"),
+        ("--edit", "GLOB", "only these paths may change"),
+        ("--protect", "GLOB", "these paths may not change"),
+        ("--link", "PATH", "ignored data that workspaces need"),
+        ("--pass-env", "NAME", "a model key that benchmarks and gates may see"),
+    ):
+        flag(name, metavar=metavar, action="append", help=f"{meaning} (repeatable)")
+    flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
+    flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
+    flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
+    flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
+    flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")
+    flag("--lanes", metavar="N", type=int, help="how many noisy timings may run at once (default 1)")
+    flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
+    flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
+    flag("--agent", metavar="SPEC", help="the default for pevo optimize")
+    flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
+
+    flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+
+
+def _optimize(command: Command) -> None:
+    flag = command("optimize", "optimize:optimize", "run experiments until a stop rule is met").add_argument
+    flag("--agent", metavar="SPEC", help="tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME")
+    flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
+    flag("--parallel", metavar="N", type=int, help="how many may be in flight (default 2)")
+    strategies = "argmax, top-k, epsilon-greedy, softmax, pareto-per-task (default) or weighted"
+    flag("--strategy", metavar="NAME", help=strategies)
+    flag("--stall", metavar="N", type=int, help="stop after N without a new best; 0 never does (default 15)")
+    flag("--seed", metavar="N", type=int, help="makes the search's choices repeatable")
+    flag("--target", metavar="SCORE", type=float, help="stop once the best is this good")
+    flag("--time-limit", metavar="TIME", help="such as 90s, 20m or 8h (the default)")
+    flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
+    flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
+    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--rebase", action="store_true", help="start a new epoch from HEAD")
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+    flag("--no-check", dest="check", action="store_false", help="skip pevo check before a new epoch")
+
+
+def _reading(command: Command) -> None:
+    command("status", "overview:status", "the best result so far, and how far to trust it")
+    command("tree", "overview:tree", "every experiment under its parent")
+    frontier = command(
+        "frontier", "overview:frontier", "the kept experiments, with their chance to be extended"
+    )
+    frontier.add_argument("--strategy", metavar="NAME", help="another strategy than the study's")
+    command("scratchpad", "overview:scratchpad", "the brief that the next agent would get")
+
+    show = command("show", "evidence:show", "one experiment with its evidence")
+    diff = command("diff", "evidence:diff", "what an experiment changed; without one, the whole gain")
+    logs = command("logs", "evidence:logs", "the output of an experiment's agent, gates and benchmark")
+    for parser in (show, diff, logs):
+        parser.add_argument(
+            "experiment", nargs="?", metavar="EXPERIMENT", help=f"{_EXPERIMENT} (default: best)"
+        )
+    diff.add_argument("other", nargs="?", metavar="OTHER", help="show the way from EXPERIMENT to this one")
+    for parser in (show, logs):
+        parser.add_argument("--holdout", action="store_true", help="add the held-out check; not for agents")
+
+
+def _acting(command: Command) -> None:
+    flag = command("ship", "actions:ship", "put the best experiment on a branch").add_argument
+    flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
+    flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
+
+    command("note", "actions:note", "tell every later agent something").add_argument("text", metavar="TEXT")
+    flag = command("annotate", "actions:note", "add a remark on an experiment to later briefs").add_argument
+    flag("experiment", metavar="EXPERIMENT", help=_EXPERIMENT)
+    flag("text", metavar="TEXT")
+    flag("--task", metavar="ID", help="the task that it is about")
+
+    gate = _commands(command("gate", None, "gates that bind one branch of the tree"))
+    flag = gate(
+        "add", "actions:add_gate", "add a gate for all later descendants of an experiment"
+    ).add_argument
+    flag("experiment", metavar="EXPERIMENT", help=_EXPERIMENT)
+    flag("--name", required=True)
+    flag("--command", metavar="CMD", required=True)
+    flag("--phase", metavar="before|after", default="before", help="relative to the benchmark")
+    flag = gate(
+        "list", "actions:list_gates", "the gates that an experiment's children must pass"
+    ).add_argument
+    flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help=_EXPERIMENT)
+
+    attempt = command(
+        "try", "check:attempt", "in an agent's workspace: gates and one benchmark run", study=False
+    )
+    attempt.add_argument("--gates-only", action="store_true", help="leave out the benchmark")

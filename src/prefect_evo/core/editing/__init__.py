@@ -1,0 +1,1 @@
+"""Changing a workspace's files on an agent's behalf."""

@@ -1,0 +1,99 @@
+"""One conversation with a model: metered after each request, retried, timed, and stopped with the run."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic_ai
+from pydantic_ai import Agent, CancellationToken, RunUsage, Tool, UsageLimits, exceptions
+from pydantic_ai.capabilities import RetryOnModelErrors
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model
+
+from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
+from prefect_evo.core.process.capture import TAIL_BYTES
+from prefect_evo.core.process.secrets import mask
+from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.text import ending, one_line
+
+pydantic_ai.BANNER_ENABLED = False  # With the banner goes its check for updates over the network.
+
+_FATAL = {
+    exceptions.ModelAuthenticationError: "set a valid key, in the environment or the block.",
+    exceptions.ModelQuotaExceededError: "add credit or raise the quota at the provider.",
+    exceptions.ModelNotFoundError: "correct the model's name, or the server's address.",
+}
+
+
+class RequestRejected(AgentFailure):
+    """The server will not take a request of this shape."""
+
+
+@dataclass
+class Conversation:
+    connect: Callable[[], Model]
+    log: Path
+    timeout: float
+    spend: Callable[[int, float | None], None]
+    may_go_on: Callable[[], bool] = lambda: True
+    max_requests: int = 50
+
+    def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
+        """The model's closing words; none if a budget or the request limit came first."""
+        token = CancellationToken()
+        try:
+            with current_supervisor().on_stop(token.cancel):
+                return mask(asyncio.run(self._converse(mask(request), instructions, tools, token)))
+        except exceptions.UsageLimitExceeded:
+            return ""
+        except exceptions.RunTimedOut:
+            raise AgentFailure(f"the model timed out after {self.timeout:g} s") from None
+        except exceptions.RunCancelled:
+            raise Interrupted from None
+        except exceptions.AgentRunError as error:
+            said = one_line(mask(str(error)), 400)
+            for kind, fix in _FATAL.items():
+                if isinstance(error, kind):
+                    raise PevoError(f"The model's provider refused the request: {said}", fix) from None
+            rejected = isinstance(error, exceptions.ModelRequestRejectedError)
+            raise (RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
+
+    async def _converse(
+        self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
+    ) -> str:
+        retries = RetryOnModelErrors[None](max_attempts=4, max_delay=120)
+        agent = Agent(
+            self.connect(), instructions=instructions, tools=tools, retries=3, capabilities=[retries]
+        )
+        limits = UsageLimits(request_limit=self.max_requests)
+        metered = RunUsage()
+        async with (
+            agent,
+            agent.iter(request, usage_limits=limits, cancellation_token=token, timeout=self.timeout) as run,
+        ):
+            try:
+                async for node in run:
+                    metered = self._meter(run.usage, metered)
+                    if Agent.is_model_request_node(node) and metered.requests and not self.may_go_on():
+                        break
+            finally:
+                self._meter(run.usage, metered)
+                self._write_transcript(run.all_messages())
+        return run.result.output if run.result else ""
+
+    def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:
+        if tokens := usage.total_tokens - metered.total_tokens:
+            self.spend(tokens, None if usage.cost is None else float(usage.cost - (metered.cost or 0)))
+        return usage + RunUsage()
+
+    def _write_transcript(self, messages: list[ModelMessage]) -> None:
+        entries = [
+            f"--- {'model' if isinstance(message, ModelResponse) else 'pevo'}: {part.part_kind} "
+            f"{getattr(part, 'tool_name', '')}\n{getattr(part, 'content', None) or getattr(part, 'args', '')}"
+            for message in messages
+            for part in message.parts
+        ]
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8") as file:
+            file.write(ending(mask("\n".join(entries)), TAIL_BYTES) + "\n")

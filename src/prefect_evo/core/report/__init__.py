@@ -1,0 +1,1 @@
+"""Telling what a study found, and handing over its win."""

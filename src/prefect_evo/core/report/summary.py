@@ -1,0 +1,80 @@
+"""A study as plain data: what the `--json` flags print, and what the flow returns."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from prefect_evo.core.measure.statistics import RESOLUTION
+from prefect_evo.core.store.records import Experiment, GateResult, Measurement, Note
+from prefect_evo.core.store.study import Study, as_seen
+
+_PUBLIC = (
+    *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
+    *("caveats", "agent", "created_at", "finished_at"),
+)
+
+
+def brief_view(experiment: Experiment) -> dict[str, Any]:
+    return {name: getattr(experiment, name) for name in _PUBLIC} | {"status": experiment.status.value}
+
+
+def summarize(study: Study) -> dict[str, Any]:
+    epoch, run, experiments = study.latest_epoch(), study.last_run(), study.experiments()
+    running = study.is_running() and run is not None and run.ended_at is None
+    tokens, dollars = study.spent()
+    summary: dict[str, Any] = {
+        "study": study.name,
+        "running": running,
+        **dict.fromkeys(("objective", "goal", "epoch", "baseline", "best", "headline", "noise", "run")),
+        "caveats": [],
+        "counts": dict(Counter(experiment.status.value for experiment in experiments)),
+        "spent": {"tokens": tokens, "dollars": dollars},
+        "experiments": [brief_view(experiment) for experiment in experiments],
+    }
+    if run:
+        died = run.ended_at is None and not running
+        summary["run"] = {
+            "number": run.number,
+            "stop": "interrupted" if died else run.stop,
+            "stop_reason": "it was killed" if died else run.stop_reason,
+            "seed": run.settings["search"]["seed"],
+            **{name: getattr(run, name) for name in ("flow_run", "started_at", "ended_at")},
+        }
+    if not epoch:
+        return summary
+    baseline, best, ruler = study.get(epoch.baseline), study.best(), epoch.calibration["benchmark"]
+    headline = study.headline(best)
+    caveats = [f"{step.id}: {caveat}." for step in study.path_to(best) for caveat in step.caveats]
+    return summary | {
+        "objective": epoch.config["objective"],
+        "goal": epoch.config["goal"],
+        "epoch": epoch.number,
+        "baseline": brief_view(baseline),
+        "best": brief_view(best),
+        "headline": asdict(headline) if headline else None,
+        "noise": {
+            "noisy": ruler["noisy"],
+            "spread": ruler["spread"],
+            "resolution": RESOLUTION * ruler["spread"],
+        },
+        "caveats": [*epoch.calibration["warnings"], *caveats],
+    }
+
+
+def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:
+    """One experiment with its evidence. What is held out comes only on request."""
+    where = "experiment = :id"
+    runs = study.db.select(
+        Measurement, where if holdout else f"{where} AND purpose != 'holdout'", id=experiment.id
+    )
+    tokens, dollars = study.spent(where, id=experiment.id)
+    return {
+        **brief_view(as_seen(experiment, study.is_running())),
+        **({"holdout": experiment.holdout} if holdout else {}),
+        "detail": experiment.detail,
+        "tasks": experiment.tasks,
+        "spent": {"tokens": tokens, "dollars": dollars},
+        "gates": [asdict(gate) for gate in study.db.select(GateResult, where, id=experiment.id)],
+        "measurements": [asdict(run) for run in runs],
+        "annotations": [asdict(note) for note in study.db.select(Note, where, id=experiment.id)],
+    }

@@ -1,0 +1,68 @@
+"""A summary in sentences. It says no more than was measured."""
+
+from typing import Any
+
+from prefect_evo.core.text import count, figure, one_line
+
+
+def describe(summary: dict[str, Any]) -> list[str]:
+    run, best, baseline = summary["run"], summary["best"], summary["baseline"]
+    lines = [": ".join(filter(None, [f"Study {summary['study']}", one_line(summary["objective"] or "")]))]
+    if baseline:
+        direction = "higher" if summary["goal"] == "max" else "lower"
+        lines.append(
+            f"Baseline: {figure(baseline['score'])} ({direction} is better; epoch {summary['epoch']})"
+        )
+        if best["parent"]:
+            lines += [
+                f"Best: {best['id']} at {figure(best['score'])}: {one_line(best['hypothesis'])}",
+                _gain(summary),
+            ]
+        else:
+            lines.append("Best: the baseline. No change has proved better.")
+        if summary["noise"]["noisy"]:
+            lines.append(_noise(summary["noise"], baseline["score"]))
+    else:
+        lines.append(
+            "There is no baseline yet." + ("" if summary["running"] else " Start with pevo optimize.")
+        )
+    if counts := summary["counts"]:
+        tally = ", ".join(f"{number} {status}" for status, number in counts.items())
+        lines.append(f"Experiments: {sum(counts.values())} ({tally})")
+    if (spent := summary["spent"])["tokens"]:
+        price = "at an unknown price" if spent["dollars"] is None else f"for ${spent['dollars']:.4f}"
+        lines.append(f"Spent: {count(spent['tokens'], 'token')} {price}")
+    lines += [f"Caveat: {caveat}" for caveat in summary["caveats"]]
+    if run:
+        lines.append("A run is under way." if summary["running"] else f"Stopped: {run['stop_reason']}")
+    return lines
+
+
+def _gain(summary: dict[str, Any]) -> str:
+    headline = summary["headline"]
+    if not headline:
+        return "Gain: not yet compared with the baseline. That happens at the end of a run."
+    scale = abs(headline["baseline_score"])
+
+    def amount(value: float) -> str:
+        return f"{100 * value / scale:.3g}%" if scale else figure(value)
+
+    before, after = figure(headline["baseline_score"]), figure(headline["score"])
+    text = f"Gain: {amount(headline['gain'])}, from {before} to {after}"
+    if headline["low"] is not None:
+        text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
+        text += f", over {headline['pairs']} fresh pairs of runs)"
+        return text if headline["low"] > 0 else f"{text}. This does not confirm a gain."
+    if not headline["pairs"]:
+        return f"{text} (single runs, not repeated)"
+    if summary["noise"]["noisy"]:
+        return f"{text} (one pair of runs, so no interval)"
+    return f"{text} (the same on fresh runs)"
+
+
+def _noise(noise: dict[str, Any], baseline: float) -> str:
+    share = f" ({100 * noise['resolution'] / abs(baseline):.2g}%)" if baseline else ""
+    return (
+        f"Noise: one run varies by about {noise['spread']:.2g}, "
+        f"so the benchmark cannot resolve gains under about {noise['resolution']:.2g}{share}."
+    )

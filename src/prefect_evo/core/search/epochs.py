@@ -1,0 +1,60 @@
+"""Starting an epoch. Nothing is stored until its baseline has proved sound."""
+
+from pathlib import Path
+
+from prefect_evo.core.measure.baseline import measure_baseline
+from prefect_evo.core.measure.bench import Ledger
+from prefect_evo.core.measure.check import check_sensitivity
+from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.progress import progress
+from prefect_evo.core.search.plan import Plan
+from prefect_evo.core.store.records import Epoch, Experiment, Status, now
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import figure
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.workspace import Workspace
+
+
+def examine_base(plan: Plan, workspace: Workspace, name: str, logs: Path) -> Evidence:
+    """Measure and calibrate the base commit, then check that the benchmark measures the workspace."""
+    progress.info(f"Measuring the baseline at {plan.base[:10]}.")
+    evidence = measure_baseline(workspace, plan.base, Ledger(name, 1, emptied(logs)))
+    ruler = evidence.calibration.benchmark
+    noise = f"noisy: one run varies by about {figure(ruler.spread)}" if ruler.noisy else "deterministic"
+    progress.info(f"The baseline scores {figure(evidence.score)}, read from {ruler.source}. It is {noise}.")
+    if plan.site.config.check:
+        progress.info("Checking that the benchmark and the gates notice broken code.")
+        evidence.calibration.warnings = check_sensitivity(workspace, plan.base, plan.scope, evidence)
+    else:
+        evidence.calibration.warnings = ["It was not checked that the benchmark measures the workspace."]
+    for warning in evidence.calibration.warnings:
+        progress.warning(warning)
+    return evidence
+
+
+def start_epoch(study: Study, plan: Plan, workspace: Workspace, run: int) -> None:
+    assert plan.new_epoch
+    last = study.latest_epoch()
+    number = last.number + 1 if last else 1
+    name = f"baseline-{number}" if last else "baseline"
+    if last:
+        progress.info(f"Epoch {number} starts, because {plan.new_epoch}. Earlier scores no longer compare.")
+    evidence = examine_base(plan, workspace, name, study.evidence_dir(name, 1))
+    study.repo.pin(f"{study.name}/{name}", plan.base)
+    config, calibration = plan.site.config.model_dump(), evidence.calibration.model_dump()
+    baseline = Experiment(
+        name,
+        number=0,
+        epoch=number,
+        parent=None,
+        status=Status.KEPT,
+        hypothesis="The code as it was",
+        reason=plan.new_epoch,
+        commit=plan.base,
+        tree=study.repo.tree_of(plan.base),
+        run=run,
+        finished_at=now(),
+        **evidence.figures(),
+    )
+    epoch = Epoch(number, plan.base, name, plan.new_epoch, plan.fingerprint, config, calibration)
+    study.db.add(epoch, baseline, *evidence.ledger.gates, *evidence.ledger.measurements)

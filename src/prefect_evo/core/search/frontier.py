@@ -1,0 +1,23 @@
+"""The study's kept experiments, as the strategies see them."""
+
+from prefect_evo.core.search.strategies import Candidate
+from prefect_evo.core.store.records import Epoch, Experiment
+from prefect_evo.core.store.study import Study
+
+
+def signed_tasks(experiment: Experiment, epoch: Epoch) -> dict[str, float]:
+    """Its task scores, signed so that more is better. A task may have a direction of its own."""
+    directions = epoch.calibration["benchmark"]["directions"]
+    return {
+        task: score if directions.get(task, epoch.config["goal"]) == "max" else -score
+        for task, score in experiment.tasks.items()
+    }
+
+
+def candidates(study: Study) -> list[Candidate]:
+    epoch = study.epoch()
+    sign = 1 if epoch.config["goal"] == "max" else -1
+    return [
+        Candidate(kept.id, sign * (kept.standing or 0), signed_tasks(kept, epoch), study.children(kept))
+        for kept in study.frontier()
+    ]

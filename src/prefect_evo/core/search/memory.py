@@ -1,0 +1,126 @@
+"""What the study has learnt, cut to fit a brief at any size of tree. Nothing held out is read here."""
+
+import json
+import random
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from prefect_evo.core.search.frontier import signed_tasks
+from prefect_evo.core.store.records import Experiment, Note
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import ending, figure, one_line
+
+_NEWEST, _SAMPLED = 10, 150
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Each part is text within its own allowance; together they stay under 24,000 characters."""
+
+    path: str
+    in_flight: str
+    other_wins: str
+    discarded: str
+    refused: str
+    failures: list[str]
+    weakest: str
+    notes: str
+
+
+def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
+    epoch = study.epoch().number
+    path = study.path_to(parent)
+    on_path = {step.id for step in path}
+
+    def tried(where: str) -> list[Experiment]:
+        """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
+        where = f"parent IS NOT NULL AND {where}"
+        newest = study.db.select(Experiment, where, "number DESC", _NEWEST)
+        if len(newest) < _NEWEST:
+            return newest
+        shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
+        older = f"{where} AND number < {newest[-1].number}"
+        return newest + study.db.select(Experiment, older, shuffled, _SAMPLED)
+
+    def line(experiment: Experiment) -> str:
+        # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
+        stale = experiment.epoch != epoch and experiment.status in ("kept", "discarded")
+        outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
+        return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
+
+    running = study.db.select(Experiment, "status = 'running' AND id IS NOT :id", "number", 32, id=asker)
+    broken = study.db.select(
+        Experiment, "status IN ('rejected', 'failed') AND detail != ''", "number DESC", 3
+    )
+    steps = [f"{step.id}, score {figure(step.score)}: {one_line(step.hypothesis)}" for step in path]
+    return Memory(
+        path="\n".join(_fit(reversed(steps), 2000)[::-1]),
+        in_flight=_lines(
+            (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
+        ),
+        other_wins=_lines((line(one) for one in tried("status = 'kept'") if one.id not in on_path), 1500),
+        discarded=_lines(map(line, tried("status IN ('discarded', 'pruned')")), 4500),
+        refused=_lines(map(line, tried("status IN ('rejected', 'failed')")), 4000),
+        failures=[
+            f"{line(one)}\n{ending(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
+            for one in broken
+        ],
+        weakest=weakest_tasks(study, parent, 2500),
+        notes=_lines(map(_note, study.db.select(Note, order="rowid DESC", limit=100)), 2500),
+    )
+
+
+def read_traces(study: Study, experiment: Experiment) -> dict[str, dict[str, Any]]:
+    """The traces of its latest attempt that has any."""
+    for attempt in range(experiment.attempt, 0, -1):
+        if (path := study.evidence_dir(experiment.id, attempt) / "traces.json").exists():
+            try:
+                return dict(json.loads(path.read_bytes()))
+            except ValueError:  # Cut short by a crash.
+                continue
+    return {}
+
+
+def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
+    """The worst tasks first, each with its trace. Without scores, the traces that tell of a failure."""
+    traces = read_traces(study, experiment)
+    signed = signed_tasks(experiment, study.epoch())
+    failed = [
+        task
+        for task, trace in traces.items()
+        if trace.get("failure_reason") or trace.get("status") == "failed"
+    ]
+    tasks = sorted(signed, key=signed.__getitem__) or failed
+    rows = (
+        one_line(
+            f"task {task}, score {figure(experiment.tasks.get(task))} {_gist(traces.get(task, {}))}",
+            min(room - 1, 500),
+        )
+        for task in tasks[:8]
+    )
+    return _lines(rows, room)
+
+
+def _gist(trace: dict[str, Any]) -> str:
+    routine = {"experiment_id", "task_id", "score", "started_at", "ended_at", "artifacts", "direction"}
+    keys = sorted(trace.keys() - routine, key=lambda key: (key not in ("failure_reason", "summary"), key))
+    return json.dumps({key: trace[key] for key in keys}, ensure_ascii=False) if keys else ""
+
+
+def _note(note: Note) -> str:
+    about = " ".join(filter(None, [note.experiment, note.task and f"task {note.task}"]))
+    return one_line(f"On {about}: {note.text}" if about else note.text, 1000)
+
+
+def _fit(lines: Iterable[str], room: int) -> list[str]:
+    fitting = []
+    for line in lines:
+        if (room := room - len(line) - 1) < 0:
+            break
+        fitting.append(line)
+    return fitting
+
+
+def _lines(lines: Iterable[str], room: int) -> str:
+    return "\n".join(_fit(lines, room))

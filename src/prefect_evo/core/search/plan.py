@@ -1,0 +1,106 @@
+"""What a run will measure: which base commit, and whether its scores compare with the stored ones."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git import Repo
+from prefect_evo.core.process.confine import require_bubblewrap
+from prefect_evo.core.scope.commands import named_files, outside_scripts
+from prefect_evo.core.scope.patterns import within
+from prefect_evo.core.scope.rules import Scope, commands_of
+from prefect_evo.core.store.records import Epoch
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace import junk
+from prefect_evo.core.workspace.checkout import submodules
+from prefect_evo.core.workspace.links import Link, fingerprint
+from prefect_evo.core.workspace.site import Site, python_roots
+
+_RULER = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    site: Site
+    base: str
+    scope: Scope
+    fingerprint: dict[str, str]
+    new_epoch: str | None
+    """Why a baseline must be measured; None if the stored one stands."""
+    warnings: list[str]
+
+
+def make_plan(
+    repo: Repo, config: StudyConfig, epoch: Epoch | None, *, rebase: bool = False, allow_dirty: bool = False
+) -> Plan:
+    head = repo.head()
+    if config.confine:
+        require_bubblewrap()
+    links = tuple(Link.to(repo.root, name) for name in config.link)
+    ruler = _fingerprint(repo, config, links)
+    scope = Scope(repo, head, config)
+    base, reason, warnings = head, None, []
+    if epoch is None:
+        reason = "the study began"
+    elif rebase:
+        reason = "it was rebased"
+    else:
+        if changed := [name for name in ruler if ruler[name] != epoch.fingerprint.get(name, ruler[name])]:
+            reason = f"{listing(changed, 20)} changed"
+        scripts = scope.named.intersection(change.path for change in repo.changes(epoch.base, head))
+        # New commands come with their scripts, so the base moves only if the pinned one lacks those.
+        if head != epoch.base and not (changed and scripts):
+            base, scope = epoch.base, Scope(repo, epoch.base, config)
+            unused = f", without your changes to {listing(sorted(scripts))}" if scripts else ""
+            warnings.append(
+                f"HEAD has moved. The study stays on its base {base[:10]}{unused}; --rebase starts from HEAD."
+            )
+    for link in links:
+        if link.shared and any(within(path, {link.name}) for path in scope.files):
+            raise PevoError(
+                f"The linked path {link.name} is too large to copy, and holds tracked files.",
+                "link the ignored files or folders inside it instead.",
+            )
+    warnings += _uncommitted(repo, config, scope, refuse=bool(reason) and base == head and not allow_dirty)
+    if absent := [path for path, checkout in submodules(repo, base).items() if checkout is None]:
+        warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
+    python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
+    return Plan(Site(repo, config, links, python_path), base, scope, ruler, reason, warnings)
+
+
+def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> dict[str, str]:
+    """A digest for each thing that gives a score its meaning. Files in the repository go with the base."""
+    scripts = [path for command in commands_of(config) for path in outside_scripts(command, repo.root)]
+    parts = {
+        **config.model_dump(include=_RULER),
+        "linked data": [(link.name, fingerprint(link.source, strict=False)[0]) for link in links],
+        "a script outside the repository": [_digest(path.read_bytes()) for path in scripts],
+    }
+    return {name: _digest(json.dumps(part).encode()) for name, part in parts.items()}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool) -> list[str]:
+    edited, untracked = (
+        [path for path in paths if path != FILE_NAME and not within(path, set(config.link))]
+        for paths in repo.uncommitted()
+    )
+    untracked = [path for path in untracked if not junk.has_junk_name(path)]
+    loose = {*edited, *untracked}
+    vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
+    vital |= {path for command in commands_of(config) for path in named_files(command, loose)}
+    if vital and refuse:
+        raise PevoError(
+            f"There are uncommitted changes in {listing(sorted(vital))}, and only commits are measured.",
+            "commit or stash them. To go on without them, pass --allow-dirty.",
+        )
+    if not loose:
+        return []
+    names = listing([*sorted(vital), *sorted(loose - vital)])
+    return [f"Uncommitted changes are not measured: {names}. To include them, commit them and pass --rebase."]

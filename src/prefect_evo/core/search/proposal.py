@@ -1,0 +1,79 @@
+"""Where proposing ends: an agent's edit becomes a pinned commit, which is then admitted or not."""
+
+from prefect_evo.core.errors import Failure, Rejection
+from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.progress import progress
+from prefect_evo.core.scope.review import review_changes
+from prefect_evo.core.search.run import LiveRun
+from prefect_evo.core.store.records import Experiment, Status
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.workspace import Workspace
+
+# An agent that crashed may have left the same tree, but that one was never measured.
+_MEASURED_TWIN = """tree = :tree AND epoch = :epoch AND finished_at IS NOT NULL AND (
+    EXISTS (SELECT 1 FROM gate_results WHERE study = :study AND experiment = experiments.id)
+    OR EXISTS (SELECT 1 FROM measurements WHERE study = :study AND experiment = experiments.id)
+)"""
+
+
+def edit_label(experiment: Experiment) -> str:
+    """Names one attempt, even among repositories that stood at the same path."""
+    return f"{experiment.id} {experiment.attempt} {experiment.created_at}"
+
+
+def commit_edit(run: LiveRun, experiment: Experiment, workspace: Workspace) -> Experiment:
+    """Commit the workspace as it lies, on the parent. Raises a `Rejection` if no commit can hold the edit."""
+    study, repo = run.study, run.study.repo
+    experiment, parent = study.get(experiment.id), study.get(experiment.parent)
+    assert parent.commit
+    snapshot = workspace.snapshot()
+    if snapshot.left_out:
+        progress.info(f"{experiment.id}  leaves out as build output: {listing(snapshot.left_out)}")
+    hypothesis = experiment.hypothesis
+    if not hypothesis and (changes := repo.changes(parent.commit, snapshot.tree)):
+        hypothesis = f"Edit {listing(change.path for change in changes)}"
+    message = f"{hypothesis or 'Change nothing'}\n\nPevo-Experiment: {study.name}/{experiment.id}\n"
+    commit = repo.commit(snapshot.tree, parent.commit, message)
+    if experiment.commit:
+        repo.pin(f"{study.name}/{experiment.id}.attempt-1", experiment.commit)
+    repo.pin(f"{study.name}/{experiment.id}", commit)
+    experiment = study.update(experiment, commit=commit, tree=snapshot.tree, hypothesis=hypothesis)
+    if snapshot.in_submodules:
+        raise Rejection(f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})")
+    return experiment
+
+
+def is_fruitless(run: LiveRun, broken: Experiment, repaired: Experiment) -> bool:
+    """Whether a repair changed nothing, or only undid the edit."""
+    return repaired.tree in (run.study.repo.tree_of(broken.commit), run.study.get(broken.parent).tree)
+
+
+def drop_repair(run: LiveRun, broken: Experiment, evidence: Evidence) -> Experiment:
+    """Let the first attempt's commit and verdict stand."""
+    assert broken.commit and evidence.failure
+    repo = run.study.repo
+    repo.pin(f"{run.study.name}/{broken.id}", broken.commit)
+    first = {"commit": broken.commit, "tree": repo.tree_of(broken.commit)}
+    return run.fail(broken, evidence.failure, **first, **evidence.figures())
+
+
+def admit(run: LiveRun, experiment: Experiment) -> Experiment:
+    """Conclude an experiment that is empty, out of scope or a repeat. Nothing in it has run yet."""
+    study = run.study
+    parent = study.get(experiment.parent)
+    assert experiment.commit and experiment.tree and parent.commit
+    if experiment.tree == parent.tree:
+        return run.fail(experiment, Failure("no change: the agent left the files as they were"))
+    try:
+        review_changes(study.repo, run.scope(parent), parent.commit, experiment.commit)
+    except Rejection as rejection:
+        return run.fail(experiment, rejection)
+    twin = study.db.first(Experiment, _MEASURED_TWIN, tree=experiment.tree, epoch=experiment.epoch)
+    if twin and twin.status in (Status.REJECTED, Status.FAILED):
+        reason = f"a repeat of {twin.id}: {twin.reason}"
+        return run.conclude(experiment, twin.status, reason, detail=twin.detail)
+    first = twin.id if twin else run.claims.setdefault(experiment.tree, experiment.id)
+    if first != experiment.id:
+        reason = f"a repeat of {first}, so it was not measured again"
+        return run.conclude(experiment, Status.DISCARDED, reason, score=twin.score if twin else None)
+    return experiment

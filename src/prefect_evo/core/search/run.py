@@ -1,0 +1,93 @@
+"""One run of a study: what its experiments share while it lasts."""
+
+import contextlib
+import random
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.errors import Failure, Interrupted, Rejection
+from prefect_evo.core.measure.ruler import Calibration
+from prefect_evo.core.measure.trial import Evidence, Job
+from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.progress import progress
+from prefect_evo.core.scope.rules import Scope
+from prefect_evo.core.search.gates import gates_below
+from prefect_evo.core.search.plan import Plan
+from prefect_evo.core.search.stopping import StopRules
+from prefect_evo.core.store.records import Epoch, Experiment, Spend, Status, now
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import figure, one_line
+
+
+class LiveRun:
+    def __init__(self, study: Study, plan: Plan, number: int, seed: int) -> None:
+        self.study = study
+        self.plan = plan
+        self.config = plan.site.config
+        self.number = number
+        self.seed = seed
+        self.rules = StopRules(study, self.config, number)
+        self.claims: dict[str, str] = {}
+        """Which experiment is measuring each tree."""
+
+    def rng(self, *labels: object) -> random.Random:
+        """Chance that depends on the seed and the labels alone, not on what ran first."""
+        return random.Random(repr((self.seed, *labels)))
+
+    def gates(self, parent: Experiment) -> list[Gate]:
+        return gates_below(self.study, self.config, parent)
+
+    def scope(self, parent: Experiment) -> Scope:
+        gates = self.gates(parent)
+        if gates == self.config.gates:
+            return self.plan.scope
+        return Scope(self.study.repo, self.plan.base, self.config, gates)
+
+    def calibration(self) -> Calibration:
+        return Calibration.model_validate(self.study.epoch().calibration)
+
+    def job(self, candidate: Experiment, parent: Experiment) -> Job:
+        logs = self.study.evidence_dir(candidate.id, candidate.attempt)
+        seed = repr((self.seed, candidate.id, candidate.attempt, parent.id))
+        return Job(self.plan.site, candidate, parent, self.gates(parent), self.calibration(), logs, seed)
+
+    def record(self, evidence: Evidence) -> None:
+        """Store the runs behind some evidence, and any noise that they revealed."""
+        with self.study.db.transaction():
+            self.study.db.add(*evidence.ledger.gates, *evidence.ledger.measurements)
+            epoch = self.study.epoch()
+            for name, ruler in evidence.calibration.model_dump(include={"benchmark", "holdout"}).items():
+                if ruler and ruler["noisy"] and not epoch.calibration[name]["noisy"]:
+                    epoch.calibration[name] = ruler
+                    self.study.db.update(Epoch, {"number": epoch.number}, calibration=epoch.calibration)
+                    progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
+
+    def spend(self, experiment: Experiment, tokens: int, dollars: float | None) -> None:
+        self.study.db.add(Spend(self.number, experiment.id, tokens, dollars))
+
+    def conclude(self, experiment: Experiment, status: Status, reason: str, **fields: Any) -> Experiment:
+        with self.study.db.transaction():
+            done = self.study.update(experiment, status=status, reason=reason, finished_at=now(), **fields)
+            self.rules.note_finish(new_best=status is Status.KEPT and self.study.best().id == done.id)
+        what = one_line(done.hypothesis, 100) or "(no hypothesis)"
+        progress.info(f"{done.id}  {status:<9}  {figure(done.score)}  {what}: {one_line(done.reason)}")
+        return done
+
+    def fail(self, experiment: Experiment, failure: Failure, **fields: Any) -> Experiment:
+        status = Status.REJECTED if isinstance(failure, Rejection) else Status.FAILED
+        return self.conclude(experiment, status, failure.reason, detail=failure.detail, **fields)
+
+    @contextlib.contextmanager
+    def time_limited(self) -> Iterator[None]:
+        """At the time limit, stop what is running inside, and carry on after it."""
+        with supervised() as supervisor:
+            timer = threading.Timer(self.rules.seconds_left, supervisor.stop)
+            timer.start()
+            try:
+                with contextlib.suppress(Interrupted):
+                    yield
+            finally:
+                timer.cancel()
+        current_supervisor().raise_if_stopped()

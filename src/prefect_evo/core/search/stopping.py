@@ -1,0 +1,84 @@
+"""When a run stops starting experiments, and why."""
+
+import re
+import threading
+import time
+from typing import NamedTuple
+
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.errors import AgentFailure, PevoError
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import count, figure
+
+SAME_FAILURES = 3
+"""An agent that fails this often in a row, in the same way, ends the run."""
+
+
+class Stop(NamedTuple):
+    rule: str
+    reason: str
+
+
+class StopRules:
+    def __init__(self, study: Study, config: StudyConfig, run: int) -> None:
+        self.started = 0
+        self._study = study
+        self._config = config
+        self._run = run
+        self._deadline = time.monotonic() + config.search.time_limit
+        self._since_best = 0
+        self._agent_failures: list[str] = []
+        self._lock = threading.Lock()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    def reached(self) -> Stop | None:
+        search = self._config.search
+        if search.target is not None:
+            best = self._study.best()
+            if self._config.sign * ((best.standing or 0) - search.target) >= 0:
+                return Stop("target", f"{best.id} reached the target of {figure(search.target)}")
+        if spent := self.budget_spent():
+            return spent
+        if not self.seconds_left:
+            return Stop("time", f"the time limit of {search.time_limit:g} s was reached")
+        if self.started >= search.experiments:
+            return Stop("count", f"the count of {count(search.experiments, 'experiment')} was reached")
+        if search.stall and self._since_best >= search.stall:
+            return Stop("stall", f"it stalled: no new best in {count(self._since_best, 'experiment')}")
+        return None
+
+    def budget_spent(self) -> Stop | None:
+        search = self._config.search
+        if not (search.max_tokens or search.max_dollars):
+            return None
+        tokens, dollars = self._study.spent("run = :run", run=self._run)
+        if search.max_tokens and tokens >= search.max_tokens:
+            return Stop("tokens", f"the budget of {search.max_tokens} tokens was spent ({tokens} used)")
+        if search.max_dollars and dollars is None:
+            return Stop("dollars", "a model call had no known price, so the dollar budget cannot be kept")
+        if search.max_dollars and dollars and dollars >= search.max_dollars:
+            budget = f"{search.max_dollars:g} dollars"
+            return Stop("dollars", f"the budget of {budget} was spent ({dollars:.4f} used)")
+        return None
+
+    def note_finish(self, *, new_best: bool) -> None:
+        with self._lock:
+            self._since_best = 0 if new_best else self._since_best + 1
+
+    def note_agent(self, failure: AgentFailure | None) -> None:
+        """Count how the agent's own process ended. Raises a `PevoError` once it keeps failing alike."""
+        with self._lock:
+            if failure is None:
+                self._agent_failures.clear()
+                return
+            self._agent_failures.append(re.sub(r"\S*\d\S*", "", failure.reason))  # Ids and times vary.
+            latest = self._agent_failures[-SAME_FAILURES:]
+        if latest == latest[:1] * SAME_FAILURES:
+            raise PevoError(
+                f"The agent failed {SAME_FAILURES} times in a row in the same way: {failure}",
+                "see that it is installed, logged in and has time enough (agent_timeout); "
+                "pevo logs EXPERIMENT shows its output. Then run pevo optimize again.",
+            )

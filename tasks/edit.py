@@ -1,0 +1,26 @@
+from prefect_evo.blocks.agents.base import Agent
+from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.errors import Failure
+from prefect_evo.core.search.proposal import commit_edit, edit_label
+from prefect_evo.core.search.run import LiveRun
+from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.workspace.workspace import Workspace
+from prefect_evo.tasks.step import step
+
+
+@step("edit", "edit {experiment.id}")
+def edit(
+    run: LiveRun, experiment: Experiment, brief: str, workspace: Workspace, agent: Agent
+) -> Failure | None:
+    """Have the agent edit, and pin what it left as a commit, even if it failed. Returns how it failed."""
+    failure = None
+    try:
+        agent.edit(Assignment(run, experiment, brief, workspace))
+        workspace.mark_edited(edit_label(experiment))
+    except Failure as error:
+        failure = error
+    try:
+        commit_edit(run, experiment, workspace)
+    except Failure as error:
+        failure = failure or error
+    return failure

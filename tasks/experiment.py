@@ -1,0 +1,54 @@
+from typing import Any
+
+from prefect.client.schemas.objects import State
+from prefect.runtime import task_run
+from prefect.states import Completed
+
+from prefect_evo.blocks.crew import Crew
+from prefect_evo.core.errors import AgentFailure, Failure, WorkspaceLost
+from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.search.proposal import drop_repair, is_fruitless
+from prefect_evo.core.search.run import LiveRun
+from prefect_evo.core.store.records import Experiment, Status
+from prefect_evo.tasks.admit import admit
+from prefect_evo.tasks.edit import edit
+from prefect_evo.tasks.ideate import ideate
+from prefect_evo.tasks.judge import judge
+from prefect_evo.tasks.materialize_workspace import materialize_workspace
+from prefect_evo.tasks.measure import measure
+from prefect_evo.tasks.step import RETRIES, step
+
+
+@step("experiment", "{experiment.id} from {experiment.parent}", leases=True)
+def run_experiment(run: LiveRun, crew: Crew, experiment: Experiment) -> State[Any]:
+    """Take one experiment from wherever the store says it is to its verdict, which names the final state."""
+    experiment, evidence = run.study.get(experiment.id), None
+    try:
+        while experiment.status is Status.RUNNING:  # A second round is the repair.
+            if not experiment.tree:
+                experiment = _propose(run, crew, experiment, evidence)
+            if experiment.status is Status.RUNNING:
+                experiment = admit(run, experiment)
+            if experiment.status is Status.RUNNING:
+                evidence = measure(run.job(experiment, run.study.get(experiment.parent)), crew.backend)
+                experiment = judge(run, crew, experiment, evidence)
+    except WorkspaceLost:
+        if task_run.run_count <= RETRIES:
+            raise
+        experiment = run.fail(experiment, Failure(f"its workspace was deleted {RETRIES + 1} times"))
+    return Completed(name=experiment.status.title(), message=f"{experiment.hypothesis}: {experiment.reason}")
+
+
+def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | None) -> Experiment:
+    """The proposing half, which ends in a pinned commit. `last` is the evidence that called for a repair."""
+    brief = ideate(run, experiment)
+    with crew.backend.lease(run.plan.site, "edit") as workspace:
+        materialize_workspace(run, experiment, workspace, setup=crew.agent.reads_output)
+        failure = edit(run, experiment, brief, workspace, crew.agent)
+    edited = run.study.get(experiment.id)
+    if last and (isinstance(failure, AgentFailure) or is_fruitless(run, experiment, edited)):
+        edited = drop_repair(run, experiment, last)
+    elif failure:
+        edited = run.fail(edited, failure)
+    run.rules.note_agent(failure if isinstance(failure, AgentFailure) else None)
+    return edited
