@@ -1,0 +1,70 @@
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support.model import ScriptedModel
+from support.project import Project
+from support.server import PrefectServer, free_port
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Prefect reads its settings on import, so they are set before any test module loads.
+_HOME = tempfile.TemporaryDirectory(prefix="pevo-tests-")
+_PORT = free_port()
+for name in list(os.environ):
+    if name.startswith(("PREFECT_", "GIT_", "OPENAI_", "ANTHROPIC_", "PEVO_")) or name.lower().endswith(
+        "_proxy"
+    ):
+        del os.environ[name]
+os.environ |= {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "PREFECT_HOME": _HOME.name,
+    "PREFECT_API_URL": f"http://127.0.0.1:{_PORT}/api",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "DO_NOT_TRACK": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+}
+
+
+def pytest_unconfigure():
+    _HOME.cleanup()
+
+
+@pytest.fixture(scope="session")
+def server():
+    with PrefectServer(Path(_HOME.name), _PORT) as running:
+        yield running
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogHandler
+
+        APILogHandler().flush()
+        EventsWorker.drain_all(timeout=20)
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch, capfd):
+    """A repository, for commands that need no Prefect server."""
+    monkeypatch.setenv("PEVO_CACHE_DIR", str(tmp_path / "the cache"))
+    monkeypatch.setenv("OUT", str(tmp_path))
+    project = Project(tmp_path, capfd)
+    monkeypatch.chdir(project.root)
+    yield project
+    project.end_children()
+
+
+@pytest.fixture
+def project(bare, server):
+    return bare
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ScriptedModel() as scripted:
+        monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-key-for-tests")
+        yield scripted

@@ -1,0 +1,76 @@
+"""A scripted server that speaks OpenAI's chat API over HTTP."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def call(name, **arguments):
+    return {
+        "id": f"call-{name}",
+        "type": "function",
+        "function": {"name": name, "arguments": json.dumps(arguments)},
+    }
+
+
+def text_of(request):
+    return "\n".join(str(message.get("content")) for message in request["messages"])
+
+
+class ScriptedModel(ThreadingHTTPServer):
+    """A reply is text, a list of tool calls, or an HTTP status with a message. Each costs 100 tokens.
+
+    `edit` answers an editor's request; by default it takes the next of `replies`.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.replies = []
+        self.edit = lambda request: self.replies.pop(0)
+        self.verify = lambda request: "PASS"
+        self.requests = []
+        self.verifications = []
+        self.keys = set()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.keys.add(self.headers["Authorization"])
+        verifying = "You are the verifier" in text_of(request)
+        (self.server.verifications if verifying else self.server.requests).append(request)
+        reply = (self.server.verify if verifying else self.server.edit)(request)
+        if isinstance(reply, tuple):
+            status, body = reply[0], {"error": {"message": reply[1]}}
+        else:
+            message = {"role": "assistant", "tool_calls" if isinstance(reply, list) else "content": reply}
+            status, body = (
+                200,
+                {
+                    "id": "reply",
+                    "object": "chat.completion",
+                    "created": 1_790_000_000,
+                    "model": request["model"],
+                    "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+                    "usage": {"prompt_tokens": 80, "completion_tokens": 20, "total_tokens": 100},
+                },
+            )
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Retry-After", "0.01")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass

@@ -1,0 +1,162 @@
+"""A user's repository, and `pevo` as they would type it. `$OUT` is a folder beside it, for scripts' notes."""
+
+import contextlib
+import json
+import shlex
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import psutil
+
+from prefect_evo.cli import main
+
+FILES = {
+    "solution.py": "COST = 100\n\n\ndef double(n):\n    return 2 * n\n",
+    "bench.py": """\
+        import os
+        import solution
+
+        with open(os.environ["OUT"] + "/runs", "a") as runs:
+            print(os.environ["EVO_EXPERIMENT_ID"], file=runs)
+        print(solution.COST)
+    """,
+    "tests/test_solution.py": """\
+        import unittest
+        import solution
+
+
+        class Double(unittest.TestCase):
+            def test_double(self):
+                self.assertEqual(solution.double(2), 4, "DOUBLING-IS-BROKEN")
+    """,
+    ".gitignore": "/data\n/local*\n",
+}
+GATE = "python -m unittest discover -s tests"
+BREAK = "sed -i 's/2 \\* n/3 * n/' solution.py"
+
+
+def cost(value):
+    """A shell command that gives the solution this score."""
+    return f'sed -i "s/^COST = .*/COST = {value}/" solution.py'
+
+
+def append(code, path="solution.py"):
+    return f"printf '%s\\n' {shlex.quote(textwrap.dedent(code))} >> {path}"
+
+
+def git(*args, cwd):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost", "-c", "protocol.file.allow=always"]
+    return subprocess.run(
+        ["git", *identity, *args], cwd=cwd, check=True, capture_output=True, text=True
+    ).stdout
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+class Project:
+    def __init__(self, outside, capture):
+        self.outside = outside
+        self.root = outside / "my repo"
+        self.root.mkdir()
+        self._capture = capture
+        self._children = []
+        self.git("init", "-q", "-b", "main")
+        self.commit(FILES)
+
+    def git(self, *args):
+        return git(*args, cwd=self.root)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(textwrap.dedent(text))
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "-m", "Work")
+
+    def run(self, *args):
+        self._capture.readouterr()
+        code = main([str(arg) for arg in args])
+        return Result(code, *self._capture.readouterr())
+
+    def ok(self, *args):
+        result = self.run(*args)
+        assert result.code == 0, result.err
+        return result
+
+    def refused(self, *args):
+        """The message of a command that must fail cleanly."""
+        result = self.run(*args)
+        assert result.code == 1, result.out + result.err
+        assert "\nFix: " in result.err
+        return result.err
+
+    def json(self, *args):
+        return json.loads(self.ok(*args, "--json").out)
+
+    def init(self, *flags, benchmark="python bench.py", goal="min", gate=GATE):
+        self.ok("init", "--benchmark", benchmark, "--goal", goal, *(["--gate", gate] if gate else []), *flags)
+
+    def agent(self, *edits, otherwise="true"):
+        """A command agent that makes these edits, one for each new experiment, and saves its briefs."""
+        first = len(self.json("status")["experiments"]) + 1
+        cases = "".join(f"exp-{number:04d})\n{edit}\n;;\n" for number, edit in enumerate(edits, first))
+        script = self.outside / "agent"
+        script.write_text(
+            'cat > "$OUT/brief-$PEVO_EXPERIMENT-$PEVO_ATTEMPT"\n'
+            'echo "$PEVO_EXPERIMENT" >> "$OUT/calls"\n'
+            'echo "idea of $PEVO_EXPERIMENT"\n'
+            f'N=$(expr "${{PEVO_EXPERIMENT#exp-}}" + 0)\ncase $PEVO_EXPERIMENT in\n{cases}*)\n{otherwise}\n;;\nesac\n'
+        )
+        return f"command:sh {shlex.quote(str(script))}"
+
+    def optimize(self, *edits, flags=()):
+        """Run these edits in turn, with no change in a repair, and return their experiments."""
+        agent = self.agent(*(f'[ "$PEVO_ATTEMPT" = 1 ] || exit 0\n{edit}' for edit in edits))
+        summary = self.json(
+            "optimize", "--agent", agent, "--experiments", len(edits), "--parallel", 1, *flags
+        )
+        return summary["experiments"][-len(edits) :]
+
+    def brief(self, number, attempt=1):
+        return (self.outside / f"brief-exp-{number:04d}-{attempt}").read_text()
+
+    def lines(self, name):
+        path = self.outside / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in (self.root / ".git/pevo").rglob("*") if path.is_file())
+
+    def spawn(self, *args, **options):
+        """`pevo` as a process of its own, writing to `$OUT/output`."""
+        with (self.outside / "output").open("w") as output:
+            command = [sys.executable, "-m", "prefect_evo", *map(str, args)]
+            process = subprocess.Popen(
+                command, stdout=output, stderr=output, start_new_session=True, **options
+            )
+        self._children.append(process)
+        return process
+
+    def survivors(self):
+        """Live processes that were started on this project's behalf."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("OUT") == str(self.outside) and process.status() != "zombie":
+                    found.append(process)
+        return found
+
+    def end_children(self):
+        for process in self._children:
+            process.kill()
+            process.wait()

@@ -1,0 +1,70 @@
+"""A real Prefect server on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import httpx
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+class PrefectServer:
+    def __init__(self, home, port):
+        self.url = f"http://127.0.0.1:{port}/api"
+        self._home = home
+        self._port = port
+
+    def __enter__(self):
+        from prefect_evo.cli.server import SERVER_SETTINGS
+
+        self._home.mkdir(exist_ok=True)
+        command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
+        own = {"PREFECT_HOME": str(self._home), "PREFECT_API_URL": self.url, "PREFECT_UI_ENABLED": "0"}
+        with (self._home / "server.log").open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "--host", "127.0.0.1", "--port", str(self._port), "--log-level", "error"],
+                env={**os.environ, **SERVER_SETTINGS, **own},
+                cwd=self._home,
+                stdout=log,
+                stderr=log,
+            )
+        wait_until(self._answers)
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
+
+    def post(self, path, **body):
+        return httpx.post(self.url + path, json=body, timeout=60).raise_for_status().json()
+
+    def flow_run(self, run_id):
+        return httpx.get(f"{self.url}/flow_runs/{run_id}", timeout=60).raise_for_status().json()
+
+    def task_runs(self, run_id):
+        return self.post("/task_runs/filter", flow_runs={"id": {"any_": [run_id]}})
+
+    def logs(self, run_id):
+        return [log["message"] for log in self.post("/logs/filter", logs={"flow_run_id": {"any_": [run_id]}})]
+
+    def _answers(self):
+        assert self.process.poll() is None, (self._home / "server.log").read_text()
+        try:
+            return httpx.get(f"{self.url}/health").is_success
+        except httpx.TransportError:
+            return False
