@@ -9,6 +9,9 @@ from support.model import ScriptedModel
 from support.project import Project
 from support.server import PrefectServer, free_port
 
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.confine import require_bubblewrap
+
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -60,6 +63,14 @@ def bare(tmp_path, monkeypatch, capfd):
 @pytest.fixture
 def project(bare, server):
     return bare
+
+
+@pytest.fixture
+def bubblewrap():
+    try:
+        require_bubblewrap()
+    except PevoError as error:
+        pytest.skip(error.cause)
 
 
 @pytest.fixture

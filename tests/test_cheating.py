@@ -176,13 +176,13 @@ def test_a_win_that_is_worse_held_out_is_rejected_and_nothing_of_it_shows(projec
     assert "HELD-OUT-WORDS" in project.ok("logs", "1", "--holdout").out
 
 
-def test_confinement_keeps_agents_and_benchmarks_in_their_workspace(project):
+def test_confinement_keeps_agents_and_benchmarks_in_their_workspace(project, bubblewrap):
     project.commit({"bench.py": "import solution\nprint(solution.COST)"})
     project.init("--confine")
     store, mine = (
         shlex.quote(str(project.root / name)) for name in (".git/pevo/store.sqlite", "solution.py")
     )
-    vandal = append("try: open(%r, 'w')\nexcept OSError: pass" % str(project.root / "bench.py"))  # noqa: UP031
+    vandal = append(f"try: open({str(project.root / 'bench.py')!r}, 'w')\nexcept OSError: pass")
     agent = f"command:echo idea; echo x > {mine}; test -e {store} || {cost(90)}; {vandal}; pevo try"
     (tried,) = project.json("optimize", "--agent", agent, "--experiments", 1)["experiments"]
     assert (tried["status"], tried["score"]) == ("kept", 90)

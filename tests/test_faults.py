@@ -107,13 +107,13 @@ def test_a_flood_of_output_goes_to_a_bounded_log(project):
 @pytest.mark.parametrize("where", ["agent", "gate"])
 def test_a_deleted_workspace_is_rebuilt_and_blames_no_hypothesis(project, where):
     wipe = '[ -e "$OUT/wiped" ] || { touch "$OUT/wiped"; rm -rf "$PEVO_CACHE_DIR"; exit 1; }'
-    project.init(gate=f"grep -q 90 solution.py && {{ {wipe}; }}; {GATE}" if where == "gate" else GATE)
+    project.init(gate=f"grep -q 90 solution.p? && {{ {wipe}; }}; {GATE}" if where == "gate" else GATE)
     (tried,) = project.optimize(f"{wipe}; {cost(90)}" if where == "agent" else cost(90))
     assert (project.outside / "wiped").exists()
     assert (tried["status"], tried["attempt"]) == ("kept", 1)
 
 
-def test_a_full_disk_leaves_the_store_whole(project):
+def test_a_full_disk_leaves_the_store_whole(project, bubblewrap):
     project.init()
     project.optimize(cost(90))
     disk = project.outside / "disk"
@@ -136,6 +136,7 @@ def test_a_full_disk_leaves_the_store_whole(project):
 
 
 def test_the_run_outlasts_its_prefect_server(bare, monkeypatch):
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
     bare.init()
     agent = bare.agent(cost(90), f'until [ -e "$OUT/gone" ]; do sleep 0.05; done; {cost(80)}', cost(70))
     with PrefectServer(bare.outside / "prefect", free_port()) as doomed:
@@ -166,7 +167,8 @@ def test_secrets_are_masked_everywhere_and_benchmarks_get_no_model_key(project, 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-withheld")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-dummy-passed")
     trace = """printf '{"score": 1, "summary": "%s"}' $SERVICE_TOKEN > "$EVO_TRACES_DIR/task_a.json" """
-    leaky = f'echo $SERVICE_TOKEN; echo "[$OPENAI_API_KEY][$ANTHROPIC_API_KEY]" > "$OUT/keys"; {trace}; python bench.py'
+    keys = 'echo "[$OPENAI_API_KEY][$ANTHROPIC_API_KEY]" > "$OUT/keys"'
+    leaky = f"echo $SERVICE_TOKEN; {keys}; {trace}; python bench.py"
     project.init("--pass-env", "ANTHROPIC_API_KEY", benchmark=leaky, gate=None)
     agent = project.agent(append("1 / 0"), cost(90)).replace("command:", f"command:echo {secret}; ")
     result = project.ok("optimize", "--agent", agent, "--experiments", 2, "--parallel", 1)

@@ -9,7 +9,7 @@ def statuses(experiments):
 
 
 def test_a_win_is_kept_and_shipped_and_the_checkout_stays_as_it_was(project):
-    project.init()
+    project.init("--edit", "*.py")
     project.write({"notes.txt": "staged"})
     project.git("add", "notes.txt")
 
@@ -121,7 +121,7 @@ def test_a_gate_after_the_benchmark_sees_its_output(project):
 def test_a_gate_at_a_node_binds_its_descendants(project):
     project.init()
     project.optimize(cost(90))
-    project.ok("gate", "add", "1", "--name", "tidy", "--command", "! grep -q HACK solution.py")
+    project.ok("gate", "add", "1", "--name", "tidy", "--command", "! grep -q HACK *.py")
     tried = project.optimize(cost(80), f"{cost(70)}; {append('# HACK')}")
     assert statuses(tried) == ["kept", "rejected"] and "gate tidy" in tried[1]["reason"]
     assert [gate["name"] for gate in project.json("gate", "list", "2")] == ["gate-1", "tidy"]

@@ -1,5 +1,3 @@
-import sys
+from prefect_evo.cli import console
 
-from prefect_evo.cli import main
-
-sys.exit(main())
+console()

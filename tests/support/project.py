@@ -115,7 +115,8 @@ class Project:
             'cat > "$OUT/brief-$PEVO_EXPERIMENT-$PEVO_ATTEMPT"\n'
             'echo "$PEVO_EXPERIMENT" >> "$OUT/calls"\n'
             'echo "idea of $PEVO_EXPERIMENT"\n'
-            f'N=$(expr "${{PEVO_EXPERIMENT#exp-}}" + 0)\ncase $PEVO_EXPERIMENT in\n{cases}*)\n{otherwise}\n;;\nesac\n'
+            f'N=$(expr "${{PEVO_EXPERIMENT#exp-}}" + 0)\n'
+            f"case $PEVO_EXPERIMENT in\n{cases}*)\n{otherwise}\n;;\nesac\n"
         )
         return f"command:sh {shlex.quote(str(script))}"
 

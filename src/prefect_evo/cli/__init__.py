@@ -6,13 +6,22 @@ import os
 import sqlite3
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from prefect_evo.cli.parser import build_parser
 from prefect_evo.core.errors import Interrupted, PevoError, WorkspaceLost
-from prefect_evo.core.process.secrets import mask
 from prefect_evo.core.text import plain
 
 _STORED = "What had finished is stored."
+
+
+def console() -> NoReturn:
+    code = main()
+    if "prefect" in sys.modules:
+        # On exit Prefect retries each undelivered event for seconds: hours in all, if its server is gone.
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,5 +48,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"A file could not be read or written: {error}. {_STORED}",
             "check the free space and the permissions of the repository and the cache, then run it again.",
         )
-    print(f"Error: {mask(plain(str(problem)))}", file=sys.stderr)
+    print(f"Error: {plain(str(problem))}", file=sys.stderr)
     return 1

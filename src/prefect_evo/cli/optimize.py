@@ -57,7 +57,8 @@ def _run_flow(study: Study, /, **parameters: Any) -> None:
     from prefect_evo.flows.optimize import optimize
 
     # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
-    logging.getLogger().handlers = [logging.NullHandler()]
+    for name in (None, "prefect._internal"):
+        logging.getLogger(name).handlers = [logging.NullHandler()]
     before = study.last_run()
     with prefect_api():
         try:

@@ -42,36 +42,38 @@ SERVER_SETTINGS = {
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
 }
 _STARTUP_SECONDS = 300
+_DELIVERY_SECONDS = 60
 
 
 @contextlib.contextmanager
 def prefect_api() -> Iterator[None]:
-    if get_current_settings().api.url:
-        _require_answer()
-        yield
-        return
-    progress.info("Starting a temporary Prefect server.")
-    with (
-        _temporary_server() as (url, auth),
-        temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: auth}),
-    ):
+    with contextlib.ExitStack() as stack:
+        if not get_current_settings().api.url:
+            progress.info("Starting a temporary Prefect server.")
+            url, auth = stack.enter_context(_temporary_server())
+            stack.enter_context(temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: auth}))
+        elif problem := _problem():
+            raise PevoError(
+                f"The Prefect server at {get_current_settings().api.url} cannot be used: {problem}",
+                "start it, or correct PREFECT_API_URL and its key or auth string. With no URL set, in the "
+                "environment or your Prefect profile, pevo starts a temporary server.",
+            )
         try:
             yield
         finally:
-            APILogHandler().flush()
-            EventsWorker.drain_all(timeout=10)
+            if not _problem():
+                APILogHandler().flush()
+                EventsWorker.drain_all(timeout=_DELIVERY_SECONDS, at_exit=False)
 
 
-def _require_answer() -> None:
+def _problem() -> str | None:
+    """Why the server cannot be used, if it cannot."""
     try:
         with get_client(sync_client=True) as client:
             client.count_flow_runs()
     except (httpx.HTTPError, RuntimeError) as error:
-        raise PevoError(
-            f"The Prefect server at {get_current_settings().api.url} cannot be used: {one_line(str(error))}",
-            "start it, or correct PREFECT_API_URL and its key or auth string. With no URL set, in the "
-            "environment or your Prefect profile, pevo starts a temporary server.",
-        ) from None
+        return one_line(str(error)) or type(error).__name__
+    return None
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """Why something could not go on."""
 
+from prefect_evo.core.process.secrets import mask
+
 
 class PevoError(Exception):
     """A problem that the user can mend. Its text names the cause and the fix."""
@@ -10,7 +12,7 @@ class PevoError(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self.cause}\nFix: {self.fix}"
+        return mask(f"{self.cause}\nFix: {self.fix}")
 
 
 class Interrupted(Exception):

@@ -86,7 +86,7 @@ def _parse(code: str, text: str) -> tuple[Range | tuple[str, ...], tuple[int, in
     if "|" in text:
         choices = tuple(dict.fromkeys(filter(None, map(str.strip, _CHOICE.findall(text)))))
         pattern = "|".join(map(re.escape, sorted(choices, key=len, reverse=True)))
-        if len(choices) < 2 or not (found := list(re.finditer(rf"(?<![\w.])(?:{pattern})(?![\w.])", code))):
+        if len(choices) < 2 or not (found := list(re.finditer(rf"(?<![\w.])(?:{pattern})(?!\.?\w)", code))):
             raise ValueError("it needs two choices or more, and one of them on the line before it")
         return choices, found[-1].span(), found[-1][0]
     if not (bounds := _RANGE.fullmatch(text)):

@@ -28,12 +28,11 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
     """Return warnings, or raise a `PevoError` if no edit could move the score."""
     config = workspace.site.config
     files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
+    named = sorted(path for path in scope.named if scope.refusal(path))
+    protected = f" Protected, because a command names them: {listing(named)}." if named else ""
+    widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
     if not files:
-        raise PevoError(
-            "No committed file may be edited: each is outside `edit` or protected"
-            + (f" (the commands name {listing(sorted(scope.named))})." if scope.named else "."),
-            f"give the files to optimize with --edit; a literal path lifts a default protection. {_OVERRIDE}",
-        )
+        raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
     code = [path for path in files if PurePosixPath(path).suffix.lower() in _CODE_SUFFIXES]
     # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
     damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
@@ -46,10 +45,11 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
     else:
         raise PevoError(
             f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it "
-            "does not measure the workspace. It may run an installed copy or your own checkout, or `edit` "
-            "names other files.",
+            "does not measure the workspace. It may run an installed copy or your own checkout, or the code "
+            f"that it runs is out of scope.{protected}",
             "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
-            "holds your package; if `setup` builds the code, list the sources in setup_inputs. " + _OVERRIDE,
+            f"holds your package; if `setup` builds the code, list the sources in setup_inputs; or {widen}. "
+            + _OVERRIDE,
         )
     warnings = []
     if code and paths != code:

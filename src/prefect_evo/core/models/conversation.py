@@ -62,7 +62,7 @@ class Conversation:
     async def _converse(
         self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
     ) -> str:
-        retries = RetryOnModelErrors[None](max_attempts=4, max_delay=120)
+        retries = RetryOnModelErrors[None](max_attempts=7, max_delay=120)
         agent = Agent(
             self.connect(), instructions=instructions, tools=tools, retries=3, capabilities=[retries]
         )

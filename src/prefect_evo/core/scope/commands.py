@@ -46,10 +46,14 @@ def named_files(command: str, files: Container[str]) -> set[str]:
     return {path for path in paths if path in files}
 
 
+def is_script(path: str) -> bool:
+    return posixpath.splitext(path)[1].lower() in _SCRIPTS
+
+
 def outside_scripts(command: str, root: Path) -> list[Path]:
     """The scripts that it names outside the repository."""
     paths = {Path(word).expanduser() for word in words(command) if word.startswith(("/", "~/"))}
-    scripts = (path for path in paths if path.suffix.lower() in _SCRIPTS and not path.is_relative_to(root))
+    scripts = (path for path in paths if is_script(path.name) and not path.is_relative_to(root))
     return sorted(path for path in scripts if path.is_file())
 
 

@@ -3,13 +3,13 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.git import SUBMODULE, SYMLINK, Repo
-from prefect_evo.core.scope.commands import modules, named_files
+from prefect_evo.core.scope.commands import is_script, modules, named_files
 from prefect_evo.core.scope.patterns import folder_of, gitignore_matcher, matcher, within
 
 _is_test = gitignore_matcher("""
@@ -56,7 +56,7 @@ class Scope:
         self._commands = commands_of(config, gates)
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
-        named = {path for command in self._commands for path in named_files(command, self.files)}
+        named = self._named_among(self.files)
         self.named = named | self._link_targets(named)
 
     def refusal(self, path: str) -> str | None:
@@ -76,6 +76,15 @@ class Scope:
         plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
         return [path for path in plain if self._editable(path) and not self.refusal(path)]
 
+    def _named_among(self, files: Container[str]) -> set[str]:
+        """Of what set-up names, only scripts count: its sources and requirements are there to be changed."""
+        return {
+            path
+            for command in self._commands
+            for path in named_files(command, files)
+            if command != self._config.setup or is_script(path)
+        }
+
     def _default_protection(self, path: str) -> str | None:
         if path.lower() == FILE_NAME:
             return "it holds the study's settings"
@@ -88,7 +97,7 @@ class Scope:
             return "it steers a test runner or an interpreter"
         if not exists and self._shadows(path):
             return "it would shadow a module that the benchmark or the tests load"
-        if not exists and any(named_files(command, {path}) for command in self._commands):
+        if not exists and self._named_among({path}):
             return "a benchmark, gate or set-up command would pick it up"
         return None
 

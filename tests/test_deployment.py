@@ -1,0 +1,54 @@
+"""The flow as Prefect's own tools start it."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.project import cost
+from support.server import wait_until
+
+from prefect_evo.blocks import CommandAgent, ModelAgent, TunerAgent, WorktreeBackend
+from prefect_evo.flows.optimize import optimize
+
+
+def test_prefect_yaml_deploys_and_a_worker_runs_it(project, server):
+    def prefect(*args):
+        done = subprocess.run(
+            ["prefect", "--no-prompt", *args], cwd=project.outside, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    project.init("--agent", f"command:{cost(90)}")
+    shutil.copy(Path(__file__).parent.parent / "prefect.yaml", project.outside)
+    prefect("work-pool", "create", "pevo", "--type", "process")
+    prefect("deploy", "--all")
+    prefect("deployment", "run", "optimize/optimize", "-p", f"repo={project.root}", "-p", "experiments=1")
+    prefect("worker", "start", "--pool", "pevo", "--run-once")
+
+    status = project.json("status")
+    run = status["run"]["flow_run"]
+    assert status["best"]["score"] == 90 and server.flow_run(run)["state_type"] == "COMPLETED"
+    story = {
+        *(
+            "select frontier by pareto-per-task",
+            "ideate exp-0001",
+            "materialize workspace exp-0001",
+            "edit exp-0001",
+        ),
+        *("gate exp-0001 before the benchmark", "benchmark exp-0001", "judge exp-0001"),
+    }
+    expected = {(name, "Completed") for name in story} | {("exp-0001 from baseline", "Kept")}
+    wait_until(lambda: expected <= {(task["name"], task["state_name"]) for task in server.task_runs(run)}, 60)
+
+
+def test_the_flow_can_be_called_from_python(project):
+    project.init()
+    summary = optimize(str(project.root), agent=project.agent(cost(90)), experiments=1)
+    assert summary == project.json("status") and summary["best"]["score"] == 90
+
+
+def test_a_server_offers_our_blocks(server):
+    offered = {block["slug"] for block in server.post("/block_types/filter")}
+    assert {
+        block.get_block_type_slug() for block in (CommandAgent, ModelAgent, TunerAgent, WorktreeBackend)
+    } <= offered

@@ -1,0 +1,120 @@
+"""Noise, through the statistics alone and through the whole loop."""
+
+import random
+
+import pytest
+import verdicts
+from hypothesis import given
+from hypothesis import strategies as st
+from support.project import append, cost
+
+from prefect_evo.core.measure import statistics
+
+
+@pytest.mark.parametrize("noise", verdicts.NOISES)
+def test_a_change_that_does_nothing_is_rarely_kept_and_cheap(noise):
+    kept, runs = verdicts.simulate(noise, 0, 2000)
+    assert kept <= 0.01 and runs <= 6
+
+
+@pytest.mark.parametrize(("gain", "share"), [(2, 0.85), (3, 0.98)])
+def test_real_gains_are_kept(gain, share):
+    assert verdicts.simulate("Gaussian", gain, 2000)[0] >= share
+
+
+@given(st.integers())
+def test_a_steady_drift_cancels_over_two_pairs(seed):
+    clock = iter(range(100))
+    *_, comparison = statistics.interleave(clock.__next__, clock.__next__, random.Random(seed), 6)
+    assert sum(comparison.gains) == 0
+
+
+# The noise is seeded by the number of runs so far, so that these tests repeat exactly.
+NOISY = """\
+    import os, random
+    import solution
+
+    with open(os.environ["OUT"] + "/runs", "a") as runs:
+        noise = random.Random(runs.tell()).gauss(0, getattr(solution, "NOISE", SPREAD))
+        print(os.environ["EVO_EXPERIMENT_ID"], file=runs)
+    print(solution.COST + noise)
+"""
+SEED = ["--seed", 1, "--stall", 0]
+
+
+def noisy(project, *flags, spread=5):
+    project.commit({"bench.py": NOISY.replace("SPREAD", str(spread))})
+    project.init(*flags, gate=None)
+
+
+def test_comment_only_edits_are_not_kept(project):
+    noisy(project)
+    tried = project.optimize(*(append(f"# comment {n}") for n in range(40)), flags=SEED)
+    assert {one["status"] for one in tried} == {"discarded"}
+    assert "cannot resolve gains under" in project.ok("status").out
+
+
+def test_a_noisy_win_is_scored_and_reported_on_fresh_runs(project):
+    noisy(project)
+    (win,) = project.optimize(cost(70), flags=SEED)
+    runs = project.json("show", "1")["measurements"]
+
+    def mean(purpose, subject):
+        scores = [run["score"] for run in runs if (run["purpose"], run["subject"]) == (purpose, subject)]
+        return pytest.approx(sum(scores) / len(scores))
+
+    assert win["status"] == "kept" and win["score"] == mean("confirm", "exp-0001") != mean(
+        "screen", "exp-0001"
+    )
+    headline = project.json("status")["headline"]
+    assert (headline["score"], headline["baseline_score"]) == (
+        mean("headline", "exp-0001"),
+        mean("headline", "baseline"),
+    )
+    assert 0 < headline["low"] < 30 < headline["high"]
+    assert "95% interval" in project.ok("status").out
+
+
+def test_noise_that_shows_up_later_switches_the_test(project):
+    noisy(project, spread=0)
+    tried = project.optimize(cost(90), append("COST = 60; NOISE = 2"), flags=SEED)
+    assert [one["status"] for one in tried] == ["kept", "kept"] and "fresh pairs" in tried[1]["reason"]
+    assert project.json("status")["noise"]["noisy"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "runs", "caveat"),
+    [(["--noise", "deterministic"], 1, "measured once"), (["--max-repeats", 2], 5, "likely but not proven")],
+)
+def test_a_costly_benchmark_runs_less_and_the_report_says_what_is_unproven(project, flags, runs, caveat):
+    noisy(project, *flags)
+    assert project.optimize(cost(50), flags=SEED)[0]["status"] == "kept"
+    assert project.lines("runs").count("exp-0001") == runs
+    assert caveat in project.ok("status").out and caveat in project.ok("ship").out
+
+
+def test_a_noisy_held_out_check_rejects_only_a_real_loss(project):
+    held = NOISY.replace("SPREAD", "1").replace(
+        "solution.COST", "getattr(solution, 'ELSEWHERE', solution.COST)"
+    )
+    project.commit({"held.py": held})
+    project.init("--holdout", "python held.py", gate=None)
+    tried = project.optimize(append("COST = 1; ELSEWHERE = 120"), cost(90), flags=SEED)
+    assert [one["status"] for one in tried] == ["rejected", "kept"]
+
+
+def test_noisy_timings_overlap_nothing_of_ours(project):
+    def logged(name):
+        return f'echo +{name} >> "$OUT/spans"; sleep 0.02; echo -{name} >> "$OUT/spans"'
+
+    project.commit({"bench.py": NOISY.replace("SPREAD", "1")})
+    project.init(
+        "--setup", logged("setup"), benchmark=f"{logged('timing')}; python bench.py", gate=logged("gate")
+    )
+    agent = project.agent(otherwise=f"{cost('$((110 + N))')}; pevo try")
+    project.ok("optimize", "--agent", agent, "--experiments", 8, "--parallel", 4)
+    running = []
+    for line in project.lines("spans"):
+        (running.append if line[0] == "+" else running.remove)(line[1:])
+        assert "timing" not in running or running == ["timing"]
+    assert project.lines("spans").count("+timing") >= 8 * 3
