@@ -16,7 +16,8 @@ def edit(
     failure = None
     try:
         agent.edit(Assignment(run, experiment, brief, workspace))
-        workspace.mark_edited(edit_label(experiment))
+        if not workspace.receipt.exists():
+            workspace.receipt.write_text(edit_label(experiment))
     except Failure as error:
         failure = error
     try:

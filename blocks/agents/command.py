@@ -1,8 +1,11 @@
+import shlex
+
 from pydantic import Field
 
 from prefect_evo.blocks.agents.base import Agent
 from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.errors import AgentFailure
+from prefect_evo.core.search.proposal import edit_label
 from prefect_evo.core.text import one_line
 
 
@@ -23,8 +26,10 @@ class CommandAgent(Agent):
     def edit(self, assignment: Assignment) -> None:
         experiment = assignment.experiment
         assignment.draft.save(assignment.workspace)
+        # The shell writes the receipt itself, so that a kill just after the agent's exit loses nothing.
+        label, receipt = shlex.quote(edit_label(experiment)), shlex.quote(str(assignment.workspace.receipt))
         finished = assignment.workspace.run(
-            self.command,
+            f"( {self.command}\n) && printf %s {label} > {receipt}",
             assignment.log,
             env={"PEVO_EXPERIMENT": experiment.id, "PEVO_ATTEMPT": str(experiment.attempt)},
             timeout=assignment.timeout,

@@ -49,5 +49,7 @@ def lane(lanes: int, *, alone: bool) -> Iterator[int]:
         # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
         with first_free([folder / "queue"]):
             paths = [folder / f"lane-{number}" for number in range(lanes)]
+            for path in (path for path in paths if not path.exists()):
+                path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
             number = stack.enter_context(first_free(paths, shared=not alone))
         yield number

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.measure.statistics import RESOLUTION
-from prefect_evo.core.store.records import Experiment, GateResult, Measurement, Note
+from prefect_evo.core.measure.statistics import RESOLUTION, spread_of
+from prefect_evo.core.store.records import Epoch, Experiment, GateResult, Measurement, Note
 from prefect_evo.core.store.study import Study, as_seen
 
 _PUBLIC = (
@@ -42,7 +42,7 @@ def summarize(study: Study) -> dict[str, Any]:
         }
     if not epoch:
         return summary
-    baseline, best, ruler = study.get(epoch.baseline), study.best(), epoch.calibration["benchmark"]
+    baseline, best = study.get(epoch.baseline), study.best()
     headline = study.headline(best)
     caveats = [f"{step.id}: {caveat}." for step in study.path_to(best) for caveat in step.caveats]
     return summary | {
@@ -52,13 +52,20 @@ def summarize(study: Study) -> dict[str, Any]:
         "baseline": brief_view(baseline),
         "best": brief_view(best),
         "headline": asdict(headline) if headline else None,
-        "noise": {
-            "noisy": ruler["noisy"],
-            "spread": ruler["spread"],
-            "resolution": RESOLUTION * ruler["spread"],
-        },
+        "noise": _noise(study, epoch),
         "caveats": [*epoch.calibration["warnings"], *caveats],
     }
+
+
+def _noise(study: Study, epoch: Epoch) -> dict[str, Any]:
+    """Calibration sees one moment of the machine, so the baseline's later runs have a say too."""
+    ruler = epoch.calibration["benchmark"]
+    spread = ruler["spread"]
+    if ruler["noisy"]:
+        where = "subject = :id AND purpose != 'holdout'"
+        runs = study.db.select(Measurement, where, "rowid DESC", 60, id=epoch.baseline)
+        spread = max(spread, spread_of([run.score for run in runs if run.score is not None]))
+    return {"noisy": ruler["noisy"], "spread": spread, "resolution": RESOLUTION * spread}
 
 
 def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:

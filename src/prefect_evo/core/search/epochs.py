@@ -20,7 +20,7 @@ def examine_base(plan: Plan, workspace: Workspace, name: str, logs: Path) -> Evi
     progress.info(f"Measuring the baseline at {plan.base[:10]}.")
     evidence = measure_baseline(workspace, plan.base, Ledger(name, 1, emptied(logs)))
     ruler = evidence.calibration.benchmark
-    noise = f"noisy: one run varies by about {figure(ruler.spread)}" if ruler.noisy else "deterministic"
+    noise = f"noisy: one run varies by about {ruler.spread:.3g}" if ruler.noisy else "deterministic"
     progress.info(f"The baseline scores {figure(evidence.score)}, read from {ruler.source}. It is {noise}.")
     if plan.site.config.check:
         progress.info("Checking that the benchmark and the gates notice broken code.")

@@ -38,4 +38,4 @@ def edited_slots(site: Site) -> dict[str, Workspace]:
     """The workspaces that still hold a finished edit, by its label."""
     folders = workspaces_dir(site.repo, site.config.name).glob("edit-*")
     workspaces = (Workspace(site, folder) for folder in folders)
-    return {workspace.edited: workspace for workspace in workspaces if workspace.edited}
+    return {one.receipt.read_text(errors="replace"): one for one in workspaces if one.receipt.is_file()}

@@ -37,6 +37,8 @@ class Workspace:
         self.folder = folder
         self.path = folder / "tree"
         self.scratch = folder / "scratch"
+        self.receipt = self.scratch / "edited"
+        """Names the finished edit that lies here, until the workspace is recycled."""
         self._checkout = Checkout(site.repo, self.path, folder / "index")
         self._leftovers: list[str] = []
         self._state_file = folder / "state.json"
@@ -46,7 +48,6 @@ class Workspace:
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         """Hold exactly `commit`, the linked data, and what set-up made."""
-        self._remember(edited=None)
         emptied(self.scratch)
         self._checkout.reset(commit)
         stale = self._setup_is_stale(commit)
@@ -120,14 +121,6 @@ class Workspace:
         tree = self._checkout.write_tree([path for path in new if path not in left_out])
         strays = [path for path in self._checkout.submodule_edits() if not junk.has_junk_name(path)]
         return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
-
-    @property
-    def edited(self) -> str | None:
-        """The label of the finished edit that lies here, if it has not been recycled yet."""
-        return self._state.get("edited")
-
-    def mark_edited(self, label: str) -> None:
-        self._remember(edited=label)
 
     @property
     def _kept(self) -> set[str]:
