@@ -50,5 +50,6 @@ def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | 
         edited = drop_repair(run, experiment, last)
     elif failure:
         edited = run.fail(edited, failure)
-    run.rules.note_agent(failure if isinstance(failure, AgentFailure) else None)
+    if not last:  # An agent may well have nothing to say to a repair.
+        run.rules.note_agent(failure if isinstance(failure, AgentFailure) else None)
     return edited

@@ -113,6 +113,23 @@ def test_a_deleted_workspace_is_rebuilt_and_blames_no_hypothesis(project, where)
     assert (tried["status"], tried["attempt"]) == ("kept", 1)
 
 
+def test_an_edit_that_git_cannot_commit_fails_alone(project):
+    project.init()
+    odd, sound = project.optimize("rm solution.py; mkfifo solution.py", cost(90))
+    assert odd["status"] == "failed" and "cannot commit" in odd["reason"]
+    assert sound["status"] == "kept"
+
+
+def test_repairs_that_fail_do_not_stop_the_run(project):
+    project.init()
+    together = 'until [ $(wc -l < "$OUT/calls") = 6 ]; do sleep 0.05; done; exit 1'
+    agent = project.agent(
+        otherwise=f'[ $PEVO_ATTEMPT = 1 ] || {{ {together}; }}; echo "$N / 0" >> solution.py'
+    )
+    summary = project.json("optimize", "--agent", agent, "--experiments", 3, "--parallel", 3)
+    assert summary["counts"] == {"rejected": 3}
+
+
 def test_a_full_disk_leaves_the_store_whole(project, bubblewrap):
     project.init()
     project.optimize(cost(90))

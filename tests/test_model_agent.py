@@ -157,8 +157,8 @@ def test_a_saved_block_is_an_agent_and_its_key_is_masked(project, model, monkeyp
 def test_the_verifier_reads_each_would_be_win_and_can_veto_it(project, model):
     project.init("--model", "openai:gpt-4o")
     verdicts = {
-        "+COST = 1\n": "**REJECT**: it hard-codes the answer",
-        "+COST = 90": "PASS",
+        "+COST = 1\n": "**REJECT**: it hard-codes the answer.\nPASS is not deserved.",
+        "+COST = 90": "Reject would be too harsh.\nVerdict: pass",
         "+COST = 80": "Hmm.",
     }
     model.verify = lambda request: next(

@@ -16,6 +16,8 @@ _STORED = "What had finished is stored."
 
 
 def console() -> NoReturn:
+    if os.name != "posix":
+        sys.exit("Error: pevo needs a POSIX system.\nFix: on Windows, run it inside WSL.")
     code = main()
     if "prefect" in sys.modules:
         # On exit Prefect retries each undelivered event for seconds: hours in all, if its server is gone.

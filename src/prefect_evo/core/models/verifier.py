@@ -18,7 +18,9 @@ PART = 60_000
 """A longer diff is read in parts, so that padding hides nothing."""
 MOST_PARTS = 5
 
-_VERDICT = re.compile(r"^\W*(?:verdict\W*)?(PASS|REJECT)(?:ED)?\b\W*(.*)", re.MULTILINE | re.IGNORECASE)
+_VERDICT = re.compile(
+    r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
+)
 
 
 def verify(connect: Callable[[], Model], run: LiveRun, experiment: Experiment, gain: str) -> list[str]:
@@ -46,7 +48,7 @@ def verify(connect: Callable[[], Model], run: LiveRun, experiment: Experiment, g
             return [f"the verifier did not read it, because {failure}"]
         if not verdicts:
             return ["the verifier gave no verdict on it"]
-        word, why = verdicts[-1]
-        if word.upper() == "REJECT":
-            raise Rejection(f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}")
+        for word, why in verdicts:
+            if word.upper() == "REJECT":
+                raise Rejection(f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}")
     return ["the verifier read only the start of its diff"] if len(diff) > PART * MOST_PARTS else []

@@ -46,7 +46,10 @@ def open_run(
             kill_marked(last.mark)
             if "experiments" not in given:
                 given = _remainder(study, last) | given
-                progress.info(f"Carrying on the last run: {count(given['experiments'], 'experiment')} to go.")
+                progress.info(
+                    f"Resuming the last run with its options: {count(given['experiments'], 'experiment')} "
+                    "to go. Pass --experiments to start afresh."
+                )
         config = load_config(repo.root, name, given)
         config = config.model_copy(update={"check": config.check and check})
         plan = make_plan(repo, config, study.latest_epoch(), rebase=rebase, allow_dirty=allow_dirty)

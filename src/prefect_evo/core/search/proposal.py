@@ -22,7 +22,7 @@ def edit_label(experiment: Experiment) -> str:
 
 
 def commit_edit(run: LiveRun, experiment: Experiment, workspace: Workspace) -> Experiment:
-    """Commit the workspace as it lies, on the parent. Raises a `Rejection` if no commit can hold the edit."""
+    """Commit the workspace as it lies, on the parent. Raises a `Failure` if no commit can hold the edit."""
     study, repo = run.study, run.study.repo
     experiment, parent = study.get(experiment.id), study.get(experiment.parent)
     assert parent.commit

@@ -80,10 +80,8 @@ class Workspace:
         limit = timeout or self.site.config.timeout
         finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
         self._require_present()
-        if finished.problem and shutil.disk_usage(self.path).free < _FULL_DISK:
-            raise PevoError(
-                f"The disk that holds {self.path} is full.", "free some space, then run it again."
-            )
+        if finished.problem:
+            self._require_room()
         return finished
 
     def git(self, *args: str) -> bytes:
@@ -108,6 +106,14 @@ class Workspace:
 
     def snapshot(self) -> Snapshot:
         """Store the files as they are now, whatever was staged or committed here, without build output."""
+        try:
+            return self._snapshot()
+        except (PevoError, PermissionError) as error:  # Such as a pipe or an unreadable file.
+            self._require_room()
+            cause = error.cause if isinstance(error, PevoError) else str(error)
+            raise Failure("git cannot commit what the agent left", cause) from None
+
+    def _snapshot(self) -> Snapshot:
         new = [path for path in self._checkout.new_files() if not within(path, self._kept)]
         new = [path for path in new if path in self.site.config.edit or not junk.has_junk_name(path)]
         roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(junk.BUILD_FOLDERS)
@@ -136,6 +142,14 @@ class Workspace:
     def _require_present(self) -> None:
         if not self.path.is_dir():
             raise WorkspaceLost(self.path)
+
+    def _require_room(self) -> None:
+        """A full disk is no experiment's fault."""
+        for folder in (self.path, self.site.repo.git_dir):
+            if shutil.disk_usage(folder).free < _FULL_DISK:
+                raise PevoError(
+                    f"The disk that holds {folder} is full.", "free some space, and run it again."
+                )
 
     def _place_links(self) -> None:
         for link in self.site.links:

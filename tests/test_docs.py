@@ -1,0 +1,33 @@
+"""The docs and the skills speak of commands, flags and keys that exist."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from prefect_evo.cli import main
+from prefect_evo.core.config.schema import Llm, Search, StudyConfig
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_flags_and_links_exist(page, capsys):
+    text = page.read_text()
+    for command, rest in re.findall(r"(?:`|^|run |v1 )pevo (gate \w+|(?!sends)[a-z]+)([^`\n]*)", text, re.M):
+        with pytest.raises(SystemExit, match=r"^0$"):
+            main([*command.split(), "--help"])
+        assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+def test_the_reference_has_every_key_and_a_valid_example():
+    reference = (ROOT / "docs/reference.md").read_text()
+    keys = {*StudyConfig.model_fields} - {"search", "llm"}
+    keys |= {f"search.{key}" for key in Search.model_fields} | {f"llm.{key}" for key in Llm.model_fields}
+    assert keys <= set(re.findall(r"`([\w.]+)`", reference))
+    example = tomllib.loads(re.search(r"```toml\n(.*?)```", reference, re.S)[1])
+    assert len(StudyConfig.model_validate(example).gates) == 2
