@@ -206,12 +206,12 @@ def test_a_study_stays_on_its_base_until_it_is_rebased(project):
 
 
 def test_a_changed_gate_or_benchmark_starts_an_epoch(project):
-    project.init("--objective", "Spend less")
+    project.init()
     project.optimize(cost(90))
     project.ok("init", "--gate", "python -c 'import solution'")
     assert project.optimize(cost(95))[0]["status"] == "kept"
     project.commit({"other.py": "import solution\nprint(solution.COST * 10)"})
-    project.init("--objective", "Spend less", benchmark="python other.py")
+    project.init(benchmark="python other.py")
     assert project.optimize(cost(99))[0]["status"] == "kept"
     status = project.json("status")
     assert (status["epoch"], status["baseline"]["score"], status["best"]["score"]) == (3, 1000, 990)

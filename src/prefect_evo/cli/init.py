@@ -49,6 +49,8 @@ def init(arguments: Namespace) -> None:
         values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
     write_study(repo.root, name, values)
     lines = [f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}. Next: pevo optimize"]
+    if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
+        lines.append(f"Its benchmark was `{old}`. To keep two side by side, give each a --study NAME.")
     if Path.cwd() != repo.root:
         lines.append(f"Its commands and paths start from the repository's root, {repo.root}.")
     if not config.gates:
@@ -72,7 +74,7 @@ def _values(arguments: Namespace) -> dict[str, Any]:
 
 def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, Any]], current: str) -> str:
     """The study with this aim, or else a new one, so that a second objective never overwrites the first."""
-    aim = [key for key in ("goal", "objective" if "objective" in values else "benchmark") if key in values]
+    aim = [key for key in ("goal", "objective") if key in values]
     for name in sorted(tables, key=lambda name: name != current):
         if all(str(tables[name].get(key, "")).lower() == values[key].lower() for key in aim):
             return name

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import sysconfig
 from pathlib import Path
 
 from prefect_evo.core.process.secrets import is_model_key
@@ -28,6 +30,8 @@ def environment(site: Site, tree: Path, *, for_agent: bool) -> dict[str, str]:
     ]
     if python_path := [*(str(tree / root) for root in site.python_path), *inherited]:
         env["PYTHONPATH"] = os.pathsep.join(python_path)
+    if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
     target = config.target_file or next(iter(config.edit), ".")
     return {**env, "PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / target)}
 
