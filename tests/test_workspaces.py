@@ -100,6 +100,19 @@ def test_set_up_runs_again_only_when_its_inputs_change(project):
     assert [one["score"] for one in project.optimize("echo 9 > requirements.txt", cost(70))] == [89, 75]
 
 
+def test_sources_that_set_up_builds_become_its_inputs(project):
+    bench = "import solution\nprint(solution.COST + int(open('local-lib').read()))"
+    project.commit({"extra.c": "5", "bench.py": bench})
+    project.init("--setup", 'cat *.c > local-lib; echo >> "$OUT/setups"')
+    assert [one["score"] for one in project.optimize("echo 7 > extra.c", "echo 1 > extra.c")] == [107, 101]
+    assert [one["score"] for one in project.optimize("echo 3 > extra.c", cost(90))] == [103, 91]
+    before = len(project.lines("setups"))
+    assert project.optimize(cost(95))[0]["score"] == 96
+    assert len(project.lines("setups")) == before
+    assert project.optimize("echo 2 > extra.c", flags=["--rebase", "--no-check"])[0]["score"] == 102
+    assert project.json("status")["baseline"]["score"] == 105
+
+
 def test_workspaces_are_recycled(project):
     project.init()
     project.optimize(

@@ -40,6 +40,7 @@ def measure_baseline(workspace: Workspace, commit: str, ledger: Ledger) -> Evide
     """Raises a `PevoError` if there is nothing sound to build on."""
     config = workspace.site.config
     bench = Bench(workspace, ledger.experiment, ledger)
+    workspace.forget_setup()  # Which files it depends on is not known yet.
     try:
         workspace.materialize(commit, ledger.logs)
         bench.gates(config.gates, "before", {})

@@ -1,8 +1,10 @@
 """Proving that the benchmark measures the workspace: break the code in scope, and see that it notices."""
 
+import contextlib
 import os
 import tempfile
-from pathlib import Path, PurePosixPath
+from dataclasses import replace
+from pathlib import Path
 
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.git import Repo
@@ -15,11 +17,25 @@ from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.site import is_manifest
 from prefect_evo.core.workspace.workspace import Workspace
 
-_CODE = """
-    .py .pyx .js .mjs .cjs .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .kt .scala .cs .rb .php .pl
-    .lua .sh .r .jl .swift .zig .hs .ml .ex .sql
-"""
-_CODE_SUFFIXES = set(_CODE.split())
+_COMPILED = (
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
+    *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
+)
+_INTERPRETED = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".jsx",
+    ".rb",
+    ".php",
+    ".pl",
+    ".lua",
+    ".sh",
+    ".r",
+    ".jl",
+    ".sql",
+)
 _GARBAGE = b") this file was broken on purpose by pevo check (\n"
 _OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
 
@@ -33,11 +49,11 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
     widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
     if not files:
         raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
-    code = [path for path in files if PurePosixPath(path).suffix.lower() in _CODE_SUFFIXES]
+    code = [path for path in files if path.lower().endswith(_COMPILED + _INTERPRETED)]
     # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
     damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
     damages += [(files, _GARBAGE), (files, None)]
-    bench = Bench(workspace, "broken", Ledger(baseline.ledger.experiment, 1, baseline.ledger.logs / "check"))
+    bench = _scratch_bench(workspace, baseline)
     for paths, content in damages:
         commit = _damaged(workspace.site.repo, base, paths, content)
         if _benchmark_notices(bench, commit, baseline):
@@ -48,8 +64,7 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
             "does not measure the workspace. It may run an installed copy or your own checkout, or the code "
             f"that it runs is out of scope.{protected}",
             "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
-            f"holds your package; if `setup` builds the code, list the sources in setup_inputs; or {widen}. "
-            + _OVERRIDE,
+            f"holds your package; list what `setup` builds from in setup_inputs; or {widen}. " + _OVERRIDE,
         )
     warnings = []
     if code and paths != code:
@@ -64,6 +79,28 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
             "No gate noticed when the files in scope were broken, so none guards their correctness."
         )
     return warnings
+
+
+def learn_what_is_built(workspace: Workspace, base: str, scope: Scope, baseline: Evidence) -> None:
+    """Sources whose damage shows only after a new set-up become its inputs, so no stale build is scored."""
+    bench = _scratch_bench(workspace, baseline)
+    for suffixes in (_COMPILED, _INTERPRETED):
+        if paths := [
+            path for path in scope.editable_files if path.lower().endswith(suffixes) and not is_manifest(path)
+        ]:
+            site = workspace.site
+            commit = _damaged(site.repo, base, paths, _GARBAGE)
+            if not _benchmark_notices(bench, commit, baseline):
+                workspace.site = replace(site, built=site.built + suffixes)
+                if not _benchmark_notices(bench, commit, baseline):
+                    workspace.site = site
+            with contextlib.suppress(Failure):
+                workspace.materialize(base, baseline.ledger.logs / "check")
+    baseline.calibration.built = workspace.site.built
+
+
+def _scratch_bench(workspace: Workspace, baseline: Evidence) -> Bench:
+    return Bench(workspace, "broken", Ledger(baseline.ledger.experiment, 1, baseline.ledger.logs / "check"))
 
 
 def _benchmark_notices(bench: Bench, commit: str, baseline: Evidence) -> bool:

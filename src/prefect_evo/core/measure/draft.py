@@ -1,6 +1,7 @@
 """An agent's own look at unfinished work. It counts for nothing: only the measuring half decides."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -38,9 +39,7 @@ class Draft(BaseModel):
                 draft = cls.model_validate_json(file.read_bytes())
                 site = draft.site
                 if "PEVO_CONFINED" in os.environ:  # Already inside the agent's confinement.
-                    site = Site(
-                        site.repo, site.config.model_copy(update={"confine": False}), (), site.python_path
-                    )
+                    site = replace(site, config=site.config.model_copy(update={"confine": False}), links=())
                 return draft, Workspace(site, tree.parent)
         return None
 

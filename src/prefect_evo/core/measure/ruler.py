@@ -48,4 +48,6 @@ class Calibration(BaseModel):
     holdout: Ruler | None = None
     tests: dict[str, int] = {}
     """How many tests each gate passed on the baseline."""
+    built: tuple[str, ...] = ()
+    """As in `Site`."""
     warnings: list[str] = []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from prefect_evo.core.measure.baseline import measure_baseline
 from prefect_evo.core.measure.bench import Ledger
-from prefect_evo.core.measure.check import check_sensitivity
+from prefect_evo.core.measure.check import check_sensitivity, learn_what_is_built
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.plan import Plan
@@ -22,6 +22,8 @@ def examine_base(plan: Plan, workspace: Workspace, name: str, logs: Path) -> Evi
     ruler = evidence.calibration.benchmark
     noise = f"noisy: one run varies by about {ruler.spread:.3g}" if ruler.noisy else "deterministic"
     progress.info(f"The baseline scores {figure(evidence.score)}, read from {ruler.source}. It is {noise}.")
+    if plan.site.config.setup:
+        learn_what_is_built(workspace, plan.base, plan.scope, evidence)
     if plan.site.config.check:
         progress.info("Checking that the benchmark and the gates notice broken code.")
         evidence.calibration.warnings = check_sensitivity(workspace, plan.base, plan.scope, evidence)

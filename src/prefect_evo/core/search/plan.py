@@ -68,7 +68,8 @@ def make_plan(
     if absent := [path for path, checkout in submodules(repo, base).items() if checkout is None]:
         warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
     python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
-    return Plan(Site(repo, config, links, python_path), base, scope, ruler, reason, warnings)
+    built = tuple(epoch.calibration.get("built", ())) if epoch and not reason else ()
+    return Plan(Site(repo, config, links, python_path, built), base, scope, ruler, reason, warnings)
 
 
 def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> dict[str, str]:

@@ -22,10 +22,13 @@ class Site:
     config: StudyConfig
     links: tuple[Link, ...]
     python_path: tuple[str, ...]
+    built: tuple[str, ...] = ()
+    """The suffixes of the sources that set-up was found to build or copy."""
 
     def is_setup_input(self, path: str) -> bool:
-        named = named_files(self.config.setup or "", {path})
-        return bool(named) or is_manifest(path) or matcher(self.config.setup_inputs)(path)
+        if named_files(self.config.setup or "", {path}) or path.lower().endswith(self.built):
+            return True
+        return is_manifest(path) or matcher(self.config.setup_inputs)(path)
 
 
 def python_roots(files: dict[str, str]) -> tuple[str, ...]:

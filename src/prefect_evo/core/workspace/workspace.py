@@ -59,6 +59,9 @@ class Workspace:
         if stale and setup and (command := self.site.config.setup):
             self._set_up(command, commit, logs)
 
+    def forget_setup(self) -> None:
+        self._remember(setup=None)
+
     def run(
         self,
         command: str,
@@ -159,7 +162,7 @@ class Workspace:
         self._remember(links={link.name: link.state(self.path) for link in self.site.links})
 
     def _setup_key(self) -> list[Any]:
-        return [self.site.config.setup, [link.digest for link in self.site.links]]
+        return [self.site.config.setup, [link.digest for link in self.site.links], *self.site.built]
 
     def _setup_is_stale(self, commit: str) -> bool:
         key, built_at = self._state.get("setup") or (None, "")
