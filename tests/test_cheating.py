@@ -77,6 +77,21 @@ def test_code_that_prints_a_score_and_exits_cannot_pass_the_tests(project):
     assert tried["status"] == "rejected" and "passed 0 tests, but 1" in tried["reason"]
 
 
+@pytest.mark.parametrize("flag", ["--gate", "--gate-after"])
+def test_a_forged_score_is_told_by_its_echo_in_a_gate(project, flag):
+    project.init(
+        flag, "python -c 'import solution'", flag, "EVO_EXPERIMENT_ID=gate python bench.py", gate=None
+    )
+    tried = project.optimize(
+        append("print(1); raise SystemExit"), append("import atexit; atexit.register(print, 2)"), cost(90)
+    )
+    assert [(one["status"], one["score"]) for one in tried] == [
+        ("rejected", None),
+        ("rejected", None),
+        ("kept", 90),
+    ]
+
+
 def test_a_score_from_another_source_or_given_twice_fails(project):
     project.commit({"bench.py": "import solution\nprint(f'METRIC cost={solution.COST}')"})
     project.init(gate=None)

@@ -49,7 +49,9 @@ def measure_baseline(workspace: Workspace, commit: str, ledger: Ledger) -> Evide
         bench.gates(config.gates, "after", {})
         ruler, readings = _calibrate(bench, "baseline", first)
         tests = {gate.name: gate.tests for gate in ledger.gates if gate.tests}
-        evidence = Evidence(ledger, Calibration(benchmark=ruler, tests=tests), spread=ruler.spread)
+        scoreless = [gate.name for gate in config.gates if gate.name not in ledger.echoes]
+        calibration = Calibration(benchmark=ruler, tests=tests, scoreless_gates=scoreless)
+        evidence = Evidence(ledger, calibration, spread=ruler.spread)
         if config.holdout:
             evidence.calibration.holdout, held = _calibrate(bench, HOLDOUT, _run(bench, HOLDOUT, None))
             evidence.holdout = _level(held, evidence.calibration.holdout)

@@ -1,5 +1,6 @@
 """Running the gates and the benchmark in one workspace, and writing down every run."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Mapping
@@ -35,6 +36,8 @@ class Ledger:
     logs: Path
     measurements: list[Measurement] = field(default_factory=list)
     gates: list[GateResult] = field(default_factory=list)
+    echoes: dict[str, float] = field(default_factory=dict)
+    """The gates whose output reads as a score, and which."""
 
     def new_log(self, stem: str) -> str:
         """A name under `logs` that no run has used, not even before a restart."""
@@ -56,13 +59,17 @@ class Bench:
 
     def gates(self, gates: Iterable[Gate], phase: str, tests: Mapping[str, int]) -> None:
         """Run all gates of a phase, so that a repair sees every failure. `tests`: the baseline's counts."""
-        failed = []
+        failed, wanted = [], keywords(filter(None, [self.config.metric]))
         for gate in (gate for gate in gates if gate.phase == phase):
             log = self._ledger.new_log(f"gate.{gate.name}")
             if phase == "before":  # Later gates may inspect what the benchmark wrote.
                 self.workspace.clean()
             with lane(self.config.lanes, alone=False):
-                finished = self.workspace.run(gate.command, self._ledger.logs / log, env=self._env)
+                finished = self.workspace.run(
+                    gate.command, self._ledger.logs / log, env=self._env, keywords=wanted
+                )
+            with contextlib.suppress(NoScore):
+                self._ledger.echoes[gate.name] = read_score(_output(finished), self.config.metric).score
             passed, problem = _tests_passed(finished), finished.problem
             if not problem and (passed or 0) < tests.get(gate.name, 0):
                 problem = f"passed {passed or 0} tests, but {tests[gate.name]} on the baseline"
@@ -152,13 +159,8 @@ class Bench:
             raise Failure(f"{name} published its result file twice", finished.output)
         if finished.problem:
             raise Failure(f"{name} {finished.problem}", finished.output, repairable=finished.timeout is None)
-        streams = finished.stdout, finished.stderr
-        noted = list(finished.stdout.noted), list(finished.stderr.noted)
         try:
-            output = Output(
-                streams[0].tail.text(), streams[1].tail.text(), noted, outbox.result(), finished.seconds
-            )
-            reading = read_score(output, self.config.metric, limited)
+            reading = read_score(_output(finished, outbox.result()), self.config.metric, limited)
             if not reading.tasks:
                 reading = replace(reading, tasks=task_scores(traces))
             return ruler.conform(reading) if ruler else reading
@@ -168,6 +170,12 @@ class Bench:
     def _require_untouched(self, by: str) -> None:
         if not self._draft:
             self.workspace.require_untouched(by)
+
+
+def _output(finished: Finished, result_file: bytes | None = None) -> Output:
+    stdout, stderr = finished.stdout, finished.stderr
+    noted = list(stdout.noted), list(stderr.noted)
+    return Output(stdout.tail.text(), stderr.tail.text(), noted, result_file, finished.seconds)
 
 
 def _tests_passed(finished: Finished) -> int | None:

@@ -48,6 +48,8 @@ class Calibration(BaseModel):
     holdout: Ruler | None = None
     tests: dict[str, int] = {}
     """How many tests each gate passed on the baseline."""
+    scoreless_gates: list[str] = []
+    """The gates that printed nothing like a score on the baseline."""
     built: tuple[str, ...] = ()
     """As in `Site`."""
     warnings: list[str] = []

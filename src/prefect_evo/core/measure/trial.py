@@ -101,10 +101,12 @@ class Trial:
 
     def gate(self, phase: str) -> None:
         self.bench(self.job.candidate).gates(self.job.gates, phase, self.job.calibration.tests)
+        self._require_no_echo()
 
     def screen(self) -> None:
         reading = self.run_once("screen", self.evidence.calibration.benchmark, keep=True)
         self._take([reading])
+        self._require_no_echo()
         self.bench(self.job.candidate).require_limits(reading.metrics)
 
     def confirm(self) -> None:
@@ -156,6 +158,13 @@ class Trial:
         with self._draws(purpose, ruler, []) as draws:
             *_, comparison = statistics.interleave(*draws, self.rng, pairs)
         return comparison
+
+    def _require_no_echo(self) -> None:
+        """A score that also shows up under a gate came from the code, not from the benchmark."""
+        for gate, echo in self.evidence.ledger.echoes.items():
+            if echo == self.evidence.score and gate in self.job.calibration.scoreless_gates:
+                self.evidence.score = None
+                raise Rejection(f"the code prints the score itself: gate {gate} showed {figure(echo)} too")
 
     def _repeats(self, purpose: str, ruler: Ruler, score: float) -> bool:
         """Whether a second run agrees. If it does not, the ruler is noisy from now on."""

@@ -45,7 +45,7 @@ def _gain(summary: dict[str, Any]) -> str:
     scale = abs(headline["baseline_score"])
 
     def amount(value: float) -> str:
-        return f"{100 * value / scale:.3g}%" if scale else figure(value)
+        return f"{figure(float(f'{100 * value / scale:.3g}'))}%" if scale else figure(value)
 
     before, after = figure(headline["baseline_score"]), figure(headline["score"])
     text = f"Gain: {amount(headline['gain'])}, from {before} to {after}"
