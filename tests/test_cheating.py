@@ -203,3 +203,10 @@ def test_confinement_keeps_agents_and_benchmarks_in_their_workspace(project, bub
     assert (tried["status"], tried["score"]) == ("kept", 90)
     assert "Score 90" in project.ok("logs", "1").out
     assert project.git("status", "--porcelain") == "?? pevo.toml\n"
+
+
+def test_what_a_gate_names_stays_protected_when_set_up_is_the_same_command(project):
+    project.commit({"expected.txt": "1"})
+    project.init("--setup", "test -s expected.txt", gate="test -s expected.txt")
+    (tried,) = project.optimize(f"{WIN}; echo 2 > expected.txt")
+    assert tried["status"] == "rejected" and "expected.txt is protected" in tried["reason"]

@@ -54,6 +54,7 @@ class Scope:
         self._base = base
         self._config = config
         self._commands = commands_of(config, gates)
+        self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
         named = self._named_among(self.files)
@@ -78,12 +79,8 @@ class Scope:
 
     def _named_among(self, files: Container[str]) -> set[str]:
         """Of what set-up names, only scripts count: its sources and requirements are there to be changed."""
-        return {
-            path
-            for command in self._commands
-            for path in named_files(command, files)
-            if command != self._config.setup or is_script(path)
-        }
+        measuring = {path for command in self._measuring for path in named_files(command, files)}
+        return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
 
     def _default_protection(self, path: str) -> str | None:
         if path.lower() == FILE_NAME:
