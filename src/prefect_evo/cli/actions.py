@@ -8,6 +8,7 @@ from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.secrets import mask
 from prefect_evo.core.report import ship as shipping
+from prefect_evo.core.report.summary import caveats_on_path
 from prefect_evo.core.search.gates import gates_below
 from prefect_evo.core.store.records import NodeGate, Note, Status
 
@@ -18,7 +19,7 @@ def ship(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         experiment = study.find(arguments.experiment)
         branch = shipping.ship(study, experiment, arguments.branch)
-        caveats = [f"{step.id}: {caveat}." for step in study.path_to(experiment) for caveat in step.caveats]
+        caveats = caveats_on_path(study, experiment)
     data = {"branch": branch, "experiment": experiment.id, "commit": experiment.commit, "caveats": caveats}
     lines = [f"{experiment.id} is on the branch {branch}. To take it: git merge {branch}"]
     emit(arguments, data, [*lines, *(f"Caveat: {caveat}" for caveat in caveats)])

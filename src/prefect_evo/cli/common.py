@@ -8,7 +8,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.core.config.document import (
+    current_study,
+    not_initialized,
+    read_document,
+    study_tables,
+)
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.secrets import mask, mask_json
 from prefect_evo.core.project import data_dir, find_repo
@@ -25,10 +30,7 @@ def open_study(arguments: Namespace) -> Iterator[Study]:
     if document is not None:
         known |= study_tables(document).keys()
     if not known:
-        raise PevoError(
-            f"There is no {FILE_NAME} in {repo.root}.",
-            'create it: pevo init --benchmark "COMMAND" --goal min',
-        )
+        raise not_initialized(repo.root)
     default = (
         current_study(document) if document is not None else min(known) if len(known) == 1 else "default"
     )

@@ -10,6 +10,11 @@ FILE_NAME = "pevo.toml"
 _LARGEST = 1_000_000
 
 
+def not_initialized(root: Path) -> PevoError:
+    fix = 'create it: pevo init --benchmark "COMMAND" --goal min'
+    return PevoError(f"There is no {FILE_NAME} in {root}.", fix)
+
+
 def read_text(root: Path) -> str | None:
     path = root / FILE_NAME
     if not path.exists():

@@ -7,7 +7,13 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.core.config.document import (
+    FILE_NAME,
+    current_study,
+    not_initialized,
+    read_document,
+    study_tables,
+)
 from prefect_evo.core.config.schema import Gate, Llm, Search, StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import listing, one_line
@@ -21,9 +27,7 @@ def load_config(root: Path, study: str | None = None, search: Mapping[str, Any] 
     """A study's settings, with the values in `search` that are not None laid over `[search]`."""
     document = read_document(root)
     if document is None:
-        raise PevoError(
-            f"There is no {FILE_NAME} in {root}.", 'create it: pevo init --benchmark "COMMAND" --goal min'
-        )
+        raise not_initialized(root)
     tables = study_tables(document)
     name = study.lower() if study else current_study(document)
     if name not in tables:

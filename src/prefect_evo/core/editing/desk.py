@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import fields
-from prefect_evo.core.scope.commands import named_files
+from prefect_evo.core.scope.commands import named_by_any, named_files
 from prefect_evo.core.scope.patterns import matcher
 from prefect_evo.core.scope.rules import Scope, commands_of
 from prefect_evo.core.text import one_line
@@ -28,7 +28,7 @@ class Desk:
         self._scope = scope
         config = workspace.site.config
         public = commands_of(config.model_copy(update={"holdout": None}))
-        known = {path for command in public for path in named_files(command, scope.files)}
+        known = named_by_any(public, scope.files)
         self._held_out = named_files(config.holdout or "", scope.files) - known - set(config.edit)
 
     def list_files(self, pattern: str = ".") -> str:

@@ -44,7 +44,6 @@ def summarize(study: Study) -> dict[str, Any]:
         return summary
     baseline, best = study.get(epoch.baseline), study.best()
     headline = study.headline(best)
-    caveats = [f"{step.id}: {caveat}." for step in study.path_to(best) for caveat in step.caveats]
     return summary | {
         "objective": epoch.config["objective"],
         "goal": epoch.config["goal"],
@@ -53,8 +52,13 @@ def summarize(study: Study) -> dict[str, Any]:
         "best": brief_view(best),
         "headline": asdict(headline) if headline else None,
         "noise": _noise(study, epoch),
-        "caveats": [*epoch.calibration["warnings"], *caveats],
+        "caveats": [*epoch.calibration["warnings"], *caveats_on_path(study, best)],
     }
+
+
+def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:
+    """What was not proven about the steps that lead to an experiment."""
+    return [f"{step.id}: {caveat}." for step in study.path_to(experiment) for caveat in step.caveats]
 
 
 def _noise(study: Study, epoch: Epoch) -> dict[str, Any]:

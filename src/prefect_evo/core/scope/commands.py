@@ -4,7 +4,7 @@ import contextlib
 import posixpath
 import re
 import shlex
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 _SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".lua"}
@@ -44,6 +44,10 @@ def named_files(command: str, files: Container[str]) -> set[str]:
         for name in _candidates(command)
     }
     return {path for path in paths if path in files}
+
+
+def named_by_any(commands: Iterable[str], files: Container[str]) -> set[str]:
+    return {path for command in commands for path in named_files(command, files)}
 
 
 def is_script(path: str) -> bool:

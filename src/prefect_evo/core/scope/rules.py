@@ -9,7 +9,7 @@ from functools import cached_property
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.git import SUBMODULE, SYMLINK, Repo
-from prefect_evo.core.scope.commands import is_script, modules, named_files
+from prefect_evo.core.scope.commands import is_script, modules, named_by_any, named_files
 from prefect_evo.core.scope.patterns import folder_of, gitignore_matcher, matcher, within
 
 _is_test = gitignore_matcher("""
@@ -79,7 +79,7 @@ class Scope:
 
     def _named_among(self, files: Container[str]) -> set[str]:
         """Of what set-up names, only scripts count: its sources and requirements are there to be changed."""
-        measuring = {path for command in self._measuring for path in named_files(command, files)}
+        measuring = named_by_any(self._measuring, files)
         return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
 
     def _default_protection(self, path: str) -> str | None:

@@ -63,14 +63,7 @@ def open_run(
             _settle(run)
             yield run
         except BaseException as error:
-            # Only the first line: the rest may be the output of the held-out check.
-            failed = Stop("error", one_line(str(error).partition("\n")[0] or type(error).__name__))
-            _end(
-                run,
-                failed
-                if isinstance(error, Exception) and not isinstance(error, Interrupted)
-                else INTERRUPTED,
-            )
+            _end(run, _stop_for(error))
             raise
 
 
@@ -82,6 +75,13 @@ def finish(run: LiveRun) -> None:
     _end(run, stop)
     if not run.rules.started and run.config.search.experiments and stop.rule != "target":
         progress.warning(f"No new experiment ran, because {stop.reason} first.")
+
+
+def _stop_for(error: BaseException) -> Stop:
+    if isinstance(error, Interrupted) or not isinstance(error, Exception):
+        return INTERRUPTED
+    # Only the first line: the rest may be the output of the held-out check.
+    return Stop("error", one_line(str(error).partition("\n")[0] or type(error).__name__))
 
 
 def _end(run: LiveRun, stop: Stop) -> None:

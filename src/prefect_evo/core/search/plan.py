@@ -9,7 +9,7 @@ from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.process.confine import require_bubblewrap
-from prefect_evo.core.scope.commands import named_files, outside_scripts
+from prefect_evo.core.scope.commands import named_by_any, outside_scripts
 from prefect_evo.core.scope.patterns import within
 from prefect_evo.core.scope.rules import Scope, commands_of
 from prefect_evo.core.store.records import Epoch
@@ -50,7 +50,9 @@ def make_plan(
     else:
         if changed := [name for name in ruler if ruler[name] != epoch.fingerprint.get(name, ruler[name])]:
             reason = f"{listing(changed, 20)} changed"
-        scripts = _named(config, {change.path for change in repo.changes(epoch.base, head)})
+        scripts = named_by_any(
+            commands_of(config), {change.path for change in repo.changes(epoch.base, head)}
+        )
         # New commands come with their scripts, so the base moves only if the pinned one lacks those.
         if head != epoch.base and not (changed and scripts):
             base, scope = epoch.base, Scope(repo, epoch.base, config)
@@ -83,10 +85,6 @@ def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> di
     return {name: _digest(json.dumps(part).encode()) for name, part in parts.items()}
 
 
-def _named(config: StudyConfig, paths: set[str]) -> set[str]:
-    return {path for command in commands_of(config) for path in named_files(command, paths)}
-
-
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
@@ -99,7 +97,7 @@ def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool)
     untracked = [path for path in untracked if not junk.has_junk_name(path)]
     loose = {*edited, *untracked}
     vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
-    vital |= _named(config, loose)
+    vital |= named_by_any(commands_of(config), loose)
     if vital and refuse:
         raise PevoError(
             f"There are uncommitted changes in {listing(sorted(vital))}, and only commits are measured.",
