@@ -2,13 +2,20 @@
 
 from prefect.blocks.core import Block
 
-from prefect_evo.blocks import CommandAgent, ModelAgent, TunerAgent, WorktreeBackend
+from prefect_evo.blocks import CommandAgent, HostAgent, ModelAgent, TunerAgent, WorktreeBackend
 from prefect_evo.blocks.agents.base import Agent, Meter
 from prefect_evo.blocks.backends.base import Backend
+from prefect_evo.core.config.schema import Search
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.models.adviser import verifier_spec
+from prefect_evo.core.hosts import HOSTS, find_host
+from prefect_evo.core.models.adviser import adviser_spec, verifier_spec
+from prefect_evo.core.search.ideas import Ideas
 from prefect_evo.core.search.plan import Plan
+from prefect_evo.core.search.roster import Roster
+from prefect_evo.core.search.run import LiveRun
+from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.text import one_line
+from prefect_evo.hooks.secrets import mask
 
 
 class Jury:
@@ -21,21 +28,40 @@ class Jury:
 
 
 class Crew(Jury):
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, run: LiveRun) -> None:
         """Raises a `PevoError` if an agent cannot work here, or a budget cannot be kept."""
-        super().__init__(plan)
-        search, llm = plan.site.config.search, plan.site.config.llm
-        self.agent = agent_from(search.agent or llm.agent or "tuner")
-        budgets: dict[Meter, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
-        for member in filter(None, (self.agent, self.verifier)):
-            member.prepare(plan)
-            for meter, budget in budgets.items():
-                if budget and not member.knows(meter):
-                    raise PevoError(
-                        f"A budget in {meter} cannot be kept: "
-                        f"the cost of {one_line(member.label, 80)} is unknown.",
-                        f"drop max_{meter}, and limit the run with --experiments or --time-limit.",
-                    )
+        super().__init__(run.plan)
+        config = run.config
+        self.agents: dict[str, Agent] = {}
+        """By the names that the store has for them."""
+        for spec in config.agents:
+            agent = agent_from(spec)
+            self.agents[mask(spec if mask(agent.label) in self.agents else agent.label)] = agent
+        metered = [name for name, agent in self.agents.items() if agent.knows("tokens")]
+        self.roster = Roster(run.study, list(self.agents), metered)
+        ideator = None
+        if config.llm.ideator is not False and any(agent.reads_output for agent in self.agents.values()):
+            ideator = agent_from(adviser) if (adviser := adviser_spec(config)) else None
+        self.ideas = Ideas(ideator.advise) if ideator else None
+        for member in filter(None, (*self.agents.values(), self.verifier, ideator)):
+            member.prepare(run.plan)
+            _require_metered(member, config.search)
+
+    def agent_for(self, experiment: Experiment) -> Agent:
+        """One that an earlier run began may be repaired by another agent."""
+        return self.agents.get(experiment.agent) or max(
+            self.agents.values(), key=lambda one: one.reads_output
+        )
+
+
+def _require_metered(agent: Agent, search: Search) -> None:
+    budgets: dict[Meter, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
+    for meter, budget in budgets.items():
+        if budget and not agent.knows(meter):
+            raise PevoError(
+                f"A budget in {meter} cannot be kept: the cost of {one_line(agent.label, 80)} is unknown.",
+                f"drop max_{meter}, and limit the run with --experiments or --time-limit.",
+            )
 
 
 def agent_from(spec: str) -> Agent:
@@ -49,9 +75,11 @@ def agent_from(spec: str) -> Agent:
             return ModelAgent(model=rest)
         case "block", True:
             return _saved_agent(rest)
+    if host := find_host(kind):
+        return HostAgent.model_validate({"host": host.name, "model": rest or None})
     raise PevoError(
         f"{one_line(spec, 80)!r} names no agent.",
-        "use tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.",
+        f"use tuner, model:PROVIDER:NAME, command:SHELL, block:TYPE/NAME or a host: {', '.join(HOSTS)}.",
     )
 
 

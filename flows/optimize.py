@@ -33,7 +33,7 @@ def optimize(
     repo: str,
     *,
     study: str | None = None,
-    agent: str | None = None,
+    agent: str | list[str] | None = None,
     experiments: int | None = None,
     parallel: int | None = None,
     strategy: str | None = None,
@@ -57,7 +57,8 @@ def optimize(
     Args:
         repo: The absolute path of the repository, on the machine that runs the flow.
         study: The study's name, if it is not the current one.
-        agent: tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.
+        agent: A host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.
+            Several share the experiments by their wins and their cost.
         experiments: How many more experiments to run.
         parallel: How many experiments may be in flight.
         strategy: argmax, top-k, epsilon-greedy, softmax, pareto-per-task or weighted.
@@ -96,7 +97,7 @@ def optimize(
             obeying_cancel(),
             showing(run),
         ):
-            crew = Crew(run.plan)
+            crew = Crew(run)
             if run.plan.new_epoch:
                 measure_baseline(run, crew.backend)
             with run.time_limited():
@@ -122,7 +123,7 @@ def _search(run: LiveRun, crew: Crew) -> None:
             while len(in_flight) < run.config.search.parallel and not run.paused:
                 if not waiting and run.rules.reached():
                     break
-                experiment = waiting.pop(0) if waiting else select_frontier(run, crew.agent.label)
+                experiment = waiting.pop(0) if waiting else select_frontier(run, crew.roster)
                 in_flight.append(run_experiment.submit(run, crew, experiment))
                 in_flight[-1].add_done_callback(ended.put)
             with suppress(Empty):

@@ -29,9 +29,13 @@ def main(host: str) -> None:
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.alarm(SECONDS)
     report = Report(host, json.loads(sys.stdin.buffer.read()))
+    if probe := os.environ.get("PEVO_PROBE"):
+        from .probe import answer_probe
+
+        return answer_probe(probe, report)
     place = locate(report.folder) if report.kind else None
     if not (place and place.has_study):
-        return
+        return None
     conversation = Conversation(place, report.conversation)
     # Whatever the loop starts has this variable. Such agents get other events, which trigger nothing.
     ours = "PEVO_WORKTREE" in os.environ or place.workspace.startswith(("edit-", "measure-"))
@@ -45,7 +49,7 @@ def main(host: str) -> None:
         if report.kind != "tool-called" and (allowed := registered().get(place.root)):
             _emit(place, conversation, report, ours=ours, share_text=allowed["share_text"])
     finally:
-        if report.kind != "ended":
+        if not report.deaf:
             _answer(place, conversation, report, boxes, hint=not ours)
 
 

@@ -14,6 +14,7 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
 
@@ -30,12 +31,12 @@ Events = list[dict[str, Any]]
 
 
 class Server:
-    def __init__(self) -> None:
-        self._url = os.environ["PREFECT_API_URL"].rstrip("/")
+    def __init__(self, env: Mapping[str, str] = os.environ) -> None:
+        self._url = env["PREFECT_API_URL"].rstrip("/")
         self._headers = {"Content-Type": "application/json"}
-        if auth := os.environ.get("PREFECT_API_AUTH_STRING"):
+        if auth := env.get("PREFECT_API_AUTH_STRING"):
             self._headers["Authorization"] = f"Basic {base64.b64encode(auth.encode()).decode()}"
-        elif key := os.environ.get("PREFECT_API_KEY"):
+        elif key := env.get("PREFECT_API_KEY"):
             self._headers["Authorization"] = f"Bearer {key}"
         local = urllib.parse.urlsplit(self._url).hostname in ("127.0.0.1", "localhost", "::1")
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if local else None))

@@ -7,7 +7,7 @@ from prefect.states import Completed
 
 from prefect_evo.blocks.crew import Crew, Jury
 from prefect_evo.core.control.orders import abortable
-from prefect_evo.core.errors import Aborted, AgentFailure, Failure, WorkspaceLost
+from prefect_evo.core.errors import Aborted, AgentFailure, Failure, UsageLimit, WorkspaceLost
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.search import retrying
 from prefect_evo.core.search.proposal import drop_repair, is_fruitless
@@ -27,7 +27,7 @@ from prefect_evo.tasks.step import RETRIES, step
 def run_experiment(run: LiveRun, crew: Crew, experiment: Experiment) -> State[Any]:
     """Take one experiment from wherever the store says it is to its verdict, which names the final state."""
     experiment, evidence = run.study.get(experiment.id), None
-    repair = crew.agent.reads_output and experiment.agent != retrying.AGENT
+    repair = crew.agent_for(experiment).reads_output and experiment.agent != retrying.AGENT
     try:
         with abortable(run.study, experiment):
             while experiment.status is Status.RUNNING:  # A second round is the repair.
@@ -66,15 +66,19 @@ def _show_hypothesis(experiment: Experiment) -> None:
 
 def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | None) -> Experiment:
     """The proposing half, which ends in a pinned commit. `last` is the evidence that called for a repair."""
-    brief = ideate(run, experiment, read=crew.agent.reads_output)
+    reads = crew.agent_for(experiment).reads_output
+    brief = ideate(run, experiment, crew.ideas, read=reads)
     with crew.backend.lease(run.plan.site, "edit") as workspace:
-        materialize_workspace(run, experiment, workspace, setup=crew.agent.reads_output)
-        failure = edit(run, experiment, brief, workspace, crew.agent)
+        materialize_workspace(run, experiment, workspace, setup=reads)
+        failure = edit(run, experiment, brief, workspace, crew)
     edited = run.study.get(experiment.id)
     if last and (isinstance(failure, AgentFailure) or is_fruitless(run, experiment, edited)):
         edited = drop_repair(run, experiment, last)
+    elif isinstance(failure, UsageLimit):
+        run.rules.note_given_up()
+        edited = run.conclude(edited, Status.INTERRUPTED, failure.reason)
     elif failure:
         edited = run.fail(edited, failure)
     if not last:  # An agent may well have nothing to say to a repair.
-        run.rules.note_agent(failure if isinstance(failure, AgentFailure) else None)
+        crew.roster.note(experiment.agent, failure if isinstance(failure, AgentFailure) else None)
     return edited

@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import hosts
+from support.homes import furnish
 from support.model import ScriptedModel
 from support.project import Project
 from support.server import PrefectServer, free_port
+from support.wire import HostModel
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.confine import require_bubblewrap
+from prefect_evo.hooks.secrets import is_model_key
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -18,10 +22,10 @@ settings.load_profile("quick")
 # Prefect reads its settings on import, so they are set before any test module loads.
 _HOME = tempfile.TemporaryDirectory(prefix="pevo-tests-")
 _PORT = free_port()
+_THEIRS = ("PREFECT_", "GIT_", "OPENAI_", "ANTHROPIC_", "PEVO_", "XDG_")
+_THEIRS += ("CLAUDE", "CODEX_", "CURSOR_", "HERMES_", "OPENCLAW_", "OPENCODE_", "PI_")
 for name in list(os.environ):
-    if name.startswith(("PREFECT_", "GIT_", "OPENAI_", "ANTHROPIC_", "PEVO_")) or name.lower().endswith(
-        "_proxy"
-    ):
+    if name.startswith(_THEIRS) or name.lower().endswith("_proxy") or is_model_key(name):
         del os.environ[name]
 os.environ |= {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -88,4 +92,21 @@ def model(monkeypatch):
     with ScriptedModel() as scripted:
         monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-key-for-tests")
+        yield scripted
+
+
+@pytest.fixture
+def home(bare, monkeypatch):
+    (folder := bare.outside / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+@pytest.fixture
+def brain(home, monkeypatch):
+    """The scripted model behind every real host."""
+    with HostModel() as scripted:
+        for name, value in furnish(home, scripted.url).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("PATH", f"{hosts.BIN}{os.pathsep}{os.environ['PATH']}")
         yield scripted

@@ -3,66 +3,18 @@
 import shutil
 import signal
 import subprocess
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 
 import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 from support.project import cost, git
-from support.server import Api, free_port, wait_until
+from support.server import free_port, wait_until
+from support.up import Up
 
 from prefect_evo.hooks import buffer
 
 ODD = """{{ 7 * 7 }} $(touch "$OUT/owned") `id` '; {% raw %}"""
-
-
-class Up(Api):
-    def __init__(self, project, *flags):
-        self.project = project
-        self.port = free_port()
-        self.process = project.spawn("up", "--port", self.port, *flags)
-        wait_until(lambda: "Ready." in self.output or self.process.poll() is not None, 300)
-        assert self.process.poll() is None, self.output
-        self.auth = (project.outside / "the state/auth").read_text()
-        super().__init__(f"http://127.0.0.1:{self.port}/api", self.auth)
-
-    @property
-    def output(self):
-        return (self.project.outside / "output").read_text()
-
-    def child(self, word):
-        return wait_until(lambda: [one for one in self.project.survivors() if word in one.argv])[0]
-
-    def finished(self, flow, number):
-        """The runs of a flow, once this many have ended."""
-
-        def ended():
-            runs = [run for run in self.flow_runs(flow) if run["end_time"]]
-            return len(runs) >= number and runs
-
-        return wait_until(ended)
-
-    def send(self, name, **payload):
-        resource, now = {"prefect.resource.id": "test"}, datetime.now(UTC).isoformat()
-        self.post(
-            "/events",
-            [
-                {
-                    "id": str(uuid.uuid4()),
-                    "occurred": now,
-                    "event": name,
-                    "resource": resource,
-                    "payload": payload,
-                }
-            ],
-        )
-
-    def interrupt(self):
-        self.process.send_signal(signal.SIGINT)
-        assert self.process.wait(60) == 0 and "Traceback" not in self.output
-        wait_until(lambda: not self.project.survivors(), 30)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from prefect.blocks.core import Block
 
 from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.errors import AgentFailure
-from prefect_evo.core.models.adviser import Question
+from prefect_evo.core.models.question import Question
 from prefect_evo.core.search.plan import Plan
 
 Meter = Literal["tokens", "dollars"]
@@ -31,8 +31,8 @@ class Agent(Block, ABC):
         """Play a role. Only a model or a host can."""
         raise AgentFailure(f"{self.label} can only edit")
 
-    def prepare(self, plan: Plan) -> None:
-        """Raise a `PevoError` now, before anything is measured, if it cannot work on this study."""
+    def prepare(self, plan: Plan | None) -> None:
+        """Raise a `PevoError` now, before anything is measured, if it cannot work here or on this study."""
 
     def knows(self, meter: Meter) -> bool:
         """Whether all that it spends is recorded, so that a budget can be kept."""

@@ -5,7 +5,6 @@ from pydantic import Field
 from prefect_evo.blocks.agents.base import Agent
 from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.errors import AgentFailure
-from prefect_evo.core.search.proposal import edit_label
 from prefect_evo.core.text import one_line
 
 
@@ -24,14 +23,13 @@ class CommandAgent(Agent):
         return f"command:{self.command}"
 
     def edit(self, assignment: Assignment) -> None:
-        experiment = assignment.experiment
-        assignment.draft.save(assignment.workspace)
+        assignment.offer_try()
         # The shell writes the receipt itself, so that a kill just after the agent's exit loses nothing.
-        label, receipt = shlex.quote(edit_label(experiment)), shlex.quote(str(assignment.workspace.receipt))
+        label, receipt = shlex.quote(assignment.label), shlex.quote(str(assignment.workspace.receipt))
         finished = assignment.workspace.run(
             f"( {self.command}\n) && printf %s {label} > {receipt}",
             assignment.log,
-            env={"PEVO_EXPERIMENT": experiment.id, "PEVO_ATTEMPT": str(experiment.attempt)},
+            env=assignment.variables,
             timeout=assignment.timeout,
             for_agent=True,
             stdin=assignment.brief,

@@ -4,8 +4,9 @@ from pydantic import Field, PrivateAttr, SecretStr
 
 from prefect_evo.blocks.agents.base import Agent, Meter
 from prefect_evo.core.editing.assignment import Assignment
-from prefect_evo.core.models.adviser import Question, ask_model
+from prefect_evo.core.models.adviser import ask_model
 from prefect_evo.core.models.connection import connect
+from prefect_evo.core.models.question import Question
 from prefect_evo.core.search.plan import Plan
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class ModelAgent(Agent):
             return False
         return True
 
-    def prepare(self, plan: Plan) -> None:
+    def prepare(self, plan: Plan | None) -> None:
         self.connect()
 
     def edit(self, assignment: Assignment) -> None:

@@ -8,6 +8,7 @@ from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.editing.markers import find_constants, spell, with_values
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo, fields
+from prefect_evo.core.search.assignment import ExperimentAssignment
 from prefect_evo.core.search.plan import Plan
 from prefect_evo.core.text import listing
 
@@ -29,7 +30,8 @@ class TunerAgent(Agent):
     def knows(self, meter: Meter) -> bool:
         return True
 
-    def prepare(self, plan: Plan) -> None:
+    def prepare(self, plan: Plan | None) -> None:
+        assert plan, "it works only in a study"
         marked = _marked_files(plan.site.repo, plan.base)
         refused = [f"{path} {refusal}" for path in marked if (refusal := plan.scope.refusal(path))]
         if not any(find_constants(*file) for file in marked.items() if not plan.scope.refusal(file[0])):
@@ -43,6 +45,7 @@ class TunerAgent(Agent):
     def edit(self, assignment: Assignment) -> None:
         from prefect_evo.core.editing.sampling import suggest
 
+        assert isinstance(assignment, ExperimentAssignment), "it works only in a study"
         run, experiment = assignment.run, assignment.experiment
 
         def in_scope(commit: str | None) -> dict[str, bytes]:

@@ -66,7 +66,8 @@ def _values(arguments: Namespace) -> dict[str, Any]:
         **{key: getattr(arguments, key) for key in _KEYS},
         "gates": [*(arguments.gate or ()), *after] or None,
         "limits": arguments.limit,
-        "search": arguments.agent and {"agent": arguments.agent},
+        "search": arguments.agent
+        and {"agent": arguments.agent if arguments.agent[1:] else arguments.agent[0]},
         "llm": arguments.model and {"model": arguments.model},
     }
     return {key: value for key, value in values.items() if value is not None}

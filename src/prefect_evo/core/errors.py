@@ -1,5 +1,7 @@
 """Why something could not go on."""
 
+import time
+
 from prefect_evo.hooks.secrets import mask
 
 
@@ -50,3 +52,16 @@ class Rejection(Failure):
 
 class AgentFailure(Failure):
     """The agent's own process or service failed, as opposed to its edit being bad."""
+
+
+class UsageLimit(AgentFailure):
+    """A host's subscription allows no more for now."""
+
+    def __init__(self, reason: str, resets_at: float | None) -> None:
+        super().__init__(reason)
+        self.resets_at = resets_at
+
+    def ends(self, guess: float) -> float:
+        """When to try again: just after it resets, or else in `guess` seconds."""
+        now = time.time()
+        return self.resets_at + 1 if self.resets_at and self.resets_at > now else now + guess

@@ -34,7 +34,7 @@ def _starting(command: Command) -> None:
     flag("--lanes", metavar="N", type=int, help="how many noisy timings may run at once (default 1)")
     flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
     flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
-    flag("--agent", metavar="SPEC", help="the default for pevo optimize")
+    flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
     flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
 
     flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
@@ -43,7 +43,8 @@ def _starting(command: Command) -> None:
 
 def _optimize(command: Command) -> None:
     flag = command("optimize", "optimize:optimize", "run experiments until a stop rule is met").add_argument
-    flag("--agent", metavar="SPEC", help="tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME")
+    agents = "a host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME"
+    flag("--agent", metavar="SPEC", action="append", help=f"{agents} (repeatable: they share the run)")
     flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
     flag("--parallel", metavar="N", type=int, help="how many may be in flight (default 2)")
     strategies = "argmax, top-k, epsilon-greedy, softmax, pareto-per-task (default) or weighted"

@@ -6,7 +6,17 @@ import posixpath
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+)
 
 WALL_TIME = "wall-time"
 """The metric that is the benchmark command's own duration, in seconds."""
@@ -39,6 +49,14 @@ def _as_list(value: Any) -> Any:
     if not isinstance(items, list):
         return items
     return [item for item in items if not isinstance(item, str) or item.strip()]
+
+
+def _agents(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        agents = validate(value)
+    except ValidationError:
+        raise ValueError('give an agent such as "codex", or a list of them') from None
+    return agents[0] if isinstance(agents, list) and len(agents) == 1 else agents or None
 
 
 def seconds_in(value: Any) -> Any:
@@ -97,7 +115,8 @@ class Gate(Section):
 class Search(Section):
     """How a run searches, and when it stops. None of it changes what a score means."""
 
-    agent: Text | None = None
+    agent: Annotated[Text | Texts | None, WrapValidator(_agents)] = None
+    agent_shell: bool = False
     agent_timeout: Seconds = 1200
     parallel: int = Field(2, ge=1, le=256)
     seed: int | None = Field(None, ge=0, lt=2**63)
@@ -118,6 +137,8 @@ class Search(Section):
 class Llm(Section):
     model: Text | None = None
     verifier: bool = True
+    ideator: bool | None = None
+    """By default, it is asked once the search has gone some experiments without a new best."""
 
     @property
     def agent(self) -> str | None:
@@ -195,6 +216,11 @@ class StudyConfig(Section):
     def sign(self) -> int:
         """Multiply a score by this, and more is better."""
         return 1 if self.goal == "max" else -1
+
+    @property
+    def agents(self) -> list[str]:
+        """The specs of those who edit."""
+        return list(dict.fromkeys(_as_list(self.search.agent or self.llm.agent or "tuner")))
 
     @property
     def aim(self) -> str:

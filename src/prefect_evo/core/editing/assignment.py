@@ -1,33 +1,49 @@
-"""What an agent is handed for one edit."""
+"""What an agent is handed for one edit, in an experiment or outside any study."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
-from prefect_evo.core.measure.draft import Draft
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.workspace import Workspace
 
 
-class Assignment:
-    def __init__(self, run: LiveRun, experiment: Experiment, brief: str, workspace: Workspace) -> None:
-        parent = run.study.get(experiment.parent)
-        self.run = run
-        self.experiment = experiment
-        self.brief = brief
-        self.workspace = workspace
-        self.scope = run.scope(parent)
-        self.timeout = run.config.search.agent_timeout
-        self.log: Path = run.study.evidence_dir(experiment.id, experiment.attempt) / "agent.log"
-        self.log.parent.mkdir(parents=True, exist_ok=True)
-        self.draft = Draft.of(run.job(experiment, parent))
-        self.hypothesis = experiment.hypothesis
+@dataclass
+class Assignment(ABC):
+    role: ClassVar[str] = "editor"
+    """The file in `agents/` that tells a model how to use its tools."""
+
+    workspace: Workspace
+    brief: str
+    objective: str
+    scope: Scope
+    timeout: float
+    log: Path
+    label: str = ""
+    """Goes into the workspace's receipt once the edit is finished."""
+    variables: dict[str, str] = field(default_factory=dict)
+    hypothesis: str = ""
 
     def announce(self, hypothesis: str) -> None:
-        """Say what is being tried, so that siblings can see it. The first word on it stands."""
-        if not self.hypothesis:
-            self.hypothesis = one_line(hypothesis, 500)
-            self.run.study.update(self.experiment, hypothesis=self.hypothesis)
+        """Say what is being tried. The first word on it stands."""
+        self.hypothesis = self.hypothesis or one_line(hypothesis, 500)
 
-    def spend(self, tokens: int, dollars: float | None) -> None:
-        self.run.spend(self.experiment, tokens, dollars)
+    def may_spend(self) -> bool:
+        return True
+
+    def should_give_way(self) -> bool:
+        """Whether to stop waiting for the end of a usage limit."""
+        return False
+
+    @abstractmethod
+    def spend(self, tokens: int, dollars: float | None) -> None: ...
+
+    @abstractmethod
+    def attempt(self, *, benchmark: bool) -> tuple[bool, str]:
+        """Whether the work passes as it lies, and a report for the agent."""
+
+    @abstractmethod
+    def offer_try(self) -> None:
+        """Let `pevo try` make that attempt."""

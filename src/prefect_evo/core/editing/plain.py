@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from prefect_evo.core.editing.desk import Desk, Refused
 from prefect_evo.core.errors import Failure
@@ -15,12 +15,15 @@ _FENCE = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<body>.*?)^(?P=fence)[ \t]*$"
 _SWAP = re.compile(r"^<{7}[^\n]*\n(.*?)^={7}[ \t]*\n(.*?)^>{7}", re.MULTILINE | re.DOTALL)
 
 
+def by_interest(paths: Iterable[str], hints: str) -> list[str]:
+    """First those that the hints name, then code before prose."""
+    prose = (".md", ".rst", ".txt")
+    return sorted(paths, key=lambda path: (path not in hints, path.endswith(prose) or "." not in path[1:]))
+
+
 def files_to_show(desk: Desk, scope: Scope, hints: str) -> dict[str, str]:
-    """The editable files that fit: first those that the hints name, then code before prose."""
-    paths = [path for path in desk.paths() if not scope.refusal(path)]
-    paths.sort(
-        key=lambda path: (path not in hints, path.endswith((".md", ".rst", ".txt")) or "." not in path[1:])
-    )
+    """The editable files that fit."""
+    paths = by_interest((path for path in desk.paths() if not scope.refusal(path)), hints)
     shown, room = {}, ROOM
     for path in paths[:200]:
         with contextlib.suppress(Refused):

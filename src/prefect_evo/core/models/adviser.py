@@ -1,31 +1,20 @@
-"""Whoever plays a role: it is asked one question, and changes nothing."""
+"""Who plays the roles of a study."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import AgentFailure
+from prefect_evo.core.hosts import find_host
+from prefect_evo.core.hosts.work import ask_host
 from prefect_evo.core.models.connection import connect
+from prefect_evo.core.models.question import Adviser, Question
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
-
-@dataclass(frozen=True)
-class Question:
-    role: str
-    """The text of one of the files in `agents/`."""
-    request: str
-    log: Path
-    timeout: float
-    spend: Callable[[int, float | None], None]
-
-
-Adviser = Callable[[Question], str]
-"""Raises an `AgentFailure` if it gave no answer."""
+_ADVISERS = ("model:", "block:pevo-model-agent/", "block:pevo-host-agent/")
 
 
 def ask_model(client: Callable[[], "Model"], question: Question) -> str:
@@ -35,24 +24,32 @@ def ask_model(client: Callable[[], "Model"], question: Question) -> str:
     return conversation.ask(question.request, question.role)
 
 
+def can_advise(spec: str) -> bool:
+    return "".join(spec.lower().split()).startswith(_ADVISERS) or bool(find_host(spec.partition(":")[0]))
+
+
+def adviser_spec(config: StudyConfig) -> str | None:
+    """As an agent's spec: `llm.model`, or else the first agent that can play a role."""
+    return config.llm.agent or next(filter(can_advise, config.agents), None)
+
+
 def verifier_spec(config: StudyConfig) -> str | None:
-    """Who verifies wins, as an agent's spec: `llm.model`, or else the agent if it can play a role."""
-    if not config.llm.verifier:
-        return None
-    if config.llm.agent:
-        return config.llm.agent
-    agent = config.search.agent or ""
-    can = "".join(agent.lower().split()).startswith(("model:", "block:pevo-model-agent/"))
-    return agent if can else None
+    return adviser_spec(config) if config.llm.verifier else None
 
 
 def verifier_for(config: StudyConfig) -> Adviser | None:
     """For commands that run without Prefect."""
-    kind, _, name = (verifier_spec(config) or "").partition(":")
-    if kind.strip().lower() == "model":
-        return functools.partial(ask_model, functools.partial(connect, name.strip()))
-    return _out_of_reach if kind else None
+    kind, _, name = (part.strip() for part in (verifier_spec(config) or "").partition(":"))
+    if kind.lower() == "model":
+        return functools.partial(ask_model, functools.partial(connect, name))
+    if host := find_host(kind):
+        if not host.executable():
+            return functools.partial(_out_of_reach, f"`{host.program}` is not on PATH")
+        return functools.partial(ask_host, host, name or None)
+    return (
+        functools.partial(_out_of_reach, "it is a saved block, which only a flow can load") if kind else None
+    )
 
 
-def _out_of_reach(question: Question) -> str:
-    raise AgentFailure("it is a saved block, which only a flow can load")
+def _out_of_reach(why: str, question: Question) -> str:
+    raise AgentFailure(why)

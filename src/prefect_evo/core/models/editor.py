@@ -26,7 +26,7 @@ class Editor:
             assignment.log,
             assignment.timeout,
             assignment.spend,
-            may_go_on=lambda: not assignment.run.rules.budget_spent(),
+            may_go_on=assignment.may_spend,
             max_requests=max_requests,
         )
 
@@ -39,7 +39,7 @@ class Editor:
         ]
         try:
             reply = self._conversation.ask(
-                self._assignment.brief, prompt("editor"), [*map(self._tool, actions)]
+                self._assignment.brief, prompt(self._assignment.role), [*map(self._tool, actions)]
             )
         except RequestRejected as refusal:
             if self._calls or not any(word in refusal.reason.lower() for word in ("tool", "function")):
@@ -52,12 +52,10 @@ class Editor:
 
     def with_plain_text(self) -> None:
         assignment = self._assignment
-        if assignment.run.rules.budget_spent():
+        if not assignment.may_spend():
             return
         files = plain.files_to_show(self._desk, assignment.scope, assignment.brief)
-        request = prompt(
-            "editor-plain", brief=assignment.brief, files=files, objective=assignment.run.config.aim
-        )
+        request = prompt("editor-plain", brief=assignment.brief, files=files, objective=assignment.objective)
         reply = self._conversation.ask(request)
         assignment.announce(plain.idea_in(reply))
         plain.apply_reply(self._desk, reply, files)
@@ -73,11 +71,11 @@ class Editor:
 
     def run_gates(self) -> str:
         """Run the gates, such as the tests, on the files as they are now."""
-        return fenced(self._assignment.draft.attempt(self._assignment.workspace, benchmark=False)[1])
+        return fenced(self._assignment.attempt(benchmark=False)[1])
 
     def try_benchmark(self) -> str:
         """Run the gates and the benchmark once, for your own use. The score that counts is measured later."""
-        return fenced(self._assignment.draft.attempt(self._assignment.workspace, benchmark=True)[1])
+        return fenced(self._assignment.attempt(benchmark=True)[1])
 
     def _tool(self, action: Callable[..., str]) -> Tool[None]:
         @functools.wraps(action)

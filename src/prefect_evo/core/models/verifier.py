@@ -1,23 +1,18 @@
 """The verifier role: a model reads a would-be win's diff. It can veto a win, never grant one."""
 
 import functools
-import re
 
 from prefect_evo.core.errors import AgentFailure, Rejection
-from prefect_evo.core.models.adviser import Adviser, Question
+from prefect_evo.core.models.question import Adviser, Question, as_data, rulings
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.scope.commands import named_files
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.text import fenced, one_line
+from prefect_evo.core.text import one_line
 
 PART = 60_000
 """A longer diff is read in parts, so that padding hides nothing."""
 MOST_PARTS = 5
-
-_VERDICT = re.compile(
-    r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
-)
 
 
 def verify(adviser: Adviser, run: LiveRun, experiment: Experiment, gain: str) -> list[str]:
@@ -33,17 +28,16 @@ def verify(adviser: Adviser, run: LiveRun, experiment: Experiment, gain: str) ->
         "Hypothesis": f"{experiment.hypothesis}\nMeasured: {gain}",
     }
     log = run.study.evidence_dir(experiment.id, experiment.attempt) / "verifier.log"
-    terms = log, run.config.search.agent_timeout, functools.partial(run.spend, experiment)
+    terms = log, run.config.search.agent_timeout, functools.partial(run.spend, experiment.id)
     for start in range(0, min(len(diff), PART * MOST_PARTS), PART):
-        sections = {**context, "Diff": diff[start : start + PART]}
-        request = "\n\n".join(f"## {title}\n\n{fenced(text)}" for title, text in sections.items())
+        request = as_data({**context, "Diff": diff[start : start + PART]})
         try:
-            verdicts = _VERDICT.findall(adviser(Question(prompt("verifier"), request, *terms)))
+            verdicts = rulings(adviser(Question(prompt("verifier"), request, *terms)))
         except AgentFailure as failure:
             return [f"the verifier did not read it, because {failure}"]
         if not verdicts:
             return ["the verifier gave no verdict on it"]
-        for word, why in verdicts:
-            if word.upper() == "REJECT":
+        for passed, why in verdicts:
+            if not passed:
                 raise Rejection(f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}")
     return ["the verifier read only the start of its diff"] if len(diff) > PART * MOST_PARTS else []

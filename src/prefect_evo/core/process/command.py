@@ -53,10 +53,12 @@ def run_command(
     stdin: str = "",
     keywords: Sequence[str] = (),
     on_first_line: Callable[[str], None] | None = None,
+    on_output: Callable[[bytes], None] | None = None,
 ) -> Finished:
     """Run a command to its end, then kill whatever it left running.
 
     Lines that hold one of `keywords` are kept however much output follows them.
+    `on_output` gets stdout as it comes.
     Raises `Interrupted` if the supervisor stopped it.
     """
     supervisor = current_supervisor()
@@ -75,6 +77,8 @@ def run_command(
                 sink.add(chunk)
                 try:
                     stream.add(chunk)
+                    if on_output and stream is streams[0]:
+                        on_output(chunk)
                 except Exception as error:  # noqa: BLE001 - the caller's, raised once the pipe is drained.
                     errors.append(error)
 

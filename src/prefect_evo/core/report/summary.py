@@ -6,7 +6,7 @@ from typing import Any
 
 from prefect_evo.core.control.orders import standing_orders
 from prefect_evo.core.measure.statistics import RESOLUTION, spread_of
-from prefect_evo.core.store.records import Epoch, Experiment, GateResult, Measurement, Note
+from prefect_evo.core.store.records import Epoch, Experiment, GateResult, Measurement, Note, Status
 from prefect_evo.core.store.study import Study, as_seen
 
 _PUBLIC = (
@@ -31,6 +31,7 @@ def summarize(study: Study) -> dict[str, Any]:
         "caveats": [],
         "counts": dict(Counter(experiment.status.value for experiment in experiments)),
         "spent": {"tokens": tokens, "dollars": dollars},
+        "agents": _agents(study, experiments),
         "experiments": [brief_view(experiment) for experiment in experiments],
     }
     if run:
@@ -56,6 +57,20 @@ def summarize(study: Study) -> dict[str, Any]:
         "noise": _noise(study, epoch),
         "caveats": [*epoch.calibration["warnings"], *caveats_on_path(study, best)],
     }
+
+
+def _agents(study: Study, experiments: list[Experiment]) -> list[dict[str, Any]]:
+    """An agent's cost includes the verifier's reading of its wins."""
+    tried = Counter(one.agent for one in experiments if one.status is not Status.INTERRUPTED)
+    wins = Counter(one.agent for one in experiments if one.status is Status.KEPT)
+    theirs = "experiment IN (SELECT id FROM experiments WHERE study = :study AND agent = :agent)"
+    views = []
+    for agent, number in tried.items():
+        tokens, dollars = study.spent(theirs, agent=agent)
+        views.append(
+            {"agent": agent, "experiments": number, "wins": wins[agent], "tokens": tokens, "dollars": dollars}
+        )
+    return views
 
 
 def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:

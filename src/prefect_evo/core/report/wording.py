@@ -29,15 +29,25 @@ def describe(summary: dict[str, Any]) -> list[str]:
     if counts := summary["counts"]:
         tally = ", ".join(f"{number} {status}" for status, number in counts.items())
         lines.append(f"Experiments: {sum(counts.values())} ({tally})")
-    if (spent := summary["spent"])["tokens"]:
-        price = "at an unknown price" if spent["dollars"] is None else f"for ${spent['dollars']:.4f}"
-        lines.append(f"Spent: {count(spent['tokens'], 'token')} {price}")
+    if summary["spent"]["tokens"]:
+        lines.append(f"Spent: {_cost(summary['spent'])}")
+    if len(summary["agents"]) > 1:
+        lines += [
+            f"Agent {one_line(one['agent'], 60)}: {count(one['wins'], 'win')} in "
+            f"{count(one['experiments'], 'experiment')}; {_cost(one) if one['tokens'] else 'no known cost'}"
+            for one in summary["agents"]
+        ]
     lines += [f"Caveat: {caveat}" for caveat in summary["caveats"]]
     if summary["paused"]:
         lines.append("A run is paused. pevo resume lets it go on.")
     elif run:
         lines.append("A run is under way." if summary["running"] else f"Stopped: {run['stop_reason']}")
     return lines
+
+
+def _cost(spent: dict[str, Any]) -> str:
+    price = "at an unknown price" if spent["dollars"] is None else f"for ${spent['dollars']:.4f}"
+    return f"{count(spent['tokens'], 'token')} {price}"
 
 
 def _gain(summary: dict[str, Any]) -> str:

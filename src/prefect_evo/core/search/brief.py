@@ -14,12 +14,12 @@ from prefect_evo.core.text import ending, figure, listing, one_line
 from prefect_evo.hooks.secrets import mask
 
 
-def hand_out_brief(run: LiveRun, experiment: Experiment, *, read: bool = True) -> str:
+def hand_out_brief(run: LiveRun, experiment: Experiment, *, read: bool = True, idea: str = "") -> str:
     """Write an experiment's brief and keep a copy. If it will be `read`, its directives are delivered."""
     study, parent = run.study, run.study.get(experiment.parent)
     binding = directives.binding(study, parent, experiment) if read else []
     rng = run.rng("brief", experiment.id)
-    brief = write_brief(study, run.config, parent, run.gates(parent), experiment, rng)
+    brief = write_brief(study, run.config, parent, run.gates(parent), experiment, rng, idea)
     folder = study.evidence_dir(experiment.id, experiment.attempt)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "brief.md").write_text(brief, encoding="utf-8")
@@ -34,6 +34,7 @@ def write_brief(
     gates: Sequence[Gate],
     experiment: Experiment | None,
     rng: random.Random,
+    idea: str = "",
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
     ruler = study.epoch().calibration["benchmark"]
@@ -56,6 +57,7 @@ def write_brief(
         protect=listing(config.protect, 10),
         held_out=bool(config.holdout),
         repair=repair,
+        idea=idea,
         directives=[directive.text for directive in directives.binding(study, parent, experiment)],
         memory=recall(study, parent, experiment.id if experiment else None, rng),
     )

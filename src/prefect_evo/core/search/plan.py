@@ -20,6 +20,7 @@ from prefect_evo.core.workspace.links import Link, fingerprint
 from prefect_evo.core.workspace.site import Site, python_roots
 
 _RULER = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
+_HOSTS = {".claude", ".codex", ".cursor", ".opencode", ".pi"}
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool)
         [path for path in paths if path != FILE_NAME and not within(path, set(config.link))]
         for paths in repo.uncommitted()
     )
-    untracked = [path for path in untracked if not junk.has_junk_name(path)]
+    untracked = [path for path in untracked if not (junk.has_junk_name(path) or within(path, _HOSTS))]
     loose = {*edited, *untracked}
     vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
     vital |= named_by_any(commands_of(config), loose)

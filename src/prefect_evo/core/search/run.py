@@ -86,15 +86,19 @@ class LiveRun:
                     self.study.db.update(Epoch, {"number": epoch.number}, calibration=epoch.calibration)
                     progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
 
-    def spend(self, experiment: Experiment, tokens: int, dollars: float | None) -> None:
-        self.study.db.add(Spend(self.number or 0, experiment.id, tokens, dollars))
+    def spend(self, purpose: str, tokens: int, dollars: float | None) -> None:
+        """`purpose` is an experiment's id, or a role that serves them all."""
+        self.study.db.add(Spend(self.number or 0, purpose, tokens, dollars))
 
     def conclude(self, experiment: Experiment, status: Status, reason: str, **fields: Any) -> Experiment:
         with self.study.db.transaction():
             done = self.study.update(experiment, status=status, reason=reason, finished_at=now(), **fields)
             if status is Status.KEPT:
                 done = follow_parent(self.study, done)
-            self.rules.note_finish(new_best=done.status is Status.KEPT and self.study.best().id == done.id)
+            if status is not Status.INTERRUPTED:
+                self.rules.note_finish(
+                    new_best=done.status is Status.KEPT and self.study.best().id == done.id
+                )
         progress.info(verdict_line(vars(done)))
         for listener in self.listeners:
             listener(done)

@@ -1,17 +1,12 @@
 """When a run stops starting experiments, and why."""
 
-import re
 import threading
 import time
 from typing import NamedTuple
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.errors import AgentFailure, PevoError
 from prefect_evo.core.store.study import Study
 from prefect_evo.core.text import count, figure
-
-SAME_FAILURES = 3
-"""An agent that fails this often in a row, in the same way, ends the run."""
 
 
 class Stop(NamedTuple):
@@ -27,8 +22,7 @@ class StopRules:
         self._config = config
         self._run = run
         self._deadline = time.monotonic() + config.search.time_limit
-        self._since_best = 0
-        self._agent_failures: list[str] = []
+        self.since_best = 0
         self._lock = threading.Lock()
 
     @property
@@ -49,8 +43,8 @@ class StopRules:
             return Stop("time", f"the time limit of {search.time_limit:g} s was reached")
         if self.started >= search.experiments:
             return Stop("count", f"the count of {count(search.experiments, 'experiment')} was reached")
-        if search.stall and self._since_best >= search.stall:
-            return Stop("stall", f"it stalled: no new best in {count(self._since_best, 'experiment')}")
+        if search.stall and self.since_best >= search.stall:
+            return Stop("stall", f"it stalled: no new best in {count(self.since_best, 'experiment')}")
         return None
 
     def budget_spent(self) -> Stop | None:
@@ -69,19 +63,13 @@ class StopRules:
 
     def note_finish(self, *, new_best: bool) -> None:
         with self._lock:
-            self._since_best = 0 if new_best else self._since_best + 1
+            self.since_best = 0 if new_best else self.since_best + 1
 
-    def note_agent(self, failure: AgentFailure | None) -> None:
-        """Count how the agent's own process ended. Raises a `PevoError` once it keeps failing alike."""
+    def note_given_up(self) -> None:
+        """An experiment that its agent could not even try does not use up the count."""
         with self._lock:
-            if failure is None:
-                self._agent_failures.clear()
-                return
-            self._agent_failures.append(re.sub(r"\S*\d\S*", "", failure.reason))  # Ids and times vary.
-            latest = self._agent_failures[-SAME_FAILURES:]
-        if latest == latest[:1] * SAME_FAILURES:
-            raise PevoError(
-                f"The agent failed {SAME_FAILURES} times in a row in the same way: {failure}",
-                "see that it is installed, logged in and has time enough (agent_timeout); "
-                "pevo logs EXPERIMENT shows its output. Then run pevo optimize again.",
-            )
+            self.started -= 1
+
+    def note_start(self) -> None:
+        with self._lock:
+            self.started += 1

@@ -2,7 +2,7 @@
 
 from prefect_evo.core.errors import Rejection
 from prefect_evo.core.measure.trial import Evidence
-from prefect_evo.core.models.adviser import Adviser
+from prefect_evo.core.models.question import Adviser
 from prefect_evo.core.models.verifier import verify
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.run import LiveRun

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sysconfig
+from collections.abc import Container
 from pathlib import Path
 
 from prefect_evo.core.workspace.site import Site
@@ -17,18 +18,20 @@ _WITHHELD = re.compile(
 _PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
 
 
-def environment(site: Site, tree: Path, *, for_agent: bool) -> dict[str, str]:
-    config = site.config
-    env = {
+def inherited(*, for_agent: bool, passed: Container[str] = ()) -> dict[str, str]:
+    """Our own environment, less what a command must not see."""
+    return {
         name: value
         for name, value in os.environ.items()
-        if name in config.pass_env
-        or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
+        if name in passed or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
     }
-    inherited = [
-        _rehomed(entry, site, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry
-    ]
-    if python_path := [*(str(tree / root) for root in site.python_path), *inherited]:
+
+
+def environment(site: Site, tree: Path, *, for_agent: bool) -> dict[str, str]:
+    config = site.config
+    env = inherited(for_agent=for_agent, passed=config.pass_env)
+    theirs = [_rehomed(entry, site, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    if python_path := [*(str(tree / root) for root in site.python_path), *theirs]:
         env["PYTHONPATH"] = os.pathsep.join(python_path)
     if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,21 +65,25 @@ class Workspace:
 
     def run(
         self,
-        command: str,
+        command: str | Sequence[str],
         log: Path,
         *,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         for_agent: bool = False,
         network: bool = False,
+        own: Sequence[Path] = (),
         **options: Any,
     ) -> Finished:
-        """Run a shell command here. Options go to `run_command`."""
+        """Run a shell command or an argv here. Confined, it may write its `own` paths too.
+
+        Other options go to `run_command`.
+        """
         self._require_present()
-        argv = ["sh", "-c", expand(command)]
+        argv = ["sh", "-c", expand(command)] if isinstance(command, str) else [*command]
         variables = {**environment(self.site, self.path, for_agent=for_agent), **(env or {})}
         if self.site.config.confine:
-            argv = [*self._confinement(for_agent, network), *argv]
+            argv = [*self._confinement(for_agent, network, own), *argv]
             variables |= {"TMPDIR": str(emptied(self.scratch / "tmp")), "PEVO_CONFINED": "1"}
         limit = timeout or self.site.config.timeout
         finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
@@ -192,10 +196,10 @@ class Workspace:
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
 
-    def _confinement(self, for_agent: bool, network: bool) -> list[str]:
+    def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
         config, repo = self.site.config, self.site.repo
         hidden = [data_dir(repo), cache_dir() / "workspaces", Path(state_dir())]
-        writable = [self.path, self.scratch]
+        writable = [self.path, self.scratch, *own]
         if for_agent:
             hidden += outside_scripts(config.holdout or "", repo.root)
         if for_agent or network:

@@ -1,0 +1,67 @@
+import contextlib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.grants import written_folders
+from prefect_evo.core.hosts.layout import Entry, Layout, Target, hook_entries, roles, skill_files
+
+EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
+_ROOTS = ("sandbox_workspace_write", "writable_roots")
+
+
+class Codex(Host):
+    name = "codex"
+    title = "Codex"
+    program = "codex"
+    package = "npm install -g @openai/codex"
+    home_variable = "CODEX_HOME"
+    default_home = "~/.codex"
+    meters = ("tokens",)
+
+    def launch(self, call: Call) -> Launch:
+        arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", *call.model_as("--model")]
+        if call.access == "none":
+            return Launch([*arguments, "--sandbox", "read-only", "-"])
+        granted = [word for path in call.writable for word in ("--add-dir", str(path))]
+        return Launch([*arguments, "--sandbox", "workspace-write", *granted, "-"])
+
+    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+        match event:  # An item of the type `error` may be a mere warning.
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                outcome.words = text
+            case {
+                "type": "turn.completed",
+                "usage": {"input_tokens": int(read), "output_tokens": int(written)},
+            }:
+                outcome.finished = True
+                outcome.tokens += read + written
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                outcome.error = message
+
+    def layout(self, target: Target) -> Layout:
+        folder, written = self.folder(target), written_folders(target.git_dirs)
+        files = skill_files(folder)
+        for role in roles():
+            about = {"name": role.name, "description": role.description, "sandbox_mode": "read-only"}
+            files[folder / "agents" / f"{role.name}.toml"] = tomlkit.dumps(
+                {**about, "developer_instructions": tomlkit.string(role.body, multiline=True)}
+            )
+        roots = [*(self._users_roots() if target.project else ()), *map(str, written)]
+        settings = {
+            folder / "hooks.json": hook_entries(self.name, EVENTS),
+            folder / "config.toml": [Entry(_ROOTS, root) for root in dict.fromkeys(roots)],
+        }
+        return Layout(files, settings, written)
+
+    def config_file(self) -> Path:
+        return self.home() / "config.toml"
+
+    def _users_roots(self) -> list[str]:
+        """A project's list replaces the user's, so it must repeat them."""
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return list(tomllib.loads(self.config_file().read_text("utf-8-sig"))[_ROOTS[0]][_ROOTS[1]])
+        return []

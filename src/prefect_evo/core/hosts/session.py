@@ -1,0 +1,106 @@
+"""One headless run of a host, judged by its exit code and its own report together."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from prefect_evo.core.errors import AgentFailure, PevoError, UsageLimit
+from prefect_evo.core.hosts.base import Call, Host, Outcome
+from prefect_evo.core.process.command import Finished
+from prefect_evo.core.text import one_line
+
+Runner = Callable[..., Finished]
+"""Takes an argv, the variables to add, and options of `run_command`."""
+
+_LONGEST_ARGUMENT = 128 * 1024 - 1  # Linux's limit.
+_LONGEST_EVENT = 16 * 1024 * 1024
+_LIMIT = re.compile(r"usage[ _]limit|hit your .{0,30}limit|(hour|weekly|daily|session) limit|\b429\b", re.I)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|exceeded your current quota", re.I)
+# They would tell a host that it runs inside the conversation from which the user started pevo.
+_NESTING = (
+    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_PROJECT_DIR"),
+    *("CODEX_THREAD_ID", "TERMINAL_CWD"),
+)
+
+
+def require_installed(host: Host) -> str:
+    if executable := host.executable():
+        return os.path.abspath(executable)  # noqa: PTH100 - a link must stay one: some hosts go by their name.
+    raise PevoError(
+        f"{host.title} is not installed here: `{host.program}` is not on PATH.",
+        f"install it ({host.package}) and log in. A worker or `pevo up` needs it on its own PATH.",
+    )
+
+
+def run_host(
+    host: Host,
+    call: Call,
+    run: Runner,
+    spend: Callable[[int, float | None], None],
+    on_words: Callable[[str], None] = lambda words: None,
+) -> Outcome:
+    """Raises an `AgentFailure` unless the host says that its model finished."""
+    executable, launch, outcome = require_installed(host), host.launch(call), Outcome()
+    if not launch.stdin and len(call.prompt.encode(errors="replace")) > _LONGEST_ARGUMENT:
+        raise AgentFailure(f"{host.title} takes its prompt as an argument, and this one is over 128 KB")
+    unset = [word for name in _NESTING for word in ("-u", name)]
+    try:
+        finished = run(
+            ["env", *unset, executable, *launch.arguments],
+            launch.env,
+            timeout=call.timeout,
+            stdin=call.prompt if launch.stdin else "",
+            on_output=functools.partial(_listen, host, outcome, bytearray(), on_words),
+        )
+        with _tolerating_other_shapes():
+            host.conclude(call, finished.stdout.tail.text(), outcome)
+    finally:
+        if outcome.tokens:
+            spend(outcome.tokens, outcome.dollars or None)
+    _require_success(host, outcome, finished)
+    on_words(outcome.words)
+    return outcome
+
+
+def keep_earlier(log: Path) -> Path:
+    """Move aside the transcript of an earlier call, as before a wait."""
+    if log.exists():
+        log.rename(log.with_suffix(f".{len(list(log.parent.glob(f'{log.stem}.*')))}.log"))
+    return log
+
+
+def _listen(
+    host: Host, outcome: Outcome, held: bytearray, on_words: Callable[[str], None], chunk: bytes
+) -> None:
+    held += chunk
+    if not chunk.endswith(b"\n") and len(held) < _LONGEST_EVENT:
+        return
+    for line in held.split(b"\n"):
+        before = outcome.words
+        with _tolerating_other_shapes():
+            host.hear(json.loads(line), outcome)
+        if outcome.words != before:
+            on_words(outcome.words)
+    held.clear()
+
+
+def _tolerating_other_shapes() -> contextlib.suppress:
+    """Output that cannot be read leaves the outcome unfinished, which is a failure."""
+    return contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, FileNotFoundError)
+
+
+def _require_success(host: Host, outcome: Outcome, finished: Finished) -> None:
+    last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2], 300)
+    if finished.timeout is not None:
+        raise AgentFailure(f"{host.title} {finished.problem}", finished.output)
+    if error := one_line(outcome.error, 300):
+        if outcome.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(outcome.error)):
+            raise UsageLimit(f"{host.title} is at its usage limit: {error}", outcome.resets_at)
+        raise AgentFailure(f"{host.title} reported an error: {error}", finished.output)
+    if finished.problem or not outcome.finished:
+        problem = finished.problem or "ended without a report"
+        raise AgentFailure(f"{host.title} {problem}: {last_words or 'no message'}", finished.output)

@@ -1,0 +1,97 @@
+"""Editing JSON, with or without comments, so that all other text stays as it is."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import json5
+
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|(?P<token>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}\[\]:,]|[^\s{}\[\]:,/]+)""", re.S
+)
+Keys = tuple[str | int, ...]
+
+
+@dataclass
+class _Node:
+    """A value's place in the text. `start` is that of its key, if it has one."""
+
+    start: int
+    end: int
+    key: str | int = 0
+    opening: int = 0
+    comma: int | None = None
+    children: list["_Node"] = field(default_factory=list)
+
+
+class JsonText:
+    def __init__(self, text: str) -> None:
+        self.text = text if text.strip() else "{}\n"
+
+    def data(self) -> Any:
+        return json5.loads(self.text)
+
+    def add(self, keys: Keys, key: str | None, value: Any) -> None:
+        """To the object at `keys` or, without a key, to the list there."""
+        node, text = self._find(keys), self.text
+        outer = self._indent_at(node.opening)
+        unit = re.search(r"\n([ \t]+)\S", text)
+        step = unit[1] if unit else "  "
+        last = node.children[-1] if node.children else None
+        inner = (
+            self._indent_at(last.start) if last and "\n" in text[node.opening : last.start] else outer + step
+        )
+        entry = f"{json.dumps(key)}: " * (key is not None) + json.dumps(
+            value, indent=step, ensure_ascii=False
+        )
+        entry = f"\n{entry}".replace("\n", f"\n{inner}")
+        # It goes after any comment, and before the white space that leads up to the bracket.
+        at = len(text[: node.end - 1].rstrip())
+        closing = "" if "\n" in text[at : node.end] else f"\n{outer}"
+        trailing = "," if last and last.comma else ""
+        self.text = f"{text[:at]}{entry}{trailing}{closing}{text[at:]}"
+        if last and not last.comma:
+            self.text = f"{self.text[: last.end]},{self.text[last.end :]}"
+
+    def remove(self, keys: Keys) -> None:
+        siblings, node = self._find(keys[:-1]).children, self._find(keys)
+        before = self.text[: node.start]
+        # After a line comment, the break must stay unless another follows.
+        alone = re.match(r"[ \t]*,?[ \t]*\n", self.text[node.end :])
+        spans = [(len(before.rstrip() if alone else before), node.end)]
+        if comma := node.comma or (siblings[-2].comma if len(siblings) > 1 else None):
+            spans.append((comma, comma + 1))
+        for start, end in sorted(spans, reverse=True):
+            self.text = self.text[:start] + self.text[end:]
+
+    def _indent_at(self, position: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip())]
+
+    def _find(self, keys: Keys) -> _Node:
+        tokens = (match for match in _TOKEN.finditer(self.text) if match["token"])
+        node = _value(next(tokens), tokens)
+        for key in keys:  # Of two equal keys, the last counts.
+            node = next(child for child in reversed(node.children) if child.key == key)
+        return node
+
+
+def _value(first: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
+    """The text is known to be valid."""
+    node = _Node(first.start(), first.end(), opening=first.start())
+    if first[0] not in ("{", "["):
+        return node
+    while (token := next(tokens))[0] not in ("}", "]"):
+        if token[0] == ",":
+            node.children[-1].comma = token.start()
+        elif first[0] == "[":
+            node.children.append(_value(token, tokens))
+            node.children[-1].key = len(node.children) - 1
+        else:
+            next(tokens)
+            node.children.append(child := _value(next(tokens), tokens))
+            child.start, child.key = token.start(), next(iter(json5.loads(f"{{{token[0]}: 0}}")))
+    node.end = token.end()
+    return node

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Installs all six hosts that run offline, and drives each against a scripted model.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+bash tests/install-hosts.sh all
+REQUIRE_HOSTS=1 uv run pytest -m "" tests/test_host_agents.py tests/test_host_hooks.py "$@"

@@ -1,0 +1,144 @@
+"""Each host's real command line as the loop's agent, against a scripted model."""
+
+import time
+
+import pytest
+from support import hosts
+from support.project import FILES, cost
+from support.server import wait_until
+from support.wire import Error, Shell, Write
+
+from prefect_evo.core.hosts import limits
+
+BETTER = FILES["solution.py"].replace("100", "60")
+REFUSAL = Error(400, {"type": "invalid_request_error", "message": "THE-MODEL-REFUSES"})
+
+
+def optimize(project, *agents, experiments=1):
+    flags = [word for agent in agents for word in ("--agent", agent)]
+    return project.json("optimize", *flags, "--experiments", experiments, "--parallel", 1, "--no-check")
+
+
+def writes(project, text=BETTER):
+    """Some hosts want an absolute path, and to have read a file before they overwrite it."""
+    (tree,) = (project.outside / "the cache/workspaces").glob("*/default/edit-000/tree")
+    (tree / "solution.py").unlink(missing_ok=True)
+    return Write(str(tree / "solution.py"), text)
+
+
+def edit_then(project, brain, *steps):
+    def script(turn):
+        if "You are the verifier" in turn.text:
+            return "PASS"
+        return steps[min(turn.step, len(steps)) - 1] if turn.step else writes(project)
+
+    brain.script = script
+
+
+@pytest.mark.parametrize("host", hosts.ALL)
+def test_its_edit_is_kept_and_its_models_error_is_a_failure(project, brain, host):
+    hosts.require(host)
+    project.init()
+    edit_then(project, brain, "Idea: lower the cost")
+    summary = optimize(project, host)
+    (kept,) = summary["experiments"]
+    assert (kept["status"], kept["score"], kept["hypothesis"]) == ("kept", 60, "lower the cost"), kept
+    assert (kept["agent"], kept["caveats"]) == (host, [])
+    assert summary["spent"]["tokens"] == 100 * len(brain.turns) == 300, [t.text[-700:] for t in brain.turns]
+    assert (summary["spent"]["dollars"] is not None) == (host == "claude-code")
+    assert "lower the cost" in project.json("logs", 1)["attempt-1/agent.log"]
+    editor, _, verifier = (set(turn.tools) for turn in brain.turns)
+    if host != "codex":  # Its sandbox is what holds it.
+        assert verifier <= {"todo"}
+        assert bool(editor & {"Bash", "bash", "terminal", "exec"}) == (host in ("claude-code", "opencode"))
+
+    brain.script = lambda turn: REFUSAL
+    failed = optimize(project, host)["experiments"][-1]
+    assert failed["status"] == "failed" and "reported an error" in failed["reason"], failed
+    assert "THE-MODEL-REFUSES" in failed["reason"] or host == "openclaw"
+
+
+@pytest.mark.parametrize("host", [*hosts.QUICK, hosts.ALL[2]])
+def test_it_may_run_pevo_try_and_write_nowhere_else(project, brain, host):
+    hosts.require(host)
+    project.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
+    project.init()
+    edit_then(project, brain, Shell("pevo try"), Shell(f"touch '{project.root}/owned'"), "Idea: lower it")
+    assert optimize(project, host)["best"]["score"] == 60
+    assert brain.heard("Score 60; the parent has 100"), [
+        str(x)[:1500] for x in brain.turns[2].body["input"][-2:]
+    ]
+    assert not (project.root / "owned").exists()
+
+
+def test_a_host_that_was_denied_its_only_step_has_failed_and_a_shell_can_be_granted(project, brain):
+    hosts.require("claude-code")
+    project.init()
+    brain.play(Shell(f"sh -c '{cost(70)}'"), "Idea: all done")
+    (denied,) = optimize(project, "claude")["experiments"]
+    assert denied["status"] == "failed" and "denied Bash; search.agent_shell" in denied["reason"]
+    project.ok("config", "set", "search.agent_shell", "true")
+    assert optimize(project, "Claude-Code:claude-haiku-4-5")["best"]["score"] == 70
+    assert brain.turns[-1].body["model"] == "claude-haiku-4-5"
+
+
+@pytest.mark.parametrize("host", hosts.QUICK)
+def test_it_works_confined(project, brain, bubblewrap, host):
+    hosts.require(host)
+    project.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
+    project.init("--confine")
+    edit_then(project, brain, "Idea: lower it")
+    summary = optimize(project, host)
+    assert summary["best"]["score"] == 60, [str(x)[:700] for x in brain.turns[1].body["input"][-2:]]
+
+
+def limited(seconds):
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": int(time.time() + seconds),
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "x-should-retry": "false",
+    }
+    return Error(429, {"type": "usage_limit_reached", "message": "Limit reached"}, tuple(headers.items()))
+
+
+@pytest.fixture
+def subscribed(brain, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy-subscription")
+
+
+@pytest.mark.parametrize("host", hosts.QUICK)
+def test_a_usage_limit_is_waited_out(project, brain, subscribed, host, monkeypatch):
+    hosts.require(host)
+    monkeypatch.setattr(limits, "FIRST_PAUSE", 1)
+    project.init()
+    edit_then(project, brain, "Idea: lower it")
+    works = brain.script
+    brain.script = lambda turn: works(turn) if brain.turns[1:] else limited(4)
+    result = project.ok("optimize", "--agent", host, "--experiments", 1, "--no-check")
+    assert "usage limit" in result.err and "Trying again at" in result.err
+    assert project.json("status")["counts"] == {"kept": 1}
+
+
+def test_another_agent_takes_over_during_a_limit_and_a_stop_ends_the_wait(project, brain, subscribed):
+    hosts.require("claude-code")
+    project.init()
+    project.ok("config", "set", "llm.verifier", "false")
+    brain.script = lambda turn: limited(3600)
+    summary = optimize(project, "claude-code", project.agent(otherwise=cost("$((90 - N))")), experiments=2)
+    assert [one["status"] for one in summary["experiments"]] == ["interrupted", "kept", "kept"]
+
+    run = project.spawn("optimize", "--agent", "claude-code", "--experiments", 1)
+    wait_until(lambda: any("Trying again at" in line for line in project.lines("output")))
+    project.ok("stop")
+    assert run.wait(60) == 0
+    assert project.json("status")["experiments"][-1]["status"] == "interrupted"
+
+
+def test_a_missing_host_and_a_budget_that_cannot_be_kept_are_refused_before_any_run(project, brain):
+    hosts.require("codex")
+    project.init()
+    assert "`cursor-agent` is not on PATH" in project.refused("optimize", "--agent", "cursor")
+    assert "cost of codex is unknown" in project.refused("optimize", "--agent", "codex", "--max-dollars", 1)
+    assert not project.lines("runs")
