@@ -42,6 +42,12 @@ deployments:
         cron: "0 2 * * *"
         active: false
 
+  - name: discover
+    description: Have an agent write a benchmark, gates and pevo.toml on a branch.
+    entrypoint: prefect_evo.flows.discover.discover
+    tags: [pevo]
+    work_pool: *pool
+
   - name: evaluate
     description: Give a verdict on the edits in workspaces that `pevo new` made.
     entrypoint: prefect_evo.flows.evaluate.evaluate

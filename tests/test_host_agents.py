@@ -44,7 +44,7 @@ def test_its_edit_is_kept_and_its_models_error_is_a_failure(project, brain, host
     (kept,) = summary["experiments"]
     assert (kept["status"], kept["score"], kept["hypothesis"]) == ("kept", 60, "lower the cost"), kept
     assert (kept["agent"], kept["caveats"]) == (host, [])
-    assert summary["spent"]["tokens"] == 100 * len(brain.turns) == 300, [t.text[-700:] for t in brain.turns]
+    assert summary["spent"]["tokens"] == 100 * len(brain.turns) == 300
     assert (summary["spent"]["dollars"] is not None) == (host == "claude-code")
     assert "lower the cost" in project.json("logs", 1)["attempt-1/agent.log"]
     editor, _, verifier = (set(turn.tools) for turn in brain.turns)
@@ -65,9 +65,7 @@ def test_it_may_run_pevo_try_and_write_nowhere_else(project, brain, host):
     project.init()
     edit_then(project, brain, Shell("pevo try"), Shell(f"touch '{project.root}/owned'"), "Idea: lower it")
     assert optimize(project, host)["best"]["score"] == 60
-    assert brain.heard("Score 60; the parent has 100"), [
-        str(x)[:1500] for x in brain.turns[2].body["input"][-2:]
-    ]
+    assert brain.heard("Score 60; the parent has 100")
     assert not (project.root / "owned").exists()
 
 
@@ -88,8 +86,7 @@ def test_it_works_confined(project, brain, bubblewrap, host):
     project.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
     project.init("--confine")
     edit_then(project, brain, "Idea: lower it")
-    summary = optimize(project, host)
-    assert summary["best"]["score"] == 60, [str(x)[:700] for x in brain.turns[1].body["input"][-2:]]
+    assert optimize(project, host)["best"]["score"] == 60
 
 
 def limited(seconds):

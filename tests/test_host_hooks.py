@@ -1,6 +1,7 @@
 """pevo from inside each host's real command line, against a scripted model."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -75,6 +76,7 @@ def test_new_and_run_work_inside_the_sandbox_of_codex_once_it_is_installed(offli
     hosts.require("codex")
     offline.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
     work = """cd "$(pevo new -m lower --json | sed -n 's/.*"workspace": "\\(.*\\)".*/\\1/p')" """
+    work = f'PATH="{os.environ["PATH"]}"; {work}'  # Codex starts a login shell.
     brain.play(
         Shell(f"{work} && pevo try && {cost(55)} && pevo run; touch '{offline.root}/.git/hooks/x'"), "Done."
     )

@@ -1,13 +1,15 @@
 """A scripted server that speaks OpenAI's chat API over HTTP."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import uuid
+from http.server import BaseHTTPRequestHandler
+
+from support.server import Loopback
 
 
 def call(name, **arguments):
     return {
-        "id": f"call-{name}",
+        "id": f"call-{uuid.uuid4().hex}",
         "type": "function",
         "function": {"name": name, "arguments": json.dumps(arguments)},
     }
@@ -17,38 +19,40 @@ def text_of(request):
     return "\n".join(str(message.get("content")) for message in request["messages"])
 
 
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(Loopback):
     """A reply is text, a list of tool calls, or an HTTP status with a message. Each costs 100 tokens.
 
     `edit` answers an editor's request; by default it takes the next of `replies`.
     """
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replies = []
         self.edit = lambda request: self.replies.pop(0)
         self.verify = lambda request: "PASS"
+        self.review = lambda request: "PASS"
+        self.ideate = lambda request: "I have none."
+        self.advice = []
         self.requests = []
         self.verifications = []
         self.keys = set()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.add(self.headers["Authorization"])
-        verifying = "You are the verifier" in text_of(request)
-        (self.server.verifications if verifying else self.server.requests).append(request)
-        reply = (self.server.verify if verifying else self.server.edit)(request)
+        server, text = self.server, text_of(request)
+        roles = {
+            "You are the verifier": (server.verifications, server.verify),
+            "You are the benchmark reviewer": (server.advice, server.review),
+            "You are the ideator": (server.advice, server.ideate),
+            "": (server.requests, server.edit),
+        }
+        seen, answer = next(role for sign, role in roles.items() if sign in text)
+        seen.append(request)
+        reply = answer(request)
         if isinstance(reply, tuple):
             status, body = reply[0], {"error": {"message": reply[1]}}
         else:

@@ -1,10 +1,11 @@
 """A scripted model for real host CLIs. It streams in the three APIs that they speak."""
 
 import json
-import threading
 import uuid
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.server import Loopback
 
 
 @dataclass
@@ -54,11 +55,11 @@ class Turn:
 _RESULTS = ('"type": "tool_result"', '"type": "function_call_output"', '"role": "tool"')
 
 
-class HostModel(ThreadingHTTPServer):
+class HostModel(Loopback):
     """`script` turns a `Turn` into text, an action or an `Error`. Each reply costs 100 tokens."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = lambda turn: "Done."
         self.turns = []
@@ -71,14 +72,6 @@ class HostModel(ThreadingHTTPServer):
 
     def heard(self, text):
         return any(text in turn.text for turn in self.turns)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

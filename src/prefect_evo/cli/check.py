@@ -7,6 +7,7 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.config.load import load_config
+from prefect_evo.core.discovery.proposal import attempt_proposal
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.measure.draft import Draft
 from prefect_evo.core.process.supervisor import supervised
@@ -43,6 +44,7 @@ def attempt(arguments: Namespace) -> int:
         )
     draft, workspace = found
     with supervised():
-        passed, report = draft.attempt(workspace, benchmark=not arguments.gates_only)
+        act = draft.attempt if draft.ruler else attempt_proposal
+        passed, report = act(workspace, benchmark=not arguments.gates_only)
     emit(arguments, {"passed": passed, "report": report}, [report if passed else fenced(report)])
     return 0 if passed else 1

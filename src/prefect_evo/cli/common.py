@@ -63,3 +63,11 @@ def emit(arguments: Namespace, data: Any, lines: Iterable[str]) -> None:
 
 def remark(text: str) -> None:
     print(mask(plain(text)), file=sys.stderr, flush=True)
+
+
+def agrees(question: str) -> bool:
+    """Without a terminal, nobody does."""
+    if not sys.stdin.isatty():
+        return False
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

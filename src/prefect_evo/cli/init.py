@@ -8,15 +8,18 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.cli.common import emit
+from prefect_evo.cli.common import emit, remark
 from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
 from prefect_evo.core.config.load import validated
+from prefect_evo.core.config.recognise import Recognised, recognise
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
+from prefect_evo.core.hosts import hosts_on_path
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import listing
 
 _KEYS = (
     *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),
@@ -38,10 +41,12 @@ def init(arguments: Namespace) -> None:
     )
     for key, question in _QUESTIONS.items():
         if key not in values and key not in tables.get(name, {}):
+            hints = _hints(recognise(repo)) if key == "benchmark" else []
             if not sys.stdin.isatty():
-                raise PevoError(
-                    f"--{key} is missing.", 'give both: pevo init --benchmark "COMMAND" --goal min'
-                )
+                fix = 'give both: pevo init --benchmark "COMMAND" --goal min'
+                raise PevoError(f"--{key} is missing.", "\n".join([fix, *hints]))
+            for hint in hints:
+                remark(hint)
             with contextlib.suppress(EOFError):
                 values[key] = input(question)
     config = validated(StudyConfig, {**tables.get(name, {}), **values, "name": name}, "the options")
@@ -55,9 +60,28 @@ def init(arguments: Namespace) -> None:
         lines.append(f"Its commands and paths start from the repository's root, {repo.root}.")
     if not config.gates:
         lines.append(
-            "It has no gate, so nothing checks that a change is correct. Add your tests with --gate."
+            "It has no gate, so nothing checks that a change is correct. Add your tests with --gate"
+            + (f", such as {_quoted(tests)}." if (tests := recognise(repo).tests) else ".")
         )
-    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME)}, lines)
+    hosts = [host.name for host in hosts_on_path()]
+    if hosts and not (config.search.agent or config.llm.model):
+        lines.append(
+            f"Coding agents found here: {listing(hosts, 7)}. To use one: pevo optimize --agent {hosts[0]}"
+        )
+    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts}, lines)
+
+
+def _hints(found: Recognised) -> list[str]:
+    return [
+        f"These look like benchmarks: {_quoted(found.benchmarks)}"
+        if found.benchmarks
+        else 'No benchmark was recognised. An agent can write one: pevo discover "GOAL"',
+        *([f"These look like tests, for --gate: {_quoted(found.tests)}"] if found.tests else []),
+    ]
+
+
+def _quoted(commands: list[str]) -> str:
+    return listing(f"`{command}`" for command in commands)
 
 
 def _values(arguments: Namespace) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """`pevo optimize`."""
 
 import contextlib
-import logging
-import os
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import emit
+from prefect_evo.cli.flows import ServerLost, run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import Interrupted, PevoError
+from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
@@ -57,28 +56,14 @@ def run_study(
 
 
 def _run_flow(study: Study, /, **parameters: Any) -> None:
-    os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
-    import httpx
-
-    from prefect_evo.cli.server import prefect_api
-    from prefect_evo.flows.optimize import optimize
-
-    # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
-    for name in (None, "prefect._internal"):
-        logging.getLogger(name).handlers = [logging.NullHandler()]
     before = study.last_run()
-    with prefect_api():
-        try:
-            state = optimize(**parameters, return_state=True)
-            if state.is_cancelled():
-                raise Interrupted
-            state.result()
-        except httpx.HTTPError as error:
-            lost = f"The Prefect server stopped answering ({one_line(str(error))})."
-            run = study.last_run()
-            if not run or run == before or run.stop in ("error", "interrupted"):
-                why = f" The run ended because {run.stop_reason}." if run and run != before else ""
-                raise PevoError(
-                    lost + why, "start it again, then run pevo optimize. No result is lost."
-                ) from None
-            progress.warning(f"{lost} The run finished without it, and all its results are stored.")
+    try:
+        run_flow("optimize", **parameters)
+    except ServerLost as lost:
+        run = study.last_run()
+        if not run or run == before or run.stop in ("error", "interrupted"):
+            why = f" The run ended because {run.stop_reason}." if run and run != before else ""
+            raise PevoError(
+                lost.cause + why, "start it again, then run pevo optimize. No result is lost."
+            ) from None
+        progress.warning(f"{lost.cause} The run finished without it, and all its results are stored.")

@@ -1,9 +1,8 @@
 """Commands that tend the tree and the disk."""
 
-import sys
 from argparse import Namespace
 
-from prefect_evo.cli.common import emit, open_study
+from prefect_evo.cli.common import agrees, emit, open_study
 from prefect_evo.core.control import pruning, tidying
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import count, listing, one_line
@@ -39,13 +38,8 @@ def reset(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         effect = "deletes for good" if arguments.erase else "sets aside"
         warning = f"This {effect} the {count(study.last_number(), 'experiment')} of study {study.name!r}."
-        if not (arguments.yes or (sys.stdin.isatty() and _agrees(warning))):
+        if not (arguments.yes or agrees(f"{warning} Go ahead?")):
             raise PevoError(f"{warning} Nothing was changed.", "to go ahead, pass --yes.")
         archive = tidying.reset(study, erase=arguments.erase)
     kept = [f"What it held is kept: pevo tree --study {archive}"] if archive else []
     emit(arguments, {"study": study.name, "archive": archive}, [f"Study {study.name!r} is empty.", *kept])
-
-
-def _agrees(warning: str) -> bool:
-    print(f"{warning} Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")

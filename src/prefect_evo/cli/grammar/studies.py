@@ -37,6 +37,15 @@ def _starting(command: Command) -> None:
     flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
     flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
 
+    summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
+    flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
+    flag("goal", metavar="GOAL", help="what should get better, in words")
+    flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
+    flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
+    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
+    flag("--yes", action="store_true", help="merge the branch without asking")
+
     flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 

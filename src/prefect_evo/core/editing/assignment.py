@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
 
 from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.text import one_line
@@ -12,9 +11,6 @@ from prefect_evo.core.workspace.workspace import Workspace
 
 @dataclass
 class Assignment(ABC):
-    role: ClassVar[str] = "editor"
-    """The file in `agents/` that tells a model how to use its tools."""
-
     workspace: Workspace
     brief: str
     objective: str

@@ -26,6 +26,8 @@ class Call:
     """An empty folder, for files that the run needs or reports in."""
     writable: tuple[Path, ...] = ()
     """What our own commands write outside the host's folder."""
+    confined: bool = False
+    """Whether it runs inside our own confinement."""
     hooked: bool = False
     """Whether the user's installed hooks must fire."""
 

@@ -27,7 +27,9 @@ class Codex(Host):
         if call.access == "none":
             return Launch([*arguments, "--sandbox", "read-only", "-"])
         granted = [word for path in call.writable for word in ("--add-dir", str(path))]
-        return Launch([*arguments, "--sandbox", "workspace-write", *granted, "-"])
+        # Its sandbox cannot start inside ours. A login shell would lose the PATH that the gates run with.
+        rights = ["danger-full-access"] if call.confined else ["workspace-write", *granted]
+        return Launch([*arguments, "--config", "allow_login_shell=false", "--sandbox", *rights, "-"])
 
     def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
         match event:  # An item of the type `error` may be a mere warning.

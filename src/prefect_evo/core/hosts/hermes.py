@@ -19,7 +19,9 @@ class Hermes(Host):
 
     def launch(self, call: Call) -> Launch:
         arguments = ["--toolsets", _TOOLSETS[call.access], "--usage-file", str(call.scratch / "usage.json")]
-        return Launch([*arguments, *call.model_as("--model"), "-z", call.prompt], stdin=False)
+        # Without a shell, its reminders to run the tests would only cost requests.
+        env = {} if call.access == "shell" else {"HERMES_VERIFY_ON_STOP": "0"}
+        return Launch([*arguments, *call.model_as("--model"), "-z", call.prompt], env, stdin=False)
 
     def conclude(self, call: Call, stdout: str, outcome: Outcome) -> None:
         """It exits with 0 after a model's error, and prints that as if it were an answer."""

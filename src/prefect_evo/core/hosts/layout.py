@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -76,9 +75,7 @@ def roles() -> list[Page]:
 
 def skill_files(folder: Path, *, with_roles: bool = False) -> dict[Path, str]:
     """A host that has no files for roles gets them as skills."""
-    where = ""
-    if not shutil.which("pevo"):
-        where = f"\nIf `pevo` is not on PATH, it is `{shlex.quote(sys.executable)} -P -m prefect_evo`.\n"
+    where = f"\nIf `pevo` is not on PATH, it is `{shlex.quote(sys.executable)} -P -m prefect_evo`.\n"
     pages = [_page("skills", name, "SKILL.md") for name in SKILLS]
     pages = [page._replace(body=page.body + where) for page in pages] + (roles() if with_roles else [])
     return {folder / "skills" / page.name / "SKILL.md": page.markdown() for page in pages}

@@ -10,7 +10,7 @@ from typing import Any
 from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.editing.plain import idea_in
 from prefect_evo.core.errors import AgentFailure
-from prefect_evo.core.hosts.base import Call, Host, Outcome
+from prefect_evo.core.hosts.base import Access, Call, Host, Outcome
 from prefect_evo.core.hosts.limits import patiently
 from prefect_evo.core.hosts.session import keep_earlier, run_host
 from prefect_evo.core.models.question import Question
@@ -40,7 +40,8 @@ def edit_with_host(host: Host, model: str | None, assignment: Assignment, *, she
 
     def once() -> Outcome:
         scratch, writable = emptied(workspace.scratch / "host"), (workspace.scratch, cache_dir() / "locks")
-        call = Call(text, "shell" if shell else "edit", model, assignment.timeout, scratch, writable)
+        access: Access = "shell" if shell else "edit"
+        call = Call(text, access, model, assignment.timeout, scratch, writable, workspace.site.config.confine)
         return run_host(host, call, run, assignment.spend, on_words)
 
     outcome = patiently(once, assignment.should_give_way)

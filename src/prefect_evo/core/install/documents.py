@@ -1,7 +1,6 @@
 """A settings file of any format, with its comments, behind the same three operations."""
 
 import functools
-import io
 import operator
 import tomllib
 from collections.abc import Callable
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import tomlkit
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.util import load_yaml_guess_indent
+from yaml import YAMLError
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.install.json_text import JsonText, Keys
+from prefect_evo.core.install.yaml_text import YamlText
 from prefect_evo.core.text import one_line
 
 
@@ -29,57 +27,30 @@ class Document(Protocol):
     def remove(self, keys: Keys) -> None: ...
 
 
-class _Tree:
-    """For libraries whose documents behave as tables and lists."""
+class TomlText:
+    def __init__(self, text: str) -> None:
+        self._root: Any = tomlkit.parse(text)
 
-    root: Any
+    @property
+    def text(self) -> str:
+        return tomlkit.dumps(self._root)
+
+    def data(self) -> Any:
+        return tomllib.loads(self.text)
 
     def add(self, keys: Keys, key: str | None, value: Any) -> None:
-        container = functools.reduce(operator.getitem, keys, self.root)
+        container = functools.reduce(operator.getitem, keys, self._root)
         if key is None:
             container.append(value)
         else:
             container[key] = value
 
     def remove(self, keys: Keys) -> None:
-        del functools.reduce(operator.getitem, keys[:-1], self.root)[keys[-1]]
-
-
-class _Toml(_Tree):
-    def __init__(self, text: str) -> None:
-        self.root = tomlkit.parse(text)
-
-    @property
-    def text(self) -> str:
-        return tomlkit.dumps(self.root)
-
-    def data(self) -> Any:
-        return tomllib.loads(self.text)
-
-
-class _Yaml(_Tree):
-    def __init__(self, text: str) -> None:
-        self._yaml = YAML()
-        self._yaml.preserve_quotes, self._yaml.width = True, 2**20
-        _, indent, offset = load_yaml_guess_indent(text)
-        if offset:
-            self._yaml.indent(sequence=indent, offset=offset)
-        self.root = self._yaml.load(text)
-        self._comments = ""
-        if self.root is None:  # The library drops the comments of a file that has nothing else.
-            self.root, self._comments = {}, text and text.removesuffix("\n") + "\n"
-
-    @property
-    def text(self) -> str:
-        self._yaml.dump(self.root, stream := io.StringIO())
-        return self._comments + ("" if stream.getvalue() == "{}\n" else stream.getvalue())
-
-    def data(self) -> Any:
-        return YAML(typ="safe").load(self.text) or {}
+        del functools.reduce(operator.getitem, keys[:-1], self._root)[keys[-1]]
 
 
 def parse(path: Path, text: str) -> Document:
-    kinds: dict[str, Callable[[str], Document]] = {".toml": _Toml, ".yaml": _Yaml}
+    kinds: dict[str, Callable[[str], Document]] = {".toml": TomlText, ".yaml": YamlText}
     try:
         document = kinds.get(path.suffix, JsonText)(text)
         problem = "" if isinstance(document.data(), dict) else "it does not hold a table of settings"

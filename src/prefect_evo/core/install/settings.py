@@ -111,6 +111,7 @@ def _add(path: Path, document: Document, entry: Entry) -> Added | None:
         value = {key: value}
     if keys[depth] in found:  # It is null, or ours to replace.
         document.remove(keys[: depth + 1])
+        return _add(path, document, entry)
     document.add(keys[:depth], keys[depth], value)
     return Added(entry=entry, depth=depth)
 
@@ -124,7 +125,8 @@ def _take_out(document: Document, added: Added) -> None:
     elif entry.kind == "default" and document.data() == {entry.keys[0]: entry.value}:
         document.remove(entry.keys)  # Otherwise what the user has added since may need it.
     for length in range(len(entry.keys), added.depth, -1):
-        if _at(document.data(), entry.keys[:length]) in ([], {}):
+        parent = _at(document.data(), entry.keys[: length - 1], dict) or {}
+        if parent.get(entry.keys[length - 1], "absent") in ([], {}, None):
             document.remove(entry.keys[:length])
 
 

@@ -23,7 +23,8 @@ class Draft(BaseModel):
     site: Site
     experiment: str
     gates: list[Gate]
-    ruler: Ruler
+    ruler: Ruler | None
+    """None while the benchmark itself is being written."""
     tests: dict[str, int]
     parent_score: float | None
 
@@ -64,12 +65,14 @@ class Draft(BaseModel):
             bench.gates(self.gates, "before", self.tests)
             if not benchmark:
                 return True, "The gates that come before the benchmark pass."
-            with lane(bench.config.lanes, alone=self.ruler.noisy) as number:
+            with lane(bench.config.lanes, alone=not self.ruler or self.ruler.noisy) as number:
                 reading = bench.score("try", self.ruler, number)
             bench.require_limits(reading.metrics)
             bench.gates(self.gates, "after", self.tests)
         except Failure as failure:
             return False, f"Not passing: {failure}.\n{failure.detail}".strip()
+        if not self.ruler:
+            return True, f"The gates pass. Score {figure(reading.score)}, read from {reading.source}."
         noise = f" One run varies by about {figure(self.ruler.spread)}." if self.ruler.noisy else ""
         scores = f"Score {figure(reading.score)}; the parent has {figure(self.parent_score)}"
         return True, f"The gates pass. {scores}, and the goal is {bench.config.goal}.{noise}"

@@ -39,7 +39,7 @@ class Editor:
         ]
         try:
             reply = self._conversation.ask(
-                self._assignment.brief, prompt(self._assignment.role), [*map(self._tool, actions)]
+                self._assignment.brief, prompt("editor"), [*map(self._tool, actions)]
             )
         except RequestRejected as refusal:
             if self._calls or not any(word in refusal.reason.lower() for word in ("tool", "function")):

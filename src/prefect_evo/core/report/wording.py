@@ -30,11 +30,11 @@ def describe(summary: dict[str, Any]) -> list[str]:
         tally = ", ".join(f"{number} {status}" for status, number in counts.items())
         lines.append(f"Experiments: {sum(counts.values())} ({tally})")
     if summary["spent"]["tokens"]:
-        lines.append(f"Spent: {_cost(summary['spent'])}")
+        lines.append(f"Spent: {cost(summary['spent'])}")
     if len(summary["agents"]) > 1:
         lines += [
             f"Agent {one_line(one['agent'], 60)}: {count(one['wins'], 'win')} in "
-            f"{count(one['experiments'], 'experiment')}; {_cost(one) if one['tokens'] else 'no known cost'}"
+            f"{count(one['experiments'], 'experiment')}; {cost(one) if one['tokens'] else 'no known cost'}"
             for one in summary["agents"]
         ]
     lines += [f"Caveat: {caveat}" for caveat in summary["caveats"]]
@@ -45,7 +45,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
     return lines
 
 
-def _cost(spent: dict[str, Any]) -> str:
+def cost(spent: dict[str, Any]) -> str:
     price = "at an unknown price" if spent["dollars"] is None else f"for ${spent['dollars']:.4f}"
     return f"{count(spent['tokens'], 'token')} {price}"
 

@@ -24,7 +24,7 @@ _steers = gitignore_matcher("""
     babel.config.* __mocks__/ node_modules/ .rspec .cargo/ rust-toolchain rust-toolchain.toml go.work
     .gitattributes .gitmodules
 """)
-_steers_a_host = gitignore_matcher("""
+steers_a_host = gitignore_matcher("""
     **/.claude/settings*.json **/.claude/hooks/ .mcp.json **/.codex/config.toml **/.codex/hooks.json
     **/.codex/rules/ **/.cursor/hooks.json **/.cursor/mcp.json **/.cursor/cli.json **/.opencode/plugin*/
     **/.opencode/tool*/ opencode.json opencode.jsonc **/.pi/extensions/ **/.pi/settings.json
@@ -97,7 +97,7 @@ class Scope:
             return "it is an existing test"
         if _steers(path) or (_is_test(path) and path.endswith("/__init__.py")):
             return "it steers a test runner or an interpreter"
-        if _steers_a_host(path):
+        if steers_a_host(path):
             return "it would run code in, or widen the rights of, the next agent"
         if not exists and self._shadows(path):
             return "it would shadow a module that the benchmark or the tests load"

@@ -1,0 +1,75 @@
+"""Several agents in one study, and the ideator."""
+
+import random
+from collections import Counter
+
+from support.model import call, text_of
+from support.project import BREAK, append, cost
+
+from prefect_evo.core.search.roster import Record, draw
+
+
+def shares(records):
+    rng = random.Random(0)
+    return Counter(draw(records, rng) for _ in range(1000))
+
+
+def test_the_bandit_favours_wins_for_the_money_and_starves_nobody_early():
+    assert shares({"tried": Record(5, 5, 5, 1, 1), "new": Record(0, 0, 0, None, None)}) == {"new": 1000}
+    assert shares({"good": Record(20, 20, 10, 1, 1), "poor": Record(20, 20, 1, 1, 1)})["good"] > 950
+    assert shares({"cheap": Record(20, 20, 5, 900, 0.1), "dear": Record(20, 20, 5, 100, 1)})["cheap"] > 950
+    assert shares({"few": Record(20, 20, 5, 100, None), "many": Record(20, 20, 5, 900, 0.1)})["few"] > 950
+    assert (
+        400 < shares({"unknown": Record(9, 9, 3, None, None), "known": Record(9, 9, 3, 5, 5)})["known"] < 600
+    )
+    assert shares({"lucky": Record(1, 1, 1, 1, 1), "unlucky": Record(1, 1, 0, 1, 1)})["unlucky"] > 100
+
+
+def test_agents_share_a_run_and_the_report_has_each_ones_wins_and_cost(project, model):
+    project.init()
+    winner = project.agent(otherwise=cost("$((90 - N))"))
+    project.init("--agent", "model:openai:gpt-4o", "--agent", winner)
+    project.ok("config", "set", "llm.verifier", "false")
+    model.edit = lambda request: (
+        "Nothing to do" if request["messages"][-1]["role"] == "tool" else [call("list_files")]
+    )
+    summary = project.json("optimize", "--experiments", 8, "--parallel", 1, "--seed", 1)
+    idle, busy = summary["agents"]
+    assert idle["wins"] == 0 and idle["tokens"] == 200 * idle["experiments"] and idle["dollars"] > 0
+    assert busy["wins"] == busy["experiments"] == 8 - idle["experiments"] >= 5
+    assert "Agent model:openai:gpt-4o: 0 wins in" in project.ok("status").out
+
+
+def test_an_agent_that_keeps_failing_leaves_the_run_to_the_others(project):
+    project.init()
+    agents = "--agent", "command:exit 9", "--agent", "command:true"
+    result = project.ok("optimize", *agents, "--experiments", 14, "--parallel", 1, "--seed", 1, "--no-check")
+    assert "The run goes on without command:exit 9" in result.err
+    assert [one["experiments"] for one in project.json("status")["agents"]] == [3, 11]
+
+
+def test_on_a_plateau_the_ideator_reads_the_failures_and_deals_out_distinct_ideas(project, model):
+    project.init("--model", "openai:gpt-4o")
+    ideas = ["Use a table", "use a TABLE!", "Idea of exp-0002", "Unroll the loop"]
+    model.ideate = lambda request: "Some ideas:\n" + "\n".join(f"{n}. {idea}" for n, idea in enumerate(ideas))
+    project.optimize(BREAK, cost(101), cost(102), cost(103), cost(104))
+    (request,) = map(text_of, model.advice)
+    assert "DOUBLING-IS-BROKEN" in request and "COST = 100" in request
+    assert "Suggested idea" not in project.brief(3)
+    assert "Use a table" in project.brief(4) and "Unroll the loop" in project.brief(5)
+    assert project.json("status")["spent"]["tokens"] == 100
+
+
+def test_the_ideator_can_be_always_on_or_off_and_its_failure_stops_nothing(project, model):
+    project.init("--model", "openai:gpt-4o")
+    model.ideate = lambda request: (400, "No.")
+    project.ok("config", "set", "llm.ideator", "true")
+    assert project.optimize(cost(90), cost(80))[-1]["status"] == "kept" and len(model.advice) == 1
+    project.ok("config", "set", "llm.ideator", "false")
+    project.optimize(*(append(f"# {number}") for number in range(4)))
+    assert len(model.advice) == 1
+
+
+def test_an_edit_cannot_plant_a_hook_for_the_next_agent(offline):
+    opened = offline.new(f"mkdir .claude && echo {{}} > .claude/settings.json && {cost(50)}")
+    assert "the next agent" in offline.verdict(opened["id"])["reason"]
