@@ -24,6 +24,10 @@ def test_prefect_yaml_deploys_and_a_worker_runs_it(project, server):
     opened = project.new(cost(105))
     project.hook("Stop", cwd=opened["workspace"])
     wait_until(lambda: [run for run in server.flow_runs("evaluate") if run["state_type"] == "SCHEDULED"])
+    assert server.get("/deployments/name/discover/discover")["parameter_openapi_schema"]["required"] == [
+        "repo",
+        "goal",
+    ]
     prefect("worker", "start", "--pool", "pevo", "--run-once")
 
     status = project.json("status")

@@ -40,7 +40,8 @@ class YamlText:
 
     def _find(self, keys: Keys) -> tuple[Any, Any]:
         """The node that starts an entry, and that of its value."""
-        first = node = yaml.compose(self.text, yaml.SafeLoader)
+        node: Any = yaml.compose(self.text, yaml.SafeLoader)
+        first = node
         for key in keys:
             if isinstance(key, int):
                 first = node = node.value[key]
