@@ -1,10 +1,8 @@
 """The blocks that work on one run, chosen from its settings."""
 
-from prefect.blocks.core import Block
-
-from prefect_evo.blocks import CommandAgent, HostAgent, ModelAgent, TunerAgent, WorktreeBackend
+from prefect_evo.blocks import CommandAgent, HostAgent, ModelAgent, TunerAgent
 from prefect_evo.blocks.agents.base import Agent, Meter
-from prefect_evo.blocks.backends.base import Backend
+from prefect_evo.blocks.saved import saved_block
 from prefect_evo.core.config.schema import Search
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.hosts import HOSTS, find_host
@@ -22,7 +20,6 @@ class Jury:
     """What it takes to bring a commit to its verdict."""
 
     def __init__(self, plan: Plan) -> None:
-        self.backend: Backend = WorktreeBackend()
         spec = verifier_spec(plan.site.config)
         self.verifier = agent_from(spec) if spec else None
 
@@ -85,10 +82,5 @@ def agent_from(spec: str) -> Agent:
 
 def _saved_agent(slug: str) -> Agent:
     fix = "name a saved agent block, such as pevo-model-agent/local. `prefect block ls` lists them."
-    try:
-        block = Block.load(slug)
-    except (ValueError, KeyError):
-        raise PevoError(f"The Prefect server has no block {slug!r} that can be loaded here.", fix) from None
-    if not isinstance(block, Agent):
-        raise PevoError(f"The block {slug!r} is not an agent.", fix)
-    return block
+    agent: Agent = saved_block(slug, Agent, "an agent", fix)
+    return agent

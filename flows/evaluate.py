@@ -21,6 +21,7 @@ from prefect_evo.core.report.wording import verdict_letter
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.store.study import Study
+from prefect_evo.flows.backend import TIDY, on_backend
 from prefect_evo.flows.display import emit_verdicts, name_run
 from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel
 from prefect_evo.tasks.experiment import assess
@@ -32,7 +33,7 @@ _NOT_ALLOWED = (
 )
 
 
-@discreet_flow(name="evaluate")
+@discreet_flow(name="evaluate", **TIDY)
 def evaluate(
     repo: str, *, study: str | None = None, experiment: str | None = None, event: str | None = None
 ) -> list[dict[str, Any]] | State[Any]:
@@ -78,8 +79,8 @@ def _judge(hand: HandWorkspace) -> dict[str, Any] | None:
 def _assess(run: LiveRun, experiment: Experiment) -> Experiment:
     name_run(f"{title(run.study)}, {experiment.id}: {experiment.hypothesis}")
     emit_verdicts(run)
-    jury = Jury(run.plan)
-    experiment, _ = assess(run, jury, experiment)
-    if experiment.status is Status.KEPT:
-        compare_best(run, jury.backend)
+    with on_backend(run):
+        experiment, _ = assess(run, Jury(run.plan), experiment)
+        if experiment.status is Status.KEPT:
+            compare_best(run)
     return experiment

@@ -19,6 +19,7 @@ from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.search.lifecycle import finish, open_run, unmeasured
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.run import LiveRun
+from prefect_evo.flows.backend import TIDY, on_backend
 from prefect_evo.flows.display import announce_finish, showing
 from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel
 from prefect_evo.tasks.baseline import measure_baseline
@@ -28,13 +29,15 @@ from prefect_evo.tasks.headline import compare_best
 from prefect_evo.tasks.select_frontier import select_frontier
 
 
-@discreet_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256))
+@discreet_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256), **TIDY)
 def optimize(
     repo: str,
     *,
     study: str | None = None,
     agent: str | list[str] | None = None,
     experiments: int | None = None,
+    backend: str | None = None,
+    sandboxes: int | None = None,
     parallel: int | None = None,
     strategy: str | None = None,
     stall: int | None = None,
@@ -60,6 +63,9 @@ def optimize(
         agent: A host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.
             Several share the experiments by their wins and their cost.
         experiments: How many more experiments to run.
+        backend: Where to measure: worktree, pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona,
+            ray, dask or block:TYPE/NAME.
+        sandboxes: The most sandboxes at once.
         parallel: How many experiments may be in flight.
         strategy: argmax, top-k, epsilon-greedy, softmax, pareto-per-task or weighted.
         stall: Stop after this many experiments without a new best. 0 never stops early.
@@ -78,6 +84,8 @@ def optimize(
     search = {
         "agent": agent,
         "agent_timeout": agent_timeout,
+        "backend": backend,
+        "sandboxes": sandboxes,
         "parallel": parallel,
         "strategy": strategy,
         "seed": seed,
@@ -96,15 +104,16 @@ def optimize(
             open_run(folder, study, options, tip=tip, flow_run=flow_run.id, **start) as run,
             obeying_cancel(),
             showing(run),
+            on_backend(run),
         ):
             crew = Crew(run)
             if run.plan.new_epoch:
-                measure_baseline(run, crew.backend)
+                measure_baseline(run)
             with run.time_limited():
                 for experiment in chain(unmeasured(run), wins_to_retry(run)) if follow else ():
                     run_experiment(run, crew, experiment)
                 _search(run, crew)
-            compare_best(run, crew.backend)
+            compare_best(run)
             finish(run)
             return announce_finish(run.study)
     except (Interrupted, KeyboardInterrupt):

@@ -1,8 +1,10 @@
+import contextlib
 import functools
 
 from prefect_evo.blocks.crew import Crew
 from prefect_evo.core.control import directives
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.machines.relay import relaying
 from prefect_evo.core.search.assignment import ExperimentAssignment
 from prefect_evo.core.search.proposal import commit_edit, edit_label
 from prefect_evo.core.search.run import LiveRun
@@ -18,7 +20,9 @@ def edit(
     """Have the agent edit, and pin what it left as a commit, even if it failed. Returns how it failed."""
     failure, relief = None, functools.partial(crew.roster.has_relief_for, experiment.agent)
     try:
-        crew.agent_for(experiment).edit(ExperimentAssignment(run, experiment, brief, workspace, relief))
+        assignment = ExperimentAssignment(run, experiment, brief, workspace, relief)
+        with relaying(workspace, assignment.visit) if run.machines.remote else contextlib.nullcontext():
+            crew.agent_for(experiment).edit(assignment)
         if not workspace.receipt.exists():
             workspace.receipt.write_text(edit_label(experiment))
         directives.note_edited(run.study, experiment)

@@ -7,13 +7,14 @@ from prefect.states import Completed
 
 from prefect_evo.blocks.crew import Crew, Jury
 from prefect_evo.core.control.orders import abortable
-from prefect_evo.core.errors import Aborted, AgentFailure, Failure, UsageLimit, WorkspaceLost
+from prefect_evo.core.errors import Aborted, AgentFailure, Failure, MachineLost, UsageLimit, WorkspaceLost
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.search import retrying
 from prefect_evo.core.search.proposal import drop_repair, is_fruitless
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.text import one_line
+from prefect_evo.core.workspace.slots import lease_slot
 from prefect_evo.tasks.admit import admit
 from prefect_evo.tasks.edit import edit
 from prefect_evo.tasks.ideate import ideate
@@ -37,6 +38,8 @@ def run_experiment(run: LiveRun, crew: Crew, experiment: Experiment) -> State[An
                     experiment, evidence = assess(run, crew, experiment, repair=repair)
     except Aborted:
         experiment = run.abort(experiment)
+    except MachineLost as lost:
+        experiment = run.give_up(experiment, lost)
     except WorkspaceLost:
         if task_run.run_count <= RETRIES:
             raise
@@ -52,7 +55,7 @@ def assess(
     experiment = admit(run, experiment)
     if experiment.status is not Status.RUNNING:
         return experiment, None
-    evidence = measure(run.job(experiment, run.study.get(experiment.parent)), jury.backend)
+    evidence = measure(run.job(experiment, run.study.get(experiment.parent)), run.machines)
     return judge(run, jury, experiment, evidence, repair=repair), evidence
 
 
@@ -68,7 +71,7 @@ def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | 
     """The proposing half, which ends in a pinned commit. `last` is the evidence that called for a repair."""
     reads = crew.agent_for(experiment).reads_output
     brief = ideate(run, experiment, crew.ideas, read=reads)
-    with crew.backend.lease(run.plan.site, "edit") as workspace:
+    with lease_slot(run.plan.site, "edit") as workspace:
         materialize_workspace(run, experiment, workspace, setup=reads)
         failure = edit(run, experiment, brief, workspace, crew)
     edited = run.study.get(experiment.id)

@@ -1,5 +1,7 @@
-from prefect_evo.blocks.backends.base import Backend
-from prefect_evo.core.measure.trial import Evidence, Job
+from functools import partial
+
+from prefect_evo.core.machines.base import Machine, Machines
+from prefect_evo.core.measure.trial import Evidence, Job, Trial
 from prefect_evo.tasks.benchmark import benchmark
 from prefect_evo.tasks.gate import gate
 from prefect_evo.tasks.hold_out import hold_out
@@ -7,14 +9,18 @@ from prefect_evo.tasks.step import step
 
 
 @step("measure", "measure {job.candidate.id}: {job.candidate.hypothesis:.80}")
-def measure(job: Job, backend: Backend) -> Evidence:
+def measure(job: Job, machines: Machines) -> Evidence:
     """The measuring half. It takes values and returns values, and never opens the store."""
-    with backend.trial(job) as trial:
-        for stage in trial.stages():
-            if stage == "benchmark":
-                benchmark(trial)
-            elif stage == "holdout":
-                hold_out(trial)
-            else:
-                gate(trial, stage)
+    return machines.run(job.errand, partial(_in_stages, job))
+
+
+def _in_stages(job: Job, machine: Machine) -> Evidence:
+    trial = Trial(job, machine)
+    for stage in trial.stages():
+        if stage == "benchmark":
+            benchmark(trial)
+        elif stage == "holdout":
+            hold_out(trial)
+        else:
+            gate(trial, stage)
     return trial.evidence

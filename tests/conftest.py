@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support import hosts
+from support.clouds.choice import provided
 from support.homes import furnish
 from support.model import ScriptedModel
 from support.project import Project
@@ -34,6 +35,7 @@ os.environ |= {
     "PREFECT_API_URL": f"http://127.0.0.1:{_PORT}/api",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
 }
@@ -110,3 +112,9 @@ def brain(home, monkeypatch):
             monkeypatch.setenv(name, value)
         monkeypatch.setenv("PATH", f"{hosts.BIN}{os.pathsep}{os.environ['PATH']}")
         yield scripted
+
+
+@pytest.fixture
+def cloud(request, project, monkeypatch):
+    with provided(project, getattr(request, "param", "ssh"), monkeypatch) as running:
+        yield running

@@ -1,1 +1,1 @@
-"""Whatever hands out workspaces."""
+"""Where measuring happens."""

@@ -1,9 +1,7 @@
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
-from prefect_evo.blocks.backends.base import Backend
-from prefect_evo.core.workspace.site import Site
-from prefect_evo.core.workspace.slots import Purpose, lease_slot
-from prefect_evo.core.workspace.workspace import Workspace
+from prefect_evo.blocks.backends.base import Backend, Engagement
+from prefect_evo.core.machines.base import Home, Machines
 
 
 class WorktreeBackend(Backend):
@@ -11,5 +9,5 @@ class WorktreeBackend(Backend):
 
     _block_type_name = "Pevo Worktree Backend"
 
-    def lease(self, site: Site, purpose: Purpose) -> AbstractContextManager[Workspace]:
-        return lease_slot(site, purpose)
+    def start(self, engagement: Engagement) -> AbstractContextManager[Machines]:
+        return nullcontext(Home())

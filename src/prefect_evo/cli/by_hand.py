@@ -1,13 +1,15 @@
-"""Experiments by hand. None of these commands loads Prefect or needs its server."""
+"""Experiments by hand. With a local backend, none of these commands loads Prefect."""
 
 import contextlib
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from prefect_evo.cli.common import emit, open_study
+from prefect_evo.cli.flows import open_machines
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.hand import judging
@@ -30,7 +32,12 @@ NOT_KEPT = 3
 def new(arguments: Namespace) -> None:
     with _working(arguments) as study:
         hand = open_experiment(
-            study, arguments.hypothesis, arguments.parent, arguments.source, allow_dirty=arguments.allow_dirty
+            study,
+            arguments.hypothesis,
+            arguments.parent,
+            arguments.source,
+            allow_dirty=arguments.allow_dirty,
+            opener=open_machines,
         )
         experiment = hand.latest()
         with contextlib.suppress(OSError):  # A host's sandbox may not reach the state directory.
@@ -53,7 +60,9 @@ def new(arguments: Namespace) -> None:
 def run(arguments: Namespace) -> int:
     with _working(arguments) as study:
         hand = _workspace(study, arguments.experiment)
-        experiment = judging.judge_workspace(hand, judging.assess_here, arguments.hypothesis)
+        experiment = judging.judge_workspace(
+            hand, partial(judging.assess_here, open_machines), arguments.hypothesis
+        )
         if experiment:
             _announce(study, experiment)
         elif (experiment := hand.latest()).status is Status.RUNNING:
@@ -76,7 +85,8 @@ def check_gate(arguments: Namespace) -> int:
         by_hand = run_by_hand(study)
         hand = None if arguments.experiment else workspace_around(study, Path.cwd())
         subject = hand.latest() if hand else study.find(arguments.experiment or "best")
-        results, problem = check_gates(by_hand, subject, hand.open(by_hand.plan.site) if hand else None)
+        with open_machines(study.repo, by_hand.config) as by_hand.machines:
+            results, problem = check_gates(by_hand, subject, hand.open(by_hand.plan.site) if hand else None)
     lines = [f"{gate.name}: {gate.problem or 'passed'}" for gate in results] or ["No gate ran."]
     data = {
         "experiment": subject.id,

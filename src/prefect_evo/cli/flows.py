@@ -1,11 +1,17 @@
-"""Running a flow from the command line. Prefect is loaded only here."""
+"""Using Prefect from the command line. It is loaded only when it is needed."""
 
+import contextlib
 import importlib
 import logging
 import os
+from collections.abc import Iterator
 from typing import Any
 
+from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import Interrupted, PevoError
+from prefect_evo.core.git import Repo
+from prefect_evo.core.machines.base import Machines
+from prefect_evo.core.machines.local import is_local, local_machines, needs_server
 from prefect_evo.core.text import one_line
 
 
@@ -13,17 +19,37 @@ class ServerLost(PevoError):
     """The flow may still have done its work."""
 
 
-def run_flow(name: str, /, **parameters: Any) -> Any:
+@contextlib.contextmanager
+def with_prefect(*, server: bool = True) -> Iterator[None]:
     os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
-    import httpx
-
     from prefect_evo.cli.server import prefect_api
 
-    flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
     # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
     for logger in (None, "prefect._internal"):
         logging.getLogger(logger).handlers = [logging.NullHandler()]
-    with prefect_api():
+    with prefect_api() if server else contextlib.nullcontext():
+        yield
+
+
+@contextlib.contextmanager
+def open_machines(repo: Repo, config: StudyConfig) -> Iterator[Machines]:
+    """For commands that are no flow."""
+    backend = config.search.backend
+    if is_local(backend):
+        yield local_machines(repo, backend)
+        return
+    with with_prefect(server=needs_server(backend)):
+        from prefect_evo.blocks import choice
+
+        with choice.open_machines(repo, config) as machines:
+            yield machines
+
+
+def run_flow(name: str, /, **parameters: Any) -> Any:
+    import httpx
+
+    with with_prefect():
+        flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
         try:
             state = flow(**parameters, return_state=True)
             if state.is_cancelled():

@@ -86,12 +86,13 @@ def _quoted(commands: list[str]) -> str:
 
 def _values(arguments: Namespace) -> dict[str, Any]:
     after = [{"command": command, "phase": "after"} for command in arguments.gate_after or ()]
+    agents = arguments.agent or [None]
+    search = {"agent": agents if agents[1:] else agents[0], "backend": arguments.backend}
     values = {
         **{key: getattr(arguments, key) for key in _KEYS},
         "gates": [*(arguments.gate or ()), *after] or None,
         "limits": arguments.limit,
-        "search": arguments.agent
-        and {"agent": arguments.agent if arguments.agent[1:] else arguments.agent[0]},
+        "search": {key: value for key, value in search.items() if value} or None,
         "llm": arguments.model and {"model": arguments.model},
     }
     return {key: value for key, value in values.items() if value is not None}

@@ -20,7 +20,7 @@ from prefect_evo.core.store.study import Study
 from prefect_evo.core.text import one_line
 
 _SEARCH = (
-    *("agent", "agent_timeout", "parallel", "strategy", "seed"),
+    *("agent", "agent_timeout", "parallel", "strategy", "seed", "backend", "sandboxes"),
     *("experiments", "stall", "target", "time_limit", "max_tokens", "max_dollars"),
 )
 

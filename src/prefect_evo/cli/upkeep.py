@@ -1,10 +1,12 @@
 """Commands that tend the tree and the disk."""
 
+import contextlib
 from argparse import Namespace
 
 from prefect_evo.cli.common import agrees, emit, open_study
 from prefect_evo.core.control import pruning, tidying
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.store.study import Study
 from prefect_evo.core.text import count, listing, one_line
 
 
@@ -30,8 +32,33 @@ def restore(arguments: Namespace) -> None:
 def collect_garbage(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         removed = [str(path) for path in tidying.collect_garbage(study, dry_run=arguments.dry_run)]
+        sandboxes, errors = _sweep(study, arguments.backend, dry_run=arguments.dry_run)
     verb = "Would remove" if arguments.dry_run else "Removed"
-    emit(arguments, {"removed": removed}, [*removed, f"{verb} {count(len(removed), 'folder')}."])
+    also = f" and {len(sandboxes)} of our sandboxes" if sandboxes else ""
+    lines = [*removed, *sandboxes, f"{verb} {count(len(removed), 'folder')}{also}."]
+    emit(arguments, {"removed": removed, "sandboxes": sandboxes}, lines)
+    if errors:
+        raise PevoError(f"Some sandboxes may still exist. {errors[0].cause}", errors[0].fix)
+
+
+def _sweep(study: Study, given: str | None, *, dry_run: bool) -> tuple[list[str], list[PevoError]]:
+    """In every backend that the study names, last used, or has a record of."""
+    from prefect_evo.cli.flows import with_prefect
+    from prefect_evo.core.config.load import load_config
+    from prefect_evo.core.machines.local import is_local, needs_server
+    from prefect_evo.core.sandbox.records import Records
+
+    known = [given, *(record.backend for record in Records(study.repo).all())]
+    with contextlib.suppress(PevoError):  # Its pevo.toml may be on another branch.
+        known.append(load_config(study.repo.root, study.name).search.backend)
+    if run := study.last_run():
+        known.append(run.settings["search"].get("backend"))
+    if not (backends := [backend for backend in known if backend and not is_local(backend)]):
+        return [], []
+    with with_prefect(server=any(map(needs_server, backends))):
+        from prefect_evo.blocks.choice import sweep_sandboxes
+
+        return sweep_sandboxes(study.repo, backends, dry_run=dry_run)
 
 
 def reset(arguments: Namespace) -> None:

@@ -65,3 +65,10 @@ class UsageLimit(AgentFailure):
         """When to try again: just after it resets, or else in `guess` seconds."""
         now = time.time()
         return self.resets_at + 1 if self.resets_at and self.resets_at > now else now + guess
+
+
+class MachineLost(PevoError):
+    """The machine that was measuring vanished or broke. That is no hypothesis's fault."""
+
+    def __init__(self, cause: str, fix: str = "see that the machine works, then run it again.") -> None:
+        super().__init__(cause, fix)

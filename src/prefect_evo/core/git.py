@@ -69,6 +69,10 @@ def run_git(
     return b"" if status else bytes(output)
 
 
+def object_format(commit: str) -> str:
+    return "sha1" if len(commit) == 40 else "sha256"
+
+
 def fields(output: bytes) -> list[str]:
     """Split the output of a `-z` command."""
     return [os.fsdecode(field) for field in output.split(b"\0") if field]

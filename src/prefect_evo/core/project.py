@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 from pathlib import Path
 
 import platformdirs
@@ -31,6 +32,11 @@ def data_dir(repo: Repo) -> Path:
 def place_of(repo: Repo) -> Place:
     """The repository as hooks know it."""
     return Place(str(repo.root), str(repo.git_dir))
+
+
+def owner_of(repo: Repo) -> str:
+    """Names this repository of this machine among others that use the same sandboxes or nodes."""
+    return hashlib.sha256(socket.gethostname().encode() + bytes(repo.git_dir)).hexdigest()[:12]
 
 
 def cache_dir() -> Path:

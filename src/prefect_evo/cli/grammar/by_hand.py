@@ -1,5 +1,7 @@
 """Experiments by hand, and tending the tree."""
 
+from argparse import REMAINDER
+
 from prefect_evo.cli.grammar.base import EXPERIMENT, Command, commands_of
 
 _OPEN = "an experiment made by hand (default: the one whose workspace you are in)"
@@ -35,12 +37,18 @@ def add(command: Command) -> None:
 
     _gates(commands_of(command("gate", None, "add, list and check gates")))
     flag = command(
-        "try", "check:attempt", "in a workspace: gates and one benchmark run", study=False
+        "try", "visits:attempt", "in a workspace: gates and one benchmark run", study=False
     ).add_argument
     flag("--gates-only", action="store_true", help="leave out the benchmark")
+    summary = "in a workspace: run a command on its files, where they will be measured"
+    flag = command("exec", "visits:execute", summary, study=False).add_argument
+    flag("words", nargs=REMAINDER, metavar="COMMAND", help="words, or one string for the shell")
 
-    flag = command("gc", "upkeep:collect_garbage", "remove unused workspaces", users_only=True).add_argument
+    flag = command(
+        "gc", "upkeep:collect_garbage", "remove unused workspaces and sandboxes", users_only=True
+    ).add_argument
     flag("--dry-run", action="store_true", help="only list them")
+    flag("--backend", metavar="SPEC", help="look for our sandboxes there too")
     flag = command("reset", "upkeep:reset", "start the study afresh", users_only=True).add_argument
     flag("--yes", action="store_true", help="do not ask")
     flag("--erase", action="store_true", help="delete what it held, instead of keeping it under another name")

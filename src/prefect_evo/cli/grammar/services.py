@@ -2,7 +2,7 @@
 
 from argparse import BooleanOptionalAction
 
-from prefect_evo.cli.grammar.base import Command
+from prefect_evo.cli.grammar.base import Command, commands_of
 
 
 def add(command: Command) -> None:
@@ -23,3 +23,21 @@ def add(command: Command) -> None:
     command("conversations", "events:list_conversations", "the host conversations here", study=False)
     flag = command("hook", "events:hook", "take one event of a host on stdin", study=False).add_argument
     flag("host", metavar="HOST", help="its name")
+    _providers(commands_of(command("provider", None, "save, list and try backends as Prefect blocks")))
+
+
+def _providers(provider: Command) -> None:
+    flag = provider("add", "providers:add", "save a block", study=False, users_only=True).add_argument
+    flag("kind", metavar="KIND", help="ssh, manual, modal, e2b, daytona, aws, azure, pool, ray or dask")
+    flag("name", metavar="NAME")
+    flag(
+        "settings",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="repeat a key for a list; a secret is env:NAME or file:PATH",
+    )
+    flag("--force", action="store_true", help="replace one of that name")
+    provider("list", "providers:list_saved", "the saved ones", study=False, users_only=True)
+    summary = "start a sandbox, send it HEAD, run a command and destroy it"
+    flag = provider("check", "providers:check", summary, study=False, users_only=True).add_argument
+    flag("spec", metavar="SPEC", help="as for pevo optimize --backend")

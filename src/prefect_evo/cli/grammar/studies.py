@@ -35,6 +35,7 @@ def _starting(command: Command) -> None:
     flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
     flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
     flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
+    flag("--backend", metavar="SPEC", help="where to measure, as for pevo optimize")
     flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
 
     summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
@@ -47,6 +48,7 @@ def _starting(command: Command) -> None:
     flag("--yes", action="store_true", help="merge the branch without asking")
 
     flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
+    flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 
 
@@ -56,6 +58,9 @@ def _optimize(command: Command) -> None:
     flag("--agent", metavar="SPEC", action="append", help=f"{agents} (repeatable: they share the run)")
     flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
     flag("--parallel", metavar="N", type=int, help="how many may be in flight (default 2)")
+    backends = "worktree (default), pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona, ray:ADDRESS"
+    flag("--backend", metavar="SPEC", help=f"where to measure: {backends}, dask:ADDRESS or block:TYPE/NAME")
+    flag("--sandboxes", metavar="N", type=int, help="the most at once (default: as many as are needed)")
     strategies = "argmax, top-k, epsilon-greedy, softmax, pareto-per-task (default) or weighted"
     flag("--strategy", metavar="NAME", help=strategies)
     flag("--stall", metavar="N", type=int, help="stop after N without a new best; 0 never does (default 15)")

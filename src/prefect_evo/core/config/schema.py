@@ -119,6 +119,8 @@ class Search(Section):
     agent_shell: bool = False
     agent_timeout: Seconds = 1200
     parallel: int = Field(2, ge=1, le=256)
+    backend: Text = "worktree"
+    sandboxes: int | None = Field(None, ge=1, le=512)
     seed: int | None = Field(None, ge=0, lt=2**63)
 
     strategy: Annotated[StrategyName, BeforeValidator(_keyword)] = "pareto-per-task"

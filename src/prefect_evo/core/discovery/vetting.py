@@ -1,6 +1,8 @@
 """Turning a proposal down, or not: by `pevo check`, then by the benchmark reviewer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from prefect_evo.core.config.document import FILE_NAME
@@ -11,6 +13,7 @@ from prefect_evo.core.discovery.proposal import proposed_settings
 from prefect_evo.core.discovery.quest import Quest
 from prefect_evo.core.errors import AgentFailure, PevoError, Rejection
 from prefect_evo.core.git import SYMLINK
+from prefect_evo.core.machines.base import Errand, Machine, Machines, T
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.models.excerpts import excerpts
 from prefect_evo.core.models.question import Adviser, Question, as_data, rulings
@@ -44,6 +47,16 @@ class Checked:
         }
 
 
+class _Scratch(Machines):
+    """A workspace that leaves no trace of a study."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def run(self, errand: Errand, work: Callable[[Machine], T]) -> T:
+        return work(Machine(errand.site, errand.logs, lambda: Workspace(errand.site, emptied(self._folder))))
+
+
 def check_proposal(quest: Quest, round_: int) -> Checked:
     """Raises a `Rejection`. What would be only a warning for the user's own benchmark counts as one."""
     repo, tree = quest.repo, quest.workspace.snapshot().tree
@@ -59,8 +72,9 @@ def check_proposal(quest: Quest, round_: int) -> Checked:
     commit, config = _completed(quest, tree, files)
     try:
         plan = make_plan(repo, config, None, tip=commit)
-        workspace = Workspace(plan.site, emptied(quest.folder / "measure-000"))
-        evidence = examine_base(plan, workspace, "baseline", quest.log(round_, "check"))
+        evidence = examine_base(
+            plan, _Scratch(quest.folder / "measure-000"), "baseline", quest.log(round_, "check")
+        )
     except PevoError as error:
         reason, _, output = error.cause.partition("\n")
         raise Rejection(f"pevo check failed. {reason}", output) from None

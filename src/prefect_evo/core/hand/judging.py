@@ -1,13 +1,15 @@
 """From the files in a workspace by hand to a verdict, for `pevo run` and the evaluate flow."""
 
 from collections.abc import Callable
+from functools import partial
 
 from prefect_evo.core.control.orders import abortable
 from prefect_evo.core.errors import Aborted, Failure, PevoError
 from prefect_evo.core.hand.opening import run_by_hand
 from prefect_evo.core.hand.workspaces import AGENT, HandWorkspace
+from prefect_evo.core.machines.base import Opener
 from prefect_evo.core.measure.draft import Draft
-from prefect_evo.core.measure.trial import open_trial
+from prefect_evo.core.measure.trial import take_trial
 from prefect_evo.core.models.adviser import verifier_for
 from prefect_evo.core.search.epochs import record_headline
 from prefect_evo.core.search.proposal import admit, commit_edit
@@ -15,24 +17,25 @@ from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.search.verdict import give_verdict
 from prefect_evo.core.store.records import Experiment, Handwork, Status, now
 from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.slots import lease_slot
 from prefect_evo.hooks import mail
 
 Assess = Callable[[LiveRun, Experiment], Experiment]
 """Takes a committed experiment to its verdict."""
 
 
-def assess_here(run: LiveRun, experiment: Experiment) -> Experiment:
-    """The loop's steps, without Prefect."""
+def assess_here(opener: Opener, run: LiveRun, experiment: Experiment) -> Experiment:
+    """The loop's steps, without a flow."""
     verifier = verifier_for(run.config)
     experiment = admit(run, experiment)
-    if experiment.status is Status.RUNNING:
-        with open_trial(run.job(experiment, run.study.get(experiment.parent)), lease_slot) as trial:
-            for stage in trial.stages():
-                trial.take(stage)
-        experiment = give_verdict(run, experiment, trial.evidence, verifier)
-    if experiment.status is Status.KEPT:
-        record_headline(run, lambda job: open_trial(job, lease_slot))
+    if experiment.status is not Status.RUNNING:
+        return experiment
+    with opener(run.study.repo, run.config) as run.machines:
+        job = run.job(experiment, run.study.get(experiment.parent))
+        experiment = give_verdict(
+            run, experiment, run.machines.run(job.errand, partial(take_trial, job)), verifier
+        )
+        if experiment.status is Status.KEPT:
+            record_headline(run)
     return experiment
 
 

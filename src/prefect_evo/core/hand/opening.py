@@ -6,6 +6,8 @@ import random
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.hand.workspaces import AGENT, HandWorkspace
+from prefect_evo.core.machines.base import Opener
+from prefect_evo.core.machines.local import is_local
 from prefect_evo.core.measure.draft import Draft
 from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.progress import progress
@@ -19,7 +21,6 @@ from prefect_evo.core.store.records import Experiment, Handwork, Status
 from prefect_evo.core.store.study import Study
 from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.files import emptied
-from prefect_evo.core.workspace.slots import lease_slot
 from prefect_evo.core.workspace.workspace import Workspace
 
 
@@ -31,10 +32,16 @@ def run_by_hand(study: Study, *, allow_dirty: bool = True) -> LiveRun:
 
 
 def open_experiment(
-    study: Study, hypothesis: str, parent_name: str | None, source_name: str | None, *, allow_dirty: bool
+    study: Study,
+    hypothesis: str,
+    parent_name: str | None,
+    source_name: str | None,
+    *,
+    allow_dirty: bool,
+    opener: Opener,
 ) -> HandWorkspace:
     """With a source, the workspace starts with that experiment's edit."""
-    run = _with_baseline(study, allow_dirty)
+    run = _with_baseline(study, allow_dirty, opener)
     parent = study.find(parent_name) if parent_name else choose_parent(study, run.config.search, run.rng())
     if parent.status is not Status.KEPT or parent.epoch != study.epoch().number:
         state = "of an earlier epoch" if parent.status is Status.KEPT else parent.status
@@ -54,7 +61,7 @@ def open_experiment(
             stack.enter_context(hand.held())
             workspace = Workspace(run.plan.site, emptied(hand.folder))
             workspace.path.mkdir()
-            prepare_workspace(run, experiment, workspace, setup=True)
+            prepare_workspace(run, experiment, workspace, setup=is_local(run.config.search.backend))
             if start:
                 workspace.git("read-tree", "--reset", "-u", start)
                 workspace.settle(str(parent.tree))
@@ -68,12 +75,12 @@ def open_experiment(
     return hand
 
 
-def _with_baseline(study: Study, allow_dirty: bool) -> LiveRun:
+def _with_baseline(study: Study, allow_dirty: bool, opener: Opener) -> LiveRun:
     with first_free([study.folder / "slots" / "baseline"]):  # Of several at once, one measures it.
         run = run_by_hand(study, allow_dirty=allow_dirty)
         if run.plan.new_epoch:
-            with study.locked(), lease_slot(run.plan.site, "measure") as workspace:
-                start_epoch(study, run.plan, workspace, None)
+            with study.locked(), opener(study.repo, run.config) as machines:
+                start_epoch(study, run.plan, machines, None)
             run = run_by_hand(study)
     for warning in run.plan.warnings:
         progress.warning(warning)

@@ -9,8 +9,7 @@ from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
 from prefect_evo.core.measure.ruler import Calibration, Ruler
 from prefect_evo.core.measure.score import Reading
 from prefect_evo.core.measure.trial import Evidence, averaged
-from prefect_evo.core.process.locks import lane
-from prefect_evo.core.workspace.workspace import Workspace
+from prefect_evo.core.workspace.base import BaseWorkspace
 
 EQUAL_RUNS = 3
 """This many equal scores in a row count as deterministic, until one differs."""
@@ -36,7 +35,7 @@ _FIXES = (
 )
 
 
-def measure_baseline(workspace: Workspace, commit: str, ledger: Ledger) -> Evidence:
+def measure_baseline(workspace: BaseWorkspace, commit: str, ledger: Ledger) -> Evidence:
     """Raises a `PevoError` if there is nothing sound to build on."""
     config = workspace.site.config
     bench = Bench(workspace, ledger.experiment, ledger)
@@ -70,7 +69,7 @@ def _level(readings: list[Reading], ruler: Ruler) -> float:
 
 
 def _run(bench: Bench, purpose: str, ruler: Ruler | None, *, keep: bool = False) -> Reading:
-    with lane(bench.config.lanes, alone=bench.config.noise != "deterministic") as number:
+    with bench.workspace.lane(alone=bench.config.noise != "deterministic") as number:
         return bench.score(purpose, ruler, number, keep=keep)
 
 

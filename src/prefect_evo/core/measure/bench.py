@@ -10,15 +10,14 @@ from typing import Any
 
 from prefect_evo.core.config.schema import Gate, parse_limit
 from prefect_evo.core.errors import Failure, Rejection
-from prefect_evo.core.measure.outbox import Outbox, keep_artifacts, write_traces
+from prefect_evo.core.measure.outbox import Outbox, artifact_names, keep_artifacts, write_traces
 from prefect_evo.core.measure.ruler import Ruler
 from prefect_evo.core.measure.score import NoScore, Output, Reading, keywords, read_score, task_scores
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.process.locks import lane
 from prefect_evo.core.store.records import GateResult, Measurement
 from prefect_evo.core.text import figure
+from prefect_evo.core.workspace.base import BaseWorkspace
 from prefect_evo.core.workspace.files import remove
-from prefect_evo.core.workspace.workspace import Workspace
 from prefect_evo.hooks.secrets import mask
 
 HOLDOUT = "holdout"
@@ -48,7 +47,9 @@ class Ledger:
 class Bench:
     """One commit in one workspace. With `draft`, it is an agent's unfinished work, taken as it lies."""
 
-    def __init__(self, workspace: Workspace, subject: str, ledger: Ledger, *, draft: bool = False) -> None:
+    def __init__(
+        self, workspace: BaseWorkspace, subject: str, ledger: Ledger, *, draft: bool = False
+    ) -> None:
         self.workspace = workspace
         self.config = workspace.site.config
         self._subject = subject
@@ -64,7 +65,7 @@ class Bench:
             log = self._ledger.new_log(f"gate.{gate.name}")
             if phase == "before":  # Later gates may inspect what the benchmark wrote.
                 self.workspace.clean()
-            with lane(self.config.lanes, alone=False):
+            with self.workspace.lane(alone=False):
                 finished = self.workspace.run(
                     gate.command, self._ledger.logs / log, env=self._env, keywords=wanted
                 )
@@ -128,11 +129,9 @@ class Bench:
             remove(self.workspace.scratch / "outbox")
             if held_out:
                 self.workspace.clean()
-        for declared in (
-            (reading.artifacts, *(trace.get("artifacts") for trace in traces.values())) if keep else ()
-        ):
-            if declared:
-                keep_artifacts(declared, self.workspace.path, self._ledger.logs / "artifacts")
+        declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
+        if names := [name for entries in declared if keep for name in artifact_names(entries)]:
+            keep_artifacts(self.workspace.fetch(names), self.workspace.path, self._ledger.logs / "artifacts")
         self._ledger.measurements.append(
             replace(run, score=reading.score, metrics=reading.metrics, tasks=reading.tasks)
         )

@@ -11,11 +11,10 @@ from prefect_evo.core.git import Repo
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import Bench, Ledger
 from prefect_evo.core.measure.trial import Evidence
-from prefect_evo.core.process.locks import lane
 from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.base import BaseWorkspace
 from prefect_evo.core.workspace.site import is_manifest
-from prefect_evo.core.workspace.workspace import Workspace
 
 _COMPILED = (
     *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
@@ -40,7 +39,7 @@ _GARBAGE = b") this file was broken on purpose by pevo check (\n"
 _OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
 
 
-def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: Evidence) -> list[str]:
+def check_sensitivity(workspace: BaseWorkspace, base: str, scope: Scope, baseline: Evidence) -> list[str]:
     """Return warnings, or raise a `PevoError` if no edit could move the score."""
     config = workspace.site.config
     files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
@@ -81,7 +80,7 @@ def check_sensitivity(workspace: Workspace, base: str, scope: Scope, baseline: E
     return warnings
 
 
-def learn_what_is_built(workspace: Workspace, base: str, scope: Scope, baseline: Evidence) -> None:
+def learn_what_is_built(workspace: BaseWorkspace, base: str, scope: Scope, baseline: Evidence) -> None:
     """Sources whose damage shows only after a new set-up become its inputs, so no stale build is scored."""
     bench = _scratch_bench(workspace, baseline)
     for suffixes in (_COMPILED, _INTERPRETED):
@@ -99,7 +98,7 @@ def learn_what_is_built(workspace: Workspace, base: str, scope: Scope, baseline:
     baseline.calibration.built = workspace.site.built
 
 
-def _scratch_bench(workspace: Workspace, baseline: Evidence) -> Bench:
+def _scratch_bench(workspace: BaseWorkspace, baseline: Evidence) -> Bench:
     return Bench(workspace, "broken", Ledger(baseline.ledger.experiment, 1, baseline.ledger.logs / "check"))
 
 
@@ -108,7 +107,7 @@ def _benchmark_notices(bench: Bench, commit: str, baseline: Evidence) -> bool:
     assert baseline.score is not None
     try:
         bench.workspace.materialize(commit, baseline.ledger.logs / "check")
-        with lane(bench.config.lanes, alone=ruler.noisy) as number:
+        with bench.workspace.lane(alone=ruler.noisy) as number:
             scores = (bench.score("check", ruler, number).score for _ in range(3 if ruler.noisy else 1))
             return all(
                 abs(score - baseline.score) > 6 * ruler.spread and not statistics.same(score, baseline.score)

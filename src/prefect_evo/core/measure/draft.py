@@ -11,8 +11,8 @@ from prefect_evo.core.errors import Failure
 from prefect_evo.core.measure.bench import Bench, Ledger
 from prefect_evo.core.measure.ruler import Ruler
 from prefect_evo.core.measure.trial import Job
-from prefect_evo.core.process.locks import lane
 from prefect_evo.core.text import figure
+from prefect_evo.core.workspace.base import BaseWorkspace
 from prefect_evo.core.workspace.site import Site
 from prefect_evo.core.workspace.workspace import Workspace
 
@@ -27,6 +27,8 @@ class Draft(BaseModel):
     """None while the benchmark itself is being written."""
     tests: dict[str, int]
     parent_score: float | None
+    relayed: bool = False
+    """Whether the run makes the attempt, on another machine."""
 
     @classmethod
     def of(cls, job: Job) -> "Draft":
@@ -56,7 +58,7 @@ class Draft(BaseModel):
                 return draft, Workspace(site, tree.parent)
         return None
 
-    def attempt(self, workspace: Workspace, *, benchmark: bool) -> tuple[bool, str]:
+    def attempt(self, workspace: BaseWorkspace, *, benchmark: bool) -> tuple[bool, str]:
         """Whether the work passes as it lies, and a report for the agent."""
         bench = Bench(
             workspace, self.experiment, Ledger(self.experiment, 1, workspace.scratch / "try"), draft=True
@@ -65,7 +67,7 @@ class Draft(BaseModel):
             bench.gates(self.gates, "before", self.tests)
             if not benchmark:
                 return True, "The gates that come before the benchmark pass."
-            with lane(bench.config.lanes, alone=not self.ruler or self.ruler.noisy) as number:
+            with bench.workspace.lane(alone=not self.ruler or self.ruler.noisy) as number:
                 reading = bench.score("try", self.ruler, number)
             bench.require_limits(reading.metrics)
             bench.gates(self.gates, "after", self.tests)

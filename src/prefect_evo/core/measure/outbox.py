@@ -89,16 +89,19 @@ class Outbox:
         return found
 
 
-def keep_artifacts(declared: Any, tree: Path, target: Path) -> None:
-    """Copy the files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
+def artifact_names(declared: Any) -> list[str]:
+    """The files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
     entries = (
         declared.values() if isinstance(declared, dict) else declared if isinstance(declared, list) else ()
     )
+    return [str(one.get("path", one.get("uri")) if isinstance(one, dict) else one) for one in entries]
+
+
+def keep_artifacts(names: list[str], tree: Path, target: Path) -> None:
     room = MOST_EVIDENCE - sum(path.stat().st_size for path in target.rglob("*"))
-    for entry in entries:
-        name = entry.get("path", entry.get("uri")) if isinstance(entry, dict) else entry
+    for name in names:
         with contextlib.suppress(OSError, ValueError):
-            source = (tree / str(name)).resolve()
+            source = (tree / name).resolve()
             copy = target / source.relative_to(tree)
             if source.is_file() and (room := room - source.stat().st_size) >= 0:
                 copy.parent.mkdir(parents=True, exist_ok=True)

@@ -53,3 +53,5 @@ class Calibration(BaseModel):
     built: tuple[str, ...] = ()
     """As in `Site`."""
     warnings: list[str] = []
+    roaming: bool = False
+    """Whether a stored score may be from another machine than the one that is measuring."""

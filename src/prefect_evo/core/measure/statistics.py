@@ -68,7 +68,7 @@ def compare(
     run_candidate: Draw,
     run_parent: Draw,
     *,
-    parent_score: float,
+    parent_score: float | None,
     spread: float,
     rng: random.Random,
     most_pairs: int | None = None,
@@ -76,7 +76,7 @@ def compare(
     """Decide whether a candidate, whose screening run gave `screened`, beats its parent."""
     # The parent's stored score may be from a faster or a slower hour, so it gets a fresh run too.
     fresh_lead = screened - run_parent()
-    leads = fresh_lead, screened - parent_score
+    leads = fresh_lead, fresh_lead if parent_score is None else screened - parent_score
     if min(leads) <= 0 and max(leads) <= _SCREEN_MARGIN * spread:
         return Comparison()
     pairs = min(most_pairs or MOST_PAIRS, MOST_PAIRS)

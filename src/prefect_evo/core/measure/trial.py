@@ -2,31 +2,29 @@
 
 import contextlib
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
 from prefect_evo.core.config.schema import Gate
-from prefect_evo.core.errors import Failure, Rejection
+from prefect_evo.core.errors import Failure, MachineLost, Rejection
+from prefect_evo.core.machines.base import Errand, Machine
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
 from prefect_evo.core.measure.ruler import Calibration, Ruler
 from prefect_evo.core.measure.score import Reading
-from prefect_evo.core.process.locks import lane
 from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.text import count, figure
+from prefect_evo.core.workspace.base import BaseWorkspace
 from prefect_evo.core.workspace.site import Site
-from prefect_evo.core.workspace.slots import Purpose
-from prefect_evo.core.workspace.workspace import Workspace
 
 HOLDOUT_PAIRS = 6
+REFERENCE = "reference"
+"""The purpose of a parent's run on a machine that has not measured it yet."""
 
 Stage = Literal["before", "benchmark", "after", "holdout"]
-
-Lease = Callable[[], Workspace]
-"""Gives another workspace on the same machine, held until the measuring ends."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,15 @@ class Job:
     calibration: Calibration
     logs: Path
     seed: str
+
+    @property
+    def errand(self) -> Errand:
+        commits = str(self.parent.commit), str(self.candidate.commit)
+        return Errand(self.site, commits, self.logs, errand_name(self.candidate))
+
+
+def errand_name(experiment: Experiment) -> str:
+    return f"{experiment.id} {experiment.attempt} {experiment.commit}"
 
 
 @dataclass
@@ -72,14 +79,15 @@ def averaged(tables: Sequence[dict[str, float]]) -> dict[str, float]:
 
 
 class Trial:
-    def __init__(self, job: Job, lease: Lease) -> None:
+    def __init__(self, job: Job, machine: Machine) -> None:
         self.job = job
         self.id = job.candidate.id
         self.config = job.site.config
-        ledger = Ledger(self.id, job.candidate.attempt, job.logs)
+        ledger = Ledger(self.id, job.candidate.attempt, machine.logs)
         self.evidence = Evidence(ledger, job.calibration.model_copy(deep=True))
         self.rng = random.Random(job.seed)
-        self._lease = lease
+        self._machine = machine
+        self._workspaces: dict[str, BaseWorkspace] = {}
         self._benches: dict[str, Bench] = {}
 
     @contextlib.contextmanager
@@ -97,8 +105,8 @@ class Trial:
         """Never call this first while holding a lane: set-up takes one."""
         if experiment.id not in self._benches:
             assert experiment.commit
-            workspace = self._lease()
-            workspace.materialize(experiment.commit, self.job.logs)
+            workspace = self._workspace(experiment)
+            workspace.materialize(experiment.commit, self._machine.logs)
             self._benches[experiment.id] = Bench(workspace, experiment.id, self.evidence.ledger)
         return self._benches[experiment.id]
 
@@ -123,6 +131,10 @@ class Trial:
                 self.gate(stage)
 
     def gate(self, phase: str) -> None:
+        if phase == "before" and not self.evidence.calibration.benchmark.noisy:
+            self._parents_score(
+                REFERENCE, self.evidence.calibration.benchmark
+            )  # Before the candidate's code.
         self.bench(self.job.candidate).gates(self.job.gates, phase, self.job.calibration.tests)
         self._require_no_echo()
 
@@ -137,13 +149,17 @@ class Trial:
         evidence, parent, ruler = self.evidence, self.job.parent, self.evidence.calibration.benchmark
         assert evidence.score is not None and parent.score is not None
         if not ruler.noisy:
-            against = f"{figure(evidence.score)} against {figure(parent.score)}"
-            if statistics.same(evidence.score, parent.score):
-                evidence.reason = f"a tie with {parent.id} at {figure(parent.score)}"
-            elif self.config.sign * (evidence.score - parent.score) < 0:
+            theirs = self._parents_score(REFERENCE, ruler)
+            against = f"{figure(evidence.score)} against {figure(theirs)}"
+            if statistics.same(evidence.score, theirs):
+                evidence.reason = f"a tie with {parent.id} at {figure(theirs)}"
+            elif self.config.sign * (evidence.score - theirs) < 0:
                 evidence.reason = f"worse than {parent.id}: {against}"
             elif self._repeats("confirm", ruler, evidence.score):
                 evidence.better, evidence.standing = True, evidence.score
+                if evidence.calibration.roaming and theirs != parent.standing:
+                    evidence.standing = self._standing(evidence.score, theirs)
+                self._machine.scores[f"{REFERENCE} {self.job.candidate.commit}"] = evidence.score
                 evidence.reason = f"better than {parent.id}: {against}"
                 if self.config.noise == "deterministic":
                     evidence.caveats.append(
@@ -154,12 +170,14 @@ class Trial:
 
     def hold_out(self) -> None:
         """Reject a win that is worse on the held-out check. No figure or output of it leaves here."""
-        ruler, known = self.evidence.calibration.holdout, self.job.parent.holdout
-        assert ruler and known is not None
+        ruler = self.evidence.calibration.holdout
+        assert ruler
         worse = False
         try:
             if not ruler.noisy:
+                known = self._parents_score(HOLDOUT, ruler)
                 score = self.evidence.holdout = self.run_once(HOLDOUT, ruler).score
+                self._machine.scores[f"{HOLDOUT} {self.job.candidate.commit}"] = score
                 worse = self.config.sign * (score - known) < 0 and not statistics.same(score, known)
                 worse = worse and self._repeats(HOLDOUT, ruler, score)
             if ruler.noisy:
@@ -173,7 +191,7 @@ class Trial:
 
     def run_once(self, purpose: str, ruler: Ruler, *, keep: bool = False) -> Reading:
         bench = self.bench(self.job.candidate)
-        with lane(self.config.lanes, alone=ruler.noisy) as number:
+        with bench.workspace.lane(alone=ruler.noisy) as number:
             return bench.score(purpose, ruler, number, keep=keep)
 
     def run_pairs(self, purpose: str, ruler: Ruler, pairs: int) -> statistics.Comparison:
@@ -181,6 +199,38 @@ class Trial:
         with self._draws(purpose, ruler, []) as draws:
             *_, comparison = statistics.interleave(*draws, self.rng, pairs)
         return comparison
+
+    def _workspace(self, experiment: Experiment) -> BaseWorkspace:
+        if experiment.id not in self._workspaces:
+            self._workspaces[experiment.id] = self._machine.lease()
+        return self._workspaces[experiment.id]
+
+    def _parents_score(self, purpose: str, ruler: Ruler) -> float:
+        """Its deterministic score on this machine. It borrows the candidate's workspace, with its set-up."""
+        parent, scores = self.job.parent, self._machine.scores
+        stored = parent.holdout if purpose == HOLDOUT else parent.score
+        assert stored is not None and parent.commit
+        if not self.evidence.calibration.roaming:
+            return stored
+        if (key := f"{purpose} {parent.commit}") not in scores:
+            workspace = self._workspace(self.job.candidate)
+            self._benches.pop(self.id, None)
+            try:
+                workspace.materialize(parent.commit, self._machine.logs)
+                with workspace.lane(alone=False) as number:
+                    scores[key] = (
+                        Bench(workspace, parent.id, self.evidence.ledger).score(purpose, ruler, number).score
+                    )
+            except Failure as failure:
+                said = "the held-out check failed" if purpose == HOLDOUT else failure
+                raise MachineLost(f"The machine could not measure {parent.id}: {said}.") from None
+        return scores[key]
+
+    def _standing(self, ours: float, theirs: float) -> float:
+        """A score on the baseline's scale, from one that was measured beside the parent's."""
+        standing = self.job.parent.standing
+        assert standing is not None
+        return standing * ours / theirs if min(ours, theirs, standing) > 0 else standing + ours - theirs
 
     def _require_no_echo(self) -> None:
         """A score that also shows up under a gate came from the code, not from the benchmark."""
@@ -217,7 +267,7 @@ class Trial:
                     f"on {self.job.parent.id}, run for comparison, {failure}", failure.detail
                 ) from None
 
-        with lane(self.config.lanes, alone=True) as number:
+        with ours.workspace.lane(alone=True) as number:
             yield run_candidate, run_parent
 
     def _confirm_noisy(self, screened: float, parent_score: float, ruler: Ruler) -> None:
@@ -227,7 +277,7 @@ class Trial:
             comparison = statistics.compare(
                 sign * screened,
                 *draws,
-                parent_score=sign * parent_score,
+                parent_score=None if evidence.calibration.roaming else sign * parent_score,
                 spread=parent.spread or ruler.spread,
                 rng=self.rng,
                 most_pairs=self.config.max_repeats,
@@ -242,9 +292,7 @@ class Trial:
             evidence.reason = f"no gain over {parent.id} beyond the noise: {runs}"
             return
         self.bench(self.job.candidate).require_limits(evidence.metrics)
-        assert parent.standing is not None
-        as_ratio = min(ours, theirs, parent.standing) > 0
-        evidence.standing = parent.standing * ours / theirs if as_ratio else parent.standing + ours - theirs
+        evidence.standing = self._standing(ours, theirs)
         evidence.better, evidence.reason = True, f"better than {parent.id}: {runs}"
         evidence.spread = statistics.spread_of(comparison.candidate) if comparison.proven else parent.spread
         if not comparison.proven:
@@ -258,10 +306,8 @@ class Trial:
         self.evidence.tasks = averaged([reading.tasks for reading in readings])
 
 
-@contextlib.contextmanager
-def open_trial(
-    job: Job, lease: Callable[[Site, Purpose], contextlib.AbstractContextManager[Workspace]]
-) -> Iterator[Trial]:
-    """A trial that holds its workspaces until the block ends."""
-    with contextlib.ExitStack() as leases:
-        yield Trial(job, lambda: leases.enter_context(lease(job.site, "measure")))
+def take_trial(job: Job, machine: Machine) -> Evidence:
+    trial = Trial(job, machine)
+    for stage in trial.stages():
+        trial.take(stage)
+    return trial.evidence

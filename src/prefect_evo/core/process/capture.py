@@ -16,22 +16,33 @@ _CHUNK = 64 * 1024
 _NOTED_LINES = 1000
 
 
-def masked_chunks(fd: int, secrets: Sequence[bytes]) -> Iterator[bytes]:
-    """Read a pipe to its end in whole lines, so that no secret is split between two chunks."""
-    held = b""
-    longest = max(map(len, secrets), default=1)
-    while chunk := os.read(fd, _CHUNK):
-        held += chunk
-        for secret in secrets:
+class Masker:
+    """Passes output on in whole lines, so that no secret is split between two chunks."""
+
+    def __init__(self, secrets: Sequence[bytes]) -> None:
+        self.held = b""
+        self._secrets = secrets
+        self._longest = max(map(len, secrets), default=1)
+
+    def feed(self, chunk: bytes) -> bytes:
+        held = self.held + chunk
+        for secret in self._secrets:
             held = held.replace(secret, MASK.encode())
         cut = held.rfind(b"\n") + 1
-        if len(held) - cut > _CHUNK + longest:
-            cut = len(held) - longest
-        if cut:
-            yield held[:cut]
-            held = held[cut:]
-    if held:
-        yield held
+        if len(held) - cut > _CHUNK + self._longest:
+            cut = len(held) - self._longest
+        self.held = held[cut:]
+        return held[:cut]
+
+
+def masked_chunks(fd: int, secrets: Sequence[bytes]) -> Iterator[bytes]:
+    """Read a pipe to its end."""
+    masker = Masker(secrets)
+    while chunk := os.read(fd, _CHUNK):
+        if lines := masker.feed(chunk):
+            yield lines
+    if masker.held:
+        yield masker.held
 
 
 class Tail:

@@ -1,8 +1,10 @@
 """The assignment of one experiment."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.machines.visits import Answer, Visit, pay_visit
 from prefect_evo.core.measure.draft import Draft
 from prefect_evo.core.search.proposal import edit_label
 from prefect_evo.core.search.run import LiveRun
@@ -38,6 +40,7 @@ class ExperimentAssignment(Assignment):
         self.experiment = experiment
         self._relief = relief
         self._draft = Draft.of(run.job(experiment, parent))
+        self._draft.relayed = run.machines.remote
 
     def announce(self, hypothesis: str) -> None:
         """Siblings see it at once."""
@@ -56,7 +59,11 @@ class ExperimentAssignment(Assignment):
         self.run.spend(self.experiment.id, tokens, dollars)
 
     def attempt(self, *, benchmark: bool) -> tuple[bool, str]:
-        return self._draft.attempt(self.workspace, benchmark=benchmark)
+        answer = self.visit(Visit(benchmark=benchmark), self.workspace.scratch / "try")
+        return answer.code == 0, answer.report
+
+    def visit(self, visit: Visit, logs: Path) -> Answer:
+        return pay_visit(self.run.machines, self._draft, self.workspace, visit, logs)
 
     def offer_try(self) -> None:
         self._draft.save(self.workspace)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.control import directives
+from prefect_evo.core.machines.local import is_local
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.search.memory import recall, weakest_tasks
 from prefect_evo.core.search.run import LiveRun
@@ -58,6 +59,7 @@ def write_brief(
         held_out=bool(config.holdout),
         repair=repair,
         idea=idea,
+        remote=not is_local(config.search.backend),
         directives=[directive.text for directive in directives.binding(study, parent, experiment)],
         memory=recall(study, parent, experiment.id if experiment else None, rng),
     )

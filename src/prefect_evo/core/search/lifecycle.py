@@ -131,6 +131,7 @@ def _remainder(study: Study, run: Run) -> dict[str, Any]:
     """The options of a run that was cut short, less what it used."""
     options = {key: value for key, value in run.settings["given"].items() if MASK not in str(value)}
     search = run.settings["search"]
+    options["seed"] = search["seed"]  # So that it asks a sandbox for the runs that are under way there.
     where = 'run = :run AND parent IS NOT NULL AND ("commit" IS NOT NULL OR finished_at IS NOT NULL)'
     where += f" AND agent != '{retrying.AGENT}'"
     options["experiments"] = search["experiments"] - len(study.db.select(Experiment, where, run=run.number))

@@ -28,7 +28,7 @@ def prepare_workspace(run: LiveRun, experiment: Experiment, workspace: Workspace
     assert commit
     logs = run.study.evidence_dir(experiment.id, experiment.attempt)
     try:
-        workspace.materialize(commit, logs, setup=setup)
+        workspace.materialize(commit, logs, setup=setup and not run.machines.remote)
     except Failure:  # The set-up may be the very thing to repair.
         workspace.materialize(commit, logs, setup=False)
 

@@ -9,7 +9,8 @@ from typing import Any
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.control.orders import standing_orders
 from prefect_evo.core.control.pruning import follow_parent
-from prefect_evo.core.errors import Failure, Interrupted, Rejection
+from prefect_evo.core.errors import Failure, Interrupted, MachineLost, Rejection
+from prefect_evo.core.machines.base import Home, Machines
 from prefect_evo.core.measure.ruler import Calibration
 from prefect_evo.core.measure.trial import Evidence, Job
 from prefect_evo.core.process.supervisor import current_supervisor, supervised
@@ -32,6 +33,7 @@ class LiveRun:
         self.number = number
         self.seed = seed
         self.rules = StopRules(study, self.config, number)
+        self.machines: Machines = Home()
         self.claims: dict[str, str] = {}
         """Which experiment is measuring each tree."""
         self.paused = False
@@ -68,7 +70,9 @@ class LiveRun:
         return Scope(self.study.repo, self.plan.base, self.config, gates)
 
     def calibration(self) -> Calibration:
-        return Calibration.model_validate(self.study.epoch().calibration)
+        calibration = Calibration.model_validate(self.study.epoch().calibration)
+        calibration.roaming |= self.machines.remote
+        return calibration
 
     def job(self, candidate: Experiment, parent: Experiment) -> Job:
         logs = self.study.evidence_dir(candidate.id, candidate.attempt)
@@ -80,6 +84,9 @@ class LiveRun:
         with self.study.db.transaction():
             self.study.db.add(*evidence.ledger.gates, *evidence.ledger.measurements)
             epoch = self.study.epoch()
+            if evidence.calibration.roaming and not epoch.calibration.get("roaming"):
+                epoch.calibration["roaming"] = True
+                self.study.db.update(Epoch, {"number": epoch.number}, calibration=epoch.calibration)
             for name, ruler in evidence.calibration.model_dump(include={"benchmark", "holdout"}).items():
                 if ruler and ruler["noisy"] and not epoch.calibration[name]["noisy"]:
                     epoch.calibration[name] = ruler
@@ -110,6 +117,11 @@ class LiveRun:
         if experiment.status is not Status.RUNNING:
             return experiment
         return self.conclude(experiment, Status.INTERRUPTED, "it was aborted")
+
+    def give_up(self, experiment: Experiment, lost: MachineLost) -> Experiment:
+        """No brief holds it against the idea, and the same edit may be tried again."""
+        self.claims.pop(str(self.study.get(experiment.id).tree), None)
+        return self.conclude(experiment, Status.INTERRUPTED, f"it could not be measured. {lost.cause}")
 
     def fail(self, experiment: Experiment, failure: Failure, **fields: Any) -> Experiment:
         status = Status.REJECTED if isinstance(failure, Rejection) else Status.FAILED

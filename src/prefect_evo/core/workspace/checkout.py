@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 
 from prefect_evo.core.errors import PevoError, WorkspaceLost
-from prefect_evo.core.git import SUBMODULE, Repo, fields, run_git
+from prefect_evo.core.git import SUBMODULE, Repo, fields, object_format, run_git
 from prefect_evo.core.scope.patterns import within
 from prefect_evo.core.workspace.files import emptied, remove
 from prefect_evo.hooks.places import ORIGIN_FILE
@@ -47,12 +47,16 @@ class Checkout:
         self.repo = repo
         self.path = path
         self._index = index
+        self.variables = {
+            "GIT_DIR": str(repo.git_dir),
+            "GIT_WORK_TREE": str(path),
+            "GIT_INDEX_FILE": str(index),
+        }
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
         if not self.path.is_dir():
             raise WorkspaceLost(self.path)
-        places = {"GIT_DIR": self.repo.git_dir, "GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": self._index}
-        return run_git(*args, cwd=self.path, env={name: str(at) for name, at in places.items()}, stdin=stdin)
+        return run_git(*args, cwd=self.path, env=self.variables, stdin=stdin)
 
     def reset(self, commit: str) -> None:
         """Make every tracked file that of `commit`, writing only those that differ."""
@@ -70,9 +74,9 @@ class Checkout:
         for path, nested in self._nested.items():
             nested.reset(self.repo.text("rev-parse", f"{commit}:{path}"))
 
-    def survey(self) -> tuple[list[str], list[str]]:
+    def survey(self, *options: str) -> tuple[list[str], list[str]]:
         """The tracked paths that differ from the commit, and the untracked ones, ignored or not."""
-        entries = fields(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory"))
+        entries = fields(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory", *options))
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
         untracked = [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
         for path, nested in self._nested.items():
@@ -128,7 +132,7 @@ class Checkout:
         (own / "objects/info").mkdir(parents=True)
         (own / "objects/info/alternates").write_bytes(bytes(self.repo.git_dir / "objects") + b"\n")
         (own / "HEAD").write_text(f"{commit}\n")
-        (own / "config").write_text(_CONFIG.format("sha1" if len(commit) == 40 else "sha256"))
+        (own / "config").write_text(_CONFIG.format(object_format(commit)))
         (own / "packed-refs").write_bytes(self._tags)
         (own / ORIGIN_FILE).write_bytes(bytes(self.repo.root))
         shutil.copy2(self._index, own / "index")

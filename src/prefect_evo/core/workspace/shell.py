@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sysconfig
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from prefect_evo.core.workspace.site import Site
@@ -31,12 +31,17 @@ def environment(site: Site, tree: Path, *, for_agent: bool) -> dict[str, str]:
     config = site.config
     env = inherited(for_agent=for_agent, passed=config.pass_env)
     theirs = [_rehomed(entry, site, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    if python_path := [*(str(tree / root) for root in site.python_path), *theirs]:
-        env["PYTHONPATH"] = os.pathsep.join(python_path)
     if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    target = config.target_file or next(iter(config.edit), ".")
-    return {**env, "PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / target)}
+    return env | places_in(site, tree, theirs)
+
+
+def places_in(site: Site, tree: Path, python_path: Sequence[str] = ()) -> dict[str, str]:
+    """The variables that lead a command to its own workspace."""
+    target = site.config.target_file or next(iter(site.config.edit), ".")
+    roots = os.pathsep.join([*(str(tree / root) for root in site.python_path), *python_path])
+    places = {"PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / target)}
+    return places | ({"PYTHONPATH": roots} if roots else {})
 
 
 def _rehomed(entry: str, site: Site, tree: Path) -> str:

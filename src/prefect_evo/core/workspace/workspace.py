@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from prefect_evo.core.scope.commands import outside_scripts
 from prefect_evo.core.scope.patterns import within
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace import junk
+from prefect_evo.core.workspace.base import BaseWorkspace, lasting, require_set_up
 from prefect_evo.core.workspace.checkout import Checkout
 from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.workspace.shell import environment, expand
@@ -32,12 +34,9 @@ class Snapshot:
     in_submodules: list[str]
 
 
-class Workspace:
+class Workspace(BaseWorkspace):
     def __init__(self, site: Site, folder: Path) -> None:
-        self.site = site
-        self.folder = folder
-        self.path = folder / "tree"
-        self.scratch = folder / "scratch"
+        super().__init__(site, folder)
         self.receipt = self.scratch / "edited"
         """Names the finished edit that lies here, until the workspace is recycled."""
         self._checkout = Checkout(site.repo, self.path, folder / "index")
@@ -48,7 +47,6 @@ class Workspace:
         )
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
-        """Hold exactly `commit`, the linked data, and what set-up made."""
         emptied(self.scratch)
         self._checkout.reset(commit)
         stale = self._setup_is_stale(commit)
@@ -97,10 +95,12 @@ class Workspace:
         return self._checkout.git(*args)
 
     def require_untouched(self, by: str) -> None:
-        """Reject a command that rewrote tracked files or linked data."""
         changed, self._leftovers = self._checkout.survey()
         if changed:
             raise Rejection(f"{by} changed tracked files: {listing(changed)}")
+        self._require_same_links(by)
+
+    def _require_same_links(self, by: str) -> None:
         for link in self.site.links:
             if link.shared:
                 link.require_unchanged()
@@ -108,9 +108,11 @@ class Workspace:
                 raise Rejection(f"{by} changed the linked data {link.name}")
 
     def clean(self) -> None:
-        """Remove what the last command left, so that no run is helped by an earlier one."""
         self._checkout.sweep(self._leftovers, self._kept)
         self._leftovers = []
+
+    def lane(self, *, alone: bool) -> AbstractContextManager[int]:
+        return lane(self.site.config.lanes, alone=alone)
 
     def snapshot(self) -> Snapshot:
         """Store the files as they are now, whatever was staged or committed here, without build output."""
@@ -170,29 +172,18 @@ class Workspace:
                 link.place(self.path)
         self._remember(links={link.name: link.state(self.path) for link in self.site.links})
 
-    def _setup_key(self) -> list[Any]:
-        return [self.site.config.setup, [link.digest for link in self.site.links], *self.site.built]
-
     def _setup_is_stale(self, commit: str) -> bool:
-        key, built_at = self._state.get("setup") or (None, "")
-        if key != self._setup_key() or not all((self.path / path).exists() for path in self._state["made"]):
-            return True
-        if built_at == commit:
-            return False
-        repo = self.site.repo
-        return not repo.resolve(f"{built_at}^{{commit}}") or any(
-            self.site.is_setup_input(change.path) for change in repo.changes(built_at, commit)
+        made = self._state.get("made", ())
+        return self._outdates(self._state.get("setup"), commit) or not all(
+            (self.path / path).exists() for path in made
         )
 
     def _set_up(self, command: str, commit: str, logs: Path) -> None:
-        with lane(self.site.config.lanes, alone=False):
-            finished = self.run(command, logs / "setup.log", network=True)
-        if finished.problem:
-            raise Failure(f"set-up {finished.problem}", finished.output, repairable=finished.timeout is None)
+        with self.lane(alone=False):
+            require_set_up(self.run(command, logs / "setup.log", network=True))
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
         untracked = self._checkout.survey()[1]
-        made = [path for path in untracked if not path.endswith(("__pycache__", ".pyc"))]
-        self._remember(setup=[self._setup_key(), commit], made=made)
+        self._remember(setup=[self._setup_key(), commit], made=lasting(untracked))
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
 

@@ -1,0 +1,1 @@
+"""Whatever starts sandboxes. Vendor SDKs load on use."""

@@ -1,0 +1,112 @@
+"""`pevo provider`: backends as saved blocks."""
+
+import os
+import re
+import tempfile
+import time
+import typing
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+
+from prefect_evo.cli.common import emit
+from prefect_evo.cli.flows import open_machines, with_prefect
+from prefect_evo.cli.live import showing_progress
+from prefect_evo.core.config.document import fold_key
+from prefect_evo.core.config.schema import Search, StudyConfig
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.machines.base import Errand
+from prefect_evo.core.machines.visits import describe_machine
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.text import one_line
+from prefect_evo.core.workspace.site import Site
+
+
+def add(arguments: Namespace) -> None:
+    if not re.fullmatch("[a-z0-9-]{1,60}", name := arguments.name.lower()):
+        raise PevoError(f"{one_line(name, 60)!r} cannot name a block.", "use letters, digits and hyphens.")
+    with with_prefect(server=False):
+        from prefect_evo.blocks.choice import KINDS
+
+    if not (kind := KINDS.get(arguments.kind.lower())):
+        raise PevoError(
+            f"{one_line(arguments.kind, 60)!r} is no provider.", f"choose one of {', '.join(KINDS)}."
+        )
+    known = "".join(f"\n  {key}: {field.description}" for key, field in kind.model_fields.items())
+    values: dict[str, Any] = {}
+    for setting in arguments.settings:
+        key, equals, text = setting.partition("=")
+        if not equals or (key := fold_key(key)) not in kind.model_fields:
+            what = f"`{one_line(key, 40)}` is not one of its settings" if equals else "A setting has no `=`"
+            raise PevoError(f"{what}.", f"give KEY=VALUE, with these keys:{known}")
+        values[key] = _value(key, kind.model_fields[key], text, values.get(key, []))
+    try:
+        block = kind(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise PevoError(f"`{problem['loc'][0]}`: {problem['msg']}.", f"its keys are:{known}") from None
+    with showing_progress(), with_prefect():
+        try:
+            block.save(name, overwrite=arguments.force)
+        except ValueError:
+            raise PevoError(
+                f"There is such a block named {name} already.", "pass --force to replace it."
+            ) from None
+    spec = f"block:{kind.get_block_type_slug()}/{name}"
+    emit(arguments, {"backend": spec}, [f"Saved. To try it: pevo provider check {spec}"])
+
+
+def _value(key: str, field: FieldInfo, text: str, earlier: Any) -> Any:
+    if SecretStr in typing.get_args(field.annotation):
+        source, _, name = text.partition(":")
+        if source == "file":
+            return Path(name).expanduser().read_text(encoding="utf-8-sig", errors="replace").strip()
+        if source == "env" and os.environ.get(name):
+            return os.environ[name].strip()
+        raise PevoError(
+            f"`{key}` is a secret, and is taken only from a file or a variable that is set.",
+            f"write {key}=env:NAME or {key}=file:PATH.",
+        )
+    return [*earlier, text] if typing.get_origin(field.annotation) is list else text
+
+
+def list_saved(arguments: Namespace) -> None:
+    with showing_progress(), with_prefect():
+        from prefect import get_client
+
+        from prefect_evo.blocks.choice import KINDS
+
+        slugs = [kind.get_block_type_slug() for kind in KINDS.values()]
+        with get_client(sync_client=True) as client:
+            saved = [
+                f"block:{slug}/{document.name}"
+                for document in client.read_block_documents(include_secrets=False)
+                if document.block_type and (slug := document.block_type.slug) in slugs
+            ]
+    emit(arguments, saved, saved or ["None is saved. pevo provider add saves one."])
+
+
+def check(arguments: Namespace) -> None:
+    repo, began = find_repo(Path.cwd()), time.monotonic()
+    config = StudyConfig(
+        benchmark="none", goal="min", timeout=60, search=Search(backend=arguments.spec or "none")
+    )
+    with (
+        supervised(),
+        showing_progress(),
+        open_machines(repo, config) as machines,
+        tempfile.TemporaryDirectory() as logs,
+    ):
+        errand = Errand(Site(repo, config, (), ()), (repo.head(),), Path(logs))
+        said = machines.run(errand, partial(describe_machine, repo.head()))
+    seconds = round(time.monotonic() - began, 1)
+    emit(
+        arguments,
+        {"machine": said, "seconds": seconds},
+        [f"It took your commit and ran a command in {seconds} s: {said}"],
+    )

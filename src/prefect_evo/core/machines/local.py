@@ -1,0 +1,24 @@
+"""The backends that need no Prefect."""
+
+from prefect_evo.core.git import Repo
+from prefect_evo.core.machines.base import Home, Machines
+from prefect_evo.core.machines.pool import Pool
+
+
+def split(backend: str) -> tuple[str, str]:
+    kind, _, rest = backend.partition(":")
+    return kind.strip().lower(), rest.strip()
+
+
+def is_local(backend: str) -> bool:
+    kind, rest = split(backend)
+    return (kind, rest) == ("worktree", "") or kind == "pool"
+
+
+def local_machines(repo: Repo, backend: str) -> Machines:
+    kind, rest = split(backend)
+    return Pool(repo, rest.split(",")) if kind == "pool" else Home()
+
+
+def needs_server(backend: str) -> bool:
+    return split(backend)[0] in ("block", "ray", "dask")

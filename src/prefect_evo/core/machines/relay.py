@@ -1,0 +1,71 @@
+"""An agent asks its run for a visit through files, so it needs neither the provider's key nor a network.
+
+It writes only in its scratch folder. We answer beside that, where a confined agent can only read.
+"""
+
+import contextlib
+import contextvars
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from prefect_evo.core.errors import Interrupted, PevoError
+from prefect_evo.core.machines.visits import Answer, Visit
+from prefect_evo.core.process.locks import try_lock
+from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.workspace import Workspace
+from prefect_evo.hooks import places
+
+_POLL_SECONDS = 0.2
+_LONGEST_REQUEST = 200_000
+
+
+@contextlib.contextmanager
+def relaying(workspace: Workspace, pay: Callable[[Visit, Path], Answer]) -> Iterator[None]:
+    replies, requests = emptied(workspace.folder / "replies"), workspace.scratch / "requests"
+
+    def serve() -> None:
+        while not current_supervisor().stopped.wait(_POLL_SECONDS):
+            for name in places.names_in(str(requests)):
+                if re.fullmatch("[0-9a-f]{32}", name) and not (replies / name).exists():
+                    answer = _answer(requests / name, emptied(replies / name), pay)
+                    places.write(str(replies / name / "answer"), answer.model_dump_json())
+
+    with try_lock(replies / "lock"), supervised() as supervisor:
+        server = threading.Thread(target=contextvars.copy_context().run, args=(serve,), daemon=True)
+        server.start()
+        try:
+            yield
+        finally:
+            supervisor.stop()
+            server.join()
+
+
+def _answer(request: Path, logs: Path, pay: Callable[[Visit, Path], Answer]) -> Answer:
+    try:
+        if request.is_symlink() or not request.is_file() or request.stat().st_size > _LONGEST_REQUEST:
+            return Answer(code=1, report="The command is too long.")
+        return pay(Visit.model_validate_json(request.read_bytes()), logs)
+    except (PevoError, OSError, ValidationError, Interrupted) as error:
+        return Answer(code=1, report=f"It could not be run, which is not your edit's fault: {error}")
+
+
+def ask(
+    workspace: Workspace, visit: Visit, following: Callable[[Path], contextlib.AbstractContextManager[None]]
+) -> Answer:
+    """`following` is given the folder of the logs, for as long as the visit lasts."""
+    name, replies = uuid.uuid4().hex, workspace.folder / "replies"
+    places.write(str(workspace.scratch / "requests" / name), visit.model_dump_json())
+    with following(replies / name):
+        while not (answer := places.read(str(replies / name / "answer"))):
+            with try_lock(replies / "lock", shared=True) as free:
+                if free:
+                    raise PevoError("The run that this workspace belongs to has ended.", "use pevo new.")
+            time.sleep(_POLL_SECONDS)
+    return Answer.model_validate_json(answer)

@@ -1,0 +1,107 @@
+"""What a provider of sandboxes must offer."""
+
+import base64
+import contextlib
+import secrets
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from prefect_evo.core.errors import MachineLost, Unreachable
+from prefect_evo.core.text import one_line
+
+OWNER_LABEL, NAME_LABEL = "pevo-owner", "pevo-name"
+FOLDER = ".cache/pevo/sandboxes"
+"""Under the home folder of whoever we are there."""
+CALL_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    owner: str
+    snapshot: str | None = None
+    others: Sequence[str] = ()
+    """The ids of the run's other sandboxes."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {OWNER_LABEL: self.owner, NAME_LABEL: self.name}
+
+
+class Connection(ABC):
+    folder = f"{FOLDER}/own"
+
+    @abstractmethod
+    def exchange(self, script: str, data: bytes) -> bytes:
+        """Run a script with `data` on its stdin, and return its stdout. Raises `Unreachable`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the sandbox, which stays."""
+
+    def call(self, script: str, data: bytes = b"") -> bytes:
+        """From the home folder. Marks tell its output from a login's, and its failure from the line's."""
+        mark = secrets.token_hex(8)
+        framed = (
+            f"cd 2>/dev/null; printf {mark}; {{ said=$( ({script}) 2>&1 >&3); code=$?; }} 3>&1; "
+            f'printf "{mark}%s %s{mark}" "$code" "$said"'
+        )
+        pieces = self.exchange(framed, data).split(mark.encode())
+        if len(pieces) != 4:
+            raise Unreachable(
+                "The sandbox's answer was cut short.", "see that it has `sh` and is still there."
+            )
+        code, _, said = pieces[2].decode(errors="replace").partition(" ")
+        if code != "0":
+            raise MachineLost(f"The sandbox failed: {one_line(said, 400) or f'exit code {code}'}.")
+        return pieces[1]
+
+
+class TextConnection(Connection):
+    """For services that run a command for its text, and take files apart from that."""
+
+    @abstractmethod
+    def upload(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def execute(self, script: str) -> str: ...
+
+    def exchange(self, script: str, data: bytes) -> bytes:
+        command = f"sh -c {shlex.quote(script)} </dev/null | base64"
+        if data:
+            self.upload(path := f"/tmp/pevo-{secrets.token_hex(8)}", data)
+            command = f"{{ rm -f {path}; sh -c {shlex.quote(script)}; }} <{path} | base64"
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(self.execute(f"echo :; {command}").rpartition(":")[2])
+        return b""
+
+
+class Provider(Protocol):
+    """Each method raises a `PevoError` that names the cause and holds no secret."""
+
+    @property
+    def seconds_to_live(self) -> float | None:
+        """None for a machine that the user lends us: there, a sandbox is only a folder."""
+
+    @property
+    def capacity(self) -> int | None: ...
+
+    @property
+    def has_snapshots(self) -> bool: ...
+
+    def create(self, order: Order) -> str:
+        """Return its id. It must end by itself when its time is up."""
+
+    def connect(self, sandbox: str) -> Connection: ...
+
+    def destroy(self, sandbox: str) -> None:
+        """One that is gone already is no error."""
+
+    def find(self, owner: str) -> dict[str, str]:
+        """The ids of the owner's sandboxes, by their names."""
+
+    def take_snapshot(self, sandbox: str) -> str: ...
+
+    def drop_snapshot(self, snapshot: str) -> None: ...

@@ -1,0 +1,157 @@
+# pevo's side of a sandbox: sh sandbox.sh VERB ARGUMENTS. Each verb can safely be repeated.
+set -eu
+root=$(cd "$(dirname "$0")" && pwd -P)
+cd "$root"
+unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
+PIECE=4194304
+
+# git in workspace $w, through an index that lies outside its tree.
+in_tree() (
+  cd "$w/tree"
+  GIT_DIR=$root/repo GIT_WORK_TREE=$PWD GIT_INDEX_FILE=$root/$w/index exec git -c core.bare=false \
+    -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.autocrlf=false "$@"
+)
+
+remove() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" && rm -rf "$@"; }; }
+
+init() {
+  for tool in git tar gzip flock setsid timeout base64 find stat cksum; do
+    command -v $tool >/dev/null || { echo "it lacks $tool" >&2; exit 1; }
+  done
+  date +%N | grep -q '^[0-9]' || { echo "its date has no %N" >&2; exit 1; }
+  [ -d repo ] || git init -q --bare --template= --object-format="$1" repo
+  mkdir -p data parts
+  printf %s "$root"
+}
+
+# Something large comes in numbered parts, and the last of them with the verb that uses it.
+part() { cat >"parts/$1"; }
+whole() {
+  n=0
+  while [ $n -lt "$1" ]; do cat parts/$n; n=$((n + 1)); done
+  cat
+}
+
+receive() { # COMMIT TAG PARTS
+  whole "$3" >bundle
+  git --git-dir=repo bundle unbundle bundle >/dev/null
+  echo "$1" >>repo/shallow
+  mkdir -p repo/refs/pevo
+  echo "$1" >"repo/refs/pevo/$1"
+  [ -z "$2" ] || printf %s "$2" >tag
+  rm -f bundle parts/*
+}
+
+store() { # DIGEST PARTS
+  remove "data/$1"
+  mkdir "data/$1"
+  whole "$2" | tar -xzof - -C "data/$1"
+  rm -f parts/*
+}
+
+# The steps that a job's plan calls before its command.
+reset() { # COMMIT
+  remove "$w/scratch" "$w/index.lock" "$w/tree/.git"
+  mkdir -p "$w/scratch" "$w/tree/.git/refs" "$w/tree/.git/objects/info"
+  in_tree read-tree --reset -u "$1"
+  echo "$root/repo/objects" >"$w/tree/.git/objects/info/alternates"
+  echo "$1" | tee "$w/tree/.git/shallow" >"$w/tree/.git/HEAD"
+  sed 's/bare = true/bare = false/' repo/config >"$w/tree/.git/config"
+  cp -p "$w/index" "$w/tree/.git/index"
+  [ ! -e tag ] || echo "$1 refs/tags/$(cat tag)" >"$w/tree/.git/packed-refs"
+}
+sweep() { in_tree clean -ffdxq "$@" || { chmod -R u+rwx "$w/tree" && in_tree clean -ffdxq "$@"; }; }
+state_of() { # PATH
+  (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache \) -prune -o ! -type d \
+    -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
+}
+place() { # NUMBER PATH DIGEST copy|link
+  [ "$(cat "$w/crate-$1" 2>/dev/null)" != "$3 $(state_of "$2")" ] || return 0
+  remove "$w/tree/$2"
+  mkdir -p "$(dirname "$w/tree/$2")"
+  if [ "$4" = link ]; then ln -s "$root/data/$3/data" "$w/tree/$2"; else cp -a "data/$3/data" "$w/tree/$2"; fi
+}
+note() { echo "$3 $(state_of "$2")" >"$w/crate-$1"; }
+compare() { [ "$(cat "$w/crate-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$job/report/touched"; }
+
+# Kill a job's command, with whatever left its process group but kept its mark.
+end() {
+  [ ! -e "$1/pid" ] || kill -9 "-$(cat "$1/pid")" 2>/dev/null || true
+  for file in $(grep -lsF "PEVO_JOB=$root/$1" /proc/[0-9]*/environ); do
+    file=${file#/proc/}
+    kill -9 "${file%/environ}" 2>/dev/null || true
+  done
+}
+
+halt() {
+  [ -e latest ] && running=$(cat latest) && [ -d "$running" ] || return 0
+  until flock -n "$running/lock" true; do end "$running"; sleep 0.1; done
+}
+
+work() {
+  job=$1
+  . "./$job/plan"
+  prepare
+  mkdir "$job/report"
+  code=0 began=$(date +%s.%N)
+  (
+    . "./$job/env"
+    rm "$job/env"
+    cd "$w/tree"
+    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" sh -c "$command"
+  ) >"$job/out" 2>"$job/err" 9>&- &
+  echo $! >"$job/pid"
+  wait $! || code=$?
+  echo "$code $began $(date +%s.%N)" >"$job/report/exit"
+  end "$job"
+  [ $code = 0 ] || [ "$(df -Pk . | { read -r _; read -r _ _ _ free _; echo "$free"; })" -gt 256 ] ||
+    { echo "its disk is full" >&2; exit 1; }
+  survey
+  echo "$job/report" >"$job/names"
+  [ ! -d "$w/scratch/outbox" ] || find "$w/scratch/outbox" -maxdepth 2 -type f \
+    \( -name 'result.json*' -size -17409k -o -name 'task_*.json' -size -1025k \) | sort >>"$job/names"
+  tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"
+  remove "$w/scratch/outbox"
+  mv "$job/partial" "$job/report.tar"
+}
+
+# A job that exists is not started again: its output is read from the start.
+start() { # JOB SECONDS
+  if [ -e "$1/lock" ]; then
+    cat >/dev/null
+    if [ "$(cat latest)" = "$1" ]; then echo latest; else echo earlier; fi
+  else
+    halt
+    [ -d "${1%/*}" ] || remove jobs
+    mkdir -p "$1"
+    tar -xmof - -C "$1"
+    echo "$1" >latest
+    (flock 9 && { setsid sh "$root/sandbox.sh" work "$1" </dev/null >/dev/null 2>"$1/trouble" 3>&- & }) 9>"$1/lock"
+    echo started
+  fi
+  follow "$1" "$2" 0 0
+}
+
+# Wait a while, then print: the state and the sizes, a piece of each stream and, at the end, the report.
+follow() { # JOB SECONDS OUT ERR
+  state=running
+  if timeout "$2" flock "$1/lock" true; then
+    [ -e "$1/report.tar" ] || { echo "a job died: $(cat "$1/trouble")" >&2; exit 1; }
+    state=ended
+  fi
+  out=$(wc -c <"$1/out") err=$(wc -c <"$1/err")
+  echo "$state $out $err"
+  piece "$1/out" "$3" $((out - $3))
+  piece "$1/err" "$4" $((err - $4))
+  [ $state = running ] || [ $((out - $3)) -gt $PIECE ] || [ $((err - $4)) -gt $PIECE ] || cat "$1/report.tar"
+}
+piece() { [ "$3" -le 0 ] || tail -c "+$(($2 + 1))" "$1" | head -c $(($3 < PIECE ? $3 : PIECE)); }
+
+fetch() { # WORKSPACE BYTES, with the names on stdin
+  cd "$1/tree"
+  while IFS= read -r name; do
+    if [ -f "$name" ] && [ ! -L "$name" ] && [ "$(wc -c <"$name")" -le "$2" ]; then printf '%s\n' "$name"; fi
+  done | tar -cf - -T - | head -c "$2"
+}
+
+"$@"
