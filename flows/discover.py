@@ -19,7 +19,7 @@ from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.text import fenced, one_line
 from prefect_evo.flows.display import name_run
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel
+from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.tasks.explore import explore
 from prefect_evo.tasks.vet import vet
@@ -50,7 +50,12 @@ def discover(
     for member in (explorer, reviewer):
         member.prepare(None)
     try:
-        with open_quest(find_repo(folder_of(repo)), goal, settings) as quest, supervised(), obeying_cancel():
+        with (
+            open_quest(find_repo(folder_of(repo)), goal, settings) as quest,
+            supervised(),
+            obeying_cancel(),
+            untagged(),
+        ):
             name_run(f"{quest.repo.root.name}: {quest.goal}")
             checked = _rounds(quest, explorer, reviewer)
             found = mask_json(

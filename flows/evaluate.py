@@ -23,7 +23,7 @@ from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.store.study import Study
 from prefect_evo.flows.backend import TIDY, on_backend
 from prefect_evo.flows.display import emit_verdicts, name_run
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel
+from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
 from prefect_evo.tasks.experiment import assess
 from prefect_evo.tasks.headline import compare_best
 
@@ -47,7 +47,7 @@ def evaluate(
     """
     found, incoming = admit_event(event) if event else (find_repo(folder_of(repo)), None)
     config = load_config(found.root, incoming.payload.study if incoming else study)
-    with contextlib.closing(Study(found, config.name)) as opened, supervised(), obeying_cancel():
+    with contextlib.closing(Study(found, config.name)) as opened, supervised(), obeying_cancel(), untagged():
         name_run(f"{title(opened)}, evaluate")
         hands = [workspace_of(opened, opened.find(experiment))] if experiment else hand_workspaces(opened)
         if incoming:

@@ -21,7 +21,7 @@ from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.flows.backend import TIDY, on_backend
 from prefect_evo.flows.display import announce_finish, showing
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel
+from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
 from prefect_evo.tasks.baseline import measure_baseline
 from prefect_evo.tasks.experiment import run_experiment
 from prefect_evo.tasks.follow_branch import follow_branch
@@ -103,6 +103,7 @@ def optimize(
         with (
             open_run(folder, study, options, tip=tip, flow_run=flow_run.id, **start) as run,
             obeying_cancel(),
+            untagged(),
             showing(run),
             on_backend(run),
         ):

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import httpx
 from prefect import Flow, get_client
+from prefect.context import TagsContext
 from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
@@ -58,6 +59,11 @@ def obeying_cancel() -> Iterator[None]:
         yield
     finally:
         done.set()
+
+
+def untagged() -> TagsContext:
+    """A task that inherits a tag asks the server for a slot each time, and fails if the server is gone."""
+    return TagsContext(current_tags=set())
 
 
 def folder_of(repo: str) -> Path:

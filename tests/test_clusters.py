@@ -38,7 +38,8 @@ def cluster(request, project, bubblewrap, monkeypatch):
             f"127.0.0.1:{port}",
             ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
         )
-        ray = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --include-dashboard false --temp-dir {short}"
+        ray = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2"
+        ray += f" --include-dashboard false --temp-dir {short}"
         commands = {
             "dask": [
                 ["dask", "scheduler", "--port", str(port), *local],

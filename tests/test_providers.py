@@ -70,7 +70,7 @@ def test_commands_are_bounded_and_see_only_the_secrets_that_they_are_given(
         slow = workspace.run("setsid sleep 600 & echo $! > pid; sleep 600", log)
         assert slow.problem == "timed out after 4 s"
         assert workspace.run('grep "^State:.*[RS] " /proc/$(cat pid)/status', log).exit_code
-        assert workspace.run('grep -r "ecre[t]" {worktree}/../../jobs', log).output.count("\n") == 0
+        assert workspace.run("ls ../../jobs/*/*/plan && ! ls ../../jobs/*/*/env", log).exit_code == 0
 
     with supervised(), open_machines(repo, config) as machines:
         machines.run(Errand(Site(repo, config, (), ()), (repo.head(),), tmp_path), work)
@@ -124,7 +124,7 @@ def test_bad_backends_are_named(project, monkeypatch):
         assert "names no backend" in project.refused("optimize", "--backend", spec)
     assert "does not pass its input on" in project.refused("provider", "check", "manual:true")
     monkeypatch.setitem(sys.modules, "e2b", None)
-    assert "pip install 'prefect-evo[e2b]'" in project.refused("optimize", "--backend", "e2b")
+    assert "pip install 'prefect-evo[e2b]'" in project.refused("check", "--backend", "e2b")
     message = project.refused("provider", "add", "e2b", "mine", "api_key=TYPED-IN-THE-OPEN")
     assert "env:NAME" in message and "TYPED" not in message
     assert "`image`: Field required" in project.refused("provider", "add", "aws", "mine")

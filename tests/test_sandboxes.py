@@ -146,7 +146,8 @@ def test_a_machine_that_scores_lower_does_not_make_a_win(project, cloud):
 @ON_E2B
 def test_agents_try_and_exec_in_a_sandbox_that_never_measures(remote, cloud):
     visits = """
-        pevo exec 'echo "in $BOX"; cat solution.py; echo 0 > ../../spoilt; exit 5' > "$OUT/exec"; echo $? >> "$OUT/exec"
+        pevo exec 'echo "in $BOX"; cat solution.py; echo 0 > ../../spoilt; exit 5' > "$OUT/exec"
+        echo $? >> "$OUT/exec"
         pevo try > "$OUT/try"
     """
     assert remote.optimize(f"{cost(70)}\n{visits}")[0]["status"] == "kept"
@@ -164,7 +165,8 @@ def test_work_by_hand_uses_the_backend_with_submodules_and_large_data(project, c
     git("submodule", "add", "-q", library, "lib", cwd=project.root)
     project.commit(
         {
-            "bench.py": "import os, solution\nos.environ['BOX']\nprint(solution.COST + int(open('lib/seven').read()))\n"
+            "bench.py": "import os, solution\nos.environ['BOX']\n"
+            "print(solution.COST + int(open('lib/seven').read()))\n"
         }
     )
     (project.root / "data").write_bytes(random.Random(0).randbytes(5000))

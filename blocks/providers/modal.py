@@ -69,11 +69,11 @@ class ModalProvider(PaidProvider):
 
     @_explained
     def drop_snapshot(self, snapshot: str) -> None:
+        from modal import Image
         from modal.exception import NotFoundError
-        from modal.experimental import image_delete
 
         with contextlib.suppress(NotFoundError):
-            image_delete(snapshot, client=self._client)
+            Image.objects.delete(snapshot, client=self._client)
 
     def _sandbox(self, sandbox: str) -> Any:
         from modal import Sandbox

@@ -55,6 +55,7 @@ class Boxes:
         if image in self.snapshots:
             shutil.copytree(self.snapshots[image], box.home, symlinks=True)
         box.home.mkdir(parents=True, exist_ok=True)
+        (box.home / ".profile").write_text(f"PATH='{os.environ['PATH']}'; echo Welcome: you")
         self.boxes[name] = box
         self.made.append(box)
         return box
@@ -89,7 +90,7 @@ class Service(Loopback):
         super().__exit__(*error)
         for name in self.alive():
             self.lose(name)
-        assert not self.faults
+        assert not self.faults, self.faults
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -97,8 +98,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         url = urlsplit(self.path)
-        self.pairs = parse_qsl(url.query)
-        self.query, self.body = dict(self.pairs), self.rfile.read(int(self.headers["Content-Length"] or 0))
+        self.query, self.body = (
+            dict(parse_qsl(url.query)),
+            self.rfile.read(int(self.headers["Content-Length"] or 0)),
+        )
         while self.headers["Transfer-Encoding"]:
             size = int(self.rfile.readline(), 16)
             self.body += self.rfile.read(size + 2)[:size]

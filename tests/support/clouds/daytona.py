@@ -1,3 +1,5 @@
+import json
+
 from support.clouds import KEY
 from support.clouds.boxes import Boxes, Service
 
@@ -27,7 +29,7 @@ class Daytona(Service, Boxes):
                     else (429, {"code": "LIMIT_EXCEEDED", "message": "too many"})
                 )
             case ["GET", "sandboxes", "search"]:
-                labels = dict(value.split("=") for key, value in request.pairs if "label" in key)
+                labels = json.loads(request.query["labels"])
                 found = [*map(self._view, self.labelled(labels))]
                 return 200, {"sandboxes": found, "total": len(found), "total_relation": "eq"}
             case ["GET", "sandboxes", "batch-wait"]:
@@ -53,12 +55,12 @@ class Daytona(Service, Boxes):
                 return 200, {"path": request.query["path"], "bytes": len(data)}
             case ["POST", "toolbox", name, "processes"]:
                 done = self.boxes[name].run(request.json()["argv"])
-                frame = {"channel": "stdout", "cursor": "1", "data": done.stdout.decode(), "timestamp": WHEN}
+                frame = {"channel": "stdout", "cursor": "1", "data": done.stdout.decode(), "timestamp": 1}
                 logs = {"eof": True, "frames": [frame], "nextCursor": "1", "truncatedHead": False}
                 return 201, {
                     **{
                         "id": "p",
-                        "createdAt": WHEN,
+                        "createdAt": 1,
                         "cwd": "/",
                         "keepLogs": "none",
                         "kind": "exec",

@@ -33,7 +33,8 @@ class Sshd:
         (folder / "host").write_text(host_secret)
         (folder / "authorized").write_text(authorized)
         (folder / "config").write_text(
-            f"ListenAddress {address}:{self.port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/authorized\n"
+            f"ListenAddress {address}:{self.port}\nHostKey {folder}/host\n"
+            f"AuthorizedKeysFile {folder}/authorized\n"
             "StrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
             f'MaxStartups 100\nSetEnv HOME={self.home} BOX={self.home} "PATH={os.environ["PATH"]}"\n'
         )

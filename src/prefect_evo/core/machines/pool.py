@@ -134,7 +134,7 @@ class _Borrowed(Checkout):
     def reset(self, commit: str) -> None:
         now = self.git("write-tree").decode().strip()
         added = fields(
-            self.git("diff-tree", "-rz", "--name-only", "--no-renames", "--diff-filter=A", now, commit)
+            self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", now, commit)
         )
         if taken := [path for path in added if self._is_theirs(path)]:
             raise Rejection(f"it would overwrite ignored files in the pool's slot: {listing(taken)}")
