@@ -34,9 +34,7 @@ def test_the_study_comes_to_the_same_and_the_slots_are_given_back(project):
 
 
 def test_an_edit_cannot_remove_or_replace_what_is_ignored(project):
-    project.init(
-        "--backend", POOL, "--pass-env", "OUT", benchmark="grep -q warm local-cache && python bench.py"
-    )
+    project.init("--backend", POOL, "--pass-env", "OUT", benchmark="grep -q warm local-* && python bench.py")
     slots = prepare(project)
     unignore, replace = project.optimize(
         f"{cost(90)}; : > .gitignore", f"{cost(80)}; echo warmer > local-cache"

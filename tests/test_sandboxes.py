@@ -4,8 +4,10 @@ import random
 import signal
 
 import pytest
+from support.clouds import KEY
 from support.project import append, cost, git, shell
 from support.server import wait_until
+from support.up import Up
 
 from prefect_evo.core.git import Repo
 from prefect_evo.core.machines.cargo import bundle
@@ -64,6 +66,25 @@ def test_gc_spares_a_live_run_and_destroys_what_a_killed_one_left(remote, cloud)
     assert verdicts(remote) == [("kept", 90), ("kept", 80)]
 
 
+@pytest.mark.slow
+@ON_E2B
+def test_when_a_deployments_run_is_killed_its_runner_destroys_the_sandbox(remote, cloud, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(remote.outside / "prefect"))
+    monkeypatch.delenv("PREFECT_API_URL")
+    monkeypatch.setenv("E2B_API_KEY", KEY)
+    up = Up(remote)
+    parameters = {"repo": str(remote.root), "agent": remote.agent(HELD), "backend": "e2b", "experiments": 1}
+    up.post(
+        f"/deployments/{up.get('/deployments/name/optimize/optimize')['id']}/create_flow_run",
+        parameters=parameters,
+    )
+    wait_until(lambda: remote.lines("held"), 300)
+    (record,) = (remote.root / ".git/pevo/sandboxes").glob("*.lock")
+    next(one for one in remote.survivors() if str(record) in (file.path for file in one.open_files())).kill()
+    wait_until(lambda: not cloud.alive())
+    up.interrupt()
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_an_interrupted_run_ends_its_benchmark_and_leaves_no_sandbox(remote, cloud, stop):
     run = held_run(remote)
@@ -100,6 +121,7 @@ def test_set_up_runs_once_for_all_sandboxes_of_a_snapshot(remote, cloud):
         "--setup", 'echo once >> "$OUT/setups"; touch local-made', gate=f"test -e local-made && {{ {gate}; }}"
     )
     (remote.outside / "at-0").touch()
+    remote.ok("config", "set", "edit", "solution.py")
     remote.ok("optimize", "--experiments", 0, "--agent", "command:true")
     (remote.outside / "setups").unlink()
     cloud.made.clear()

@@ -93,7 +93,7 @@ class PrefectServer(Api):
                 stdout=log,
                 stderr=log,
             )
-        wait_until(self._answers)
+        wait_until(self._answers, 300)
         return self
 
     def __exit__(self, *error):

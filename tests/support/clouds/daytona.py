@@ -60,7 +60,7 @@ class Daytona(Service, Boxes):
                 return 201, {
                     **{
                         "id": "p",
-                        "createdAt": 1,
+                        "createdAt": WHEN,
                         "cwd": "/",
                         "keepLogs": "none",
                         "kind": "exec",

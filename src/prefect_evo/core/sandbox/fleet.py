@@ -74,6 +74,7 @@ class Fleet(Machines):
                 self._destroy(berth)
             except BaseException:
                 if berth.sandbox:
+                    berth.sandbox.begin("")  # A job that we end must never be read as a result.
                     berth.sandbox.halt()
                 self._release(berth)
                 raise
