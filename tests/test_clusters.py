@@ -20,14 +20,7 @@ def cluster(request, project, bubblewrap, monkeypatch):
     home.mkdir()
     # Even with its usage statistics off, Ray's head asks for cloud metadata unless it finds this file.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{free_port()}"}
-    quiet |= {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-        "HOME": str(home),
-    }
-    for name, value in quiet.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("HOME", str(home))
     (cache := project.outside / "the cache").mkdir()
     blind = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", project.root, "--tmpfs", cache, "--chdir", home]
     with (
@@ -49,7 +42,7 @@ def cluster(request, project, bubblewrap, monkeypatch):
                 ["ray", "start", "--head", "--block", "--object-store-memory", "100000000", *ray.split()]
             ],
         }[request.param]
-        env = {**os.environ, "NODE": str(home), "PEVO_CACHE_DIR": str(home / "cache")}
+        env = {**os.environ, "PYTHONUNBUFFERED": "1", "PEVO_CACHE_DIR": str(home / "cache")}
         started = [
             subprocess.Popen([*blind, *command], env=env, stdout=log, stderr=log) for command in commands
         ]

@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.task_runners import TaskRunner
 
 from prefect_evo.blocks.backends.base import Backend, Engagement
@@ -34,10 +35,12 @@ class ClusterBackend(Backend):
         with contextlib.ExitStack() as stack:
             try:
                 runner = self.connect(stack)
-            except (OSError, ValueError, RuntimeError) as error:
+            except PevoError:
+                raise
+            except Exception as error:  # noqa: BLE001 - each client has its own.
                 raise PevoError(
                     f"The cluster cannot be reached: {one_line(str(error), 300)}",
-                    "correct its address, and see that it runs the same versions as this machine.",
+                    "correct its address and token, and see that it runs the same versions as this machine.",
                 ) from None
             yield _Cluster(runner, self.cancel)
 
@@ -73,7 +76,10 @@ class _Cluster(Machines):
                 return value
 
     def _send(self, parcel: Parcel) -> Reply:
-        future = self._runner.submit(on_a_node, {"parcel": cloudpickle.dumps(parcel)})
+        # Prefect sends the calling task's parameters along, and those hold the store.
+        caller = TaskRunContext.get()
+        with caller.model_copy(update={"parameters": {}}) if caller else contextlib.nullcontext():
+            future = self._runner.submit(on_a_node, {"parcel": cloudpickle.dumps(parcel)})
         while True:
             if current_supervisor().stopped.is_set():
                 self._cancel(future.wrapped_future)

@@ -1,5 +1,6 @@
 import contextlib
 import logging
+import os
 from typing import Any
 
 from prefect.task_runners import TaskRunner
@@ -17,6 +18,8 @@ class RayBackend(ClusterBackend):
     address: str = Field(min_length=1, description="As for ray.init.", examples=["ray://head:10001", "auto"])
 
     def connect(self, stack: contextlib.ExitStack) -> TaskRunner[Any]:
+        # Started by `uv run`, Ray would upload the user's whole checkout to the nodes.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
         with needing("ray"):
             from prefect_ray import RayTaskRunner
 
