@@ -1,6 +1,7 @@
 """Using Prefect from the command line. It is loaded only when it is needed."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -50,6 +51,7 @@ def run_flow(name: str, /, **parameters: Any) -> Any:
 
     with with_prefect():
         flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
+        gc.freeze()  # As in the server.
         try:
             state = flow(**parameters, return_state=True)
             if state.is_cancelled():

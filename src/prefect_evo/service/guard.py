@@ -3,6 +3,8 @@
 CORS only hides the answer from a foreign page. This refuses the request, and a rebound DNS name too.
 """
 
+import gc
+
 from prefect.server.api.server import create_app as create_prefect_app
 from starlette.datastructures import Headers
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -27,4 +29,6 @@ def guarded(app: ASGIApp) -> ASGIApp:
 
 
 def create_app() -> ASGIApp:
-    return guarded(patient(create_prefect_app()))
+    app = guarded(patient(create_prefect_app()))
+    gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
+    return app

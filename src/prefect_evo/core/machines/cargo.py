@@ -53,7 +53,7 @@ def crates(site: Site, commit: str) -> list[Crate]:
 
 def _pinned(repo: Repo, commit: str) -> list[tuple[str, Repo, str]]:
     found = []
-    for path, nested in submodules(repo, commit).items():
+    for path, nested in submodules(repo, commit).items() if (repo.root / ".gitmodules").exists() else ():
         if nested:
             pinned = repo.text("rev-parse", f"{commit}:{path}")
             found += [(path, nested, pinned)]

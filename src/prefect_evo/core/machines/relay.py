@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from prefect_evo.core.errors import Interrupted, PevoError
 from prefect_evo.core.machines.visits import Answer, Visit
 from prefect_evo.core.process.locks import try_lock
-from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.workspace.workspace import Workspace
 from prefect_evo.hooks import places
@@ -30,8 +30,10 @@ _LONGEST_REQUEST = 200_000
 def relaying(workspace: Workspace, pay: Callable[[Visit, Path], Answer]) -> Iterator[None]:
     replies, requests = emptied(workspace.folder / "replies"), workspace.scratch / "requests"
 
+    done = threading.Event()
+
     def serve() -> None:
-        while not current_supervisor().stopped.wait(_POLL_SECONDS):
+        while not done.wait(_POLL_SECONDS):
             for name in places.names_in(str(requests)):
                 if re.fullmatch("[0-9a-f]{32}", name) and not (replies / name).exists():
                     answer = _answer(requests / name, emptied(replies / name), pay)
@@ -43,8 +45,11 @@ def relaying(workspace: Workspace, pay: Callable[[Visit, Path], Answer]) -> Iter
         try:
             yield
         finally:
-            supervisor.stop()
-            server.join()
+            done.set()
+            server.join(0.05)
+            if server.is_alive():  # The agent left in the middle of a visit.
+                supervisor.stop()
+                server.join()
 
 
 def _answer(request: Path, logs: Path, pay: Callable[[Visit, Path], Answer]) -> Answer:

@@ -70,11 +70,16 @@ def run_job(
 ) -> Ended:
     """The variables travel in a file, which is removed before the command starts."""
     exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
-    papers = cargo.packed({"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""})
+    commits = {f"commit-{commit}": bundle for commit, bundle in sandbox.unsent.items()}
+    papers = cargo.packed(
+        {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
+    )
     sink, secrets = Log(log), [os.fsencode(secret) for secret in secret_values(env)]
     out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
     try:
         found, _, reply = sandbox.verb("start", job, WAIT_SECONDS, data=papers).partition(b"\n")
+        for commit in list(sandbox.unsent) if found == b"started" else ():
+            sandbox.note_sent(commit)
         while True:
             header, _, rest = reply.partition(b"\n")
             state, out_size, err_size = header.split()

@@ -17,7 +17,7 @@ from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.sandbox.provider import Connection
 from prefect_evo.core.sandbox.records import Record
 
-_PART = 16 * 1024 * 1024
+_PART, _SMALL = 16 * 1024 * 1024, 1024 * 1024
 PAUSES = (0.5, 2.0, 5.0)
 """Between tries, while the line is down. A job goes on meanwhile."""
 
@@ -29,6 +29,7 @@ class Sandbox:
         self.contents = record.contents
         self.save = save
         self.root = ""
+        self.unsent: dict[str, bytes] = {}
         self.unsure: set[str] = set()
         """The workspaces whose last job was only read again, so that later ones may have changed them."""
         self._chain = ""
@@ -37,7 +38,9 @@ class Sandbox:
         folder, script = shlex.quote(self.connection.folder), files(__package__) / "sandbox.sh"
         install = f"mkdir -p {folder} && chmod 700 {folder} && cd {folder} && cat >new && mv new sandbox.sh"
         try:
-            root = self._call(f"{install} && sh sandbox.sh init {object_format(commit)}", script.read_bytes())
+            root = self._call(
+                f"{install} && sh ./sandbox.sh init {object_format(commit)}", script.read_bytes()
+            )
         except MachineLost as error:
             if "it lacks" not in error.cause and "%N" not in error.cause:
                 raise
@@ -69,13 +72,22 @@ class Sandbox:
             self.connection.call(shlex.join(["sh", f"{self.root}/sandbox.sh", "halt"]))
 
     def send_commit(self, repo: Repo, commit: str) -> None:
-        commits = self.contents.commits
-        if commit not in commits:
-            tag = "" if commits else cargo.nearest_tag(repo, commit)
+        """A small one waits in `unsent`, and goes with the next job."""
+        anchor = next(iter(self.contents.commits), None)
+        if commit in self.contents.commits or commit in self.unsent:
+            return
+        if len(bundle := cargo.bundle(repo, commit, anchor)) < _SMALL and anchor:
+            self.unsent[commit] = bundle
+        else:
             self._send(
-                io.BytesIO(cargo.bundle(repo, commit, next(iter(commits), None))), "receive", commit, tag
+                io.BytesIO(bundle), "receive", commit, "" if anchor else cargo.nearest_tag(repo, commit)
             )
-            commits[:] = [*commits[:1], *commits[1:][-200:], commit]
+            self.note_sent(commit)
+
+    def note_sent(self, commit: str) -> None:
+        commits = self.contents.commits
+        commits[:] = [*commits[:1], *commits[1:][-200:], commit]
+        self.unsent.pop(commit, None)
 
     def send_crate(self, crate: cargo.Crate) -> None:
         if crate.digest not in self.contents.data:

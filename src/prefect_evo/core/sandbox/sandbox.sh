@@ -1,7 +1,7 @@
 # pevo's side of a sandbox: sh sandbox.sh VERB ARGUMENTS. Each verb can safely be repeated.
 set -eu
-root=$(cd "$(dirname "$0")" && pwd -P)
-cd "$root"
+cd -P "${0%/*}"
+root=$PWD
 unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
 PIECE=4194304
 
@@ -20,7 +20,7 @@ init() {
   done
   date +%N | grep -q '^[0-9]' || { echo "its date has no %N" >&2; exit 1; }
   [ -d repo ] || git init -q --bare --template= --object-format="$1" repo
-  mkdir -p data parts
+  mkdir -p data parts repo/refs/pevo
   printf %s "$root"
 }
 
@@ -32,12 +32,15 @@ whole() {
   cat
 }
 
+unbundle() { # COMMIT FILE
+  git --git-dir=repo bundle unbundle "$2" >/dev/null
+  echo "$1" >>repo/shallow
+  echo "$1" >"repo/refs/pevo/$1"
+}
+
 receive() { # COMMIT TAG PARTS
   whole "$3" >bundle
-  git --git-dir=repo bundle unbundle bundle >/dev/null
-  echo "$1" >>repo/shallow
-  mkdir -p repo/refs/pevo
-  echo "$1" >"repo/refs/pevo/$1"
+  unbundle "$1" bundle
   [ -z "$2" ] || printf %s "$2" >tag
   rm -f bundle parts/*
 }
@@ -55,7 +58,8 @@ reset() { # COMMIT
   mkdir -p "$w/scratch" "$w/tree/.git/refs" "$w/tree/.git/objects/info"
   in_tree read-tree --reset -u "$1"
   echo "$root/repo/objects" >"$w/tree/.git/objects/info/alternates"
-  echo "$1" | tee "$w/tree/.git/shallow" >"$w/tree/.git/HEAD"
+  echo "$1" >"$w/tree/.git/shallow"
+  echo "$1" >"$w/tree/.git/HEAD"
   sed 's/bare = true/bare = false/' repo/config >"$w/tree/.git/config"
   cp -p "$w/index" "$w/tree/.git/index"
   [ ! -e tag ] || echo "$1 refs/tags/$(cat tag)" >"$w/tree/.git/packed-refs"
@@ -76,7 +80,7 @@ compare() { [ "$(cat "$w/crate-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$
 
 # Kill a job's command, with whatever left its process group but kept its mark.
 end() {
-  [ ! -e "$1/pid" ] || kill -9 "-$(cat "$1/pid")" 2>/dev/null || true
+  [ -s "$1/pid" ] && read -r pid <"$1/pid" && kill -9 "-$pid" 2>/dev/null || true
   for file in $(grep -lsF "PEVO_JOB=$root/$1" /proc/[0-9]*/environ); do
     file=${file#/proc/}
     kill -9 "${file%/environ}" 2>/dev/null || true
@@ -84,7 +88,8 @@ end() {
 }
 
 halt() {
-  [ -e latest ] && running=$(cat latest) && [ -d "$running" ] || return 0
+  [ -e latest ] && read -r running <latest && [ -d "$running" ] || return 0
+  [ ! -e "$running/report.tar" ] || return 0
   until flock -n "$running/lock" true; do end "$running"; sleep 0.1; done
 }
 
@@ -125,6 +130,7 @@ start() { # JOB SECONDS
     [ -d "${1%/*}" ] || remove jobs
     mkdir -p "$1"
     tar -xmof - -C "$1"
+    for file in "$1"/commit-*; do [ ! -e "$file" ] || unbundle "${file##*-}" "$file"; done
     echo "$1" >latest
     (flock 9 && { setsid sh "$root/sandbox.sh" work "$1" </dev/null >/dev/null 2>"$1/trouble" 3>&- & }) 9>"$1/lock"
     echo started
@@ -139,7 +145,9 @@ follow() { # JOB SECONDS OUT ERR
     [ -e "$1/report.tar" ] || { echo "a job died: $(cat "$1/trouble")" >&2; exit 1; }
     state=ended
   fi
-  out=$(wc -c <"$1/out") err=$(wc -c <"$1/err")
+  out=0 err=0
+  [ ! -s "$1/out" ] || out=$(wc -c <"$1/out")
+  [ ! -s "$1/err" ] || err=$(wc -c <"$1/err")
   echo "$state $out $err"
   piece "$1/out" "$3" $((out - $3))
   piece "$1/err" "$4" $((err - $4))
