@@ -239,3 +239,11 @@ def test_a_workspace_knows_its_study(offline, monkeypatch):
     offline.init("--study", "other", goal="max")
     monkeypatch.chdir(opened["workspace"])
     assert offline.verdict()["status"] == "kept"
+
+
+def test_try_and_exec_work_while_the_checkout_has_no_settings(offline, monkeypatch):
+    monkeypatch.chdir(offline.new(cost(70))["workspace"])
+    (offline.root / "pevo.toml").unlink()
+    assert "Score 70" in offline.ok("try").out
+    result = offline.run("exec", "echo one; exit 4")
+    assert (result.code, result.out) == (4, "one\n")

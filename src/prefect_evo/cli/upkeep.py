@@ -45,7 +45,7 @@ def _sweep(study: Study, given: str | None, *, dry_run: bool) -> tuple[list[str]
     """In every backend that the study names, last used, or has a record of."""
     from prefect_evo.cli.flows import with_prefect
     from prefect_evo.core.config.load import load_config
-    from prefect_evo.core.machines.local import is_local, needs_server
+    from prefect_evo.core.machines.local import may_have_sandboxes, needs_server
     from prefect_evo.core.sandbox.records import Records
 
     known = [given, *(record.backend for record in Records(study.repo).all())]
@@ -53,7 +53,7 @@ def _sweep(study: Study, given: str | None, *, dry_run: bool) -> tuple[list[str]
         known.append(load_config(study.repo.root, study.name).search.backend)
     if run := study.last_run():
         known.append(run.settings["search"].get("backend"))
-    if not (backends := [backend for backend in known if backend and not is_local(backend)]):
+    if not (backends := [backend for backend in known if backend and may_have_sandboxes(backend)]):
         return [], []
     with with_prefect(server=any(map(needs_server, backends))):
         from prefect_evo.blocks.choice import sweep_sandboxes

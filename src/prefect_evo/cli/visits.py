@@ -11,6 +11,7 @@ from pathlib import Path
 
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import open_machines
+from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.discovery.proposal import attempt_proposal
 from prefect_evo.core.errors import PevoError
@@ -60,7 +61,7 @@ def _visit(name: str, visit: Visit) -> Answer:
             passed, report = attempt_proposal(workspace, benchmark=visit.benchmark)
             return Answer(code=0 if passed else 1, report=report)
         machines: Machines = Home()
-        if by_hand:
+        if by_hand and (repo.root / FILE_NAME).exists():  # It may be on another branch.
             machines = stack.enter_context(
                 open_machines(repo, load_config(repo.root, draft.site.config.name))
             )

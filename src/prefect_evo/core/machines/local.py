@@ -1,4 +1,4 @@
-"""The backends that need no Prefect."""
+"""What can be told from a backend's name, and the backends that need no Prefect."""
 
 from prefect_evo.core.git import Repo
 from prefect_evo.core.machines.base import Home, Machines
@@ -22,3 +22,7 @@ def local_machines(repo: Repo, backend: str) -> Machines:
 
 def needs_server(backend: str) -> bool:
     return split(backend)[0] in ("block", "ray", "dask")
+
+
+def may_have_sandboxes(backend: str) -> bool:
+    return split(backend)[0] not in ("worktree", "pool", "ray", "dask")
