@@ -13,11 +13,14 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import plain
 from prefect_evo.hooks.secrets import mask, mask_json
 
-_SCRIPTS = ("schema.sql", "format-2.sql")
+_SCRIPTS = ("schema.sql", "format-2.sql", "format-3.sql")
 """Each leads from one format to the next."""
 FORMAT = len(_SCRIPTS)
 FILE_NAME = "store.sqlite"
-_JSON = {"fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"}
+_JSON = {
+    *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
+    "conflicts",
+}
 _FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
 
 

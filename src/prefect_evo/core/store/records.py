@@ -242,6 +242,18 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class Merge:
+    """An experiment that adds a win from another branch to its parent."""
+
+    table: ClassVar[str] = "merges"
+    experiment: str
+    win: str
+    start: str | None = None
+    """If git met conflicts: the commit with their markers, from which an agent started."""
+    conflicts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class EndedConversation:
     table: ClassVar[str] = "conversations"
     id: str
