@@ -48,6 +48,12 @@ deployments:
     tags: [pevo]
     work_pool: *pool
 
+  - name: ultracode
+    description: Solve one task from several angles at once, and put the tested result on a branch.
+    entrypoint: prefect_evo.flows.ultracode.ultracode
+    tags: [pevo]
+    work_pool: *pool
+
   - name: evaluate
     description: Give a verdict on the edits in workspaces that `pevo new` made.
     entrypoint: prefect_evo.flows.evaluate.evaluate

@@ -59,7 +59,7 @@ def discover(
             name_run(f"{quest.repo.root.name}: {quest.goal}")
             checked = _rounds(quest, explorer, reviewer)
             found = mask_json(
-                {**checked.view(), "branch": quest.branch(checked.commit), "spent": quest.spent}
+                {**checked.view(), "branch": quest.branch(checked.commit), "spent": quest.tally.view()}
             )
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. No branch was made.")

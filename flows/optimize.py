@@ -47,6 +47,9 @@ def optimize(
     max_tokens: int | None = None,
     max_dollars: float | None = None,
     agent_timeout: float | None = None,
+    combine: bool | None = None,
+    refine: int | None = None,
+    escalate: bool | None = None,
     rebase: bool = False,
     allow_dirty: bool = False,
     check: bool = True,
@@ -75,6 +78,9 @@ def optimize(
         max_tokens: Stop once models have used this many tokens.
         max_dollars: Stop once models have cost this much.
         agent_timeout: The most seconds for one agent call.
+        combine: Merge wins from different branches, and measure them together.
+        refine: How many experiments the tuner gets for constants that a win has marked.
+        escalate: Before a stall ends the run, give one experiment to ultracode.
         rebase: Start a new epoch from the repository's HEAD.
         allow_dirty: Start an epoch although files in scope have uncommitted changes.
         check: Before a new epoch, check that the benchmark notices broken code.
@@ -89,6 +95,9 @@ def optimize(
         "parallel": parallel,
         "strategy": strategy,
         "seed": seed,
+        "combine": combine,
+        "refine": refine,
+        "escalate": escalate,
     }
     stops = {"experiments": experiments, "stall": stall, "target": target, "time_limit": time_limit}
     options = {**search, **stops, "max_tokens": max_tokens, "max_dollars": max_dollars}
@@ -133,7 +142,7 @@ def _search(run: LiveRun, crew: Crew) -> None:
             while len(in_flight) < run.config.search.parallel and not run.paused:
                 if not waiting and run.rules.reached():
                     break
-                experiment = waiting.pop(0) if waiting else select_frontier(run, crew.roster)
+                experiment = waiting.pop(0) if waiting else select_frontier(run, crew.agenda)
                 in_flight.append(run_experiment.submit(run, crew, experiment))
                 in_flight[-1].add_done_callback(ended.put)
             with suppress(Empty):

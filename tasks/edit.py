@@ -1,10 +1,8 @@
-import contextlib
 import functools
 
 from prefect_evo.blocks.crew import Crew
 from prefect_evo.core.control import directives
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.machines.relay import relaying
 from prefect_evo.core.search.assignment import ExperimentAssignment
 from prefect_evo.core.search.proposal import commit_edit, edit_label
 from prefect_evo.core.search.run import LiveRun
@@ -21,7 +19,7 @@ def edit(
     failure, relief = None, functools.partial(crew.roster.has_relief_for, experiment.agent)
     try:
         assignment = ExperimentAssignment(run, experiment, brief, workspace, relief)
-        with relaying(workspace, assignment.visit) if run.machines.remote else contextlib.nullcontext():
+        with assignment.within_reach():
             crew.agent_for(experiment).edit(assignment)
         if not workspace.receipt.exists():
             workspace.receipt.write_text(edit_label(experiment))

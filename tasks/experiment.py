@@ -11,12 +11,13 @@ from prefect_evo.core.errors import Aborted, AgentFailure, Failure, MachineLost,
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.search import retrying
 from prefect_evo.core.search.proposal import drop_repair, is_fruitless
-from prefect_evo.core.search.run import LiveRun
+from prefect_evo.core.search.run import COMBINE, ULTRACODE, LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.slots import lease_slot
 from prefect_evo.tasks.admit import admit
 from prefect_evo.tasks.edit import edit
+from prefect_evo.tasks.escalate import escalate
 from prefect_evo.tasks.ideate import ideate
 from prefect_evo.tasks.judge import judge
 from prefect_evo.tasks.materialize_workspace import materialize_workspace
@@ -28,7 +29,7 @@ from prefect_evo.tasks.step import RETRIES, step
 def run_experiment(run: LiveRun, crew: Crew, experiment: Experiment) -> State[Any]:
     """Take one experiment from wherever the store says it is to its verdict, which names the final state."""
     experiment, evidence = run.study.get(experiment.id), None
-    repair = crew.agent_for(experiment).reads_output and experiment.agent != retrying.AGENT
+    repair = crew.agent_for(experiment).reads_output and experiment.agent not in (retrying.AGENT, COMBINE)
     try:
         with abortable(run.study, experiment):
             while experiment.status is Status.RUNNING:  # A second round is the repair.
@@ -70,7 +71,9 @@ def _show_hypothesis(experiment: Experiment) -> None:
 def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | None) -> Experiment:
     """The proposing half, which ends in a pinned commit. `last` is the evidence that called for a repair."""
     reads = crew.agent_for(experiment).reads_output
-    brief = ideate(run, experiment, crew.ideas, read=reads)
+    brief = ideate(run, experiment, None if experiment.agent == ULTRACODE else crew.ideas, read=reads)
+    if crew.last_resort and experiment.agent == ULTRACODE and not last:
+        return escalate(run, experiment, brief, *crew.last_resort)
     with lease_slot(run.plan.site, "edit") as workspace:
         materialize_workspace(run, experiment, workspace, setup=reads)
         failure = edit(run, experiment, brief, workspace, crew)

@@ -32,6 +32,7 @@ os.environ |= {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "PREFECT_HOME": _HOME.name,
     "PEVO_STATE_DIR": f"{_HOME.name}/state",
+    "PEVO_CONFIG_DIR": f"{_HOME.name}/config",
     "PREFECT_API_URL": f"http://127.0.0.1:{_PORT}/api",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
@@ -67,6 +68,7 @@ def bare(tmp_path, monkeypatch, capfd):
     """A repository, for commands that need no Prefect server."""
     monkeypatch.setenv("PEVO_CACHE_DIR", str(tmp_path / "the cache"))
     monkeypatch.setenv("PEVO_STATE_DIR", str(tmp_path / "the state"))
+    monkeypatch.setenv("PEVO_CONFIG_DIR", str(tmp_path / "the config"))
     monkeypatch.setenv("OUT", str(tmp_path))
     project = Project(tmp_path, capfd)
     monkeypatch.chdir(project.root)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from prefect_evo.cli import main
-from prefect_evo.core.config.schema import Automation, Llm, Search, StudyConfig
+from prefect_evo.core.config.schema import Automation, Llm, Search, StudyConfig, Ultracode
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]
@@ -30,9 +30,10 @@ def test_commands_flags_and_links_exist(page, capsys):
 
 def test_the_reference_has_every_key_and_a_valid_example():
     reference = (ROOT / "docs/reference.md").read_text()
-    keys = {*StudyConfig.model_fields} - {"search", "llm", "automation"}
+    keys = {*StudyConfig.model_fields} - {"search", "llm", "automation", "ultracode"}
     keys |= {f"search.{key}" for key in Search.model_fields} | {f"llm.{key}" for key in Llm.model_fields}
     keys |= {f"automation.{key}" for key in Automation.model_fields}
+    keys |= {f"ultracode.{key}" for key in Ultracode.model_fields}
     assert keys <= set(re.findall(r"`([\w.]+)`", reference))
     example = tomllib.loads(re.search(r"```toml\n(.*?)```", reference, re.S)[1])
     assert len(StudyConfig.model_validate(example).gates) == 2

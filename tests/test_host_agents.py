@@ -139,3 +139,18 @@ def test_a_missing_host_and_a_budget_that_cannot_be_kept_are_refused_before_any_
     assert "`cursor-agent` is not on PATH" in project.refused("optimize", "--agent", "cursor")
     assert "cost of codex is unknown" in project.refused("optimize", "--agent", "codex", "--max-dollars", 1)
     assert not project.lines("runs")
+
+
+@pytest.mark.parametrize("host", hosts.QUICK)
+def test_it_takes_every_stage_of_ultracode(project, brain, host):
+    hosts.require(host)
+
+    def script(turn):
+        if "You are a solver" in turn.text and not turn.step:
+            return Shell(cost(60))
+        return "APPROVE" if "You are the critic" in turn.text else "The cost is lower now."
+
+    brain.script = script
+    result = project.json("ultracode", "Lower the cost", "--agent", host, "-b", 1)
+    assert (result["answer"], result["passed"], result["tokens"]) == ("The cost is lower now.", True, 500)
+    assert project.git("show", f"{result['branch']}:solution.py") == BETTER

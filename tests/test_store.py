@@ -54,6 +54,7 @@ def test_every_format_opens_whole(bare, version):
         assert "In codex: It worked on exp-0002." in bare.json("scratchpad")["brief"]
         assert [one["id"] for one in bare.json("frontier")] == ["baseline"]
         assert bare.json("restore", "1")["restored"] == ["exp-0001"]
+    assert bare.json("show", "3")["merged"] == ("exp-0001" if version >= 3 else None)
 
 
 def test_a_later_format_is_refused_and_left_alone(bare):

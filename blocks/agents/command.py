@@ -35,6 +35,7 @@ class CommandAgent(Agent):
             stdin=assignment.brief,
             on_first_line=assignment.announce,
         )
+        assignment.answer = finished.stdout.tail.text()
         if finished.problem:
             last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2])
             last_words = last_words or one_line(finished.output.rpartition("\n")[2])

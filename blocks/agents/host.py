@@ -4,6 +4,7 @@ from pydantic import Field
 
 from prefect_evo.blocks.agents.base import Agent, Meter
 from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.editing.commission import Commission
 from prefect_evo.core.hosts import HOSTS
 from prefect_evo.core.hosts.session import require_installed
 from prefect_evo.core.hosts.work import ask_host, edit_with_host
@@ -34,6 +35,8 @@ class HostAgent(Agent):
 
     def edit(self, assignment: Assignment) -> None:
         shell = self.shell or assignment.workspace.site.config.search.agent_shell
+        if isinstance(assignment, Commission):
+            shell = "shell" in assignment.categories
         edit_with_host(HOSTS[self.host], self.model, assignment, shell=shell)
 
     def advise(self, question: Question) -> str:

@@ -4,6 +4,7 @@ from pydantic import Field, PrivateAttr, SecretStr
 
 from prefect_evo.blocks.agents.base import Agent, Meter
 from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.editing.commission import Commission
 from prefect_evo.core.models.adviser import ask_model
 from prefect_evo.core.models.connection import connect
 from prefect_evo.core.models.question import Question
@@ -49,7 +50,11 @@ class ModelAgent(Agent):
 
     def edit(self, assignment: Assignment) -> None:
         from prefect_evo.core.models.editor import Editor
+        from prefect_evo.core.models.worker import carry_out
 
+        if isinstance(assignment, Commission):
+            carry_out(self.connect, assignment, self.max_requests, tools=self.edit_format != "plain")
+            return
         editor = Editor(self.connect, assignment, self.max_requests)
         if self.edit_format == "tools" or (self.edit_format == "auto" and self._uses_tools is not False):
             self._uses_tools = editor.with_tools() or self._uses_tools or self.edit_format == "tools"

@@ -6,10 +6,11 @@ from pydantic import Field
 from prefect_evo.blocks.agents.base import Agent, Meter
 from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.editing.markers import find_constants, spell, with_values
-from prefect_evo.core.errors import PevoError
+from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.git import Repo, fields
 from prefect_evo.core.search.assignment import ExperimentAssignment
 from prefect_evo.core.search.plan import Plan
+from prefect_evo.core.search.run import TUNER
 from prefect_evo.core.text import listing
 
 _asking = threading.Lock()
@@ -25,7 +26,7 @@ class TunerAgent(Agent):
 
     @property
     def label(self) -> str:
-        return "tuner"
+        return TUNER
 
     def knows(self, meter: Meter) -> bool:
         return True
@@ -52,13 +53,21 @@ class TunerAgent(Agent):
             marked = _marked_files(run.study.repo, str(commit))
             return {path: content for path, content in marked.items() if not assignment.scope.refusal(path)}
 
-        files = in_scope(run.study.get(experiment.parent).commit)
-        constants = [constant for file in files.items() for constant in find_constants(*file)]
-        start = {
-            one.key: one.value for file in in_scope(run.plan.base).items() for one in find_constants(*file)
-        }
+        parent = run.study.get(experiment.parent)
+        origin = [step for step in run.study.path_to(parent) if not step.constants][-1]
+        files = in_scope(parent.commit)
+        try:
+            constants = [constant for file in files.items() for constant in find_constants(*file)]
+            start = {
+                one.key: one.value
+                for file in in_scope(origin.commit).items()
+                for one in find_constants(*file)
+            }
+        except PevoError as error:  # An agent's marker: the user's were checked before the run.
+            raise Failure(error.cause) from None
         with _asking:  # Each suggestion must see the ones that are still in flight.
-            values = suggest(run.study, constants, start, run.rng("tune", experiment.id), self.random_starts)
+            rng = run.rng("tune", experiment.id)
+            values = suggest(run.study, constants, (origin, start), rng, self.random_starts)
             run.study.update(experiment, constants=values)
         changed = [
             f"{one.label} = {spell(values[one.key])}" for one in constants if values[one.key] != one.value

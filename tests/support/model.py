@@ -1,6 +1,7 @@
 """A scripted server that speaks OpenAI's chat API over HTTP."""
 
 import json
+import re
 import uuid
 from http.server import BaseHTTPRequestHandler
 
@@ -19,6 +20,19 @@ def text_of(request):
     return "\n".join(str(message.get("content")) for message in request["messages"])
 
 
+def angle_of(request):
+    return re.search(r"your own angle, (\w+)", text_of(request))[1]
+
+
+def tools_of(request):
+    return {tool["function"]["name"] for tool in request.get("tools", ())}
+
+
+def after(*calls, then="Done with it."):
+    """An answer that makes these calls first."""
+    return lambda request: then if request["messages"][-1]["role"] == "tool" else list(calls)
+
+
 class ScriptedModel(Loopback):
     """A reply is text, a list of tool calls, or an HTTP status with a message. Each costs 100 tokens.
 
@@ -33,7 +47,11 @@ class ScriptedModel(Loopback):
         self.verify = lambda request: "PASS"
         self.review = lambda request: "PASS"
         self.ideate = lambda request: "I have none."
+        self.plan = lambda request: "THE-PLAN"
+        self.criticise = lambda request: "It could be better."
+        self.synthesize = lambda request: "THE-SYNTHESIS"
         self.advice = []
+        self.everything = []
         self.requests = []
         self.verifications = []
         self.keys = set()
@@ -48,10 +66,14 @@ class _Handler(BaseHTTPRequestHandler):
             "You are the verifier": (server.verifications, server.verify),
             "You are the benchmark reviewer": (server.advice, server.review),
             "You are the ideator": (server.advice, server.ideate),
+            "You are the planner": ([], server.plan),
+            "You are the critic": ([], server.criticise),
+            "You are the synthesizer": ([], server.synthesize),
             "": (server.requests, server.edit),
         }
         seen, answer = next(role for sign, role in roles.items() if sign in text)
         seen.append(request)
+        server.everything.append(request)
         reply = answer(request)
         if isinstance(reply, tuple):
             status, body = reply[0], {"error": {"message": reply[1]}}

@@ -22,6 +22,7 @@ from prefect_evo.core.text import one_line
 _SEARCH = (
     *("agent", "agent_timeout", "parallel", "strategy", "seed", "backend", "sandboxes"),
     *("experiments", "stall", "target", "time_limit", "max_tokens", "max_dollars"),
+    *("combine", "refine", "escalate"),
 )
 
 

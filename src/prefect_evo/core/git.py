@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import os
 import tempfile
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +32,7 @@ _SETTINGS = (
     "core.checkStat=default",
     "submodule.recurse=false",
 )
+_naming = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -147,24 +151,46 @@ class Repo:
         body = message.encode()
         return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=fallback)
 
-    def transplant(self, old: str, new: str, onto: str) -> str | None:
-        """The tree of `onto` with the change from `old` to `new`, or None if the two conflict."""
-        patch = self.diff(old, new, "--binary", "--full-index", "--no-renames")
+    def merge(self, old: str, new: str, onto: str) -> tuple[str, list[str]]:
+        """The tree of `onto` with the change from `old` to `new`, and the paths that hold conflicts."""
         with tempfile.TemporaryDirectory() as folder:
-            env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-            self.git("read-tree", onto, env=env)
+            (files := Path(folder, "files")).mkdir()
+            env = {
+                "GIT_DIR": str(self.git_dir),
+                "GIT_WORK_TREE": str(files),
+                "GIT_INDEX_FILE": f"{folder}/index",
+            }
+            aside = functools.partial(run_git, cwd=files, env=env)
+            aside("read-tree", onto)
             try:
-                if patch:
-                    self.git("apply", "--cached", "--3way", "--whitespace=nowarn", env=env, stdin=patch)
+                aside("merge-recursive", old, "--", onto, new)
             except PevoError:
-                return None
-            return self.text("write-tree", env=env)
+                if not aside("ls-files", "--unmerged"):
+                    raise
+            conflicts = sorted({entry.partition("\t")[2] for entry in fields(aside("ls-files", "-uz"))})
+            if conflicts:
+                names = b"".join(os.fsencode(path) + b"\0" for path in conflicts)
+                aside("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+            return aside("write-tree").decode().strip(), conflicts
+
+    def transplant(self, old: str, new: str, onto: str) -> str | None:
+        """As `merge`, but None if the two conflict."""
+        tree, conflicts = self.merge(old, new, onto)
+        return None if conflicts else tree
 
     def pin(self, name: str, commit: str) -> None:
         """Keep a commit alive under `refs/pevo/`. The caller must be the only one who writes this name."""
         ref = f"refs/pevo/{name}"
         (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
         self.git("update-ref", ref, commit)
+
+    def new_branch(self, stem: str, commit: str) -> str:
+        """Named `stem`, with a number if that is taken."""
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        with _naming:
+            name = next(name for name in names if not self.resolve(f"refs/heads/{name}"))
+            self.git("branch", "--no-track", "--", name, commit)
+        return name
 
     def uncommitted(self) -> tuple[list[str], list[str]]:
         """The checkout's edited paths and its untracked ones."""

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 
-from prefect_evo.cli.grammar import by_hand, hosts, services, steering, studies
+from prefect_evo.cli.grammar import by_hand, hosts, services, steering, studies, tasks
 from prefect_evo.cli.grammar.base import commands_of
 
 
@@ -11,6 +11,6 @@ def build_parser() -> ArgumentParser:
         "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
     )
     command = commands_of(parser)
-    for group in (studies, by_hand, steering, services, hosts):
+    for group in (studies, tasks, by_hand, steering, services, hosts):
         group.add(command)
     return parser

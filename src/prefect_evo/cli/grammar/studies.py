@@ -1,5 +1,7 @@
 """Starting a study, running it, and reading and shipping what it found."""
 
+from argparse import BooleanOptionalAction
+
 from prefect_evo.cli.grammar.base import EXPERIMENT, Command
 
 
@@ -70,6 +72,13 @@ def _optimize(command: Command) -> None:
     flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
     flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--combine", action=BooleanOptionalAction, help="merge wins from different branches (default: on)")
+    flag(
+        "--refine", metavar="N", type=int, help="the tuner's tries at constants that a win marks (default 8)"
+    )
+    flag(
+        "--escalate", action=BooleanOptionalAction, help="try ultracode before a stall ends it (default: on)"
+    )
     flag("--rebase", action="store_true", help="start a new epoch from HEAD")
     flag("--follow", metavar="BRANCH", help="if it has moved, start from it and try unshipped wins again")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")

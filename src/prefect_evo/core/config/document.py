@@ -7,6 +7,8 @@ from typing import Any
 from prefect_evo.core.errors import PevoError
 
 FILE_NAME = "pevo.toml"
+SHARED = ("llm", "ultracode")
+"""At the top level, these tables serve every study, and need none."""
 _LARGEST = 1_000_000
 
 
@@ -15,8 +17,8 @@ def not_initialized(root: Path) -> PevoError:
     return PevoError(f"There is no {FILE_NAME} in {root}.", fix)
 
 
-def read_text(root: Path) -> str | None:
-    path = root / FILE_NAME
+def read_text(root: Path, name: str = FILE_NAME) -> str | None:
+    path = root / name
     if not path.exists():
         return None
     if path.stat().st_size > _LARGEST:
@@ -27,13 +29,13 @@ def read_text(root: Path) -> str | None:
         raise PevoError(f"{path} is not UTF-8 text.", "save it again with the encoding UTF-8.") from None
 
 
-def read_document(root: Path) -> dict[str, Any] | None:
-    text = read_text(root)
+def read_document(root: Path, name: str = FILE_NAME) -> dict[str, Any] | None:
+    text, source = read_text(root, name), name if name == FILE_NAME else str(root / name)
     try:
-        return None if text is None else _fold_keys(tomllib.loads(text))
+        return None if text is None else _fold_keys(tomllib.loads(text), source)
     except tomllib.TOMLDecodeError as error:
         raise PevoError(
-            f"{FILE_NAME} is not valid TOML: {error}.",
+            f"{source} is not valid TOML: {error}.",
             'correct that line. Text needs straight quotes, as in goal = "min".',
         ) from None
 
@@ -42,18 +44,18 @@ def fold_key(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
-def _fold_keys(value: Any, *, names: bool = False) -> Any:
+def _fold_keys(value: Any, source: str, *, names: bool = False) -> Any:
     """Spell keys one way, whatever their letter case or hyphens. Study names keep their hyphens."""
     if isinstance(value, list):
-        return [_fold_keys(item) for item in value]
+        return [_fold_keys(item, source) for item in value]
     if not isinstance(value, dict):
         return value
     folded = {}
     for key, item in value.items():
         spelling = key.lower() if names else fold_key(key)
         if spelling in folded:
-            raise PevoError(f"{FILE_NAME} sets `{spelling}` twice, in two spellings.", "remove one of them.")
-        folded[spelling] = _fold_keys(item, names=spelling == "studies" and not names)
+            raise PevoError(f"{source} sets `{spelling}` twice, in two spellings.", "remove one of them.")
+        folded[spelling] = _fold_keys(item, source, names=spelling == "studies" and not names)
     return folded
 
 
@@ -70,7 +72,7 @@ def study_tables(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
     others = document.get("studies", {})
     if not isinstance(others, dict) or not all(isinstance(table, dict) for table in others.values()):
         raise PevoError(f"In {FILE_NAME}, `studies` must hold tables.", "write each as [studies.NAME].")
-    shared = {"llm": document["llm"]} if "llm" in document else {}
+    shared = {key: document[key] for key in SHARED if key in document}
     tables = {name: {**shared, **table, "name": name} for name, table in others.items()}
     top = {key: value for key, value in document.items() if key not in ("studies", "current")}
     if top.keys() - shared.keys() or not others:

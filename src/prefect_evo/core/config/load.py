@@ -14,7 +14,7 @@ from prefect_evo.core.config.document import (
     read_document,
     study_tables,
 )
-from prefect_evo.core.config.schema import Automation, Gate, Llm, Search, StudyConfig
+from prefect_evo.core.config.schema import Automation, Chat, Gate, Llm, Search, StudyConfig, Ultracode
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import listing, one_line
 
@@ -24,6 +24,7 @@ _HOMES: dict[str, type[BaseModel]] = {
     "": StudyConfig,
     "search": Search,
     "llm": Llm,
+    "ultracode": Ultracode,
     "automation": Automation,
     "gates": Gate,
 }
@@ -53,24 +54,26 @@ def validated(model: type[Model], values: Mapping[str, Any], source: str) -> Mod
     except ValidationError as error:
         # An unknown key comes first: a misspelt one also explains the missing one.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise _explain(problems[0], source) from None
+        raise _explain(model, problems[0], source) from None
 
 
-def _explain(problem: Mapping[str, Any], source: str) -> PevoError:
+def _explain(model: type[BaseModel], problem: Mapping[str, Any], source: str) -> PevoError:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
-        return PevoError(f"Unknown key `{key}` in {source}.", _suggest(path[-1], ".".join(path[:-1])))
+        return PevoError(f"Unknown key `{key}` in {source}.", _suggest(model, path[-1], ".".join(path[:-1])))
     if problem["type"] == "missing":
         return PevoError(f"`{key}` is missing from {source}.", f'add a line such as {path[-1]} = "...".')
     rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return PevoError(f"`{key}` in {source} cannot be {one_line(repr(problem['input']), 80)}.", f"{rule}.")
 
 
-def _suggest(key: str, table: str) -> str:
-    known = list(_HOMES[table].model_fields)
+def _suggest(whole: type[BaseModel], key: str, table: str) -> str:
+    tables: dict[str, type[BaseModel]] = {**_HOMES, "": whole, "chat": Chat}
+    known = list(tables[table].model_fields)
     for home, model in _HOMES.items():
-        if key in model.model_fields and home != "gates":
+        within_reach = home in whole.model_fields or (not home and whole is StudyConfig)
+        if key in model.model_fields and home != "gates" and within_reach:
             return f"move it under [{home}]." if home else "move it above the first [table] heading."
     if close := difflib.get_close_matches(key, known, n=1):
         return f"did you mean `{close[0]}`?"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -39,6 +39,10 @@ def _keyword(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
 
 
+def _angle(value: Any) -> Any:
+    return _keyword(value).replace("-", "_") if isinstance(value, str) else value
+
+
 def _goal(value: Any) -> Any:
     return _GOALS.get(_keyword(value), _keyword(value)) if isinstance(value, str) else value
 
@@ -49,6 +53,10 @@ def _as_list(value: Any) -> Any:
     if not isinstance(items, list):
         return items
     return [item for item in items if not isinstance(item, str) or item.strip()]
+
+
+def _unless_blank(value: Any) -> Any:
+    return None if isinstance(value, str) and not value.strip() else value
 
 
 def _agents(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -98,6 +106,9 @@ Seconds = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(seconds_in)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 RepoPath = Annotated[Text, AfterValidator(_inside_repo)]
 RepoPaths = Annotated[list[RepoPath], BeforeValidator(_as_list)]
+Mode = Literal["chat", "cowork", "code"]
+Angle = Literal["direct", "first_principles", "edge_cases", "simplicity", "performance", "alt"]
+Effort = Literal["low", "medium", "high", "max"]
 Phase = Literal["before", "after"]
 StrategyName = Literal["argmax", "top-k", "epsilon-greedy", "softmax", "pareto-per-task", "weighted"]
 
@@ -128,6 +139,10 @@ class Search(Section):
     epsilon: float = Field(0.1, ge=0, le=1)
     temperature: float = Field(0.5, gt=0)
 
+    combine: bool = True
+    refine: int = Field(8, ge=0)
+    escalate: bool = True
+
     experiments: int = Field(30, ge=0, le=1_000_000)
     stall: int = Field(15, ge=0)
     target: float | None = None
@@ -138,6 +153,7 @@ class Search(Section):
 
 class Llm(Section):
     model: Text | None = None
+    fast_model: Annotated[Text | None, BeforeValidator(_unless_blank)] = None
     verifier: bool = True
     ideator: bool | None = None
     """By default, it is asked once the search has gone some experiments without a new best."""
@@ -146,6 +162,29 @@ class Llm(Section):
     def agent(self) -> str | None:
         """The model as an agent's spec."""
         return self.model and f"model:{self.model.removeprefix('model:')}"
+
+
+class Ultracode(Section):
+    breadth: int = Field(3, ge=1, le=len(get_args(Angle)))
+    rounds: int = Field(1, ge=0, le=10)
+    mode: Annotated[Mode, BeforeValidator(_keyword)] = "code"
+    angles: Annotated[list[Annotated[Angle, BeforeValidator(_angle)]], BeforeValidator(_as_list)] = []
+    max_workers: int = Field(4, ge=1, le=64)
+    auto_tune: bool = True
+    cheap_fanout: bool = False
+    gates: Annotated[list[Text] | None, BeforeValidator(_as_list)] = None
+
+
+class Chat(Section):
+    effort: Annotated[Effort | Literal["ultracode"] | None, BeforeValidator(_keyword)] = None
+
+
+class Preferences(Section):
+    """What needs no study: the user's config.toml, with the same tables of pevo.toml laid over it."""
+
+    llm: Llm = Llm()
+    ultracode: Ultracode = Ultracode()
+    chat: Chat = Chat()
 
 
 class Automation(Section):
@@ -188,6 +227,7 @@ class StudyConfig(Section):
 
     search: Search = Search()
     llm: Llm = Llm()
+    ultracode: Ultracode = Ultracode()
     automation: Automation = Automation()
 
     @field_validator("gates", mode="before")

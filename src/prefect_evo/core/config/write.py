@@ -1,4 +1,4 @@
-"""Writing a study into `pevo.toml`, keeping the user's comments and other studies."""
+"""Writing settings, keeping the user's comments and all else in the file."""
 
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,21 @@ def write_study(root: Path, name: str, values: dict[str, Any], *, make_current: 
             _put(table, key, value)
     if make_current and (name != first or "current" in (existing or {})):
         document[_spelling(document, "current")] = name
-    draft = root / f".{FILE_NAME}.new"
+    _save(document, root / FILE_NAME)
+
+
+def write_key(path: Path, table: str, key: str, value: Any) -> None:
+    document = tomlkit.parse(read_text(path.parent, path.name) or "")
+    _put(_child(document, table, tomlkit.table()), key, value)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _save(document, path.resolve())  # It is often a link into the user's dotfiles.
+
+
+def _save(document: tomlkit.TOMLDocument, path: Path) -> None:
+    draft = path.with_name(f".{path.name}.new")
     try:
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        draft.replace(root / FILE_NAME)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -7,11 +7,12 @@ from prefect_evo.core.store.study import Study
 _KEPT_FROM = """status = 'kept' AND id IN (WITH RECURSIVE below(id) AS (
     SELECT :id UNION SELECT experiments.id FROM experiments JOIN below ON parent = below.id
     WHERE study = :study
+    UNION SELECT experiment FROM merges JOIN below ON win = below.id WHERE study = :study
 ) SELECT id FROM below)"""
 
 
 def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
-    """Return the ids that it took out. Descendants go too, since their commits hold the same change."""
+    """Return the ids that it took out. Descendants and merges go too: their commits hold the same change."""
     with study.db.transaction():
         root = study.find(name)
         if not root.parent:
@@ -47,14 +48,18 @@ def restore(study: Study, name: str) -> list[str]:
                 f"{root.id} is {root.status}, not pruned, and a restore changes no verdict.",
                 f"to try its edit again, use pevo new --from {root.id}.",
             )
-        for pruning in prunings:
-            study.db.update(Experiment, {"id": pruning.experiment}, status=Status.KEPT, reason=pruning.reason)
         study.db.query("DELETE FROM prunings WHERE study = :study AND root = :id", id=root.id)
-    return sorted({pruning.experiment for pruning in prunings})
+        restored = []
+        for pruning in sorted(prunings, key=lambda one: study.get(one.experiment).number):
+            kept = study.update(study.get(pruning.experiment), status=Status.KEPT, reason=pruning.reason)
+            if follow_parent(study, kept).status is Status.KEPT:  # A merge may hold another pruned win.
+                restored.append(kept.id)
+    return sorted(set(restored))
 
 
 def _pruned_parent(study: Study, experiment: Experiment) -> Pruning | None:
-    return study.db.first(Pruning, "experiment = :id AND NOT exhausted", id=experiment.parent)
+    merge, where = study.merge_of(experiment), "experiment IN (:parent, :win) AND NOT exhausted"
+    return study.db.first(Pruning, where, parent=experiment.parent, win=merge and merge.win)
 
 
 def _take_out(study: Study, experiment: Experiment, root: str, why: str) -> Experiment:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prefect_evo.core.config.document import FILE_NAME, read_document
+from prefect_evo.core.config.document import FILE_NAME, SHARED, read_document
 from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError, Rejection
@@ -13,7 +13,7 @@ from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.workspace import Workspace
 
 # They turn checks off, spend money, or hand out secrets and rights.
-_THE_USERS = {"check", "confine", "confine_write", "pass_env", "search", "llm", "automation", "studies"}
+_THE_USERS = {"check", "confine", "confine_write", "pass_env", "search", "automation", "studies", *SHARED}
 
 
 class OnlyAdditions(Scope):

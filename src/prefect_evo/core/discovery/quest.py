@@ -1,12 +1,10 @@
 """One discovery: the agent's workspace, its rounds, and the branch that it ends in."""
 
 import contextlib
-import itertools
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import StudyConfig
@@ -15,6 +13,7 @@ from prefect_evo.core.editing.assignment import Assignment
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.models.excerpts import excerpts
+from prefect_evo.core.models.tally import Tally
 from prefect_evo.core.process.confine import require_bubblewrap
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import data_dir, workspaces_dir
@@ -54,12 +53,8 @@ class Quest:
             Site(repo, settings, (), python_roots(self.scope.files)), folder / "edit-000"
         )
         self.workspace.path.mkdir(parents=True)
-        self.spent: dict[str, Any] = {"tokens": 0, "dollars": 0.0}
-
-    def spend(self, tokens: int, dollars: float | None) -> None:
-        self.spent["tokens"] += tokens
-        known = dollars is not None and self.spent["dollars"] is not None
-        self.spent["dollars"] = self.spent["dollars"] + dollars if known else None
+        self.tally = Tally()
+        self.spend = self.tally.add
 
     def log(self, round_: int, name: str) -> Path:
         (folder := self.logs / f"round-{round_}").mkdir(parents=True, exist_ok=True)
@@ -87,10 +82,7 @@ class Quest:
         return commit
 
     def branch(self, commit: str) -> str:
-        names = itertools.chain(["pevo/discover"], (f"pevo/discover-{n}" for n in itertools.count(2)))
-        name = next(name for name in names if not self.repo.resolve(f"refs/heads/{name}"))
-        self.repo.git("branch", "--no-track", "--", name, commit)
-        return name
+        return self.repo.new_branch("pevo/discover", commit)
 
 
 class _Exploring(Assignment):

@@ -21,6 +21,8 @@ class Assignment(ABC):
     """Goes into the workspace's receipt once the edit is finished."""
     variables: dict[str, str] = field(default_factory=dict)
     hypothesis: str = ""
+    answer: str = ""
+    """The agent's closing words."""
 
     def announce(self, hypothesis: str) -> None:
         """Say what is being tried. The first word on it stands."""
@@ -40,6 +42,5 @@ class Assignment(ABC):
     def attempt(self, *, benchmark: bool) -> tuple[bool, str]:
         """Whether the work passes as it lies, and a report for the agent."""
 
-    @abstractmethod
-    def offer_try(self) -> None:
+    def offer_try(self) -> None:  # noqa: B027 - outside a study there is no benchmark to try.
         """Let `pevo try` make that attempt."""

@@ -3,7 +3,7 @@
 import contextlib
 import random
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import optuna
@@ -24,16 +24,19 @@ warnings.filterwarnings("ignore", "The distribution is specified by .* not divis
 def suggest(
     study: Study,
     constants: Sequence[Constant],
-    start: Mapping[str, Value],
+    start: tuple[Experiment, dict[str, Value]],
     rng: random.Random,
     random_starts: int,
 ) -> dict[str, Value]:
-    """Values that have not been tried, or the present ones if none can be found. `start`: the baseline's."""
+    """Values that have not been tried, or the present ones if none can be found.
+
+    `start` is the last step that was not the tuner's, with its values.
+    """
     epoch = study.epoch()
     space = {constant.key: _distribution(constant.space) for constant in constants}
     where = "epoch = :epoch AND constants != '{}' AND status != 'interrupted'"
     tuned = study.db.select(Experiment, where, "status != 'kept', number DESC", epoch=epoch.number)
-    past = [(study.get(epoch.baseline), dict(start)), *((one, one.constants) for one in tuned)]
+    past = [start, *((one, one.constants) for one in tuned)]
     sampler = optuna.samplers.TPESampler(
         seed=rng.randrange(2**32), n_startup_trials=random_starts, multivariate=True, constant_liar=True
     )

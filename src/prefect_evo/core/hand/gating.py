@@ -26,9 +26,7 @@ def check_gates(run: LiveRun, subject: Experiment, draft: Workspace | None) -> C
     with tempfile.TemporaryDirectory() as logs:
         if draft and not run.machines.remote:
             return work(None, Machine(site, Path(logs), lambda: draft))
-        commit = (
-            site.repo.commit(draft.snapshot().tree, None, "Unfinished work") if draft else str(subject.commit)
-        )
+        commit = draft.draft_commit() if draft else str(subject.commit)
         return run.machines.run(Errand(site, (commit,), Path(logs)), partial(work, commit))
 
 

@@ -7,7 +7,7 @@ from prefect_evo.core.config.load import load_config
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.hand.workspaces import AGENT, HandWorkspace
 from prefect_evo.core.machines.base import Opener
-from prefect_evo.core.machines.local import is_local
+from prefect_evo.core.machines.local import is_remote
 from prefect_evo.core.measure.draft import Draft
 from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.progress import progress
@@ -61,7 +61,7 @@ def open_experiment(
             stack.enter_context(hand.held())
             workspace = Workspace(run.plan.site, emptied(hand.folder))
             workspace.path.mkdir()
-            prepare_workspace(run, experiment, workspace, setup=is_local(run.config.search.backend))
+            prepare_workspace(run, experiment, workspace, setup=not is_remote(run.config.search.backend))
             if start:
                 workspace.git("read-tree", "--reset", "-u", start)
                 workspace.settle(str(parent.tree))

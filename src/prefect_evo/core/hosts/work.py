@@ -13,7 +13,7 @@ from prefect_evo.core.errors import AgentFailure
 from prefect_evo.core.hosts.base import Access, Call, Host, Outcome
 from prefect_evo.core.hosts.limits import patiently
 from prefect_evo.core.hosts.session import keep_earlier, run_host
-from prefect_evo.core.models.question import Question
+from prefect_evo.core.models.question import Question, as_data, transcript
 from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.project import cache_dir
 from prefect_evo.core.prompts import prompt
@@ -46,6 +46,7 @@ def edit_with_host(host: Host, model: str | None, assignment: Assignment, *, she
 
     outcome = patiently(once, assignment.should_give_way)
     assignment.announce(idea_in(outcome.words))
+    assignment.answer = outcome.words
     if outcome.denied and not workspace.git("ls-files", "--modified", "--others", "--exclude-standard"):
         raise AgentFailure(
             f"{host.title} changed nothing, and was denied {listing(dict.fromkeys(outcome.denied))}; "
@@ -65,7 +66,8 @@ def ask_host(host: Host, model: str | None, question: Question) -> str:
                 variables = {**inherited(for_agent=True), **here, **env}
                 return run_command(argv, cwd=folder, env=variables, log=keep_earlier(question.log), **options)
 
-            text = mask(f"{question.role}\n{question.request}")
+            earlier = [as_data({"So far": transcript(question.history)})] if question.history else []
+            text = mask("\n".join([question.role, *earlier, question.request]))
             return run_host(
                 host, Call(text, "none", model, question.timeout, Path(scratch)), run, question.spend
             )

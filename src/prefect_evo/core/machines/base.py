@@ -29,6 +29,10 @@ class Errand:
     purpose: Purpose = "measure"
 
 
+def score_key(purpose: str, commit: str | None) -> str:
+    return f"{purpose} {commit}"
+
+
 @dataclass(frozen=True)
 class Machine:
     """Held for one errand. Its site and its logs are the errand's, as they are reached from here."""
@@ -38,7 +42,7 @@ class Machine:
     lease: Callable[[], BaseWorkspace]
     """Gives another workspace on it."""
     scores: dict[str, float] = field(default_factory=dict)
-    """Deterministic scores that it has measured in this run."""
+    """Deterministic scores that it has measured in this run, by `score_key`."""
 
 
 class Machines(ABC):

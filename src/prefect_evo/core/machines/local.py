@@ -15,6 +15,13 @@ def is_local(backend: str) -> bool:
     return (kind, rest) == ("worktree", "") or kind == "pool"
 
 
+def is_remote(backend: str) -> bool:
+    """What `Machines.remote` will say, without starting them."""
+    kind, rest = split(backend)
+    saved_here = kind == "block" and rest.startswith(("pevo-worktree-backend/", "pevo-pool-backend/"))
+    return not (is_local(backend) or saved_here)
+
+
 def local_machines(repo: Repo, backend: str) -> Machines:
     kind, rest = split(backend)
     return Pool(repo, rest.split(",")) if kind == "pool" else Home()

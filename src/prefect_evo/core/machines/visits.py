@@ -30,7 +30,7 @@ def pay_visit(machines: Machines, draft: Draft, workspace: Workspace, visit: Vis
     if not machines.remote:
         return _perform(draft, visit, workspace, logs)
     try:
-        commit = draft.site.repo.commit(workspace.snapshot().tree, None, "Unfinished work")
+        commit = workspace.draft_commit()
     except Failure as failure:
         return Answer(code=1, report=f"{failure}\n{failure.detail}")
     errand = Errand(draft.site, (commit,), logs, purpose="edit")

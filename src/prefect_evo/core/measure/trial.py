@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure, MachineLost, Rejection
-from prefect_evo.core.machines.base import Errand, Machine
+from prefect_evo.core.machines.base import Errand, Machine, score_key
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
 from prefect_evo.core.measure.ruler import Calibration, Ruler
@@ -132,9 +132,8 @@ class Trial:
 
     def gate(self, phase: str) -> None:
         if phase == "before" and not self.evidence.calibration.benchmark.noisy:
-            self._parents_score(
-                REFERENCE, self.evidence.calibration.benchmark
-            )  # Before the candidate's code.
+            # Before any of the candidate's code runs here.
+            self._parents_score(REFERENCE, self.evidence.calibration.benchmark)
         self.bench(self.job.candidate).gates(self.job.gates, phase, self.job.calibration.tests)
         self._require_no_echo()
 
@@ -159,7 +158,7 @@ class Trial:
                 evidence.better, evidence.standing = True, evidence.score
                 if evidence.calibration.roaming and theirs != parent.standing:
                     evidence.standing = self._standing(evidence.score, theirs)
-                self._machine.scores[f"{REFERENCE} {self.job.candidate.commit}"] = evidence.score
+                self._machine.scores[score_key(REFERENCE, self.job.candidate.commit)] = evidence.score
                 evidence.reason = f"better than {parent.id}: {against}"
                 if self.config.noise == "deterministic":
                     evidence.caveats.append(
@@ -177,7 +176,7 @@ class Trial:
             if not ruler.noisy:
                 known = self._parents_score(HOLDOUT, ruler)
                 score = self.evidence.holdout = self.run_once(HOLDOUT, ruler).score
-                self._machine.scores[f"{HOLDOUT} {self.job.candidate.commit}"] = score
+                self._machine.scores[score_key(HOLDOUT, self.job.candidate.commit)] = score
                 worse = self.config.sign * (score - known) < 0 and not statistics.same(score, known)
                 worse = worse and self._repeats(HOLDOUT, ruler, score)
             if ruler.noisy:
@@ -212,7 +211,7 @@ class Trial:
         assert stored is not None and parent.commit
         if not self.evidence.calibration.roaming:
             return stored
-        if (key := f"{purpose} {parent.commit}") not in scores:
+        if (key := score_key(purpose, parent.commit)) not in scores:
             workspace = self._workspace(self.job.candidate)
             self._benches.pop(self.id, None)
             try:

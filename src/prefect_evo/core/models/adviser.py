@@ -20,7 +20,14 @@ _ADVISERS = ("model:", "block:pevo-model-agent/", "block:pevo-host-agent/")
 def ask_model(client: Callable[[], "Model"], question: Question) -> str:
     from prefect_evo.core.models.conversation import Conversation
 
-    conversation = Conversation(client, question.log, question.timeout, question.spend)
+    conversation = Conversation(
+        client,
+        question.log,
+        question.timeout,
+        question.spend,
+        history=question.history,
+        effort=question.effort,
+    )
     return conversation.ask(question.request, question.role)
 
 
@@ -38,17 +45,19 @@ def verifier_spec(config: StudyConfig) -> str | None:
 
 
 def verifier_for(config: StudyConfig) -> Adviser | None:
+    return adviser_from(spec) if (spec := verifier_spec(config)) else None
+
+
+def adviser_from(spec: str) -> Adviser:
     """For commands that run without Prefect."""
-    kind, _, name = (part.strip() for part in (verifier_spec(config) or "").partition(":"))
+    kind, _, name = (part.strip() for part in spec.partition(":"))
     if kind.lower() == "model":
         return functools.partial(ask_model, functools.partial(connect, name))
     if host := find_host(kind):
         if not host.executable():
             return functools.partial(_out_of_reach, f"`{host.program}` is not on PATH")
         return functools.partial(ask_host, host, name or None)
-    return (
-        functools.partial(_out_of_reach, "it is a saved block, which only a flow can load") if kind else None
-    )
+    return functools.partial(_out_of_reach, "it is a saved block, which only a flow can load")
 
 
 def _out_of_reach(why: str, question: Question) -> str:

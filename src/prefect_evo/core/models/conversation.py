@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pydantic_ai
-from pydantic_ai import Agent, CancellationToken, RunUsage, Tool, UsageLimits, exceptions
+from pydantic_ai import Agent, CancellationToken, ModelSettings, RunUsage, Tool, UsageLimits, exceptions
 from pydantic_ai.capabilities import RetryOnModelErrors
-from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models import Model
 
+from prefect_evo.core.config.schema import Effort
 from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.supervisor import current_supervisor
@@ -29,6 +30,10 @@ _FATAL = {
 class RequestRejected(AgentFailure):
     """The server will not take a request of this shape."""
 
+    @property
+    def for_its_tools(self) -> bool:
+        return any(word in self.reason.lower() for word in ("tool", "function"))
+
 
 @dataclass
 class Conversation:
@@ -38,13 +43,19 @@ class Conversation:
     spend: Callable[[int, float | None], None]
     may_go_on: Callable[[], bool] = lambda: True
     max_requests: int = 50
+    history: Sequence[tuple[str, str]] = ()
+    effort: Effort | None = None
 
     def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
         """The model's closing words; none if a budget or the request limit came first."""
         token = CancellationToken()
         try:
             with current_supervisor().on_stop(token.cancel):
-                return mask(asyncio.run(self._converse(mask(request), instructions, tools, token)))
+                return mask(
+                    asyncio.run(
+                        self._converse(mask(request), instructions and mask(instructions), tools, token)
+                    )
+                )
         except exceptions.UsageLimitExceeded:
             return ""
         except exceptions.RunTimedOut:
@@ -68,9 +79,22 @@ class Conversation:
         )
         limits = UsageLimits(request_limit=self.max_requests)
         metered = RunUsage()
+        earlier: list[ModelMessage] = []
+        for asked, answered in self.history:
+            earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
+        thinking = (
+            ModelSettings(thinking="xhigh" if self.effort == "max" else self.effort) if self.effort else None
+        )
         async with (
             agent,
-            agent.iter(request, usage_limits=limits, cancellation_token=token, timeout=self.timeout) as run,
+            agent.iter(
+                request,
+                message_history=earlier,
+                model_settings=thinking,
+                usage_limits=limits,
+                cancellation_token=token,
+                timeout=self.timeout,
+            ) as run,
         ):
             try:
                 async for node in run:
@@ -79,7 +103,7 @@ class Conversation:
                         break
             finally:
                 self._meter(run.usage, metered)
-                self._write_transcript(run.all_messages())
+                self._write_transcript(run.all_messages()[len(earlier) :])
         return run.result.output if run.result else ""
 
     def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:

@@ -1,26 +1,22 @@
 """A model making one edit, with tools or in plain text."""
 
-import functools
 from collections.abc import Callable
-from typing import Any
 
-from pydantic_ai import Tool, ToolFailed
 from pydantic_ai.models import Model
 
 from prefect_evo.core.editing import plain
 from prefect_evo.core.editing.assignment import Assignment
-from prefect_evo.core.editing.desk import Desk, Refused
+from prefect_evo.core.editing.desk import Desk
 from prefect_evo.core.models.conversation import Conversation, RequestRejected
+from prefect_evo.core.models.tools import Tools
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.text import fenced
-from prefect_evo.hooks.secrets import mask
 
 
 class Editor:
     def __init__(self, connect: Callable[[], Model], assignment: Assignment, max_requests: int) -> None:
         self._assignment = assignment
         self._desk = Desk(assignment.workspace, assignment.scope)
-        self._calls = 0
         self._conversation = Conversation(
             connect,
             assignment.log,
@@ -37,15 +33,14 @@ class Editor:
             *(self.state_hypothesis, desk.list_files, desk.read_file, desk.search),
             *(desk.edit_file, desk.write_file, desk.delete_file, self.run_gates, self.try_benchmark),
         ]
+        tools = Tools(actions)
         try:
-            reply = self._conversation.ask(
-                self._assignment.brief, prompt("editor"), [*map(self._tool, actions)]
-            )
+            reply = self._conversation.ask(self._assignment.brief, prompt("editor"), tools.offered)
         except RequestRejected as refusal:
-            if self._calls or not any(word in refusal.reason.lower() for word in ("tool", "function")):
+            if tools.calls or not refusal.for_its_tools:
                 raise
             return False
-        if not self._calls and not plain.apply_reply(desk, reply, shown=()):
+        if not tools.calls and not plain.apply_reply(desk, reply, shown=()):
             return False
         self._assignment.announce(plain.idea_in(reply))
         return True
@@ -76,14 +71,3 @@ class Editor:
     def try_benchmark(self) -> str:
         """Run the gates and the benchmark once, for your own use. The score that counts is measured later."""
         return fenced(self._assignment.attempt(benchmark=True)[1])
-
-    def _tool(self, action: Callable[..., str]) -> Tool[None]:
-        @functools.wraps(action)
-        def guarded(*args: Any, **kwargs: Any) -> str:
-            self._calls += 1
-            try:
-                return mask(action(*args, **kwargs))
-            except (Refused, OSError, ValueError) as problem:
-                raise ToolFailed(mask(str(problem))) from None
-
-        return Tool(guarded, takes_ctx=False, sequential=True)

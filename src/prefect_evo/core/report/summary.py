@@ -99,6 +99,7 @@ def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) ->
     return {
         **brief_view(as_seen(experiment, study.is_running())),
         **({"holdout": experiment.holdout} if holdout else {}),
+        "merged": merge.win if (merge := study.merge_of(experiment)) else None,
         "detail": experiment.detail,
         "tasks": experiment.tasks,
         "spent": {"tokens": tokens, "dollars": dollars},

@@ -12,7 +12,7 @@ from prefect_evo.core.git import SUBMODULE, SYMLINK, Repo
 from prefect_evo.core.scope.commands import is_script, modules, named_by_any, named_files
 from prefect_evo.core.scope.patterns import folder_of, gitignore_matcher, matcher, within
 
-_is_test = gitignore_matcher("""
+is_test = gitignore_matcher("""
     tests/ test/ __tests__/ __snapshots__/ spec/ testdata/ test_*.* *_test.* *_tests.* *.test.* *.spec.*
     *_spec.rb tests.py test.py test.sh test.js
 """)
@@ -93,9 +93,9 @@ class Scope:
         if path in self.named:
             return "a benchmark, gate or set-up command names it"
         exists = path in self.files
-        if exists and _is_test(path):
+        if exists and is_test(path):
             return "it is an existing test"
-        if _steers(path) or (_is_test(path) and path.endswith("/__init__.py")):
+        if _steers(path) or (is_test(path) and path.endswith("/__init__.py")):
             return "it steers a test runner or an interpreter"
         if steers_a_host(path):
             return "it would run code in, or widen the rights of, the next agent"
@@ -112,7 +112,7 @@ class Scope:
         stem = module["stem"]
         if f"{stem}.py" in self.files:  # A package or an extension wins over the plain module.
             return self.refusal(f"{stem}.py") is not None
-        on_path = folder_of(stem) in self._import_roots or _is_test(folder_of(stem) + "/")
+        on_path = folder_of(stem) in self._import_roots or is_test(folder_of(stem) + "/")
         return on_path and posixpath.basename(stem).lower() in self._loaded_modules
 
     @cached_property
@@ -138,3 +138,12 @@ class Scope:
 
     def _read(self, paths: Iterable[str]) -> list[str]:
         return [blob.decode(errors="replace") for blob in self._repo.read(f"{self._base}:{p}" for p in paths)]
+
+
+class OpenScope(Scope):
+    """For a task that no benchmark judges, and that may well be about the tests."""
+
+    def refusal(self, path: str) -> str | None:
+        if self._protected(path) or within(path, set(self._config.link)):
+            return "is protected"
+        return "would steer a coding agent" if steers_a_host(path) else None

@@ -1,9 +1,11 @@
 """The assignment of one experiment."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from prefect_evo.core.editing.assignment import Assignment
+from prefect_evo.core.machines.relay import relaying
 from prefect_evo.core.machines.visits import Answer, Visit, pay_visit
 from prefect_evo.core.measure.draft import Draft
 from prefect_evo.core.search.proposal import edit_label
@@ -64,6 +66,10 @@ class ExperimentAssignment(Assignment):
 
     def visit(self, visit: Visit, logs: Path) -> Answer:
         return pay_visit(self.run.machines, self._draft, self.workspace, visit, logs)
+
+    def within_reach(self) -> AbstractContextManager[object]:
+        """While this lasts, the agent's `pevo try` and `pevo exec` get to the machines that measure."""
+        return relaying(self.workspace, self.visit) if self.run.machines.remote else nullcontext()
 
     def offer_try(self) -> None:
         self._draft.save(self.workspace)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.control import directives
-from prefect_evo.core.machines.local import is_local
+from prefect_evo.core.machines.local import is_remote
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.search.memory import recall, weakest_tasks
 from prefect_evo.core.search.run import LiveRun
@@ -59,8 +59,18 @@ def write_brief(
         held_out=bool(config.holdout),
         repair=repair,
         idea=idea,
-        remote=not is_local(config.search.backend),
+        conflicts=_conflicts(study, experiment),
+        tunable=config.search.refine > 0,
+        remote=is_remote(config.search.backend),
         directives=[directive.text for directive in directives.binding(study, parent, experiment)],
         memory=recall(study, parent, experiment.id if experiment else None, rng),
     )
     return mask(text)
+
+
+def _conflicts(study: Study, experiment: Experiment | None) -> str:
+    merge = study.merge_of(experiment) if experiment and experiment.attempt == 1 else None
+    if not (merge and merge.conflicts):
+        return ""
+    win = study.get(merge.win)
+    return f"{win.id}, score {figure(win.score)}: {win.hypothesis}\nConflicts: {listing(merge.conflicts, 30)}"

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from prefect_evo.core.errors import MachineLost
-from prefect_evo.core.machines.base import Errand, Machine, Machines
+from prefect_evo.core.machines.base import Errand, Machine, Machines, score_key
 from prefect_evo.core.measure.baseline import measure_baseline
 from prefect_evo.core.measure.bench import HOLDOUT, Ledger
 from prefect_evo.core.measure.check import check_sensitivity, learn_what_is_built
@@ -41,7 +41,7 @@ def _examine(base: str, name: str, machine: Machine) -> Evidence:
     progress.info(f"The baseline scores {figure(evidence.score)}, read from {ruler.source}. It is {noise}.")
     for purpose, score in ((REFERENCE, evidence.score), (HOLDOUT, evidence.holdout)):
         if score is not None:
-            machine.scores[f"{purpose} {base}"] = score
+            machine.scores[score_key(purpose, base)] = score
     if config.setup:
         learn_what_is_built(workspace, base, scope, evidence)
     if config.check:

@@ -32,7 +32,9 @@ class Ideas:
 
     def take(self, run: LiveRun, experiment: Experiment) -> str:
         """An idea that nobody else has, or none. It is the hypothesis until the agent states its own."""
-        if experiment.attempt > 1 or not (run.config.llm.ideator or run.rules.since_best >= PLATEAU):
+        if experiment.hypothesis or experiment.attempt > 1:
+            return ""
+        if not (run.config.llm.ideator or run.rules.since_best >= PLATEAU):
             return ""
         with self._lock:
             if self._best != (best := run.study.best().id):  # They were meant for other code.

@@ -32,7 +32,7 @@ class Memory:
 def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
     epoch = study.epoch().number
     path = study.path_to(parent)
-    on_path = {step.id for step in path}
+    on_path = study.contained_in(parent)
 
     def tried(where: str) -> list[Experiment]:
         """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""

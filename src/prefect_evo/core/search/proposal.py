@@ -1,5 +1,7 @@
 """Where proposing ends: an agent's edit becomes a pinned commit, which is then admitted or not."""
 
+import re
+
 from prefect_evo.core.errors import Failure, Rejection
 from prefect_evo.core.measure.trial import Evidence
 from prefect_evo.core.progress import progress
@@ -23,8 +25,9 @@ def edit_label(experiment: Experiment) -> str:
 
 
 def prepare_workspace(run: LiveRun, experiment: Experiment, workspace: Workspace, *, setup: bool) -> None:
-    """Fill an agent's workspace with the parent's commit or, for a repair, with the failed attempt."""
-    commit = experiment.commit or run.study.get(experiment.parent).commit
+    """Fill an agent's workspace with the parent's commit, a merge's conflicts, or a failed attempt."""
+    merge = run.study.merge_of(experiment)
+    commit = experiment.commit or (merge and merge.start) or run.study.get(experiment.parent).commit
     assert commit
     logs = run.study.evidence_dir(experiment.id, experiment.attempt)
     try:
@@ -78,6 +81,8 @@ def admit(run: LiveRun, experiment: Experiment) -> Experiment:
     assert experiment.commit and experiment.tree and parent.commit
     if experiment.tree == parent.tree:
         return run.fail(experiment, Failure("no change: the agent left the files as they were"))
+    if unresolved := _unresolved(study, experiment):
+        return run.fail(experiment, Failure(f"conflict markers remain in {listing(unresolved)}"))
     try:
         review_changes(study.repo, run.scope(parent), parent.commit, experiment.commit)
     except Rejection as rejection:
@@ -91,3 +96,11 @@ def admit(run: LiveRun, experiment: Experiment) -> Experiment:
         reason = f"a repeat of {first}, so it was not measured again"
         return run.conclude(experiment, Status.DISCARDED, reason, score=twin.score if twin else None)
     return experiment
+
+
+def _unresolved(study: Study, experiment: Experiment) -> list[str]:
+    paths = merge.conflicts if (merge := study.merge_of(experiment)) else []
+    contents = study.repo.read(f"{experiment.commit}:{path}" for path in paths)
+    return [
+        path for path, text in zip(paths, contents, strict=True) if re.search(rb"(?m)^(<{7}|>{7}) ", text)
+    ]

@@ -77,6 +77,9 @@ class Roster:
             ready = self._ready() or [min(self._failures, key=self._rests_until.__getitem__)]
         return ready[0] if len(ready) == 1 else draw({agent: self._record(agent) for agent in ready}, rng)
 
+    def any_ready(self, among: Sequence[str]) -> str | None:
+        return next((agent for agent in self._ready() if agent in among), None)
+
     def has_relief_for(self, agent: str) -> bool:
         return any(other != agent for other in self._ready())
 

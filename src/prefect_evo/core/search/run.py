@@ -23,6 +23,9 @@ from prefect_evo.core.search.stopping import StopRules
 from prefect_evo.core.store.records import Epoch, Experiment, Spend, Status, now
 from prefect_evo.core.store.study import Study
 
+COMBINE, TUNER, ULTRACODE = "combine", "tuner", "ultracode"
+"""What the store names as the agent of the search's own moves."""
+
 
 class LiveRun:
     def __init__(self, study: Study, plan: Plan, number: int | None, seed: int) -> None:

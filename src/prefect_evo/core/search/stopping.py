@@ -23,6 +23,9 @@ class StopRules:
         self._run = run
         self._deadline = time.monotonic() + config.search.time_limit
         self.since_best = 0
+        self.has_last_resort = False
+        """Whether a stall gets one more experiment."""
+        self._resorted = False
         self._lock = threading.Lock()
 
     @property
@@ -43,9 +46,20 @@ class StopRules:
             return Stop("time", f"the time limit of {search.time_limit:g} s was reached")
         if self.started >= search.experiments:
             return Stop("count", f"the count of {count(search.experiments, 'experiment')} was reached")
-        if search.stall and self.since_best >= search.stall:
+        if self._stalled and (self._resorted or not self.has_last_resort):
             return Stop("stall", f"it stalled: no new best in {count(self.since_best, 'experiment')}")
         return None
+
+    def claim_last_resort(self) -> bool:
+        """True once for each stall."""
+        with self._lock:
+            due = self._stalled and self.has_last_resort and not self._resorted
+            self._resorted |= due
+            return due
+
+    @property
+    def _stalled(self) -> bool:
+        return 0 < self._config.search.stall <= self.since_best
 
     def budget_spent(self) -> Stop | None:
         search = self._config.search
@@ -64,6 +78,7 @@ class StopRules:
     def note_finish(self, *, new_best: bool) -> None:
         with self._lock:
             self.since_best = 0 if new_best else self.since_best + 1
+            self._resorted &= not new_best
 
     def note_given_up(self) -> None:
         """An experiment that its agent could not even try does not use up the count."""

@@ -13,8 +13,11 @@ from prefect_evo.core.git import Repo
 from prefect_evo.core.process.locks import try_lock
 from prefect_evo.core.project import data_dir
 from prefect_evo.core.store.database import Database
-from prefect_evo.core.store.records import Epoch, Experiment, Headline, Run, Status
+from prefect_evo.core.store.records import Epoch, Experiment, Headline, Merge, Run, Status
 from prefect_evo.core.text import one_line
+
+_KEPT = "status = 'kept' AND epoch = :epoch"
+_EXTENDABLE = f"{_KEPT} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
 
 
 class Study:
@@ -90,16 +93,12 @@ class Study:
 
     def frontier(self) -> list[Experiment]:
         """The kept experiments of this epoch, with its baseline, that may get children."""
-        where = """status = 'kept' AND epoch = :epoch
-            AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"""
-        return self.db.select(Experiment, where, order="number", epoch=self.epoch().number)
+        return self.db.select(Experiment, _EXTENDABLE, order="number", epoch=self.epoch().number)
 
-    def best(self) -> Experiment:
-        epoch = self.epoch()
+    def best(self, *, extendable: bool = False) -> Experiment:
+        epoch, where = self.epoch(), _EXTENDABLE if extendable else _KEPT
         order = f"standing {'DESC' if epoch.config['goal'] == 'max' else 'ASC'}, number"
-        best = self.db.first(
-            Experiment, "status = 'kept' AND epoch = :epoch", order=order, epoch=epoch.number
-        )
+        best = self.db.first(Experiment, where, order=order, epoch=epoch.number)
         assert best, "an epoch is stored together with its baseline"
         return best
 
@@ -109,6 +108,18 @@ class Study:
             SELECT :id UNION SELECT parent FROM experiments JOIN up USING (id) WHERE study = :study
         ) SELECT id FROM up)"""
         return self.db.select(Experiment, where, order="+number", id=experiment.id)
+
+    def contained_in(self, experiment: Experiment) -> set[str]:
+        """The experiments whose changes it holds: its path, and the wins that were merged into that."""
+        sql = """WITH RECURSIVE up(id) AS (
+            SELECT :id
+            UNION SELECT parent FROM experiments JOIN up USING (id) WHERE study = :study
+            UNION SELECT win FROM merges JOIN up ON experiment = up.id WHERE study = :study
+        ) SELECT id FROM up WHERE id IS NOT NULL"""
+        return {row[0] for row in self.db.query(sql, id=experiment.id)}
+
+    def merge_of(self, experiment: Experiment) -> Merge | None:
+        return self.db.first(Merge, "experiment = :id", id=experiment.id)
 
     def children(self, experiment: Experiment) -> int:
         sql = "SELECT count(*) FROM experiments WHERE study = :study AND parent = :id"

@@ -123,6 +123,10 @@ class Workspace(BaseWorkspace):
             cause = error.cause if isinstance(error, PevoError) else str(error)
             raise Failure("git cannot commit what the agent left", cause) from None
 
+    def draft_commit(self) -> str:
+        """The files as they lie, for another machine. It is not pinned."""
+        return self.site.repo.commit(self.snapshot().tree, None, "Unfinished work")
+
     def settle(self, tree: str) -> None:
         """Count changes from this tree on. No file is touched."""
         self._checkout.git("read-tree", "--reset", tree)

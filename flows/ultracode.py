@@ -1,0 +1,109 @@
+"""One task, several solvers on distinct angles, a critic for each, and one answer that has been tested."""
+
+import contextlib
+import json
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import State
+from prefect.states import Cancelled
+
+from prefect_evo.blocks.crew import agent_from
+from prefect_evo.blocks.team import BlockTeam
+from prefect_evo.core.config.schema import Effort
+from prefect_evo.core.editing.toolbox import MODES
+from prefect_evo.core.errors import Interrupted
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.progress import progress
+from prefect_evo.core.text import fenced
+from prefect_evo.core.ultra.pipeline import Pipeline
+from prefect_evo.core.ultra.records import Terms
+from prefect_evo.core.ultra.settings import Casting, Surroundings, cast, require_task
+from prefect_evo.core.ultra.studio import new_logs, open_studio
+from prefect_evo.core.ultra.wording import describe_result
+from prefect_evo.flows.display import name_run
+from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
+from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.tasks.stage import run_stage
+
+
+@discreet_flow(name="ultracode")
+def ultracode(
+    task: str,
+    repo: str = ".",
+    *,
+    breadth: int | None = None,
+    rounds: int | None = None,
+    mode: str | None = None,
+    cheap_fanout: bool | None = None,
+    agent: str | None = None,
+    solver_model: str | list[str] | None = None,
+    synth_model: str | None = None,
+    gates: list[str] | None = None,
+    agent_timeout: float | None = None,
+    effort: Effort | None = None,
+    confine: bool = False,
+) -> dict[str, Any] | State[Any]:
+    """Solve a task from several angles at once, and return what `pevo ultracode --json` shows.
+
+    An option that is left empty comes from pevo.toml, or else from the user's config.toml.
+
+    Args:
+        task: What is to be done, in words.
+        repo: The absolute path of a repository or any other folder, on the machine that runs the flow.
+        breadth: How many solvers, up to 6.
+        rounds: How often a critic reads each attempt. Solvers refine between rounds, and 0 skips the critic.
+        mode: chat has no tools, cowork works on files, and code has a shell and runs the gates.
+        cheap_fanout: Give the solvers llm.fast_model.
+        agent: model:PROVIDER:NAME, a host such as claude-code, or block:TYPE/NAME. If empty, llm.model.
+        solver_model: The solvers' model. Several take the angles in turn.
+        synth_model: The synthesizer's model.
+        gates: Commands that the files must pass. If empty: the study's, or else the project's tests.
+        agent_timeout: The most seconds for one agent run.
+        effort: How hard models should think, where they can be told.
+        confine: Run commands and hosts under bubblewrap.
+    """
+    task, here = require_task(task), Surroundings.of(folder_of(repo))
+    flags = {
+        "breadth": breadth,
+        "rounds": rounds,
+        "mode": mode,
+        "cheap_fanout": cheap_fanout,
+        "gates": gates or None,
+    }
+    solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
+    casting = cast(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
+    team, terms = _team(casting), Terms(new_logs(here), casting.timeout, effort=effort)
+    name_run(f"{here.root.name}: {task}")
+    for remark in casting.remarks:
+        progress.info(remark)
+    tools = MODES[casting.config.mode]
+    try:
+        with (
+            supervised(),
+            obeying_cancel(),
+            untagged(),
+            open_studio(here, task, tools, terms.logs, casting.gates, confine=confine)
+            if tools
+            else contextlib.nullcontext() as studio,
+        ):
+            result = Pipeline(task, casting.config, terms, partial(run_stage, team, studio), studio).run()
+            if studio:
+                studio.deliver(result)
+    except (Interrupted, KeyboardInterrupt):
+        return Cancelled(message=f"Interrupted. What the agents had said is in {terms.logs}.")
+    view: dict[str, Any] = mask_json({**asdict(result), "logs": str(terms.logs)})
+    terms.logs.mkdir(parents=True, exist_ok=True)
+    (terms.logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
+    create_markdown_artifact(fenced("\n".join(describe_result(view)), "text"), description="The answer")
+    return view
+
+
+def _team(casting: Casting) -> BlockTeam:
+    agents = {spec: agent_from(spec) for spec in (casting.lead, *casting.solvers, casting.synthesizer)}
+    for agent in agents.values():
+        agent.prepare(None)
+    solvers = [agents[spec] for spec in casting.solvers]
+    return BlockTeam(agents[casting.lead], solvers, agents[casting.synthesizer])

@@ -1,0 +1,161 @@
+"""`pevo chat`."""
+
+import contextlib
+import readline
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import get_args
+
+from prefect_evo.cli.common import remark
+from prefect_evo.cli.flows import run_flow, with_prefect
+from prefect_evo.cli.live import showing_progress
+from prefect_evo.cli.ultracode import chosen_agent
+from prefect_evo.core.config.preferences import user_file
+from prefect_evo.core.config.schema import Chat, Effort, Search
+from prefect_evo.core.config.write import write_key
+from prefect_evo.core.errors import Failure, Interrupted, PevoError
+from prefect_evo.core.models.adviser import adviser_from
+from prefect_evo.core.models.question import Question, as_data, transcript
+from prefect_evo.core.models.tally import Tally
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.prompts import prompt
+from prefect_evo.core.report.wording import cost
+from prefect_evo.core.text import ending, one_line, plain
+from prefect_evo.core.ultra.settings import Surroundings, require_task
+from prefect_evo.core.ultra.studio import new_logs
+from prefect_evo.core.ultra.wording import describe_result
+from prefect_evo.hooks import places
+from prefect_evo.hooks.secrets import mask
+
+SHORTEST_TASK = 25
+"""With ultracode on, a shorter message such as "thanks" still gets a plain answer."""
+_REMEMBERED_LINES, _REMEMBERED_CHARACTERS = 1000, 60_000
+_EFFORTS = (*get_args(Effort), "ultracode")
+_HELP = f"""\
+/ultra TASK     run one task through ultracode
+/ultra          turn that on or off for every message of {SHORTEST_TASK} characters or more
+/effort LEVEL   {", ".join(_EFFORTS)} (max, with /ultra on) or default; it is saved
+/clear          forget the conversation
+/cost           what it has cost so far
+/exit           leave; so does Ctrl-D. Ctrl-C stops an answer"""
+
+
+def chat(arguments: Namespace) -> int:
+    if arguments.json:
+        raise PevoError("pevo chat has no JSON.", "use pevo ultracode --json.")
+    here = Surroundings.of(Path.cwd())
+    lead, failed = here.lead(chosen_agent(arguments)), False
+    with contextlib.ExitStack() as stack:
+        session = _Session(here, lead, stack)
+        remark(
+            f"Talking to {lead}{', with ultracode on' if session.ultra else ''}. /help lists the commands."
+        )
+        if terminal := sys.stdin.isatty():
+            _recall_lines(stack)
+        while True:
+            try:
+                line = plain(input(("ultra> " if session.ultra else "> ") if terminal else "")).strip()
+                if line.lower() in ("/exit", "/quit"):
+                    break
+                if line:
+                    print(mask(plain(session.take(line))), flush=True)
+            except EOFError:
+                break
+            except (KeyboardInterrupt, Interrupted):
+                remark("\nStopped. /exit leaves.")
+            except (PevoError, Failure, UnicodeDecodeError) as error:
+                failed = True
+                remark(f"Error: {error}")
+    return int(failed and not terminal)
+
+
+class _Session:
+    def __init__(self, here: Surroundings, lead: str, stack: contextlib.ExitStack) -> None:
+        self._here, self._lead, self._stack = here, lead, stack
+        self._log = new_logs(here, "chats").with_suffix(".log")
+        self._history: list[tuple[str, str]] = []
+        self._tally = Tally()
+        self._has_prefect = False
+        self._level = here.preferences.chat.effort
+        self.ultra = self._level == "ultracode"
+
+    def take(self, line: str) -> str:
+        word, _, rest = line.replace("\t", " ").partition(" ")
+        match word.lower(), rest.strip():
+            case "/help", _:
+                return _HELP
+            case "/cost", _:
+                return cost(self._tally.view())
+            case "/clear", _:
+                self._history = []
+                return "The conversation is forgotten."
+            case "/effort", level:
+                return self._set_effort(level.lower())
+            case "/ultra", "":
+                self.ultra = not self.ultra
+                return f"Ultracode is {'on' if self.ultra else 'off'}."
+            case "/ultra", task:
+                return self._fan_out(task)
+            case command, _ if command.startswith("/") and command[1:].isalpha():
+                raise PevoError(f"There is no command {one_line(command, 40)}.", "/help lists them.")
+        return self._fan_out(line) if self.ultra and len(line) >= SHORTEST_TASK else self._answer(line)
+
+    @property
+    def _effort(self) -> Effort | None:
+        return "max" if self._level == "ultracode" else self._level
+
+    def _set_effort(self, level: str) -> str:
+        if level not in ("", "default", *_EFFORTS):
+            raise PevoError(
+                f"{one_line(level, 40)!r} is no effort.", f"choose {', '.join(_EFFORTS)} or default."
+            )
+        if level:
+            self._level = Chat.model_validate({"effort": level} if level in _EFFORTS else {}).effort
+            self.ultra = level == "ultracode"
+            write_key(user_file(), "chat", "effort", self._level)
+        return f"The effort is {self._level or 'default'}. Ultracode is {'on' if self.ultra else 'off'}."
+
+    def _answer(self, message: str) -> str:
+        terms = self._log, Search().agent_timeout, self._tally.add
+        question = Question(
+            prompt("chat"), require_task(message), *terms, history=self._history, effort=self._effort
+        )
+        with supervised():
+            answer = adviser_from(self._lead)(question)
+        self._remember(message, answer)
+        return answer
+
+    def _fan_out(self, task: str) -> str:
+        earlier = [as_data({"The conversation so far": ending(transcript(self._history), 20_000)})]
+        whole = require_task("\n\n".join([task, *(earlier if self._history else [])]))
+        with showing_progress():
+            if not self._has_prefect:  # One server for the whole session.
+                self._stack.enter_context(with_prefect())
+                self._has_prefect = True
+            result = run_flow(
+                "ultracode", task=whole, repo=str(self._here.root), agent=self._lead, effort=self._effort
+            )
+        self._tally.add(result["tokens"], result["dollars"])
+        self._remember(task, result["answer"])
+        return "\n".join(describe_result(result))
+
+    def _remember(self, message: str, answer: str) -> None:
+        self._history = [*self._history, (message, answer)]
+        while self._history[1:] and len(transcript(self._history)) > _REMEMBERED_CHARACTERS:
+            del self._history[0]
+
+
+def _recall_lines(stack: contextlib.ExitStack) -> None:
+    """Kept by us and not by readline, so that a pasted key is masked before it is stored."""
+    path = Path(places.state_dir(), "chat-history")
+    for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
+        readline.add_history(line)
+
+    def save() -> None:
+        lines = [
+            str(readline.get_history_item(at + 1)) for at in range(readline.get_current_history_length())
+        ]
+        places.write(str(path), mask(plain("\n".join(lines[-_REMEMBERED_LINES:]))))
+
+    stack.callback(save)

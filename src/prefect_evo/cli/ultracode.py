@@ -1,0 +1,44 @@
+"""`pevo ultracode`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from prefect_evo.cli.common import emit
+from prefect_evo.cli.flows import run_flow
+from prefect_evo.cli.live import showing_progress
+from prefect_evo.core.errors import Interrupted
+from prefect_evo.core.ultra.settings import LONGEST_TASK, Surroundings, cast, require_task
+from prefect_evo.core.ultra.wording import describe_result
+
+
+def ultracode(arguments: Namespace) -> int:
+    task = arguments.task
+    if task == "-":
+        task = sys.stdin.buffer.read(8 * LONGEST_TASK).decode("utf-8-sig", errors="replace")
+    task, here = require_task(task), Surroundings.of(Path.cwd())
+    flags = {name: getattr(arguments, name) for name in ("breadth", "rounds", "mode", "cheap_fanout")}
+    flags["gates"] = arguments.gate
+    lead = here.lead(chosen_agent(arguments))
+    timeout = cast(here.preferences, lead, flags, timeout=arguments.agent_timeout).timeout
+    others = {name: getattr(arguments, name) for name in ("solver_model", "synth_model", "confine")}
+    try:
+        with showing_progress():
+            result = run_flow(
+                "ultracode",
+                task=task,
+                repo=str(here.root),
+                agent=lead,
+                agent_timeout=timeout,
+                **flags,
+                **others,
+            )
+    except (KeyboardInterrupt, Interrupted):
+        print("Interrupted. No branch was made.", file=sys.stderr)
+        return 130
+    emit(arguments, result, describe_result(result))
+    return 3 if result["broke_gates"] else 0
+
+
+def chosen_agent(arguments: Namespace) -> str | None:
+    return arguments.agent or (arguments.model and f"model:{arguments.model.removeprefix('model:')}") or None

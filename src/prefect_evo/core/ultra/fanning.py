@@ -1,0 +1,23 @@
+"""Doing several things at once, under the supervisor."""
+
+import contextvars
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from prefect_evo.core.process.supervisor import supervised
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def fan_out(fn: Callable[[T], R], items: Iterable[T], max_workers: int = 8) -> list[R]:
+    """The results in the order of the items. An exception, or Ctrl-C, stops the agents of the others."""
+    with supervised() as supervisor, ThreadPoolExecutor(max(max_workers, 1)) as pool:
+        futures = [pool.submit(contextvars.copy_context().run, fn, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            supervisor.stop()
+            raise
