@@ -48,6 +48,18 @@ deployments:
     tags: [pevo]
     work_pool: *pool
 
+  - name: report
+    description: Keep a study's report as an artifact.
+    entrypoint: prefect_evo.flows.report.report
+    tags: [pevo]
+    work_pool: *pool
+
+  - name: ship
+    description: Apply a win to the branch as it is now, trim it, measure it again, and leave a branch.
+    entrypoint: prefect_evo.flows.ship.ship
+    tags: [pevo]
+    work_pool: *pool
+
   - name: ultracode
     description: Solve one task from several angles at once, and put the tested result on a branch.
     entrypoint: prefect_evo.flows.ultracode.ultracode

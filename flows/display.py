@@ -15,7 +15,7 @@ from prefect.context import FlowRunContext
 from prefect.events import emit_event
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 from prefect.states import Crashed
 
 from prefect_evo.core.report.events import Event, experiment_event, finished_event, title
@@ -32,6 +32,7 @@ REFRESH_SECONDS = 5
 @contextlib.contextmanager
 def showing(run: LiveRun) -> Iterator[None]:
     name_run(f"{title(run.study)}, run {run.number}")
+    _note_address(run)
     _bury_predecessor(run)
     emit_verdicts(run)
     changed, done, published = threading.Event(), threading.Event(), dict[str, tuple[UUID, object]]()
@@ -110,3 +111,10 @@ def _bury_predecessor(run: LiveRun) -> None:
             state = client.read_flow_run(UUID(last.flow_run)).state
             if state and not state.is_final():
                 client.set_flow_run_state(last.flow_run, Crashed(message="Its process died."), force=True)
+
+
+def _note_address(run: LiveRun) -> None:
+    """For the dashboard's links. A temporary server has no UI."""
+    if get_current_settings().server.ui.enabled and (stored := run.study.last_run()):
+        settings = {**stored.settings, "url": flow_run.ui_url}
+        run.study.db.update(Run, {"number": stored.number}, settings=settings)

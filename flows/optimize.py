@@ -120,14 +120,19 @@ def optimize(
             if run.plan.new_epoch:
                 measure_baseline(run)
             with run.time_limited():
-                for experiment in chain(unmeasured(run), wins_to_retry(run)) if follow else ():
-                    run_experiment(run, crew, experiment)
+                _retry_earlier_wins(run, crew, following=bool(follow))
                 _search(run, crew)
             compare_best(run)
             finish(run)
             return announce_finish(run.study)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. What had finished is stored, and the next run carries on.")
+
+
+def _retry_earlier_wins(run: LiveRun, crew: Crew, *, following: bool) -> None:
+    for experiment in chain(unmeasured(run) if following else (), wins_to_retry(run, following=following)):
+        run_experiment(run, crew, experiment)
+    run.rules.since_best = 0  # They are no sign of a stall.
 
 
 def _search(run: LiveRun, crew: Crew) -> None:

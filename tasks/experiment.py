@@ -56,7 +56,8 @@ def assess(
     experiment = admit(run, experiment)
     if experiment.status is not Status.RUNNING:
         return experiment, None
-    evidence = measure(run.job(experiment, run.study.get(experiment.parent)), run.machines)
+    machines = run.machines  # First: should the backend be steered now, the job must know of both.
+    evidence = measure(run.job(experiment, run.study.get(experiment.parent)), machines)
     return judge(run, jury, experiment, evidence, repair=repair), evidence
 
 

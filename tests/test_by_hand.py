@@ -21,7 +21,7 @@ def test_a_win_by_hand_is_measured_shipped_and_leaves_the_checkout_alone(offline
     assert (verdict["status"], verdict["score"], verdict["hypothesis"]) == ("kept", 90, "Cheaper")
     assert offline.json("status")["headline"]["gain"] == 10
     assert before == (offline.git("status", "--short", "--branch"), offline.git("branch", "-a"))
-    assert "COST = 90" in offline.git("show", offline.json("ship")["branch"] + ":solution.py")
+    assert "COST = 90" in offline.git("show", offline.json("ship", "--as-is")["branch"] + ":solution.py")
 
 
 def test_no_command_by_hand_loads_prefect(offline):

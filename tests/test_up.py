@@ -51,6 +51,8 @@ def test_every_way_in(study, monkeypatch):
         study.ok("register")
     up = Up(study, "--nightly", "* * * * *")
     assert "other/default" in up.output and up.auth not in up.output
+    dashboard = up.output.partition("Dashboard:")[2].split()[0].replace("/?", "/api/studies?")
+    assert [one["repo"] for one in httpx.get(dashboard).json()] == [str(study.root), str(other)]
 
     opened = study.new(cost(90), "-m", ODD)
     for event in ("SessionStart", "PostToolUse", "Stop"):

@@ -11,7 +11,7 @@ class Up(Api):
     def __init__(self, project, *flags):
         self.project = project
         self.port = free_port()
-        self.process = project.spawn("up", "--port", self.port, *flags)
+        self.process = project.spawn("up", "--port", self.port, "--dashboard-port", free_port(), *flags)
         wait_until(lambda: "Ready." in self.output or self.process.poll() is not None, 300)
         assert self.process.poll() is None, self.output
         self.auth = (project.outside / "the state/auth").read_text()

@@ -1,38 +1,25 @@
-"""Commands that add to a study, or take its win out."""
+"""Commands that add to a study."""
 
 from argparse import Namespace
 
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.core.config.load import load_config, validated
 from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.control.notes import add_note
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.report import ship as shipping
-from prefect_evo.core.report.summary import caveats_on_path
 from prefect_evo.core.search.gates import gates_below
-from prefect_evo.core.store.records import NodeGate, Note, Status
+from prefect_evo.core.store.records import NodeGate, Status
 from prefect_evo.hooks.secrets import mask
-
-LONGEST_NOTE = 10_000
-
-
-def ship(arguments: Namespace) -> None:
-    with open_study(arguments) as study:
-        experiment = study.find(arguments.experiment)
-        branch = shipping.ship(study, experiment, arguments.branch)
-        caveats = caveats_on_path(study, experiment)
-    data = {"branch": branch, "experiment": experiment.id, "commit": experiment.commit, "caveats": caveats}
-    lines = [f"{experiment.id} is on the branch {branch}. To take it: git merge {branch}"]
-    emit(arguments, data, [*lines, *(f"Caveat: {caveat}" for caveat in caveats)])
 
 
 def note(arguments: Namespace) -> None:
-    text = arguments.text.strip()
-    if not 0 < len(text) <= LONGEST_NOTE:
-        raise PevoError(f"The note has {len(text)} characters.", f"give between 1 and {LONGEST_NOTE}.")
     with open_study(arguments) as study:
-        about = study.find(arguments.experiment).id if "experiment" in arguments else None
-        study.db.add(Note(text, about, getattr(arguments, "task", None)))
-    emit(arguments, {"text": text, "experiment": about}, ["Noted. Later briefs will hold it."])
+        added = add_note(
+            study, arguments.text, *(getattr(arguments, key, None) for key in ("experiment", "task"))
+        )
+    emit(
+        arguments, {"text": added.text, "experiment": added.experiment}, ["Noted. Later briefs will hold it."]
+    )
 
 
 def add_gate(arguments: Namespace) -> None:

@@ -2,47 +2,32 @@
 
 import contextlib
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.config.document import (
-    current_study,
-    not_initialized,
-    read_document,
-    study_tables,
-)
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import data_dir, find_repo
+from prefect_evo.core.project import cache_dir, find_repo
+from prefect_evo.core.store.catalog import find_study
 from prefect_evo.core.store.study import Study
-from prefect_evo.core.text import listing, plain
+from prefect_evo.core.text import plain
 from prefect_evo.hooks.places import locate
 from prefect_evo.hooks.secrets import mask, mask_json
 
 
 @contextlib.contextmanager
 def open_study(arguments: Namespace) -> Iterator[Study]:
-    """Stored results stay readable where pevo.toml is absent, as on another branch."""
-    repo = find_repo(Path.cwd())
-    document = read_document(repo.root)
-    known = {folder.name for folder in (data_dir(repo) / "studies").glob("*")}
-    if document is not None:
-        known |= study_tables(document).keys()
-    if not known:
-        raise not_initialized(repo.root)
-    default = (
-        current_study(document) if document is not None else min(known) if len(known) == 1 else "default"
-    )
-    place = locate(".")
-    name = (arguments.study or (place and place.study) or default).lower()
-    if name not in known:
-        raise PevoError(
-            f"There is no study named {name!r}.", f"pass --study with one of {listing(sorted(known), 20)}."
-        )
-    with contextlib.closing(Study(repo, name)) as study:
+    repo, place = find_repo(Path.cwd()), locate(".")
+    with contextlib.closing(find_study(repo, arguments.study or (place.study if place else None))) as study:
         yield study
+
+
+def among_agents() -> bool:
+    """Whether this runs in a workspace, where nothing that is held out may show."""
+    return "PEVO_WORKTREE" in os.environ or Path.cwd().is_relative_to(cache_dir())
 
 
 def seconds(text: str, flag: str) -> float:

@@ -5,12 +5,11 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from prefect_evo.cli.common import emit, open_study
+from prefect_evo.cli.common import among_agents, emit, open_study
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import cache_dir
+from prefect_evo.core.report.evidence import logs_of, patch_between
 from prefect_evo.core.report.summary import full_view
 from prefect_evo.core.search.memory import read_traces
 from prefect_evo.core.text import figure, listing, one_line, plain
@@ -32,12 +31,7 @@ def diff(arguments: Namespace) -> None:
             old = study.find(arguments.experiment)
         else:
             old = study.get(new.parent) if arguments.experiment and new.parent else study.path_to(new)[0]
-        if not (old.commit and new.commit):
-            missing = old if new.commit else new
-            raise PevoError(
-                f"{missing.id} has no edit: its agent did not finish.", "pevo tree lists the others."
-            )
-        patch = study.repo.diff(old.commit, new.commit, "--binary")
+        patch = patch_between(study, old, new, "--binary")
     if arguments.json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
         emit(arguments, {"from": old.id, "to": new.id, "diff": text}, [plain(text).rstrip("\n")])
@@ -47,15 +41,7 @@ def diff(arguments: Namespace) -> None:
 
 def logs(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        folder = study.folder / study.find(arguments.experiment or "best").id
-    paths = [
-        *folder.glob("attempt-*/*.log"),
-        *(folder.glob("*/holdout/*.log") if _wants_holdout(arguments) else ()),
-    ]
-    texts = {
-        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
-        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)
-    }
+        texts = logs_of(study, study.find(arguments.experiment or "best"), holdout=_wants_holdout(arguments))
     emit(arguments, texts, [f"==> {name} <==\n{text}" for name, text in texts.items()] or ["It has no logs."])
 
 
@@ -78,7 +64,7 @@ def traces(arguments: Namespace) -> None:
 
 
 def _wants_holdout(arguments: Namespace) -> bool:
-    if arguments.holdout and ("PEVO_WORKTREE" in os.environ or Path.cwd().is_relative_to(cache_dir())):
+    if arguments.holdout and among_agents():
         raise PevoError("The held-out check is not shown inside a workspace.", "leave out --holdout.")
     return bool(arguments.holdout)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prefect_evo.cli.common import emit, open_study
-from prefect_evo.core.report.summary import brief_view, summarize
+from prefect_evo.core.report.summary import brief_view, overview, summarize
 from prefect_evo.core.report.wording import describe
 from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.text import figure, one_line
@@ -15,7 +15,7 @@ from prefect_evo.core.text import figure, one_line
 
 def status(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        summary = summarize(study)
+        summary = (summarize if arguments.json else overview)(study)
     emit(arguments, summary, describe(summary))
 
 

@@ -19,6 +19,7 @@ from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_URL,
     PREFECT_FLOWS_HEARTBEAT_FREQUENCY,
+    PREFECT_UI_ENABLED,
     get_current_settings,
     temporary_settings,
 )
@@ -43,6 +44,7 @@ def prefect_api() -> Iterator[None]:
         if not configured and not found:
             progress.info("Starting a temporary Prefect server.")
             found = stack.enter_context(_temporary_server())
+            stack.enter_context(temporary_settings({PREFECT_UI_ENABLED: False}))
         if found and (not configured or _same(configured, found[0])):
             stack.enter_context(
                 temporary_settings({PREFECT_API_URL: found[0], PREFECT_API_AUTH_STRING: found[1]})

@@ -11,9 +11,8 @@ from prefect_evo.core.config.document import fold_key, read_document, study_tabl
 from prefect_evo.core.config.load import load_config, validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
-from prefect_evo.core.control.orders import STEERABLE
+from prefect_evo.core.control.orders import steer
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.store.records import Order
 
 
 def show(arguments: Namespace) -> None:
@@ -42,10 +41,8 @@ def change(arguments: Namespace) -> None:
         value = _flat(config).get(key)
         write_study(study.repo.root, study.name, patch, make_current=False)
         lines = [f"{key} = {json.dumps(value)}"]
-        if run := study.live_run():
-            steers = key in (f"search.{name}" for name in STEERABLE)
-            if steers:
-                study.db.add(Order("search", run.number, settings={key.removeprefix("search."): value}))
+        if study.live_run():
+            steers = steer(study, {key.removeprefix("search."): value})
             lines.append("The run under way takes it up now." if steers else "It applies from the next run.")
     emit(arguments, {key: value}, lines)
 

@@ -65,7 +65,10 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     if joined:
         client, urls = joined
     else:
-        port, auth = _port(arguments.port), server.lasting_auth()
+        port, auth = (
+            server.chosen_port(arguments.port, server.last_port() or DEFAULT_PORT),
+            server.lasting_auth(),
+        )
         client = {
             "PREFECT_API_URL": server.api_url(port),
             "PREFECT_API_AUTH_STRING": auth,
@@ -82,11 +85,15 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     )
     stack.callback(courier.stop, 0.5)
 
+    dashboard, urls["dashboard"] = _dashboard(arguments, repo, client)
+    stack.callback(dashboard.stop, 1)
+
     announced = False
     while True:
+        shown = dashboard.tend()
         if (own is None or own.tend()) and runner.tend():
             courier.tend()
-            if not announced:
+            if shown and not announced:
                 if own:
                     server.remember_port(port)
                     stack.enter_context(first_free([server.state_path("server.lock")]))
@@ -95,16 +102,6 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         else:
             courier.stop(0.5)  # An event that came before its trigger would start nothing.
         time.sleep(0.2)
-
-
-def _port(asked: int | None) -> int:
-    if asked is None:
-        port = server.free_port(server.last_port() or DEFAULT_PORT) or server.free_port()
-    else:
-        port = server.free_port(asked) if 0 < asked < 65536 else None
-    if not port:
-        raise PevoError(f"Port {asked} is in use or cannot be opened.", "choose another with --port.")
-    return port
 
 
 def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
@@ -122,6 +119,14 @@ def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
     return Child("server", server.command(port), env, lambda pid: server.answers(server.api_url(port)))
+
+
+def _dashboard(arguments: Namespace, repo: str, client: dict[str, str]) -> tuple[Child, str]:
+    usual = 0 if arguments.port == server.DASHBOARD_PORT else server.DASHBOARD_PORT
+    port = server.chosen_port(arguments.dashboard_port, usual, "--dashboard-port")
+    argv = [sys.executable, "-P", "-m", "prefect_evo.dashboard.app", str(port), repo]
+    ready = f"http://127.0.0.1:{port}/static/icon.svg"
+    return Child("dashboard", argv, client, lambda pid: server.answers(ready, "")), server.dashboard_url(port)
 
 
 def _runner(client: dict[str, str], arguments: list[str]) -> Child:
@@ -155,7 +160,7 @@ def _nightly_arguments(cron: str | None) -> list[str]:
 
 def _announce(arguments: Namespace, urls: dict[str, str], *, own: bool) -> None:
     auth_file, due = server.state_path("auth"), nightly_studies()[0]
-    lines = [f"Prefect UI:  {urls['ui']}", f"Prefect API: {urls['api']}"]
+    lines = [f"Dashboard:   {urls['dashboard']}", f"Prefect UI:  {urls['ui']}", f"Prefect API: {urls['api']}"]
     if own:
         lines += [
             f"The UI's password is in {auth_file}. Other pevo commands find this server by themselves.",

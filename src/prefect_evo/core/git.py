@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -151,17 +152,25 @@ class Repo:
         body = message.encode()
         return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=fallback)
 
-    def merge(self, old: str, new: str, onto: str) -> tuple[str, list[str]]:
-        """The tree of `onto` with the change from `old` to `new`, and the paths that hold conflicts."""
+    @contextlib.contextmanager
+    def own_index(self, tree: str | None, files: Path | None = None) -> Iterator[Callable[..., bytes]]:
+        """Git with an index that holds `tree`, and with `files` or an empty folder as its work tree."""
         with tempfile.TemporaryDirectory() as folder:
-            (files := Path(folder, "files")).mkdir()
-            env = {
-                "GIT_DIR": str(self.git_dir),
-                "GIT_WORK_TREE": str(files),
+            (empty := Path(folder, "files")).mkdir()
+            places = {
+                "GIT_DIR": self.git_dir,
+                "GIT_WORK_TREE": files or empty,
                 "GIT_INDEX_FILE": f"{folder}/index",
             }
-            aside = functools.partial(run_git, cwd=files, env=env)
-            aside("read-tree", onto)
+            aside = functools.partial(
+                run_git, cwd=files or empty, env={key: str(at) for key, at in places.items()}
+            )
+            aside("read-tree", tree or "--empty")
+            yield aside
+
+    def merge(self, old: str, new: str, onto: str) -> tuple[str, list[str]]:
+        """The tree of `onto` with the change from `old` to `new`, and the paths that hold conflicts."""
+        with self.own_index(onto) as aside:
             try:
                 aside("merge-recursive", old, "--", onto, new)
             except PevoError:
@@ -177,6 +186,19 @@ class Repo:
         """As `merge`, but None if the two conflict."""
         tree, conflicts = self.merge(old, new, onto)
         return None if conflicts else tree
+
+    def with_entries(self, tree: str, entries: Mapping[str, tuple[str, str]]) -> str:
+        """The tree in which these paths have this mode and blob. The mode `ABSENT` removes one."""
+        lines = b"".join(os.fsencode(f"{mode} {blob}\t{path}\0") for path, (mode, blob) in entries.items())
+        with self.own_index(tree) as aside:
+            aside("update-index", "-z", "--index-info", stdin=lines)
+            return aside("write-tree").decode().strip()
+
+    def blob(self, content: bytes) -> str:
+        return self.text("hash-object", "-w", "--stdin", stdin=content)
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.text("merge-base", commit, of, check=False) == commit
 
     def pin(self, name: str, commit: str) -> None:
         """Keep a commit alive under `refs/pevo/`. The caller must be the only one who writes this name."""

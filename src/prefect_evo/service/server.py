@@ -9,7 +9,8 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from prefect_evo.core.process.locks import try_lock
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.locks import first_free, try_lock
 from prefect_evo.hooks import places
 
 SERVER_SETTINGS = {
@@ -24,6 +25,7 @@ SERVER_SETTINGS = {
 STARTUP_SECONDS = 300
 HEARTBEAT_SECONDS = 30
 TAG = "pevo"
+DASHBOARD_PORT = 4300
 
 
 def state_path(name: str) -> Path:
@@ -55,9 +57,9 @@ def free_port(port: int = 0) -> int | None:
     return None
 
 
-def answers(url: str) -> bool:
+def answers(url: str, path: str = "/health") -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError, HTTPException), direct.open(f"{url}/health", timeout=1):
+    with contextlib.suppress(OSError, HTTPException), direct.open(url + path, timeout=1):
         return True
     return False
 
@@ -72,6 +74,30 @@ def lasting_auth() -> str:
     auth = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or places.read(path).strip() or new_auth()
     places.write(path, auth)
     return auth
+
+
+def dashboard_token() -> str:
+    """The same after a restart, so that a bookmark keeps working."""
+    path = str(state_path("dashboard-token"))
+    with first_free([state_path("dashboard-token.lock")]):
+        if not places.read(path).strip():
+            places.write(path, secrets.token_urlsafe())
+    return places.read(path).strip()
+
+
+def dashboard_url(port: int) -> str:
+    return f"http://127.0.0.1:{port}/?token={dashboard_token()}"
+
+
+def chosen_port(asked: int | None, usual: int, flag: str = "--port") -> int:
+    """The one that was asked for, or else the usual one or any."""
+    if asked is None:
+        port = free_port(usual) or free_port()
+    else:
+        port = free_port(asked) if 0 < asked < 65536 else None
+    if not port:
+        raise PevoError(f"Port {asked} is in use or cannot be opened.", f"choose another with {flag}.")
+    return port
 
 
 def last_port() -> int | None:

@@ -59,7 +59,7 @@ def serve(repo: str, nightly: str = "", timezone: str = "UTC") -> None:
     _watch_for_dead_runs()
     runner = Runner("pevo", query_seconds=0.5, prefetch_seconds=0, limit=MOST_RUNS, pause_on_shutdown=False)
     for deployment in deployments():
-        if repo and deployment.name in ("optimize", "discover", "evaluate", "ultracode"):
+        if repo and deployment.name not in ("nightly", "host-event"):
             deployment.parameters = {"repo": repo, **deployment.parameters}
         runner.add_deployment(deployment)
     if nightly:

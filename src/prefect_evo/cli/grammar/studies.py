@@ -2,11 +2,11 @@
 
 from argparse import BooleanOptionalAction
 
-from prefect_evo.cli.grammar.base import EXPERIMENT, Command
+from prefect_evo.cli.grammar.base import EXPERIMENT, Command, commands_of
 
 
 def add(command: Command) -> None:
-    for group in (_starting, _optimize, _reading, _shipping):
+    for group in (_starting, _optimize, _reading, _shipping, _importing):
         group(command)
 
 
@@ -109,6 +109,31 @@ def _reading(command: Command) -> None:
 
 
 def _shipping(command: Command) -> None:
-    flag = command("ship", "actions:ship", "put the best experiment on a branch").add_argument
+    flag = command(
+        "report", "report:report", "what was gained, how, at what cost, and what failed"
+    ).add_argument
+    flag("--format", metavar="text|markdown|html|json|csv", help="default: by the file's suffix, or text")
+    flag("-o", "--output", metavar="FILE", help="write it here")
+    flag("--publish", action="store_true", help="also keep it as an artifact in Prefect")
+
+    flag = command("ship", "ship:ship", "trim a win, measure it again, and put it on a branch").add_argument
     flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
     flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
+    flag("--onto", metavar="BRANCH", default="HEAD", help="what it is meant for (default: HEAD)")
+    flag("--keep-all", action="store_true", help="drop no part of it")
+    flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
+    flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
+    flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")
+    flag("--pr", action="store_true", help="push it, and open a pull request with gh")
+
+
+def _importing(command: Command) -> None:
+    source = commands_of(command("import", None, "make a study of another tool's work"))
+    evo = source("evo", "importing:evo", "the run in this repository's .evo", users_only=True)
+    evo.add_argument("--run", metavar="NAME", help="such as run_0001 (default: the active one)")
+    summary = "an initial program and its evaluator"
+    flag = source("openevolve", "importing:openevolve", summary, users_only=True).add_argument
+    flag("folder", metavar="DIR", help="holds evaluator.py and initial_program.*")
+    flag("--program", metavar="FILE", help="if it has another name")
+    flag("--config", metavar="FILE", help="default: config.yaml, or the first config*.yaml")
+    flag("--python", metavar="CMD", help="the interpreter that has the evaluator's packages")

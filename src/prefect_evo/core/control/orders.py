@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from prefect_evo.core.process.supervisor import current_supervisor, supervised
 from prefect_evo.core.store.records import Experiment, Order, Run
 from prefect_evo.core.store.study import Study
 
-STEERABLE = ("strategy", "k", "epsilon", "temperature", "parallel")
+STEERABLE = ("strategy", "k", "epsilon", "temperature", "parallel", "backend")
 """The keys of `[search]` that a run takes up while it lasts."""
 POLL_SECONDS = 0.3
 
@@ -30,6 +30,14 @@ def standing_orders(study: Study, run: int) -> Orders:
         orders.stop |= order.kind == "stop"
         orders.search |= order.settings
     return orders
+
+
+def steer(study: Study, search: Mapping[str, Any]) -> bool:
+    """Whether a run under way takes up any of these settings."""
+    run, settings = study.live_run(), {key: value for key, value in search.items() if key in STEERABLE}
+    if run and settings:
+        study.db.add(Order("search", run.number, settings=settings))
+    return bool(run and settings)
 
 
 def require_live_run(study: Study) -> Run:

@@ -4,6 +4,8 @@ from prefect_evo.core.git import Repo
 from prefect_evo.core.machines.base import Home, Machines
 from prefect_evo.core.machines.pool import Pool
 
+KINDS = ("worktree", "pool", "ssh", "manual", "modal", "e2b", "daytona", "ray", "dask", "block")
+
 
 def split(backend: str) -> tuple[str, str]:
     kind, _, rest = backend.partition(":")

@@ -1,13 +1,10 @@
 """Proving that the benchmark measures the workspace: break the code in scope, and see that it notices."""
 
 import contextlib
-import os
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from prefect_evo.core.errors import Failure, PevoError
-from prefect_evo.core.git import Repo
+from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import Bench, Ledger
 from prefect_evo.core.measure.trial import Evidence
@@ -129,11 +126,7 @@ def _gates_notice(bench: Bench, commit: str, baseline: Evidence) -> bool:
 
 def _damaged(repo: Repo, base: str, paths: list[str], content: bytes | None) -> str:
     """A commit in which these files hold `content`, or are gone."""
-    blob = repo.text("hash-object", "-w", "--stdin", stdin=content or b"")
-    modes = repo.files(base) if content else dict.fromkeys(paths, "0")
-    entries = b"".join(os.fsencode(f"{modes[path]} {blob}\t{path}\0") for path in paths)
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-        repo.git("read-tree", base, env=env)
-        repo.git("update-index", "-z", "--index-info", env=env, stdin=entries)
-        return repo.commit(repo.text("write-tree", env=env), base, "Break the code in scope")
+    blob = repo.blob(content or b"")
+    modes = repo.files(base) if content else dict.fromkeys(paths, ABSENT)
+    tree = repo.with_entries(base, {path: (modes[path], blob) for path in paths})
+    return repo.commit(tree, base, "Break the code in scope")

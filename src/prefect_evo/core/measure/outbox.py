@@ -77,16 +77,20 @@ class Outbox:
         return self._result.read_bytes()
 
     def traces(self) -> dict[str, dict[str, Any]]:
-        """Each readable trace by its task's id, secrets masked."""
-        found, room = {}, MOST_EVIDENCE
-        for path in sorted(self._traces.glob("task_*.json")):
-            if path.is_symlink() or not path.is_file() or path.stat().st_size > min(LARGEST_TRACE, room):
-                continue
-            room -= path.stat().st_size
-            with contextlib.suppress(ValueError, RecursionError):
-                if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
-                    found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
-        return found
+        return read_traces_in(self._traces)
+
+
+def read_traces_in(folder: Path) -> dict[str, dict[str, Any]]:
+    """Each readable trace by its task's id, secrets masked."""
+    found, room = {}, MOST_EVIDENCE
+    for path in sorted(folder.glob("task_*.json")):
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > min(LARGEST_TRACE, room):
+            continue
+        room -= path.stat().st_size
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
+                found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
+    return found
 
 
 def artifact_names(declared: Any) -> list[str]:

@@ -108,6 +108,18 @@ def is_worse(gains: Sequence[float], spread: float) -> bool:
     return bounds[1] < 0 if bounds else gains[0] < -1.645 * spread * math.sqrt(2)
 
 
+def is_needless(losses: Sequence[float], gain: float) -> bool | None:
+    """Whether taking a change out costs nothing that shows, and surely under a quarter of the whole gain.
+
+    None while more pairs could tell.
+    """
+    if len(losses) < FEWEST_PAIRS or not (bounds := interval(losses, 0.98)):
+        return None
+    if bounds[0] > 0:
+        return False
+    return True if len(losses) >= CALIBRATION_RUNS and bounds[1] < gain / 4 else None
+
+
 def _is_proof(gains: Sequence[float]) -> bool:
     """A paired t-test, or a sign test, which one slow run cannot drown."""
     from scipy.special import bdtr

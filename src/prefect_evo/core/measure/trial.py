@@ -137,6 +137,12 @@ class Trial:
         self.bench(self.job.candidate).gates(self.job.gates, phase, self.job.calibration.tests)
         self._require_no_echo()
 
+    def look(self) -> None:
+        """All the gates and one run, with no verdict."""
+        self.gate("before")
+        self.screen()
+        self.gate("after")
+
     def screen(self) -> None:
         reading = self.run_once("screen", self.evidence.calibration.benchmark, keep=True)
         self._take([reading])
@@ -198,6 +204,21 @@ class Trial:
         with self._draws(purpose, ruler, []) as draws:
             *_, comparison = statistics.interleave(*draws, self.rng, pairs)
         return comparison
+
+    def is_needless(self, gain: float) -> bool:
+        """Whether the candidate, which lacks a part of its parent, does as well. Screen it first."""
+        ruler, score = self.evidence.calibration.benchmark, self.evidence.score
+        assert score is not None
+        if not ruler.noisy:
+            theirs = self._parents_score(REFERENCE, ruler)
+            return statistics.same(score, theirs) or self.config.sign * (score - theirs) > 0
+        with self._draws("trim", ruler, []) as draws:
+            pairs = min(statistics.MOST_PAIRS, self.config.max_repeats or statistics.MOST_PAIRS)
+            for comparison in statistics.interleave(*draws, self.rng, pairs):
+                verdict = statistics.is_needless([-one for one in comparison.gains], gain)
+                if verdict is not None:
+                    return verdict
+        return False
 
     def _workspace(self, experiment: Experiment) -> BaseWorkspace:
         if experiment.id not in self._workspaces:

@@ -9,6 +9,7 @@ from prefect_evo.core.report.chart import score_chart
 from prefect_evo.core.report.events import title
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment, Run
+from prefect_evo.core.store.study import Study
 from prefect_evo.core.text import fenced, figure, markdown_text, plain
 from prefect_evo.hooks.secrets import mask
 
@@ -22,9 +23,12 @@ class Exhibit(NamedTuple):
     data: str | float
 
 
+def key_of(study: Study) -> str:
+    return "-".join(["pevo", *re.findall("[a-z0-9]+", title(study).lower())])[:200]
+
+
 def exhibits(run: LiveRun) -> list[Exhibit]:
-    study = run.study
-    stem = "-".join(["pevo", *re.findall("[a-z0-9]+", title(study).lower())])[:200]
+    study, stem = run.study, key_of(run.study)
     shown = [Exhibit(f"{stem}-progress", "progress", "Experiments finished in this run", _progress(run))]
     if not (epoch := study.latest_epoch()):
         return shown
@@ -55,9 +59,7 @@ def exhibits(run: LiveRun) -> list[Exhibit]:
 def _progress(run: LiveRun) -> float:
     if run.study.db.first(Run, "number = :run AND ended_at IS NOT NULL", run=run.number):
         return 100.0
-    sql = """SELECT count(finished_at) FROM experiments
-        WHERE study = :study AND run = :run AND parent IS NOT NULL"""
-    finished = run.study.db.query(sql, run=run.number)[0][0]
+    finished = run.study.finished_in(run.number)
     return float(min(99, 100 * finished // max(run.config.search.experiments, 1)))
 
 

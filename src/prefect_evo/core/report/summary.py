@@ -1,6 +1,7 @@
 """A study as plain data: what the `--json` flags print, and what the flow returns."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +14,11 @@ _PUBLIC = (
     *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
     *("caveats", "agent", "created_at", "finished_at"),
 )
+# The status is that of `as_seen`.
+_TALLY = """
+    SELECT agent, CASE WHEN status = 'running' AND run IS NOT NULL AND NOT :alive THEN 'interrupted'
+        ELSE status END AS seen, count(*)
+    FROM experiments WHERE study = :study AND parent IS NOT NULL GROUP BY agent, seen ORDER BY min(number)"""
 
 
 def brief_view(experiment: Experiment) -> dict[str, Any]:
@@ -20,7 +26,16 @@ def brief_view(experiment: Experiment) -> dict[str, Any]:
 
 
 def summarize(study: Study) -> dict[str, Any]:
-    epoch, run, experiments = study.latest_epoch(), study.last_run(), study.experiments()
+    return overview(study) | {"experiments": [brief_view(experiment) for experiment in study.experiments()]}
+
+
+def overview(study: Study) -> dict[str, Any]:
+    """It reads no experiment but the best one's path, so it is quick at any size."""
+    epoch, run = study.latest_epoch(), study.last_run()
+    tally = study.db.query(_TALLY, alive=study.is_running())
+    counts = Counter[str]()
+    for _, status, number in tally:
+        counts[status] += number
     running = study.live_run() is not None
     tokens, dollars = study.spent()
     summary: dict[str, Any] = {
@@ -29,10 +44,9 @@ def summarize(study: Study) -> dict[str, Any]:
         "paused": bool(running and run and standing_orders(study, run.number).paused),
         **dict.fromkeys(("objective", "goal", "epoch", "baseline", "best", "headline", "noise", "run")),
         "caveats": [],
-        "counts": dict(Counter(experiment.status.value for experiment in experiments)),
+        "counts": dict(counts),
         "spent": {"tokens": tokens, "dollars": dollars},
-        "agents": _agents(study, experiments),
-        "experiments": [brief_view(experiment) for experiment in experiments],
+        "agents": _agents(study, tally),
     }
     if run:
         died = run.ended_at is None and not running
@@ -59,10 +73,13 @@ def summarize(study: Study) -> dict[str, Any]:
     }
 
 
-def _agents(study: Study, experiments: list[Experiment]) -> list[dict[str, Any]]:
+def _agents(study: Study, tally: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
     """An agent's cost includes the verifier's reading of its wins."""
-    tried = Counter(one.agent for one in experiments if one.status is not Status.INTERRUPTED)
-    wins = Counter(one.agent for one in experiments if one.status is Status.KEPT)
+    tried, wins = Counter[str](), Counter[str]()
+    for agent, status, number in tally:
+        if status != Status.INTERRUPTED:
+            tried[agent] += number
+            wins[agent] += number * (status == Status.KEPT)
     theirs = "experiment IN (SELECT id FROM experiments WHERE study = :study AND agent = :agent)"
     views = []
     for agent, number in tried.items():

@@ -16,7 +16,7 @@ def describe(summary: dict[str, Any]) -> list[str]:
         if best["parent"]:
             lines += [
                 f"Best: {best['id']} at {figure(best['score'])}: {one_line(best['hypothesis'])}",
-                _gain(summary),
+                gain_line(summary["headline"], noisy=summary["noise"]["noisy"]),
             ]
         else:
             lines.append("Best: the baseline. No change has proved better.")
@@ -50,8 +50,7 @@ def cost(spent: dict[str, Any]) -> str:
     return f"{count(spent['tokens'], 'token')} {price}"
 
 
-def _gain(summary: dict[str, Any]) -> str:
-    headline = summary["headline"]
+def gain_line(headline: dict[str, Any] | None, *, noisy: bool) -> str:
     if not headline:
         return "Gain: not yet compared with the baseline. That happens at the end of a run."
     scale = abs(headline["baseline_score"])
@@ -67,7 +66,7 @@ def _gain(summary: dict[str, Any]) -> str:
         return text if headline["low"] > 0 else f"{text}. This does not confirm a gain."
     if not headline["pairs"]:
         return f"{text} (single runs, not repeated)"
-    if summary["noise"]["noisy"]:
+    if noisy:
         return f"{text} (one pair of runs, so no interval)"
     return f"{text} (the same on fresh runs)"
 

@@ -21,6 +21,11 @@ _RECENT_CONFLICT = """start IS NOT NULL AND experiment IN (
     SELECT id FROM experiments WHERE study = :study AND number > :since)"""
 
 
+def idea_of(experiment: Experiment) -> str:
+    """Its hypothesis, without a word of merges."""
+    return re.sub(r"^Add exp-\d+: ", "", experiment.hypothesis)
+
+
 class Combiner:
     def __init__(self, run: LiveRun) -> None:
         self._run = run
@@ -55,7 +60,7 @@ class Combiner:
         if conflicts and not resolver:
             self._conflicting.add(win.id)
             return None
-        idea = one_line(re.sub(r"^(Add exp-\d+: )+", "", win.hypothesis), 400)
+        idea = one_line(idea_of(win), 400)
         start = study.repo.commit(tree, best.commit, "Conflicts to resolve\n") if conflicts else None
         with study.db.transaction():
             agent = resolver if conflicts else COMBINE

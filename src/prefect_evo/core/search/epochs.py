@@ -21,14 +21,14 @@ from prefect_evo.core.text import figure
 from prefect_evo.core.workspace.files import emptied
 
 
-def examine_base(plan: Plan, machines: Machines, name: str, logs: Path) -> Evidence:
+def examine_base(plan: Plan, machines: Machines, name: str, logs: Path, *, quiet: bool = False) -> Evidence:
     """Measure and calibrate the base commit, then check that the benchmark measures the workspace."""
     progress.info(f"Measuring the baseline at {plan.base[:10]}.")
     evidence = machines.run(
         Errand(plan.site, (plan.base,), emptied(logs)), partial(_examine, plan.base, name)
     )
     evidence.calibration.roaming = machines.remote
-    for warning in evidence.calibration.warnings:
+    for warning in () if quiet else evidence.calibration.warnings:
         progress.warning(warning)
     return evidence
 

@@ -64,7 +64,5 @@ class Escalation(Workshop):
 def _screen(job: Job, machine: Machine) -> Evidence:
     trial = Trial(job, machine)
     with trial.step():
-        trial.gate("before")
-        trial.screen()
-        trial.gate("after")
+        trial.look()
     return trial.evidence

@@ -20,7 +20,9 @@ from prefect_evo.core.workspace.links import Link, fingerprint
 from prefect_evo.core.workspace.site import Site, python_roots
 
 _RULER = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
-_HOSTS = {".claude", ".codex", ".cursor", ".opencode", ".pi"}
+_TOOLS = {".claude", ".codex", ".cursor", ".opencode", ".pi", ".evo"}
+IMPORTED = "imported"
+"""In the fingerprint of an epoch that another tool measured."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def make_plan(
     else:
         if changed := [name for name in ruler if ruler[name] != epoch.fingerprint.get(name, ruler[name])]:
             reason = f"{listing(changed, 20)} changed"
+        elif IMPORTED in epoch.fingerprint:
+            reason = "the scores so far were imported"
         scripts = named_by_any(
             commands_of(config), {change.path for change in repo.changes(epoch.base, head)}
         )
@@ -107,7 +111,7 @@ def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool)
         [path for path in paths if path != FILE_NAME and not within(path, set(config.link))]
         for paths in repo.uncommitted()
     )
-    untracked = [path for path in untracked if not (junk.has_junk_name(path) or within(path, _HOSTS))]
+    untracked = [path for path in untracked if not (junk.has_junk_name(path) or within(path, _TOOLS))]
     loose = {*edited, *untracked}
     vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
     vital |= named_by_any(commands_of(config), loose)

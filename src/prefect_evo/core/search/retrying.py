@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 
 from prefect_evo.core.progress import progress
+from prefect_evo.core.search.plan import IMPORTED
 from prefect_evo.core.search.proposal import record_commit
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Epoch, Experiment, Note, Retry, Status
@@ -16,10 +17,15 @@ _SETTLED = """SELECT win FROM retries
     WHERE retries.study = :study AND status IS NOT 'interrupted'"""
 
 
-def wins_to_retry(run: LiveRun) -> Iterator[Experiment]:
-    """Committed experiments, each on the best so far. Judge one before asking for the next."""
+def wins_to_retry(run: LiveRun, *, following: bool) -> Iterator[Experiment]:
+    """Committed experiments, each on the best so far. Judge one before asking for the next.
+
+    Unless the run is `following` a branch, only imported wins come.
+    """
     study = run.study
     for epoch in study.db.select(Epoch, "number < :now", "number DESC", now=study.epoch().number):
+        if not (following or IMPORTED in epoch.fingerprint):
+            continue
         settled = {row[0] for row in study.db.query(_SETTLED)}
         where = "status = 'kept' AND parent IS NOT NULL AND epoch = :epoch"
         order = f"standing {'DESC' if epoch.config['goal'] == 'max' else 'ASC'}, number"
@@ -43,7 +49,7 @@ def _retry(
     run: LiveRun, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
 ) -> Generator[Experiment, None, Experiment | None]:
     study, best, end = run.study, run.study.best(), str(steps[-1].commit)
-    shipped = study.repo.text("merge-base", end, run.plan.base, check=False) == end
+    shipped = study.repo.is_ancestor(end, run.plan.base)
     tree = best.tree if shipped else study.repo.transplant(str(start.commit), end, str(best.commit))
     if tree in (None, best.tree):
         study.db.add(Retry(name, None))

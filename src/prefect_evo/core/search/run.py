@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.control.orders import standing_orders
 from prefect_evo.core.control.pruning import follow_parent
-from prefect_evo.core.errors import Failure, Interrupted, MachineLost, Rejection
+from prefect_evo.core.errors import Failure, Interrupted, MachineLost, PevoError, Rejection
 from prefect_evo.core.machines.base import Home, Machines
 from prefect_evo.core.measure.ruler import Calibration
 from prefect_evo.core.measure.trial import Evidence, Job
@@ -20,7 +20,7 @@ from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.search.gates import gates_below
 from prefect_evo.core.search.plan import Plan
 from prefect_evo.core.search.stopping import StopRules
-from prefect_evo.core.store.records import Epoch, Experiment, Spend, Status, now
+from prefect_evo.core.store.records import Epoch, Experiment, Order, Spend, Status, now
 from prefect_evo.core.store.study import Study
 
 COMBINE, TUNER, ULTRACODE = "combine", "tuner", "ultracode"
@@ -37,6 +37,9 @@ class LiveRun:
         self.seed = seed
         self.rules = StopRules(study, self.config, number)
         self.machines: Machines = Home()
+        self.machines_for: Callable[[StudyConfig], Machines] = lambda config: self.machines
+        self._roamed = False
+        self._orders: dict[str, Any] = {}
         self.claims: dict[str, str] = {}
         """Which experiment is measuring each tree."""
         self.paused = False
@@ -55,13 +58,24 @@ class LiveRun:
                 "Paused: no new experiment starts until pevo resume." if orders.paused else "Resumed."
             )
         self.paused, self.rules.asked_to_stop = orders.paused, orders.stop
-        if changed := {
-            key: new for key, new in orders.search.items() if getattr(self.config.search, key) != new
-        }:
-            self.config = self.config.model_copy(
-                update={"search": self.config.search.model_copy(update=changed)}
-            )
-            progress.info(f"From now on, {', '.join(f'{key} is {new}' for key, new in changed.items())}.")
+        changed = {key: new for key, new in orders.search.items() if self._orders.get(key) != new}
+        self._orders = orders.search
+        for key, new in changed.items():
+            self._steer(key, new)
+
+    def _steer(self, key: str, value: Any) -> None:
+        config = self.config.model_copy(update={"search": self.config.search.model_copy(update={key: value})})
+        if config == self.config:
+            return
+        try:
+            self._roamed |= self.machines.remote
+            self.machines = self.machines_for(config)
+        except PevoError as error:
+            progress.warning(f"The run stays on {self.config.search.backend}. {error}")
+            self.study.db.add(Order("search", self.number, settings={key: self.config.search.backend}))
+            return
+        self.config = config
+        progress.info(f"From now on, {key} is {value}.")
 
     def gates(self, parent: Experiment) -> list[Gate]:
         return gates_below(self.study, self.config, parent)
@@ -74,7 +88,7 @@ class LiveRun:
 
     def calibration(self) -> Calibration:
         calibration = Calibration.model_validate(self.study.epoch().calibration)
-        calibration.roaming |= self.machines.remote
+        calibration.roaming |= self._roamed or self.machines.remote
         return calibration
 
     def job(self, candidate: Experiment, parent: Experiment) -> Job:

@@ -135,6 +135,10 @@ class Study:
         tokens, dollars, unpriced = self.db.query(sql, **values)[0]
         return int(tokens), None if unpriced else dollars
 
+    def finished_in(self, run: int | None) -> int:
+        where = "study = :study AND run = :run AND parent IS NOT NULL"
+        return int(self.db.query(f"SELECT count(finished_at) FROM experiments WHERE {where}", run=run)[0][0])
+
     def last_number(self) -> int:
         return int(self.db.query("SELECT max(number) FROM experiments WHERE study = :study")[0][0] or 0)
 

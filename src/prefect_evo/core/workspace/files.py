@@ -1,9 +1,16 @@
-"""Removing what other programs left behind."""
+"""Removing what other programs left behind, and copying a user's folder."""
 
 import contextlib
+import itertools
 import os
 import shutil
+from collections.abc import Container, Iterator
 from pathlib import Path
+
+from prefect_evo.core.workspace.junk import has_junk_name
+
+_MOST_FILES, _MOST_BYTES = 2000, 50_000_000
+LIMITS = "over 2,000 files or over 50 MB"
 
 
 def remove(path: Path) -> None:
@@ -27,3 +34,25 @@ def emptied(path: Path) -> Path:
     remove(path)
     path.mkdir(parents=True)
     return path
+
+
+def copy_visible(source: Path, target: Path, skip: Container[str] = ()) -> bool:
+    """False, with no copy, if there is too much. Hidden files stay behind: keys tend to be among them."""
+    found = list(itertools.islice(_visible(source, skip), _MOST_FILES + 1))
+    target.mkdir(parents=True, exist_ok=True)
+    if len(found) > _MOST_FILES or sum(file.stat().st_size for file in found) > _MOST_BYTES:
+        return False
+    for file in found:
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    return True
+
+
+def _visible(source: Path, skip: Container[str]) -> Iterator[Path]:
+    for folder, below, names in os.walk(source):
+        below[:] = [
+            name for name in below if not (name[0] == "." or name in skip or has_junk_name(f"{name}/"))
+        ]
+        for file in (Path(folder, name) for name in names if name[0] != "." and name not in skip):
+            if file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
+                yield file

@@ -1,0 +1,41 @@
+"""`pevo import`."""
+
+import contextlib
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from prefect_evo.cli.common import emit
+from prefect_evo.cli.live import showing_progress
+from prefect_evo.core.git import Repo
+from prefect_evo.core.importing.evo import import_evo
+from prefect_evo.core.importing.openevolve import import_openevolve
+from prefect_evo.core.importing.openevolve_files import Problem
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.report.summary import summarize
+from prefect_evo.core.report.wording import describe
+from prefect_evo.core.store.study import Study
+
+
+def evo(arguments: Namespace) -> None:
+    repo = find_repo(Path.cwd())
+    name, remarks = import_evo(repo, arguments.run, arguments.study)
+    _show(arguments, repo, name, [*remarks, "Next: pevo optimize --agent SPEC"])
+
+
+def openevolve(arguments: Namespace) -> None:
+    problem = Problem(Path(arguments.folder).expanduser().resolve(), arguments.program, arguments.config)
+    with supervised(), showing_progress():
+        repo, name, branch = import_openevolve(Path.cwd(), problem, arguments.study, arguments.python)
+    remarks = [f"Its settings are from {problem.config_file.name}."] if problem.config_file else []
+    if branch:
+        remarks.append(f"Its files are on a branch. Before you ship: git merge {branch}")
+    there = "" if Path.cwd().is_relative_to(repo.root) else f"cd {shlex.quote(str(repo.root))} && "
+    _show(arguments, repo, name, [*remarks, f"Next: {there}pevo optimize --agent SPEC"])
+
+
+def _show(arguments: Namespace, repo: Repo, name: str, remarks: list[str]) -> None:
+    with contextlib.closing(Study(repo, name)) as study:
+        summary = summarize(study)
+    emit(arguments, {**summary, "repo": str(repo.root), "remarks": remarks}, [*describe(summary), *remarks])

@@ -1,0 +1,1 @@
+"""Studies from the work of other tools."""

@@ -1,0 +1,92 @@
+"""A study from OpenEvolve's initial program and evaluator. Its base is a commit that adds them."""
+
+import contextlib
+import shutil
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+from prefect_evo.core.config.load import validated
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.config.write import write_study
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git import Repo, run_git
+from prefect_evo.core.importing.naming import free_name, slug
+from prefect_evo.core.importing.openevolve_files import ADAPTER, Problem
+from prefect_evo.core.machines.base import Home
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.search.epochs import start_epoch
+from prefect_evo.core.search.plan import make_plan
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.workspace.files import LIMITS, copy_visible, remove
+
+
+def import_openevolve(
+    here: Path, problem: Problem, study: str | None, python: str | None
+) -> tuple[Repo, str, str | None]:
+    """The repository, the study's name and, unless the repository is new, the branch that holds the files."""
+    python = python or ("python" if shutil.which("python") else "python3")
+    if not any(path.name != ".git" for path in here.iterdir()) or not Repo.at(here):
+        found = Repo.at(here)
+        if not (found and found.resolve("HEAD")):
+            return *_in_new_repo(here, problem, study, python), None
+    repo = find_repo(here)
+    inside = problem.folder.is_relative_to(repo.root)
+    place = problem.folder.relative_to(repo.root).as_posix() if inside else problem.folder.name
+    if not inside and (repo.root / place).exists():
+        raise PevoError(f"{repo.root / place} exists already.", "import that one, or rename either folder.")
+    name, commit = _study_in(repo, repo.head(), place, problem, study, python)
+    return repo, name, repo.new_branch(f"pevo/import-{slug(problem.folder.name)}", commit)
+
+
+def _in_new_repo(here: Path, problem: Problem, study: str | None, python: str) -> tuple[Repo, str]:
+    root = (
+        here / f"{slug(problem.folder.name)}-study"
+        if any(one.name != ".git" for one in here.iterdir())
+        else here
+    )
+    if root != here and root.exists():
+        raise PevoError(f"{root} exists already.", "run this in an empty folder, or in a repository.")
+    made = [path for path in (root, root / ".git") if not path.exists()]
+    run_git("init", "-q", str(root), cwd=here)
+    repo = find_repo(root)
+    try:
+        name, commit = _study_in(repo, None, ".", problem, study, python)
+    except BaseException:
+        for path in made:
+            remove(path)
+        raise
+    repo.git("update-ref", "HEAD", commit)
+    repo.git("read-tree", "--reset", "-u", commit)
+    return repo, name
+
+
+def _study_in(
+    repo: Repo, parent: str | None, place: str, problem: Problem, asked: str | None, python: str
+) -> tuple[str, str]:
+    """Nothing is written to pevo.toml unless the program has a score."""
+    name, table = free_name(repo, asked, problem.folder.name), problem.settings(place, python)
+    config = validated(StudyConfig, {**table, "name": name}, "OpenEvolve's config")
+    # Its configs may hold a model's key.
+    skip = {"openevolve_output", *(path.name for path in problem.configs)}
+    with tempfile.TemporaryDirectory() as staging, repo.own_index(parent, Path(staging)) as aside:
+        if not copy_visible(problem.folder, Path(staging, place), skip):
+            raise PevoError(
+                f"{problem.folder} has {LIMITS}.", "move its data out, and link that with `link`."
+            )
+        Path(staging, place, ADAPTER).write_bytes((files(__package__) / "evaluate.py").read_bytes())
+        aside("add", "--force", "--ignore-removal", ".")
+        commit = repo.commit(
+            aside("write-tree").decode().strip(), parent, f"Add {problem.folder.name} for pevo\n"
+        )
+    with contextlib.closing(Study(repo, name)) as study, study.locked():
+        try:
+            start_epoch(study, make_plan(repo, config, None, tip=commit), Home(), None)
+        except PevoError as error:
+            remove(study.folder)
+            raise PevoError(
+                error.cause,
+                "install what the evaluator needs, or name an interpreter that has it with --python.",
+            ) from None
+    write_study(repo.root, name, table)
+    return name, commit

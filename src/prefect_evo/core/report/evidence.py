@@ -1,0 +1,22 @@
+"""What an experiment left in git and on the disk."""
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.store.study import Study
+
+
+def patch_between(study: Study, old: Experiment, new: Experiment, *options: str) -> bytes:
+    if not (old.commit and new.commit):
+        missing = old if new.commit else new
+        raise PevoError(f"{missing.id} has no edit: its agent did not finish.", "pevo tree lists the others.")
+    return study.repo.diff(old.commit, new.commit, *options)
+
+
+def logs_of(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, str]:
+    """By name, oldest first."""
+    folder = study.folder / experiment.id
+    paths = [*folder.glob("attempt-*/*.log"), *(folder.glob("*/holdout/*.log") if holdout else ())]
+    return {
+        path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
+        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)
+    }

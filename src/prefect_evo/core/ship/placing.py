@@ -1,0 +1,73 @@
+"""A winning path on a branch that may have moved."""
+
+from dataclasses import dataclass
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.search.combining import idea_of
+from prefect_evo.core.ship.request import TRAILER
+from prefect_evo.core.store.records import Experiment
+from prefect_evo.core.store.study import Study
+from prefect_evo.core.text import listing
+
+
+@dataclass(frozen=True)
+class Placed:
+    onto: str
+    start: Experiment
+    """The last of the path that the branch has already."""
+    steps: list[Experiment]
+    tree: str
+
+
+def place(study: Study, experiment: Experiment, onto: str) -> Placed:
+    repo, path, conflicts = study.repo, study.path_to(experiment), list[str]()
+    said = repo.text("log", "--format=%B", f"--grep={TRAILER}", "-F", onto, f"^{path[0].commit}").splitlines()
+    for at, start in enumerate(path):
+        if at and f"{TRAILER}{study.name}/{start.id}" not in said:
+            continue
+        tree, conflicts = repo.merge(str(start.commit), str(experiment.commit), onto)
+        if tree == repo.tree_of(onto):
+            raise PevoError(
+                f"The branch has the change of {experiment.id} already.", "there is nothing to do."
+            )
+        if not conflicts:
+            return Placed(onto, start, path[at + 1 :], tree)
+    raise PevoError(
+        f"{experiment.id} conflicts with the branch, in {listing(conflicts)}. Nothing was changed.",
+        f"{base_first(study, experiment, onto)}pevo optimize --follow HEAD tries its steps on the new code. "
+        "Or take it with pevo ship --as-is, and resolve the conflict when you merge.",
+    )
+
+
+def base_first(study: Study, experiment: Experiment, onto: str) -> str:
+    """Advice, if the branch lacks the study's base, as it does after an import."""
+    base = str(study.path_to(experiment)[0].commit)
+    if study.repo.is_ancestor(base, onto):
+        return ""
+    return f"the branch lacks the study's base. If it needs that, merge that first: git merge {base[:12]}. "
+
+
+def commits_for(study: Study, placed: Placed, tree: str) -> tuple[str, list[Experiment]]:
+    """A commit for each step that has something left in `tree`. Returns the last, and those steps.
+
+    A step that does not apply on its own goes into the next, and so does all but the tuner's last setting.
+    """
+    repo, tip, shipped = study.repo, placed.onto, []
+    kept = {change.path for change in repo.changes(placed.onto, tree)}
+
+    def narrowed(state: str) -> str:
+        others = (change for change in repo.changes(placed.onto, state) if change.path not in kept)
+        return repo.with_entries(state, {one.path: (one.old_mode, one.old_blob) for one in others})
+
+    for step, following in zip(placed.steps, [*placed.steps[1:], None], strict=True):
+        state: str | None = tree
+        if following:
+            whole = repo.transplant(str(placed.start.commit), str(step.commit), placed.onto)
+            state = whole and repo.transplant(narrowed(placed.tree), tree, narrowed(whole))
+        if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
+            continue
+        same = (state, tip, idea_of(step)) == (step.tree, repo.resolve(f"{step.commit}^"), step.hypothesis)
+        message = f"{idea_of(step)}\n\n{TRAILER}{study.name}/{step.id}\n"
+        tip = str(step.commit) if same and step.agent != "evo" else repo.commit(state, tip, message)
+        shipped.append(step)
+    return tip, shipped

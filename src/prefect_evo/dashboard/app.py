@@ -1,0 +1,82 @@
+"""The page and its routes, on loopback and behind a token."""
+
+import secrets
+import socket
+import sqlite3
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.dashboard.api import Roots, routes
+from prefect_evo.hooks import repos
+from prefect_evo.service.origins import guarded
+from prefect_evo.service.server import dashboard_token
+
+LARGEST_REQUEST = 100_000
+_STATIC = Path(__file__).with_name("static")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def create_app(roots: Roots, token: str) -> ASGIApp:
+    """The token is never put in a cookie, which the browser would send to every port of this machine."""
+    app = FastAPI(openapi_url=None)
+
+    @app.middleware("http")
+    async def admit(request: Request, onward: Callable[[Request], Awaitable[Response]]) -> Response:
+        given = request.headers.get("authorization", "").removeprefix("Bearer ") or request.query_params.get(
+            "token", ""
+        )
+        if not (
+            request.url.path.startswith("/static/") or secrets.compare_digest(given.encode(), token.encode())
+        ):
+            return PlainTextResponse("Open the link that pevo dashboard or pevo up printed.", 401)
+        if int(request.headers.get("content-length", 0)) > LARGEST_REQUEST:
+            return JSONResponse({"error": "That is over 100 kB.\nFix: send less text."}, 413)
+        response = await onward(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.exception_handler(PevoError)
+    @app.exception_handler(OSError)
+    @app.exception_handler(sqlite3.Error)
+    def refuse(request: Request, error: Exception) -> Response:
+        return JSONResponse({"error": str(error)}, 400)
+
+    @app.exception_handler(RequestValidationError)
+    def explain(request: Request, error: RequestValidationError) -> Response:
+        problem = error.errors()[0]
+        return JSONResponse({"error": f"{problem['loc'][-1]}: {problem['msg']}"}, 400)
+
+    @app.get("/")
+    def page() -> Response:
+        return FileResponse(_STATIC / "index.html")
+
+    app.include_router(routes(roots), prefix="/api")
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    return guarded(app)
+
+
+def serve(listener: socket.socket, roots: Roots) -> None:
+    app = create_app(roots, dashboard_token())
+    uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1)).run([listener])
+
+
+if __name__ == "__main__":  # As a child of `pevo up`, whose own repository comes first.
+    port, first = sys.argv[1:]
+    serve(
+        socket.create_server(("127.0.0.1", int(port))),
+        lambda: sorted(repos.registered(), key=lambda root: root != first),
+    )
