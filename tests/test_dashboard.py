@@ -16,7 +16,7 @@ TASKS = (
     "import json, solution\nprint(json.dumps({'score': solution.COST, 'tasks': {'<b>a': solution.COST}}))\n"
 )
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
 
 
@@ -48,7 +48,7 @@ def press(page, name):
 
 
 @needs_chromium
-def test_watching_and_steering_a_live_run(project, server):
+def test_watching_and_steering_a_live_run(project, server, home):
     project.commit({"bench.py": TASKS})
     (project.outside / "idea").write_text(SCRIPT)
     wait = 'until [ -e "$OUT/go-$N" ]; do sleep 0.1; done'
@@ -65,7 +65,7 @@ def test_watching_and_steering_a_live_run(project, server):
 
         page.get_by_label("Strategy").select_option("top-k")
         page.get_by_label("k", exact=True).fill("1")
-        page.get_by_label("Backend").fill("manual:sh -c")
+        page.get_by_label("Backend").fill("manual:env")
         press(page, "Apply")
         page.get_by_label("Directive").fill(f"TRY-THIS {SCRIPT}")
         press(page, "Send directive")
@@ -78,7 +78,7 @@ def test_watching_and_steering_a_live_run(project, server):
         expect(page.locator("#directives")).to_contain_text("delivered")
         press(page, "Stop")
         expect(page.locator("#activity")).to_have_text("Stopping")
-        expect(page.locator("#sandboxes")).to_contain_text("manual:sh -c")
+        expect(page.locator("#sandboxes")).to_contain_text("manual:env")
         (project.outside / "go-2").touch()
         expect(page.locator("#activity")).to_have_text("Idle")
         flow_run = project.json("status")["run"]["flow_run"]

@@ -17,7 +17,7 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"
 def test_commands_flags_and_links_exist(page, capsys):
     text = page.read_text()
     for command, rest in re.findall(
-        r"(?:`|^|run |v1 )pevo (gate \w+|provider \w+|config (?:get|set|unset)|(?!sends)[a-z]+)([^`\n]*)",
+        r"(?:`|^|run |v1 )pevo ((?:gate|import|provider) \w+|config (?:get|set|unset)|(?!sends)[a-z]+)([^`\n]*)",
         text,
         re.M,
     ):

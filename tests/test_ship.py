@@ -48,7 +48,7 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
     assert project.json("ship")["branch"] == branch
     assert "UNUSED" in project.git("show", project.json("ship", "--keep-all")["branch"] + ":solution.py")
     project.git("merge", "-q", "--ff-only", branch)
-    assert "its gain is gone" in project.refused("ship")
+    assert "has the change of exp-0002 already" in project.refused("ship")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import { byId, dot, empty, figure, fill, svg } from "./dom.js";
 
-const HEIGHT = 230, TOP = 12, BOTTOM = 204, MOST_DOTS = 1500;
+const HEIGHT = 230, TOP = 12, BOTTOM = 204, MOST_DOTS = 1000;
 
 function ticks(low, high, wanted) {
   const rough = (high - low) / wanted, power = 10 ** Math.floor(Math.log10(rough));
@@ -24,7 +24,7 @@ export function drawChart(nodes, margins, goal) {
   const scores = [...levels, ...scored.map((node) => node.score)];
   const range = (values) => values.reduce(([least, most], one) => [Math.min(least, one), Math.max(most, one)], [Infinity, -Infinity]);
   const [[least, most], [lowest, highest]] = [range(levels), range(scores)];
-  const reach = most - least || highest - lowest || Math.abs(most) || 1; // A dot far outside it sits at the edge.
+  const reach = most - least || highest - lowest || Math.abs(most) || 1; // A dot far outside it sits hollow at the edge.
   const low = Math.max(lowest, least - reach / 2) - reach / 20, high = Math.min(highest, most + reach / 2) + reach / 20;
   const levelTicks = ticks(low, high, 5);
   const width = byId("chart").clientWidth, right = width - 14;
@@ -56,7 +56,7 @@ export function drawChart(nodes, margins, goal) {
       noisy && svg("polygon", { class: "band", points: [...stairs(1), ...stairs(-1).reverse()].join(" ") }),
       others
         .filter((_, at) => at % stride === 0)
-        .map((node) => dot(node, { class: "faint", cx: x(position(node)), cy: y(node.score), r: others.length > 400 ? 2 : 3.5 })),
+        .map((node) => dot(node, { class: node.score < low || node.score > high ? "beyond" : "faint", cx: x(position(node)), cy: y(node.score), r: others.length > 400 ? 2 : 3.5 })),
       svg("polyline", { class: "best", points: stairs(0).join(" ") }),
       wins.map((win) => dot(win, { cx: x(position(win)), cy: y(win.standing), r: wins.length > 80 ? 2.5 : 5 })),
     ),

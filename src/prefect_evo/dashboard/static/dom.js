@@ -43,21 +43,19 @@ export const table = (headings, rows) =>
     rows.map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))),
   );
 
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+
 export function figure(value, digits = 5) {
   if (value == null) return "–";
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e15)) return value.toExponential(digits - 2);
-  return value.toLocaleString("en-US", size >= 1000 ? { maximumFractionDigits: 1 } : { maximumSignificantDigits: digits });
+  return size >= 1000 ? GROUPED.format(value) : String(Number(value.toPrecision(digits)));
 }
 
 export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export const dot = (node, properties) =>
-  svg(
-    "circle",
-    { "data-open": node.id, ...properties, class: `${node.status} ${properties.class ?? ""}` },
-    svg("title", {}, `${node.id}, ${node.status}, ${figure(node.score)}\n${node.hypothesis}`),
-  );
+  svg("circle", { "data-open": node.id, ...properties, class: `${node.status} ${properties.class ?? ""}` });
 
 let toastTimer;
 

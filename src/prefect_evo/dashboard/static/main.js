@@ -2,7 +2,7 @@
 
 import { chosen, get, request } from "./api.js";
 import { drawChart } from "./chart.js";
-import { STATUSES, byId, fill, html, toast } from "./dom.js";
+import { STATUSES, byId, figure, fill, html, svg, toast } from "./dom.js";
 import { openComparison, openExperiment, opened } from "./drawer.js";
 import { drawHeat } from "./heat.js";
 import { drawList, matching, ticked } from "./list.js";
@@ -31,7 +31,7 @@ async function chooseStudy() {
   const first = studies.find((one) => ["repo", "study"].every((key) => [null, one[key]].includes(wanted.get(key)))) ?? studies[0];
   const name = (one) => `${one.repo.split("/").at(-1)}${one.study === "default" ? "" : ` / ${one.study}`}`;
   fill(byId("study"), studies.map((one, at) => html("option", { value: at, selected: one === first }, name(one))));
-  byId("study").hidden = byId("activity").hidden = byId("study-view").hidden = !first;
+  byId("study").hidden = byId("activity").hidden = !first;
   byId("welcome").hidden = Boolean(first);
   alerts(all.map((one) => one.problem));
   if (first) document.title = `${name(Object.assign(chosen, first))} · pevo`;
@@ -43,6 +43,7 @@ async function update() {
   state = await get("state", { known: state?.revision ?? "" });
   const failed = state.run?.stop === "error" && `The last run ended with an error: ${state.run.stop_reason}`;
   alerts([state.problem, state.start_error || failed], state.caveats);
+  byId("study-view").hidden = false;
   byId("report").hidden = !state.baseline;
   drawSummary(state);
   drawSteering(state);
@@ -98,6 +99,11 @@ document.addEventListener("changed", () => refresh().then(() => opened && openEx
 document.addEventListener("click", (event) => {
   const name = event.target.closest("[data-open]")?.dataset.open;
   if (name) openExperiment(name);
+});
+
+document.addEventListener("pointerover", ({ target }) => {
+  const node = target.matches("circle:empty") && tree.nodes.find((one) => one.id === target.dataset.open);
+  if (node) target.append(svg("title", {}, `${node.id}, ${node.status}, ${figure(node.score)}\n${node.hypothesis}`));
 });
 
 setTheme(localStorage.theme);

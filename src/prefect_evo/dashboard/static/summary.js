@@ -8,13 +8,14 @@ const bar = (parts) => html("div", { class: "bar" }, parts.map(([tone, share]) =
 const dollars = (amount) => `$${amount.toFixed(amount && amount < 0.1 ? 4 : 2)}`;
 const price = (spent) => (spent.tokens ? `${count(spent.tokens, "token")}${spent.dollars == null ? "" : `, ${dollars(spent.dollars)}`}` : "no known cost");
 
-function gainCard({ headline, baseline, best, standing }) {
+function gainCard({ headline, baseline, best, standing, noise }) {
   if (!best.parent) return card("Gain", "None yet", "", hint("No change has proved better"));
   const scale = Math.abs(headline?.baseline_score ?? baseline.score);
   const amount = (gain) => (scale ? `${figure((100 * gain) / scale, 3)}%` : figure(gain));
   if (!headline) return card("Gain so far", amount(Math.abs(standing - baseline.score)), "", hint("Not yet confirmed on fresh runs"));
   const confirmed = (headline.low ?? headline.gain) > 0;
-  const evidence = headline.low != null ? `95% interval ${amount(headline.low)} to ${amount(headline.high)}` : headline.pairs ? "From one fresh pair of runs" : "From single runs";
+  const fresh = noise.noisy ? "From one fresh pair of runs" : "The same on fresh runs";
+  const evidence = headline.low != null ? `95% interval ${amount(headline.low)} to ${amount(headline.high)}` : headline.pairs ? fresh : "From single runs";
   return card(confirmed ? "Gain" : "Gain, not confirmed", amount(headline.gain), confirmed ? "kept" : "rejected", hint(evidence));
 }
 
