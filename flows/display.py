@@ -40,10 +40,11 @@ def showing(run: LiveRun) -> Iterator[None]:
     changed.set()
 
     def refresh() -> None:
-        while not done.wait(REFRESH_SECONDS):
-            if changed.is_set():
-                changed.clear()
-                _publish(run, published)
+        with _impatient():
+            while not done.wait(REFRESH_SECONDS):
+                if changed.is_set():
+                    changed.clear()
+                    _publish(run, published)
 
     refresher = threading.Thread(target=contextvars.copy_context().run, args=(refresh,), daemon=True)
     refresher.start()
@@ -81,11 +82,18 @@ def _emit(event: Event) -> None:
 def _server() -> Iterator[SyncPrefectClient]:
     """The work outlasts the server, so nothing here waits long for it or fails with it."""
     with (
-        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1}),
+        _impatient(),
         get_client(sync_client=True) as client,
         contextlib.suppress(httpx.HTTPError, ObjectNotFound),
     ):
         yield client
+
+
+def _impatient() -> contextlib.AbstractContextManager[object]:
+    """New settings take Prefect a tenth of a second, so they are not made twice."""
+    if get_current_settings().client.max_retries == 1:
+        return contextlib.nullcontext()
+    return temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1})
 
 
 def _publish(run: LiveRun, published: dict[str, tuple[UUID, object]]) -> None:

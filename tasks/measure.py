@@ -21,6 +21,8 @@ def _in_stages(job: Job, machine: Machine) -> Evidence:
             benchmark(trial)
         elif stage == "holdout":
             hold_out(trial)
-        else:
+        elif job.gates:
             gate(trial, stage)
+        else:  # Only the workspace is made ready, which is not worth a task run.
+            trial.take(stage)
     return trial.evidence

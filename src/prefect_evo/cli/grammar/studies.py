@@ -63,7 +63,7 @@ def _optimize(command: Command) -> None:
     backends = "worktree (default), pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona, ray:ADDRESS"
     flag("--backend", metavar="SPEC", help=f"where to measure: {backends}, dask:ADDRESS or block:TYPE/NAME")
     flag("--sandboxes", metavar="N", type=int, help="the most at once (default: as many as are needed)")
-    strategies = "argmax, top-k, epsilon-greedy, softmax, pareto-per-task (default) or weighted"
+    strategies = "argmax (default), top-k, epsilon-greedy, softmax, pareto-per-task or weighted"
     flag("--strategy", metavar="NAME", help=strategies)
     flag("--stall", metavar="N", type=int, help="stop after N without a new best; 0 never does (default 15)")
     flag("--seed", metavar="N", type=int, help="makes the search's choices repeatable")

@@ -134,7 +134,7 @@ class Search(Section):
     sandboxes: int | None = Field(None, ge=1, le=512)
     seed: int | None = Field(None, ge=0, lt=2**63)
 
-    strategy: Annotated[StrategyName, BeforeValidator(_keyword)] = "pareto-per-task"
+    strategy: Annotated[StrategyName, BeforeValidator(_keyword)] = "argmax"
     k: int = Field(5, ge=1)
     epsilon: float = Field(0.1, ge=0, le=1)
     temperature: float = Field(0.5, gt=0)

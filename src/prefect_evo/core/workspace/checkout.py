@@ -11,8 +11,9 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from prefect_evo.core.errors import PevoError, WorkspaceLost
@@ -133,13 +134,14 @@ class Checkout:
         (own / "objects/info/alternates").write_bytes(bytes(self.repo.git_dir / "objects") + b"\n")
         (own / "HEAD").write_text(f"{commit}\n")
         (own / "config").write_text(_CONFIG.format(object_format(commit)))
-        (own / "packed-refs").write_bytes(self._tags)
+        (own / "packed-refs").write_bytes(_tags(self.repo, int(time.monotonic() // 60)))
         (own / ORIGIN_FILE).write_bytes(bytes(self.repo.root))
         shutil.copy2(self._index, own / "index")
         if (self.repo.git_dir / "shallow").exists():
             shutil.copy(self.repo.git_dir / "shallow", own)
 
-    @cached_property
-    def _tags(self) -> bytes:
-        """Builds often take their version from `git describe`."""
-        return self.repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+
+@lru_cache(maxsize=16)
+def _tags(repo: Repo, minute: int) -> bytes:
+    """Builds often take their version from `git describe`."""
+    return repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")

@@ -1,0 +1,143 @@
+"""Which way of searching finds most, in a seeded simulation: python benchmarks/strategies.py [SEEDS]
+
+The choice of parent and the noisy verdict are the loop's own code. The agent tries a random new edit.
+"""
+
+import heapq
+import random
+import sys
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+from typing import get_args
+
+from landscapes import LANDSCAPES, SITES, Landscape, Program
+
+from prefect_evo.core.config.schema import Search, StrategyName
+from prefect_evo.core.measure import statistics
+from prefect_evo.core.search.strategies import Candidate, choose
+
+SIZES = ((30, 2), (100, 8))
+"""Experiments, and how many are in flight."""
+
+
+@dataclass(eq=False)
+class Node:
+    program: Program
+    score: float
+    tasks: dict[str, float]
+    tried: set[int] = field(default_factory=set)
+    has_kept_child: bool = False
+
+
+class Simulation:
+    def __init__(self, landscape: Landscape, rng: random.Random) -> None:
+        self.landscape, self.rng, self.runs = landscape, rng, 0
+        self.kept = [Node(frozenset(), 0.0, landscape.tasks(frozenset()))]
+
+    @property
+    def best(self) -> Node:
+        return max(self.kept, key=lambda node: node.score)
+
+    def read(self, program: Program) -> float:
+        self.runs += 1
+        return self.landscape.value(program) + self.rng.gauss(0, self.landscape.noise)
+
+    def pick(self, among: list[Node], search: Search) -> Node:
+        candidates = [
+            Candidate(str(at), one.score, one.tasks, len(one.tried)) for at, one in enumerate(among)
+        ]
+        return among[int(choose(candidates, search, self.rng))]
+
+    def edit(self, parent: Node) -> Program:
+        site = self.rng.choice(sorted({*range(SITES)} - parent.program - parent.tried))
+        parent.tried.add(site)
+        return parent.program | {site}
+
+    def keep(self, parent: Node, program: Program, score: float) -> None:
+        parent.has_kept_child = True
+        self.kept.append(Node(program, score, self.landscape.tasks(program)))
+
+    def judge(self, parent: Node, program: Program) -> None:
+        gain = (screened := self.read(program)) - parent.score
+        if self.landscape.noise:
+            draws = (lambda: self.read(program)), (lambda: self.read(parent.program))
+            found = statistics.compare(
+                screened, *draws, parent_score=parent.score, spread=self.landscape.noise, rng=self.rng
+            )
+            gain = fmean(found.gains) if found.better else 0
+        if gain > 1e-9:
+            self.keep(parent, program, parent.score + gain)
+
+    def by_pevo(self, experiments: int, parallel: int, strategy: StrategyName, *, combine: bool) -> None:
+        """No rounds. A merge needs no agent, so it takes a tenth of the time, but uses up an experiment."""
+        flight: list[tuple[float, int, bool, Node, Program]] = []
+        clock, merged, search = 0.0, set(), Search(strategy=strategy)
+        for number in range(experiments + parallel):
+            if number >= parallel:
+                clock, _, _, parent, program = heapq.heappop(flight)
+                self.judge(parent, program)
+            if number >= experiments:
+                continue
+            best, may_merge = self.best, combine and not any(entry[2] for entry in flight)
+            wins = [
+                one for one in self.kept if may_merge and one not in merged and one.program - best.program
+            ]
+            if wins := [one for one in wins if best.program - one.program]:
+                merged.add(win := max(wins, key=lambda one: one.score))
+                heapq.heappush(flight, (clock + 0.1, number, True, best, best.program | win.program))
+            else:
+                parent, ends = self.pick(self.kept, search), clock + self.rng.lognormvariate(0, 0.5)
+                heapq.heappush(flight, (ends, number, False, parent, self.edit(parent)))
+
+    def by_evos_rule(self, experiments: int, parallel: int) -> None:
+        """Rounds, one reading, ties kept, and a choice by task among the kept nodes without a kept child."""
+        self.kept[0].score, search = self.read(frozenset()), Search(strategy="pareto-per-task")
+        for done in range(0, experiments, parallel):
+            leaves = [one for one in self.kept if not one.has_kept_child]
+            for parent in [self.pick(leaves, search) for _ in range(min(parallel, experiments - done))]:
+                if (score := self.read(program := self.edit(parent))) >= parent.score:
+                    self.keep(parent, program, score)
+
+
+def outcome(
+    problem: str, seed: int, size: tuple[int, int], way: tuple[StrategyName, bool] | None
+) -> tuple[float, ...]:
+    """The true value of what it calls its best, what it says that is worth, and its benchmark runs."""
+    landscape = LANDSCAPES[problem](random.Random(f"{problem} {seed}"))
+    simulation = Simulation(landscape, random.Random(seed))
+    if way:
+        simulation.by_pevo(*size, way[0], combine=way[1])
+    else:
+        simulation.by_evos_rule(*size)
+    best = simulation.best
+    return landscape.value(best.program), best.score - simulation.kept[0].score, simulation.runs
+
+
+def main(seeds: int) -> None:
+    ways = [None, *((name, combine) for combine in (True, False) for name in get_args(StrategyName))]
+    for size in SIZES:
+        print(
+            f"\n| {size[0]} experiments, {size[1]} at once | {' | '.join(LANDSCAPES)} | against evo's rule |"
+        )
+        print("|---" * (len(LANDSCAPES) + 2) + "|")
+        base, errors = [], []
+        for way in ways:
+            found = [
+                list(zip(*(outcome(one, seed, size, way) for seed in range(seeds)), strict=True))
+                for one in LANDSCAPES
+            ]
+            means = [fmean(true) for true, _, _ in found]
+            errors += [stdev(true) / seeds**0.5 / fmean(true) for true, _, _ in found]
+            base = base or means
+            name = f"`{way[0]}`{', combining' * way[1]}" if way else "evo's rule"
+            ratio = fmean(ours / theirs for ours, theirs in zip(means, base, strict=True))
+            print(f"| {name} | {' | '.join(f'{mean:.2f}' for mean in means)} | {ratio:.2f} |")
+            print(
+                f"{name}, noisy: says {fmean(found[-1][1]):.2f}, {fmean(found[-1][2]):.0f} runs",
+                file=sys.stderr,
+            )
+        print(f"The standard error is at most {max(errors):.1%}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 300)

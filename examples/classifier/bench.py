@@ -1,0 +1,3 @@
+from grading import grade
+
+grade(seed=1)

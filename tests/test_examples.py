@@ -1,0 +1,52 @@
+"""Each example, copied as its page says."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+from support.model import after, call
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def copy(project, name):
+    project.git("rm", "-qr", ".")
+    shutil.copytree(
+        EXAMPLES / name, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    project.commit({})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["checksum", "classifier", "shellsort"])
+def test_the_tuner_improves_it_and_it_ships(project, name):
+    copy(project, name)
+    status = project.json("optimize", "--experiments", 5, "--parallel", 1, "--seed", 1)
+    assert (status["noise"]["noisy"], status["caveats"]) == (name == "checksum", [])
+    assert bool(project.json("show", "best")["tasks"]) == (name == "classifier")
+    shipment = project.json("ship")
+    assert shipment["headline"]["gain"] > 0
+    assert bool(shipment["holdout"]) == (name == "classifier")
+
+
+@pytest.mark.slow
+def test_circle_packing_keeps_a_better_packing(project, model):
+    copy(project, "circle-packing")
+    model.edit = after(call("edit_file", path="packing.py", old="0.0833", new="0.08333"))
+    status = project.json("optimize", "--agent", "model:openai:big", "--experiments", 1)
+    assert (status["baseline"]["score"], status["best"]["score"]) == pytest.approx((2.1658, 26 * 0.08333))
+
+
+def test_the_circle_checker_has_no_slack():
+    check = runpy.run_path(EXAMPLES / "circle-packing/evaluator.py")["sum_of_radii"]
+    points = [[0.0, 0.0, 0.0]] * 24
+    assert check([[0.25, 0.5, 0.25], [0.75, 0.5, 0.25], *points]) == 0.5
+    for circle in (
+        [0.75 - 1e-16, 0.5, 0.25],
+        [0.75 + 1e-16, 0.5, 0.25],
+        [0.9, 0.9, -1],
+        [0.9, 0.9, float("nan")],
+    ):
+        with pytest.raises(ValueError, match=r"overlap|not inside|NaN"):
+            check([[0.25, 0.5, 0.25], circle, *points])
