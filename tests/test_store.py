@@ -1,7 +1,10 @@
 """What a release stored opens in every later one."""
 
 import contextlib
+import json
+import shutil
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -62,3 +65,24 @@ def test_a_later_format_is_refused_and_left_alone(bare):
     before = bare.stored_bytes()
     assert "upgrade prefect-evo" in bare.refused("status")
     assert bare.stored_bytes() == before
+
+
+def test_a_whole_stored_study_is_read_extended_and_shipped(project):
+    stored = DUMPS / "study-3"
+    history = (stored / "repo.fast-export").read_bytes()
+    subprocess.run(["git", "fast-import", "--force", "--quiet"], input=history, check=True)
+    project.git("reset", "-q", "--hard")
+    restore(project, (stored / "store.sql").read_text())
+    shutil.copytree(stored / "evidence", project.root / ".git/pevo/studies/default", dirs_exist_ok=True)
+
+    status, then = project.json("status"), json.loads((stored / "status.json").read_text())
+    assert [
+        {key: new[key] for key in old} for new, old in zip(status["experiments"], then, strict=True)
+    ] == then
+    assert project.json("show", "best")["merged"] == "exp-0002"
+    assert project.json("logs", "best")["attempt-1/benchmark.exp-0003.log"] == "30\n"
+    assert project.json("report")["holdout"] == {"baseline": 100, "score": 30}
+    (extended,) = project.optimize("echo 5 > a")
+    assert (extended["epoch"], extended["parent"], extended["score"]) == (1, "exp-0003", 25)
+    assert "A remark" in project.brief(5)
+    assert project.json("ship")["headline"]["gain"] == 75

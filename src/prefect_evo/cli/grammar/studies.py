@@ -116,7 +116,8 @@ def _shipping(command: Command) -> None:
     flag("-o", "--output", metavar="FILE", help="write it here")
     flag("--publish", action="store_true", help="also keep it as an artifact in Prefect")
 
-    flag = command("ship", "ship:ship", "trim a win, measure it again, and put it on a branch").add_argument
+    summary = "trim a win, measure it again, and put it on a branch"
+    flag = command("ship", "ship:ship", summary, users_only=True).add_argument
     flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
     flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
     flag("--onto", metavar="BRANCH", default="HEAD", help="what it is meant for (default: HEAD)")

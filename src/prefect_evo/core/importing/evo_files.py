@@ -59,7 +59,6 @@ class Graph(BaseModel):
 
 
 class Config(BaseModel):
-    project_name: str | None = None
     target: str | None = None
     benchmark: str
     gate: str | None = None
