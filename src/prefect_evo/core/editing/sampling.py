@@ -43,7 +43,8 @@ def suggest(
     search = optuna.create_study(
         direction="maximize" if epoch.config["goal"] == "max" else "minimize", sampler=sampler
     )
-    for experiment, values in past[:_REMEMBERED]:
+    # Oldest first, since Optuna gives old trials less weight.
+    for experiment, values in sorted(past[:_REMEMBERED], key=lambda one: one[0].number):
         with contextlib.suppress(ValueError):  # Its values lie outside the ranges as they are now.
             search.add_trial(_trial(experiment, values, space))
     tried = [values for _, values in past]
