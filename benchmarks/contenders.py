@@ -1,7 +1,6 @@
 """One job for four tools: an instant agent writes a number for the benchmark to print. Each fifth wins."""
 
 import json
-import os
 import resource
 import subprocess
 import sys
@@ -63,25 +62,14 @@ class Contender(ABC):
         for command in ("init -q -b main", "config gc.auto 0", "add .", "commit -qm Start"):
             run("git", *command.split(), cwd=root)
 
+    def each(self, count: int) -> Cost:
+        return Cost(*(part / count for part in timed(lambda: self.experiments(count))))
+
     @abstractmethod
     def experiments(self, count: int) -> None: ...
 
-    def each(self, count: int) -> Cost:
-        return Cost(*(part / count for part in self.spend(count)))
 
-    def spend(self, count: int) -> Cost:
-        return timed(lambda: self.experiments(count))
-
-
-class Looping(Contender):
-    """It runs many in one process, so a short run is taken from a long one."""
-
-    def each(self, count: int) -> Cost:
-        short, long = self.spend(5), self.spend(5 + count)
-        return Cost(*((more - less) / count for less, more in zip(short, long, strict=True)))
-
-
-class Pevo(Looping):
+class Pevo(Contender):
     def __init__(self, root: Path, files: int, server: psutil.Process, parallel: int = 1) -> None:
         super().__init__(root, files)
         self._server, self._parallel, self.peak_megabytes = server, parallel, 0.0
@@ -94,25 +82,29 @@ class Pevo(Looping):
             f"--agent={AGENT}",
             cwd=root,
         )
-        self.experiments(10)
+        self.experiments(5)
 
     def experiments(self, count: int) -> None:
-        flags = f"--experiments={count}", f"--parallel={self._parallel}", "--stall=0"
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        _, status, usage = os.wait4(
-            subprocess.Popen([*PEVO, "optimize", *flags], cwd=self.root, **quiet).pid, 0
-        )
-        assert status == 0
-        self.peak_megabytes = usage.ru_maxrss / 1024
+        run(*self._command(count), cwd=self.root)
 
-    def spend(self, count: int) -> Cost:
-        before = sum(self._server.cpu_times()[:2])
-        cost = super().spend(count)
-        time.sleep(1.2)  # It records in batches, each second.
-        while self._server.cpu_percent(0.4) > 15:
-            pass
-        server = sum(self._server.cpu_times()[:2]) - before
-        return Cost(cost.wall, cost.cpu + server, server)
+    def each(self, count: int) -> Cost:
+        """From one verdict of a run to a later one, so that its start and its end play no part."""
+        meters = []
+        with psutil.Popen(
+            self._command(count + 7), cwd=self.root, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
+        ) as flow:
+            for line in flow.stderr:
+                if line.startswith(b"exp-"):
+                    server = sum(self._server.cpu_times()[:2])
+                    meters.append((time.perf_counter(), sum(flow.cpu_times()[:4]) + server, server))
+                    self.peak_megabytes = max(self.peak_megabytes, flow.memory_info().rss / 2**20)
+        assert flow.returncode == 0
+        return Cost(
+            *((last - first) / count for first, last in zip(meters[4], meters[4 + count], strict=True))
+        )
+
+    def _command(self, count: int) -> list[str]:
+        return [*PEVO, "optimize", f"--experiments={count}", f"--parallel={self._parallel}", "--stall=0"]
 
 
 class RealEvo(Contender):
@@ -146,8 +138,13 @@ class BareGit(Contender):
         self.done += count
 
 
-class OpenEvolve(Looping):
+class OpenEvolve(Contender):
     """Its agent is a scripted server, whose CPU is not counted."""
+
+    def each(self, count: int) -> Cost:
+        """A short run is taken from a long one."""
+        short, long = timed(lambda: self.experiments(1)), timed(lambda: self.experiments(1 + count))
+        return Cost(*((more - less) / count for less, more in zip(short, long, strict=True)))
 
     def experiments(self, count: int) -> None:
         (self.root / "program.py").write_text("COST = 100\n")

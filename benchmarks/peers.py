@@ -40,9 +40,9 @@ class Tables:
     def small(self) -> None:
         ours, _, evo, *_ = self._costs(
             {
-                "pevo, 10 files": (self._pevo("small", 10), 60),
-                "pevo with `--parallel 2`": (self._pevo("twice", 10, parallel=2), 60),
-                "evo": (RealEvo(self._out / "evo", 10), 10),
+                "pevo, 10 files": (self._pevo("small", 10), 40),
+                "pevo with `--parallel 2`": (self._pevo("twice", 10, parallel=2), 40),
+                "evo": (RealEvo(self._out / "evo", 10), 5),
                 "bare git": (BareGit(self._out / "git", 10), 50),
                 "OpenEvolve, which does no git work": (OpenEvolve(self._out / "openevolve", 2), 100),
             }
@@ -53,9 +53,9 @@ class Tables:
     def large(self) -> None:
         ours, evo, _ = self._costs(
             {
-                "pevo, 20,000 files": (self._pevo("large", 20_000), 20),
+                "pevo, 20,000 files": (self._pevo("large", 20_000), 10),
                 "evo, 20,000 files": (RealEvo(self._out / "evo-large", 20_000), 5),
-                "bare git, 20,000 files": (BareGit(self._out / "git-large", 20_000), 10),
+                "bare git, 20,000 files": (BareGit(self._out / "git-large", 20_000), 5),
             }
         )
         self._at_most("wall time against evo's, 20,000 files", 0.2, ours.wall / evo.wall)
@@ -64,17 +64,17 @@ class Tables:
         few, many = self._pevo("few", 10), self._pevo("many", 10)
         grow(few.root, 50)
         grow(many.root, 5000)
-        young, old = self._costs({"pevo, from 50 in the tree": (few, 40), "pevo, from 5,000": (many, 40)})
+        young, old = self._costs({"pevo, from 50 in the tree": (few, 30), "pevo, from 5,000": (many, 30)})
         self._at_most("wall time at 5,000 experiments against 50", 1.2, old.wall / young.wall)
         self._at_most("CPU, the same", 1.2, old.cpu / young.cpu)
         self._at_most("peak memory, the same", 1.5, many.peak_megabytes / few.peak_megabytes)
 
     def quick(self) -> None:
         ours, theirs = self._pevo("quick", 10), RealEvo(self._out / "evo-quick", 10)
-        theirs.experiments(10)
+        theirs.experiments(5)
         for word in ("status", "--help"):
             calls = (lambda word=word: run(*PEVO, word, cwd=ours.root)), (lambda word=word: theirs.evo(word))
-            mine, evos = map(median, interleaved(15, *(lambda call=call: timed(call).wall for call in calls)))
+            mine, evos = map(median, interleaved(9, *(lambda call=call: timed(call).wall for call in calls)))
             self._at_most(f"`pevo {word}` against evo's", 1, mine / evos, f"{mine:.2f} s against {evos:.2f}")
         load = (sys.executable, "-c", "from prefect import flow")
         measures = (
@@ -133,6 +133,7 @@ def main(parts: list[str]) -> None:
         for part in parts or ("small", "large", "deep", "quick", "slots", "demo"):
             print(part, file=sys.stderr)
             getattr(tables, part)()
+            print(*tables.targets[2:], *tables.costs[2:], sep="\n", file=sys.stderr)
     print(text := "\n".join([*tables.targets, "", *tables.costs]))
     if not parts:
         PAGE.write_text(

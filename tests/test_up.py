@@ -22,6 +22,7 @@ def study(offline, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(offline.outside / "prefect"))
     offline.init("--agent", offline.agent(otherwise=cost("$((80 - N))")))
     offline.ok("config", "set", "search.experiments", 1)
+    offline.ok("config", "set", "search.combine", "false")
     return offline
 
 
