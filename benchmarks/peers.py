@@ -3,6 +3,7 @@
 First run `bash tests/install-peers.sh all`. With names, only those parts run, and nothing is written.
 """
 
+import compileall
 import contextlib
 import os
 import re
@@ -128,6 +129,8 @@ def pevo_up() -> Iterator[psutil.Process]:
 
 def main(parts: list[str]) -> None:
     os.environ |= IDENTITY
+    for folder in ("src", "blocks", "tasks", "flows", "hooks"):  # The peers have their bytecode too.
+        compileall.compile_dir(PAGE.parent.parent / folder, quiet=1)
     with scratch_repo({"file": ""}) as out, pevo_up() as server:
         tables = Tables(out, server)
         for part in parts or ("small", "large", "deep", "quick", "slots", "demo"):

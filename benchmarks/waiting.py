@@ -55,7 +55,7 @@ def first_demo(home: Path) -> tuple[float, float]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("PREFECT_", "PEVO_", "XDG_"))
+        if not name.startswith(("PREFECT_", "PEVO_", "XDG_", "PYTHON"))
     }
     began = time.perf_counter()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

@@ -1,5 +1,6 @@
 """Bringing wins from other branches into the best, one at a time, so that each must earn its place."""
 
+import json
 import re
 from collections.abc import Callable
 
@@ -14,7 +15,8 @@ _NEAREST = 20
 # The tuner's wins are left out: each sets every constant.
 _UNTRIED = """status = 'kept' AND epoch = :epoch AND parent IS NOT NULL AND constants = '{}' AND id NOT IN (
     SELECT win FROM merges JOIN experiments ON (merges.study, experiment) = (experiments.study, id)
-    WHERE merges.study = :study AND status != 'interrupted')"""
+    WHERE merges.study = :study AND status != 'interrupted'
+    UNION SELECT value FROM json_each(:known))"""
 _IN_FLIGHT = """status = 'running' AND id IN (
     SELECT experiment FROM merges WHERE study = :study AND start IS NULL)"""
 _RECENT_CONFLICT = """start IS NOT NULL AND experiment IN (
@@ -38,9 +40,8 @@ class Combiner:
         if not run.config.search.combine or study.db.first(Experiment, _IN_FLIGHT):
             return None
         order = f"standing {'DESC' if run.config.goal == 'max' else 'ASC'}, number"
-        known = study.contained_in(best) | self._spent
-        untried = study.db.select(Experiment, _UNTRIED, order, len(known) + _NEAREST, epoch=best.epoch)
-        wins = [win for win in untried if win.id not in known][:_NEAREST]
+        known = json.dumps([*study.contained_in(best), *self._spent])
+        wins = study.db.select(Experiment, _UNTRIED, order, _NEAREST, epoch=best.epoch, known=known)
         for win in wins:
             if win.id not in self._conflicting and (experiment := self._start(best, win, None)):
                 return experiment

@@ -18,13 +18,15 @@ def signed_tasks(experiment: Experiment, epoch: Epoch) -> dict[str, float]:
 
 
 def candidates(study: Study) -> list[Candidate]:
-    epoch = study.epoch()
+    epoch, children = study.epoch(), study.children()
     sign = 1 if epoch.config["goal"] == "max" else -1
     return [
-        Candidate(kept.id, sign * (kept.standing or 0), signed_tasks(kept, epoch), study.children(kept))
+        Candidate(kept.id, sign * (kept.standing or 0), signed_tasks(kept, epoch), children.get(kept.id, 0))
         for kept in study.frontier()
     ]
 
 
 def choose_parent(study: Study, search: Search, rng: random.Random) -> Experiment:
+    if search.strategy == "argmax":  # The same answer, without reading the whole frontier.
+        return study.best(extendable=True)
     return study.get(choose(candidates(study), search, rng))

@@ -1,5 +1,6 @@
 """What the study has learnt, cut to fit a brief at any size of tree. Nothing held out is read here."""
 
+import itertools
 import json
 import random
 from collections.abc import Iterable
@@ -31,18 +32,22 @@ class Memory:
 
 def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
     epoch = study.epoch().number
-    path = study.path_to(parent)
-    on_path = study.contained_in(parent)
+    path = study.path_to(parent, last=_SAMPLED // 2)
+    held, on_path = json.dumps([*study.contained_in(parent)]), "(SELECT value FROM json_each(:held))"
 
-    def tried(where: str) -> list[Experiment]:
+    def tried(where: str) -> Iterable[Experiment]:
         """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
-        where = f"parent IS NOT NULL AND {where}"
-        newest = study.db.select(Experiment, where, "number DESC", _NEWEST)
+        where = f"number > 0 AND {where}"
+        newest = study.db.select(Experiment, where, "number DESC", _NEWEST, held=held)
         if len(newest) < _NEWEST:
             return newest
         shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
-        older = f"{where} AND number < {newest[-1].number}"
-        return newest + study.db.select(Experiment, older, shuffled, _SAMPLED)
+        older = f"study = :study AND {where} AND number < {newest[-1].number}"
+        # The sample is drawn from an index alone.
+        sample = (
+            f"rowid IN (SELECT rowid FROM experiments WHERE {older} ORDER BY {shuffled} LIMIT {_SAMPLED})"
+        )
+        return itertools.chain(newest, study.db.iterate(Experiment, sample, shuffled, held=held))
 
     def line(experiment: Experiment) -> str:
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
@@ -61,7 +66,7 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         in_flight=_lines(
             (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
         ),
-        other_wins=_lines((line(one) for one in tried("status = 'kept'") if one.id not in on_path), 1500),
+        other_wins=_lines(map(line, tried(f"status = 'kept' AND id NOT IN {on_path}")), 1500),
         discarded=_lines(map(line, tried("status IN ('discarded', 'pruned')")), 4500),
         refused=_lines(map(line, tried("status IN ('rejected', 'failed')")), 4000),
         failures=[

@@ -6,7 +6,7 @@ from prefect_evo.core.progress import progress
 from prefect_evo.core.search.run import TUNER, LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 
-_RECENT_STEPS = 5
+_RECENT_STEPS = 12
 
 
 class Refiner:
@@ -17,7 +17,7 @@ class Refiner:
     def is_due(self, best: Experiment) -> bool:
         """One at a time, so that each try learns from the last. It ends early if the tuner has no more."""
         study, allowed = self._run.study, self._run.config.search.refine
-        steps = [step for step in study.path_to(best)[1:] if not step.constants][-_RECENT_STEPS:]
+        steps = [step for step in study.path_to(best, _RECENT_STEPS) if step.parent and not step.constants]
         marker = next((step for step in reversed(steps) if allowed and self._marks_constants(step)), None)
         if not marker:
             return False

@@ -81,8 +81,14 @@ class Database:
     def select(
         self, kind: type[R], where: str = "1", /, order: str = "rowid", limit: int = -1, **values: Any
     ) -> list[R]:
+        return list(self.iterate(kind, where, order, limit, **values))
+
+    def iterate(
+        self, kind: type[R], where: str = "1", /, order: str = "rowid", limit: int = -1, **values: Any
+    ) -> Iterator[R]:
+        """The rows are read now, and decoded only as far as they are used."""
         sql = f"SELECT * FROM {kind.table} WHERE study = :study AND ({where}) ORDER BY {order} LIMIT {limit}"
-        return [kind(**_decode(row)) for row in self.query(sql, **values)]
+        return (kind(**_decode(row)) for row in self.query(sql, **values))
 
     def first(self, kind: type[R], where: str = "1", /, order: str = "rowid", **values: Any) -> R | None:
         return next(iter(self.select(kind, where, order=order, limit=1, **values)), None)

@@ -102,12 +102,13 @@ class Study:
         assert best, "an epoch is stored together with its baseline"
         return best
 
-    def path_to(self, experiment: Experiment) -> list[Experiment]:
-        """From the baseline down to an experiment."""
+    def path_to(self, experiment: Experiment, last: int = -1) -> list[Experiment]:
+        """From the baseline down to an experiment, or only the `last` so many of those."""
         where = """id IN (WITH RECURSIVE up(id) AS (
             SELECT :id UNION SELECT parent FROM experiments JOIN up USING (id) WHERE study = :study
+            LIMIT :last
         ) SELECT id FROM up)"""
-        return self.db.select(Experiment, where, order="+number", id=experiment.id)
+        return self.db.select(Experiment, where, order="+number", id=experiment.id, last=last)
 
     def contained_in(self, experiment: Experiment) -> set[str]:
         """The experiments whose changes it holds: its path, and the wins that were merged into that."""
@@ -121,9 +122,16 @@ class Study:
     def merge_of(self, experiment: Experiment) -> Merge | None:
         return self.db.first(Merge, "experiment = :id", id=experiment.id)
 
-    def children(self, experiment: Experiment) -> int:
-        sql = "SELECT count(*) FROM experiments WHERE study = :study AND parent = :id"
-        return int(self.db.query(sql, id=experiment.id)[0][0])
+    def children(self) -> dict[str, int]:
+        """How many each experiment has, if any."""
+        return dict(
+            map(
+                tuple,
+                self.db.query(
+                    "SELECT parent, count(*) FROM experiments WHERE study = :study GROUP BY parent"
+                ),
+            )
+        )
 
     def headline(self, experiment: Experiment) -> Headline | None:
         return self.db.first(Headline, "experiment = :id", id=experiment.id)
