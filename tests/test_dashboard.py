@@ -48,6 +48,7 @@ def press(page, name):
 
 
 @needs_chromium
+@pytest.mark.slow
 def test_watching_and_steering_a_live_run(project, server, home):
     project.commit({"bench.py": TASKS})
     (project.outside / "idea").write_text(SCRIPT)
@@ -120,6 +121,7 @@ def test_watching_and_steering_a_live_run(project, server, home):
 
 
 @needs_chromium
+@pytest.mark.slow
 def test_five_thousand_experiments_by_keyboard_in_a_narrow_dark_window(offline):
     offline.verdict(offline.new(cost(90))["id"])
     grow(offline.root, 5000)

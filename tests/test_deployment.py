@@ -2,11 +2,14 @@
 
 import subprocess
 
+import pytest
 from support.project import cost
 from support.server import wait_until
 
 from prefect_evo.blocks import CommandAgent, ModelAgent, TunerAgent, WorktreeBackend
 from prefect_evo.flows.optimize import optimize
+
+pytestmark = pytest.mark.slow
 
 
 def test_prefect_yaml_deploys_and_a_worker_runs_it(project, server):

@@ -24,6 +24,8 @@ BLIND = {
 }
 AGENT = "--agent", "model:openai:gpt-4o"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(project):

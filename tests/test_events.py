@@ -19,6 +19,8 @@ from prefect_evo.flows.evaluate import evaluate
 from prefect_evo.flows.host_event import host_event
 from prefect_evo.flows.optimize import optimize
 
+pytestmark = pytest.mark.slow
+
 
 def event(project, name="e1", **payload):
     return json.dumps({"id": name, "payload": {"repo": str(project.root), **payload}})

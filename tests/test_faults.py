@@ -76,6 +76,7 @@ def test_an_edit_that_was_finished_but_not_yet_committed_is_salvaged(project, mo
     assert project.lines("calls") == ["exp-0001"]
 
 
+@pytest.mark.slow
 def test_a_kill_during_the_baseline_leaves_no_temporary_server(bare, monkeypatch):
     monkeypatch.delenv("PREFECT_API_URL")
     monkeypatch.setenv("PREFECT_HOME", str(bare.outside / "prefect"))
@@ -133,6 +134,7 @@ def test_repairs_that_fail_do_not_stop_the_run(project):
     assert summary["counts"] == {"rejected": 3}
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_store_whole(project, bubblewrap):
     project.init()
     project.optimize(cost(90))
@@ -165,6 +167,7 @@ def test_an_error_in_storing_a_first_line_reaches_the_caller_with_the_log_whole(
     assert log.read_text().endswith("\n30000\n")
 
 
+@pytest.mark.slow
 def test_the_run_outlasts_its_prefect_server(bare, monkeypatch):
     monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
     bare.init()

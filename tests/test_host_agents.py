@@ -13,6 +13,8 @@ from prefect_evo.core.hosts import limits
 BETTER = FILES["solution.py"].replace("100", "60")
 REFUSAL = Error(400, {"type": "invalid_request_error", "message": "THE-MODEL-REFUSES"})
 
+pytestmark = pytest.mark.slow
+
 
 def optimize(project, *agents, experiments=1):
     flags = [word for agent in agents for word in ("--agent", agent)]

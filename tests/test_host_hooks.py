@@ -21,6 +21,8 @@ from prefect_evo.core.hosts.layout import ROLES, SKILLS
 
 ROOT = Path(__file__).parent.parent
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("host", hosts.ALL)
 def test_skills_are_listed_events_arrive_and_directives_reach_the_model(

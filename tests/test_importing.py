@@ -145,6 +145,7 @@ def test_an_openevolve_problem_becomes_a_study_and_leaves_the_branch_alone(proje
     )
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == (head, "?? pevo.toml\n")
     assert "NOT-FOR-GIT" not in project.git("log", "-p", "--all")
+    project.ok("config", "set", "gates", "['true']")
     edit = "sed -i 's/X = ./X = {}/' 'my problem/initial_program.py'".format
     found = project.optimize(edit(0), edit(4), "echo '#' >> 'my problem/helper.py'")
     assert [(one["status"], one["score"]) for one in found] == [

@@ -40,6 +40,8 @@ THEIRS = {
 }
 PARSERS = {".json": json5.loads, ".toml": tomllib.loads, ".yaml": yaml.safe_load}
 
+pytestmark = pytest.mark.slow
+
 
 def contents(*folders):
     return {

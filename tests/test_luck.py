@@ -47,6 +47,7 @@ def noisy(project, *flags, spread=5):
     project.init(*flags, gate=None)
 
 
+@pytest.mark.slow
 def test_comment_only_edits_are_not_kept(project):
     noisy(project)
     tried = project.optimize(*(append(f"# comment {n}") for n in range(40)), flags=SEED)

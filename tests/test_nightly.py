@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from support.project import append, cost, git
 
 from prefect_evo.flows.nightly import nightly
@@ -11,6 +12,8 @@ PARTS = {
     "a.py": "COST = 50\n",
     "b.py": "COST = 50\n",
 }
+
+pytestmark = pytest.mark.slow
 
 
 def lower(part, value):

@@ -7,6 +7,8 @@ from support.server import wait_until
 
 POOL = "pool:../one,../two"
 
+pytestmark = pytest.mark.slow
+
 
 def prepare(project):
     """A linked worktree and a clone, each with a build cache."""

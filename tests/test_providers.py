@@ -22,6 +22,8 @@ from prefect_evo.core.workspace.site import Site
 CONTRACT = pytest.mark.parametrize("cloud", PROVIDERS + ["live"] * bool(LIVE), indirect=True)
 VENDORS = pytest.mark.parametrize("cloud", PROVIDERS[2:], indirect=True)
 
+pytestmark = pytest.mark.slow
+
 
 @CONTRACT
 def test_a_sandbox_is_labelled_carries_any_bytes_and_is_found_by_gc(project, cloud):

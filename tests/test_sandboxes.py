@@ -23,6 +23,8 @@ HELD = append("""
             time.sleep(0.1)
 """)
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def remote(project, cloud):
@@ -42,7 +44,7 @@ def verdicts(project):
     return [(one["status"], one["score"]) for one in project.json("status")["experiments"]]
 
 
-@pytest.mark.parametrize("cloud", ["ssh", pytest.param("e2b", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.parametrize("cloud", ["ssh", "e2b"], indirect=True)
 def test_after_a_kill_the_next_run_reattaches_to_the_running_benchmark(remote, cloud):
     held_run(remote).kill()
     assert len(cloud.alive()) == 1
@@ -66,7 +68,6 @@ def test_gc_spares_a_live_run_and_destroys_what_a_killed_one_left(remote, cloud)
     assert verdicts(remote) == [("kept", 90), ("kept", 80)]
 
 
-@pytest.mark.slow
 @ON_E2B
 def test_when_a_deployments_run_is_killed_its_runner_destroys_the_sandbox(remote, cloud, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(remote.outside / "prefect"))
@@ -85,7 +86,7 @@ def test_when_a_deployments_run_is_killed_its_runner_destroys_the_sandbox(remote
     up.interrupt()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_ends_its_benchmark_and_leaves_no_sandbox(remote, cloud, stop):
     run = held_run(remote)
     run.send_signal(stop)
@@ -112,7 +113,6 @@ def test_an_edit_that_wrecks_each_sandbox_is_interrupted_and_the_run_goes_on(rem
     assert "exp-0001" not in remote.brief(2)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("cloud", ["e2b", "modal", "daytona"], indirect=True)
 def test_set_up_runs_once_for_all_sandboxes_of_a_snapshot(remote, cloud):
     meet = 'touch "$OUT/at-$$"; until [ "$(ls "$OUT"/at-* | wc -l)" -ge 4 ]; do sleep 0.1; done'

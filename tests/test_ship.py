@@ -26,7 +26,7 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
         {"extra.py": "A = 5\n", "bench.py": "import extra, solution\nprint(solution.COST + extra.A)\n"}
     )
     project.init("--holdout", "python bench.py again", "--objective", "Cheaper <img src=x>")
-    useless = f"{append('UNUSED = 1')}; echo junk > notes.txt; echo > tests/test_new.py"
+    useless = f"{append('UNUSED = 1')}; sed -i '1a BESIDE = 0' solution.py; echo junk > notes.txt; echo > tests/test_new.py"
     project.optimize(f"{cost(80)}; {useless}", "echo 'A = 1' > extra.py; echo more >> notes.txt")
     project.git("mv", "extra.py", "renamed.py")
     project.commit({"bench.py": "import renamed, solution\nprint(solution.COST + renamed.A + 100)\n"})
@@ -34,7 +34,7 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
 
     shipment = project.json("ship")
     branch = shipment["branch"]
-    assert shipment["dropped"] == ["notes.txt", "solution.py:6"]
+    assert shipment["dropped"] == ["notes.txt", "solution.py:2", "solution.py:6"]
     assert project.git("diff", "--numstat", "main", branch).split() == [
         *("1", "1", "renamed.py", "1", "1", "solution.py", "1", "0", "tests/test_new.py")
     ]

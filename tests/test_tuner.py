@@ -73,6 +73,7 @@ def test_the_tuner_tries_each_setting_once(project):
     assert sorted(one["score"] for one in tried if one["score"]) == [1, 2, 4]
 
 
+@pytest.mark.slow
 def test_the_demo_ends_on_a_gain_and_its_diff(project, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(project.outside))
     summary = json.loads(project.ok("demo", "--json").out)

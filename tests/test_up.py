@@ -16,6 +16,8 @@ from prefect_evo.hooks import buffer
 
 ODD = """{{ 7 * 7 }} $(touch "$OUT/owned") `id` '; {% raw %}"""
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(offline, monkeypatch):

@@ -4,10 +4,11 @@ import json
 import math
 import random
 import statistics
+from collections.abc import Callable
 
 from model import predict
 
-RULES = {
+RULES: dict[str, Callable[[float, float], int]] = {
     "line": lambda x, y: x + y > 0,
     "ring": lambda x, y: math.hypot(x, y) < 0.8,
     "checks": lambda x, y: (math.floor(2 * x) + math.floor(2 * y)) % 2,

@@ -6,8 +6,6 @@ import os
 import shlex
 import types
 
-import pytest
-
 from support.clouds import KEY
 
 _STAND_INS = {
@@ -21,7 +19,7 @@ _STAND_INS = {
 }
 LIVE = shlex.split(os.environ.get("LIVE_PROVIDER", ""))
 """Opt-in: the words for `pevo provider add`, less the name. The contract then runs on that service too."""
-PROVIDERS = ["ssh", *(pytest.param(name, marks=pytest.mark.slow) for name in list(_STAND_INS)[1:])]
+PROVIDERS = list(_STAND_INS)
 
 
 @contextlib.contextmanager

@@ -26,10 +26,12 @@ def import_openevolve(
 ) -> tuple[Repo, str, str | None]:
     """The repository, the study's name and, unless the repository is new, the branch that holds the files."""
     python = python or ("python" if shutil.which("python") else "python3")
-    if not any(path.name != ".git" for path in here.iterdir()) or not Repo.at(here):
-        found = Repo.at(here)
-        if not (found and found.resolve("HEAD")):
-            return *_in_new_repo(here, problem, study, python), None
+    found, empty = Repo.at(here), all(path.name == ".git" for path in here.iterdir())
+    if not found or (empty and not found.resolve("HEAD")):
+        root = here if empty else here / f"{slug(problem.folder.name)}-study"
+        if not empty and root.exists():
+            raise PevoError(f"{root} exists already.", "run this in an empty folder, or in a repository.")
+        return *_in_new_repo(root, problem, study, python), None
     repo = find_repo(here)
     inside = problem.folder.is_relative_to(repo.root)
     place = problem.folder.relative_to(repo.root).as_posix() if inside else problem.folder.name
@@ -39,16 +41,9 @@ def import_openevolve(
     return repo, name, repo.new_branch(f"pevo/import-{slug(problem.folder.name)}", commit)
 
 
-def _in_new_repo(here: Path, problem: Problem, study: str | None, python: str) -> tuple[Repo, str]:
-    root = (
-        here / f"{slug(problem.folder.name)}-study"
-        if any(one.name != ".git" for one in here.iterdir())
-        else here
-    )
-    if root != here and root.exists():
-        raise PevoError(f"{root} exists already.", "run this in an empty folder, or in a repository.")
+def _in_new_repo(root: Path, problem: Problem, study: str | None, python: str) -> tuple[Repo, str]:
     made = [path for path in (root, root / ".git") if not path.exists()]
-    run_git("init", "-q", str(root), cwd=here)
+    run_git("init", "-q", str(root), cwd=root.parent)
     repo = find_repo(root)
     try:
         name, commit = _study_in(repo, None, ".", problem, study, python)

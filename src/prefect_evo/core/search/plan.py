@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.git import Repo
+from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.process.confine import require_bubblewrap
 from prefect_evo.core.scope.commands import named_by_any, outside_scripts
 from prefect_evo.core.scope.patterns import within
@@ -64,9 +64,8 @@ def make_plan(
             reason = f"{listing(changed, 20)} changed"
         elif IMPORTED in epoch.fingerprint:
             reason = "the scores so far were imported"
-        scripts = named_by_any(
-            commands_of(config), {change.path for change in repo.changes(epoch.base, head)}
-        )
+        newer = {change.path for change in repo.changes(epoch.base, head) if change.new_mode != ABSENT}
+        scripts = named_by_any(commands_of(config), newer)
         # New commands come with their scripts, so the base moves only if the pinned one lacks those.
         if head != epoch.base and not (changed and scripts):
             base, scope = epoch.base, Scope(repo, epoch.base, config)

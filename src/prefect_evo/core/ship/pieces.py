@@ -2,20 +2,21 @@
 
 import difflib
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from prefect_evo.core.git import ABSENT, Change, Repo
 
-_LARGEST_TO_CUT = 500_000
+_LARGEST_TO_CUT, _MOST_PAIRINGS = 500_000, 25
+Lines = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class Piece:
     path: str
-    old: tuple[int, int] | None = None
-    new: tuple[int, int] | None = None
-    """Ranges of lines. Without them it is the whole file's change."""
+    old: Lines | None = None
+    new: Lines | None = None
+    """Without them it is the whole file's change."""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.old[0] + 1}" if self.old else self.path
@@ -31,7 +32,8 @@ class Pieces:
             for path, old, new in zip(self._changes, blobs[::2], blobs[1::2], strict=True)
             if b"\0" not in old + new and len(old + new) < _LARGEST_TO_CUT
         }
-        self.by_file = {path: self._cut(change) for path, change in self._changes.items()}
+        self.hunks = {path: self._cut(change) for path, change in self._changes.items()}
+        self.by_file = {path: [*itertools.chain(*hunks)] for path, hunks in self.hunks.items()}
 
     def is_new(self, path: str) -> bool:
         return self._changes[path].old_mode == ABSENT
@@ -50,9 +52,28 @@ class Pieces:
             entries[path] = change.new_mode, self._repo.blob(b"".join(lines))
         return self._repo.with_entries(self._tree, entries)
 
-    def _cut(self, change: Change) -> list[Piece]:
+    def _cut(self, change: Change) -> list[list[Piece]]:
         if change.old_mode != change.new_mode or change.path not in self._lines:
-            return [Piece(change.path)]
-        edits = difflib.SequenceMatcher(None, *self._lines[change.path]).get_opcodes()
-        changed = itertools.filterfalse(lambda edit: edit[0] == "equal", edits)
-        return [Piece(change.path, (a, b), (c, d)) for _, a, b, c, d in changed]
+            return [[Piece(change.path)]]
+        old, new = self._lines[change.path]
+        edits = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        return [
+            [Piece(change.path, *ranges) for ranges in _parts(old, new, range(a, b), range(c, d))]
+            for kind, a, b, c, d in edits
+            if kind != "equal"
+        ]
+
+
+def _parts(old: list[bytes], new: list[bytes], gone: range, come: range) -> Iterator[tuple[Lines, Lines]]:
+    """In a short hunk, a line that was only altered is apart from what lies above and below it."""
+    if 0 < len(gone) * len(come) <= _MOST_PAIRINGS:
+        likeness, at, to = max(
+            (difflib.SequenceMatcher(None, old[at], new[to]).ratio(), at, to) for at in gone for to in come
+        )
+        if likeness > 0.5:
+            yield from _parts(old, new, range(gone.start, at), range(come.start, to))
+            yield (at, at + 1), (to, to + 1)
+            yield from _parts(old, new, range(at + 1, gone.stop), range(to + 1, come.stop))
+            return
+    if gone or come:
+        yield (gone.start, gone.stop), (come.start, come.stop)

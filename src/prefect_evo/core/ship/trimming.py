@@ -7,6 +7,7 @@ from prefect_evo.core.machines.base import Machine
 from prefect_evo.core.measure.trial import Job, Trial
 from prefect_evo.core.scope.rules import is_test
 from prefect_evo.core.ship.pieces import Piece, Pieces
+from prefect_evo.core.text import listing
 
 MOST_TRIALS = 40
 
@@ -19,13 +20,14 @@ class Trimmed:
 
 
 def trim(pieces: Pieces, does_as_well: Callable[[str, str], bool]) -> Trimmed:
-    """Whole files first, then their parts, last to first, and again while that frees more.
+    """Whole files first, then hunks, then their parts, and again while that frees more.
 
     `does_as_well` takes a tree and what it lacks. Tests that the win added stay.
     """
     total, result, tried = sum(map(len, pieces.by_file.values())), Trimmed(), set[frozenset[Piece]]()
-    files = [cut for path, cut in pieces.by_file.items() if not (pieces.is_new(path) and is_test(path))]
-    groups = [*files, *([piece] for cut in files for piece in reversed(cut))]
+    paths = [path for path in pieces.by_file if not (pieces.is_new(path) and is_test(path))]
+    hunks = [hunk for path in paths for hunk in reversed(pieces.hunks[path])]
+    groups = [*(pieces.by_file[path] for path in paths), *hunks, *([one] for hunk in hunks for one in hunk)]
     before = None
     while before != len(result.dropped):
         before = len(result.dropped)
@@ -37,7 +39,7 @@ def trim(pieces: Pieces, does_as_well: Callable[[str, str], bool]) -> Trimmed:
             if len(tried) == MOST_TRIALS:
                 return Trimmed(result.dropped, exhausted=True)
             tried.add(lacking)
-            if does_as_well(pieces.without(lacking), more[0].path if more[1:] else str(more[0])):
+            if does_as_well(pieces.without(lacking), listing(map(str, more), 3)):
                 result.dropped += more
     return result
 
