@@ -26,7 +26,8 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
         {"extra.py": "A = 5\n", "bench.py": "import extra, solution\nprint(solution.COST + extra.A)\n"}
     )
     project.init("--holdout", "python bench.py again", "--objective", "Cheaper <img src=x>")
-    useless = f"{append('UNUSED = 1')}; sed -i '1a BESIDE = 0' solution.py; echo junk > notes.txt; echo > tests/test_new.py"
+    useless = f"{append('UNUSED = 1')}; sed -i '1a BESIDE = 0' solution.py"
+    useless += "; echo junk > notes.txt; echo > tests/test_new.py"
     project.optimize(f"{cost(80)}; {useless}", "echo 'A = 1' > extra.py; echo more >> notes.txt")
     project.git("mv", "extra.py", "renamed.py")
     project.commit({"bench.py": "import renamed, solution\nprint(solution.COST + renamed.A + 100)\n"})
