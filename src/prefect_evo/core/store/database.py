@@ -38,7 +38,9 @@ class Database:
         folder.mkdir(parents=True, exist_ok=True)
         self._study = study
         self._lock = threading.RLock()
-        self._db = sqlite3.connect(folder / FILE_NAME, 30, isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect(
+            folder / FILE_NAME, timeout=30, isolation_level=None, check_same_thread=False
+        )
         self._db.row_factory = sqlite3.Row
         self._db.execute("PRAGMA synchronous = NORMAL")
         if self._format() < FORMAT:
