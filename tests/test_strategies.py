@@ -78,7 +78,8 @@ def test_tasks_have_their_own_direction_under_the_goal_min(project):
     project.optimize(
         append("COST = 90; RECALL = 9"), append("COST = 80; RECALL = 1"), flags=["--strategy", "argmax"]
     )
-    assert [(row["id"], row["chance"]) for row in project.json("frontier")] == [
+    frontier = project.json("frontier", "--strategy", "pareto-per-task")
+    assert [(row["id"], row["chance"]) for row in frontier] == [
         ("exp-0002", 0.5),
         ("exp-0001", 0.5),
         ("baseline", 0),
