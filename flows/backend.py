@@ -11,7 +11,7 @@ from prefect_evo.blocks.choice import open_machines, sweep_sandboxes
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.machines.base import Machines
-from prefect_evo.core.measure.trial import errand_name
+from prefect_evo.core.measure.job import errand_name
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment

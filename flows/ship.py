@@ -12,7 +12,7 @@ from prefect.states import Cancelled
 from prefect_evo.blocks.choice import open_machines
 from prefect_evo.core.errors import Interrupted
 from prefect_evo.core.measure.headline import take_headline
-from prefect_evo.core.measure.trial import Evidence, Job
+from prefect_evo.core.measure.job import Evidence, Job
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo

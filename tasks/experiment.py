@@ -8,14 +8,13 @@ from prefect.states import Completed
 from prefect_evo.blocks.crew import Crew, Jury
 from prefect_evo.core.control.orders import abortable
 from prefect_evo.core.errors import Aborted, AgentFailure, Failure, MachineLost, UsageLimit, WorkspaceLost
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.search import retrying
-from prefect_evo.core.search.proposal import drop_repair, is_fruitless
+from prefect_evo.core.search.proposal import admit, drop_repair, is_fruitless
 from prefect_evo.core.search.run import COMBINE, ULTRACODE, LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.slots import lease_slot
-from prefect_evo.tasks.admit import admit
 from prefect_evo.tasks.edit import edit
 from prefect_evo.tasks.escalate import escalate
 from prefect_evo.tasks.ideate import ideate
@@ -58,7 +57,8 @@ def assess(
         return experiment, None
     machines = run.machines  # First: should the backend be steered now, the job must know of both.
     evidence = measure(run.job(experiment, run.study.get(experiment.parent)), machines)
-    return judge(run, jury, experiment, evidence, repair=repair), evidence
+    decide = judge if evidence.better else judge.fn  # Nothing is left to weigh in one that lost.
+    return decide(run, jury, experiment, evidence, repair=repair), evidence
 
 
 def _show_hypothesis(experiment: Experiment) -> None:

@@ -1,5 +1,5 @@
 from prefect_evo.blocks.crew import Jury
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.search.verdict import give_verdict
 from prefect_evo.core.store.records import Experiment

@@ -1,16 +1,17 @@
+"""The measuring half, with a task run for each stage."""
+
 from functools import partial
 
 from prefect_evo.core.machines.base import Machine, Machines
-from prefect_evo.core.measure.trial import Evidence, Job, Trial
+from prefect_evo.core.measure.job import Evidence, Job
+from prefect_evo.core.measure.trial import Trial
 from prefect_evo.tasks.benchmark import benchmark
 from prefect_evo.tasks.gate import gate
 from prefect_evo.tasks.hold_out import hold_out
-from prefect_evo.tasks.step import step
 
 
-@step("measure", "measure {job.candidate.id}: {job.candidate.hypothesis:.80}")
 def measure(job: Job, machines: Machines) -> Evidence:
-    """The measuring half. It takes values and returns values, and never opens the store."""
+    """It takes values and returns values, and never opens the store."""
     return machines.run(job.errand, partial(_in_stages, job))
 
 

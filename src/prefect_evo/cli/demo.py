@@ -8,8 +8,6 @@ from importlib.resources import files
 from pathlib import Path
 
 from prefect_evo.cli.common import emit, remark
-from prefect_evo.cli.optimize import run_study
-from prefect_evo.core.config.write import write_study
 from prefect_evo.core.git import run_git
 from prefect_evo.core.project import find_repo, workspaces_dir
 from prefect_evo.core.report.wording import describe
@@ -19,6 +17,9 @@ from prefect_evo.core.workspace.files import remove
 def demo(arguments: Namespace) -> None:
     root = Path(tempfile.mkdtemp(prefix="pevo-demo-"))
     remark(f"An archive of sensor readings is packed with xz at its default settings, in {root}.")
+    from prefect_evo.cli.optimize import run_study  # On a fresh install these take seconds to load.
+    from prefect_evo.core.config.write import write_study
+
     for source in (files("prefect_evo") / "demo").iterdir():
         if source.name.endswith(".py"):
             (root / source.name).write_bytes(source.read_bytes())

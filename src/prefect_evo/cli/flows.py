@@ -23,7 +23,8 @@ class ServerLost(PevoError):
 @contextlib.contextmanager
 def with_prefect(*, server: bool = True) -> Iterator[None]:
     os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
-    from prefect_evo.cli.server import prefect_api
+    with _loading():
+        from prefect_evo.cli.server import prefect_api
 
     # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
     for logger in (None, "prefect._internal"):
@@ -50,8 +51,8 @@ def run_flow(name: str, /, **parameters: Any) -> Any:
     import httpx
 
     with with_prefect():
-        flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
-        gc.freeze()  # As in the server.
+        with _loading():
+            flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
         try:
             state = flow(**parameters, return_state=True)
             if state.is_cancelled():
@@ -60,3 +61,14 @@ def run_flow(name: str, /, **parameters: Any) -> Any:
         except httpx.HTTPError as error:
             cause = f"The Prefect server stopped answering ({one_line(str(error))})."
             raise ServerLost(cause, "start it again, then run the command again.") from None
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    """Prefect's modules are most of the heap. The collector would walk them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import httpx
 from prefect import get_client, tags
@@ -41,17 +41,16 @@ _DELIVERY_SECONDS = 60
 def prefect_api() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         configured, found = get_current_settings().api.url, server.running_server()
+        changes: dict[Any, object] = {PREFECT_FLOWS_HEARTBEAT_FREQUENCY: server.HEARTBEAT_SECONDS}
         if not configured and not found:
             progress.info("Starting a temporary Prefect server.")
             found = stack.enter_context(_temporary_server())
-            stack.enter_context(temporary_settings({PREFECT_UI_ENABLED: False}))
+            changes[PREFECT_UI_ENABLED] = False
         if found and (not configured or _same(configured, found[0])):
-            stack.enter_context(
-                temporary_settings({PREFECT_API_URL: found[0], PREFECT_API_AUTH_STRING: found[1]})
-            )
+            changes |= {PREFECT_API_URL: found[0], PREFECT_API_AUTH_STRING: found[1]}
             secrets.register(found[1])
+        stack.enter_context(temporary_settings(changes))
         _require_usable()
-        stack.enter_context(temporary_settings({PREFECT_FLOWS_HEARTBEAT_FREQUENCY: server.HEARTBEAT_SECONDS}))
         stack.enter_context(tags(server.TAG))
         try:
             yield

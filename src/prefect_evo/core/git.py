@@ -6,14 +6,13 @@ import contextlib
 import functools
 import itertools
 import os
+import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import git
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.lineage import inherited_mark
@@ -52,26 +51,29 @@ def run_git(
 ) -> bytes:
     """Return git's output; with `check=False`, a failure returns nothing."""
     command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
-    runner: Any = git.Git(cwd)
-    with tempfile.TemporaryFile() as source:
-        source.write(stdin)
-        source.seek(0)
-        status, output, errors = runner.execute(
+    try:
+        # Not `subprocess.run`, nor in our session: Ctrl-C must not cut a commit short.
+        process = subprocess.Popen(
             command,
-            istream=source,
-            env={**inherited_mark(), **(env or {})},
-            with_extended_output=True,
-            with_exceptions=False,
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-            start_new_session=True,  # Ctrl-C must not cut a commit short.
+            cwd=cwd,
+            env={**os.environ, "LC_ALL": "C", **inherited_mark(), **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
         )
-    if status and check:
+    except FileNotFoundError as error:
+        if error.filename == "git":
+            raise PevoError("git is not on the PATH.", "install git, then run the command again.") from None
+        raise PevoError(f"The folder {cwd} is gone.", "put it back, then run the command again.") from None
+    with process:
+        output, errors = process.communicate(stdin)
+    if process.returncode and check:
         raise PevoError(
-            f"git {args[0]} failed in {cwd}: {ending(errors, 600)}",
+            f"git {args[0]} failed in {cwd}: {ending(errors.decode(errors='replace').strip(), 600)}",
             "mend what git reports (a full disk is a common cause), then run the command again.",
         )
-    return b"" if status else bytes(output)
+    return b"" if process.returncode else output
 
 
 def object_format(commit: str) -> str:

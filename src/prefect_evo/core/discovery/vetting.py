@@ -14,7 +14,7 @@ from prefect_evo.core.discovery.quest import Quest
 from prefect_evo.core.errors import AgentFailure, PevoError, Rejection
 from prefect_evo.core.git import SYMLINK
 from prefect_evo.core.machines.base import Errand, Machine, Machines, T
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.models.excerpts import excerpts
 from prefect_evo.core.models.question import Adviser, Question, as_data, rulings
 from prefect_evo.core.prompts import prompt

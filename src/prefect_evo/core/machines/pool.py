@@ -101,16 +101,16 @@ class _Slot:
         try:
             yield workspace
         finally:
-            checkout.sweep(checkout.survey()[1], checkout.theirs)
+            checkout.sweep(checkout.untracked(), checkout.theirs)
             checkout.git("read-tree", "--reset", "-u", head)
-            checkout.sweep(checkout.survey()[1], checkout.theirs)  # What only the candidate's rules ignored.
+            checkout.sweep(checkout.untracked(), checkout.theirs)  # What only the candidate's rules ignored.
             self._lease.unlink()
 
     def _reclaim(self, checkout: "_Borrowed") -> None:
         """After a crash. What differs from the commit that we put there may be the user's."""
         head = self._lease.read_text()
         if head == self._repo.head() and any(self._repo.uncommitted()):
-            changed, untracked = checkout.survey()
+            changed, untracked = checkout.modified(), checkout.untracked()
             new = [path for path in untracked if not (has_junk_name(path) or has_junk_name(f"{path}/"))]
             self._require_none([*changed, *new])
             checkout.git("read-tree", "--reset", "-u", head)
@@ -128,6 +128,8 @@ class _Slot:
 class _Borrowed(Checkout):
     """The slot's own `.git`, index and submodules are not touched."""
 
+    UNTRACKED_OPTIONS = ("--exclude-standard", "--no-empty-directory")
+
     theirs: set[str]
     """What lay there untracked when it was leased."""
 
@@ -139,9 +141,6 @@ class _Borrowed(Checkout):
         if taken := [path for path in added if self._is_theirs(path)]:
             raise Rejection(f"it would overwrite ignored files in the pool's slot: {listing(taken)}")
         self.git("read-tree", "--reset", "-u", commit)
-
-    def survey(self, *options: str) -> tuple[list[str], list[str]]:
-        return super().survey("--exclude-standard", "--no-empty-directory")
 
     def _is_theirs(self, path: str) -> bool:
         on_the_way = (str(parent) for parent in Path(path).parents if not (self.path / parent).is_dir())

@@ -6,9 +6,10 @@ from prefect_evo.core.config.schema import WALL_TIME
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.measure.ruler import Calibration, Ruler
 from prefect_evo.core.measure.score import Reading
-from prefect_evo.core.measure.trial import Evidence, averaged
+from prefect_evo.core.measure.trial import averaged
 from prefect_evo.core.workspace.base import BaseWorkspace
 
 EQUAL_RUNS = 3

@@ -7,7 +7,7 @@ from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import Bench, Ledger
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.base import BaseWorkspace

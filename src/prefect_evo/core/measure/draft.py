@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.measure.bench import Bench, Ledger
+from prefect_evo.core.measure.job import Job
 from prefect_evo.core.measure.ruler import Ruler
-from prefect_evo.core.measure.trial import Job
 from prefect_evo.core.text import figure
 from prefect_evo.core.workspace.base import BaseWorkspace
 from prefect_evo.core.workspace.site import Site

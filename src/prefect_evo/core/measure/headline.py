@@ -4,7 +4,8 @@ from statistics import fmean
 
 from prefect_evo.core.machines.base import Machine
 from prefect_evo.core.measure import statistics
-from prefect_evo.core.measure.trial import Evidence, Job, Trial
+from prefect_evo.core.measure.job import Evidence, Job
+from prefect_evo.core.measure.trial import Trial
 from prefect_evo.core.store.records import Headline
 
 PAIRS = 10

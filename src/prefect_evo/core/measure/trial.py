@@ -3,74 +3,25 @@
 import contextlib
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal
 
-from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure, MachineLost, Rejection
-from prefect_evo.core.machines.base import Errand, Machine, score_key
+from prefect_evo.core.machines.base import Machine, score_key
 from prefect_evo.core.measure import statistics
 from prefect_evo.core.measure.bench import HOLDOUT, Bench, Ledger
-from prefect_evo.core.measure.ruler import Calibration, Ruler
+from prefect_evo.core.measure.job import Evidence, Job
+from prefect_evo.core.measure.ruler import Ruler
 from prefect_evo.core.measure.score import Reading
 from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.text import count, figure
 from prefect_evo.core.workspace.base import BaseWorkspace
-from prefect_evo.core.workspace.site import Site
 
 HOLDOUT_PAIRS = 6
 REFERENCE = "reference"
 """The purpose of a parent's run on a machine that has not measured it yet."""
 
 Stage = Literal["before", "benchmark", "after", "holdout"]
-
-
-@dataclass(frozen=True)
-class Job:
-    """All that measuring needs, as values."""
-
-    site: Site
-    candidate: Experiment
-    parent: Experiment
-    gates: Sequence[Gate]
-    calibration: Calibration
-    logs: Path
-    seed: str
-
-    @property
-    def errand(self) -> Errand:
-        commits = str(self.parent.commit), str(self.candidate.commit)
-        return Errand(self.site, commits, self.logs, errand_name(self.candidate))
-
-
-def errand_name(experiment: Experiment) -> str:
-    return f"{experiment.id} {experiment.attempt} {experiment.commit}"
-
-
-@dataclass
-class Evidence:
-    """All that measuring found."""
-
-    ledger: Ledger
-    calibration: Calibration
-    """The job's, or a noisy one if noise has shown up."""
-    failure: Failure | None = None
-    better: bool = False
-    reason: str = ""
-    score: float | None = None
-    standing: float | None = None
-    spread: float = 0.0
-    metrics: dict[str, float] = field(default_factory=dict)
-    tasks: dict[str, float] = field(default_factory=dict)
-    holdout: float | None = None
-    caveats: list[str] = field(default_factory=list)
-
-    def figures(self) -> dict[str, Any]:
-        """What goes into the experiment's record."""
-        names = ("score", "standing", "spread", "metrics", "tasks", "holdout", "caveats")
-        return {name: getattr(self, name) for name in names}
 
 
 def averaged(tables: Sequence[dict[str, float]]) -> dict[str, float]:

@@ -10,7 +10,8 @@ from prefect_evo.core.measure.baseline import measure_baseline
 from prefect_evo.core.measure.bench import HOLDOUT, Ledger
 from prefect_evo.core.measure.check import check_sensitivity, learn_what_is_built
 from prefect_evo.core.measure.headline import take_headline
-from prefect_evo.core.measure.trial import REFERENCE, Evidence
+from prefect_evo.core.measure.job import Evidence
+from prefect_evo.core.measure.trial import REFERENCE
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope.rules import Scope
 from prefect_evo.core.search.plan import Plan

@@ -5,7 +5,8 @@ from functools import partial
 
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.machines.base import Machine
-from prefect_evo.core.measure.trial import Evidence, Job, Trial
+from prefect_evo.core.measure.job import Evidence, Job
+from prefect_evo.core.measure.trial import Trial
 from prefect_evo.core.models.excerpts import excerpts
 from prefect_evo.core.scope.review import review_changes
 from prefect_evo.core.search.assignment import ExperimentAssignment

@@ -3,7 +3,7 @@
 import re
 
 from prefect_evo.core.errors import Failure, Rejection
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope.review import review_changes
 from prefect_evo.core.search.run import LiveRun

@@ -11,8 +11,8 @@ from prefect_evo.core.control.orders import standing_orders
 from prefect_evo.core.control.pruning import follow_parent
 from prefect_evo.core.errors import Failure, Interrupted, MachineLost, PevoError, Rejection
 from prefect_evo.core.machines.base import Home, Machines
+from prefect_evo.core.measure.job import Evidence, Job
 from prefect_evo.core.measure.ruler import Calibration
-from prefect_evo.core.measure.trial import Evidence, Job
 from prefect_evo.core.process.supervisor import current_supervisor, supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.report.wording import verdict_line

@@ -1,7 +1,7 @@
 """Storing an experiment's evidence, and saying what it comes to."""
 
 from prefect_evo.core.errors import Rejection
-from prefect_evo.core.measure.trial import Evidence
+from prefect_evo.core.measure.job import Evidence
 from prefect_evo.core.models.question import Adviser
 from prefect_evo.core.models.verifier import verify
 from prefect_evo.core.progress import progress

@@ -9,7 +9,7 @@ from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.machines.base import Machines
-from prefect_evo.core.measure.trial import Evidence, Job
+from prefect_evo.core.measure.job import Evidence, Job
 from prefect_evo.core.search.epochs import examine_base
 from prefect_evo.core.search.gates import gates_below
 from prefect_evo.core.search.plan import make_plan

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from prefect_evo.core.machines.base import Machine
-from prefect_evo.core.measure.trial import Job, Trial
+from prefect_evo.core.measure.job import Job
+from prefect_evo.core.measure.trial import Trial
 from prefect_evo.core.scope.rules import is_test
 from prefect_evo.core.ship.pieces import Piece, Pieces
 from prefect_evo.core.text import listing

@@ -44,6 +44,9 @@ def submodules(repo: Repo, commit: str) -> dict[str, Repo | None]:
 
 
 class Checkout:
+    UNTRACKED_OPTIONS: tuple[str, ...] = ()
+    """With none, ignored files count as untracked too."""
+
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
         self.repo = repo
         self.path = path
@@ -75,15 +78,15 @@ class Checkout:
         for path, nested in self._nested.items():
             nested.reset(self.repo.text("rev-parse", f"{commit}:{path}"))
 
-    def survey(self, *options: str) -> tuple[list[str], list[str]]:
-        """The tracked paths that differ from the commit, and the untracked ones, ignored or not."""
-        entries = fields(self.git("ls-files", "-z", "-t", "--modified", "--others", "--directory", *options))
-        changed = [entry[2:] for entry in entries if entry[0] != "?"]
-        untracked = [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
-        for path, nested in self._nested.items():
-            for found, inner in zip((changed, untracked), nested.survey(), strict=True):
-                found.extend(f"{path}/{name}" for name in inner)
-        return changed, untracked
+    def modified(self) -> list[str]:
+        """The tracked paths that differ from the commit."""
+        inner = (f"{path}/{name}" for path, nested in self._nested.items() for name in nested.modified())
+        return [*fields(self.git("ls-files", "-z", "--modified")), *inner]
+
+    def untracked(self) -> list[str]:
+        listed = fields(self.git("ls-files", "-z", "--others", "--directory", *self.UNTRACKED_OPTIONS))
+        inner = (f"{path}/{name}" for path, nested in self._nested.items() for name in nested.untracked())
+        return [*(path.rstrip("/") for path in listed), *inner]
 
     def sweep(self, paths: Iterable[str], keep: set[str]) -> None:
         """Remove paths, except what is kept in or above them."""
@@ -104,7 +107,7 @@ class Checkout:
         return [
             f"{path}/{name}"
             for path, nested in self._nested.items()
-            for name in (*nested.survey()[0], *nested.new_files(), *nested.submodule_edits())
+            for name in (*nested.modified(), *nested.new_files(), *nested.submodule_edits())
         ]
 
     def write_tree(self, new_files: list[str]) -> str:

@@ -52,7 +52,7 @@ class Workspace(BaseWorkspace):
         stale = self._setup_is_stale(commit)
         if stale:
             self._remember(setup=None, made=[])
-        self._checkout.sweep(self._checkout.survey()[1], self._kept)
+        self._checkout.sweep(self._checkout.untracked(), self._kept)
         self._leftovers = []
         self._place_links()
         if stale and setup and (command := self.site.config.setup):
@@ -95,8 +95,8 @@ class Workspace(BaseWorkspace):
         return self._checkout.git(*args)
 
     def require_untouched(self, by: str) -> None:
-        changed, self._leftovers = self._checkout.survey()
-        if changed:
+        self._leftovers = self._checkout.untracked()
+        if changed := self._checkout.modified():
             raise Rejection(f"{by} changed tracked files: {listing(changed)}")
         self._require_same_links(by)
 
@@ -186,7 +186,7 @@ class Workspace(BaseWorkspace):
         with self.lane(alone=False):
             require_set_up(self.run(command, logs / "setup.log", network=True))
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
-        untracked = self._checkout.survey()[1]
+        untracked = self._checkout.untracked()
         self._remember(setup=[self._setup_key(), commit], made=lasting(untracked))
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
