@@ -24,7 +24,7 @@ def ending(text: str, limit: int = 3000) -> str:
 
 def fenced(text: str, language: str = "data") -> str:
     """Quote text in a fence that nothing inside it can close."""
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    fence = "`" * max((len(run) + 1 for run in re.findall("```+", text)), default=3)
     return f"{fence}{language}\n{text}\n{fence}"
 
 

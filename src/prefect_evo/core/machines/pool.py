@@ -110,7 +110,7 @@ class _Slot:
         """After a crash. What differs from the commit that we put there may be the user's."""
         head = self._lease.read_text()
         if head == self._repo.head() and any(self._repo.uncommitted()):
-            changed, untracked = checkout.modified(), checkout.untracked()
+            changed, untracked = checkout.survey()
             new = [path for path in untracked if not (has_junk_name(path) or has_junk_name(f"{path}/"))]
             self._require_none([*changed, *new])
             checkout.git("read-tree", "--reset", "-u", head)
@@ -128,7 +128,7 @@ class _Slot:
 class _Borrowed(Checkout):
     """The slot's own `.git`, index and submodules are not touched."""
 
-    UNTRACKED_OPTIONS = ("--exclude-standard", "--no-empty-directory")
+    SCAN_OPTIONS = ("--exclude-standard", "--no-empty-directory")
 
     theirs: set[str]
     """What lay there untracked when it was leased."""

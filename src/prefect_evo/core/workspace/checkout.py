@@ -44,7 +44,7 @@ def submodules(repo: Repo, commit: str) -> dict[str, Repo | None]:
 
 
 class Checkout:
-    UNTRACKED_OPTIONS: tuple[str, ...] = ()
+    SCAN_OPTIONS: tuple[str, ...] = ()
     """With none, ignored files count as untracked too."""
 
     def __init__(self, repo: Repo, path: Path, index: Path) -> None:
@@ -78,15 +78,12 @@ class Checkout:
         for path, nested in self._nested.items():
             nested.reset(self.repo.text("rev-parse", f"{commit}:{path}"))
 
-    def modified(self) -> list[str]:
-        """The tracked paths that differ from the commit."""
-        inner = (f"{path}/{name}" for path, nested in self._nested.items() for name in nested.modified())
-        return [*fields(self.git("ls-files", "-z", "--modified")), *inner]
+    def survey(self) -> tuple[list[str], list[str]]:
+        """The tracked paths that differ from the commit, and the untracked ones."""
+        return self._scan("--modified")
 
     def untracked(self) -> list[str]:
-        listed = fields(self.git("ls-files", "-z", "--others", "--directory", *self.UNTRACKED_OPTIONS))
-        inner = (f"{path}/{name}" for path, nested in self._nested.items() for name in nested.untracked())
-        return [*(path.rstrip("/") for path in listed), *inner]
+        return self._scan()[1]
 
     def sweep(self, paths: Iterable[str], keep: set[str]) -> None:
         """Remove paths, except what is kept in or above them."""
@@ -107,7 +104,7 @@ class Checkout:
         return [
             f"{path}/{name}"
             for path, nested in self._nested.items()
-            for name in (*nested.modified(), *nested.new_files(), *nested.submodule_edits())
+            for name in (*nested.survey()[0], *nested.new_files(), *nested.submodule_edits())
         ]
 
     def write_tree(self, new_files: list[str]) -> str:
@@ -119,6 +116,17 @@ class Checkout:
                 names = b"\0".join(map(os.fsencode, new_files)) + b"\0"
                 copy.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
             return copy.git("write-tree").decode().strip()
+
+    def _scan(self, *also: str) -> tuple[list[str], list[str]]:
+        entries = fields(
+            self.git("ls-files", "-z", "-t", "--others", "--directory", *self.SCAN_OPTIONS, *also)
+        )
+        changed = [entry[2:] for entry in entries if entry[0] != "?"]
+        untracked = [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
+        for path, nested in self._nested.items():
+            for found, inner in zip((changed, untracked), nested._scan(*also), strict=True):
+                found.extend(f"{path}/{name}" for name in inner)
+        return changed, untracked
 
     @cached_property
     def _nested(self) -> dict[str, Checkout]:

@@ -95,8 +95,8 @@ class Workspace(BaseWorkspace):
         return self._checkout.git(*args)
 
     def require_untouched(self, by: str) -> None:
-        self._leftovers = self._checkout.untracked()
-        if changed := self._checkout.modified():
+        changed, self._leftovers = self._checkout.survey()
+        if changed:
             raise Rejection(f"{by} changed tracked files: {listing(changed)}")
         self._require_same_links(by)
 
