@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,9 @@ from prefect_evo.hooks.secrets import is_model_key
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Prefect reads its settings on import, so they are set before any test module loads.
 _HOME = tempfile.TemporaryDirectory(prefix="pevo-tests-")
