@@ -78,6 +78,18 @@ def test_a_shipped_win_is_not_tried_again(project):
     assert len(follow(project)["experiments"]) == 4
 
 
+def test_a_win_that_was_trimmed_and_merged_is_neither_a_conflict_nor_tried_again(project):
+    project.commit(PARTS)
+    project.init()
+    project.optimize(lower("a", 40), f"{lower('a', 30)}; {append('# useless')}")
+    shipped = project.json("ship")
+    assert shipped["dropped"]
+    project.git("merge", "-q", "--squash", shipped["branch"])
+    project.git("commit", "-q", "--no-edit")
+    assert len(follow(project)["experiments"]) == 2
+    assert "no longer applies" not in project.json("scratchpad")["brief"]
+
+
 def test_a_win_that_conflicts_is_left_to_the_agents_and_the_rest_is_tried(project):
     with_two_wins(project)
     project.commit({"a.py": "COST = 45\n"})

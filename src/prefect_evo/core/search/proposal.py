@@ -9,6 +9,7 @@ from prefect_evo.core.scope.review import review_changes
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.store.study import Study
+from prefect_evo.core.store.trailers import trailer
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.workspace import Workspace
 
@@ -52,7 +53,7 @@ def record_commit(study: Study, experiment: Experiment, tree: str) -> Experiment
     assert parent.commit
     if not hypothesis and (changes := repo.changes(parent.commit, tree)):
         hypothesis = f"Edit {listing(change.path for change in changes)}"
-    message = f"{hypothesis or 'Change nothing'}\n\nPevo-Experiment: {study.name}/{experiment.id}\n"
+    message = f"{hypothesis or 'Change nothing'}\n\n{trailer(study, experiment)}\n"
     commit = repo.commit(tree, parent.commit, message)
     if experiment.commit:
         repo.pin(f"{study.name}/{experiment.id}.attempt-1", experiment.commit)

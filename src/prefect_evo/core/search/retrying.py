@@ -8,6 +8,7 @@ from prefect_evo.core.search.proposal import record_commit
 from prefect_evo.core.search.run import LiveRun
 from prefect_evo.core.store.records import Epoch, Experiment, Note, Retry, Status
 from prefect_evo.core.store.study import Study
+from prefect_evo.core.store.trailers import named_between
 from prefect_evo.core.text import listing, one_line
 
 AGENT = "retry"
@@ -32,17 +33,29 @@ def wins_to_retry(run: LiveRun, *, following: bool) -> Iterator[Experiment]:
         wins = study.db.select(Experiment, where, order, epoch=epoch.number)
         if settled.issuperset(win.id for win in wins):
             continue
-        baseline, *path = study.path_to(wins[0])
-        whole = f"{baseline.id}..{wins[0].id}"
+        merged = _merged(run, epoch, wins)
+        for win in wins:
+            if win.id in merged - settled:
+                study.db.add(Retry(win.id, None))
+                _remark(study, win, conflict=False)
+        settled |= merged
+        path = [step for step in study.path_to(wins[0])[1:] if step.id not in merged]
+        whole = f"{epoch.baseline}..{wins[0].id}"
         # Together the steps gain more, which is easier to prove than each of them.
         if len(path) > 1 and settled.isdisjoint([whole, *(step.id for step in path)]):
-            retry = yield from _retry(run, whole, baseline, path)
+            retry = yield from _retry(run, whole, study.get(path[0].parent), path)
             if retry and study.get(retry.id).status is Status.KEPT:
                 study.db.add(*(Retry(step.id, retry.id) for step in path))
                 settled.update(step.id for step in path)
         for win in {one.id: one for one in (*path, *wins)}.values():
             if win.id not in settled:
                 yield from _retry(run, win.id, study.get(win.parent), [win], remark=win in path)
+
+
+def _merged(run: LiveRun, epoch: Epoch, wins: list[Experiment]) -> set[str]:
+    """The wins that the new base has, even if shipping left out a part of them."""
+    named = named_between(run.study, epoch.base, run.plan.base)
+    return {held for win in wins if win.id in named for held in run.study.contained_in(win)}
 
 
 def _retry(

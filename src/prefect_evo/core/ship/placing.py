@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.search.combining import idea_of
-from prefect_evo.core.ship.request import TRAILER
 from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.store.study import Study
+from prefect_evo.core.store.trailers import named_between, trailer
 from prefect_evo.core.text import listing
 
 
@@ -21,9 +21,9 @@ class Placed:
 
 def place(study: Study, experiment: Experiment, onto: str) -> Placed:
     repo, path, conflicts = study.repo, study.path_to(experiment), list[str]()
-    said = repo.text("log", "--format=%B", f"--grep={TRAILER}", "-F", onto, f"^{path[0].commit}").splitlines()
+    merged = named_between(study, str(path[0].commit), onto)
     for at, start in enumerate(path):
-        if at and f"{TRAILER}{study.name}/{start.id}" not in said:
+        if at and start.id not in merged:
             continue
         tree, conflicts = repo.merge(str(start.commit), str(experiment.commit), onto)
         if tree == repo.tree_of(onto):
@@ -67,7 +67,7 @@ def commits_for(study: Study, placed: Placed, tree: str) -> tuple[str, list[Expe
         if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
             continue
         same = (state, tip, idea_of(step)) == (step.tree, repo.resolve(f"{step.commit}^"), step.hypothesis)
-        message = f"{idea_of(step)}\n\n{TRAILER}{study.name}/{step.id}\n"
+        message = f"{idea_of(step)}\n\n{trailer(study, step)}\n"
         tip = str(step.commit) if same and step.agent != "evo" else repo.commit(state, tip, message)
         shipped.append(step)
     return tip, shipped

@@ -7,9 +7,8 @@ from pathlib import Path
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.store.records import Experiment, Status
 from prefect_evo.core.store.study import Study
+from prefect_evo.core.store.trailers import trailer
 from prefect_evo.core.text import one_line
-
-TRAILER = "Pevo-Experiment: "
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def admit_request(study: Study, request: Request) -> tuple[Experiment, str]:
         if not name or repo.text("check-ref-format", "--branch", name, check=False) != name:
             raise PevoError(f"{name!r} is not a valid branch name.", "give another with --branch.")
         tip = repo.resolve(f"refs/heads/{name}")
-        if tip and f"{TRAILER}{study.name}/{experiment.id}" not in repo.text("log", "-1", "--format=%B", tip):
+        if tip and trailer(study, experiment) not in repo.text("log", "-1", "--format=%B", tip):
             raise branch_taken(name)
     if request.patch and (request.branch or request.remote):
         raise PevoError(
