@@ -100,3 +100,9 @@ def test_commands_that_read_load_neither_prefect_nor_pydantic(bare):
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "sqlite3" in loaded and not {"prefect", "pydantic", "scipy"} & set(loaded)
+
+
+def test_a_machine_without_git_is_told_so(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(project.outside))
+        assert "git is not on the PATH" in project.refused("status")
