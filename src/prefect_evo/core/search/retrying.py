@@ -35,7 +35,7 @@ def wins_to_retry(run: LiveRun, *, following: bool) -> Iterator[Experiment]:
             continue
         merged = _merged(run, epoch, wins)
         for win in wins:
-            if win.id in merged - settled:
+            if win.id in merged and win.id not in settled:
                 study.db.add(Retry(win.id, None))
                 _remark(study, win, conflict=False)
         settled |= merged
