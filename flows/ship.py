@@ -23,7 +23,7 @@ from prefect_evo.core.ship.pieces import Pieces
 from prefect_evo.core.ship.placing import Placed, commits_for, place
 from prefect_evo.core.ship.request import Request, admit_request
 from prefect_evo.core.ship.shipment import Shipment, hand_over
-from prefect_evo.core.ship.trimming import MOST_TRIALS, Trimmed, trim
+from prefect_evo.core.ship.trimming import MOST_TRIALS, Trimmed, without_pieces, without_steps
 from prefect_evo.core.store.catalog import find_study
 from prefect_evo.core.store.records import Experiment
 from prefect_evo.core.store.study import Study
@@ -43,11 +43,12 @@ def ship(
     branch: str | None = None,
     onto: str = "HEAD",
     keep_all: bool = False,
+    trim: bool = False,
     patch: str | None = None,
     push: str | None = None,
     pull_request: bool = False,
 ) -> dict[str, Any] | State[Any]:
-    """Apply a win to the branch as it is now, drop what it does not need, and measure it again.
+    """Apply a win to the branch as it is now, drop steps that it does not need, and measure it again.
 
     Args:
         repo: The absolute path of the repository, on the machine that runs the flow.
@@ -56,6 +57,7 @@ def ship(
         branch: The name of the new branch. If empty, pevo/STUDY-EXPERIMENT.
         onto: The branch or commit that it is meant for.
         keep_all: Drop nothing.
+        trim: Drop single files and lines too. What no gate or benchmark covers may go, though it is needed.
         patch: Write this file, and make no branch.
         push: Push the branch to this remote.
         pull_request: Push it, and open a pull request with gh.
@@ -72,7 +74,7 @@ def ship(
             name_run(f"{title(opened)}, ship {win.id}")
             placed = place(opened, win, commit)
             with open_machines(found, settings_of(opened)) as machines:
-                shipment = _prove(opened, win, placed, Dock(opened, win, commit, machines), keep_all)
+                shipment = _prove(opened, win, placed, Dock(opened, win, commit, machines), keep_all, trim)
             view = hand_over(opened, request, shipment)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. Nothing was changed.")
@@ -80,25 +82,27 @@ def ship(
     return view
 
 
-def _prove(study: Study, win: Experiment, placed: Placed, dock: Dock, keep_all: bool) -> Shipment:
+def _prove(study: Study, win: Experiment, placed: Placed, dock: Dock, keep_all: bool, trim: bool) -> Shipment:
     progress.info(f"Measuring {win.id} on it.")
     job, evidence = _against_branch(dock, "The whole change", placed.tree)
     if not evidence.better:
         raise no_gain(win, evidence, dock)
-    pieces, caveats = Pieces(study.repo, placed.onto, placed.tree), caveats_on_path(study, win)
-    trimmed = (
-        Trimmed() if keep_all else trim(pieces, partial(does_as_well, dock, dock.measured(job, evidence)))
-    )
+    caveats, trimmed = caveats_on_path(study, win), Trimmed(placed.tree)
+    test = partial(does_as_well, dock, dock.measured(job, evidence))
+    if trim and not keep_all:
+        trimmed = without_pieces(Pieces(study.repo, placed.onto, placed.tree), test)
+    elif not keep_all:
+        trimmed = without_steps(study, placed, test)
     if trimmed.exhausted:
         caveats.append(
             f"Only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed."
         )
     if trimmed.dropped:
-        lean_job, lean = _against_branch(dock, "What is left", pieces.without(trimmed.dropped))
+        lean_job, lean = _against_branch(dock, "What is left", trimmed.tree)
         if lean.better:
             job, evidence = lean_job, lean
         else:
-            trimmed = Trimmed()
+            trimmed = Trimmed(placed.tree)
             caveats.append(
                 f"Nothing was left out: what remained did not prove itself ({lean.failure or lean.reason})."
             )
@@ -119,7 +123,7 @@ def _prove(study: Study, win: Experiment, placed: Placed, dock: Dock, keep_all: 
         noisy=closing.calibration.benchmark.noisy,
         gates=[gate.name for gate in evidence.ledger.gates],
         holdout=held,
-        dropped=sorted(map(str, trimmed.dropped)),
+        dropped=trimmed.dropped,
         caveats=[*caveats, *(f"When it was shipped, {caveat}." for caveat in evidence.caveats)],
     )
 

@@ -87,6 +87,8 @@ def test_a_changed_unit_is_converted():
         noisy=False, spread=0, source=first.source, unit=first.unit, mentions=1, tasks=[], directions={}
     )
     assert ruler.conform(read("time: 900 ms", "time")).score == pytest.approx(0.9)
+    with pytest.raises(NoScore, match="cannot be converted"):
+        ruler.conform(read("time: 1m3.5s", "time"))
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text())

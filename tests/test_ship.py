@@ -33,7 +33,7 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
     project.commit({"bench.py": "import renamed, solution\nprint(solution.COST + renamed.A + 100)\n"})
     before = project.git("rev-parse", "HEAD"), project.git("status", "--short")
 
-    shipment = project.json("ship")
+    shipment = project.json("ship", "--trim")
     branch = shipment["branch"]
     assert shipment["dropped"] == ["notes.txt", "solution.py:2", "solution.py:6"]
     assert project.git("diff", "--numstat", "main", branch).split() == [
@@ -46,10 +46,23 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == before
     assert server.flow_runs("ship")[-1]["state_type"] == "COMPLETED"
 
-    assert project.json("ship")["branch"] == branch
+    assert project.json("ship", "--trim")["branch"] == branch
     assert "UNUSED" in project.git("show", project.json("ship", "--keep-all")["branch"] + ":solution.py")
     project.git("merge", "-q", "--ff-only", branch)
     assert "has the change of exp-0002 already" in project.refused("ship")
+
+
+def test_by_default_only_whole_steps_are_left_out(project):
+    project.commit(
+        {"extra.py": "A = 5\n", "bench.py": "import extra, solution\nprint(solution.COST + extra.A)\n"}
+    )
+    project.init()
+    project.optimize("echo 'A = 1' > extra.py", f"{cost(80)}; {append('COVERED_BY_NO_CHECK = 1')}")
+    project.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
+    shipment = project.json("ship")
+    assert (shipment["dropped"], [step["id"] for step in shipment["steps"]]) == (["exp-0001"], ["exp-0002"])
+    assert project.git("diff", "--name-only", "main", shipment["branch"]) == "solution.py\n"
+    assert "COVERED_BY_NO_CHECK" in project.git("show", shipment["branch"] + ":solution.py")
 
 
 @pytest.mark.parametrize(

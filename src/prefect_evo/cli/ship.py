@@ -26,5 +26,7 @@ def ship(arguments: Namespace) -> None:
             place(study, experiment, onto)  # A conflict needs no server to be found.
             with showing_progress():
                 where = {"repo": str(study.repo.root), "study": study.name}
-                shipment = run_flow("ship", **where, **asdict(request), keep_all=arguments.keep_all)
+                shipment = run_flow(
+                    "ship", **where, **asdict(request), keep_all=arguments.keep_all, trim=arguments.trim
+                )
     emit(arguments, shipment, describe_shipment(shipment))

@@ -116,12 +116,13 @@ def _shipping(command: Command) -> None:
     flag("-o", "--output", metavar="FILE", help="write it here")
     flag("--publish", action="store_true", help="also keep it as an artifact in Prefect")
 
-    summary = "trim a win, measure it again, and put it on a branch"
+    summary = "measure a win again, and put it on a branch"
     flag = command("ship", "ship:ship", summary, users_only=True).add_argument
     flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
     flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
     flag("--onto", metavar="BRANCH", default="HEAD", help="what it is meant for (default: HEAD)")
-    flag("--keep-all", action="store_true", help="drop no part of it")
+    flag("--keep-all", action="store_true", help="drop no step of it")
+    flag("--trim", action="store_true", help="also drop files and lines that no gate or benchmark needs")
     flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
     flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
     flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")

@@ -38,6 +38,8 @@ class Ruler(BaseModel):
         for scale in _SCALES:
             if ours != theirs and ours in scale and theirs in scale:
                 return replace(reading, score=reading.score * scale[theirs] / scale[ours], unit=self.unit)
+        if ours.removesuffix("s") != theirs.removesuffix("s") or (ours == "s") != (theirs == "s"):
+            raise NoScore(f"its unit is {reading.unit!r}, which cannot be converted to {self.unit!r}")
         return reading
 
 
