@@ -1,13 +1,12 @@
 """A stored study of any size, made without running it. Its commits are those of one real win."""
 
-import contextlib
 import random
 from dataclasses import replace
 from pathlib import Path
 
+from prefect_evo.core.outcome import Status
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.store.records import Status
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study
 
 _OUTCOMES = [Status.DISCARDED] * 7 + [Status.REJECTED] * 2 + [Status.FAILED]
 
@@ -15,7 +14,7 @@ _OUTCOMES = [Status.DISCARDED] * 7 + [Status.REJECTED] * 2 + [Status.FAILED]
 def grow(root: Path, size: int) -> None:
     """Add experiments until there are `size`, one in 25 a win. The goal must be min, and one win exist."""
     rng = random.Random(0)
-    with contextlib.closing(Study(find_repo(root), "default")) as study, study.db.transaction():
+    with Study(find_repo(root), "default") as study, study.transaction():
         wins = [study.best()]
         for number in range(study.last_number() + 1, size + 1):
             parent, won = rng.choice(wins[-2:]), number % 25 == 0
@@ -28,7 +27,7 @@ def grow(root: Path, size: int) -> None:
                 status=Status.KEPT if won else rng.choice(_OUTCOMES),
                 hypothesis=f"Idea number {number}, in about as many words as an agent would use for it",
                 score=score,
-                standing=score if won else None,
+                normalized_score=score if won else None,
             )
-            study.db.add(experiment)
+            study.add(experiment)
             wins += [experiment] * won

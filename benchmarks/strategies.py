@@ -12,8 +12,8 @@ from typing import get_args
 
 from landscapes import LANDSCAPES, SITES, Landscape, Program
 
-from prefect_evo.core.config.schema import Search, StrategyName
-from prefect_evo.core.measure import statistics
+from prefect_evo.core.config.schema import Search
+from prefect_evo.core.evaluation import statistics
 from prefect_evo.core.search.strategies import Candidate, choose
 
 SIZES = ((30, 2), (100, 8))

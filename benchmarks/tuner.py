@@ -1,6 +1,5 @@
 """The tuner against Optuna's default sampler, from the same start and with as many trials."""
 
-import contextlib
 import math
 import random
 import sys
@@ -11,11 +10,12 @@ from statistics import median
 import optuna
 from workbench import scratch_repo
 
-from prefect_evo.core.editing.markers import find_constants
-from prefect_evo.core.editing.sampling import _distribution, suggest
+from prefect_evo.core.agents.markers import find_constants
+from prefect_evo.core.agents.sampling import _distribution, suggest
+from prefect_evo.core.outcome import Status
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.store.records import Epoch, Experiment, Status
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.records import Epoch, Experiment
+from prefect_evo.core.study.store import Study
 
 TRIALS = 30
 PROBLEMS: dict[str, tuple[str, Callable[..., float]]] = {
@@ -39,13 +39,13 @@ def by_tuner(name: str, source: str, loss: Callable[..., float], seed: int) -> f
     constants, rng = find_constants("file", source.encode()), random.Random(seed)
     start = {one.key: one.value for one in constants}
     best = baseline = Experiment("baseline", 0, 1, None, Status.KEPT, score=loss(*start.values()))
-    with contextlib.closing(Study(find_repo(Path.cwd()), f"{name} {seed}")) as study:
-        study.db.add(Epoch(1, "", "baseline", "", {}, {"goal": "min"}, {}), baseline)
+    with Study(find_repo(Path.cwd()), f"{name} {seed}") as study:
+        study.add(Epoch(1, "", "baseline", "", {}, {"goal": "min"}, {}), baseline)
         for _ in range(TRIALS):
             values = suggest(study, constants, (baseline, start), rng, random_starts=8)
             score = loss(*(values[key] for key in start))
             status = Status.KEPT if score < best.score else Status.DISCARDED
-            tried = study.branch_from(best, status=status, score=score, constants=values)
+            tried = study.create(best, status=status, score=score, constants=values)
             best = tried if status is Status.KEPT else best
     return best.score
 

@@ -7,7 +7,7 @@ import random
 import sys
 from statistics import fmean
 
-from prefect_evo.core.measure import statistics
+from prefect_evo.core.evaluation import statistics
 
 NOISES = ("Gaussian", "spiky", "drifting")
 

@@ -1,20 +1,19 @@
-"""Agents, backends and providers, as Prefect blocks. Prefect's server imports this, so SDKs load on use."""
+"""Agents, backends and providers as Prefect blocks: saved settings, from which `build` makes the thing itself."""
 
-from prefect_evo.blocks.agents.command import CommandAgent
-from prefect_evo.blocks.agents.host import HostAgent
-from prefect_evo.blocks.agents.model import ModelAgent
-from prefect_evo.blocks.agents.tuner import TunerAgent
-from prefect_evo.blocks.backends.dask import DaskBackend
-from prefect_evo.blocks.backends.pool import PoolBackend
-from prefect_evo.blocks.backends.ray import RayBackend
-from prefect_evo.blocks.backends.worktree import WorktreeBackend
-from prefect_evo.blocks.providers.aws import AwsProvider
-from prefect_evo.blocks.providers.azure import AzureProvider
-from prefect_evo.blocks.providers.daytona import DaytonaProvider
-from prefect_evo.blocks.providers.e2b import E2bProvider
-from prefect_evo.blocks.providers.manual import ManualProvider
-from prefect_evo.blocks.providers.modal import ModalProvider
-from prefect_evo.blocks.providers.ssh import SshProvider
+from prefect_evo.blocks.agents import CommandAgent, HostAgent, ModelAgent, TunerAgent
+from prefect_evo.blocks.backends import (
+    AwsProvider,
+    AzureProvider,
+    DaskBackend,
+    DaytonaProvider,
+    E2bProvider,
+    ManualProvider,
+    ModalProvider,
+    PoolBackend,
+    RayBackend,
+    SshProvider,
+    WorktreeBackend,
+)
 
 __all__ = [
     "AwsProvider",

@@ -6,26 +6,27 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.blocks.agents.base import Agent
-from prefect_evo.blocks.crew import agent_from
-from prefect_evo.core.discovery.quest import ROUNDS, Quest, open_quest
-from prefect_evo.core.discovery.terms import terms
-from prefect_evo.core.discovery.vetting import Checked
-from prefect_evo.core.discovery.wording import describe_proposal
-from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
-from prefect_evo.core.models.adviser import adviser_spec
+from prefect_evo.core.agents.base import Agent, agent_from, role_spec
+from prefect_evo.core.discovery.discovery import (
+    ROUNDS,
+    Discovery,
+    describe_proposal,
+    discovery_config,
+    open_discovery,
+)
+from prefect_evo.core.discovery.review import Checked
+from prefect_evo.core.errors import AgentFailure, Failure, Interrupted, PevoError
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.text import fenced, one_line
-from prefect_evo.flows.display import name_run
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
+from prefect_evo.flows._display import name_run
+from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.tasks.explore import explore
-from prefect_evo.tasks.vet import vet
+from prefect_evo.tasks.discovery import explore, review
 
 
-@discreet_flow(name="discover")
+@masked_flow(name="discover")
 def discover(
     repo: str,
     goal: str,
@@ -45,21 +46,25 @@ def discover(
         agent_timeout: The most seconds for one agent call.
         confine: Run the agent and its commands under bubblewrap.
     """
-    settings = terms(agent, model, agent_timeout, confine=confine)
-    explorer, reviewer = agent_from(settings.agents[0]), agent_from(str(adviser_spec(settings)))
+    settings = discovery_config(agent, model, agent_timeout, confine=confine)
+    explorer, reviewer = agent_from(settings.agents[0]), agent_from(str(role_spec(settings)))
     for member in (explorer, reviewer):
-        member.prepare(None)
+        member.prepare()
     try:
         with (
-            open_quest(find_repo(folder_of(repo)), goal, settings) as quest,
+            open_discovery(find_repo(folder_of(repo)), goal, settings) as discovery,
             supervised(),
             obeying_cancel(),
             untagged(),
         ):
-            name_run(f"{quest.repo.root.name}: {quest.goal}")
-            checked = _rounds(quest, explorer, reviewer)
+            name_run(f"{discovery.repo.root.name}: {discovery.goal}")
+            checked = _rounds(discovery, explorer, reviewer)
             found = mask_json(
-                {**checked.view(), "branch": quest.branch(checked.commit), "spent": quest.tally.view()}
+                {
+                    **checked.view(),
+                    "branch": discovery.branch(checked.commit),
+                    "spent": discovery.usage.view(),
+                }
             )
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. No branch was made.")
@@ -68,20 +73,21 @@ def discover(
     return dict(found)
 
 
-def _rounds(quest: Quest, explorer: Agent, reviewer: Agent) -> Checked:
+def _rounds(discovery: Discovery, explorer: Agent, reviewer: Agent) -> Checked:
     objection = None
     for number in range(1, ROUNDS + 1):
         progress.info(f"Round {number} of {ROUNDS}: {one_line(explorer.label, 60)} is writing a benchmark.")
-        outcome = explore(quest, number, explorer, objection) or vet(quest, number, reviewer)
-        if isinstance(outcome, Checked):
-            return outcome
-        if isinstance(outcome, AgentFailure):
+        try:
+            explore(discovery, number, explorer, objection)
+            return review(discovery, number, reviewer)
+        except AgentFailure as failure:
             raise PevoError(
-                f"No study was proposed: {outcome}",
-                f"see that the agent is logged in and has time enough. The logs are in {quest.logs}",
-            )
-        progress.info(f"Turned down: {(objection := outcome)}")
+                f"No study was proposed: {failure}",
+                f"see that the agent is logged in and has time enough. The logs are in {discovery.logs}",
+            ) from None
+        except Failure as failure:
+            progress.info(f"Turned down: {(objection := failure)}")
     raise PevoError(
         f"The proposal was turned down {ROUNDS} times. The last time: {objection}",
-        f"say more in the goal, or use pevo init. To read it: git show refs/pevo/_discoveries/{quest.name}",
+        f"say more in the goal, or use pevo init. To read it: git show refs/pevo/_discoveries/{discovery.name}",
     )

@@ -1,17 +1,15 @@
 """What is left to do when a host conversation ends."""
 
-import contextlib
-
+from prefect_evo.core.automation import admit_event, remember_conversation, studies_visited
 from prefect_evo.core.config.load import load_config
-from prefect_evo.core.control.incoming import admit_event, remember_conversation, studies_visited
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.progress import progress
-from prefect_evo.core.store.study import Study
-from prefect_evo.flows.display import name_run
-from prefect_evo.flows.support import discreet_flow
+from prefect_evo.core.study.store import Study
+from prefect_evo.flows._display import name_run
+from prefect_evo.flows._runtime import masked_flow
 
 
-@discreet_flow(name="host-event")
+@masked_flow(name="host-event")
 def host_event(event: str) -> None:
     """Record an ended conversation in the memory of each study that it worked on. It calls no model.
 
@@ -25,6 +23,6 @@ def host_event(event: str) -> None:
     for name, workspaces in (
         studies_visited(repo, conversation) or {load_config(repo.root).name: []}
     ).items():
-        with contextlib.closing(Study(repo, name)) as study:
+        with Study(repo, name) as study:
             record = remember_conversation(study, incoming.payload, workspaces)
         progress.info(f"Study {name}: a conversation ended. {record or 'It made no experiment.'}")

@@ -1,29 +1,28 @@
 """The scheduled run: each study follows its branch, and is optimized from there."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Failed
 
+from prefect_evo.core.automation import nightly_studies
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.control.rota import nightly_studies
 from prefect_evo.core.git import Repo
 from prefect_evo.core.process.locks import try_lock
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.events import title
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
-from prefect_evo.flows.display import name_run
+from prefect_evo.flows._display import name_run
+from prefect_evo.flows._runtime import folder_of, masked_flow
 from prefect_evo.flows.optimize import optimize
-from prefect_evo.flows.support import discreet_flow, folder_of
-from prefect_evo.hooks.places import in_state
+from prefect_evo.hooks.locations import in_state
 
 
-@discreet_flow(name="nightly")
+@masked_flow(name="nightly")
 def nightly(repo: str | None = None, *, study: str | None = None) -> State[Any]:
     """Follow each study's branch, try its unshipped wins again if that has moved, and search on.
 
@@ -43,7 +42,7 @@ def nightly(repo: str | None = None, *, study: str | None = None) -> State[Any]:
 def _in_turn(due: list[tuple[Repo, StudyConfig]], failures: list[str]) -> State[Any]:
     done = []
     for found, config in due:
-        with contextlib.closing(Study(found, config.name)) as opened:
+        with Study(found, config.name) as opened:
             name, busy = title(opened), opened.live_run()
         if busy:
             progress.warning(f"{name} has a run under way, so it is passed over.")

@@ -1,4 +1,7 @@
-"""The loop. There are no rounds: when one experiment ends the next starts, from the tree as it is then."""
+"""The loop. There are no rounds: when one experiment ends the next starts, from the tree as it is then.
+
+select frontier > ideate > materialize workspace > edit > admit > gate > benchmark > judge
+"""
 
 from contextlib import suppress
 from itertools import chain
@@ -7,29 +10,44 @@ from typing import Any
 
 from prefect.client.schemas.objects import State
 from prefect.futures import PrefectFuture, wait
-from prefect.runtime import flow_run
+from prefect.runtime import flow_run, task_run
 from prefect.states import Cancelled, Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from prefect_evo.blocks.crew import Crew
-from prefect_evo.core.control.incoming import accept_request
-from prefect_evo.core.control.orders import POLL_SECONDS
-from prefect_evo.core.errors import Interrupted
+from prefect_evo.core.automation import read_request
+from prefect_evo.core.config.schema import Search
+from prefect_evo.core.errors import Aborted, AgentFailure, Failure, Interrupted, MachineLost, WorkspaceLost
+from prefect_evo.core.evaluation.values import Revision
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.search.lifecycle import finish, open_run, unmeasured
+from prefect_evo.core.search.agents import RunAgents
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.edits import after_edit, starting_commit
+from prefect_evo.core.search.planner import ExperimentPlanner
 from prefect_evo.core.search.retrying import wins_to_retry
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.flows.backend import TIDY, on_backend
-from prefect_evo.flows.display import announce_finish, showing
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
-from prefect_evo.tasks.baseline import measure_baseline
-from prefect_evo.tasks.experiment import run_experiment
-from prefect_evo.tasks.follow_branch import follow_branch
-from prefect_evo.tasks.headline import compare_best
-from prefect_evo.tasks.select_frontier import select_frontier
+from prefect_evo.core.search.runs import RunState, open_run, unevaluated
+from prefect_evo.core.search.stopping import Stop
+from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict
+from prefect_evo.core.steering.orders import POLL_SECONDS, abortable
+from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
+from prefect_evo.core.workspace.local import lease_slot
+from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.tasks.base import RETRIES, step
+from prefect_evo.tasks.evaluation import as_tasks
+from prefect_evo.tasks.experiment import (
+    ask_ideator,
+    edit,
+    escalate,
+    ideate,
+    judge,
+    materialize_workspace,
+    select_frontier,
+)
+from prefect_evo.tasks.study import compare_best, follow_branch, measure_baseline
 
 
-@discreet_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256), **TIDY)
+@masked_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256), **CLEANUP_HOOKS)
 def optimize(
     repo: str,
     *,
@@ -87,25 +105,12 @@ def optimize(
         follow: A branch, or REMOTE/BRANCH. If it has moved, start from it and try unshipped wins again.
         event: Set by the trigger on a request event. Leave it empty.
     """
-    search = {
-        "agent": agent,
-        "agent_timeout": agent_timeout,
-        "backend": backend,
-        "sandboxes": sandboxes,
-        "parallel": parallel,
-        "strategy": strategy,
-        "seed": seed,
-        "combine": combine,
-        "refine": refine,
-        "escalate": escalate,
-    }
-    stops = {"experiments": experiments, "stall": stall, "target": target, "time_limit": time_limit}
-    options = {**search, **stops, "max_tokens": max_tokens, "max_dollars": max_dollars}
+    options = {name: value for name, value in locals().items() if name in Search.model_fields}
     folder = folder_of(repo)
     if event:
-        if not (request := accept_request(event)):
+        if not (request := read_request(event)):
             return Completed(name="Skipped", message="This request has had its run.")
-        folder, study, options = request
+        event, folder, study, options = request
     start: dict[str, Any] = {"rebase": rebase, "allow_dirty": allow_dirty, "check": check}
     try:
         tip = follow_branch(folder, study, follow) if follow else None
@@ -113,48 +118,129 @@ def optimize(
             open_run(folder, study, options, tip=tip, flow_run=flow_run.id, **start) as run,
             obeying_cancel(),
             untagged(),
-            showing(run),
-            on_backend(run),
+            publishing_progress(run.context.study),
         ):
-            crew = Crew(run)
-            if run.plan.new_epoch:
-                measure_baseline(run)
+            if event:  # Only now, so that a request which found the study busy can be tried again.
+                run.context.study.add(SeenEvent(event))
+            agents, stop = RunAgents(run.context, run.rules), None
+            if run.context.epoch.new_epoch:
+                run.context = measure_baseline(run.context)
             with run.time_limited():
-                _retry_earlier_wins(run, crew, following=bool(follow))
-                _search(run, crew)
-            compare_best(run)
-            finish(run)
-            return announce_finish(run.study)
+                retry_earlier_wins(run, agents, following=bool(follow))
+                stop = search(run, agents)
+            compare_best(run.context)
+            run.finish(stop or run.rules.out_of_time)
+            return announce_finish(run.context.study)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. What had finished is stored, and the next run carries on.")
 
 
-def _retry_earlier_wins(run: LiveRun, crew: Crew, *, following: bool) -> None:
-    for experiment in chain(unmeasured(run) if following else (), wins_to_retry(run, following=following)):
-        run_experiment(run, crew, experiment)
-    run.rules.since_best = 0  # They are no sign of a stall.
+def retry_earlier_wins(run: RunState, agents: RunAgents, *, following: bool) -> None:
+    """Evaluate the unshipped wins of earlier epochs on the new base, one after the other."""
+    left_over = unevaluated(run.context.study) if following else ()
+    earlier = chain(left_over, wins_to_retry(run.context, following=following))
+    while run.wait_while_paused() and (experiment := next(earlier, None)):
+        run_experiment(run.context, agents, experiment)
 
 
-def _search(run: LiveRun, crew: Crew) -> None:
-    waiting = unmeasured(run)
-    in_flight: list[PrefectFuture[Any]] = []
+def search(run: RunState, agents: RunAgents) -> Stop:
+    """Keep experiments in flight until a stop rule is met and all have ended."""
+    study, planner = run.context.study, ExperimentPlanner(agents, run.rules)
+    waiting = unevaluated(study)
+    in_flight: dict[PrefectFuture[Any], Experiment] = {}
     ended = SimpleQueue[PrefectFuture[Any]]()
     try:
         while True:
             run.obey_orders()
-            if not (in_flight or waiting) and run.rules.reached():
-                return
-            while len(in_flight) < run.config.search.parallel and not run.paused:
-                if not waiting and run.rules.reached():
-                    break
-                experiment = waiting.pop(0) if waiting else select_frontier(run, crew.agenda)
-                in_flight.append(run_experiment.submit(run, crew, experiment))
-                in_flight[-1].add_done_callback(ended.put)
+            context, stop = run.context, run.rules.reached()
+            if stop and not (in_flight or waiting):
+                return stop
+            has_room = len(in_flight) < context.config.search.parallel and not run.paused
+            if has_room and (waiting or not stop) and ended.empty():
+                run.rules.started += not waiting
+                experiment = waiting.pop(0) if waiting else next_experiment(context, planner)
+                future = run_experiment.submit(context, agents, experiment)
+                in_flight[future] = experiment
+                future.add_done_callback(ended.put)
+                continue
             with suppress(Empty):
-                finished = ended.get(timeout=POLL_SECONDS)
-                in_flight.remove(finished)
-                finished.result()
+                (future := ended.get(timeout=POLL_SECONDS)).result()
+                run.rules.record(study.get(in_flight.pop(future).id))
             current_supervisor().raise_if_stopped()
     finally:
         current_supervisor().stop()
-        wait(in_flight)
+        wait(list(in_flight))
+
+
+def next_experiment(context: RunContext, planner: ExperimentPlanner) -> Experiment:
+    """One of the search's own moves if any is due, and else a child of the strategy's choice."""
+    if experiment := planner.own_move(context):
+        return experiment
+    parent = select_frontier(context.spec, context.seed_for("parent", context.study.last_number()))
+    return planner.child_of(context, parent)
+
+
+@step("experiment", "{experiment.id} from {experiment.parent}", leases=True)
+def run_experiment(context: RunContext, agents: RunAgents, experiment: Experiment) -> State[Any]:
+    """Take one experiment from the phase that the store has for it to its verdict, which names the final state."""
+    study = context.study
+    experiment = study.get(experiment.id)
+    try:
+        with abortable(study, experiment):
+            while experiment.phase is not ExperimentPhase.DONE:  # A repair goes round once more.
+                advance = propose if experiment.phase.awaits_edit else evaluate
+                experiment = advance(context, agents, experiment)
+    except Aborted:
+        experiment = abort(study, experiment)
+    except MachineLost as lost:
+        experiment = conclude(
+            study, experiment, Outcome.INFRASTRUCTURE, f"it could not be measured. {lost.cause}"
+        )
+    except WorkspaceLost:
+        if task_run.run_count <= RETRIES:
+            raise
+        reason = f"its workspace was deleted {RETRIES + 1} times"
+        experiment = conclude(study, experiment, Outcome.BAD_EDIT, reason)
+    return announce_verdict(study, experiment)
+
+
+def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
+    """Ideate, materialize a workspace and edit. It ends in a commit, or in the agent's failure."""
+    study, spec, failure = context.study, context.spec, None
+    reads, first = agents.editor_of(experiment).reads_brief, experiment.attempt == 1
+    ideator = (
+        agents.ideator if reads and agents.ideator and agents.ideator.is_due(context, experiment) else None
+    )
+    idea = ask_ideator(ideator, context, experiment) if ideator else ""
+    seed = context.seed_for("brief", experiment.id)
+    brief = ideate(spec, study.get(experiment.parent), experiment, idea=idea, seed=seed, read=reads)
+    try:
+        if experiment.kind is Kind.ESCALATE and first and agents.escalation:
+            escalate(context, agents.escalation, experiment, brief)
+        else:
+            with lease_slot(spec, "edit") as slot:
+                start = Revision(id=experiment.id, commit=starting_commit(study, experiment))
+                logs, setup = (
+                    study.evidence_dir(experiment.id, experiment.attempt),
+                    reads and not context.executor.remote,
+                )
+                workspace = materialize_workspace(spec, start, slot.folder, logs=logs, setup=setup)
+                edit(context, agents, study.get(experiment.id), brief, workspace)
+    except Failure as error:
+        failure = error
+    edited = after_edit(study, experiment, failure)
+    if first:  # An agent may well have nothing to say to a repair.
+        agents.selector.record_result(
+            experiment.agent, failure if isinstance(failure, AgentFailure) else None
+        )
+    return edited
+
+
+def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
+    """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
+    if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
+        return experiment
+    evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
+    # Only a would-be win has anything left to weigh, and so is worth a task run.
+    decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
+    return decide(context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment))

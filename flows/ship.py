@@ -1,7 +1,5 @@
 """From a win in the tree to a branch that is ready to merge."""
 
-import contextlib
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,32 +7,28 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.blocks.choice import open_machines
+from prefect_evo.core.backends import open_executor
 from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.measure.headline import take_headline
-from prefect_evo.core.measure.job import Evidence, Job
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.events import title
 from prefect_evo.core.report.summary import caveats_on_path
-from prefect_evo.core.ship.dock import Dock, no_gain, settings_of
-from prefect_evo.core.ship.pieces import Pieces
-from prefect_evo.core.ship.placing import Placed, commits_for, place
-from prefect_evo.core.ship.request import Request, admit_request
-from prefect_evo.core.ship.shipment import Shipment, hand_over
-from prefect_evo.core.ship.trimming import MOST_TRIALS, Trimmed, without_pieces, without_steps
-from prefect_evo.core.store.catalog import find_study
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.store.study import Study
-from prefect_evo.flows.backend import TIDY
-from prefect_evo.flows.display import name_run
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
-from prefect_evo.tasks.measure import measure
-from prefect_evo.tasks.trim import does_as_well
+from prefect_evo.core.ship.delivery import ShipOptions, check_options
+from prefect_evo.core.ship.evaluator import ShipEvaluator, settings_of
+from prefect_evo.core.ship.rebase import Rebased, commits_for, rebase
+from prefect_evo.core.ship.result import ShipResult, deliver_result
+from prefect_evo.core.ship.trim import MOST_TRIALS, Hunks, Trimmed, without_pieces, without_steps
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.store import Study, find_study
+from prefect_evo.flows._display import name_run
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.tasks.evaluation import as_tasks
+from prefect_evo.tasks.study import does_as_well
 
 
-@discreet_flow(name="ship", **TIDY)
+@masked_flow(name="ship", **CLEANUP_HOOKS)
 def ship(
     repo: str,
     *,
@@ -62,72 +56,69 @@ def ship(
         push: Push the branch to this remote.
         pull_request: Push it, and open a pull request with gh.
     """
-    request, found = Request(experiment, branch, onto, patch, push, pull_request), find_repo(folder_of(repo))
+    options, found = (
+        ShipOptions(experiment, branch, onto, patch, push, pull_request),
+        find_repo(folder_of(repo)),
+    )
     try:
         with (
-            contextlib.closing(find_study(found, study)) as opened,
+            find_study(found, study) as opened,
             supervised(),
             obeying_cancel(),
             untagged(),
         ):
-            win, commit = admit_request(opened, request)
+            win, commit = check_options(opened, options)
             name_run(f"{title(opened)}, ship {win.id}")
-            placed = place(opened, win, commit)
-            with open_machines(found, settings_of(opened)) as machines:
-                shipment = _prove(opened, win, placed, Dock(opened, win, commit, machines), keep_all, trim)
-            view = hand_over(opened, request, shipment)
+            rebased = rebase(opened, win, commit)
+            with open_executor(found, settings_of(opened)) as executor:
+                evaluator = ShipEvaluator(opened, win, commit, executor, as_tasks)
+                result = _prove(opened, win, rebased, evaluator, keep_all, trim)
+            view = deliver_result(opened, options, result)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. Nothing was changed.")
     create_markdown_artifact(view["text"], description="The text for a pull request")
     return view
 
 
-def _prove(study: Study, win: Experiment, placed: Placed, dock: Dock, keep_all: bool, trim: bool) -> Shipment:
+def _prove(
+    study: Study, win: Experiment, rebased: Rebased, evaluator: ShipEvaluator, keep_all: bool, trim: bool
+) -> ShipResult:
+    """Evaluate the win on the branch, leave out what it does not need, and measure the gain that is reported."""
     progress.info(f"Measuring {win.id} on it.")
-    job, evidence = _against_branch(dock, "The whole change", placed.tree)
-    if not evidence.better:
-        raise no_gain(win, evidence, dock)
-    caveats, trimmed = caveats_on_path(study, win), Trimmed(placed.tree)
-    test = partial(does_as_well, dock, dock.measured(job, evidence))
+    chosen = evaluator.against_branch(rebased.tree, "The whole change")
+    if chosen.evaluation.outcome is not Outcome.BETTER:
+        raise evaluator.no_gain(chosen.evaluation)
+    caveats, trimmed = caveats_on_path(study, win), Trimmed(rebased.tree)
+    test = partial(does_as_well, evaluator, chosen.revision)
     if trim and not keep_all:
-        trimmed = without_pieces(Pieces(study.repo, placed.onto, placed.tree), test)
+        trimmed = without_pieces(Hunks(study.repo, rebased.onto, rebased.tree), test)
     elif not keep_all:
-        trimmed = without_steps(study, placed, test)
+        trimmed = without_steps(study, rebased, test)
     if trimmed.exhausted:
         caveats.append(
             f"Only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed."
         )
     if trimmed.dropped:
-        lean_job, lean = _against_branch(dock, "What is left", trimmed.tree)
-        if lean.better:
-            job, evidence = lean_job, lean
+        lean = evaluator.against_branch(trimmed.tree, "What is left")
+        if lean.evaluation.outcome is Outcome.BETTER:
+            chosen = lean
         else:
-            trimmed = Trimmed(placed.tree)
+            trimmed = Trimmed(rebased.tree)
             caveats.append(
-                f"Nothing was left out: what remained did not prove itself ({lean.failure or lean.reason})."
+                f"Nothing was left out: what remained did not prove itself ({lean.evaluation.reason})."
             )
-    job = replace(job, candidate=dock.measured(job, evidence), calibration=evidence.calibration)
-    headline, closing = dock.machines.run(replace(job.errand, name=""), partial(take_headline, job))
-    if not headline or headline.gain <= 0:
-        closing.reason = "fresh runs show none"
-        raise no_gain(win, closing, dock)
-    held = (
-        {"baseline": dock.branch.holdout, "score": evidence.holdout} if evidence.holdout is not None else None
-    )
-    return Shipment(
+    closing, held = evaluator.final(chosen.revision), chosen.revision.holdout
+    if not closing.final or closing.final.gain <= 0:
+        raise evaluator.no_gain(closing)
+    return ShipResult(
         win,
-        placed.onto,
-        *commits_for(study, placed, str(job.candidate.tree)),
-        dock.logs,
-        headline,
+        rebased.onto,
+        *commits_for(study, rebased, chosen.tree),
+        evaluator.logs,
+        closing.final,
         noisy=closing.calibration.benchmark.noisy,
-        gates=[gate.name for gate in evidence.ledger.gates],
-        holdout=held,
+        gates=[gate.name for gate in chosen.evaluation.gates],
+        holdout=None if held is None else {"baseline": evaluator.branch.holdout, "score": held},
         dropped=trimmed.dropped,
-        caveats=[*caveats, *(f"When it was shipped, {caveat}." for caveat in evidence.caveats)],
+        caveats=[*caveats, *(f"When it was shipped, {caveat}." for caveat in chosen.evaluation.caveats)],
     )
-
-
-def _against_branch(dock: Dock, name: str, tree: str) -> tuple[Job, Evidence]:
-    job = dock.job(name, tree, dock.branch)
-    return job, measure(job, dock.machines)

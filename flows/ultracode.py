@@ -10,26 +10,25 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.blocks.crew import agent_from
-from prefect_evo.blocks.team import BlockTeam
+from prefect_evo.core.agents.base import agent_from
+from prefect_evo.core.agents.editor import MODES
 from prefect_evo.core.config.schema import Effort
-from prefect_evo.core.editing.toolbox import MODES
 from prefect_evo.core.errors import Interrupted
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.text import fenced
-from prefect_evo.core.ultra.pipeline import Pipeline
-from prefect_evo.core.ultra.records import Terms
-from prefect_evo.core.ultra.settings import Casting, Surroundings, cast, require_task
-from prefect_evo.core.ultra.studio import new_logs, open_studio
-from prefect_evo.core.ultra.wording import describe_result
-from prefect_evo.flows.display import name_run
-from prefect_evo.flows.support import discreet_flow, folder_of, obeying_cancel, untagged
+from prefect_evo.core.ultracode.pipeline import Pipeline
+from prefect_evo.core.ultracode.records import Limits, describe_result
+from prefect_evo.core.ultracode.settings import ModelRoles, ProjectContext, assign_roles, require_task
+from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.core.ultracode.team import AgentTeam
+from prefect_evo.flows._display import name_run
+from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.tasks.stage import run_stage
+from prefect_evo.tasks.ultracode import run_stage
 
 
-@discreet_flow(name="ultracode")
+@masked_flow(name="ultracode")
 def ultracode(
     task: str,
     repo: str = ".",
@@ -65,7 +64,7 @@ def ultracode(
         effort: How hard models should think, where they can be told.
         confine: Run commands and hosts under bubblewrap.
     """
-    task, here = require_task(task), Surroundings.of(folder_of(repo))
+    task, here = require_task(task), ProjectContext.of(folder_of(repo))
     flags = {
         "breadth": breadth,
         "rounds": rounds,
@@ -74,36 +73,36 @@ def ultracode(
         "gates": gates or None,
     }
     solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
-    casting = cast(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
-    team, terms = _team(casting), Terms(new_logs(here), casting.timeout, effort=effort)
+    roles = assign_roles(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
+    team, limits = _team(roles), Limits(new_logs(here), roles.timeout, effort=effort)
     name_run(f"{here.root.name}: {task}")
-    for remark in casting.remarks:
+    for remark in roles.remarks:
         progress.info(remark)
-    tools = MODES[casting.config.mode]
+    tools = MODES[roles.config.mode]
     try:
         with (
             supervised(),
             obeying_cancel(),
             untagged(),
-            open_studio(here, task, tools, terms.logs, casting.gates, confine=confine)
+            open_standalone_env(here, task, tools, limits.logs, roles.gates, confine=confine)
             if tools
-            else contextlib.nullcontext() as studio,
+            else contextlib.nullcontext() as env,
         ):
-            result = Pipeline(task, casting.config, terms, partial(run_stage, team, studio), studio).run()
-            if studio:
-                studio.deliver(result)
+            result = Pipeline(task, roles.config, limits, partial(run_stage, team, env), env).run()
+            if env:
+                env.deliver(result)
     except (Interrupted, KeyboardInterrupt):
-        return Cancelled(message=f"Interrupted. What the agents had said is in {terms.logs}.")
-    view: dict[str, Any] = mask_json({**asdict(result), "logs": str(terms.logs)})
-    terms.logs.mkdir(parents=True, exist_ok=True)
-    (terms.logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
+        return Cancelled(message=f"Interrupted. What the agents had said is in {limits.logs}.")
+    view: dict[str, Any] = mask_json({**asdict(result), "logs": str(limits.logs)})
+    limits.logs.mkdir(parents=True, exist_ok=True)
+    (limits.logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
     create_markdown_artifact(fenced("\n".join(describe_result(view)), "text"), description="The answer")
     return view
 
 
-def _team(casting: Casting) -> BlockTeam:
-    agents = {spec: agent_from(spec) for spec in (casting.lead, *casting.solvers, casting.synthesizer)}
+def _team(roles: ModelRoles) -> AgentTeam:
+    agents = {spec: agent_from(spec) for spec in (roles.lead, *roles.solvers, roles.synthesizer)}
     for agent in agents.values():
-        agent.prepare(None)
-    solvers = [agents[spec] for spec in casting.solvers]
-    return BlockTeam(agents[casting.lead], solvers, agents[casting.synthesizer])
+        agent.prepare()
+    solvers = [agents[spec] for spec in roles.solvers]
+    return AgentTeam(agents[roles.lead], solvers, agents[roles.synthesizer])

@@ -8,7 +8,7 @@ import os
 import re
 import time
 
-from .places import in_state, names_in
+from .locations import in_state, names_in
 
 LIMIT = 16 * 1024 * 1024
 """Past this, new events are dropped. Frequent ones get half of it, so that they crowd out no other."""

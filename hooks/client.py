@@ -8,11 +8,11 @@ import re
 import signal
 import sys
 
-from . import buffer, mail
+from . import buffer, inbox
 from .conversations import Conversation
-from .dialects import Report
-from .dispatch import errand, summon_courier
-from .places import Place, locate
+from .dispatch import start_background, start_sender
+from .locations import Place, locate
+from .protocols import Report
 from .repos import registered
 
 SECONDS = 3
@@ -44,7 +44,7 @@ def main(host: str) -> None:
     else:
         conversation.heard(report.host, ended=report.kind == "ended")
         _note_visits(place, conversation, report)
-        boxes = [mail.EVERYONE, *conversation.workspaces]
+        boxes = [inbox.EVERYONE, *conversation.workspaces]
     try:
         if report.kind != "tool-called" and (allowed := registered().get(place.root)):
             _emit(place, conversation, report, ours=ours, share_text=allowed["share_text"])
@@ -77,16 +77,16 @@ def _emit(place: Place, conversation: Conversation, report: Report, *, ours: boo
     if ours:
         return
     if report.kind in ("stopped", "ended") and (workspaces := conversation.workspaces):
-        errand("report-edits", json.dumps([resource, about, workspaces]))
+        start_background("report-edits", json.dumps([resource, about, workspaces]))
     else:
-        summon_courier()
+        start_sender()
 
 
 def _answer(
     place: Place, conversation: Conversation, report: Report, boxes: list[str], *, hint: bool
 ) -> None:
     # Only a directive keeps a host going. A verdict would lead to an edit, a stop and another verdict.
-    texts = mail.collect(place, boxes, conversation.key, mail.DIRECTIVE if report.kind == "stopped" else "")
+    texts = inbox.collect(place, boxes, conversation.key, inbox.DIRECTIVE if report.kind == "stopped" else "")
     if hint and _polls(report.tool_input) and conversation.first_time("hinted"):
         texts.append(_HINT)
     if texts:

@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from .places import Place, names_in, read, write
+from .locations import Place, names_in, read, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

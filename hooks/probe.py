@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from . import buffer
-from .dialects import Report
-from .places import read, write
+from .locations import read, write
+from .protocols import Report
 
 WORD, HEARD = "word", "heard"
 """The files in the probe's folder. The second gets the event's id."""

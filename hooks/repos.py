@@ -6,7 +6,7 @@ import fcntl
 import json
 import os
 
-from .places import in_state, read, state_dir, write
+from .locations import in_state, read, state_dir, write
 
 
 def registered() -> dict[str, dict[str, bool]]:

@@ -6,8 +6,8 @@ import sys
 if __name__ == "__main__":
     try:
         sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-        if sys.argv[1] == "--errand":
-            __import__("hooks.errands", fromlist=["*"]).main(*sys.argv[2:])
+        if sys.argv[1] == "--background":
+            __import__("hooks.background", fromlist=["*"]).main(*sys.argv[2:])
         else:
             __import__("hooks.client", fromlist=["*"]).main(*sys.argv[1:])
     except Exception:

@@ -1,91 +1,121 @@
-from typing import Any
+"""The tasks of one experiment, but for its evaluation: select frontier, ideate, materialize workspace, edit, judge."""
 
-from prefect.client.schemas.objects import State
-from prefect.context import TaskRunContext
-from prefect.runtime import task_run
-from prefect.states import Completed
+import contextlib
+import random
+from functools import partial
+from pathlib import Path
 
-from prefect_evo.blocks.crew import Crew, Jury
-from prefect_evo.core.control.orders import abortable
-from prefect_evo.core.errors import Aborted, AgentFailure, Failure, MachineLost, UsageLimit, WorkspaceLost
-from prefect_evo.core.measure.job import Evidence
-from prefect_evo.core.search import retrying
-from prefect_evo.core.search.proposal import admit, drop_repair, is_fruitless
-from prefect_evo.core.search.run import COMBINE, ULTRACODE, LiveRun
-from prefect_evo.core.store.records import Experiment, Status
-from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.slots import lease_slot
-from prefect_evo.tasks.edit import edit
-from prefect_evo.tasks.escalate import escalate
-from prefect_evo.tasks.ideate import ideate
-from prefect_evo.tasks.judge import judge
-from prefect_evo.tasks.materialize_workspace import materialize_workspace
-from prefect_evo.tasks.measure import measure
-from prefect_evo.tasks.step import RETRIES, step
-
-
-@step("experiment", "{experiment.id} from {experiment.parent}", leases=True)
-def run_experiment(run: LiveRun, crew: Crew, experiment: Experiment) -> State[Any]:
-    """Take one experiment from wherever the store says it is to its verdict, which names the final state."""
-    experiment, evidence = run.study.get(experiment.id), None
-    repair = crew.agent_for(experiment).reads_output and experiment.agent not in (retrying.AGENT, COMBINE)
-    try:
-        with abortable(run.study, experiment):
-            while experiment.status is Status.RUNNING:  # A second round is the repair.
-                if not experiment.tree:
-                    experiment = _propose(run, crew, experiment, evidence)
-                if experiment.status is Status.RUNNING:
-                    experiment, evidence = assess(run, crew, experiment, repair=repair)
-    except Aborted:
-        experiment = run.abort(experiment)
-    except MachineLost as lost:
-        experiment = run.give_up(experiment, lost)
-    except WorkspaceLost:
-        if task_run.run_count <= RETRIES:
-            raise
-        experiment = run.fail(experiment, Failure(f"its workspace was deleted {RETRIES + 1} times"))
-    _show_hypothesis(experiment)
-    return Completed(name=experiment.status.title(), message=f"{experiment.hypothesis}: {experiment.reason}")
+from prefect_evo.core.agents.question import Usage
+from prefect_evo.core.errors import AgentFailure, Failure, PevoError
+from prefect_evo.core.evaluation.values import Revision
+from prefect_evo.core.search.agents import RunAgents
+from prefect_evo.core.search.brief import deliver_brief, write_brief
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.edits import commit_edit, edit_label, editing, fill_workspace
+from prefect_evo.core.search.escalation import Escalation, StudyEnv
+from prefect_evo.core.search.ideator import Ideator
+from prefect_evo.core.search.strategies import choose_parent
+from prefect_evo.core.search.verdict import give_verdict
+from prefect_evo.core.steering import directives
+from prefect_evo.core.steering.orders import standing_orders
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.ultracode.pipeline import Pipeline
+from prefect_evo.core.ultracode.records import Limits
+from prefect_evo.core.workspace.local import Workspace
+from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.tasks.base import step
+from prefect_evo.tasks.ultracode import run_stage
 
 
-def assess(
-    run: LiveRun, jury: Jury, experiment: Experiment, *, repair: bool = False
-) -> tuple[Experiment, Evidence | None]:
-    """From a commit to its verdict."""
-    experiment = admit(run, experiment)
-    if experiment.status is not Status.RUNNING:
-        return experiment, None
-    machines = run.machines  # First: should the backend be steered now, the job must know of both.
-    evidence = measure(run.job(experiment, run.study.get(experiment.parent)), machines)
-    decide = judge if evidence.better else judge.fn  # Nothing is left to weigh in one that lost.
-    return decide(run, jury, experiment, evidence, repair=repair), evidence
+@step("select frontier", "select frontier by {spec.config.search.strategy}")
+def select_frontier(spec: StudySpec, seed: str | None = None) -> Experiment:
+    """Choose the kept experiment to build on, by the study's strategy."""
+    with Study(spec.repo, spec.config.name) as study:
+        return choose_parent(study, spec.config.search, random.Random(seed))
 
 
-def _show_hypothesis(experiment: Experiment) -> None:
-    """The name reaches the server with the task's next state."""
-    if (context := TaskRunContext.get()) and experiment.hypothesis:
-        context.task_run.name = (
-            f"{experiment.id} from {experiment.parent}: {one_line(experiment.hypothesis, 80)}"
+@step("ideate", lambda parameters: f"ideate {(parameters['experiment'] or parameters['parent']).id}")
+def ideate(
+    spec: StudySpec,
+    parent: Experiment,
+    experiment: Experiment | None = None,
+    *,
+    idea: str = "",
+    seed: str | None = None,
+    read: bool = True,
+) -> str:
+    """Gather what the study has learnt into the brief for a child of `parent`.
+
+    With that child as `experiment`, a copy is stored. If it will be `read`, its directives count as delivered.
+    """
+    with Study(spec.repo, spec.config.name) as study:
+        if experiment:
+            return deliver_brief(study, spec.config, experiment, random.Random(seed), idea, read=read)
+        return write_brief(study, spec.config, parent, None, random.Random(seed), idea)
+
+
+@step("ask the ideator", "ask the ideator for {experiment.id}")
+def ask_ideator(ideator: Ideator, context: RunContext, experiment: Experiment) -> str:
+    return ideator.take(context, experiment)
+
+
+@step("materialize workspace", "materialize workspace {revision.id}")
+def materialize_workspace(
+    spec: StudySpec, revision: Revision, folder: Path, *, logs: Path | None = None, setup: bool = True
+) -> Workspace:
+    """Put a revision's files, the linked data and what set-up makes into `folder/tree`, for an agent to edit."""
+    workspace = Workspace(spec, folder)
+    if not workspace.path.is_dir() and any(folder.glob("*")):
+        raise PevoError(f"{folder} holds other files.", "give the workspace a new or empty folder.")
+    workspace.path.mkdir(parents=True, exist_ok=True)
+    fill_workspace(workspace, revision.commit or spec.repo.head(), logs or folder, setup=setup)
+    return workspace
+
+
+@step("edit", "edit {experiment.id}")
+def edit(
+    context: RunContext, agents: RunAgents, experiment: Experiment, brief: str, workspace: Workspace
+) -> None:
+    """Have the agent edit, and commit what it left, even if it failed."""
+    study = context.study
+
+    def should_give_way() -> bool:
+        return (
+            agents.selector.has_other_ready(experiment.agent) or standing_orders(study, context.run or 0).stop
         )
 
+    try:
+        with editing(context, experiment, brief, workspace) as request:
+            request.should_give_way = should_give_way
+            agents.editor_of(experiment).edit(request)
+    except Failure:
+        with contextlib.suppress(Failure):
+            commit_edit(study, experiment, workspace)
+        raise
+    if not workspace.receipt.exists():
+        workspace.receipt.write_text(edit_label(experiment))
+    directives.note_edited(study, experiment)
+    commit_edit(study, experiment, workspace)
 
-def _propose(run: LiveRun, crew: Crew, experiment: Experiment, last: Evidence | None) -> Experiment:
-    """The proposing half, which ends in a pinned commit. `last` is the evidence that called for a repair."""
-    reads = crew.agent_for(experiment).reads_output
-    brief = ideate(run, experiment, None if experiment.agent == ULTRACODE else crew.ideas, read=reads)
-    if crew.last_resort and experiment.agent == ULTRACODE and not last:
-        return escalate(run, experiment, brief, *crew.last_resort)
-    with lease_slot(run.plan.site, "edit") as workspace:
-        materialize_workspace(run, experiment, workspace, setup=reads)
-        failure = edit(run, experiment, brief, workspace, crew)
-    edited = run.study.get(experiment.id)
-    if last and (isinstance(failure, AgentFailure) or is_fruitless(run, experiment, edited)):
-        edited = drop_repair(run, experiment, last)
-    elif isinstance(failure, UsageLimit):
-        run.rules.note_given_up()
-        edited = run.conclude(edited, Status.INTERRUPTED, failure.reason)
-    elif failure:
-        edited = run.fail(edited, failure)
-    if not last:  # An agent may well have nothing to say to a repair.
-        crew.roster.note(experiment.agent, failure if isinstance(failure, AgentFailure) else None)
-    return edited
+
+@step("escalate", "escalate {experiment.id}")
+def escalate(context: RunContext, escalation: Escalation, experiment: Experiment, brief: str) -> None:
+    """Have ultracode make the edit, and commit what it chose."""
+    study, env = context.study, StudyEnv(context, experiment)
+    usage = Usage(context.spender(experiment.id))
+    limits = Limits(study.evidence_dir(experiment.id, 1), context.config.search.agent_timeout, usage)
+    try:
+        result = Pipeline(
+            brief, escalation.config, limits, partial(run_stage, escalation.team, env), env
+        ).run()
+    except PevoError as error:
+        raise AgentFailure(error.cause) from None
+    directives.note_edited(study, experiment)
+    commit = result.commit or env.base
+    authors = (one for one in result.stages if one.commit and not study.repo.changes(one.commit, commit))
+    experiment = study.update(experiment, hypothesis=next((one.output for one in authors), ""))
+    study.attach_commit(experiment, study.repo.tree_of(commit))
+
+
+judge = step("judge", "judge {experiment.id}")(give_verdict)

@@ -6,7 +6,7 @@ from collections import Counter
 from support.model import call, text_of
 from support.project import BREAK, append, cost
 
-from prefect_evo.core.search.roster import Record, draw
+from prefect_evo.core.search.agents import draw
 
 
 def shares(records):

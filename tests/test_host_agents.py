@@ -8,8 +8,6 @@ from support.project import FILES, cost
 from support.server import wait_until
 from support.wire import Error, Shell, Write
 
-from prefect_evo.core.hosts import limits
-
 BETTER = FILES["solution.py"].replace("100", "60")
 REFUSAL = Error(400, {"type": "invalid_request_error", "message": "THE-MODEL-REFUSES"})
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import append, cost
 
-from prefect_evo.core.measure import statistics
+from prefect_evo.core.evaluation import statistics
 
 
 @pytest.mark.parametrize("noise", verdicts.NOISES)

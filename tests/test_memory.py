@@ -6,10 +6,11 @@ import random
 from support.project import BREAK, append, cost
 
 from prefect_evo.core.config.load import load_config
+from prefect_evo.core.outcome import Status
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.search.brief import write_brief
-from prefect_evo.core.store.records import Note, Status
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.records import Note
+from prefect_evo.core.study.store import Study
 
 TRACING = """\
     import json, os
@@ -51,14 +52,14 @@ def test_an_instruction_in_program_output_stays_inside_a_fence(project):
 
 @contextlib.contextmanager
 def grown(project, number, status, words):
-    with contextlib.closing(Study(find_repo(project.root), "default")) as study:
+    with Study(find_repo(project.root), "default") as study:
         parent = study.best()
-        with study.db.transaction():
+        with study.transaction():
             for n in range(number):
                 text = {"hypothesis": f"idea {n} {words}", "reason": words, "detail": words * 20}
-                child = study.branch_from(parent, status=status(n), score=50, standing=50 - n, **text)
+                child = study.create(parent, status=status(n), score=50, normalized_score=50 - n, **text)
                 parent = child if child.status is Status.KEPT else parent
-                study.db.add(Note(words))
+                study.add(Note(words))
         yield study
 
 

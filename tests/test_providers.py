@@ -10,14 +10,13 @@ from support.clouds import KEY
 from support.clouds.choice import LIVE, PROVIDERS, save
 from support.server import free_port, wait_until
 
-from prefect_evo.blocks.choice import backend_from, open_machines
+from prefect_evo.core.backends import backend_from
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.errors import MachineLost
-from prefect_evo.core.machines.base import Errand
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import find_repo, owner_of
-from prefect_evo.core.sandbox.provider import Order
-from prefect_evo.core.workspace.site import Site
+from prefect_evo.core.study.records import Order
+from prefect_evo.core.workspace.spec import StudySpec
 
 CONTRACT = pytest.mark.parametrize("cloud", PROVIDERS + ["live"] * bool(LIVE), indirect=True)
 VENDORS = pytest.mark.parametrize("cloud", PROVIDERS[2:], indirect=True)
@@ -75,7 +74,7 @@ def test_commands_are_bounded_and_see_only_the_secrets_that_they_are_given(
         assert workspace.run("ls ../../jobs/*/*/plan && ! ls ../../jobs/*/*/env", log).exit_code == 0
 
     with supervised(), open_machines(repo, config) as machines:
-        machines.run(Errand(Site(repo, config, (), ()), (repo.head(),), tmp_path), work)
+        machines.run(Errand(StudySpec(repo, config, (), ()), (repo.head(),), tmp_path), work)
     wait_until(lambda: not backend_from(cloud.spec).find(owner_of(repo)))
 
 

@@ -9,9 +9,9 @@ from support.project import append, cost, git, shell
 from support.server import wait_until
 from support.up import Up
 
+from prefect_evo.core.execution.transfer import bundle
 from prefect_evo.core.git import Repo
-from prefect_evo.core.machines.cargo import bundle
-from prefect_evo.core.sandbox import fleet, sandbox
+from prefect_evo.core.sandbox import sandbox
 from prefect_evo.core.workspace import links
 
 ON_E2B = pytest.mark.parametrize("cloud", ["e2b"], indirect=True)

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prefect_evo.core.measure.ruler import Ruler
-from prefect_evo.core.measure.score import NoScore, Output, keywords, read_score
 from prefect_evo.core.process.capture import Stream, masked_chunks
+from prefect_evo.core.scores.read import NoScore, Output, keywords, read_score
 
 
 def read(stdout, metric=None, stderr="", result=None):

@@ -6,7 +6,7 @@ import random
 import pytest
 from support.project import append, cost, git
 
-from prefect_evo.core.measure.statistics import MOST_PAIRS, is_needless
+from prefect_evo.core.evaluation.acceptance import MOST_PAIRS
 
 
 def refs(project):

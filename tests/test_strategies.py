@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import append, cost
 
-from prefect_evo.core.config.schema import Search, StrategyName
+from prefect_evo.core.config.schema import Search
 from prefect_evo.core.search.strategies import Candidate, choose, odds
 
 TREE = [

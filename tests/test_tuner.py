@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from prefect_evo.core.editing.markers import Range, find_constants, with_values
+from prefect_evo.core.agents.markers import Range, find_constants, with_values
 from prefect_evo.core.errors import PevoError
 
 

@@ -10,10 +10,10 @@ from support.model import after, angle_of, call, text_of, tools_of
 from support.project import FILES, GATE
 from support.server import wait_until
 
+from prefect_evo.core.agents.model import with_provider
 from prefect_evo.core.config.schema import Preferences
-from prefect_evo.core.models.connection import with_provider
-from prefect_evo.core.ultra.critique import approves
-from prefect_evo.core.ultra.settings import cast, is_small
+from prefect_evo.core.ultracode.pipeline import approves
+from prefect_evo.core.ultracode.settings import assign_roles, is_small
 
 SOLUTION = FILES["solution.py"]
 BROKEN = SOLUTION.replace("2 * n", "3 * n")
@@ -242,7 +242,7 @@ def test_model_names():
 
 def test_written_values_beat_tuning_unless_it_is_asked_for_too():
     def shape(**table):
-        config = cast(Preferences(ultracode=table), "model:qwen2.5:3b", {}).config
+        config = assign_roles(Preferences(ultracode=table), "model:qwen2.5:3b", {}).config
         return config.breadth, config.rounds
 
     assert [shape(breadth=4), shape(breadth=4, auto_tune=True), shape(auto_tune=False)] == [

@@ -22,22 +22,22 @@ def tell(name: str, session: str, **more: Any) -> str:
 
 
 def _prompted(session_id: str = "", user_message: Any = "", **_: Any) -> dict[str, str] | None:
-    mail = tell("UserPromptSubmit", session_id, prompt=user_message)
-    return {"context": mail} if mail else None
+    inbox = tell("UserPromptSubmit", session_id, prompt=user_message)
+    return {"context": inbox} if inbox else None
 
 
 def _tool_used(
     session_id: str = "", tool_name: str = "", args: Any = None, result: Any = "", **_: Any
 ) -> str | None:
-    mail = tell(
+    inbox = tell(
         "PostToolUse", session_id, tool_name=tool_name, tool_input=args, deaf=not isinstance(result, str)
     )
-    if not mail:
+    if not inbox:
         return None
     try:  # Hermes reads its own results, so they must stay JSON.
-        return json.dumps({**json.loads(result), "pevo": mail})
+        return json.dumps({**json.loads(result), "pevo": inbox})
     except (ValueError, TypeError):
-        return f"{result}\n\n{mail}"
+        return f"{result}\n\n{inbox}"
 
 
 def _stopped(session_id: str = "", assistant_response: Any = "", **_: Any) -> None:

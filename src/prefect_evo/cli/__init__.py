@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from prefect_evo.cli.grammar import build_parser
+from prefect_evo.cli.parser import build_parser
 from prefect_evo.core.errors import Interrupted, PevoError, WorkspaceLost
 from prefect_evo.core.text import plain
 

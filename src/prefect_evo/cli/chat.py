@@ -11,21 +11,21 @@ from prefect_evo.cli.common import remark
 from prefect_evo.cli.flows import run_flow, with_prefect
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.cli.ultracode import chosen_agent
-from prefect_evo.core.config.preferences import user_file
+from prefect_evo.core.agents.base import agent_from
+from prefect_evo.core.agents.question import Question, Usage, as_data, transcript
+from prefect_evo.core.config.load import user_file
 from prefect_evo.core.config.schema import Chat, Effort, Search
 from prefect_evo.core.config.write import write_key
 from prefect_evo.core.errors import Failure, Interrupted, PevoError
-from prefect_evo.core.models.adviser import adviser_from
-from prefect_evo.core.models.question import Question, as_data, transcript
-from prefect_evo.core.models.tally import Tally
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.prompts import prompt
-from prefect_evo.core.report.wording import cost
-from prefect_evo.core.text import ending, one_line, plain
-from prefect_evo.core.ultra.settings import Surroundings, require_task
-from prefect_evo.core.ultra.studio import new_logs
-from prefect_evo.core.ultra.wording import describe_result
-from prefect_evo.hooks import places
+from prefect_evo.core.registry import needs_prefect
+from prefect_evo.core.report.format import cost
+from prefect_evo.core.text import one_line, plain, tail
+from prefect_evo.core.ultracode.records import describe_result
+from prefect_evo.core.ultracode.settings import ProjectContext, require_task
+from prefect_evo.core.ultracode.standalone import new_logs
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 
 SHORTEST_TASK = 25
@@ -44,7 +44,7 @@ _HELP = f"""\
 def chat(arguments: Namespace) -> int:
     if arguments.json:
         raise PevoError("pevo chat has no JSON.", "use pevo ultracode --json.")
-    here = Surroundings.of(Path.cwd())
+    here = ProjectContext.of(Path.cwd())
     lead, failed = here.lead(chosen_agent(arguments)), False
     with contextlib.ExitStack() as stack:
         session = _Session(here, lead, stack)
@@ -71,11 +71,11 @@ def chat(arguments: Namespace) -> int:
 
 
 class _Session:
-    def __init__(self, here: Surroundings, lead: str, stack: contextlib.ExitStack) -> None:
+    def __init__(self, here: ProjectContext, lead: str, stack: contextlib.ExitStack) -> None:
         self._here, self._lead, self._stack = here, lead, stack
         self._log = new_logs(here, "chats").with_suffix(".log")
         self._history: list[tuple[str, str]] = []
-        self._tally = Tally()
+        self._usage = Usage()
         self._has_prefect = False
         self._level = here.preferences.chat.effort
         self.ultra = self._level == "ultracode"
@@ -86,7 +86,7 @@ class _Session:
             case "/help", _:
                 return _HELP
             case "/cost", _:
-                return cost(self._tally.view())
+                return cost(self._usage.view())
             case "/clear", _:
                 self._history = []
                 return "The conversation is forgotten."
@@ -117,28 +117,33 @@ class _Session:
         return f"The effort is {self._level or 'default'}. Ultracode is {'on' if self.ultra else 'off'}."
 
     def _answer(self, message: str) -> str:
-        terms = self._log, Search().agent_timeout, self._tally.add
+        limits = self._log, Search().agent_timeout, self._usage.add
         question = Question(
-            prompt("chat"), require_task(message), *terms, history=self._history, effort=self._effort
+            prompt("chat"), require_task(message), *limits, history=self._history, effort=self._effort
         )
         with supervised():
-            answer = adviser_from(self._lead)(question)
+            if needs_prefect(self._lead):
+                self._start_prefect()
+            answer = agent_from(self._lead).ask(question)
         self._remember(message, answer)
         return answer
 
     def _fan_out(self, task: str) -> str:
-        earlier = [as_data({"The conversation so far": ending(transcript(self._history), 20_000)})]
+        earlier = [as_data({"The conversation so far": tail(transcript(self._history), 20_000)})]
         whole = require_task("\n\n".join([task, *(earlier if self._history else [])]))
         with showing_progress():
-            if not self._has_prefect:  # One server for the whole session.
-                self._stack.enter_context(with_prefect())
-                self._has_prefect = True
+            self._start_prefect()
             result = run_flow(
                 "ultracode", task=whole, repo=str(self._here.root), agent=self._lead, effort=self._effort
             )
-        self._tally.add(result["tokens"], result["dollars"])
+        self._usage.add(result["tokens"], result["dollars"])
         self._remember(task, result["answer"])
         return "\n".join(describe_result(result))
+
+    def _start_prefect(self) -> None:
+        if not self._has_prefect:  # One server for the whole session.
+            self._stack.enter_context(with_prefect())
+            self._has_prefect = True
 
     def _remember(self, message: str, answer: str) -> None:
         self._history = [*self._history, (message, answer)]
@@ -148,7 +153,7 @@ class _Session:
 
 def _recall_lines(stack: contextlib.ExitStack) -> None:
     """Kept by us and not by readline, so that a pasted key is masked before it is stored."""
-    path = Path(places.state_dir(), "chat-history")
+    path = Path(locations.state_dir(), "chat-history")
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
         readline.add_history(line)
 
@@ -156,6 +161,6 @@ def _recall_lines(stack: contextlib.ExitStack) -> None:
         lines = [
             str(readline.get_history_item(at + 1)) for at in range(readline.get_current_history_length())
         ]
-        places.write(str(path), mask(plain("\n".join(lines[-_REMEMBERED_LINES:]))))
+        locations.write(str(path), mask(plain("\n".join(lines[-_REMEMBERED_LINES:]))))
 
     stack.callback(save)

@@ -11,17 +11,16 @@ from typing import Any
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.project import cache_dir, find_repo
-from prefect_evo.core.store.catalog import find_study
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study, find_study
 from prefect_evo.core.text import plain
-from prefect_evo.hooks.places import locate
+from prefect_evo.hooks.locations import locate
 from prefect_evo.hooks.secrets import mask, mask_json
 
 
 @contextlib.contextmanager
 def open_study(arguments: Namespace) -> Iterator[Study]:
     repo, place = find_repo(Path.cwd()), locate(".")
-    with contextlib.closing(find_study(repo, arguments.study or (place.study if place else None))) as study:
+    with find_study(repo, arguments.study or (place.study if place else None)) as study:
         yield study
 
 

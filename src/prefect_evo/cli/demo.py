@@ -10,7 +10,7 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.core.git import run_git
 from prefect_evo.core.project import find_repo, workspaces_dir
-from prefect_evo.core.report.wording import describe
+from prefect_evo.core.report.format import describe
 from prefect_evo.core.workspace.files import remove
 
 

@@ -1,24 +1,22 @@
 """`pevo discover`."""
 
-import subprocess
 from argparse import Namespace
 from pathlib import Path
 
 from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.discovery.quest import require_discoverable
-from prefect_evo.core.discovery.terms import terms
-from prefect_evo.core.discovery.wording import describe_proposal
-from prefect_evo.core.errors import PevoError
+from prefect_evo.core import user_repo
+from prefect_evo.core.discovery.discovery import describe_proposal, discovery_config, require_discoverable
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.text import ending
 
 
 def discover(arguments: Namespace) -> None:
     repo = find_repo(Path.cwd())
     require_discoverable(repo, arguments.goal)
-    settings = terms(arguments.agent, arguments.model, arguments.agent_timeout, confine=arguments.confine)
+    settings = discovery_config(
+        arguments.agent, arguments.model, arguments.agent_timeout, confine=arguments.confine
+    )
     with showing_progress():
         found = run_flow(
             "discover",
@@ -29,14 +27,6 @@ def discover(arguments: Namespace) -> None:
     branch = found["branch"]
     remark("\n".join(describe_proposal(found)))
     if merged := arguments.yes or agrees("Merge it into your checkout?"):
-        # With the user's own hooks and settings, since it is their checkout.
-        done = subprocess.run(
-            ["git", "merge", "--ff-only", branch], cwd=repo.root, capture_output=True, check=False
-        )
-        if done.returncode:
-            raise PevoError(
-                f"{branch} was not merged: {ending(done.stderr.decode(errors='replace'), 400)}",
-                f"run git merge {branch} yourself, and then pevo optimize.",
-            )
+        user_repo.fast_forward(repo, branch, f"run git merge {branch} yourself, and then pevo optimize.")
     line = "Merged. Next: pevo optimize" if merged else f"To use it: git merge {branch} && pevo optimize"
     emit(arguments, {**found, "merged": merged}, [line])

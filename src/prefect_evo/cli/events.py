@@ -28,15 +28,15 @@ def register(arguments: Namespace) -> None:
 
 
 def request(arguments: Namespace) -> None:
+    from prefect_evo.core.automation import require_requests_allowed
     from prefect_evo.core.config.load import load_config
-    from prefect_evo.core.control.incoming import require_requests_allowed
     from prefect_evo.core.report.events import study_event
 
     with open_study(arguments) as study:
         require_requests_allowed(
             load_config(study.repo.root, study.name, {"experiments": arguments.experiments})
         )
-        if not dispatch.summon_courier():
+        if not dispatch.start_sender():
             raise PevoError(
                 "No Prefect server would get the request.", "start pevo up, or set PREFECT_API_URL."
             )
@@ -44,7 +44,7 @@ def request(arguments: Namespace) -> None:
         event = study_event(study, "pevo.optimize.requested", {"experiments": arguments.experiments})
     if not (event_id := buffer.append(*event)):
         raise PevoError("The buffer of events is full.", "see that the Prefect server can be reached.")
-    dispatch.summon_courier()
+    dispatch.start_sender()
     emit(arguments, {"event": event_id}, ["Requested. pevo wait --for run returns when the run has ended."])
 
 

@@ -8,11 +8,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import Interrupted, PevoError
-from prefect_evo.core.git import Repo
-from prefect_evo.core.machines.base import Machines
-from prefect_evo.core.machines.local import is_local, local_machines, needs_server
+from prefect_evo.core.registry import needs_prefect
 from prefect_evo.core.text import one_line
 
 
@@ -33,18 +30,9 @@ def with_prefect(*, server: bool = True) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def open_machines(repo: Repo, config: StudyConfig) -> Iterator[Machines]:
-    """For commands that are no flow."""
-    backend = config.search.backend
-    if is_local(backend):
-        yield local_machines(repo, backend)
-        return
-    with with_prefect(server=needs_server(backend)):
-        from prefect_evo.blocks import choice
-
-        with choice.open_machines(repo, config) as machines:
-            yield machines
+def prefect_for(*specs: str | None) -> contextlib.AbstractContextManager[None]:
+    """A Prefect server, if one of these agents or backends needs one. It is for commands that are no flow."""
+    return with_prefect() if any(map(needs_prefect, filter(None, specs))) else contextlib.nullcontext()
 
 
 def run_flow(name: str, /, **parameters: Any) -> Any:
@@ -65,7 +53,7 @@ def run_flow(name: str, /, **parameters: Any) -> Any:
 
 @contextlib.contextmanager
 def _loading() -> Iterator[None]:
-    """Prefect's modules are most of the heap. The collector would walk them again and again."""
+    """Import with the garbage collector off. It would walk Prefect's modules, most of the heap, again and again."""
     gc.disable()
     try:
         yield

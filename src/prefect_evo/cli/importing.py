@@ -1,6 +1,5 @@
 """`pevo import`."""
 
-import contextlib
 import shlex
 from argparse import Namespace
 from pathlib import Path
@@ -13,9 +12,9 @@ from prefect_evo.core.importing.openevolve import import_openevolve
 from prefect_evo.core.importing.openevolve_files import Problem
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import find_repo
+from prefect_evo.core.report.format import describe
 from prefect_evo.core.report.summary import summarize
-from prefect_evo.core.report.wording import describe
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study
 
 
 def evo(arguments: Namespace) -> None:
@@ -36,6 +35,6 @@ def openevolve(arguments: Namespace) -> None:
 
 
 def _show(arguments: Namespace, repo: Repo, name: str, remarks: list[str]) -> None:
-    with contextlib.closing(Study(repo, name)) as study:
+    with Study(repo, name) as study:
         summary = summarize(study)
     emit(arguments, {**summary, "repo": str(repo.root), "remarks": remarks}, [*describe(summary), *remarks])

@@ -18,7 +18,7 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.hosts import hosts_on_path
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
 
 _KEYS = (
@@ -104,7 +104,7 @@ def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, A
     for name in sorted(tables, key=lambda name: name != current):
         if all(str(tables[name].get(key, "")).lower() == values[key].lower() for key in aim):
             return name
-    with contextlib.closing(Study(repo, current)) as study:
+    with Study(repo, current) as study:
         rival = "objective" in values and tables.get(current, {}).get("objective")
         if not tables or not (study.latest_epoch() or rival):  # Nothing is stored yet: this is a correction.
             return current

@@ -10,8 +10,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from prefect_evo.core.progress import progress
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import plain
 
 
@@ -36,8 +35,11 @@ def showing_progress(study: Study | None = None) -> Iterator[None]:
     printer = _Printer(console)
 
     def in_flight() -> RenderableType:
-        running = study.db.select(Experiment, "status = 'running'", "number", 16) if study else []
-        rows = [f"{one.id}  {'measuring' if one.tree else 'editing':<9}  {one.hypothesis}" for one in running]
+        running = study.unfinished()[:16] if study else []
+        rows = [
+            f"{one.id}  {'editing' if one.phase.awaits_edit else 'measuring':<9}  {one.hypothesis}"
+            for one in running
+        ]
         return Group(*(Spinner("dots", Text(row, no_wrap=True, overflow="ellipsis")) for row in rows or [""]))
 
     live = Live(console=console, get_renderable=in_flight, transient=True, refresh_per_second=2)

@@ -1,6 +1,5 @@
 """`pevo optimize`."""
 
-import contextlib
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,25 +8,22 @@ from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import ServerLost, run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.config.load import load_config
+from prefect_evo.core.config.schema import Search
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
+from prefect_evo.core.report.format import describe
 from prefect_evo.core.report.summary import summarize
-from prefect_evo.core.report.wording import describe
-from prefect_evo.core.search.plan import make_plan
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line
-
-_SEARCH = (
-    *("agent", "agent_timeout", "parallel", "strategy", "seed", "backend", "sandboxes"),
-    *("experiments", "stall", "target", "time_limit", "max_tokens", "max_dollars"),
-    *("combine", "refine", "escalate"),
-)
 
 
 def optimize(arguments: Namespace) -> None:
-    search = {key: value for key in _SEARCH if (value := getattr(arguments, key)) is not None}
+    search = {
+        key: value for key in Search.model_fields if (value := getattr(arguments, key, None)) is not None
+    }
     start = {"rebase": arguments.rebase, "allow_dirty": arguments.allow_dirty, "follow": arguments.follow}
     summary = run_study(find_repo(Path.cwd()), arguments.study, search, check=arguments.check, **start)
     hint = ["Next: pevo diff shows the change, and pevo ship puts it on a branch."]
@@ -45,10 +41,10 @@ def run_study(
 ) -> dict[str, Any]:
     """Run the flow with live progress. What can be refused without Prefect is refused before it loads."""
     config = load_config(repo.root, name, search)
-    with contextlib.closing(Study(repo, config.name)) as study:
+    with Study(repo, config.name) as study:
         with study.locked():
             if not follow:
-                make_plan(repo, config, study.latest_epoch(), **start)
+                resolve_epoch(repo, config, study, **start)
         parameters = {**start, **{key: getattr(config.search, key) for key in search}}
         with showing_progress(study):
             progress.info(f"Study {config.name}: {one_line(config.aim)}")

@@ -6,7 +6,6 @@ import tempfile
 import time
 import typing
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +13,25 @@ from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
 from prefect_evo.cli.common import emit
-from prefect_evo.cli.flows import open_machines, with_prefect
+from prefect_evo.cli.flows import prefect_for, with_prefect
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.core.backends import open_executor
 from prefect_evo.core.config.document import fold_key
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.machines.base import Errand
-from prefect_evo.core.machines.visits import describe_machine
+from prefect_evo.core.evaluation.pipeline import COMMAND
+from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.site import Site
+from prefect_evo.core.workspace.spec import StudySpec
 
 
 def add(arguments: Namespace) -> None:
     if not re.fullmatch("[a-z0-9-]{1,60}", name := arguments.name.lower()):
         raise PevoError(f"{one_line(name, 60)!r} cannot name a block.", "use letters, digits and hyphens.")
     with with_prefect(server=False):
-        from prefect_evo.blocks.choice import KINDS
+        from prefect_evo.blocks.backends import KINDS
 
     if not (kind := KINDS.get(arguments.kind.lower())):
         raise PevoError(
@@ -79,7 +79,7 @@ def list_saved(arguments: Namespace) -> None:
     with showing_progress(), with_prefect():
         from prefect import get_client
 
-        from prefect_evo.blocks.choice import KINDS
+        from prefect_evo.blocks.backends import KINDS
 
         slugs = [kind.get_block_type_slug() for kind in KINDS.values()]
         with get_client(sync_client=True) as client:
@@ -93,17 +93,21 @@ def list_saved(arguments: Namespace) -> None:
 
 def check(arguments: Namespace) -> None:
     repo, began = find_repo(Path.cwd()), time.monotonic()
-    config = StudyConfig(
-        benchmark="none", goal="min", timeout=60, search=Search(backend=arguments.spec or "none")
-    )
+    config = StudyConfig.without_benchmark(timeout=60, search=Search(backend=arguments.spec or "none"))
     with (
         supervised(),
         showing_progress(),
-        open_machines(repo, config) as machines,
+        prefect_for(config.search.backend),
+        open_executor(repo, config) as executor,
         tempfile.TemporaryDirectory() as logs,
     ):
-        errand = Errand(Site(repo, config, (), ()), (repo.head(),), Path(logs))
-        said = machines.run(errand, partial(describe_machine, repo.head()))
+        spec, head = StudySpec(repo, config, (), ()), Revision(id="HEAD", commit=repo.head())
+        command = 'echo "$(uname -srm), $(getconf _NPROCESSORS_ONLN) cores"'
+        said = (
+            executor.evaluate(EvaluationRequest.of(spec, COMMAND, head, Path(logs), command=command))
+            .results[-1]
+            .detail
+        )
     seconds = round(time.monotonic() - began, 1)
     emit(
         arguments,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prefect_evo.cli.common import among_agents, open_study, remark
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.report.formats import SUFFIXES, render
+from prefect_evo.core.report.render import SUFFIXES, render
 from prefect_evo.core.text import one_line
 
 

@@ -30,7 +30,7 @@ from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import cache_dir
-from prefect_evo.core.text import ending, one_line
+from prefect_evo.core.text import one_line, tail
 from prefect_evo.hooks import secrets
 from prefect_evo.service import server
 
@@ -137,7 +137,7 @@ def _wait_for(process: subprocess.Popen[bytes], url: str, log: IO[bytes]) -> Non
             return
         time.sleep(0.1)
     log.seek(0)
-    said = ending(log.read().decode(errors="replace").strip().removesuffix("Exiting."), 500)
+    said = tail(log.read().decode(errors="replace").strip().removesuffix("Exiting."), 500)
     raise PevoError(
         f"The temporary Prefect server did not start. It ended with:\n{said}",
         "if another Prefect version made the database, set PREFECT_HOME to a new folder; "

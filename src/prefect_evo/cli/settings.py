@@ -11,8 +11,8 @@ from prefect_evo.core.config.document import fold_key, read_document, study_tabl
 from prefect_evo.core.config.load import load_config, validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
-from prefect_evo.core.control.orders import steer
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.steering.orders import steer
 
 
 def show(arguments: Namespace) -> None:
@@ -26,7 +26,7 @@ def show(arguments: Namespace) -> None:
 
 
 def change(arguments: Namespace) -> None:
-    """Only the result must be valid, so this can mend a file that is not."""
+    """Set or unset a key. Only the result must be valid, so this can mend a file that is not."""
     with open_study(arguments) as study:
         tables = study_tables(read_document(study.repo.root) or {})
         key, text = fold_key(arguments.key), getattr(arguments, "value", None)
@@ -61,7 +61,7 @@ def _patched(table: dict[str, Any], key: str, value: Any) -> tuple[dict[str, Any
     section, _, name = key.rpartition(".")
     inner = table.get(section, {}) if section else table
     if not isinstance(inner, dict) or isinstance(value, dict) or (value is None and name not in inner):
-        _known(key, _flat(StudyConfig(benchmark="none", goal="min")))
+        _known(key, _flat(StudyConfig.without_benchmark()))
     changed = {one: item for one, item in {**inner, name: value}.items() if item is not None}
     config = validated(StudyConfig, {**table, section: changed} if section else changed, "the settings")
     return {section: {name: value}} if section else {name: value}, config

@@ -7,26 +7,25 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.ship.placing import place
-from prefect_evo.core.ship.request import Request, admit_request
-from prefect_evo.core.ship.shipment import as_it_is, hand_over
-from prefect_evo.core.ship.wording import describe_shipment
+from prefect_evo.core.ship.delivery import ShipOptions, check_options
+from prefect_evo.core.ship.rebase import rebase
+from prefect_evo.core.ship.result import as_it_is, deliver_result, describe_ship_result
 
 
 def ship(arguments: Namespace) -> None:
     patch = arguments.patch and str(Path(arguments.patch).resolve())
-    request = Request(
+    options = ShipOptions(
         arguments.experiment, arguments.branch, arguments.onto, patch, arguments.push, arguments.pr
     )
     with open_study(arguments) as study:
-        experiment, onto = admit_request(study, request)
+        experiment, onto = check_options(study, options)
         if arguments.as_is:
-            shipment = hand_over(study, request, as_it_is(study, experiment))
+            result = deliver_result(study, options, as_it_is(study, experiment))
         else:
-            place(study, experiment, onto)  # A conflict needs no server to be found.
+            rebase(study, experiment, onto)  # A conflict needs no server to be found.
             with showing_progress():
                 where = {"repo": str(study.repo.root), "study": study.name}
-                shipment = run_flow(
-                    "ship", **where, **asdict(request), keep_all=arguments.keep_all, trim=arguments.trim
+                result = run_flow(
+                    "ship", **where, **asdict(options), keep_all=arguments.keep_all, trim=arguments.trim
                 )
-    emit(arguments, shipment, describe_shipment(shipment))
+    emit(arguments, result, describe_ship_result(result))

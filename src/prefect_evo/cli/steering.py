@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import emit, open_study, seconds
-from prefect_evo.core.control import directives, waiting
-from prefect_evo.core.control.orders import POLL_SECONDS, require_live_run
+from prefect_evo.core import waiting
+from prefect_evo.core.config.load import load_config, validated
+from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.hand.workspaces import workspace_around, workspace_of
-from prefect_evo.core.report.wording import verdict_letter
-from prefect_evo.core.store.records import Directive, Experiment, Order, Status, now
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.manual.workspaces import workspace_around, workspace_of
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.report.format import verdict_message
+from prefect_evo.core.search.context import gates_below
+from prefect_evo.core.steering import directives
+from prefect_evo.core.steering.directives import add_note
+from prefect_evo.core.steering.orders import POLL_SECONDS, require_live_run
+from prefect_evo.core.study.records import Directive, Experiment, NodeGate, Order
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing, one_line
+from prefect_evo.hooks.secrets import mask
 
 TIMED_OUT = 124
 _ORDERS = {
@@ -33,28 +40,26 @@ _WAITED = {
 def order(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         run = require_live_run(study)
-        study.db.add(Order(arguments.order, run.number))
+        study.add(Order(arguments.order, run.number))
     emit(arguments, {"run": run.number, "order": arguments.order}, [_ORDERS[arguments.order]])
 
 
 def abort(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        hand = None if arguments.experiment else workspace_around(study, Path.cwd())
-        if not (hand or arguments.experiment):
+        manual = None if arguments.experiment else workspace_around(study, Path.cwd())
+        if not (manual or arguments.experiment):
             raise PevoError("No experiment was named.", "name one, or end the whole run with pevo stop.")
-        experiment = hand.latest() if hand else study.find(arguments.experiment)
+        experiment = manual.latest() if manual else study.find(arguments.experiment)
         if experiment.status is not Status.RUNNING:
             raise PevoError(
                 f"{experiment.id} is {experiment.status} already.", "pevo tree shows what is running."
             )
         if experiment.run is None and not _is_attended(study, experiment):
             raise PevoError(f"{experiment.id} is not being measured.", "to give it up, use pevo discard.")
-        study.db.add(Order("abort", experiment=experiment.id))
+        study.add(Order("abort", experiment=experiment.id))
         while (experiment := study.get(experiment.id)).status is Status.RUNNING:
             if not _is_attended(study, experiment):
-                study.update(
-                    experiment, status=Status.INTERRUPTED, reason="it was aborted", finished_at=now()
-                )
+                study.finish(experiment, Outcome.ABORTED, "it was aborted")
             time.sleep(POLL_SECONDS)
     line = f"{experiment.id} is {experiment.status}: {experiment.reason}"
     emit(arguments, {"id": experiment.id, "status": experiment.status, "reason": experiment.reason}, [line])
@@ -66,7 +71,7 @@ def direct(arguments: Namespace) -> int:
         experiment = study.find(arguments.experiment) if arguments.experiment else None
         directive = directives.direct(study, arguments.text, experiment)
 
-        def acknowledged() -> waiting.Outcome | None:
+        def acknowledged() -> waiting.WaitResult | None:
             return (
                 {"reason": "acknowledged"} if directives.find(study, directive.id).acknowledged_at else None
             )
@@ -78,7 +83,7 @@ def direct(arguments: Namespace) -> int:
 
 def list_directives(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        views = [directives.view(study, directive) for directive in study.db.select(Directive)]
+        views = [directives.view(study, directive) for directive in study.all(Directive)]
     emit(arguments, views, [*map(_line, views)] or ["There is no directive."])
 
 
@@ -105,20 +110,20 @@ def wait(arguments: Namespace) -> int:
         if arguments.experiment:
             experiment = study.find(arguments.experiment)
             by_hand = experiment.parent and experiment.run is None
-            hand = workspace_of(study, experiment) if by_hand else None
-            latest = hand and hand.latest().id == experiment.id
+            manual = workspace_of(study, experiment) if by_hand else None
+            latest = manual and manual.latest().id == experiment.id
             conditions.append(
-                waiting.verdict_in(hand) if hand and latest else waiting.verdict_on(study, experiment)
+                waiting.verdict_in(manual) if manual and latest else waiting.verdict_on(study, experiment)
             )
-        elif not conditions and (hand := workspace_around(study, Path.cwd())):
-            conditions.append(waiting.verdict_in(hand))
+        elif not conditions and (manual := workspace_around(study, Path.cwd())):
+            conditions.append(waiting.verdict_in(manual))
         elif not conditions:
             conditions.append(waiting.condition_for(study, "experiments", count=arguments.count, quiet=quiet))
-        outcome = waiting.wait(conditions, timeout)
-        verdicts = [study.get(one["id"]) for one in outcome.get("experiments", ())]
-    letters = [verdict_letter(vars(one), by_hand=one.run is None) for one in verdicts]
-    emit(arguments, outcome, [*letters, *filter(None, [_WAITED.get(outcome["reason"])])])
-    return TIMED_OUT if outcome["reason"] == "timeout" else 0
+        result = waiting.wait(conditions, timeout)
+        verdicts = [study.get(one["id"]) for one in result.get("experiments", ())]
+    letters = [verdict_message(vars(one), by_hand=one.run is None) for one in verdicts]
+    emit(arguments, result, [*letters, *filter(None, [_WAITED.get(result["reason"])])])
+    return TIMED_OUT if result["reason"] == "timeout" else 0
 
 
 def _is_attended(study: Study, experiment: Experiment) -> bool:
@@ -136,3 +141,41 @@ def _line(view: dict[str, Any]) -> str:
     readers = f" ({listing(view['delivered_to'], 3)})" if view["delivered_to"] else ""
     ended = "" if view["standing"] else ", no longer standing"
     return f"{view['id']}  {view['state']}{readers}{ended}: {one_line(view['text'], 100)}"
+
+
+def note(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        added = add_note(
+            study, arguments.text, *(getattr(arguments, key, None) for key in ("experiment", "task"))
+        )
+    emit(
+        arguments, {"text": added.text, "experiment": added.experiment}, ["Noted. Later briefs will hold it."]
+    )
+
+
+def add_gate(arguments: Namespace) -> None:
+    gate = validated(Gate, {key: getattr(arguments, key) for key in Gate.model_fields}, "the options")
+    if mask(gate.command) != gate.command:
+        raise PevoError("The gate's command holds a secret, which would be stored.", "refer to it as $NAME.")
+    with open_study(arguments) as study:
+        node = study.find(arguments.experiment)
+        if node.status is not Status.KEPT or node.epoch != study.epoch().number:
+            raise PevoError(
+                f"{node.id} will have no more children to gate.", "pevo frontier lists those that may."
+            )
+        taken = [*load_config(study.repo.root, study.name).gates, *study.all(NodeGate)]
+        if gate.name in (vars(one)["name"] for one in taken):
+            raise PevoError(f"There is a gate named {gate.name} already.", "give another --name.")
+        study.add(NodeGate(node.id, gate.name, gate.command, gate.phase))
+    emit(
+        arguments,
+        {"experiment": node.id, **gate.model_dump()},
+        [f"Gate {gate.name} binds all below {node.id}."],
+    )
+
+
+def list_gates(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        gates = gates_below(study, load_config(study.repo.root, study.name), study.find(arguments.experiment))
+    lines = [f"{gate.name} ({gate.phase} the benchmark): {gate.command}" for gate in gates]
+    emit(arguments, [gate.model_dump() for gate in gates], lines or ["There is no gate."])

@@ -8,19 +8,19 @@ from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.ultra.settings import LONGEST_TASK, Surroundings, cast, require_task
-from prefect_evo.core.ultra.wording import describe_result
+from prefect_evo.core.ultracode.records import describe_result
+from prefect_evo.core.ultracode.settings import LONGEST_TASK, ProjectContext, assign_roles, require_task
 
 
 def ultracode(arguments: Namespace) -> int:
     task = arguments.task
     if task == "-":
         task = sys.stdin.buffer.read(8 * LONGEST_TASK).decode("utf-8-sig", errors="replace")
-    task, here = require_task(task), Surroundings.of(Path.cwd())
+    task, here = require_task(task), ProjectContext.of(Path.cwd())
     flags = {name: getattr(arguments, name) for name in ("breadth", "rounds", "mode", "cheap_fanout")}
     flags["gates"] = arguments.gate
     lead = here.lead(chosen_agent(arguments))
-    timeout = cast(here.preferences, lead, flags, timeout=arguments.agent_timeout).timeout
+    timeout = assign_roles(here.preferences, lead, flags, timeout=arguments.agent_timeout).timeout
     others = {name: getattr(arguments, name) for name in ("solver_model", "synth_model", "confine")}
     try:
         with showing_progress():

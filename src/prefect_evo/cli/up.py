@@ -12,13 +12,13 @@ from pathlib import Path
 
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.control.rota import nightly_studies
+from prefect_evo.core.automation import nightly_studies
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.locks import first_free, try_lock
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import cache_dir
 from prefect_evo.core.text import listing
-from prefect_evo.hooks import dispatch, places, repos
+from prefect_evo.hooks import dispatch, locations, repos
 from prefect_evo.service import server
 from prefect_evo.service.children import Child
 
@@ -31,7 +31,7 @@ def up(arguments: Namespace) -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, _end)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        if not stack.enter_context(try_lock(Path(places.in_state(), "up.lock"))):
+        if not stack.enter_context(try_lock(Path(locations.in_state(), "up.lock"))):
             raise PevoError("pevo up is running already.", "use that one: it serves all your repositories.")
         remark("Starting.")
         stack.enter_context(supervised())
@@ -53,11 +53,11 @@ def _end(*_: object) -> None:
 
 def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     # The children run in another folder, where a relative path would mean something else.
-    os.environ.update(DO_NOT_TRACK="1", PEVO_STATE_DIR=places.state_dir(), PEVO_CACHE_DIR=str(cache_dir()))
+    os.environ.update(DO_NOT_TRACK="1", PEVO_STATE_DIR=locations.state_dir(), PEVO_CACHE_DIR=str(cache_dir()))
     from prefect_evo.cli.server import configured_server
 
     nightly = _nightly_arguments(arguments.nightly)
-    repo = place.root if (place := places.locate(".")) and place.has_study else ""
+    repo = place.root if (place := locations.locate(".")) and place.has_study else ""
     if repo:
         repos.register(repo)
     own = None
@@ -80,10 +80,12 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         stack.callback(own.stop, 2)
     runner = _runner(client, [repo, *nightly])
     stack.callback(runner.stop, 5)
-    courier = Child(
-        "courier", [sys.executable, "-I", "-S", dispatch.LAUNCHER, "--errand", "deliver", "--stay"], client
+    sender = Child(
+        "courier",
+        [sys.executable, "-I", "-S", dispatch.LAUNCHER, "--background", "deliver", "--stay"],
+        client,
     )
-    stack.callback(courier.stop, 0.5)
+    stack.callback(sender.stop, 0.5)
 
     dashboard, urls["dashboard"] = _dashboard(arguments, repo, client)
     stack.callback(dashboard.stop, 1)
@@ -92,7 +94,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     while True:
         shown = dashboard.tend()
         if (own is None or own.tend()) and runner.tend():
-            courier.tend()
+            sender.tend()
             if shown and not announced:
                 if own:
                     server.remember_port(port)
@@ -100,14 +102,14 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
                 _announce(arguments, urls, own=bool(own))
                 announced = True
         else:
-            courier.stop(0.5)  # An event that came before its trigger would start nothing.
+            sender.stop(0.5)  # An event that came before its trigger would start nothing.
         time.sleep(0.2)
 
 
 def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
     # Its database is its own: another server on the user's could start our runs without a password.
-    home = places.in_state("prefect")
-    places.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
+    home = locations.in_state("prefect")
+    locations.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
     env = {
         **client,
         **server.settings(port, auth),
@@ -138,7 +140,7 @@ def _runner(client: dict[str, str], arguments: list[str]) -> Child:
     argv = [sys.executable, "-P", "-m", "prefect_evo.service.serving", *arguments]
     ready = server.state_path("runner.ready")
     ready.unlink(missing_ok=True)
-    return Child("runner", argv, env, lambda pid: places.read(str(ready)) == str(pid))
+    return Child("runner", argv, env, lambda pid: locations.read(str(ready)) == str(pid))
 
 
 def _nightly_arguments(cron: str | None) -> list[str]:

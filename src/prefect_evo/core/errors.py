@@ -1,7 +1,9 @@
-"""Why something could not go on."""
+"""The exceptions: problems that the user can mend, failures of one experiment, and interruptions."""
 
 import time
+from typing import Any
 
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.hooks.secrets import mask
 
 
@@ -34,24 +36,30 @@ class WorkspaceLost(Exception):
 
 
 class Failure(Exception):
-    """One experiment's failure: a reason of one line, and the output that explains it."""
+    """The failure of one experiment: its outcome, a reason of one line, and the output that explains it.
 
-    def __init__(self, reason: str, detail: str = "", repairable: bool = False) -> None:
-        super().__init__(reason, detail, repairable)
-        self.reason = reason
-        self.detail = detail
-        self.repairable = repairable
+    An agent gets a second attempt at one that is `repairable`. `fix` is advice for when the baseline fails so.
+    """
+
+    def __init__(
+        self, outcome: Outcome, reason: str, detail: str = "", *, repairable: bool = False, fix: str = ""
+    ) -> None:
+        super().__init__(outcome, reason)
+        self.outcome, self.reason, self.detail = outcome, reason, detail
+        self.repairable, self.fix = repairable, fix
 
     def __str__(self) -> str:
         return self.reason
 
-
-class Rejection(Failure):
-    """The change broke a rule: a gate, a limit, the scope, the held-out check or the verifier."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Failure, (self.outcome, self.reason), vars(self)
 
 
 class AgentFailure(Failure):
     """The agent's own process or service failed, as opposed to its edit being bad."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(Outcome.AGENT_FAILED, reason, detail)
 
 
 class UsageLimit(AgentFailure):
@@ -59,7 +67,7 @@ class UsageLimit(AgentFailure):
 
     def __init__(self, reason: str, resets_at: float | None) -> None:
         super().__init__(reason)
-        self.resets_at = resets_at
+        self.outcome, self.resets_at = Outcome.USAGE_LIMIT, resets_at
 
     def ends(self, guess: float) -> float:
         """When to try again: just after it resets, or else in `guess` seconds."""

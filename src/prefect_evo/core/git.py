@@ -1,14 +1,16 @@
-"""The few git operations that we need. None touches the user's index, work tree or HEAD."""
+"""Our own git runner, for objects, trees and `refs/pevo`. It never touches the user's index, files or HEAD.
+
+It runs git with a private index, in a session of its own and with our process mark, which GitPython
+does not offer. `user_repo` uses GitPython for the user's remotes, branches, log and submodules.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import os
 import subprocess
 import tempfile
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +18,7 @@ from typing import Any
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.lineage import inherited_mark
-from prefect_evo.core.text import ending
+from prefect_evo.core.text import tail
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 
@@ -32,7 +34,6 @@ _SETTINGS = (
     "core.checkStat=default",
     "submodule.recurse=false",
 )
-_naming = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def run_git(
         output, errors = process.communicate(stdin)
     if process.returncode and check:
         raise PevoError(
-            f"git {args[0]} failed in {cwd}: {ending(errors.decode(errors='replace').strip(), 600)}",
+            f"git {args[0]} failed in {cwd}: {tail(errors.decode(errors='replace').strip(), 600)}",
             "mend what git reports (a full disk is a common cause), then run the command again.",
         )
     return b"" if process.returncode else output
@@ -159,13 +160,13 @@ class Repo:
         """Git with an index that holds `tree`, and with `files` or an empty folder as its work tree."""
         with tempfile.TemporaryDirectory() as folder:
             (empty := Path(folder, "files")).mkdir()
-            places = {
+            locations = {
                 "GIT_DIR": self.git_dir,
                 "GIT_WORK_TREE": files or empty,
                 "GIT_INDEX_FILE": f"{folder}/index",
             }
             aside = functools.partial(
-                run_git, cwd=files or empty, env={key: str(at) for key, at in places.items()}
+                run_git, cwd=files or empty, env={key: str(at) for key, at in locations.items()}
             )
             aside("read-tree", tree or "--empty")
             yield aside
@@ -207,14 +208,6 @@ class Repo:
         ref = f"refs/pevo/{name}"
         (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
         self.git("update-ref", ref, commit)
-
-    def new_branch(self, stem: str, commit: str) -> str:
-        """Named `stem`, with a number if that is taken."""
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        with _naming:
-            name = next(name for name in names if not self.resolve(f"refs/heads/{name}"))
-            self.git("branch", "--no-track", "--", name, commit)
-        return name
 
     def uncommitted(self) -> tuple[list[str], list[str]]:
         """The checkout's edited paths and its untracked ones."""

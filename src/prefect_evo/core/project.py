@@ -9,7 +9,7 @@ import platformdirs
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
-from prefect_evo.hooks.places import ORIGIN_FILE, Place
+from prefect_evo.hooks.locations import ORIGIN_FILE, Place
 
 
 def find_repo(folder: Path) -> Repo:

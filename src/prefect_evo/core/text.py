@@ -17,7 +17,7 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def ending(text: str, limit: int = 3000) -> str:
+def tail(text: str, limit: int = 3000) -> str:
     text = plain(text).strip()
     return text if len(text) <= limit else "…" + text[-(limit - 1) :]
 
@@ -38,7 +38,7 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
-def figure(value: float | None) -> str:
+def format_number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"

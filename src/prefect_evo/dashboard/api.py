@@ -1,6 +1,5 @@
 """The routes of the page. They are not for other programs, which have `--json`."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,16 +9,15 @@ from fastapi.responses import JSONResponse
 
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.write import write_study
-from prefect_evo.core.control import directives, pruning
-from prefect_evo.core.control.notes import add_note
-from prefect_evo.core.control.orders import STEERABLE, require_live_run, steer
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
-from prefect_evo.core.machines.local import KINDS, split
-from prefect_evo.core.report.formats import render
-from prefect_evo.core.store.catalog import find_study, study_names
-from prefect_evo.core.store.records import Order
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.registry import BACKENDS, parse_spec
+from prefect_evo.core.report.render import render
+from prefect_evo.core.steering import directives, pruning
+from prefect_evo.core.steering.directives import add_note
+from prefect_evo.core.steering.orders import STEERABLE, require_live_run, steer
+from prefect_evo.core.study.records import Order
+from prefect_evo.core.study.store import Study, find_study, study_names
 from prefect_evo.core.text import listing, one_line
 from prefect_evo.dashboard import views
 from prefect_evo.dashboard.launcher import Launcher
@@ -41,7 +39,7 @@ def routes(roots: Roots) -> APIRouter:
         return repos.setdefault(root, found)
 
     def opened(repo: str, study: str) -> Iterator[Study]:
-        with contextlib.closing(find_study(repo_at(repo), study)) as found:
+        with find_study(repo_at(repo), study) as found:
             yield found
 
     Opened = Annotated[Study, Depends(opened)]
@@ -84,7 +82,7 @@ def routes(roots: Roots) -> APIRouter:
 
     @router.post("/order")
     def order(study: Opened, kind: Annotated[Literal["pause", "resume", "stop"], Body(embed=True)]) -> None:
-        study.db.add(Order(kind, require_live_run(study).number))
+        study.add(Order(kind, require_live_run(study).number))
 
     @router.post("/settings")
     def settings(study: Opened, search: Annotated[dict[str, str | int | float], Body(embed=True)]) -> None:
@@ -117,10 +115,12 @@ def _change_search(study: Study, search: dict[str, Any]) -> None:
     if others := sorted(search.keys() - STEERABLE):
         raise PevoError(f"The dashboard does not set {listing(others)}.", "use pevo config set.")
     checked = load_config(study.repo.root, study.name, search).search.model_dump(include={*search})
-    if (backend := checked.get("backend")) and (split(backend)[0] not in KINDS or mask(backend) != backend):
+    if (backend := checked.get("backend")) and (
+        parse_spec(backend)[0] not in (*BACKENDS.paths, "block") or mask(backend) != backend
+    ):
         raise PevoError(
             f"{one_line(backend, 80)!r} names no backend, or holds a secret.",
-            f"start with one of {listing(KINDS, 10)}.",
+            f"start with one of {listing([*BACKENDS.paths, 'block'], 20)}.",
         )
     write_study(study.repo.root, study.name, {"search": checked}, make_current=False)
     steer(study, checked)

@@ -8,9 +8,9 @@ from typing import Any
 
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.search.plan import make_plan
-from prefect_evo.core.store.study import Study
-from prefect_evo.core.text import ending
+from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import tail
 
 
 class Launcher:
@@ -25,7 +25,7 @@ class Launcher:
                 raise PevoError("A run is starting already.", "wait a moment.")
             with study.locked():
                 config = load_config(study.repo.root, study.name, {"experiments": experiments})
-                make_plan(study.repo, config, study.latest_epoch())
+                resolve_epoch(study.repo, config, study)
             flags = [
                 f"--study={study.name}",
                 *([] if experiments is None else [f"--experiments={experiments}"]),
@@ -45,7 +45,7 @@ class Launcher:
         process, number = self._started.get(study.folder, (None, 0))
         code, runs, error = process.poll() if process else 0, _runs(study), None
         if code == 1 and runs <= number and _log(study).exists():
-            error = ending(_log(study).read_text(errors="replace").rpartition("Error: ")[2], 1500)
+            error = tail(_log(study).read_text(errors="replace").rpartition("Error: ")[2], 1500)
         return {"starting": code is None and runs < number, "start_error": error}
 
 

@@ -6,21 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.config.preferences import user_file
+from prefect_evo.core.agents.base import EditRequest
+from prefect_evo.core.agents.conversation import ModelConversation, Tools
+from prefect_evo.core.agents.editor import CATEGORIES, carry_out
+from prefect_evo.core.agents.model import connect, with_provider
+from prefect_evo.core.config.load import user_file
 from prefect_evo.core.config.schema import Search
-from prefect_evo.core.editing.assignment import Assignment
-from prefect_evo.core.editing.commission import Commission
-from prefect_evo.core.editing.toolbox import CATEGORIES
 from prefect_evo.core.errors import AgentFailure, Failure, PevoError
-from prefect_evo.core.models.connection import connect, with_provider
-from prefect_evo.core.models.conversation import Conversation
-from prefect_evo.core.models.tools import Tools
-from prefect_evo.core.models.worker import carry_out
 from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.ultra.fanning import fan_out
-from prefect_evo.core.ultra.records import Terms, Turn, UltraConfig, UltraResult
-from prefect_evo.core.ultra.settings import Surroundings
-from prefect_evo.core.ultra.studio import new_logs, open_studio
+from prefect_evo.core.ultracode.pipeline import fan_out
+from prefect_evo.core.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult
+from prefect_evo.core.ultracode.settings import ProjectContext
+from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
 from prefect_evo.hooks.secrets import mask
 
 _ONLY_IN_EVI = {
@@ -41,33 +38,35 @@ class Agent:
 
     def run(self, task: str) -> str:
         """Its answer. With file tools it works on a copy, and the answer ends with where its changes are."""
-        here = Surroundings.of(Path.cwd())
-        turn = Turn("solve", "agent", self.system_prompt, task, Terms(new_logs(here), Search().agent_timeout))
+        here = ProjectContext.of(Path.cwd())
+        call = AgentCall(
+            "solve", "agent", self.system_prompt, task, Limits(new_logs(here), Search().agent_timeout)
+        )
         result = UltraResult(task, "", [], UltraConfig())
         with supervised():
             if not self.categories:
-                result.answer = self.ask(turn)
+                result.answer = self.ask(call)
             else:
-                with open_studio(here, task, self.categories, turn.terms.logs, gates=[]) as studio:
-                    result.answer, commit = studio.edit(replace(turn, start=studio.base), self.edit)
-                    result.commit = commit if studio.repo.changes(studio.base, commit) else None
-                    studio.deliver(result)
+                with open_standalone_env(here, task, self.categories, call.limits.logs, gates=[]) as env:
+                    result.answer, commit = env.edit(replace(call, start=env.base), self.edit)
+                    result.commit = commit if env.repo.changes(env.base, commit) else None
+                    env.deliver(result)
         if result.commit:
             return f"{result.answer}\n\nIts changes are in {result.branch or result.folder}".lstrip()
         if not result.answer:
             raise AgentFailure(f"it gave no answer within {self.max_turns} turns")
         return result.answer
 
-    def ask(self, turn: Turn) -> str:
-        terms = turn.log, turn.terms.timeout, turn.terms.tally.add
-        conversation = Conversation(self._connect, *terms, max_requests=self.max_turns)
-        return conversation.ask(turn.request, self.system_prompt or None, Tools(self.tools).offered)
+    def ask(self, call: AgentCall) -> str:
+        limits = call.log, call.limits.timeout, call.limits.usage.add
+        conversation = ModelConversation(self._connect, *limits, max_requests=self.max_turns)
+        return conversation.ask(call.request, self.system_prompt or None, Tools(self.tools).offered)
 
-    def edit(self, assignment: Assignment) -> None:
-        assert isinstance(assignment, Commission)
-        assignment.role = self.system_prompt
-        assignment.categories = self.within(assignment.categories)
-        carry_out(self._connect, assignment, self.max_turns, extra=self.tools)
+    def edit(self, edit_request: EditRequest) -> None:
+        task = edit_request.task
+        assert task
+        edit_request.task = replace(task, role=self.system_prompt, categories=self.within(task.categories))
+        carry_out(self._connect, edit_request, self.max_turns, extra=self.tools)
 
     def within(self, allowed: frozenset[str]) -> frozenset[str]:
         """Its own categories, less those that go beyond what is allowed."""
@@ -95,7 +94,7 @@ def build_agent(
         tools: Functions with type annotations and a docstring.
         tool_categories: Of read, index, fs, git, code and shell.
     """
-    usual = Surroundings.of(Path.cwd()).preferences.llm.model
+    usual = ProjectContext.of(Path.cwd()).preferences.llm.model
     if not (name := model or usual):
         raise PevoError(
             "No model is set.", f'pass model="PROVIDER:NAME", or set it under [llm] in {user_file()}.'

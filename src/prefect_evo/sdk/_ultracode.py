@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from prefect_evo.core.agents.base import EditRequest
+from prefect_evo.core.agents.editor import MODES
 from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import Angle, Search, Ultracode
-from prefect_evo.core.editing.assignment import Assignment
-from prefect_evo.core.editing.toolbox import MODES
 from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
 from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.ultra.pipeline import Pipeline
-from prefect_evo.core.ultra.records import Terms, Turn, UltraConfig, UltraResult, UltraStage
-from prefect_evo.core.ultra.settings import Surroundings, require_task
-from prefect_evo.core.ultra.studio import new_logs, open_studio
-from prefect_evo.core.ultra.workshop import Team, perform
+from prefect_evo.core.ultracode.pipeline import Pipeline
+from prefect_evo.core.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult, UltraStage
+from prefect_evo.core.ultracode.settings import ProjectContext, require_task
+from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.core.ultracode.team import Team, perform
 from prefect_evo.sdk._agent import Agent, or_error
 
 RunOne = Callable[[str, str, str, str], str]
@@ -39,15 +39,15 @@ class Runner:
 
         return or_error(answer)
 
-    def ask(self, turn: Turn) -> str:
-        return self._agent(turn.role, turn.stage, turn.seat).ask(turn)
+    def ask(self, call: AgentCall) -> str:
+        return self._agent(call.role, call.stage, call.index).ask(call)
 
-    def edit(self, turn: Turn, assignment: Assignment) -> None:
-        self._agent(turn.role, turn.stage, turn.seat).edit(assignment)
+    def edit(self, call: AgentCall, edit_request: EditRequest) -> None:
+        self._agent(call.role, call.stage, call.index).edit(edit_request)
 
-    def _agent(self, role: str, stage: str, seat: int) -> Agent:
+    def _agent(self, role: str, stage: str, index: int) -> Agent:
         if stage == "solve" and self.pool:
-            target = self.pool[seat % len(self.pool)]
+            target = self.pool[index % len(self.pool)]
             return self.factory(role, target["model"], *filter(None, [target.get("backend")]))
         agent = self.factory(role, self.models.get(stage))
         return agent if stage in ("solve", "synthesize") else replace(agent, tools=())
@@ -60,10 +60,10 @@ class _Plain:
     run_one: RunOne
     mode: str
 
-    def ask(self, turn: Turn) -> str:
+    def ask(self, call: AgentCall) -> str:
         try:
             text = self.run_one(
-                turn.role, turn.request, self.mode if turn.stage == "solve" else NO_TOOLS, turn.stage
+                call.role, call.request, self.mode if call.stage == "solve" else NO_TOOLS, call.stage
             )
         except Interrupted:
             raise
@@ -73,8 +73,8 @@ class _Plain:
             raise AgentFailure(text.removeprefix("ERROR:").strip())
         return text
 
-    def edit(self, turn: Turn, assignment: Assignment) -> None:
-        assignment.answer = self.ask(turn)
+    def edit(self, call: AgentCall, edit_request: EditRequest) -> None:
+        edit_request.answer = self.ask(call)
 
 
 def make_runner(
@@ -106,19 +106,21 @@ def run_ultracode(
         run_one: Takes a system prompt, a task, a mode or "none", and the stage's name.
         on_stage: Told of each stage as it ends, from the thread that ran it.
     """
-    task, cfg, here = require_task(task), _checked(cfg or UltraConfig()), Surroundings.of(Path.cwd())
-    terms, tools = Terms(new_logs(here), Search().agent_timeout), frozenset[str]()
+    task, cfg, here = require_task(task), _checked(cfg or UltraConfig()), ProjectContext.of(Path.cwd())
+    limits, tools = Limits(new_logs(here), Search().agent_timeout), frozenset[str]()
     team: Team = _Plain(run_one, cfg.mode)
     if isinstance(run_one, Runner):
         team, tools = replace(run_one, models={**cfg.stage_models, **run_one.models}), MODES[cfg.mode]
     gates = here.preferences.ultracode.gates
     with (
         supervised(),
-        open_studio(here, task, tools, terms.logs, gates) if tools else contextlib.nullcontext() as studio,
+        open_standalone_env(here, task, tools, limits.logs, gates)
+        if tools
+        else contextlib.nullcontext() as env,
     ):
-        result = Pipeline(task, cfg, terms, partial(perform, team, studio), studio, on_stage).run()
-        if studio:
-            studio.deliver(result)
+        result = Pipeline(task, cfg, limits, partial(perform, team, env), env, on_stage).run()
+        if env:
+            env.deliver(result)
     return result
 
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.lineage import inherited_mark
 from prefect_evo.core.progress import progress
-from prefect_evo.core.text import ending
-from prefect_evo.hooks import places
+from prefect_evo.core.text import tail
+from prefect_evo.hooks import locations
 from prefect_evo.service.server import STARTUP_SECONDS, state_path
 
 LARGEST_LOG = 10 * 1024 * 1024
@@ -34,7 +34,7 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._ready = self._ever_ready = False
         self._started = self._not_before = self._pause = 0.0
-        places.write(str(self.log), "")
+        locations.write(str(self.log), "")
 
     def tend(self) -> bool:
         """Keep it running, and say whether it is ready. Raises a `PevoError` if its first start fails."""
@@ -74,7 +74,7 @@ class Child:
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 self._argv,
-                cwd=places.state_dir(),
+                cwd=locations.state_dir(),
                 env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -83,5 +83,5 @@ class Child:
             )
 
     def _failed_start(self) -> PevoError:
-        said = ending(self.log.read_text(errors="replace"), 600)
+        said = tail(self.log.read_text(errors="replace"), 600)
         return PevoError(f"The {self.name} did not start. It ended with:\n{said}", f"see {self.log}.")

@@ -1,15 +1,58 @@
-"""Prefect's server, behind a check of Host and Origin."""
+"""The application that our Prefect servers run: Prefect's own, with retries and a check of Host and Origin."""
 
+import asyncio
 import gc
 
 from prefect.server.api.server import create_app as create_prefect_app
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prefect_evo.service.origins import guarded
-from prefect_evo.service.patience import patient
 
 
 def create_app() -> ASGIApp:
-    app = guarded(patient(create_prefect_app()))
+    app = guarded(retry_503(create_prefect_app()))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
     return app
+
+
+PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+
+
+def retry_503(app: ASGIApp) -> ASGIApp:
+    async def retrying(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
+        received: list[Message] = []
+        for pause in (*PAUSES, None):
+            if await _attempt(app, scope, received, receive, send, last=pause is None):
+                break
+            await asyncio.sleep(pause or 0)
+        return None
+
+    return retrying
+
+
+async def _attempt(
+    app: ASGIApp, scope: Scope, received: list[Message], receive: Receive, send: Send, *, last: bool
+) -> bool:
+    """Whether an answer went out. `received` holds the request as far as earlier attempts read it."""
+    replay, locked = list(received), False
+
+    async def read() -> Message:
+        if replay:
+            return replay.pop(0)
+        received.append(await receive())
+        return received[-1]
+
+    async def write(message: Message) -> None:
+        nonlocal locked
+        locked = locked or (message.get("status") == 503 and not last)
+        if not locked:
+            await send(message)
+
+    try:
+        await app(dict(scope), read, write)
+    except Exception:  # Starlette raises again what it has answered.
+        if not locked:
+            raise
+    return not locked

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.locks import first_free, try_lock
-from prefect_evo.hooks import places
+from prefect_evo.hooks import locations
 
 SERVER_SETTINGS = {
     "DO_NOT_TRACK": "1",
@@ -29,7 +29,7 @@ DASHBOARD_PORT = 4300
 
 
 def state_path(name: str) -> Path:
-    return Path(places.state_dir(), name)
+    return Path(locations.state_dir(), name)
 
 
 def command(port: int) -> list[str]:
@@ -71,8 +71,8 @@ def new_auth() -> str:
 def lasting_auth() -> str:
     """The same after a restart, so that shells and browsers stay logged in."""
     path = str(state_path("auth"))
-    auth = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or places.read(path).strip() or new_auth()
-    places.write(path, auth)
+    auth = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or locations.read(path).strip() or new_auth()
+    locations.write(path, auth)
     return auth
 
 
@@ -80,9 +80,9 @@ def dashboard_token() -> str:
     """The same after a restart, so that a bookmark keeps working."""
     path = str(state_path("dashboard-token"))
     with first_free([state_path("dashboard-token.lock")]):
-        if not places.read(path).strip():
-            places.write(path, secrets.token_urlsafe())
-    return places.read(path).strip()
+        if not locations.read(path).strip():
+            locations.write(path, secrets.token_urlsafe())
+    return locations.read(path).strip()
 
 
 def dashboard_url(port: int) -> str:
@@ -101,12 +101,12 @@ def chosen_port(asked: int | None, usual: int, flag: str = "--port") -> int:
 
 
 def last_port() -> int | None:
-    text = places.read(str(state_path("port"))).strip()
+    text = locations.read(str(state_path("port"))).strip()
     return int(text) if text.isdecimal() else None
 
 
 def remember_port(port: int) -> None:
-    places.write(str(state_path("port")), str(port))
+    locations.write(str(state_path("port")), str(port))
 
 
 def running_server() -> tuple[str, str] | None:
@@ -115,4 +115,4 @@ def running_server() -> tuple[str, str] | None:
         return None
     with try_lock(state_path("server.lock"), shared=True) as free:
         port = last_port()
-    return None if free or not port else (api_url(port), places.read(str(state_path("auth"))))
+    return None if free or not port else (api_url(port), locations.read(str(state_path("auth"))))

@@ -21,7 +21,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 
 from prefect_evo import blocks
-from prefect_evo.hooks import places
+from prefect_evo.hooks import locations
 from prefect_evo.service.server import HEARTBEAT_SECONDS, TAG, state_path
 
 MOST_RUNS = 16
@@ -64,7 +64,7 @@ def serve(repo: str, nightly: str = "", timezone: str = "UTC") -> None:
         runner.add_deployment(deployment)
     if nightly:
         set_nightly(nightly, timezone)
-    places.write(str(state_path("runner.ready")), str(os.getpid()))
+    locations.write(str(state_path("runner.ready")), str(os.getpid()))
     asyncio.run(runner.start())
 
 

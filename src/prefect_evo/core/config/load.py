@@ -1,20 +1,32 @@
-"""Turning tables and flags into checked settings, or into a message that says what to correct."""
+"""Loading settings: tables and flags become checked values, or a message that says what to correct."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from prefect_evo.core.config.document import (
     FILE_NAME,
+    SHARED,
     current_study,
     not_initialized,
     read_document,
     study_tables,
 )
-from prefect_evo.core.config.schema import Automation, Chat, Gate, Llm, Search, StudyConfig, Ultracode
+from prefect_evo.core.config.schema import (
+    Automation,
+    Chat,
+    Gate,
+    Llm,
+    Preferences,
+    Search,
+    StudyConfig,
+    Ultracode,
+)
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import listing, one_line
 
@@ -78,3 +90,24 @@ def _suggest(whole: type[BaseModel], key: str, table: str) -> str:
     if close := difflib.get_close_matches(key, known, n=1):
         return f"did you mean `{close[0]}`?"
     return f"remove it. The keys here are {', '.join(known)}."
+
+
+def user_file() -> Path:
+    return Path(os.environ.get("PEVO_CONFIG_DIR") or platformdirs.user_config_dir("pevo"), "config.toml")
+
+
+def load_preferences(root: Path, study: StudyConfig | None = None) -> Preferences:
+    """Each table knows which of its keys were written down."""
+    path = user_file()
+    layers = [validated(Preferences, read_document(path.parent, path.name) or {}, str(path))]
+    tables = {key: table for key, table in (read_document(root) or {}).items() if key in SHARED}
+    layers.append(validated(Preferences, tables, FILE_NAME))
+    if study:
+        layers.append(Preferences(llm=study.llm, ultracode=study.ultracode))
+    written = [layer.model_dump(exclude_unset=True) for layer in layers]
+    return Preferences.model_validate(
+        {
+            table: {key: value for layer in written for key, value in layer.get(table, {}).items()}
+            for table in Preferences.model_fields
+        }
+    )

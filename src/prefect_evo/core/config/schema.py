@@ -18,13 +18,14 @@ from pydantic import (
     field_validator,
 )
 
+from prefect_evo.core.objective import Limit
+from prefect_evo.core.registry import SCORE_FORMATS, STAGES, STRATEGIES, Registry, canonical
+from prefect_evo.core.text import listing
+
 WALL_TIME = "wall-time"
 """The metric that is the benchmark command's own duration, in seconds."""
 
 _YEAR = 365 * 86400
-_LIMIT = re.compile(
-    r"(?P<metric>[^<>=]+?)\s*(?P<bound><=|>=)\s*(?P<value>[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)"
-)
 _GOALS = {
     "minimize": "min",
     "minimise": "min",
@@ -88,16 +89,13 @@ def _name(name: str) -> str:
     return name.lower()
 
 
-def _limit(text: str) -> str:
-    if not _LIMIT.fullmatch(text):
-        raise ValueError(f'"{text}" is not a limit such as "memory <= 512" or "recall >= 0.9"')
-    return text
+def _registered(registry: Registry) -> AfterValidator:
+    def check(name: str) -> str:
+        if not registry.knows(name := canonical(name)):
+            raise ValueError(f"it should be one of {listing(registry.paths, 30)}, or a dotted path")
+        return name
 
-
-def parse_limit(text: str) -> tuple[str, str, float]:
-    match = _LIMIT.fullmatch(text)
-    assert match
-    return match["metric"].lower(), match["bound"], float(match["value"])
+    return AfterValidator(check)
 
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
@@ -110,7 +108,6 @@ Mode = Literal["chat", "cowork", "code"]
 Angle = Literal["direct", "first_principles", "edge_cases", "simplicity", "performance", "alt"]
 Effort = Literal["low", "medium", "high", "max"]
 Phase = Literal["before", "after"]
-StrategyName = Literal["argmax", "top-k", "epsilon-greedy", "softmax", "pareto-per-task", "weighted"]
 
 
 class Section(BaseModel):
@@ -134,7 +131,7 @@ class Search(Section):
     sandboxes: int | None = Field(None, ge=1, le=512)
     seed: int | None = Field(None, ge=0, lt=2**63)
 
-    strategy: Annotated[StrategyName, BeforeValidator(_keyword)] = "argmax"
+    strategy: Annotated[Text, _registered(STRATEGIES)] = "argmax"
     k: int = Field(5, ge=1)
     epsilon: float = Field(0.1, ge=0, le=1)
     temperature: float = Field(0.5, gt=0)
@@ -203,8 +200,12 @@ class StudyConfig(Section):
     benchmark: Text
     goal: Annotated[Literal["min", "max"], BeforeValidator(_goal)]
     metric: Annotated[str, Field(min_length=1, max_length=100)] | None = None
-    limits: Annotated[list[Annotated[str, AfterValidator(_limit)]], BeforeValidator(_as_list)] = []
+    limits: Annotated[
+        list[Annotated[str, AfterValidator(lambda text: Limit.parse(text).text)]], BeforeValidator(_as_list)
+    ] = []
+    score_format: Annotated[Text, _registered(SCORE_FORMATS)] | None = None
     gates: list[Gate] = []
+    stages: Annotated[list[Annotated[Text, _registered(STAGES)]], BeforeValidator(_as_list)] = []
     holdout: Text | None = None
     timeout: Seconds = 1800
 
@@ -254,14 +255,19 @@ class StudyConfig(Section):
     def _spell_wall_time(cls, metric: str | None) -> str | None:
         return WALL_TIME if metric and metric.lower() == WALL_TIME else metric
 
+    @classmethod
+    def without_benchmark(cls, **values: Any) -> StudyConfig:
+        """Settings for work that needs workspaces and gates, and scores nothing."""
+        return cls.model_validate({"benchmark": "false", "goal": "min", **values})
+
     @property
-    def sign(self) -> int:
-        """Multiply a score by this, and more is better."""
-        return 1 if self.goal == "max" else -1
+    def target(self) -> str:
+        """The path that `{target}` stands for."""
+        return self.target_file or next(iter(self.edit), ".")
 
     @property
     def agents(self) -> list[str]:
-        """The specs of those who edit."""
+        """The specs of the agents that edit."""
         return list(dict.fromkeys(_as_list(self.search.agent or self.llm.agent or "tuner")))
 
     @property

@@ -44,7 +44,7 @@ class Launch:
 
 
 @dataclass
-class Outcome:
+class HostReport:
     """What a host has said of its run so far."""
 
     words: str = ""
@@ -89,10 +89,10 @@ class Host(ABC):
     @abstractmethod
     def launch(self, call: Call) -> Launch: ...
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:  # noqa: B027
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:  # noqa: B027
         """Take in one line of JSON output."""
 
-    def conclude(self, call: Call, stdout: str, outcome: Outcome) -> None:  # noqa: B027
+    def conclude(self, call: Call, stdout: str, report: HostReport) -> None:  # noqa: B027
         """Take in what it reports only once it has ended."""
 
     @abstractmethod

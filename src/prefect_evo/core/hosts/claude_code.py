@@ -1,9 +1,16 @@
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.hosts.base import OWN_COMMANDS, Call, Host, Launch, Outcome
-from prefect_evo.core.hosts.grants import written_folders
-from prefect_evo.core.hosts.layout import Entry, Layout, Target, hook_entries, role_files, skill_files
+from prefect_evo.core.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch
+from prefect_evo.core.hosts.layout import (
+    Entry,
+    Layout,
+    Target,
+    hook_entries,
+    role_files,
+    skill_files,
+    written_folders,
+)
 from prefect_evo.core.project import cache_dir
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd")
@@ -30,21 +37,21 @@ class ClaudeCode(Host):
         arguments += ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep,Bash"]
         return Launch([*arguments, "--allowedTools", *allowed])
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:
             case {"type": "assistant", "message": {"content": [*blocks]}}:
-                outcome.words = "\n".join(block.get("text", "") for block in blocks).strip() or outcome.words
+                report.words = "\n".join(block.get("text", "") for block in blocks).strip() or report.words
             case {"rate_limit_info": {"status": "rejected", "resetsAt": int(when) | float(when)}}:
-                outcome.resets_at = when
+                report.resets_at = when
             case {"type": "result"}:
-                outcome.finished, said = True, str(event.get("result") or "")
+                report.finished, said = True, str(event.get("result") or "")
                 if event.get("is_error"):  # `subtype` says "success" even then.
-                    outcome.error = said or str(event.get("errors") or event.get("subtype"))
-                outcome.words = said
+                    report.error = said or str(event.get("errors") or event.get("subtype"))
+                report.words = said
                 used = event.get("modelUsage", {}).values()
-                outcome.tokens = sum(usage.get(kind, 0) for usage in used for kind in _TOKENS)
-                outcome.dollars = event.get("total_cost_usd") or 0
-                outcome.denied = [denial["tool_name"] for denial in event.get("permission_denials", ())]
+                report.tokens = sum(usage.get(kind, 0) for usage in used for kind in _TOKENS)
+                report.dollars = event.get("total_cost_usd") or 0
+                report.denied = [denial["tool_name"] for denial in event.get("permission_denials", ())]
 
     def layout(self, target: Target) -> Layout:
         folder, written = self.folder(target), written_folders(target.git_dirs)

@@ -5,9 +5,16 @@ from typing import Any
 
 import tomlkit
 
-from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
-from prefect_evo.core.hosts.grants import written_folders
-from prefect_evo.core.hosts.layout import Entry, Layout, Target, hook_entries, roles, skill_files
+from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
+from prefect_evo.core.hosts.layout import (
+    Entry,
+    Layout,
+    Target,
+    hook_entries,
+    roles,
+    skill_files,
+    written_folders,
+)
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 _ROOTS = ("sandbox_workspace_write", "writable_roots")
@@ -31,18 +38,18 @@ class Codex(Host):
         rights = ["danger-full-access"] if call.confined else ["workspace-write", *granted]
         return Launch([*arguments, "--config", "allow_login_shell=false", "--sandbox", *rights, "-"])
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:  # An item of the type `error` may be a mere warning.
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                outcome.words = text
+                report.words = text
             case {
                 "type": "turn.completed",
                 "usage": {"input_tokens": int(read), "output_tokens": int(written)},
             }:
-                outcome.finished = True
-                outcome.tokens += read + written
+                report.finished = True
+                report.tokens += read + written
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                outcome.error = message
+                report.error = message
 
     def layout(self, target: Target) -> Layout:
         folder, written = self.folder(target), written_folders(target.git_dirs)

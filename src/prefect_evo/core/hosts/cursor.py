@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Entry, Layout, Target, hook_command, role_files, skill_files
 
 EVENTS = ("sessionStart", "postToolUse", "stop", "sessionEnd")
@@ -27,14 +27,14 @@ class Cursor(Host):
         rights = ["--mode", "ask"] if call.access == "none" else ["--force", "--sandbox", "enabled"]
         return Launch([*arguments, *rights, call.prompt], stdin=False)
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:
             case {"type": "assistant", "message": {"content": [{"text": str(text)}, *_]}}:
-                outcome.words = text
+                report.words = text
             case {"type": "result"}:  # Its text is that of all messages, run together.
-                outcome.finished, said = True, str(event.get("result") or "")
-                outcome.words = outcome.words or said
-                outcome.error = (said or "an error") if event.get("is_error") else ""
+                report.finished, said = True, str(event.get("result") or "")
+                report.words = report.words or said
+                report.error = (said or "an error") if event.get("is_error") else ""
 
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)

@@ -1,6 +1,6 @@
 import json
 
-from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Entry, Layout, Target, plugin_source, skill_files
 
 # An empty list would mean all tools. The to-do list touches nothing.
@@ -23,13 +23,13 @@ class Hermes(Host):
         env = {} if call.access == "shell" else {"HERMES_VERIFY_ON_STOP": "0"}
         return Launch([*arguments, *call.model_as("--model"), "-z", call.prompt], env, stdin=False)
 
-    def conclude(self, call: Call, stdout: str, outcome: Outcome) -> None:
+    def conclude(self, call: Call, stdout: str, report: HostReport) -> None:
         """It exits with 0 after a model's error, and prints that as if it were an answer."""
         usage = json.loads((call.scratch / "usage.json").read_bytes())
-        outcome.finished, outcome.words = True, stdout.strip()
-        outcome.tokens, outcome.dollars = usage.get("total_tokens") or 0, usage.get("estimated_cost_usd") or 0
+        report.finished, report.words = True, stdout.strip()
+        report.tokens, report.dollars = usage.get("total_tokens") or 0, usage.get("estimated_cost_usd") or 0
         if usage.get("failed"):
-            outcome.error = str(usage.get("failure") or outcome.words or "an error")
+            report.error = str(usage.get("failure") or report.words or "an error")
 
     def layout(self, target: Target) -> Layout:
         folder = self.home()

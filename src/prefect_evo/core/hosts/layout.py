@@ -12,7 +12,9 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
+from prefect_evo.core.project import cache_dir
 from prefect_evo.hooks.dispatch import LAUNCHER
+from prefect_evo.hooks.locations import state_dir
 
 SKILLS = ("discover", "optimize", "report", "ship", "subagent", "infra-setup")
 ROLES = ("ideator", "verifier", "benchmark-reviewer")
@@ -118,3 +120,9 @@ def plugin_source(host: str, *names: str) -> str:
     source = "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
     source = re.sub(r'^import .* from "\./client\.mjs";\n|^export (?=function tell)', "", source, flags=re.M)
     return source.replace(json.dumps(["pevo", "hook", "HOST"]), json.dumps(hook_argv(host)))
+
+
+def written_folders(git_dirs: Iterable[Path]) -> list[Path]:
+    """Not a whole git directory: its hooks and config would run code outside the sandbox."""
+    inside = [git_dir / name for git_dir in git_dirs for name in ("pevo", "objects", "refs/pevo")]
+    return [cache_dir(), Path(state_dir(), "events"), *inside]

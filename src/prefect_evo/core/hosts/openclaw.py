@@ -7,7 +7,7 @@ from typing import Any
 
 import json5
 
-from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Entry, Layout, Target, plugin_source, skill_files
 
 _FILE_TOOLS = ["read", "write", "edit", "apply_patch"]
@@ -53,15 +53,15 @@ class OpenClaw(Host):
             {"OPENCLAW_INCLUDE_ROOTS": os.pathsep.join(filter(None, roots))},
         )
 
-    def conclude(self, call: Call, stdout: str, outcome: Outcome) -> None:
-        report: dict[str, Any] = json.loads(stdout)
-        outcome.finished = True
-        said = "\n".join(payload.get("text") or "" for payload in report.get("payloads") or ())
-        outcome.words = report.get("final") or said
-        outcome.tokens = (report.get("usage") or {}).get("total") or 0
-        outcome.dollars = report.get("costUsd") or 0
-        if report.get("ok") is False:
-            outcome.error = str((report.get("error") or {}).get("message") or report.get("status"))
+    def conclude(self, call: Call, stdout: str, report: HostReport) -> None:
+        result: dict[str, Any] = json.loads(stdout)
+        report.finished = True
+        said = "\n".join(payload.get("text") or "" for payload in result.get("payloads") or ())
+        report.words = result.get("final") or said
+        report.tokens = (result.get("usage") or {}).get("total") or 0
+        report.dollars = result.get("costUsd") or 0
+        if result.get("ok") is False:
+            report.error = str((result.get("error") or {}).get("message") or result.get("status"))
 
     def layout(self, target: Target) -> Layout:
         plugin = self.home() / "extensions/pevo"

@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.hosts.base import OWN_COMMANDS, Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Layout, Target, plugin_source, role_files, skill_files
 
 _XDG = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
@@ -34,18 +34,18 @@ class Opencode(Host):
         arguments = ["run", "--format", "json", "--title", "pevo", *call.model_as("--model")]
         return Launch(arguments, {"OPENCODE_PERMISSION": json.dumps(rules)})
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:
             case {"type": "text", "part": {"text": str(text)}}:
-                outcome.words = text
+                report.words = text
             case {"type": "tool_use", "part": {"tool": str(tool), "state": {"error": str(error)}}}:
-                outcome.denied += [tool] * ("prevents you from using" in error)
+                report.denied += [tool] * ("prevents you from using" in error)
             case {"type": "step_finish", "part": {"tokens": dict(tokens)} as part}:
-                outcome.finished = True
-                outcome.tokens += tokens.get("total") or tokens["input"] + tokens["output"]
-                outcome.dollars += part.get("cost") or 0
+                report.finished = True
+                report.tokens += tokens.get("total") or tokens["input"] + tokens["output"]
+                report.dollars += part.get("cost") or 0
             case {"type": "error", "error": dict(error)}:
-                outcome.error = str(error.get("data", {}).get("message") or error.get("name"))
+                report.error = str(error.get("data", {}).get("message") or error.get("name"))
 
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)

@@ -1,6 +1,6 @@
 from typing import Any
 
-from prefect_evo.core.hosts.base import Call, Host, Launch, Outcome
+from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Layout, Target, plugin_source, skill_files
 
 _FILE_TOOLS = "read,edit,write,grep,find,ls"
@@ -24,16 +24,16 @@ class Pi(Host):
             ["-p", "--mode", "json", "--no-session", *_TOOLS[call.access], *call.model_as("--model")]
         )
 
-    def hear(self, event: dict[str, Any], outcome: Outcome) -> None:
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
         """It exits with 0 after a model's error. A retry that succeeds takes the error back."""
         match event:
             case {"type": "message_end", "message": {"role": "assistant", "usage": dict(usage)} as message}:
                 said = "\n".join(block.get("text", "") for block in message.get("content", ()))
-                outcome.finished, outcome.words = True, said.strip() or outcome.words
-                outcome.tokens += usage.get("totalTokens") or 0
-                outcome.dollars += usage.get("cost", {}).get("total") or 0
+                report.finished, report.words = True, said.strip() or report.words
+                report.tokens += usage.get("totalTokens") or 0
+                report.dollars += usage.get("cost", {}).get("total") or 0
                 failed = message.get("stopReason") in ("error", "aborted")
-                outcome.error = str(message.get("errorMessage") or message["stopReason"]) if failed else ""
+                report.error = str(message.get("errorMessage") or message["stopReason"]) if failed else ""
 
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from prefect_evo.core.errors import AgentFailure, PevoError, UsageLimit
-from prefect_evo.core.hosts.base import Call, Host, Outcome
+from prefect_evo.core.hosts.base import Call, Host, HostReport
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.text import one_line
 
@@ -42,9 +42,9 @@ def run_host(
     run: Runner,
     spend: Callable[[int, float | None], None],
     on_words: Callable[[str], None] = lambda words: None,
-) -> Outcome:
+) -> HostReport:
     """Raises an `AgentFailure` unless the host says that its model finished."""
-    executable, launch, outcome = require_installed(host), host.launch(call), Outcome()
+    executable, launch, report = require_installed(host), host.launch(call), HostReport()
     if not launch.stdin and len(call.prompt.encode(errors="replace")) > _LONGEST_ARGUMENT:
         raise AgentFailure(f"{host.title} takes its prompt as an argument, and this one is over 128 KB")
     unset = [word for name in _NESTING for word in ("-u", name)]
@@ -54,16 +54,16 @@ def run_host(
             launch.env,
             timeout=call.timeout,
             stdin=call.prompt if launch.stdin else "",
-            on_output=functools.partial(_listen, host, outcome, bytearray(), on_words),
+            on_output=functools.partial(_listen, host, report, bytearray(), on_words),
         )
         with _tolerating_other_shapes():
-            host.conclude(call, finished.stdout.tail.text(), outcome)
+            host.conclude(call, finished.stdout.tail.text(), report)
     finally:
-        if outcome.tokens:
-            spend(outcome.tokens, outcome.dollars or None)
-    _require_success(host, outcome, finished)
-    on_words(outcome.words)
-    return outcome
+        if report.tokens:
+            spend(report.tokens, report.dollars or None)
+    _require_success(host, report, finished)
+    on_words(report.words)
+    return report
 
 
 def keep_earlier(log: Path) -> Path:
@@ -74,17 +74,17 @@ def keep_earlier(log: Path) -> Path:
 
 
 def _listen(
-    host: Host, outcome: Outcome, held: bytearray, on_words: Callable[[str], None], chunk: bytes
+    host: Host, report: HostReport, held: bytearray, on_words: Callable[[str], None], chunk: bytes
 ) -> None:
     held += chunk
     if not chunk.endswith(b"\n") and len(held) < _LONGEST_EVENT:
         return
     for line in held.split(b"\n"):
-        before = outcome.words
+        before = report.words
         with _tolerating_other_shapes():
-            host.hear(json.loads(line), outcome)
-        if outcome.words != before:
-            on_words(outcome.words)
+            host.hear(json.loads(line), report)
+        if report.words != before:
+            on_words(report.words)
     held.clear()
 
 
@@ -93,14 +93,14 @@ def _tolerating_other_shapes() -> contextlib.suppress:
     return contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, FileNotFoundError)
 
 
-def _require_success(host: Host, outcome: Outcome, finished: Finished) -> None:
+def _require_success(host: Host, report: HostReport, finished: Finished) -> None:
     last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2], 300)
     if finished.timeout is not None:
         raise AgentFailure(f"{host.title} {finished.problem}", finished.output)
-    if error := one_line(outcome.error, 300):
-        if outcome.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(outcome.error)):
-            raise UsageLimit(f"{host.title} is at its usage limit: {error}", outcome.resets_at)
+    if error := one_line(report.error, 300):
+        if report.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(report.error)):
+            raise UsageLimit(f"{host.title} is at its usage limit: {error}", report.resets_at)
         raise AgentFailure(f"{host.title} reported an error: {error}", finished.output)
-    if finished.problem or not outcome.finished:
+    if finished.problem or not report.finished:
         problem = finished.problem or "ended without a report"
         raise AgentFailure(f"{host.title} {problem}: {last_words or 'no message'}", finished.output)

@@ -1,25 +1,34 @@
 """A run of evo as the first epoch of a study. The next run measures its wins again, in a new one."""
 
-import contextlib
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
-from prefect_evo.core.control.pruning import prune
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.evaluation.values import Calibration, ScoreModel
 from prefect_evo.core.git import Repo
-from prefect_evo.core.importing.evo_files import ROOT, EvoRun, Node
-from prefect_evo.core.importing.evo_nodes import commit_of, copy_evidence, verdict_of
-from prefect_evo.core.importing.evo_settings import gate_from, settings_from
-from prefect_evo.core.importing.naming import free_name
-from prefect_evo.core.measure.ruler import Calibration, Ruler
-from prefect_evo.core.measure.score import task_scores
-from prefect_evo.core.search.plan import IMPORTED, make_plan
-from prefect_evo.core.store.records import Epoch, Experiment, Measurement, NodeGate, Note, Status, now
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.importing import free_name, slug
+from prefect_evo.core.importing.evo_files import (
+    ROOT,
+    EvoGate,
+    EvoRun,
+    Node,
+    commit_of,
+    copy_evidence,
+    verdict_of,
+)
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.scores.read import task_scores
+from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.core.search.epochs import IMPORTED, resolve_epoch
+from prefect_evo.core.steering.pruning import prune
+from prefect_evo.core.study.records import Epoch, Experiment, Kind, Measurement, NodeGate, Note, ended, now
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing, one_line
 from prefect_evo.hooks.secrets import mask
 
@@ -48,24 +57,31 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
         if first
         else Experiment("", 0, 1, None, commit=head, tree=repo.tree_of(head))
     )
-    baseline = replace(origin, id="baseline", number=0, parent=None, status=Status.KEPT)
+    baseline = replace(
+        origin,
+        id="baseline",
+        number=0,
+        parent=None,
+        kind=Kind.BASELINE,
+        **ended(Outcome.BASELINE, origin.reason),
+    )
     ids = {node: one.id for node, one in experiments.items()} | {node.id: baseline.id for node in everywhere}
     tree = [
         baseline,
         *(replace(one, parent=ids.get(str(one.parent), baseline.id)) for one in experiments.values()),
     ]
-    base = str(baseline.commit)
-    fingerprint = make_plan(repo, config, None, tip=base).fingerprint | {IMPORTED: AGENT}
+    base = baseline.sha
+    fingerprint = resolve_epoch(repo, config, tip=base).fingerprint | {IMPORTED: AGENT}
     epoch = Epoch(
-        1, base, baseline.id, "it was imported from evo", fingerprint, config.model_dump(), _ruler(run)
+        1, base, baseline.id, "it was imported from evo", fingerprint, config.model_dump(), _calibration(run)
     )
-    with contextlib.closing(Study(repo, name)) as study, study.locked():
+    with Study(repo, name) as study, study.locked():
         for one in tree:
             if one.commit:
                 repo.pin(f"{name}/{one.id}", one.commit)
         write_study(repo.root, name, table)
-        with study.db.transaction():
-            study.db.add(epoch, *tree, *_notes(run, ids))
+        with study.transaction():
+            study.add(epoch, *tree, *_notes(run, ids))
             for node in run.nodes:
                 _add_the_rest(study, run, node, study.get(ids[node.id]))
     if not repo.is_ancestor(base, head):
@@ -78,10 +94,10 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
 
 def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
     """Its parent still has evo's id."""
-    (status, reason), commit = verdict_of(run, node), commit_of(repo, run, node)
-    if status is Status.KEPT and not commit:
-        status, reason = Status.INTERRUPTED, "evo kept it, but its commit is not in this repository"
-    scored = status not in (Status.FAILED, Status.INTERRUPTED) and math.isfinite(node.score or 0)
+    (outcome, reason), commit = verdict_of(run, node), commit_of(repo, run, node)
+    if outcome is Outcome.BETTER and not commit:
+        outcome, reason = Outcome.INTERRUPTED, "evo kept it, but its commit is not in this repository"
+    scored = outcome.status not in (Status.FAILED, Status.INTERRUPTED) and math.isfinite(node.score or 0)
     tasks = (node.benchmark_result or {}).get("tasks")
     stale = node.eval_epoch not in (None, run.config.current_eval_epoch)
     return Experiment(
@@ -89,13 +105,13 @@ def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
         node.number,
         1,
         node.parent,
-        status,
-        one_line(node.hypothesis or "", 500),
-        reason,
+        kind=Kind.IMPORTED,
+        hypothesis=one_line(node.hypothesis or "", 500),
+        **ended(outcome, reason),
         commit=commit,
         tree=repo.tree_of(commit) if commit else None,
         score=node.score if scored else None,
-        standing=node.score if status is Status.KEPT else None,
+        normalized_score=node.score if outcome is Outcome.BETTER else None,
         tasks=task_scores({key: {"score": one} for key, one in tasks.items()})
         if isinstance(tasks, dict)
         else {},
@@ -112,9 +128,8 @@ def _baseline_node(run: EvoRun, experiments: dict[str, Experiment]) -> Node | No
     for node in run.nodes:
         origin = node if node.parent == ROOT else origins[node.parent]
         origins[node.id] = None if node.status == "pruned" and node.prune_kind == "invalid" else origin
-    sign = 1 if run.config.metric == "max" else -1
     valid = [
-        (sign * (one.standing or 0), origin)
+        (Objective(run.config.metric).merit(one.normalized_score or 0), origin)
         for node, one in experiments.items()
         if one.status is Status.KEPT
         and (origin := origins[node])
@@ -123,13 +138,13 @@ def _baseline_node(run: EvoRun, experiments: dict[str, Experiment]) -> Node | No
     return max(valid, key=lambda pair: pair[0])[1] if valid else None
 
 
-def _ruler(run: EvoRun) -> dict[str, Any]:
+def _calibration(run: EvoRun) -> dict[str, Any]:
     metas = [(node.benchmark_result or {}).get("tasks_meta") or {} for node in run.nodes]
     directions = {
         task: one["direction"] for meta in metas for task, one in meta.items() if "direction" in one
     }
-    ruler = Ruler(noisy=False, spread=0, source="evo", unit="", mentions=1, tasks=[], directions=directions)
-    return Calibration(benchmark=ruler, warnings=[_UNPROVEN]).model_dump()
+    shape = ScoreShape(source="evo", unit="", mentions=1, tasks=[], directions=directions)
+    return Calibration(benchmark=ScoreModel(shape=shape), warnings=[_UNPROVEN]).model_dump()
 
 
 def _notes(run: EvoRun, ids: dict[str, str]) -> list[Note]:
@@ -154,18 +169,54 @@ def _add_the_rest(study: Study, run: EvoRun, node: Node, experiment: Experiment)
     copy_evidence(run, node, study.evidence_dir(experiment.id, 1))
     if experiment.score is not None:
         where = experiment.id, 1, experiment.id
-        study.db.add(
+        study.add(
             Measurement(*where, "evo's run", 0, "benchmark.log", experiment.score, tasks=experiment.tasks)
         )
     if not experiment.parent:
         return
     for gate in (gate_from(run, gate) for gate in node.gates):
-        taken = {one.name for one in study.db.select(NodeGate)} | {
+        taken = {one.name for one in study.all(NodeGate)} | {
             one["name"] for one in study.epoch().config["gates"]
         }
         name = f"{gate['name']}-{len(taken)}" if gate["name"] in taken else gate["name"]
-        study.db.add(NodeGate(experiment.id, name, mask(gate["command"]), gate["phase"]))
+        study.add(NodeGate(experiment.id, name, mask(gate["command"]), gate["phase"]))
     if node.status == "pruned" and experiment.status is Status.KEPT:
         prune(
             study, experiment.id, one_line(node.pruned_reason or ""), exhausted=node.prune_kind != "invalid"
         )
+
+
+def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any], list[str]]:
+    """The table, and what could not be brought along."""
+    config, strategy = run.config, run.config.frontier_strategy
+    first = [EvoGate(name="init", command=config.gate)] if config.gate else []
+    before = config.runtime.get("before_run")
+    parameters = {key: value for key, value in strategy.get("params", {}).items() if key != "task_floor"}
+    table = {
+        "benchmark": (f"({before}) >&2 && " if before else "") + _prefixed(run, config.benchmark),
+        "goal": config.metric,
+        # evo's target limits nothing. Named here, it may be edited even if a command names it.
+        "edit": config.target and [".", config.target],
+        "target_file": config.target,
+        "setup": config.runtime.get("prepare"),
+        "timeout": config.per_exp_timeout,
+        "gates": list(
+            {one["name"]: one for one in (gate_from(run, gate) for gate in (*first, *gates))}.values()
+        ),
+        "search": strategy.get("kind") and {"strategy": strategy["kind"].replace("_", "-"), **parameters},
+    }
+    left = []
+    if config.runtime_env.get("dotenv") or (run.folder / "runtime_env_values.json").exists():
+        left.append("evo's variables and dotenv files were not copied. Export them where pevo runs.")
+    if config.execution_backend not in (None, "worktree"):
+        left.append(f"evo measured on its {config.execution_backend} backend. Choose ours with --backend.")
+    return {key: value for key, value in table.items() if value}, left
+
+
+def gate_from(run: EvoRun, gate: EvoGate) -> dict[str, str]:
+    phase = "before" if gate.phase == "pre" else "after"
+    return {"name": slug(gate.name), "command": _prefixed(run, gate.command), "phase": phase}
+
+
+def _prefixed(run: EvoRun, command: str) -> str:
+    return " ".join(filter(None, [run.config.runtime.get("prefix"), command]))

@@ -1,6 +1,8 @@
 """What evo 0.8 keeps in `.evo`. It is only read."""
 
+import contextlib
 import json
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -8,7 +10,12 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.text import listing, one_line
+from prefect_evo.core.evaluation.result_dir import read_traces_in, write_traces
+from prefect_evo.core.git import Repo
+from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.process.capture import TAIL_BYTES
+from prefect_evo.core.text import listing, one_line, tail
+from prefect_evo.hooks.secrets import mask
 
 Model = TypeVar("Model", bound=BaseModel)
 ROOT = "root"
@@ -118,3 +125,66 @@ def _read(path: Path, model: type[Model]) -> Model:
 
 def _damaged(path: Path, why: str) -> PevoError:
     return PevoError(f"{path} cannot be read ({one_line(why)}).", "see that evo status works, with evo 0.8.")
+
+
+_UNFINISHED = ("pending", "active")
+
+
+def verdict_of(run: EvoRun, node: Node) -> tuple[Outcome, str]:
+    """A pruned node gets the verdict that it had before."""
+    if node.status in _UNFINISHED:
+        return Outcome.INTERRUPTED, "evo had not finished it"
+    if node.status == "discarded":
+        return Outcome.ABANDONED, f"discarded in evo: {node.discard_reason or 'no reason given'}"
+    if node.status == "failed":
+        gate = (node.error or "").startswith("pre_gate_failed")
+        return (
+            Outcome.GATE_FAILED if gate else Outcome.BENCHMARK_FAILED,
+            f"it failed in evo: {node.error or 'no reason given'}",
+        )
+    if node.gate_result is False:
+        return Outcome.GATE_FAILED, f"a gate failed in evo: {', '.join(node.gate_failures or ())}"
+    if node.score is None or not math.isfinite(node.score):
+        return Outcome.NO_SCORE, "evo stored no finite score for it"
+    if node.status == "evaluated" or (node.status == "pruned" and _last_verdict(run, node) != "committed"):
+        return Outcome.WORSE, "no better than its parent in evo"
+    return Outcome.BETTER, "evo kept it, on one reading"
+
+
+def commit_of(repo: Repo, run: EvoRun, node: Node) -> str | None:
+    """evo commits only what it keeps. Other edits lie in a patch, or still in their worktree."""
+    recorded = node.commit and repo.resolve(f"{node.commit}^{{commit}}")
+    if not recorded or repo.resolve(f"refs/evo-anchor/{run.name}/{node.id}") == recorded:
+        return recorded or None
+    attempt, worktree = run.last_attempt(node), run.folder / "worktrees" / node.id
+    patches = [
+        run.folder / "experiments" / node.id / "diff.patch",
+        *([attempt / "diff.patch"] if attempt else []),
+    ]
+    patch = next((path.read_bytes() for path in patches if path.is_file()), b"")
+    lies_there = (worktree / ".git").exists() and (node.status in _UNFINISHED or not patch)
+    with contextlib.suppress(PevoError), repo.own_index(recorded, worktree if lies_there else None) as aside:
+        if lies_there:
+            aside("add", "--all", "--", ".", ":(exclude).evo", ":(exclude,glob)**/__pycache__/**")
+        elif patch:
+            aside("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        if (tree := aside("write-tree").decode().strip()) != repo.tree_of(recorded):
+            return repo.commit(tree, recorded, f"{mask(node.hypothesis or node.id)}\n")
+    return recorded
+
+
+def copy_evidence(run: EvoRun, node: Node, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    if attempt := run.last_attempt(node):
+        write_traces(read_traces_in(attempt / "traces"), target)
+        for log in attempt.glob("*.log"):
+            with log.open("rb") as file:
+                file.seek(max(0, log.stat().st_size - 2 * TAIL_BYTES))
+                text = tail(mask(file.read().decode(errors="replace")), TAIL_BYTES)
+            (target / log.name).write_text(text, encoding="utf-8")
+
+
+def _last_verdict(run: EvoRun, node: Node) -> str | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads((run.folder / "experiments" / node.id / "result.json").read_bytes())["status"])
+    return "committed"

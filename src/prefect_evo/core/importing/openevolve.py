@@ -1,23 +1,23 @@
 """A study from OpenEvolve's initial program and evaluator. Its base is a commit that adds them."""
 
-import contextlib
 import shutil
 import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+from prefect_evo.core import user_repo
 from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo, run_git
-from prefect_evo.core.importing.naming import free_name, slug
+from prefect_evo.core.importing import free_name, slug
 from prefect_evo.core.importing.openevolve_files import ADAPTER, Problem
-from prefect_evo.core.machines.base import Home
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.epochs import start_epoch
-from prefect_evo.core.search.plan import make_plan
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.search.baseline import start_epoch
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.workspace.files import LIMITS, copy_visible, remove
 
 
@@ -38,7 +38,7 @@ def import_openevolve(
     if not inside and (repo.root / place).exists():
         raise PevoError(f"{repo.root / place} exists already.", "import that one, or rename either folder.")
     name, commit = _study_in(repo, repo.head(), place, problem, study, python)
-    return repo, name, repo.new_branch(f"pevo/import-{slug(problem.folder.name)}", commit)
+    return repo, name, user_repo.new_branch(repo, f"pevo/import-{slug(problem.folder.name)}", commit)
 
 
 def _in_new_repo(root: Path, problem: Problem, study: str | None, python: str) -> tuple[Repo, str]:
@@ -74,9 +74,9 @@ def _study_in(
         commit = repo.commit(
             aside("write-tree").decode().strip(), parent, f"Add {problem.folder.name} for pevo\n"
         )
-    with contextlib.closing(Study(repo, name)) as study, study.locked():
+    with Study(repo, name) as study, study.locked():
         try:
-            start_epoch(study, make_plan(repo, config, None, tip=commit), Home(), None)
+            start_epoch(RunContext(study, resolve_epoch(repo, config, tip=commit), seed=0))
         except PevoError as error:
             remove(study.folder)
             raise PevoError(

@@ -18,8 +18,8 @@ from prefect_evo.core.install import codex_trust
 from prefect_evo.core.install.installation import Installation
 from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.text import listing, one_line
-from prefect_evo.core.workspace.shell import inherited
-from prefect_evo.hooks import courier, dispatch, places, probe, repos
+from prefect_evo.core.workspace.environment import inherited
+from prefect_evo.hooks import dispatch, locations, probe, repos, sender
 
 DELIVERY_SECONDS = 30
 _QUESTION = "A hook has told you the probe's word. Answer with that word alone."
@@ -52,7 +52,7 @@ def examine(
         yield Finding(
             "trust", "failed", "Codex does not trust our hooks.", f"pevo install codex{user} --trust"
         )
-    if (place := places.locate(str(folder))) and place.root not in repos.registered():
+    if (place := locations.locate(str(folder))) and place.root not in repos.registered():
         yield Finding("repository", "failed", "It is not registered, so it sends no events.", "pevo register")
     with tempfile.TemporaryDirectory() as scratch:
         trial = _Probe(installation, folder, Path(scratch))
@@ -71,7 +71,7 @@ class _Probe:
         (scratch / probe.WORD).write_text(self._word)
 
     def event(self) -> str:
-        return places.read(str(self._scratch / probe.HEARD))
+        return locations.read(str(self._scratch / probe.HEARD))
 
     def directly(self) -> Finding:
         said = json.dumps({"hook_event_name": "SessionStart", "cwd": str(self._folder)})
@@ -80,7 +80,7 @@ class _Probe:
         if self._word in finished.output:
             return Finding("hook", "ok", "The installed command answers. --live has the host itself call it.")
         text = f"The installed command failed: {one_line(finished.output.rpartition(chr(10))[2])}"
-        return Finding("hook", "failed", text, f"see that {places.state_dir()} can be written.")
+        return Finding("hook", "failed", text, f"see that {locations.state_dir()} can be written.")
 
     def through_host(self) -> Finding:
         host = self._host
@@ -119,10 +119,10 @@ def _delivery(event: str, server: Mapping[str, str] | None) -> Finding:
         return Finding("prefect", "warning", "No server is running, so events wait on disk.", start)
     if event == probe.NO_ROOM:
         return Finding("prefect", "failed", "The buffer of events is full.", start)
-    dispatch.summon_courier()
+    dispatch.start_sender()
     deadline, url = time.monotonic() + DELIVERY_SECONDS, server["PREFECT_API_URL"]
     try:
-        while courier.Server(server).missing([{"id": event}]):
+        while sender.Server(server).missing([{"id": event}]):
             if time.monotonic() > deadline:
                 text = f"The hook's event did not reach {url} in {DELIVERY_SECONDS} s."
                 return Finding("prefect", "failed", text, "see that no pevo up delivers to another server.")

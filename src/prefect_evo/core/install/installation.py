@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.hosts.base import Host
 from prefect_evo.core.hosts.layout import Entry, Layout, Target
-from prefect_evo.core.install.settings import Merge, digest, holds, merge, unmerge
+from prefect_evo.core.install.settings import SettingsMerge, digest, holds, merge, unmerge
 from prefect_evo.core.text import listing
-from prefect_evo.hooks import places
+from prefect_evo.hooks import locations
 
 _LARGEST = 256 * 1024
 
@@ -20,7 +20,7 @@ _LARGEST = 256 * 1024
 class Manifest(BaseModel):
     files: dict[Path, str] = {}
     """The digest of each file of ours."""
-    settings: dict[Path, Merge] = {}
+    settings: dict[Path, SettingsMerge] = {}
     folders: list[Path] = []
     """Those that we made."""
     extras: dict[Path, list[Entry]] = {}
@@ -34,7 +34,7 @@ class Installation:
         self.host = host
         self.target = target
         name = f"{host.name}-{digest(ascii(str(host.folder(target))))[:12]}.json"
-        self._record = Path(places.state_dir(), "installs", name)
+        self._record = Path(locations.state_dir(), "installs", name)
         self.manifest = Manifest()
         with contextlib.suppress(FileNotFoundError, ValidationError):
             self.manifest = Manifest.model_validate_json(self._record.read_bytes())
@@ -73,11 +73,11 @@ class Installation:
             wanted[path], new.settings[path] = merge(path, wanted.get(path, _read(path)), entries)
         missing = {folder for path in wanted for folder in path.parents if not folder.exists()}
         new.folders = sorted({*self.manifest.folders, *missing})
-        places.in_state("events")
+        locations.in_state("events")
         for folder in self.layout.needs:
             folder.mkdir(parents=True, exist_ok=True)
         changed = _write_all(wanted)
-        places.write(str(self._record), new.model_dump_json(indent=1))
+        locations.write(str(self._record), new.model_dump_json(indent=1))
         self.manifest = new
         return changed
 

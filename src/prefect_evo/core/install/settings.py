@@ -21,7 +21,7 @@ class Added(BaseModel):
     """How many of its keys led somewhere before."""
 
 
-class Merge(BaseModel):
+class SettingsMerge(BaseModel):
     """What was done to one file. It holds no copy of the file, which may have keys in it."""
 
     added: list[Added] = []
@@ -35,19 +35,19 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def merge(path: Path, before: str | None, entries: list[Entry]) -> tuple[str, Merge]:
+def merge(path: Path, before: str | None, entries: list[Entry]) -> tuple[str, SettingsMerge]:
     """`before` is None if there is no such file."""
     document = _open(path, before or "")
     added = [done for entry in entries if (done := _add(path, document, entry))]
     after = _saved_like(before or "", document.text) if added else before or ""
     if any(not holds(path, after, done.entry) for done in added):
         raise PevoError(f"Our entries do not fit into {path}. Nothing was changed.", "see that it is valid.")
-    return after, Merge(
+    return after, SettingsMerge(
         added=added, created=before is None, digest=digest(after), undo=_patch(after, before or "")
     )
 
 
-def unmerge(path: Path, text: str | None, done: Merge | None) -> str | None:
+def unmerge(path: Path, text: str | None, done: SettingsMerge | None) -> str | None:
     """The file without our entries, or None if it is ours alone. Our hooks are known without a record."""
     if text is None:
         return None

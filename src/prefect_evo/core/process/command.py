@@ -18,7 +18,7 @@ import psutil
 from prefect_evo.core.process import lineage
 from prefect_evo.core.process.capture import Log, Stream, masked_chunks
 from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.text import ending
+from prefect_evo.core.text import tail
 from prefect_evo.hooks.secrets import secret_values
 
 
@@ -123,4 +123,4 @@ def run_command(
     if exit_code:
         supervisor.raise_if_stopped()
     limit = timeout if expired.is_set() else None
-    return Finished(exit_code, limit, seconds, *streams, output=ending(sink.both.text()))
+    return Finished(exit_code, limit, seconds, *streams, output=tail(sink.both.text()))

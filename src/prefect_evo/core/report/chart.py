@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 
-from prefect_evo.core.store.records import Experiment, Status
-from prefect_evo.core.text import figure
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.outcome import Status
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.text import format_number
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 84, 696, 44, 276
 _KEPT, _OTHER, _INK = "#16a34a", "#94a3b8", "#475569"
 MOST_DOTS = 500
 
 
-def score_chart(baseline: Experiment, experiments: Sequence[Experiment], goal: str) -> str:
+def score_chart(baseline: Experiment, experiments: Sequence[Experiment], objective: Objective) -> str:
     """Each score as a dot, and the best so far as a line. A dot far on the worse side sits at the edge."""
     scored = [one for one in experiments if one.score is not None]
     wins = [baseline, *(one for one in scored if one.status is Status.KEPT)]
     others = [one for one in scored if one.status is not Status.KEPT][-MOST_DOTS:]
-    better = max if goal == "max" else min
-    levels = [one.standing or 0.0 for one in wins]
+    better = max if objective.maximize else min
+    levels = [one.normalized_score or 0.0 for one in wins]
     scores = [*levels, *(one.score or 0.0 for one in scored)]
     reach = (max(levels) - min(levels)) or (max(scores) - min(scores)) or abs(levels[0]) or 1.0
     low, high = max(min(scores), min(levels) - reach), min(max(scores), max(levels) + reach)
@@ -37,19 +39,19 @@ def score_chart(baseline: Experiment, experiments: Sequence[Experiment], goal: s
         line += f"H{x(win)}V{y(best)}"
     parts = [
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
-        _label(
-            _LEFT, 26, f"Score by experiment ({'higher' if goal == 'max' else 'lower'} is better)", "start"
-        ),
+        _label(_LEFT, 26, f"Score by experiment ({objective.direction} is better)", "start"),
         _label(_RIGHT, 26, "green: kept, and the best so far", "end"),
         _label(_LEFT, _BOTTOM + 24, "baseline", "start"),
         _label(_RIGHT, _BOTTOM + 24, experiments[-1].id if experiments else "", "end"),
     ]
     for tick in (low + (high - low) * step / 4 for step in range(5)):
         parts.append(f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="#e2e8f0"/>')
-        parts.append(_label(_LEFT - 10, y(tick) + 4, figure(float(f"{tick:.4g}")), "end"))
+        parts.append(_label(_LEFT - 10, y(tick) + 4, format_number(float(f"{tick:.4g}")), "end"))
     parts += [f'<circle cx="{x(one)}" cy="{y(one.score)}" r="3" fill="{_OTHER}"/>' for one in others]
     parts.append(f'<path d="{line}H{_RIGHT}" fill="none" stroke="{_KEPT}" stroke-width="2"/>')
-    parts += [f'<circle cx="{x(one)}" cy="{y(one.standing)}" r="4.5" fill="{_KEPT}"/>' for one in wins]
+    parts += [
+        f'<circle cx="{x(one)}" cy="{y(one.normalized_score)}" r="4.5" fill="{_KEPT}"/>' for one in wins
+    ]
     size = f'width="{_WIDTH}" height="{_HEIGHT}" viewBox="0 0 {_WIDTH} {_HEIGHT}"'
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">{"".join(parts)}</svg>'
 

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from prefect_evo.core.report.summary import brief_view
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.report.summary import public_view
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.store import Study
 from prefect_evo.hooks.secrets import mask_json
 
 
@@ -15,7 +15,7 @@ class Event(NamedTuple):
 
 
 def experiment_event(study: Study, experiment: Experiment) -> Event:
-    payload = {**brief_view(experiment), "best": study.best().id == experiment.id}
+    payload = {**public_view(experiment), "best": study.best().id == experiment.id}
     return study_event(study, f"pevo.experiment.{experiment.status}", payload)
 
 

@@ -1,8 +1,11 @@
 """What an experiment left in git and on the disk."""
 
+import json
+from typing import Any
+
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.store.study import Study
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.store import Study
 
 
 def patch_between(study: Study, old: Experiment, new: Experiment, *options: str) -> bytes:
@@ -20,3 +23,14 @@ def logs_of(study: Study, experiment: Experiment, *, holdout: bool = False) -> d
         path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)
     }
+
+
+def read_traces(study: Study, experiment: Experiment) -> dict[str, dict[str, Any]]:
+    """The traces of its latest attempt that has any."""
+    for attempt in range(experiment.attempt, 0, -1):
+        if (path := study.evidence_dir(experiment.id, attempt) / "traces.json").exists():
+            try:
+                return dict(json.loads(path.read_bytes()))
+            except ValueError:  # Cut short by a crash.
+                continue
+    return {}

@@ -5,37 +5,49 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.control.orders import standing_orders
-from prefect_evo.core.measure.statistics import RESOLUTION, spread_of
-from prefect_evo.core.store.records import Epoch, Experiment, GateResult, Measurement, Note, Status
-from prefect_evo.core.store.study import Study, as_seen
+from prefect_evo.core.evaluation.statistics import RESOLUTION, spread_of
+from prefect_evo.core.outcome import Status
+from prefect_evo.core.steering.orders import standing_orders
+from prefect_evo.core.study.records import (
+    Epoch,
+    Experiment,
+    ExperimentPhase,
+    FinalComparison,
+    GateResult,
+    Measurement,
+    Merge,
+    Note,
+)
+from prefect_evo.core.study.store import Study, as_seen
 
 _PUBLIC = (
     *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
-    *("caveats", "agent", "created_at", "finished_at"),
+    *("caveats", "agent", "created_at", "finished_at", "kind"),
 )
-# The status is that of `as_seen`.
-_TALLY = """
-    SELECT agent, CASE WHEN status = 'running' AND run IS NOT NULL AND NOT :alive THEN 'interrupted'
-        ELSE status END AS seen, count(*)
-    FROM experiments WHERE study = :study AND parent IS NOT NULL GROUP BY agent, seen ORDER BY min(number)"""
 
 
-def brief_view(experiment: Experiment) -> dict[str, Any]:
-    return {name: getattr(experiment, name) for name in _PUBLIC} | {"status": experiment.status.value}
+def public_view(experiment: Experiment) -> dict[str, Any]:
+    """An experiment as the JSON of commands and events shows it."""
+    outcome = experiment.outcome if experiment.phase is ExperimentPhase.DONE else None
+    codes = {
+        "status": experiment.status.value,
+        "kind": experiment.kind.value,
+        "outcome": outcome and outcome.value,
+    }
+    return {name: getattr(experiment, name) for name in _PUBLIC} | codes
 
 
 def summarize(study: Study) -> dict[str, Any]:
-    return overview(study) | {"experiments": [brief_view(experiment) for experiment in study.experiments()]}
+    return overview(study) | {"experiments": [public_view(experiment) for experiment in study.experiments()]}
 
 
 def overview(study: Study) -> dict[str, Any]:
     """It reads no experiment but the best one's path, so it is quick at any size."""
     epoch, run = study.latest_epoch(), study.last_run()
-    tally = study.db.query(_TALLY, alive=study.is_running())
+    rows = study.counts()
     counts = Counter[str]()
-    for _, status, number in tally:
-        counts[status] += number
+    for _, status, number in rows:
+        counts[status.value] += number
     running = study.live_run() is not None
     tokens, dollars = study.spent()
     summary: dict[str, Any] = {
@@ -46,7 +58,7 @@ def overview(study: Study) -> dict[str, Any]:
         "caveats": [],
         "counts": dict(counts),
         "spent": {"tokens": tokens, "dollars": dollars},
-        "agents": _agents(study, tally),
+        "agents": _agents(study, rows),
     }
     if run:
         died = run.ended_at is None and not running
@@ -60,30 +72,29 @@ def overview(study: Study) -> dict[str, Any]:
     if not epoch:
         return summary
     baseline, best = study.get(epoch.baseline), study.best()
-    headline = study.headline(best)
+    headline = study.last(FinalComparison, experiment=best.id)
     return summary | {
         "objective": epoch.config["objective"],
         "goal": epoch.config["goal"],
         "epoch": epoch.number,
-        "baseline": brief_view(baseline),
-        "best": brief_view(best),
+        "baseline": public_view(baseline),
+        "best": public_view(best),
         "headline": asdict(headline) if headline else None,
         "noise": _noise(study, epoch),
         "caveats": [*epoch.calibration["warnings"], *caveats_on_path(study, best)],
     }
 
 
-def _agents(study: Study, tally: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+def _agents(study: Study, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
     """An agent's cost includes the verifier's reading of its wins."""
     tried, wins = Counter[str](), Counter[str]()
-    for agent, status, number in tally:
+    for agent, status, number in rows:
         if status != Status.INTERRUPTED:
             tried[agent] += number
             wins[agent] += number * (status == Status.KEPT)
-    theirs = "experiment IN (SELECT id FROM experiments WHERE study = :study AND agent = :agent)"
     views = []
     for agent, number in tried.items():
-        tokens, dollars = study.spent(theirs, agent=agent)
+        tokens, dollars = study.spent_by(agent)
         views.append(
             {"agent": agent, "experiments": number, "wins": wins[agent], "tokens": tokens, "dollars": dollars}
         )
@@ -97,30 +108,30 @@ def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:
 
 def _noise(study: Study, epoch: Epoch) -> dict[str, Any]:
     """Calibration sees one moment of the machine, so the baseline's later runs have a say too."""
-    ruler = epoch.calibration["benchmark"]
-    spread = ruler["spread"]
-    if ruler["noisy"]:
-        where = "subject = :id AND purpose != 'holdout'"
-        runs = study.db.select(Measurement, where, "rowid DESC", 60, id=epoch.baseline)
+    model = epoch.calibration["benchmark"]
+    spread = model["spread"]
+    if model["noisy"]:
+        runs = [
+            run for run in study.newest(Measurement, 80, subject=epoch.baseline) if run.purpose != "holdout"
+        ]
         spread = max(spread, spread_of([run.score for run in runs if run.score is not None]))
-    return {"noisy": ruler["noisy"], "spread": spread, "resolution": RESOLUTION * spread}
+    return {"noisy": model["noisy"], "spread": spread, "resolution": RESOLUTION * spread}
 
 
 def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:
     """One experiment with its evidence. What is held out comes only on request."""
-    where = "experiment = :id"
-    runs = study.db.select(
-        Measurement, where if holdout else f"{where} AND purpose != 'holdout'", id=experiment.id
-    )
-    tokens, dollars = study.spent(where, id=experiment.id)
+    runs = [
+        run for run in study.all(Measurement, experiment=experiment.id) if holdout or run.purpose != "holdout"
+    ]
+    tokens, dollars = study.spent(experiment=experiment.id)
     return {
-        **brief_view(as_seen(experiment, study.is_running())),
+        **public_view(as_seen(experiment, study.is_running())),
         **({"holdout": experiment.holdout} if holdout else {}),
-        "merged": merge.win if (merge := study.merge_of(experiment)) else None,
+        "merged": merge.win if (merge := study.last(Merge, experiment=experiment.id)) else None,
         "detail": experiment.detail,
         "tasks": experiment.tasks,
         "spent": {"tokens": tokens, "dollars": dollars},
-        "gates": [asdict(gate) for gate in study.db.select(GateResult, where, id=experiment.id)],
+        "gates": [asdict(gate) for gate in study.all(GateResult, experiment=experiment.id)],
         "measurements": [asdict(run) for run in runs],
-        "annotations": [asdict(note) for note in study.db.select(Note, where, id=experiment.id)],
+        "annotations": [asdict(note) for note in study.all(Note, experiment=experiment.id)],
     }

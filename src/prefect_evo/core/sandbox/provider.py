@@ -7,9 +7,9 @@ import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar
 
-from prefect_evo.core.errors import MachineLost, Unreachable
+from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
 from prefect_evo.core.text import one_line
 
 OWNER_LABEL, NAME_LABEL = "pevo-owner", "pevo-name"
@@ -19,7 +19,7 @@ CALL_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Order:
+class CreateRequest:
     name: str
     owner: str
     snapshot: str | None = None
@@ -78,30 +78,40 @@ class TextConnection(Connection):
         return b""
 
 
-class Provider(Protocol):
-    """Each method raises a `PevoError` that names the cause and holds no secret."""
+class SandboxService(ABC):
+    """The calls that make, reach and destroy sandboxes.
+
+    Each method raises a `PevoError` that names the cause and holds no secret."""
+
+    has_snapshots: ClassVar[bool] = False
 
     @property
     def seconds_to_live(self) -> float | None:
-        """None for a machine that the user lends us: there, a sandbox is only a folder."""
+        """When the service ends a paid sandbox. None on the user's own machines, where one is only a folder."""
+        return None
 
     @property
-    def capacity(self) -> int | None: ...
+    def capacity(self) -> int | None:
+        """The most sandboxes that can exist at once, if that is known."""
+        return None
 
-    @property
-    def has_snapshots(self) -> bool: ...
+    @abstractmethod
+    def create(self, request: CreateRequest) -> str:
+        """Start a sandbox and return its id. A paid one must end by itself when its time is up."""
 
-    def create(self, order: Order) -> str:
-        """Return its id. It must end by itself when its time is up."""
-
+    @abstractmethod
     def connect(self, sandbox: str) -> Connection: ...
 
+    @abstractmethod
     def destroy(self, sandbox: str) -> None:
-        """One that is gone already is no error."""
+        """End a sandbox. One that is gone already is no error."""
 
+    @abstractmethod
     def find(self, owner: str) -> dict[str, str]:
         """The ids of the owner's sandboxes, by their names."""
 
-    def take_snapshot(self, sandbox: str) -> str: ...
+    def take_snapshot(self, sandbox: str) -> str:
+        raise PevoError("This provider makes no snapshots.", "nothing needs mending.")
 
-    def drop_snapshot(self, snapshot: str) -> None: ...
+    def drop_snapshot(self, snapshot: str) -> None:  # noqa: B027 - most have none.
+        """Delete a snapshot."""

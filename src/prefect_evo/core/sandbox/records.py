@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.process.locks import try_lock
 from prefect_evo.core.project import data_dir, owner_of
-from prefect_evo.core.sandbox.provider import Provider
-from prefect_evo.core.workspace.slots import Purpose
-from prefect_evo.hooks import places
+from prefect_evo.core.sandbox.provider import SandboxService
+from prefect_evo.core.workspace.base import Purpose
+from prefect_evo.hooks import locations
 
 
 class Contents(BaseModel):
@@ -32,32 +32,33 @@ class Contents(BaseModel):
     """Both by workspace."""
 
 
-class Record(BaseModel):
+class SandboxRecord(BaseModel):
     name: str = Field(default_factory=lambda: f"pevo-{secrets.token_hex(6)}")
     backend: str
     id: str | None = None
     is_snapshot: bool = False
     purpose: Purpose = "measure"
     created_at: float = Field(default_factory=time.time)
-    errand: str = ""
+    resume_key: str = Field("", validation_alias=AliasChoices("resume_key", "errand"))
+    """That of the evaluation in hand."""
     jobs: str = ""
-    """The folder of that errand's jobs."""
+    """The folder of that evaluation's jobs."""
     contents: Contents = Contents()
     scores: dict[str, float] = {}
 
 
-class Records:
+class SandboxRecords:
     def __init__(self, repo: Repo) -> None:
         self.owner = owner_of(repo)
         self._folder = data_dir(repo) / "sandboxes"
 
-    def all(self) -> Iterator[Record]:
+    def all(self) -> Iterator[SandboxRecord]:
         for path in sorted(self._folder.glob("*.json")):
             with contextlib.suppress(FileNotFoundError, ValidationError):
-                yield Record.model_validate_json(path.read_bytes())
+                yield SandboxRecord.model_validate_json(path.read_bytes())
 
-    def save(self, record: Record) -> None:
-        places.write(str(self._path(record.name, "json")), record.model_dump_json())
+    def save(self, record: SandboxRecord) -> None:
+        locations.write(str(self._path(record.name, "json")), record.model_dump_json())
 
     def forget(self, name: str) -> None:
         for suffix in ("json", "lock"):
@@ -74,7 +75,7 @@ class Records:
         return self._folder / f"{name}.{suffix}"
 
 
-def dispose(provider: Provider, records: Records, record: Record) -> None:
+def dispose(provider: SandboxService, records: SandboxRecords, record: SandboxRecord) -> None:
     """The record goes last, so that a failure is tried again."""
     if record.id:
         (provider.drop_snapshot if record.is_snapshot else provider.destroy)(record.id)
@@ -83,7 +84,7 @@ def dispose(provider: Provider, records: Records, record: Record) -> None:
 
 def sweep(
     repo: Repo,
-    resolve: Callable[[str], Provider | None],
+    resolve: Callable[[str], SandboxService | None],
     backends: Iterable[str] = (),
     *,
     dry_run: bool = False,
@@ -92,9 +93,9 @@ def sweep(
 
     Returns the names, and what went wrong.
     """
-    records, removed, errors = Records(repo), [], []
+    records, removed, errors = SandboxRecords(repo), [], []
 
-    def remove(provider: Provider, record: Record) -> None:
+    def remove(provider: SandboxService, record: SandboxRecord) -> None:
         with records.held(record.name) as free:
             try:
                 if free and not dry_run:
@@ -112,7 +113,7 @@ def sweep(
                 continue
             for name, found in provider.find(records.owner).items():
                 if re.fullmatch(r"pevo-[0-9a-f]{12}", name):
-                    strays[name] = Record(name=name, backend=backend, id=found)
+                    strays[name] = SandboxRecord(name=name, backend=backend, id=found)
         except PevoError as error:
             errors.append(error)
             continue

@@ -1,21 +1,29 @@
-"""One sandbox, driven through `sandbox.sh`."""
+"""One sandbox, driven through `sandbox.sh`: sending it files, and following a command to its end."""
 
 import contextlib
 import hashlib
 import io
+import os
 import secrets
 import shlex
+import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 from typing import IO
 
 from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
+from prefect_evo.core.execution import transfer
 from prefect_evo.core.git import Repo, object_format
-from prefect_evo.core.machines import cargo
+from prefect_evo.core.process.capture import TAIL_BYTES, Log, Masker, Stream
+from prefect_evo.core.process.command import Finished
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.sandbox.provider import Connection
-from prefect_evo.core.sandbox.records import Record
+from prefect_evo.core.sandbox.records import SandboxRecord
+from prefect_evo.core.text import tail
+from prefect_evo.hooks.secrets import secret_values
 
 _PART, _SMALL = 16 * 1024 * 1024, 1024 * 1024
 PAUSES = (0.5, 2.0, 5.0)
@@ -23,7 +31,7 @@ PAUSES = (0.5, 2.0, 5.0)
 
 
 class Sandbox:
-    def __init__(self, connection: Connection, record: Record, save: Callable[[], None]) -> None:
+    def __init__(self, connection: Connection, record: SandboxRecord, save: Callable[[], None]) -> None:
         self.connection = connection
         self.record = record
         self.contents = record.contents
@@ -49,16 +57,16 @@ class Sandbox:
             ) from None
         self.root = root.decode()
 
-    def begin(self, errand: str) -> None:
-        """If it is the errand that a dead run left here, its jobs are read again and not run again."""
-        if not (errand and errand == self.record.errand):
-            self.record.errand, self.record.jobs = errand, secrets.token_hex(4)
+    def begin(self, resume_key: str) -> None:
+        """Start an evaluation. If it is the one that a dead run left here, its jobs are read again and not run again."""
+        if not (resume_key and resume_key == self.record.resume_key):
+            self.record.resume_key, self.record.jobs = resume_key, secrets.token_hex(4)
             self.save()
         self._chain = ""
         self.unsure.clear()
 
     def next_job(self, *facts: object, replayable: bool = True) -> str:
-        """Its name follows from all that the errand has run, so a job is only ever taken for its twin."""
+        """The next job's name. It follows from all that the evaluation has run, so a job is only ever taken for its twin."""
         if not replayable:
             return f"jobs/{self.record.jobs}/{secrets.token_hex(8)}"
         self._chain = hashlib.sha256(ascii((self._chain, facts)).encode()).hexdigest()[:16]
@@ -76,11 +84,11 @@ class Sandbox:
         anchor = next(iter(self.contents.commits), None)
         if commit in self.contents.commits or commit in self.unsent:
             return
-        if len(bundle := cargo.bundle(repo, commit, anchor)) < _SMALL and anchor:
+        if len(bundle := transfer.bundle(repo, commit, anchor)) < _SMALL and anchor:
             self.unsent[commit] = bundle
         else:
             self._send(
-                io.BytesIO(bundle), "receive", commit, "" if anchor else cargo.nearest_tag(repo, commit)
+                io.BytesIO(bundle), "receive", commit, "" if anchor else transfer.nearest_tag(repo, commit)
             )
             self.note_sent(commit)
 
@@ -89,13 +97,13 @@ class Sandbox:
         commits[:] = [*commits[:1], *commits[1:][-200:], commit]
         self.unsent.pop(commit, None)
 
-    def send_crate(self, crate: cargo.Crate) -> None:
-        if crate.digest not in self.contents.data:
+    def send_archive(self, archive: transfer.DataArchive) -> None:
+        if archive.digest not in self.contents.data:
             with tempfile.TemporaryFile() as file:
-                crate.pack(file)
+                archive.pack(file)
                 file.seek(0)
-                self._send(file, "store", crate.digest)
-            self.contents.data.append(crate.digest)
+                self._send(file, "store", archive.digest)
+            self.contents.data.append(archive.digest)
             self.save()
 
     def _send(self, file: IO[bytes], *words: str) -> None:
@@ -114,3 +122,91 @@ class Sandbox:
                 cause = error.cause
                 current_supervisor().stopped.wait(pause)
         raise MachineLost(cause)
+
+
+WAIT_SECONDS = 3
+_PIECE = 4 * 1024 * 1024  # As in sandbox.sh.
+_MOST_READ = 64 * 1024 * 1024
+"""Past this much of a stream, only its end is fetched."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    finished: Finished
+    found: str
+    """`started`, or else whether the job was there as the `latest` or an `earlier` one."""
+    files: dict[str, bytes]
+    """Its report and its result folder, by their paths in the sandbox."""
+
+
+class _Pipe:
+    def __init__(self, sink: Log, secrets: list[bytes], keywords: Sequence[str]) -> None:
+        self.offset = 0
+        self.stream = Stream(keywords)
+        self._sink = sink
+        self._masker = Masker(secrets)
+        self._skipped = False
+
+    def take(self, data: bytes, size: int) -> tuple[bytes, bool]:
+        """Return the rest of `data`, and whether all `size` bytes of the stream are here now."""
+        length = max(0, min(size - self.offset, _PIECE))
+        piece = data[:length].partition(b"\n")[2] if self._skipped else data[:length]  # No half of a secret.
+        self._pass_on(self._masker.feed(piece))
+        self.offset += length
+        complete = self.offset >= size
+        self._skipped = self.offset > _MOST_READ and size - self.offset > TAIL_BYTES
+        if self._skipped:
+            self.offset, self._masker.held = size - TAIL_BYTES, b""
+        return data[length:], complete
+
+    def flush(self) -> None:
+        self._pass_on(self._masker.held)
+
+    def _pass_on(self, lines: bytes) -> None:
+        self._sink.add(lines)
+        self.stream.add(lines)
+
+
+def run_job(
+    sandbox: Sandbox,
+    job: str,
+    plan: str,
+    env: Mapping[str, str],
+    *,
+    limit: float,
+    log: Path,
+    keywords: Sequence[str],
+) -> Ended:
+    """The variables travel in a file, which is removed before the command starts."""
+    exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
+    commits = {f"commit-{commit}": bundle for commit, bundle in sandbox.unsent.items()}
+    papers = transfer.packed(
+        {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
+    )
+    sink, secrets = Log(log), [os.fsencode(secret) for secret in secret_values(env)]
+    out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
+    try:
+        found, _, reply = sandbox.verb("start", job, WAIT_SECONDS, data=papers).partition(b"\n")
+        for commit in list(sandbox.unsent) if found == b"started" else ():
+            sandbox.note_sent(commit)
+        while True:
+            header, _, rest = reply.partition(b"\n")
+            state, out_size, err_size = header.split()
+            rest, out_complete = out.take(rest, int(out_size))
+            rest, err_complete = err.take(rest, int(err_size))
+            if state == b"ended" and out_complete and err_complete:
+                break
+            reply = sandbox.verb("follow", job, WAIT_SECONDS, out.offset, err.offset)
+        out.flush()
+        err.flush()
+        files = transfer.unpacked(rest)
+        status, began, ended = files[f"{job}/report/exit"].split()
+        code, seconds = int(status), float(ended) - float(began)
+    except (ValueError, KeyError):
+        raise MachineLost("The sandbox's answer made no sense.") from None
+    finally:
+        sink.close()
+    code = 128 - code if 128 < code < 128 + signal.NSIG else code
+    timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
+    finished = Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text()))
+    return Ended(finished, found.decode(), files)

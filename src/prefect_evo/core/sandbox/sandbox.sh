@@ -70,13 +70,13 @@ state_of() { # PATH
     -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
 }
 place() { # NUMBER PATH DIGEST copy|link
-  [ "$(cat "$w/crate-$1" 2>/dev/null)" != "$3 $(state_of "$2")" ] || return 0
+  [ "$(cat "$w/archive-$1" 2>/dev/null)" != "$3 $(state_of "$2")" ] || return 0
   remove "$w/tree/$2"
   mkdir -p "$(dirname "$w/tree/$2")"
   if [ "$4" = link ]; then ln -s "$root/data/$3/data" "$w/tree/$2"; else cp -a "data/$3/data" "$w/tree/$2"; fi
 }
-note() { echo "$3 $(state_of "$2")" >"$w/crate-$1"; }
-compare() { [ "$(cat "$w/crate-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$job/report/touched"; }
+note() { echo "$3 $(state_of "$2")" >"$w/archive-$1"; }
+compare() { [ "$(cat "$w/archive-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$job/report/touched"; }
 
 # Kill a job's command, with whatever left its process group but kept its mark.
 end() {
@@ -113,10 +113,10 @@ work() {
     { echo "its disk is full" >&2; exit 1; }
   survey
   echo "$job/report" >"$job/names"
-  [ ! -d "$w/scratch/outbox" ] || find "$w/scratch/outbox" -maxdepth 2 -type f \
+  [ ! -d "$w/scratch/results" ] || find "$w/scratch/results" -maxdepth 2 -type f \
     \( -name 'result.json*' -size -17409k -o -name 'task_*.json' -size -1025k \) | sort >>"$job/names"
   tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"
-  remove "$w/scratch/outbox"
+  remove "$w/scratch/results"
   mv "$job/partial" "$job/report.tar"
 }
 

@@ -1,30 +1,36 @@
 """The brief: all that an agent is told."""
 
 import random
-from collections.abc import Sequence
 
-from prefect_evo.core.config.schema import Gate, StudyConfig
-from prefect_evo.core.control import directives
-from prefect_evo.core.machines.local import is_remote
+from prefect_evo.core.backends import is_remote
+from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.prompts import prompt
+from prefect_evo.core.search.context import gates_below
 from prefect_evo.core.search.memory import recall, weakest_tasks
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.store.study import Study
-from prefect_evo.core.text import ending, figure, listing, one_line
+from prefect_evo.core.steering import directives
+from prefect_evo.core.study.records import Experiment, Merge
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import format_number, listing, one_line, tail
 from prefect_evo.hooks.secrets import mask
 
 
-def hand_out_brief(run: LiveRun, experiment: Experiment, *, read: bool = True, idea: str = "") -> str:
-    """Write an experiment's brief and keep a copy. If it will be `read`, its directives are delivered."""
-    study, parent = run.study, run.study.get(experiment.parent)
+def deliver_brief(
+    study: Study,
+    config: StudyConfig,
+    experiment: Experiment,
+    rng: random.Random,
+    idea: str = "",
+    *,
+    read: bool = True,
+) -> str:
+    """Write an experiment's brief and keep a copy. If it will be `read`, its directives count as delivered."""
+    parent = study.get(experiment.parent)
     binding = directives.binding(study, parent, experiment) if read else []
-    rng = run.rng("brief", experiment.id)
-    brief = write_brief(study, run.config, parent, run.gates(parent), experiment, rng, idea)
+    brief = write_brief(study, config, parent, experiment, rng, idea)
     folder = study.evidence_dir(experiment.id, experiment.attempt)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "brief.md").write_text(brief, encoding="utf-8")
-    directives.note_briefed(study, binding, experiment, run.number)
+    directives.note_briefed(study, binding, experiment, experiment.run)
     return brief
 
 
@@ -32,16 +38,15 @@ def write_brief(
     study: Study,
     config: StudyConfig,
     parent: Experiment,
-    gates: Sequence[Gate],
     experiment: Experiment | None,
     rng: random.Random,
     idea: str = "",
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
-    ruler = study.epoch().calibration["benchmark"]
+    model = study.epoch().calibration["benchmark"]
     repair = ""
     if experiment and experiment.attempt > 1:
-        parts = (experiment.hypothesis, experiment.reason, ending(experiment.detail, 4000))
+        parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
         repair = "\n".join([*parts, weakest_tasks(study, experiment, 1000)]).strip()
     text = prompt(
         "brief",
@@ -49,10 +54,10 @@ def write_brief(
         objective=config.aim,
         goal=config.goal,
         parent=parent.id,
-        score=figure(parent.score),
-        spread=figure(parent.spread or ruler["spread"]) if ruler["noisy"] else None,
+        score=format_number(parent.score),
+        spread=format_number(parent.spread or model["spread"]) if model["noisy"] else None,
         benchmark=one_line(config.benchmark, 400),
-        gates=[one_line(gate.command, 200) for gate in gates[:10]],
+        gates=[one_line(gate.command, 200) for gate in gates_below(study, config, parent)[:10]],
         limits=listing(config.limits, 10),
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
@@ -69,8 +74,8 @@ def write_brief(
 
 
 def _conflicts(study: Study, experiment: Experiment | None) -> str:
-    merge = study.merge_of(experiment) if experiment and experiment.attempt == 1 else None
+    merge = study.last(Merge, experiment=experiment.id) if experiment and experiment.attempt == 1 else None
     if not (merge and merge.conflicts):
         return ""
     win = study.get(merge.win)
-    return f"{win.id}, score {figure(win.score)}: {win.hypothesis}\nConflicts: {listing(merge.conflicts, 30)}"
+    return f"{win.id}, score {format_number(win.score)}: {win.hypothesis}\nConflicts: {listing(merge.conflicts, 30)}"

@@ -1,102 +1,148 @@
-"""An epoch's baseline: nothing is stored until it has proved sound, and the best is compared with it."""
+"""Epochs: which base commit a run measures, and whether its scores compare with the stored ones."""
 
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+import hashlib
+import json
+import os
+from dataclasses import dataclass
 
-from prefect_evo.core.errors import MachineLost
-from prefect_evo.core.machines.base import Errand, Machine, Machines, score_key
-from prefect_evo.core.measure.baseline import measure_baseline
-from prefect_evo.core.measure.bench import HOLDOUT, Ledger
-from prefect_evo.core.measure.check import check_sensitivity, learn_what_is_built
-from prefect_evo.core.measure.headline import take_headline
-from prefect_evo.core.measure.job import Evidence
-from prefect_evo.core.measure.trial import REFERENCE
-from prefect_evo.core.progress import progress
-from prefect_evo.core.scope.rules import Scope
-from prefect_evo.core.search.plan import Plan
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Epoch, Experiment, Status, now
-from prefect_evo.core.store.study import Study
-from prefect_evo.core.text import figure
-from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core import user_repo
+from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git import ABSENT, Repo
+from prefect_evo.core.paths import named_by_any, outside_scripts, within
+from prefect_evo.core.process.confine import require_bubblewrap
+from prefect_evo.core.scope import Scope, commands_of
+from prefect_evo.core.study.records import Epoch
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.files import has_junk_name
+from prefect_evo.core.workspace.links import Link, fingerprint
+from prefect_evo.core.workspace.spec import StudySpec, python_roots
 
-
-def examine_base(plan: Plan, machines: Machines, name: str, logs: Path, *, quiet: bool = False) -> Evidence:
-    """Measure and calibrate the base commit, then check that the benchmark measures the workspace."""
-    progress.info(f"Measuring the baseline at {plan.base[:10]}.")
-    evidence = machines.run(
-        Errand(plan.site, (plan.base,), emptied(logs)), partial(_examine, plan.base, name)
-    )
-    evidence.calibration.roaming = machines.remote
-    for warning in () if quiet else evidence.calibration.warnings:
-        progress.warning(warning)
-    return evidence
+_MEANING = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
+_TOOLS = {".claude", ".codex", ".cursor", ".opencode", ".pi", ".evo"}
+IMPORTED = "imported"
+"""In the fingerprint of an epoch that another tool measured."""
 
 
-def _examine(base: str, name: str, machine: Machine) -> Evidence:
-    config, workspace = machine.site.config, machine.lease()
-    evidence = measure_baseline(workspace, base, Ledger(name, 1, machine.logs))
-    ruler, scope = evidence.calibration.benchmark, Scope(machine.site.repo, base, config)
-    noise = f"noisy: one run varies by about {ruler.spread:.3g}" if ruler.noisy else "deterministic"
-    progress.info(f"The baseline scores {figure(evidence.score)}, read from {ruler.source}. It is {noise}.")
-    for purpose, score in ((REFERENCE, evidence.score), (HOLDOUT, evidence.holdout)):
-        if score is not None:
-            machine.scores[score_key(purpose, base)] = score
-    if config.setup:
-        learn_what_is_built(workspace, base, scope, evidence)
-    if config.check:
-        progress.info("Checking that the benchmark and the gates notice broken code.")
-        evidence.calibration.warnings = check_sensitivity(workspace, base, scope, evidence)
+@dataclass(frozen=True)
+class EpochSpec:
+    """The base commit that a run measures, and how."""
+
+    spec: StudySpec
+    base: str
+    scope: Scope
+    fingerprint: dict[str, str]
+    new_epoch: str | None
+    """Why a baseline must be measured; None if the stored one stands."""
+    warnings: list[str]
+
+
+def resolve_epoch(
+    repo: Repo,
+    config: StudyConfig,
+    study: Study | None = None,
+    *,
+    rebase: bool = False,
+    tip: str | None = None,
+    allow_dirty: bool = False,
+) -> EpochSpec:
+    """Stay in the study's epoch if its scores still compare, or else describe a new one.
+
+    With `tip`, the commit of a followed branch, the base moves there and the checkout does not matter.
+    """
+    head, epoch = tip or repo.head(), study.latest_epoch() if study else None
+    if config.confine:
+        require_bubblewrap()
+    links = tuple(Link.to(repo.root, name) for name in config.link)
+    scope = Scope(repo, head, config)
+    digests = _fingerprint(repo, config, links)
+    base, reason, warnings = head, None, []
+    if epoch is None:
+        reason = "the study began"
+    elif rebase:
+        reason = "it was rebased"
+    elif tip and tip != epoch.base:
+        reason = f"the branch that it follows moved to {tip[:10]}"
     else:
-        evidence.calibration.warnings = ["It was not checked that the benchmark measures the workspace."]
-    return evidence
-
-
-def start_epoch(study: Study, plan: Plan, machines: Machines, run: int | None) -> None:
-    assert plan.new_epoch
-    last = study.latest_epoch()
-    number = last.number + 1 if last else 1
-    name = f"baseline-{number}" if last else "baseline"
-    if last:
-        progress.info(f"Epoch {number} starts, because {plan.new_epoch}. Earlier scores no longer compare.")
-    evidence = examine_base(plan, machines, name, study.evidence_dir(name, 1))
-    study.repo.pin(f"{study.name}/{name}", plan.base)
-    config, calibration = plan.site.config.model_dump(), evidence.calibration.model_dump()
-    baseline = Experiment(
-        name,
-        number=0,
-        epoch=number,
-        parent=None,
-        status=Status.KEPT,
-        hypothesis="The code as it was",
-        reason=plan.new_epoch,
-        commit=plan.base,
-        tree=study.repo.tree_of(plan.base),
-        run=run,
-        finished_at=now(),
-        **evidence.figures(),
+        changed = [name for name in digests if digests[name] != epoch.fingerprint.get(name, digests[name])]
+        if changed := changed + _other_changes(repo, config, epoch):
+            reason = f"{listing(changed, 20)} changed"
+        elif IMPORTED in epoch.fingerprint:
+            reason = "the scores so far were imported"
+        newer = {change.path for change in repo.changes(epoch.base, head) if change.new_mode != ABSENT}
+        scripts = named_by_any(commands_of(config), newer)
+        # New commands come with their scripts, so the base moves only if the pinned one lacks those.
+        if head != epoch.base and not (changed and scripts):
+            base, scope = epoch.base, Scope(repo, epoch.base, config)
+            unused = f", without your changes to {listing(sorted(scripts))}" if scripts else ""
+            warnings.append(
+                f"HEAD has moved. The study stays on its base {base[:10]}{unused}; --rebase starts from HEAD."
+            )
+    for link in links:
+        if link.shared and any(within(path, {link.name}) for path in scope.files):
+            raise PevoError(
+                f"The linked path {link.name} is too large to copy, and holds tracked files.",
+                "link the ignored files or folders inside it instead.",
+            )
+    if not tip:
+        warnings += _uncommitted(
+            repo, config, scope, refuse=bool(reason) and base == head and not allow_dirty
+        )
+    if absent := ".gitmodules" in scope.files and user_repo.absent_submodules(repo, base):
+        warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
+    python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
+    built = tuple(epoch.calibration.get("built", ())) if epoch and not reason else ()
+    return EpochSpec(
+        StudySpec(repo, config, links, python_path, built), base, scope, digests, reason, warnings
     )
-    epoch = Epoch(number, plan.base, name, plan.new_epoch, plan.fingerprint, config, calibration)
-    study.db.add(epoch, baseline, *evidence.ledger.gates, *evidence.ledger.measurements)
 
 
-def record_headline(run: LiveRun) -> None:
-    """Measure the gain that is reported, once for each best experiment."""
-    study = run.study
-    best = study.best()
-    if not best.parent or study.headline(best):
-        return
-    progress.info(f"Comparing {best.id} with the baseline.")
-    job = run.job(best, study.get(study.epoch().baseline))
-    try:
-        headline, evidence = run.machines.run(replace(job.errand, name=""), partial(take_headline, job))
-    except MachineLost as lost:
-        progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
-        return
-    with study.db.transaction():
-        if headline and not study.headline(best):  # A flow and a run by hand may both have measured it.
-            study.db.add(headline)
-    run.record(evidence)
-    if evidence.failure:
-        progress.warning(f"The comparison failed, and the next run will try it again: {evidence.failure}")
+def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> dict[str, str]:
+    """A digest for each thing that gives a score its meaning. Files in the repository go with the base."""
+    scripts = [path for command in commands_of(config) for path in outside_scripts(command, repo.root)]
+    parts = {
+        **config.model_dump(include=_MEANING),
+        "linked data": [(link.name, fingerprint(link.source, strict=False)[0]) for link in links],
+        "a script outside the repository": [_digest(path.read_bytes()) for path in scripts],
+    }
+    return {name: _digest(json.dumps(part).encode()) for name, part in parts.items()}
+
+
+def _other_changes(repo: Repo, config: StudyConfig, epoch: Epoch) -> list[str]:
+    """The settings that change what is measured and have no digest, if they differ from the epoch's."""
+    old, commands = StudyConfig.model_construct(**epoch.config), commands_of(config)
+    changed = ["score_format"] * (old.score_format != config.score_format)
+    if old.target != config.target:
+        scripts = repo.read(f"{epoch.base}:{path}" for path in named_by_any(commands, repo.files(epoch.base)))
+        scripts += [path.read_bytes() for command in commands for path in outside_scripts(command, repo.root)]
+        if any("{target}" in one for one in commands) or b"PEVO_TARGET" in b" ".join(
+            [*map(os.fsencode, commands), *scripts]
+        ):
+            changed.append("the target")
+    return changed
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool) -> list[str]:
+    edited, untracked = (
+        [path for path in paths if path != FILE_NAME and not within(path, set(config.link))]
+        for paths in repo.uncommitted()
+    )
+    untracked = [path for path in untracked if not (has_junk_name(path) or within(path, _TOOLS))]
+    loose = {*edited, *untracked}
+    vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
+    vital |= named_by_any(commands_of(config), loose)
+    if vital and refuse:
+        raise PevoError(
+            f"There are uncommitted changes in {listing(sorted(vital))}, and only commits are measured.",
+            "commit or stash them. To go on without them, pass --allow-dirty.",
+        )
+    if not loose:
+        return []
+    names = listing([*sorted(vital), *sorted(loose - vital)])
+    return [f"Uncommitted changes are not measured: {names}. To include them, commit them and pass --rebase."]

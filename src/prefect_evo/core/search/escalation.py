@@ -1,69 +1,84 @@
-"""The workshop of an experiment that goes to ultracode. Its scores only choose what is then measured."""
+"""Escalation: after a stall, one experiment is proposed by ultracode."""
 
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
+from prefect_evo.core.agents.base import agent_from, can_answer
+from prefect_evo.core.agents.plain import excerpts
+from prefect_evo.core.config.load import load_preferences
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.machines.base import Machine
-from prefect_evo.core.measure.job import Evidence, Job
-from prefect_evo.core.measure.trial import Trial
-from prefect_evo.core.models.excerpts import excerpts
-from prefect_evo.core.scope.review import review_changes
-from prefect_evo.core.search.assignment import ExperimentAssignment
-from prefect_evo.core.search.proposal import prepare_workspace
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Experiment
-from prefect_evo.core.text import ending, figure
-from prefect_evo.core.ultra.records import Check, Turn
-from prefect_evo.core.ultra.workshop import Hand, Workshop
-from prefect_evo.core.workspace.slots import lease_slot
+from prefect_evo.core.evaluation.pipeline import TRY
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.scope import review_changes
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.edits import editing, fill_workspace
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.text import format_number, tail
+from prefect_evo.core.ultracode.records import AgentCall, CheckResult, UltraConfig
+from prefect_evo.core.ultracode.settings import assign_roles
+from prefect_evo.core.ultracode.team import AgentTeam, EditFunction, SolverEnv
+from prefect_evo.core.workspace.local import lease_slot
 
 
-class Escalation(Workshop):
-    def __init__(self, run: LiveRun, experiment: Experiment) -> None:
-        self._run, self._experiment = run, experiment
-        self._parent = run.study.get(experiment.parent)
-        self._scope = run.scope(self._parent)
-        self.repo, self.base = run.study.repo, str(self._parent.commit)
-        self.before = Check(None, "", (0,))
+class Escalation(NamedTuple):
+    team: AgentTeam
+    config: UltraConfig
+
+
+def escalation_for(context: RunContext) -> Escalation | None:
+    """The run's team for ultracode. Only a model or a host that the user lets edit can be in it."""
+    config = context.config
+    if not (
+        config.search.escalate
+        and config.search.stall
+        and (spec := next(filter(can_answer, config.agents), None))
+    ):
+        return None
+    roles, lead = assign_roles(load_preferences(context.study.repo.root, config), spec, {}), agent_from(spec)
+    return Escalation(
+        AgentTeam(lead, [*map(agent_from, roles.solvers)], lead, context.may_spend), roles.config
+    )
+
+
+class StudyEnv(SolverEnv):
+    """The solvers' environment inside a study. Its scores only choose what is then evaluated."""
+
+    def __init__(self, context: RunContext, experiment: Experiment) -> None:
+        self._context, self._experiment = context, experiment
+        self._parent = context.study.get(experiment.parent)
+        self._scope = context.scope(self._parent)
+        self.repo, self.base = context.study.repo, self._parent.sha
+        self.before = CheckResult(None, "", (0,))
 
     def briefing(self) -> dict[str, str]:
         return {
-            "Code": excerpts(self.repo, self.base, self._scope.editable_files, self._run.config.aim, 12_000)
+            "Code": excerpts(
+                self.repo, self.base, self._scope.editable_files, self._context.config.aim, 12_000
+            )
         }
 
-    def edit(self, turn: Turn, hand: Hand) -> tuple[str, str]:
-        run, experiment = self._run, self._experiment
-        with lease_slot(run.plan.site, "edit") as workspace:
-            prepare_workspace(run, replace(experiment, commit=turn.start), workspace, setup=True)
-            assignment = ExperimentAssignment(
-                run, experiment, f"{turn.role}\n{turn.request}", workspace, lambda: True
+    def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
+        context, experiment = self._context, self._experiment
+        with lease_slot(context.spec, "edit") as workspace:
+            fill_workspace(
+                workspace, call.start or self.base, call.log.parent, setup=not context.executor.remote
             )
-            assignment.log = turn.log
-            with assignment.within_reach():
-                hand(assignment)
-            commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{assignment.hypothesis}\n")
-        self.repo.pin(f"{run.study.name}/{experiment.id}.{turn.slug}", commit)
-        return assignment.hypothesis, commit
+            with editing(context, experiment, f"{call.role}\n{call.request}", workspace) as request:
+                request.log, request.should_give_way = call.log, lambda: True
+                editor(request)
+            commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{request.hypothesis}\n")
+        self.repo.pin(f"{context.study.name}/{experiment.id}.{call.slug}", commit)
+        return request.hypothesis, commit
 
-    def check(self, turn: Turn, commit: str) -> Check:
+    def check(self, call: AgentCall, commit: str) -> CheckResult:
         try:
             review_changes(self.repo, self._scope, self.base, commit)
-            job = self._run.job(replace(self._experiment, commit=commit), self._parent)
-            job = replace(job, logs=job.logs / turn.slug)
-            evidence = self._run.machines.run(replace(job.errand, name=""), partial(_screen, job))
-            if evidence.failure:
-                raise evidence.failure
         except Failure as failure:
-            return Check(False, f"{failure}\n{ending(failure.detail)}", (-1,))
-        report = (
-            f"The gates pass. One run scored {figure(evidence.score)}, against {figure(self._parent.score)}."
-        )
-        return Check(True, report, (1, self._run.config.sign * (evidence.score or 0)))
-
-
-def _screen(job: Job, machine: Machine) -> Evidence:
-    trial = Trial(job, machine)
-    with trial.step():
-        trial.look()
-    return trial.evidence
+            return CheckResult(False, f"{failure}\n{tail(failure.detail)}", (-1,))
+        request = self._context.request(replace(self._experiment, commit=commit), self._parent, TRY)
+        evaluation = self._context.executor.evaluate(request.but(logs=request.logs / call.slug))
+        if not (verdict := evaluation.verdict).passed:
+            return CheckResult(False, f"{verdict.reason}\n{tail(verdict.detail)}", (-1,))
+        scores = f"{format_number(evaluation.score)}, against {format_number(self._parent.score)}"
+        merit = Objective(self._context.config.goal).merit(evaluation.score or 0)
+        return CheckResult(True, f"The gates pass. One run scored {scores}.", (1, merit))

@@ -1,16 +1,17 @@
 """What the study has learnt, cut to fit a brief at any size of tree. Nothing held out is read here."""
 
-import itertools
 import json
 import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from prefect_evo.core.search.frontier import signed_tasks
-from prefect_evo.core.store.records import EndedConversation, Experiment, Note
-from prefect_evo.core.store.study import Study
-from prefect_evo.core.text import ending, figure, one_line
+from prefect_evo.core.outcome import Status
+from prefect_evo.core.report.evidence import read_traces
+from prefect_evo.core.search.strategies import signed_tasks
+from prefect_evo.core.study.records import EndedConversation, Experiment, Note
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import format_number, one_line, tail
 
 _NEWEST, _SAMPLED = 10, 150
 
@@ -33,21 +34,10 @@ class Memory:
 def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
     epoch = study.epoch().number
     path = study.path_to(parent, last=_SAMPLED // 2)
-    held, on_path = json.dumps([*study.contained_in(parent)]), "(SELECT value FROM json_each(:held))"
 
-    def tried(where: str) -> Iterable[Experiment]:
+    def tried(*statuses: Status, skip: Iterable[str] = ()) -> Iterable[Experiment]:
         """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
-        where = f"number > 0 AND {where}"
-        newest = study.db.select(Experiment, where, "number DESC", _NEWEST, held=held)
-        if len(newest) < _NEWEST:
-            return newest
-        shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
-        older = f"study = :study AND {where} AND number < {newest[-1].number}"
-        # The sample is drawn from an index alone.
-        sample = (
-            f"rowid IN (SELECT rowid FROM experiments WHERE {older} ORDER BY {shuffled} LIMIT {_SAMPLED})"
-        )
-        return itertools.chain(newest, study.db.iterate(Experiment, sample, shuffled, held=held))
+        return study.sample(statuses, rng, _NEWEST, _SAMPLED, skip)
 
     def line(experiment: Experiment) -> str:
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
@@ -55,39 +45,26 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
-    running = study.db.select(Experiment, "status = 'running' AND id IS NOT :id", "number", 32, id=asker)
-    broken = study.db.select(
-        Experiment, "status IN ('rejected', 'failed') AND detail != ''", "number DESC", 3
-    )
-    ended = study.db.select(EndedConversation, "text != ''", "rowid DESC", 5)
-    steps = [f"{step.id}, score {figure(step.score)}: {one_line(step.hypothesis)}" for step in path]
+    running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
+    broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
+    ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
+    steps = [f"{step.id}, score {format_number(step.score)}: {one_line(step.hypothesis)}" for step in path]
     return Memory(
         path="\n".join(_fit(reversed(steps), 2000)[::-1]),
         in_flight=_lines(
             (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
         ),
-        other_wins=_lines(map(line, tried(f"status = 'kept' AND id NOT IN {on_path}")), 1500),
-        discarded=_lines(map(line, tried("status IN ('discarded', 'pruned')")), 4500),
-        refused=_lines(map(line, tried("status IN ('rejected', 'failed')")), 4000),
+        other_wins=_lines(map(line, tried(Status.KEPT, skip=study.contained_in(parent))), 1500),
+        discarded=_lines(map(line, tried(Status.DISCARDED, Status.PRUNED)), 4500),
+        refused=_lines(map(line, tried(Status.REJECTED, Status.FAILED)), 4000),
         failures=[
-            f"{line(one)}\n{ending(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
+            f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
             for one in broken
         ],
         weakest=weakest_tasks(study, parent, 2100),
-        notes=_lines(map(_note, study.db.select(Note, order="rowid DESC", limit=100)), 2500),
+        notes=_lines(map(_note, study.newest(Note, 100)), 2500),
         conversations=_lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
     )
-
-
-def read_traces(study: Study, experiment: Experiment) -> dict[str, dict[str, Any]]:
-    """The traces of its latest attempt that has any."""
-    for attempt in range(experiment.attempt, 0, -1):
-        if (path := study.evidence_dir(experiment.id, attempt) / "traces.json").exists():
-            try:
-                return dict(json.loads(path.read_bytes()))
-            except ValueError:  # Cut short by a crash.
-                continue
-    return {}
 
 
 def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
@@ -102,7 +79,7 @@ def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
     tasks = sorted(signed, key=signed.__getitem__) or failed
     rows = (
         one_line(
-            f"task {task}, score {figure(experiment.tasks.get(task))} {_gist(traces.get(task, {}))}",
+            f"task {task}, score {format_number(experiment.tasks.get(task))} {_gist(traces.get(task, {}))}",
             min(room - 1, 500),
         )
         for task in tasks[:8]

@@ -2,87 +2,78 @@
 
 from collections.abc import Generator, Iterator
 
+from prefect_evo.core.outcome import Status
 from prefect_evo.core.progress import progress
-from prefect_evo.core.search.plan import IMPORTED
-from prefect_evo.core.search.proposal import record_commit
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Epoch, Experiment, Note, Retry, Status
-from prefect_evo.core.store.study import Study
-from prefect_evo.core.store.trailers import named_between
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.epochs import IMPORTED
+from prefect_evo.core.study.records import Epoch, Experiment, Kind, Note, Retry
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing, one_line
 
-AGENT = "retry"
-# A retry that a still newer epoch cut short does not count.
-_SETTLED = """SELECT win FROM retries
-    LEFT JOIN experiments ON (retries.study, experiment) = (experiments.study, id)
-    WHERE retries.study = :study AND status IS NOT 'interrupted'"""
 
-
-def wins_to_retry(run: LiveRun, *, following: bool) -> Iterator[Experiment]:
+def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experiment]:
     """Committed experiments, each on the best so far. Judge one before asking for the next.
 
     Unless the run is `following` a branch, only imported wins come.
     """
-    study = run.study
-    for epoch in study.db.select(Epoch, "number < :now", "number DESC", now=study.epoch().number):
+    study = context.study
+    for epoch in reversed(study.all(Epoch)[:-1]):
         if not (following or IMPORTED in epoch.fingerprint):
             continue
-        settled = {row[0] for row in study.db.query(_SETTLED)}
-        where = "status = 'kept' AND parent IS NOT NULL AND epoch = :epoch"
-        order = f"standing {'DESC' if epoch.config['goal'] == 'max' else 'ASC'}, number"
-        wins = study.db.select(Experiment, where, order, epoch=epoch.number)
+        settled, wins = study.retried_wins(), study.wins(epoch)
         if settled.issuperset(win.id for win in wins):
             continue
-        merged = _merged(run, epoch, wins)
+        merged = _merged(context, epoch, wins)
         for win in wins:
             if win.id in merged and win.id not in settled:
-                study.db.add(Retry(win.id, None))
+                study.add(Retry(win.id, None))
                 _remark(study, win, conflict=False)
         settled |= merged
         path = [step for step in study.path_to(wins[0])[1:] if step.id not in merged]
         whole = f"{epoch.baseline}..{wins[0].id}"
         # Together the steps gain more, which is easier to prove than each of them.
         if len(path) > 1 and settled.isdisjoint([whole, *(step.id for step in path)]):
-            retry = yield from _retry(run, whole, study.get(path[0].parent), path)
+            retry = yield from _retry(context, whole, study.get(path[0].parent), path)
             if retry and study.get(retry.id).status is Status.KEPT:
-                study.db.add(*(Retry(step.id, retry.id) for step in path))
+                study.add(*(Retry(step.id, retry.id) for step in path))
                 settled.update(step.id for step in path)
         for win in {one.id: one for one in (*path, *wins)}.values():
             if win.id not in settled:
-                yield from _retry(run, win.id, study.get(win.parent), [win], remark=win in path)
+                yield from _retry(context, win.id, study.get(win.parent), [win], remark=win in path)
 
 
-def _merged(run: LiveRun, epoch: Epoch, wins: list[Experiment]) -> set[str]:
+def _merged(context: RunContext, epoch: Epoch, wins: list[Experiment]) -> set[str]:
     """The wins that the new base has, even if shipping left out a part of them."""
-    named = named_between(run.study, epoch.base, run.plan.base)
-    return {held for win in wins if win.id in named for held in run.study.contained_in(win)}
+    named = context.study.named_between(epoch.base, context.epoch.base)
+    return {held for win in wins if win.id in named for held in context.study.contained_in(win)}
 
 
 def _retry(
-    run: LiveRun, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
+    context: RunContext, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
 ) -> Generator[Experiment, None, Experiment | None]:
-    study, best, end = run.study, run.study.best(), str(steps[-1].commit)
-    shipped = study.repo.is_ancestor(end, run.plan.base)
-    tree = best.tree if shipped else study.repo.transplant(str(start.commit), end, str(best.commit))
+    study, best, end = context.study, context.study.best(), steps[-1].sha
+    shipped = study.repo.is_ancestor(end, context.epoch.base)
+    tree = best.tree if shipped else study.repo.transplant(start.sha, end, best.sha)
     if tree in (None, best.tree):
-        study.db.add(Retry(name, None))
+        study.add(Retry(name, None))
         if remark:
             _remark(study, steps[-1], conflict=not tree)
         return None
     assert tree
     idea = one_line("; ".join(step.hypothesis for step in steps), 400)
-    with study.db.transaction():
+    with study.transaction():
         hypothesis = f"{idea} (from {listing(step.id for step in steps)})"
-        experiment = study.branch_from(best, agent=AGENT, run=run.number, hypothesis=hypothesis)
-        experiment = record_commit(study, experiment, tree)
-        study.db.add(Retry(name, experiment.id))
-    yield experiment
+        experiment = study.create(
+            best, kind=Kind.RETRY, agent="retry", run=context.run, hypothesis=hypothesis
+        )
+        study.add(Retry(name, experiment.id))
+    yield study.attach_commit(experiment, tree)
     return experiment
 
 
 def _remark(study: Study, win: Experiment, *, conflict: bool) -> None:
     if conflict:
         progress.warning(f"The win of {win.id} conflicts with the new base, so it is left to the agents.")
-        study.db.add(Note(f"This won, but no longer applies to the code: {win.hypothesis}", win.id))
+        study.add(Note(f"This won, but no longer applies to the code: {win.hypothesis}", win.id))
     else:
         progress.info(f"The win of {win.id} is in the code already.")

@@ -1,36 +1,173 @@
-"""Storing an experiment's evidence, and saying what it comes to."""
+"""From a committed edit to its verdict: what is refused unmeasured, the verifier's veto, and what is stored."""
 
-from prefect_evo.core.errors import Rejection
-from prefect_evo.core.measure.job import Evidence
-from prefect_evo.core.models.question import Adviser
-from prefect_evo.core.models.verifier import verify
+import re
+from typing import Any
+
+from prefect_evo.core.agents.base import Agent
+from prefect_evo.core.agents.question import Question, as_data, rulings
+from prefect_evo.core.errors import AgentFailure, Failure
+from prefect_evo.core.evaluation.values import Evaluation, StageResult
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.paths import named_files
 from prefect_evo.core.progress import progress
-from prefect_evo.core.search.run import LiveRun
-from prefect_evo.core.store.records import Experiment, Status
+from prefect_evo.core.prompts import prompt
+from prefect_evo.core.report.format import verdict_line
+from prefect_evo.core.scope import review_changes
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.steering.pruning import follow_parent
+from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import listing, one_line
+
+VERIFIER_PART = 60_000
+"""The verifier reads a longer diff in parts, so that padding hides nothing."""
+MOST_PARTS = 5
+_LASTING = {
+    *(Outcome.GATE_FAILED, Outcome.LIMIT_EXCEEDED, Outcome.TAMPERED, Outcome.HOLDOUT_FAILED, Outcome.VETOED),
+    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE),
+}
+"""The failures that the same files would meet again. A timeout or an outage is not among them."""
+
+
+def admit(context: RunContext, experiment: Experiment) -> Experiment:
+    """End an experiment that is empty, out of scope or a repeat, before anything in it runs."""
+    study, parent = context.study, context.study.get(experiment.parent)
+    if experiment.tree == parent.tree:
+        return conclude(
+            study, experiment, Outcome.NO_CHANGE, "no change: the agent left the files as they were"
+        )
+    if unresolved := _unresolved(study, experiment):
+        return conclude(
+            study, experiment, Outcome.BAD_EDIT, f"conflict markers remain in {listing(unresolved)}"
+        )
+    try:
+        review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
+    except Failure as failure:
+        return fail(study, experiment, failure)
+    for twin in study.evaluated_twins(experiment):
+        if twin.outcome and not twin.outcome.is_failure:
+            return _repeat(study, experiment, twin)
+        if twin.outcome and _would_fail_again(context, experiment, twin):
+            return conclude(
+                study, experiment, twin.outcome, f"a repeat of {twin.id}: {twin.reason}", detail=twin.detail
+            )
+    in_flight = study.start_evaluating(experiment)
+    return _repeat(study, experiment, in_flight) if in_flight else study.get(experiment.id)
 
 
 def give_verdict(
-    run: LiveRun,
+    context: RunContext,
     experiment: Experiment,
-    evidence: Evidence,
-    verifier: Adviser | None,
+    evaluation: Evaluation,
+    verifier: Agent | None,
     *,
     repair: bool = False,
 ) -> Experiment:
-    """With `repair`, one that has earned a second attempt stays running."""
-    run.record(evidence)
-    if evidence.better and verifier:
-        try:
-            evidence.caveats += verify(verifier, run, experiment, evidence.reason)
-        except Rejection as rejection:
-            evidence.failure, evidence.standing = rejection, None
-    failure = evidence.failure
-    if not failure:
-        status = Status.KEPT if evidence.better else Status.DISCARDED
-        return run.conclude(experiment, status, evidence.reason, detail="", **evidence.figures())
-    if repair and failure.repairable and experiment.attempt == 1 and not run.rules.budget_spent():
-        progress.info(f"{experiment.id}  gets one repair: {failure}")
-        return run.study.update(
-            experiment, attempt=2, tree=None, reason=failure.reason, detail=failure.detail
+    """Store an evaluation and what it comes to. With `repair`, a first failure goes back to the agent."""
+    study = context.study
+    store_runs(study, evaluation)
+    if evaluation.outcome is Outcome.BETTER and verifier:
+        evaluation = evaluation.with_result(_verify(context, experiment, verifier, evaluation.reason))
+    verdict = evaluation.verdict
+    fields = {"detail": verdict.detail, **evaluation.figures()}
+    if repair and verdict.repairable and experiment.attempt == 1 and context.may_spend():
+        progress.info(f"{experiment.id}  gets one repair: {verdict.reason}")
+        phase = ExperimentPhase.REPAIRING
+        return study.update(
+            experiment, attempt=2, phase=phase, outcome=verdict.outcome, reason=verdict.reason, **fields
         )
-    return run.fail(experiment, failure, **evidence.figures())
+    return conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
+
+
+def conclude(
+    study: Study, experiment: Experiment, outcome: Outcome, reason: str, **fields: Any
+) -> Experiment:
+    """End an experiment, and say so."""
+    with study.transaction():
+        done = study.finish(experiment, outcome, reason, **fields)
+        if done.status is Status.KEPT:
+            done = follow_parent(study, done)
+    progress.info(verdict_line(vars(done)))
+    return done
+
+
+def fail(study: Study, experiment: Experiment, failure: Failure) -> Experiment:
+    return conclude(study, experiment, failure.outcome, failure.reason, detail=failure.detail)
+
+
+def abort(study: Study, experiment: Experiment) -> Experiment:
+    """End an experiment as aborted, unless it had its verdict before the order arrived."""
+    if (experiment := study.get(experiment.id)).phase is ExperimentPhase.DONE:
+        return experiment
+    return conclude(study, experiment, Outcome.ABORTED, "it was aborted")
+
+
+def store_runs(study: Study, evaluation: Evaluation) -> None:
+    """Store the runs behind an evaluation, and what they showed about noise and machines."""
+    with study.transaction():
+        study.add(*evaluation.gates, *evaluation.measurements)
+        epoch, found = study.epoch(), evaluation.calibration.model_dump(include={"benchmark", "holdout"})
+        news: dict[str, Any] = {
+            name: model
+            for name, model in found.items()
+            if model and model["noisy"] > epoch.calibration[name]["noisy"]
+        }
+        for name in news:
+            progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
+        if evaluation.calibration.multi_machine > epoch.calibration["multi_machine"]:
+            news["multi_machine"] = True
+        if news:
+            study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | news)
+
+
+def _repeat(study: Study, experiment: Experiment, first: Experiment) -> Experiment:
+    reason = f"a repeat of {first.id}, so it was not measured again"
+    return conclude(study, experiment, Outcome.DUPLICATE, reason, score=first.score)
+
+
+def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experiment) -> bool:
+    """Whether an earlier failure of the same files stands. A user who submits them again gets a new run."""
+    if experiment.kind is Kind.MANUAL or twin.outcome not in _LASTING:
+        return False
+    binding = {gate.name for gate in context.gates(context.study.get(experiment.parent))}
+    failed = {gate.name for gate in context.study.all(GateResult, experiment=twin.id) if gate.problem}
+    return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)
+
+
+def _unresolved(study: Study, experiment: Experiment) -> list[str]:
+    paths = merge.conflicts if (merge := study.last(Merge, experiment=experiment.id)) else []
+    contents = study.repo.read(f"{experiment.sha}:{path}" for path in paths)
+    return [
+        path for path, text in zip(paths, contents, strict=True) if re.search(rb"(?m)^(<{7}|>{7}) ", text)
+    ]
+
+
+def _verify(context: RunContext, experiment: Experiment, verifier: Agent, gain: str) -> StageResult:
+    """Have a model read a would-be win's diff. It can veto a win, and never grant one."""
+    config, repo, parent = context.config, context.study.repo, context.study.get(experiment.parent)
+    diff = repo.diff(parent.sha, experiment.sha, "--unified=10").decode(errors="replace")
+    scripts = sorted(named_files(config.benchmark, context.epoch.scope.files))
+    source = b"\n".join(repo.read(f"{parent.sha}:{path}" for path in scripts)).decode(errors="replace")
+    facts = {
+        "Objective": config.aim,
+        "Benchmark": f"$ {config.benchmark}\n{source[:8000]}",
+        "Hypothesis": f"{experiment.hypothesis}\nMeasured: {gain}",
+    }
+    log = context.study.evidence_dir(experiment.id, experiment.attempt) / "verifier.log"
+    limits = log, config.search.agent_timeout, context.spender(experiment.id)
+    for start in range(0, min(len(diff), VERIFIER_PART * MOST_PARTS), VERIFIER_PART):
+        request = as_data({**facts, "Diff": diff[start : start + VERIFIER_PART]})
+        try:
+            verdicts = rulings(verifier.ask(Question(prompt("verifier"), request, *limits)))
+        except AgentFailure as failure:
+            return StageResult(caveats=[f"the verifier did not read it, because {failure}"])
+        if not verdicts:
+            return StageResult(caveats=["the verifier gave no verdict on it"])
+        for passed, why in verdicts:
+            if not passed:
+                return StageResult(
+                    Outcome.VETOED, f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}"
+                )
+    return StageResult(
+        caveats=["the verifier read only the start of its diff"] * (len(diff) > VERIFIER_PART * MOST_PARTS)
+    )

@@ -4,16 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.workspace.site import Site
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.spec import StudySpec
+
+Purpose = Literal["edit", "measure"]
+"""An agent's workspace is never one that measures."""
 
 
 class BaseWorkspace(ABC):
-    def __init__(self, site: Site, folder: Path) -> None:
-        self.site = site
+    """A folder that holds one commit, in which commands run."""
+
+    def __init__(self, spec: StudySpec, folder: Path) -> None:
+        self.spec = spec
         self.folder = folder
         self.path = folder / "tree"
         self.scratch = folder / "scratch"
@@ -39,32 +46,51 @@ class BaseWorkspace(ABC):
         """Remove what the last command left, so that no run is helped by an earlier one."""
 
     @abstractmethod
-    def lane(self, *, alone: bool) -> AbstractContextManager[int]:
-        """A turn on its machine: `alone` for a noisy timing."""
+    def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
+        """Take one of its machine's lanes, and yield its number. A noisy timing takes it `alone`."""
 
     def fetch(self, names: list[str]) -> list[str]:
         """Have these files under `path`, and return what they are called there."""
         return names
 
     def _setup_key(self) -> list[Any]:
-        return [self.site.config.setup, [link.digest for link in self.site.links], *self.site.built]
+        return [self.spec.config.setup, [link.digest for link in self.spec.links], *self.spec.built]
 
     def _outdates(self, setup: Sequence[Any] | None, commit: str) -> bool:
         """`setup` is the key and the commit of the last set-up."""
         key, built_at = setup or (None, "")
         if key != self._setup_key():
             return True
-        if built_at == commit or not self.site.config.setup:
+        if built_at == commit or not self.spec.config.setup:
             return False
-        repo = self.site.repo
+        repo = self.spec.repo
         return not repo.resolve(f"{built_at}^{{commit}}") or any(
-            self.site.is_setup_input(change.path) for change in repo.changes(built_at, commit)
+            self.spec.is_setup_input(change.path) for change in repo.changes(built_at, commit)
         )
+
+
+def command_failure(finished: Finished, outcome: Outcome, reason: str, detail: str) -> Failure:
+    """The failure of a command. An agent may repair it, unless it ran out of time."""
+    if finished.timeout is None:
+        return Failure(outcome, reason, detail, repairable=True)
+    return Failure(
+        Outcome.TIMEOUT, reason, detail, fix="raise `timeout` in pevo.toml, or make the command quicker."
+    )
 
 
 def require_set_up(finished: Finished) -> None:
     if finished.problem:
-        raise Failure(f"set-up {finished.problem}", finished.output, repairable=finished.timeout is None)
+        raise command_failure(finished, Outcome.SETUP_FAILED, f"set-up {finished.problem}", finished.output)
+
+
+def changed_files(by: str, paths: Iterable[str]) -> Failure:
+    fix = "have the command write elsewhere, or untrack those files (git rm --cached) and commit."
+    return Failure(Outcome.TAMPERED, f"{by} changed tracked files: {listing(paths)}", fix=fix)
+
+
+def changed_data(by: str, name: str) -> Failure:
+    fix = "have the command write elsewhere: linked data is for reading."
+    return Failure(Outcome.TAMPERED, f"{by} changed the linked data {name}", fix=fix)
 
 
 def lasting(made: Iterable[str]) -> list[str]:

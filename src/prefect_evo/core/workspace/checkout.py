@@ -18,9 +18,9 @@ from pathlib import Path
 
 from prefect_evo.core.errors import PevoError, WorkspaceLost
 from prefect_evo.core.git import SUBMODULE, Repo, fields, object_format, run_git
-from prefect_evo.core.scope.patterns import within
+from prefect_evo.core.paths import within
 from prefect_evo.core.workspace.files import emptied, remove
-from prefect_evo.hooks.places import ORIGIN_FILE
+from prefect_evo.hooks.locations import ORIGIN_FILE
 
 _CONFIG = """\
 [core]

@@ -1,4 +1,4 @@
-"""Removing what other programs left behind, and copying a user's folder."""
+"""Files in a workspace: recognising build output, removing leftovers and copying a user's folder."""
 
 import contextlib
 import itertools
@@ -7,7 +7,28 @@ import shutil
 from collections.abc import Container, Iterator
 from pathlib import Path
 
-from prefect_evo.core.workspace.junk import has_junk_name
+from prefect_evo.core.paths import gitignore_matcher
+
+LARGEST_NEW_FILE = 1024 * 1024
+BUILD_FOLDERS = ("build", "dist", "target", "htmlcov")
+"""Junk at the repository's root, unless it tracks files in them."""
+
+has_junk_name = gitignore_matcher("""
+    __pycache__/ *.py[cod] .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .venv/ venv/
+    *.egg-info/ .eggs/ node_modules/ .gradle/ CMakeFiles/ CMakeCache.txt .coverage .coverage.* .DS_Store
+    *.o *.a *.class *.prof *.orig *.rej *.swp *~ nohup.out
+""")
+
+
+def looks_built(path: Path) -> bool:
+    """Large or binary, or a repository of its own."""
+    if path.is_symlink():
+        return False
+    if not path.is_file() or path.stat().st_size > LARGEST_NEW_FILE:
+        return True
+    with path.open("rb") as file:
+        return b"\0" in file.read(8000)
+
 
 _MOST_FILES, _MOST_BYTES = 2000, 50_000_000
 LIMITS = "over 2,000 files or over 50 MB"

@@ -20,7 +20,7 @@ export function drawChart(nodes, margins, goal) {
   fill(byId("chart-note"), `${goal === "max" ? "Higher" : "Lower"} is better`, noisy && ". The band is the 95% interval of its runs");
   if (scored.length < 2 || !wins.length) return fill(byId("chart"), empty("Scores appear here as experiments finish."));
 
-  const levels = wins.flatMap((win) => [-1, 1].map((side) => win.standing + side * (margins[win.id] ?? 0)));
+  const levels = wins.flatMap((win) => [-1, 1].map((side) => win.normalized_score + side * (margins[win.id] ?? 0)));
   const scores = [...levels, ...scored.map((node) => node.score)];
   const range = (values) => values.reduce(([least, most], one) => [Math.min(least, one), Math.max(most, one)], [Infinity, -Infinity]);
   const [[least, most], [lowest, highest]] = [range(levels), range(scores)];
@@ -34,10 +34,10 @@ export function drawChart(nodes, margins, goal) {
   const y = (score) => BOTTOM - (BOTTOM - TOP) * Math.min(Math.max((score - low) / (high - low), 0), 1);
 
   const records = [];
-  for (const win of wins) if (!records.length || sign * (win.standing - records.at(-1).standing) > 0) records.push(win);
+  for (const win of wins) if (!records.length || sign * (win.normalized_score - records.at(-1).normalized_score) > 0) records.push(win);
   const stairs = (side) =>
     records.flatMap((win, at) => {
-      const level = y(win.standing + side * (margins[win.id] ?? 0));
+      const level = y(win.normalized_score + side * (margins[win.id] ?? 0));
       return [`${x(position(win))},${level}`, `${records[at + 1] ? x(position(records[at + 1])) : right},${level}`];
     });
   const others = scored.filter((node) => node.status !== "kept"), stride = Math.ceil(others.length / MOST_DOTS);
@@ -58,7 +58,7 @@ export function drawChart(nodes, margins, goal) {
         .filter((_, at) => at % stride === 0)
         .map((node) => dot(node, { class: node.score < low || node.score > high ? "beyond" : "faint", cx: x(position(node)), cy: y(node.score), r: others.length > 400 ? 2 : 3.5 })),
       svg("polyline", { class: "best", points: stairs(0).join(" ") }),
-      wins.map((win) => dot(win, { cx: x(position(win)), cy: y(win.standing), r: wins.length > 80 ? 2.5 : 5 })),
+      wins.map((win) => dot(win, { cx: x(position(win)), cy: y(win.normalized_score), r: wins.length > 80 ? 2.5 : 5 })),
     ),
   );
 }

@@ -23,7 +23,7 @@ function tick(event, id) {
 }
 
 function row(node) {
-  const doing = node.edited ? "Being measured" : "Its agent is at work";
+  const doing = ["committed", "evaluating"].includes(node.phase) ? "Being measured" : "Its agent is at work";
   const box = { type: "checkbox", "aria-label": `Compare ${node.id}`, "data-key": `tick ${node.id}`, checked: ticked.includes(node.id) };
   return html(
     "tr",

@@ -8,11 +8,11 @@ const bar = (parts) => html("div", { class: "bar" }, parts.map(([tone, share]) =
 const dollars = (amount) => `$${amount.toFixed(amount && amount < 0.1 ? 4 : 2)}`;
 const price = (spent) => (spent.tokens ? `${count(spent.tokens, "token")}${spent.dollars == null ? "" : `, ${dollars(spent.dollars)}`}` : "no known cost");
 
-function gainCard({ headline, baseline, best, standing, noise }) {
+function gainCard({ headline, baseline, best, normalized_score: level, noise }) {
   if (!best.parent) return card("Gain", "None yet", "", hint("No change has proved better"));
   const scale = Math.abs(headline?.baseline_score ?? baseline.score);
   const amount = (gain) => (scale ? `${figure((100 * gain) / scale, 3)}%` : figure(gain));
-  if (!headline) return card("Gain so far", amount(Math.abs(standing - baseline.score)), "", hint("Not yet confirmed on fresh runs"));
+  if (!headline) return card("Gain so far", amount(Math.abs(level - baseline.score)), "", hint("Not yet confirmed on fresh runs"));
   const confirmed = (headline.low ?? headline.gain) > 0;
   const fresh = noise.noisy ? "From one fresh pair of runs" : "The same on fresh runs";
   const evidence = headline.low != null ? `95% interval ${amount(headline.low)} to ${amount(headline.high)}` : headline.pairs ? fresh : "From single runs";
@@ -59,7 +59,7 @@ export function drawSummary(state) {
   ]);
   const agents = state.agents.map((one) => [html("div", { class: "clip", title: one.agent }, one.agent), hint(`${count(one.wins, "win")} in ${figure(one.experiments)}; ${price(one)}`)]);
   list("agents", agents, "Each agent's wins and cost appear here.");
-  const sandboxes = state.sandboxes.map((one) => [html("div", { class: "clip id" }, one.name), hint(`${one.backend}, for ${one.minutes} min`, one.errand && `; ${one.errand}`)]);
+  const sandboxes = state.sandboxes.map((one) => [html("div", { class: "clip id" }, one.name), hint(`${one.backend}, for ${one.minutes} min`, one.experiment && `; ${one.experiment}`)]);
   list("sandboxes", sandboxes, "None. A remote backend's machines appear here.");
   const conversations = state.conversations.map((one) => [
     html("div", { class: "row spaced" }, one.host, pill(one.live ? "running" : "discarded", one.live ? "live" : "ended")),

@@ -1,1 +1,0 @@
-"""Whatever edits a workspace."""

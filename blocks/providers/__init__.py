@@ -1,1 +1,0 @@
-"""Whatever starts sandboxes. Vendor SDKs load on use."""

@@ -1,0 +1,127 @@
+"""What a run shows in Prefect: its name, its events and, kept up to date, its artifacts."""
+
+import contextlib
+import contextvars
+import threading
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.objects import State
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.events import emit_event
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
+from prefect.states import Completed, Crashed
+
+from prefect_evo.core.report.artifacts import artifacts_of
+from prefect_evo.core.report.events import Event, experiment_event, finished_event, title
+from prefect_evo.core.report.summary import summarize
+from prefect_evo.core.study.records import Experiment, Run
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import one_line
+
+REFRESH_SECONDS = 5
+
+
+@contextlib.contextmanager
+def publishing_progress(study: Study) -> Iterator[None]:
+    """Name the flow run for the study's latest run, and keep its artifacts up to date while the block lasts."""
+    run, *earlier = study.newest(Run, 2)
+    name_run(f"{title(study)}, run {run.number}")
+    if get_current_settings().server.ui.enabled:  # For the dashboard's links. A temporary server has no UI.
+        study.change(Run, {"number": run.number}, settings={**run.settings, "url": flow_run.ui_url})
+    for previous in earlier:
+        _mark_crashed(previous)
+    done, published = threading.Event(), dict[str, tuple[UUID, object]]()
+
+    def refresh() -> None:
+        shown = None
+        with _one_retry():
+            while not done.wait(REFRESH_SECONDS):
+                if shown != (shown := study.finished_in(run.number)):
+                    _publish(study, published)
+
+    refresher = threading.Thread(target=contextvars.copy_context().run, args=(refresh,), daemon=True)
+    refresher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        refresher.join()
+    _publish(study, published)
+
+
+def name_run(name: str) -> None:
+    if context := FlowRunContext.get():
+        assert context.flow_run
+        context.flow_run.name = one_line(name, 150)
+        with _server() as client:
+            client.set_flow_run_name(context.flow_run.id, context.flow_run.name)
+
+
+def announce_verdict(study: Study, experiment: Experiment) -> State[Any]:
+    """Emit an experiment's event, put its hypothesis into the task run's name, and return that run's final state."""
+    _emit(experiment_event(study, experiment))
+    if (context := TaskRunContext.get()) and experiment.hypothesis:
+        context.task_run.name = (
+            f"{experiment.id} from {experiment.parent}: {one_line(experiment.hypothesis, 80)}"
+        )
+    return Completed(name=experiment.status.title(), message=f"{experiment.hypothesis}: {experiment.reason}")
+
+
+def announce_finish(study: Study) -> dict[str, Any]:
+    summary = summarize(study)
+    _emit(finished_event(study, summary))
+    return summary
+
+
+def _emit(event: Event) -> None:
+    emit_event(event.name, event.resource, payload=event.payload)
+
+
+@contextlib.contextmanager
+def _server() -> Iterator[SyncPrefectClient]:
+    """A client whose errors are ignored: the work outlasts the server, and must not wait long for it."""
+    with (
+        _one_retry(),
+        get_client(sync_client=True) as client,
+        contextlib.suppress(httpx.HTTPError, ObjectNotFound),
+    ):
+        yield client
+
+
+def _one_retry() -> contextlib.AbstractContextManager[object]:
+    """Have the client retry only once. New settings take Prefect a tenth of a second, so none is made twice."""
+    if get_current_settings().client.max_retries == 1:
+        return contextlib.nullcontext()
+    return temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1})
+
+
+def _publish(study: Study, published: dict[str, tuple[UUID, object]]) -> None:
+    with _server() as client:
+        for artifact in artifacts_of(study, *study.newest(Run, 1)):
+            known, shown = published.get(artifact.key, (None, None))
+            if not known:
+                known = client.create_artifact(
+                    ArtifactCreate(**artifact._asdict(), flow_run_id=flow_run.id)
+                ).id
+            elif shown != artifact:
+                client.update_artifact(
+                    known, ArtifactUpdate(data=artifact.data, description=artifact.description)
+                )
+            published[artifact.key] = known, artifact
+
+
+def _mark_crashed(run: Run) -> None:
+    """Mark an earlier run as crashed if it never ended. We hold the study's lock, so it is dead."""
+    if run.flow_run and not run.ended_at:
+        with _server() as client:
+            state = client.read_flow_run(UUID(run.flow_run)).state
+            if state and not state.is_final():
+                client.set_flow_run_state(run.flow_run, Crashed(message="Its process died."), force=True)

@@ -1,0 +1,97 @@
+"""What a plug-in or a flow of your own needs. docs/plugins.md shows how to use it. It does not import Prefect."""
+
+import uuid
+from pathlib import Path
+
+from prefect_evo.core.agents.base import Agent, EditRequest
+from prefect_evo.core.agents.question import Question
+from prefect_evo.core.config.load import load_config
+from prefect_evo.core.config.schema import Search
+from prefect_evo.core.errors import AgentFailure, Failure, PevoError
+from prefect_evo.core.evaluation.pipeline import EXPERIMENT, StageContext
+from prefect_evo.core.evaluation.values import (
+    Calibration,
+    Evaluation,
+    EvaluationRequest,
+    Revision,
+    StageResult,
+)
+from prefect_evo.core.execution.executor import Backend
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.providers.base import Provider
+from prefect_evo.core.sandbox.provider import Connection, CreateRequest
+from prefect_evo.core.search.context import gates_below
+from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.search.strategies import Candidate
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import one_line
+from prefect_evo.core.workspace.spec import StudySpec
+
+__all__ = [
+    "Agent",
+    "AgentFailure",
+    "Backend",
+    "Candidate",
+    "Connection",
+    "CreateRequest",
+    "EditRequest",
+    "Evaluation",
+    "EvaluationRequest",
+    "Experiment",
+    "Failure",
+    "Outcome",
+    "PevoError",
+    "Provider",
+    "Question",
+    "Revision",
+    "Search",
+    "StageContext",
+    "StageResult",
+    "StudySpec",
+    "evaluation_request",
+    "load_study",
+]
+
+
+def load_study(repo: str | Path, name: str | None = None) -> StudySpec:
+    """A study's settings, with what its workspaces are built from. `name` defaults to the current study."""
+    found = find_repo(Path(repo).expanduser())
+    config = load_config(found.root, name)
+    with Study(found, config.name) as study:
+        return resolve_epoch(found, config, study, allow_dirty=True).spec
+
+
+def evaluation_request(
+    spec: StudySpec, ref: str = "HEAD", parent: Experiment | None = None
+) -> EvaluationRequest:
+    """A request to evaluate a git ref: alone or, with a kept experiment as `parent`, against that.
+
+    Its logs go into the study's folder. Nothing of it enters the study's tree.
+    """
+    if not (commit := spec.repo.resolve(f"{ref}^{{commit}}")):
+        raise PevoError(f"{one_line(ref, 80)!r} names no commit.", "give a branch, a tag or a commit.")
+    with Study(spec.repo, spec.config.name) as study:
+        name = uuid.uuid4().hex
+        request = EvaluationRequest.of(
+            spec,
+            EXPERIMENT,
+            Revision(id=commit[:10], commit=commit),
+            study.folder / "requests" / name,
+            seed=name,
+        )
+        if not parent:
+            return request
+        if (
+            parent.status is not Status.KEPT
+            or resolve_epoch(spec.repo, spec.config, study, allow_dirty=True).new_epoch
+            or parent.epoch != study.epoch().number
+        ):
+            raise PevoError(
+                f"{parent.id} is no kept experiment that was measured with these settings.",
+                "take one from select_frontier, once pevo optimize or pevo new has measured the baseline.",
+            )
+        calibration = Calibration.model_validate(study.epoch().calibration)
+        gates = tuple(gates_below(study, spec.config, parent))
+        return request.but(parent=Revision.of(parent), gates=gates, calibration=calibration)

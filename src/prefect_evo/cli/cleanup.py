@@ -1,0 +1,76 @@
+"""Commands that prune the tree, free the disk or start afresh."""
+
+import contextlib
+from argparse import Namespace
+
+from prefect_evo.cli.common import agrees, emit, open_study
+from prefect_evo.cli.flows import prefect_for
+from prefect_evo.core import cleanup
+from prefect_evo.core.backends import sweep_sandboxes
+from prefect_evo.core.config.load import load_config
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.registry import parse_spec
+from prefect_evo.core.sandbox.records import SandboxRecords
+from prefect_evo.core.steering import pruning
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import count, listing, one_line
+
+_NO_SANDBOXES = ("worktree", "pool", "ray", "dask")
+
+
+def prune(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        why = one_line(arguments.reason, 500)
+        taken = pruning.prune(study, arguments.experiment, why, exhausted=arguments.exhausted)
+        best = study.best().id
+    what = "gets no more children" if arguments.exhausted else "pruned"
+    emit(arguments, {"pruned": taken, "best": best}, [f"{listing(taken)}: {what}. The best is {best}."])
+
+
+def restore(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        restored, best = pruning.restore(study, arguments.experiment), study.best().id
+    emit(
+        arguments,
+        {"restored": restored, "best": best},
+        [f"{listing(restored)}: restored. The best is {best}."],
+    )
+
+
+def collect_garbage(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        removed = [str(path) for path in cleanup.collect_garbage(study, dry_run=arguments.dry_run)]
+        sandboxes, errors = _sweep(study, arguments.backend, dry_run=arguments.dry_run)
+    verb = "Would remove" if arguments.dry_run else "Removed"
+    also = f" and {len(sandboxes)} of our sandboxes" if sandboxes else ""
+    lines = [*removed, *sandboxes, f"{verb} {count(len(removed), 'folder')}{also}."]
+    emit(arguments, {"removed": removed, "sandboxes": sandboxes}, lines)
+    if errors:
+        raise PevoError(f"Some sandboxes may still exist. {errors[0].cause}", errors[0].fix)
+
+
+def _sweep(study: Study, given: str | None, *, dry_run: bool) -> tuple[list[str], list[PevoError]]:
+    """Destroy leftover sandboxes in every backend that the study names, last used, or has a record of."""
+
+    known = [given, *(record.backend for record in SandboxRecords(study.repo).all())]
+    with contextlib.suppress(PevoError):  # Its pevo.toml may be on another branch.
+        known.append(load_config(study.repo.root, study.name).search.backend)
+    if run := study.last_run():
+        known.append(run.settings["search"].get("backend"))
+    if not (
+        backends := [backend for backend in known if backend and parse_spec(backend)[0] not in _NO_SANDBOXES]
+    ):
+        return [], []
+    with prefect_for(*backends):
+        return sweep_sandboxes(study.repo, backends, dry_run=dry_run)
+
+
+def reset(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        effect = "deletes for good" if arguments.erase else "sets aside"
+        warning = f"This {effect} the {count(study.last_number(), 'experiment')} of study {study.name!r}."
+        if not (arguments.yes or agrees(f"{warning} Go ahead?")):
+            raise PevoError(f"{warning} Nothing was changed.", "to go ahead, pass --yes.")
+        archive = cleanup.reset(study, erase=arguments.erase)
+    kept = [f"What it held is kept: pevo tree --study {archive}"] if archive else []
+    emit(arguments, {"study": study.name, "archive": archive}, [f"Study {study.name!r} is empty.", *kept])

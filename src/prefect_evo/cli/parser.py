@@ -1,0 +1,380 @@
+"""The commands and their flags. Scripts depend on them, so none is ever renamed or removed."""
+
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
+from typing import Any
+
+Command = Callable[..., ArgumentParser]
+EXPERIMENT = "an id such as exp-0007, its number, `best` or `baseline`"
+
+
+def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
+    choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
+
+    def command(
+        name: str, handler: str | None, summary: str, *, study: bool = True, users_only: bool = False
+    ) -> ArgumentParser:
+        """`handler` is `module:function`. A command for `users_only` is refused to the loop's own agents."""
+        parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if handler:
+            parser.set_defaults(handler=handler, users_only=users_only)
+            # Below a parent that has these flags too, what was given there must stand.
+            given: dict[str, Any] = {} if required else {"default": SUPPRESS}
+            parser.add_argument("--json", action="store_true", help="print JSON alone on stdout", **given)
+            if study:
+                parser.add_argument(
+                    "--study", metavar="NAME", help="the study, if not the current one", **given
+                )
+        return parser
+
+    return command
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
+    )
+    command = commands_of(parser)
+    for group in (
+        _starting,
+        _optimize,
+        _reading,
+        _shipping,
+        _importing,
+        _ultracode,
+        _manual,
+        _steering,
+        _services,
+        _hosts,
+    ):
+        group(command)
+    return parser
+
+
+def _starting(command: Command) -> None:
+    command("demo", "demo:demo", "optimize a small real problem, with no key and no network", study=False)
+
+    flag = command("init", "init:init", "describe a study in pevo.toml").add_argument
+    flag("--benchmark", metavar="CMD", help="the command that prints the score")
+    flag("--goal", metavar="min|max", help="whether lower or higher is better")
+    flag("--objective", metavar="TEXT", help="what agents should aim for, in words")
+    flag("--metric", metavar="NAME", help="the figure that is the score, or wall-time")
+    for name, metavar, meaning in (
+        ("--gate", "CMD", "must pass before the benchmark runs"),
+        ("--gate-after", "CMD", "must pass after the benchmark has run"),
+        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512'"),
+        ("--edit", "GLOB", "only these paths may change"),
+        ("--protect", "GLOB", "these paths may not change"),
+        ("--link", "PATH", "ignored data that workspaces need"),
+        ("--pass-env", "NAME", "a model key that benchmarks and gates may see"),
+    ):
+        flag(name, metavar=metavar, action="append", help=f"{meaning} (repeatable)")
+    flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
+    flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
+    flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
+    flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
+    flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")
+    flag("--lanes", metavar="N", type=int, help="how many noisy timings may run at once (default 1)")
+    flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
+    flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
+    flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
+    flag("--backend", metavar="SPEC", help="where to measure, as for pevo optimize")
+    flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
+
+    summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
+    flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
+    flag("goal", metavar="GOAL", help="what should get better, in words")
+    flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
+    flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
+    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
+    flag("--yes", action="store_true", help="merge the branch without asking")
+
+    flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
+    flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+
+
+def _optimize(command: Command) -> None:
+    flag = command("optimize", "optimize:optimize", "run experiments until a stop rule is met").add_argument
+    agents = "a host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME"
+    flag("--agent", metavar="SPEC", action="append", help=f"{agents} (repeatable: they share the run)")
+    flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
+    flag("--parallel", metavar="N", type=int, help="how many may be in flight (default 2)")
+    backends = "worktree (default), pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona, ray:ADDRESS"
+    flag("--backend", metavar="SPEC", help=f"where to measure: {backends}, dask:ADDRESS or block:TYPE/NAME")
+    flag("--sandboxes", metavar="N", type=int, help="the most at once (default: as many as are needed)")
+    strategies = "argmax (default), top-k, epsilon-greedy, softmax, pareto-per-task or weighted"
+    flag("--strategy", metavar="NAME", help=strategies)
+    flag("--stall", metavar="N", type=int, help="stop after N without a new best; 0 never does (default 15)")
+    flag("--seed", metavar="N", type=int, help="makes the search's choices repeatable")
+    flag("--target", metavar="SCORE", type=float, help="stop once the best is this good")
+    flag("--time-limit", metavar="TIME", help="such as 90s, 20m or 8h (the default)")
+    flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
+    flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
+    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--combine", action=BooleanOptionalAction, help="merge wins from different branches (default: on)")
+    flag(
+        "--refine", metavar="N", type=int, help="the tuner's tries at constants that a win marks (default 8)"
+    )
+    flag(
+        "--escalate", action=BooleanOptionalAction, help="try ultracode before a stall ends it (default: on)"
+    )
+    flag("--rebase", action="store_true", help="start a new epoch from HEAD")
+    flag("--follow", metavar="BRANCH", help="if it has moved, start from it and try unshipped wins again")
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+    flag("--no-check", dest="check", action="store_false", help="skip pevo check before a new epoch")
+
+
+def _reading(command: Command) -> None:
+    command("status", "reading:status", "the best result so far, and how far to trust it")
+    command("tree", "reading:tree", "every experiment under its parent")
+    frontier = command(
+        "frontier", "reading:frontier", "the kept experiments, with their chance to be extended"
+    )
+    frontier.add_argument("--strategy", metavar="NAME", help="another strategy than the study's")
+    command("scratchpad", "reading:scratchpad", "the brief that the next agent would get")
+
+    show = command("show", "reading:show", "one experiment with its evidence")
+    diff = command("diff", "reading:diff", "what an experiment changed; without one, the whole gain")
+    logs = command("logs", "reading:logs", "the output of an experiment's agent, gates and benchmark")
+    traces = command("traces", "reading:traces", "what the benchmark recorded of each task")
+    for parser in (show, diff, logs, traces):
+        parser.add_argument(
+            "experiment", nargs="?", metavar="EXPERIMENT", help=f"{EXPERIMENT} (default: best)"
+        )
+    traces.add_argument("task", nargs="?", metavar="TASK", help="only this one, in full")
+    diff.add_argument("other", nargs="?", metavar="OTHER", help="show the way from EXPERIMENT to this one")
+    for parser in (show, logs):
+        parser.add_argument("--holdout", action="store_true", help="add the held-out check; not for agents")
+
+
+def _shipping(command: Command) -> None:
+    flag = command(
+        "report", "report:report", "what was gained, how, at what cost, and what failed"
+    ).add_argument
+    flag("--format", metavar="text|markdown|html|json|csv", help="default: by the file's suffix, or text")
+    flag("-o", "--output", metavar="FILE", help="write it here")
+    flag("--publish", action="store_true", help="also keep it as an artifact in Prefect")
+
+    summary = "measure a win again, and put it on a branch"
+    flag = command("ship", "ship:ship", summary, users_only=True).add_argument
+    flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
+    flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
+    flag("--onto", metavar="BRANCH", default="HEAD", help="what it is meant for (default: HEAD)")
+    flag("--keep-all", action="store_true", help="drop no step of it")
+    flag("--trim", action="store_true", help="also drop files and lines that no gate or benchmark needs")
+    flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
+    flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
+    flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")
+    flag("--pr", action="store_true", help="push it, and open a pull request with gh")
+
+
+def _importing(command: Command) -> None:
+    source = commands_of(command("import", None, "make a study of another tool's work"))
+    evo = source("evo", "importing:evo", "the run in this repository's .evo", users_only=True)
+    evo.add_argument("--run", metavar="NAME", help="such as run_0001 (default: the active one)")
+    summary = "an initial program and its evaluator"
+    flag = source("openevolve", "importing:openevolve", summary, users_only=True).add_argument
+    flag("folder", metavar="DIR", help="holds evaluator.py and initial_program.*")
+    flag("--program", metavar="FILE", help="if it has another name")
+    flag("--config", metavar="FILE", help="default: config.yaml, or the first config*.yaml")
+    flag("--python", metavar="CMD", help="the interpreter that has the evaluator's packages")
+
+
+def _ultracode(command: Command) -> None:
+    summary = "solve one task from several angles at once"
+    ultracode = command("ultracode", "ultracode:ultracode", summary, study=False, users_only=True)
+    flag = ultracode.add_argument
+    flag("task", metavar="TASK", help="what is to be done, in words; - reads it from stdin")
+    flag("-b", "--breadth", metavar="N", type=int, help="how many solvers, up to 6 (default 3)")
+    flag("-r", "--rounds", metavar="N", type=int, help="critiques of each; 0 skips the critic (default 1)")
+    flag("-m", "--mode", metavar="chat|cowork|code", help="no tools; files; files, shell and gates (default)")
+    flag("--cheap-fanout", action=BooleanOptionalAction, help="give the solvers llm.fast_model")
+    flag("--solver-model", metavar="NAME", action="append", help="the solvers' model (repeatable: in turn)")
+    flag("--synth-model", metavar="NAME", help="the synthesizer's model")
+    flag("--gate", metavar="CMD", action="append", help="must pass (default: the study's, or your tests)")
+    flag("--agent-timeout", metavar="TIME", help="for each agent run (default 20m)")
+    flag("--confine", action="store_true", help="run commands and hosts under bubblewrap")
+
+    chat = command("chat", "chat:chat", "talk to a model; /ultra fans out", study=False, users_only=True)
+    for parser in (ultracode, chat):
+        who = parser.add_mutually_exclusive_group().add_argument
+        who("--model", metavar="PROVIDER:NAME", help="default: llm.model")
+        who("--agent", metavar="SPEC", help="a host such as claude-code, in place of a model")
+
+
+_OPEN = "an experiment made by hand (default: the one whose workspace you are in)"
+
+
+def _manual(command: Command) -> None:
+    flag = command("new", "manual:new", "open an experiment, with a workspace", users_only=True).add_argument
+    flag("-m", "--hypothesis", metavar="TEXT", default="", help="the idea, in one line")
+    flag("--parent", metavar="EXPERIMENT", help="a kept one to build on (default: the strategy's choice)")
+    flag("--from", dest="source", metavar="EXPERIMENT", help="start with this one's edit in the workspace")
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+
+    flag = command("run", "manual:run", "the verdict on a workspace's edits", users_only=True).add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help=_OPEN)
+    flag("-m", "--hypothesis", metavar="TEXT", default="", help="the idea, if it is new or has changed")
+
+    flag = command("discard", "manual:discard", "give up edits unmeasured", users_only=True).add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help=_OPEN)
+    flag("--reason", metavar="TEXT", default="", help="what later agents should know")
+
+    flag = command("prune", "cleanup:prune", "take out a win and all below it", users_only=True).add_argument
+    flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
+    flag("--reason", metavar="TEXT", default="", help="what later agents should know")
+    flag("--exhausted", action="store_true", help="let it stay a win, and only stop building on it")
+    flag = command("restore", "cleanup:restore", "undo a prune", users_only=True).add_argument
+    flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
+
+    command("note", "steering:note", "tell every later agent something").add_argument("text", metavar="TEXT")
+    flag = command("annotate", "steering:note", "add a remark on an experiment to later briefs").add_argument
+    flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
+    flag("text", metavar="TEXT")
+    flag("--task", metavar="ID", help="the task that it is about")
+
+    _gates(commands_of(command("gate", None, "add, list and check gates")))
+    flag = command(
+        "try", "tries:try_files", "in a workspace: gates and one benchmark run", study=False
+    ).add_argument
+    flag("--gates-only", action="store_true", help="leave out the benchmark")
+    summary = "in a workspace: run a command on its files, where they will be measured"
+    flag = command("exec", "tries:execute", summary, study=False).add_argument
+    flag("words", nargs=REMAINDER, metavar="COMMAND", help="words, or one string for the shell")
+
+    flag = command(
+        "gc", "cleanup:collect_garbage", "remove unused workspaces and sandboxes", users_only=True
+    ).add_argument
+    flag("--dry-run", action="store_true", help="only list them")
+    flag("--backend", metavar="SPEC", help="look for our sandboxes there too")
+    flag = command("reset", "cleanup:reset", "start the study afresh", users_only=True).add_argument
+    flag("--yes", action="store_true", help="do not ask")
+    flag("--erase", action="store_true", help="delete what it held, instead of keeping it under another name")
+
+
+def _gates(gate: Command) -> None:
+    flag = gate(
+        "add", "steering:add_gate", "add a gate for all later descendants of an experiment"
+    ).add_argument
+    flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
+    flag("--name", required=True)
+    flag("--command", metavar="CMD", required=True)
+    flag("--phase", metavar="before|after", default="before", help="relative to the benchmark")
+    flag = gate(
+        "list", "steering:list_gates", "the gates that an experiment's children must pass"
+    ).add_argument
+    flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help=EXPERIMENT)
+    flag = gate("check", "manual:check_gate", "run an experiment's gates, and record nothing").add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help="default: the workspace you are in, or the best")
+
+
+def _steering(command: Command) -> None:
+    for order, summary in (
+        ("pause", "start no new experiment until resume"),
+        ("resume", "let a paused run go on"),
+        ("stop", "end the run once its experiments in flight have finished"),
+    ):
+        command(order, "steering:order", summary, users_only=True).set_defaults(order=order)
+    flag = command("abort", "steering:abort", "end one experiment at once", users_only=True).add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help="default: the one whose workspace you are in")
+
+    flag = command("direct", "steering:direct", "send agents an instruction", users_only=True).add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help="only those who work on this one, or below it")
+    flag("text", metavar="TEXT")
+    flag("--wait", action="store_true", help="until it is acknowledged")
+    flag("--timeout", metavar="TIME", default="10m", help="for --wait (default 10m)")
+    command("directives", "steering:list_directives", "each directive: queued, delivered or acknowledged")
+    for parser in (
+        command("ack", "steering:acknowledge", "confirm that a directive was read"),
+        command("withdraw", "steering:withdraw", "take a directive back", users_only=True),
+    ):
+        parser.add_argument("directive", metavar="ID")
+
+    flag = command(
+        "wait", "steering:wait", "until there is a verdict, or something else happens"
+    ).add_argument
+    flag("experiment", nargs="?", metavar="EXPERIMENT", help=EXPERIMENT)
+    conditions = "experiments, run, process=PID or log-growth=PATH (repeatable: the first ends the wait)"
+    flag("--for", dest="until", metavar="WHAT", action="append", default=[], help=conditions)
+    flag("--count", metavar="N", type=int, default=1, help="how many experiments")
+    flag("--quiet", metavar="TIME", default="2m", help="how long a log must not grow (default 2m)")
+    flag("--timeout", metavar="TIME", default="1h", help="then exit with 124 (default 1h)")
+
+    config = commands_of(command("config", "settings:show", "show or change the settings"), required=False)
+    config("get", "settings:show", "one setting").add_argument("key", metavar="KEY")
+    flag = config("set", "settings:change", "change a setting in pevo.toml", users_only=True).add_argument
+    flag("key", metavar="KEY", help="such as search.strategy")
+    flag("value", metavar="VALUE", help="text, or a TOML value such as a list")
+    config("unset", "settings:change", "go back to the default", users_only=True).add_argument(
+        "key", metavar="KEY"
+    )
+
+
+def _services(command: Command) -> None:
+    summary = "run a Prefect server with our deployments and triggers"
+    flag = command("up", "up:up", summary, study=False, users_only=True).add_argument
+    flag("--port", metavar="N", type=int, help="Prefect's port (default: the last one, or 4200)")
+    flag("--nightly", nargs="?", const="on", metavar="CRON|off", help="turn the schedule on (02:00) or off")
+    flag("--dashboard-port", metavar="N", type=int, help="the dashboard's port (default 4300)")
+    summary = "see and steer the search in a browser"
+    flag = command("dashboard", "dashboard:dashboard", summary, users_only=True).add_argument
+    flag("--port", metavar="N", type=int, help="on loopback (default 4300)")
+    flag("--open", action="store_true", help="open it in your browser")
+    command("deployments", "up:print_deployments", "print prefect.yaml, for prefect deploy", study=False)
+
+    summary = "let events name this repository"
+    flag = command("register", "events:register", summary, study=False, users_only=True).add_argument
+    flag("--share-text", action=BooleanOptionalAction, help="whether its events carry prompts and tool input")
+    flag("--remove", action="store_true", help="unregister it")
+    flag = command(
+        "request", "events:request", "ask for a run through an event", users_only=True
+    ).add_argument
+    flag("--experiments", metavar="N", type=int, help="fewer than the study's count")
+    command("conversations", "events:list_conversations", "the host conversations here", study=False)
+    flag = command("hook", "events:hook", "take one event of a host on stdin", study=False).add_argument
+    flag("host", metavar="HOST", help="its name")
+    _providers(commands_of(command("provider", None, "save, list and try backends as Prefect blocks")))
+
+
+def _providers(provider: Command) -> None:
+    flag = provider("add", "providers:add", "save a block", study=False, users_only=True).add_argument
+    flag("kind", metavar="KIND", help="ssh, manual, modal, e2b, daytona, aws, azure, pool, ray or dask")
+    flag("name", metavar="NAME")
+    flag(
+        "settings",
+        nargs="*",
+        metavar="KEY=VALUE",
+        help="repeat a key for a list; a secret is env:NAME or file:PATH",
+    )
+    flag("--force", action="store_true", help="replace one of that name")
+    provider("list", "providers:list_saved", "the saved ones", study=False, users_only=True)
+    summary = "start a sandbox, send it HEAD, run a command and destroy it"
+    flag = provider("check", "providers:check", summary, study=False, users_only=True).add_argument
+    flag("spec", metavar="SPEC", help="as for pevo optimize --backend")
+
+
+_HOSTS = "claude-code, codex, cursor, hermes, openclaw, opencode or pi"
+
+
+def _hosts(command: Command) -> None:
+    install, update, uninstall, doctor = (
+        command(name, f"hosts:{name}", summary, study=False, users_only=True)
+        for name, summary in (
+            ("install", "add our skills, roles and hooks to a coding agent"),
+            ("update", "bring what was installed up to this version"),
+            ("uninstall", "take them out, and leave its settings as they were"),
+            ("doctor", "prove that a host's hooks deliver, or name the fix"),
+        )
+    )
+    for parser in (install, uninstall):
+        parser.add_argument("host", metavar="HOST", help=_HOSTS)
+        parser.add_argument("--user", action="store_true", help="for all your projects, not this one")
+    for parser in (update, doctor):
+        parser.add_argument("host", nargs="?", metavar="HOST", help="default: each that has pevo installed")
+        parser.add_argument("--user", action="store_true", help="leave out what this project has")
+    for parser in (install, update, uninstall):
+        parser.add_argument("--force", action="store_true", help="also files of ours that you have edited")
+    install.add_argument("--trust", action="store_true", help="have Codex trust our hooks, and this project")
+    doctor.add_argument("--live", action="store_true", help="run the host for one turn, on your login")

@@ -1,0 +1,152 @@
+"""Commands that read a study or one of its experiments."""
+
+import json
+import os
+import random
+import sys
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from prefect_evo.cli.common import among_agents, emit, open_study
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
+from prefect_evo.core.report.format import describe
+from prefect_evo.core.report.summary import full_view, overview, public_view, summarize
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.text import format_number, listing, one_line, plain
+from prefect_evo.hooks.secrets import mask
+
+
+def status(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        summary = (summarize if arguments.json else overview)(study)
+    emit(arguments, summary, describe(summary))
+
+
+def tree(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        best = study.best().id
+        nodes = [*map(public_view, [*study.all(Experiment, parent=None), *study.experiments()])]
+    emit(arguments, nodes, _drawn(nodes, best))
+
+
+def frontier(arguments: Namespace) -> None:
+    from prefect_evo.core.config.load import load_config
+    from prefect_evo.core.search.strategies import candidates, odds
+
+    with open_study(arguments) as study:
+        search = load_config(study.repo.root, study.name, {"strategy": arguments.strategy}).search
+        ranked = sorted(candidates(study), key=lambda candidate: -candidate.merit)
+        chances = odds(ranked, search)
+        rows = [{**public_view(study.get(one.id)), "chance": chances.get(one.id, 0.0)} for one in ranked]
+    lines = [f"{row['chance']:4.0%}  {_row(row)}" for row in rows]
+    emit(arguments, rows, [f"The chance of being extended next, by {search.strategy}:", *lines])
+
+
+def scratchpad(arguments: Namespace) -> None:
+    from prefect_evo.core.config.load import load_config
+    from prefect_evo.core.search.brief import write_brief
+
+    with open_study(arguments) as study:
+        config, best = load_config(study.repo.root, study.name), study.best()
+        rng = random.Random(study.last_number())
+        brief = write_brief(study, config, best, None, rng)
+    emit(arguments, {"parent": best.id, "brief": brief}, [brief.rstrip()])
+
+
+def _row(node: dict[str, Any]) -> str:
+    why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 80)})"
+    return f"{node['id']}  {node['status']}  {format_number(node['score'])}  {one_line(node['hypothesis'], 80)}{why}"
+
+
+def _drawn(nodes: list[dict[str, Any]], best: str) -> Iterator[str]:
+    children = defaultdict(list)
+    for node in nodes:
+        children[node["parent"]].append(node)
+    pending = [(root, "", "") for root in reversed(children[None])]
+    while pending:
+        node, branch, indent = pending.pop()
+        yield f"{branch}{_row(node)}{'  <- best' if node['id'] == best else ''}"
+        for place, child in enumerate(reversed(children[node["id"]])):
+            pending.append((child, indent + ("├ " if place else "└ "), indent + ("│ " if place else "  ")))
+
+
+def show(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        experiment = study.find(arguments.experiment or "best")
+        view = full_view(study, experiment, holdout=_wants_holdout(arguments))
+        view["traces"] = read_traces(study, experiment)
+    emit(arguments, view, _described(view))
+
+
+def diff(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        new = study.find(arguments.other or arguments.experiment or "best")
+        if arguments.other:
+            old = study.find(arguments.experiment)
+        else:
+            old = study.get(new.parent) if arguments.experiment and new.parent else study.path_to(new)[0]
+        patch = patch_between(study, old, new, "--binary")
+    if arguments.json or sys.stdout.isatty():
+        text = patch.decode(errors="replace")
+        emit(arguments, {"from": old.id, "to": new.id, "diff": text}, [plain(text).rstrip("\n")])
+    else:  # Byte for byte, so that git apply takes it.
+        sys.stdout.buffer.write(os.fsencode(mask(os.fsdecode(patch))))
+
+
+def logs(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        texts = logs_of(study, study.find(arguments.experiment or "best"), holdout=_wants_holdout(arguments))
+    emit(arguments, texts, [f"==> {name} <==\n{text}" for name, text in texts.items()] or ["It has no logs."])
+
+
+def traces(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        experiment = study.find(arguments.experiment or "best")
+        found = read_traces(study, experiment)
+    if arguments.task is None:
+        lines = [
+            f"{task}: {one_line(json.dumps(trace, ensure_ascii=False))}" for task, trace in found.items()
+        ]
+        emit(arguments, found, lines or [f"The benchmark wrote no traces for {experiment.id}."])
+    elif trace := found.get(arguments.task):
+        emit(arguments, trace, [json.dumps(trace, indent=2, ensure_ascii=False)])
+    else:
+        fix = (
+            f"name one of {listing(found, 20)}." if found else "have the benchmark write to $EVO_TRACES_DIR."
+        )
+        raise PevoError(f"{experiment.id} has no trace of task {one_line(arguments.task, 60)!r}.", fix)
+
+
+def _wants_holdout(arguments: Namespace) -> bool:
+    if arguments.holdout and among_agents():
+        raise PevoError("The held-out check is not shown inside a workspace.", "leave out --holdout.")
+    return bool(arguments.holdout)
+
+
+def _described(view: dict[str, Any]) -> Iterator[str]:
+    yield f"{view['id']}: {view['status']}"
+    for name in ("hypothesis", "reason", "parent", "commit", "agent"):
+        if view[name]:
+            yield f"{name.title()}: {view[name]}"
+    yield f"Score: {format_number(view['score'])}"
+    if "holdout" in view:
+        yield f"Held-out score: {format_number(view['holdout'])}"
+    for name in ("metrics", "tasks"):
+        if view[name]:
+            figures = (f"{key} {format_number(score)}" for key, score in view[name].items())
+            yield f"{name.title()}: {listing(figures, 20)}"
+    yield from (f"Caveat: {caveat}" for caveat in view["caveats"])
+    for gate in view["gates"]:
+        yield f"Gate {gate['name']}, attempt {gate['attempt']}: {gate['problem'] or 'passed'}"
+    runs: dict[str, list[str]] = {}
+    for run in view["measurements"]:
+        runs.setdefault(f"{run['purpose']} of {run['subject']}", []).append(
+            run["error"] or format_number(run["score"])
+        )
+    yield from (f"Runs, {kind}: {', '.join(scores)}" for kind, scores in runs.items())
+    yield from (f"Annotation: {note['text']}" for note in view["annotations"])
+    if view["detail"]:
+        yield f"The end of the output:\n{view['detail']}"

@@ -1,0 +1,96 @@
+"""`pevo try` and `pevo exec`: an agent's own runs, on the backend that will measure its work."""
+
+import contextlib
+import shlex
+import sys
+import tempfile
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from prefect_evo.cli.common import emit, remark
+from prefect_evo.cli.flows import prefect_for
+from prefect_evo.core.backends import open_executor
+from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.load import load_config
+from prefect_evo.core.discovery.proposal import try_proposal
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.evaluation.pipeline import COMMAND_LOG
+from prefect_evo.core.execution.executor import Executor, LocalExecutor
+from prefect_evo.core.execution.tries import TryContext, TryRequest, TryResult, run_try
+from prefect_evo.core.execution.try_server import ask_try_server
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.text import fenced
+
+
+def try_files(arguments: Namespace) -> int:
+    answer = _run("try", TryRequest(benchmark=not arguments.gates_only))
+    passed = not answer.code
+    emit(
+        arguments,
+        {"passed": passed, "report": answer.report},
+        [answer.report if passed else fenced(answer.report)],
+    )
+    return answer.code
+
+
+def execute(arguments: Namespace) -> int:
+    words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
+    if not words or arguments.json:
+        raise PevoError(
+            "pevo exec takes a command, and prints its output as it is.", "for example: pevo exec nvidia-smi"
+        )
+    answer = _run("exec", TryRequest(command=shlex.join(words) if words[1:] else words[0]))
+    if answer.report:
+        remark(answer.report)
+    return answer.code
+
+
+def _run(name: str, asked: TryRequest) -> TryResult:
+    if not (found := TryContext.around(Path.cwd())):
+        raise PevoError(
+            f"pevo {name} works only inside an agent's workspace.", "in your checkout, use pevo check."
+        )
+    context, workspace = found
+    request, manual = context.request, workspace.folder.name.startswith("hand-")
+    if context.relayed and not manual:
+        return ask_try_server(workspace, asked, _following)
+    with supervised(), contextlib.ExitStack() as stack:
+        if not request.parent and asked.command is None:
+            return try_proposal(workspace, asked)
+        repo = request.spec.repo
+        executor: Executor = LocalExecutor()
+        if manual and (repo.root / FILE_NAME).exists():  # It may be on another branch.
+            config = load_config(repo.root, request.spec.config.name)
+            stack.enter_context(prefect_for(config.search.backend))
+            executor = stack.enter_context(open_executor(repo, config))
+        logs = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=workspace.scratch)))
+        with _following(logs):
+            return run_try(executor, request, workspace, asked, logs)
+
+
+@contextlib.contextmanager
+def _following(logs: Path) -> Iterator[None]:
+    """Print the command's output as it grows."""
+    done, shown = threading.Event(), 0
+
+    def show() -> None:
+        nonlocal shown
+        with contextlib.suppress(FileNotFoundError, BrokenPipeError), (logs / COMMAND_LOG).open("rb") as log:
+            log.seek(shown)
+            shown += sys.stdout.buffer.write(log.read())
+            sys.stdout.flush()
+
+    def follow() -> None:
+        while not done.wait(0.2):
+            show()
+
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        yield
+    finally:
+        done.set()
+        follower.join()
+        show()

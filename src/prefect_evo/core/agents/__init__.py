@@ -1,0 +1,1 @@
+"""Agents, which edit a workspace or answer a question."""

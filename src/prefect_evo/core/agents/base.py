@@ -1,0 +1,147 @@
+"""What an agent is, and what it is handed for one edit."""
+
+import contextlib
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from prefect_evo.core.agents.question import Question, Spender
+from prefect_evo.core.config.schema import Effort, StudyConfig
+from prefect_evo.core.errors import AgentFailure, PevoError
+from prefect_evo.core.execution.tries import TryRequest, TryResult
+from prefect_evo.core.git import Repo
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.registry import AGENTS
+from prefect_evo.core.scope import Scope
+from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.text import one_line
+from prefect_evo.core.workspace.local import Workspace
+
+BudgetKind = Literal["tokens", "dollars"]
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    """The role and the tools for a task in words, which no benchmark judges."""
+
+    role: str
+    categories: frozenset[str]
+    effort: Effort | None
+
+
+@dataclass(frozen=True)
+class TuningHistory:
+    """What the tuner may know of a study."""
+
+    objective: Objective
+    parent: Experiment
+    origin: Callable[[], Experiment]
+    """The last step on the parent's path that was not the tuner's."""
+    tried: Callable[[], list[Experiment]]
+    rng: random.Random
+    reserve: Callable[[dict[str, Any]], object]
+    """Records the chosen values, so that parallel experiments choose others."""
+
+
+@dataclass(kw_only=True)
+class EditRequest:
+    """One edit for an agent to make: the folder, the brief, and the ways to report back."""
+
+    workspace: Workspace
+    brief: str
+    objective: str
+    scope: Scope
+    timeout: float
+    log: Path
+    spend: Spender
+    """Records tokens and dollars. The dollars are None if the price is unknown."""
+    run_try: Callable[[TryRequest], TryResult]
+    """Runs the gates, and on request the benchmark, on the files as they are."""
+    variables: dict[str, str] = field(default_factory=dict)
+    label: str = ""
+    """Goes into the workspace's receipt once the edit is finished."""
+    task: TaskOptions | None = None
+    history: TuningHistory | None = None
+    may_spend: Callable[[], bool] = lambda: True
+    should_give_way: Callable[[], bool] = lambda: False
+    """Whether to stop waiting for the end of a usage limit."""
+    on_hypothesis: Callable[[str], object] = lambda hypothesis: None
+    hypothesis: str = ""
+    answer: str = ""
+    """The agent's closing words."""
+
+    @property
+    def folder(self) -> Path:
+        """The files to edit."""
+        return self.workspace.path
+
+    def announce(self, hypothesis: str) -> None:
+        """Say what is being tried, so that parallel experiments try something else. Only the first call counts."""
+        if not self.hypothesis and (said := one_line(hypothesis, 500)):
+            self.hypothesis = said
+            self.on_hypothesis(said)
+
+
+class Agent(ABC):
+    """Whatever edits a workspace."""
+
+    reads_brief: ClassVar[bool] = True
+    """If not, it gets no directive, set-up or repair."""
+    can_answer: ClassVar[bool] = False
+    """Whether it implements `ask`, and so can be the verifier, the ideator or a part of ultracode."""
+
+    @classmethod
+    def from_spec(cls, name: str, argument: str) -> Self:
+        """Build it from `NAME` or `NAME:ARGUMENT`. Raises a `ValueError` or `TypeError` for a bad argument."""
+        return cls(*filter(None, [argument]))
+
+    @property
+    def label(self) -> str:
+        """The name under which its experiments are stored."""
+        return type(self).__name__
+
+    @abstractmethod
+    def edit(self, request: EditRequest) -> None:
+        """Change the files in `request.folder`, and announce the hypothesis as early as it is known.
+
+        Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
+        """
+
+    def ask(self, question: Question) -> str:
+        """Answer a question, and change nothing. Raises an `AgentFailure` if there is no answer."""
+        raise AgentFailure(f"{self.label} can only edit")
+
+    def prepare(self) -> None:  # noqa: B027 - optional.
+        """Raise a `PevoError` if it cannot work on this machine. It is called before anything is measured."""
+
+    def check_code(self, repo: Repo, commit: str, scope: Scope) -> None:  # noqa: B027 - optional.
+        """Raise a `PevoError` if it has nothing to work on in this commit."""
+
+    def knows(self, kind: BudgetKind) -> bool:
+        """Whether it reports all that it spends, so that a budget can be kept."""
+        return False
+
+
+def agent_from(spec: str) -> Agent:
+    if not isinstance(agent := AGENTS.create(spec), Agent):
+        raise AGENTS.unknown(spec)
+    return agent
+
+
+def can_answer(spec: str) -> bool:
+    """Whether a spec names an agent that can play a role."""
+    with contextlib.suppress(PevoError):  # A bad name is refused when the agent is built.
+        return bool(getattr(AGENTS.class_of(spec), "can_answer", False))
+    return False
+
+
+def role_spec(config: StudyConfig) -> str | None:
+    """The spec of whoever plays the roles: `llm.model`, or else the first agent that can."""
+    return config.llm.agent or next(filter(can_answer, config.agents), None)
+
+
+def verifier_spec(config: StudyConfig) -> str | None:
+    return role_spec(config) if config.llm.verifier else None

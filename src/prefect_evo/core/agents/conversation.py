@@ -1,0 +1,152 @@
+"""One conversation with a model: metered after each request, retried, timed, and stopped with the run."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydantic_ai
+from pydantic_ai import (
+    Agent,
+    CancellationToken,
+    ModelSettings,
+    RunUsage,
+    Tool,
+    ToolFailed,
+    UsageLimits,
+    exceptions,
+)
+from pydantic_ai.capabilities import RetryOnModelErrors
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
+from pydantic_ai.models import Model
+
+from prefect_evo.core.agents.file_tools import Refused
+from prefect_evo.core.config.schema import Effort
+from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
+from prefect_evo.core.process.capture import TAIL_BYTES
+from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.text import one_line, tail
+from prefect_evo.hooks.secrets import mask
+
+pydantic_ai.BANNER_ENABLED = False  # With the banner goes its check for updates over the network.
+
+_FATAL = {
+    exceptions.ModelAuthenticationError: "set a valid key, in the environment or the block.",
+    exceptions.ModelQuotaExceededError: "add credit or raise the quota at the provider.",
+    exceptions.ModelNotFoundError: "correct the model's name, or the server's address.",
+}
+
+
+class RequestRejected(AgentFailure):
+    """The server will not take a request of this shape."""
+
+    @property
+    def for_its_tools(self) -> bool:
+        return any(word in self.reason.lower() for word in ("tool", "function"))
+
+
+@dataclass
+class ModelConversation:
+    connect: Callable[[], Model]
+    log: Path
+    timeout: float
+    spend: Callable[[int, float | None], None]
+    may_go_on: Callable[[], bool] = lambda: True
+    max_requests: int = 50
+    history: Sequence[tuple[str, str]] = ()
+    effort: Effort | None = None
+
+    def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
+        """The model's closing words; none if a budget or the request limit came first."""
+        token = CancellationToken()
+        try:
+            with current_supervisor().on_stop(token.cancel):
+                return mask(
+                    asyncio.run(
+                        self._converse(mask(request), instructions and mask(instructions), tools, token)
+                    )
+                )
+        except exceptions.UsageLimitExceeded:
+            return ""
+        except exceptions.RunTimedOut:
+            raise AgentFailure(f"the model timed out after {self.timeout:g} s") from None
+        except exceptions.RunCancelled:
+            raise Interrupted from None
+        except exceptions.AgentRunError as error:
+            said = one_line(mask(str(error)), 400)
+            for kind, fix in _FATAL.items():
+                if isinstance(error, kind):
+                    raise PevoError(f"The model's provider refused the request: {said}", fix) from None
+            rejected = isinstance(error, exceptions.ModelRequestRejectedError)
+            raise (RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
+
+    async def _converse(
+        self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
+    ) -> str:
+        retries = RetryOnModelErrors[None](max_attempts=7, max_delay=120)
+        agent = Agent(
+            self.connect(), instructions=instructions, tools=tools, retries=3, capabilities=[retries]
+        )
+        limits = UsageLimits(request_limit=self.max_requests)
+        metered = RunUsage()
+        earlier: list[ModelMessage] = []
+        for asked, answered in self.history:
+            earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
+        thinking = (
+            ModelSettings(thinking="xhigh" if self.effort == "max" else self.effort) if self.effort else None
+        )
+        async with (
+            agent,
+            agent.iter(
+                request,
+                message_history=earlier,
+                model_settings=thinking,
+                usage_limits=limits,
+                cancellation_token=token,
+                timeout=self.timeout,
+            ) as run,
+        ):
+            try:
+                async for node in run:
+                    metered = self._meter(run.usage, metered)
+                    if Agent.is_model_request_node(node) and metered.requests and not self.may_go_on():
+                        break
+            finally:
+                self._meter(run.usage, metered)
+                self._write_transcript(run.all_messages()[len(earlier) :])
+        return run.result.output if run.result else ""
+
+    def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:
+        if tokens := usage.total_tokens - metered.total_tokens:
+            self.spend(tokens, None if usage.cost is None else float(usage.cost - (metered.cost or 0)))
+        return usage + RunUsage()
+
+    def _write_transcript(self, messages: list[ModelMessage]) -> None:
+        entries = [
+            f"--- {'model' if isinstance(message, ModelResponse) else 'pevo'}: {part.part_kind} "
+            f"{getattr(part, 'tool_name', '')}\n{getattr(part, 'content', None) or getattr(part, 'args', '')}"
+            for message in messages
+            for part in message.parts
+        ]
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8") as file:
+            file.write(tail(mask("\n".join(entries)), TAIL_BYTES) + "\n")
+
+
+class Tools:
+    def __init__(self, actions: Iterable[Callable[..., Any]]) -> None:
+        self.calls = 0
+        self.offered = [self._guard(action) for action in actions]
+
+    def _guard(self, action: Callable[..., Any]) -> Tool[None]:
+        @functools.wraps(action)
+        def guarded(*args: Any, **kwargs: Any) -> str:
+            self.calls += 1
+            try:
+                return mask(str(action(*args, **kwargs)))
+            except (Refused, OSError, ValueError) as problem:
+                raise ToolFailed(mask(str(problem))) from None
+
+        return Tool(guarded, takes_ctx=False, sequential=True)

@@ -1,0 +1,138 @@
+"""The host agent: a coding agent's own program, which edits a workspace or answers a question."""
+
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest
+from prefect_evo.core.agents.plain import idea_in
+from prefect_evo.core.agents.question import Question, as_data, transcript
+from prefect_evo.core.errors import AgentFailure, UsageLimit
+from prefect_evo.core.hosts import HOSTS, host_named
+from prefect_evo.core.hosts.base import Access, Call, Host, HostReport
+from prefect_evo.core.hosts.session import keep_earlier, require_installed, run_host
+from prefect_evo.core.process.command import Finished, run_command
+from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.progress import progress
+from prefect_evo.core.project import cache_dir
+from prefect_evo.core.prompts import prompt
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.environment import inherited
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.hooks.secrets import mask
+
+
+@dataclass
+class HostAgent(Agent):
+    host: str
+    model: str | None = None
+    shell: bool = False
+    can_answer = True
+
+    @classmethod
+    def from_spec(cls, name: str, argument: str) -> Self:
+        return cls(host_named(name).name, argument or None)
+
+    @property
+    def label(self) -> str:
+        return f"{self.host}:{self.model}" if self.model else self.host
+
+    def knows(self, kind: BudgetKind) -> bool:
+        return kind in HOSTS[self.host].meters
+
+    def prepare(self) -> None:
+        require_installed(HOSTS[self.host])
+
+    def edit(self, request: EditRequest) -> None:
+        shell = self.shell or request.workspace.spec.config.search.agent_shell
+        if request.task:
+            shell = "shell" in request.task.categories
+        edit_with_host(HOSTS[self.host], self.model, request, shell=shell)
+
+    def ask(self, question: Question) -> str:
+        if not HOSTS[self.host].executable():
+            raise AgentFailure(f"`{HOSTS[self.host].program}` is not on PATH")
+        return ask_host(HOSTS[self.host], self.model, question)
+
+
+_IDEA = re.compile(r"^\W*idea\W*:\W*(\S.*)", re.I | re.M)
+
+
+def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell: bool) -> None:
+    workspace = request.workspace
+    text = prompt("editor-host", brief=request.brief)
+
+    def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
+        log, variables = keep_earlier(request.log), {**env, **request.variables}
+        return workspace.run(argv, log, env=variables, for_agent=True, own=host.own_folders(), **options)
+
+    def on_words(words: str) -> None:
+        if idea := _IDEA.search(words):
+            request.announce(idea[1])
+
+    def once() -> HostReport:
+        scratch, writable = emptied(workspace.scratch / "host"), (workspace.scratch, cache_dir() / "locks")
+        access: Access = "shell" if shell else "edit"
+        call = Call(text, access, model, request.timeout, scratch, writable, workspace.spec.config.confine)
+        return run_host(host, call, run, request.spend, on_words)
+
+    report = wait_for_usage_limit(once, request.should_give_way)
+    request.announce(idea_in(report.words))
+    request.answer = report.words
+    if report.denied and not workspace.git("ls-files", "--modified", "--others", "--exclude-standard"):
+        raise AgentFailure(
+            f"{host.title} changed nothing, and was denied {listing(dict.fromkeys(report.denied))}; "
+            "search.agent_shell = true gives it a shell"
+        )
+
+
+def ask_host(host: Host, model: str | None, question: Question) -> str:
+    """In an empty folder, so that nothing which an agent wrote is among its instructions."""
+
+    def once() -> HostReport:
+        with tempfile.TemporaryDirectory(prefix="pevo-") as scratch:
+            folder = emptied(Path(scratch, "role"))
+
+            def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
+                here = dict.fromkeys(("PWD", "PEVO_WORKTREE"), os.fspath(folder))
+                variables = {**inherited(for_agent=True), **here, **env}
+                return run_command(argv, cwd=folder, env=variables, log=keep_earlier(question.log), **options)
+
+            earlier = [as_data({"So far": transcript(question.history)})] if question.history else []
+            text = mask("\n".join([question.role, *earlier, question.request]))
+            return run_host(
+                host, Call(text, "none", model, question.timeout, Path(scratch)), run, question.spend
+            )
+
+    return wait_for_usage_limit(once, question.give_up).words
+
+
+T = TypeVar("T")
+
+FIRST_PAUSE, LONGEST_PAUSE = 60, 15 * 60
+"""Between tries, where a host does not say when its limit ends."""
+LONGEST_WAIT = 24 * 3600
+
+
+def wait_for_usage_limit(act: Callable[[], T], give_up: Callable[[], bool]) -> T:
+    """Raises the `UsageLimit` once `give_up` says so, or if it would last past a day."""
+    supervisor, deadline, pause = current_supervisor(), time.time() + LONGEST_WAIT, FIRST_PAUSE
+    while True:
+        try:
+            return act()
+        except UsageLimit as limit:
+            until = limit.ends(pause)
+            if until > deadline or give_up():
+                raise
+            progress.warning(f"{limit} Trying again at {time.strftime('%H:%M', time.localtime(until))}.")
+            while time.time() < until:  # By the wall clock, which runs on while a laptop sleeps.
+                supervisor.stopped.wait(0.3)
+                supervisor.raise_if_stopped()
+                if give_up():
+                    raise
+            pause = min(2 * pause, LONGEST_PAUSE)

@@ -1,1 +1,0 @@
-"""The user's hand on a study: orders to a run, directives to agents, pruning, waiting and tidying."""

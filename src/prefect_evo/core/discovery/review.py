@@ -1,0 +1,132 @@
+"""Turning a proposal down, or not: by `pevo check`, then by the benchmark reviewer."""
+
+import contextlib
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.core.agents.base import Agent
+from prefect_evo.core.agents.plain import excerpts
+from prefect_evo.core.agents.question import Question, as_data, rulings
+from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.load import load_config
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.config.write import write_study
+from prefect_evo.core.discovery.discovery import Discovery
+from prefect_evo.core.discovery.proposal import proposed_settings
+from prefect_evo.core.errors import AgentFailure, Failure, PevoError
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
+from prefect_evo.core.execution.executor import LocalExecutor
+from prefect_evo.core.git import SYMLINK
+from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.prompts import prompt
+from prefect_evo.core.search.baseline import evaluate_base
+from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.text import format_number, listing, one_line
+from prefect_evo.core.workspace.base import BaseWorkspace
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.local import Workspace
+from prefect_evo.hooks.secrets import mask_json
+
+_ROOM = 60_000
+"""How much of the new files the reviewer reads."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    commit: str
+    config: StudyConfig
+    files: list[str]
+    editable: list[str]
+    evaluation: Evaluation
+
+    def view(self) -> dict[str, Any]:
+        model = self.evaluation.calibration.benchmark
+        return {
+            **self.config.model_dump(include={"objective", "benchmark", "goal", "holdout", "setup", "link"}),
+            "gates": [gate.command for gate in self.config.gates],
+            **{"commit": self.commit, "files": self.files, "editable": self.editable[:100]},
+            **{"score": self.evaluation.score, "noisy": model.noisy, "spread": model.spread},
+        }
+
+
+class _ScratchExecutor(LocalExecutor):
+    """Evaluates in one folder, and so leaves no trace of a study."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+
+    def lease(self, request: EvaluationRequest) -> AbstractContextManager[BaseWorkspace]:
+        return contextlib.nullcontext(Workspace(request.spec, emptied(self._folder)))
+
+
+def check_proposal(discovery: Discovery, round_: int) -> Checked:
+    """Raises a `Failure`. What would be only a warning for the user's own benchmark counts as one."""
+    repo, tree = discovery.repo, discovery.workspace.snapshot().tree
+    changes = repo.changes(discovery.base, discovery.commit(tree))
+    for change in changes:
+        if refusal := discovery.scope.refusal(change.path) or (
+            change.new_mode == SYMLINK and "is a symbolic link"
+        ):
+            raise Failure(Outcome.BAD_EDIT, f"{change.path} {refusal}")
+    files = [change.path for change in changes]
+    if FILE_NAME not in files:
+        raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME} that git would commit")
+    commit, config = _completed(discovery, tree, files)
+    try:
+        epoch = resolve_epoch(repo, config, tip=commit)
+        evaluation = evaluate_base(
+            epoch,
+            _ScratchExecutor(discovery.folder / "measure-000"),
+            "baseline",
+            discovery.log(round_, "check"),
+        )
+    except PevoError as error:
+        reason, _, output = error.cause.partition("\n")
+        raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {reason}", output) from None
+    if warnings := evaluation.calibration.warnings:
+        raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
+    return Checked(commit, config, files, epoch.scope.editable_files, evaluation)
+
+
+def _completed(discovery: Discovery, tree: str, files: list[str]) -> tuple[str, StudyConfig]:
+    """Add the user's choices, and protect the new files, so that the check breaks only real code."""
+    workspace = Workspace(discovery.workspace.spec, emptied(discovery.folder / "settings"))
+    workspace.materialize(discovery.commit(tree), discovery.logs)
+    proposed = proposed_settings(workspace.path)
+    values = discovery.settings.model_dump(include={"confine", "search", "llm"}, exclude_defaults=True)
+    if mask_json(values) != values:  # The agent's command holds a secret.
+        del values["search"]
+    values["protect"] = list(
+        dict.fromkeys([*proposed.protect, *(path for path in files if path != FILE_NAME)])
+    )
+    values["objective"] = proposed.objective or discovery.goal
+    write_study(workspace.path, proposed.name, {key: value for key, value in values.items() if value})
+    return discovery.commit(workspace.snapshot().tree), load_config(workspace.path)
+
+
+def review_proposal(discovery: Discovery, round_: int, checked: Checked, reviewer: Agent) -> None:
+    """Raises a `Failure`, or an `AgentFailure` if there was no ruling. Unread is not passed."""
+    repo, evaluation = discovery.repo, checked.evaluation
+    model, seconds = evaluation.calibration.benchmark, evaluation.measurements[0].seconds
+    files = excerpts(repo, checked.commit, checked.files, f"{FILE_NAME} {checked.config.benchmark}", _ROOM)
+    sections = {
+        "The user's goal": discovery.goal,
+        "The proposed files": files,
+        "The code that agents may edit": excerpts(repo, checked.commit, checked.editable, files),
+        "Editable": listing(checked.editable, 30),
+        "Measured": f"The score is {format_number(evaluation.score)}, give or take {format_number(model.spread)}, "
+        f"and the held-out score {format_number(evaluation.figures()['holdout'])}. A run takes {seconds:.2g} s.",
+    }
+    limits = discovery.log(round_, "reviewer.log"), discovery.settings.search.agent_timeout, discovery.spend
+    said = rulings(reviewer.ask(Question(prompt("benchmark-reviewer"), as_data(sections), *limits)))
+    if not said:
+        raise AgentFailure("the benchmark reviewer answered with neither PASS nor REJECT")
+    for passed, why in said:
+        if not passed:
+            raise Failure(
+                Outcome.VETOED,
+                f"the benchmark reviewer rejected it: {one_line(why, 1000) or 'no reason given'}",
+            )

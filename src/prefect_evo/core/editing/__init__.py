@@ -1,1 +1,0 @@
-"""Changing a workspace's files on an agent's behalf."""

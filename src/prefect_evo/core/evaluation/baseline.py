@@ -1,0 +1,192 @@
+"""The stages of a baseline: calibrating its noise, and checking that the benchmark measures the workspace."""
+
+import contextlib
+from dataclasses import replace
+
+from prefect_evo.core.config.schema import WALL_TIME
+from prefect_evo.core.errors import Failure, PevoError
+from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
+from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.stages import REFERENCE
+from prefect_evo.core.evaluation.statistics import CALIBRATION_RUNS, spread_of
+from prefect_evo.core.evaluation.values import HOLDOUT, Revision, Sample, ScoreModel, StageResult
+from prefect_evo.core.git import ABSENT
+from prefect_evo.core.objective import same
+from prefect_evo.core.progress import progress
+from prefect_evo.core.scope import Scope
+from prefect_evo.core.text import format_number, listing
+from prefect_evo.core.workspace.spec import is_manifest
+
+EQUAL_RUNS = 3
+"""This many equal scores in a row count as deterministic, until one differs."""
+_COMPILED = (
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
+    *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
+)
+_INTERPRETED = (
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".jsx",
+    ".rb",
+    ".php",
+    ".pl",
+    ".lua",
+    ".sh",
+    ".r",
+    ".jl",
+    ".sql",
+)
+_GARBAGE = b") this file was broken on purpose by pevo check (\n"
+_OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
+
+
+def fresh_setup(context: StageContext) -> StageResult:
+    """Have set-up run again, since it is not yet known which files it depends on."""
+    context.workspace.forget_setup()
+    return StageResult()
+
+
+def calibrate(context: StageContext) -> StageResult:
+    """Repeat the benchmark and the held-out check, to learn whether their scores are deterministic or noisy."""
+    calibration, revision = context.calibration, context.request.candidate
+    calibration.tests = {gate.name: gate.tests for gate in context.log.gates if gate.tests}
+    calibration.scoreless_gates = [
+        one.name for one in context.request.gates if one.name not in context.log.gate_scores
+    ]
+    model, first = (
+        calibration.benchmark,
+        [one for result in context.evaluation.results for one in result.samples],
+    )
+    samples, held = _calibrated(context, "baseline", model, first), None
+    score = Sample.mean(samples).score
+    context.machine.remember(REFERENCE, revision, score)
+    if context.config.holdout:
+        calibration.holdout = ScoreModel()
+        held = Sample.mean(_calibrated(context, HOLDOUT, calibration.holdout, [])).score
+        context.machine.remember(HOLDOUT, revision, held)
+    noise = f"noisy: one run varies by about {model.spread:.3g}" if model.noisy else "deterministic"
+    progress.info(f"The baseline scores {format_number(score)}, read from {model.source}. It is {noise}.")
+    return StageResult(samples=samples, normalized_score=score, spread=model.spread, holdout=held)
+
+
+def check(context: StageContext) -> StageResult:
+    """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
+    config = context.config
+    context.calibration.warnings = ["It was not checked that the benchmark measures the workspace."]
+    if config.setup or config.check:
+        scope = Scope(context.request.spec.repo, context.request.commits[0], config)
+        if config.setup:
+            _learn_what_is_built(context, scope)
+        if config.check:
+            progress.info("Checking that the benchmark and the gates notice broken code.")
+            context.calibration.warnings = _check_sensitivity(context, scope)
+    return StageResult()
+
+
+def _calibrated(
+    context: StageContext, purpose: str, model: ScoreModel, samples: list[Sample]
+) -> list[Sample]:
+    config = context.config
+    model.noisy = config.noise == "noisy" or (config.noise == "auto" and config.metric == WALL_TIME)
+    most = 1 if config.noise == "deterministic" else max(2, config.max_repeats or CALIBRATION_RUNS)
+    while len(samples) < min(most, CALIBRATION_RUNS if model.noisy else EQUAL_RUNS):
+        samples.append(context.candidate.sample(purpose, model, alone=most > 1))
+        model.noisy = model.noisy or not same(samples[-1].score, samples[0].score)
+    if model.noisy:
+        model.spread = spread_of([sample.score for sample in samples])
+    return samples if model.noisy else samples[:1]
+
+
+def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
+    """Return warnings, or raise a `PevoError` if no edit could move the score."""
+    files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
+    named = sorted(path for path in scope.named if scope.refusal(path))
+    protected = f" Protected, because a command names them: {listing(named)}." if named else ""
+    widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
+    if not files:
+        raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
+    code = [path for path in files if path.lower().endswith(_COMPILED + _INTERPRETED)]
+    # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
+    damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
+    damages += [(files, _GARBAGE), (files, None)]
+    for paths, content in damages:
+        commit = _damaged(context, paths, content)
+        if _benchmark_notices(context, commit):
+            break
+    else:
+        raise PevoError(
+            f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it "
+            "does not measure the workspace. It may run an installed copy or your own checkout, or the code "
+            f"that it runs is out of scope.{protected}",
+            "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
+            f"holds your package; list what `setup` builds from in setup_inputs; or {widen}. " + _OVERRIDE,
+        )
+    warnings = []
+    if code and paths != code:
+        warnings.append(
+            f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
+            "If it should run that code, it is running another copy: see python_path in the docs."
+        )
+    if not context.request.gates:
+        warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
+    elif not _gates_notice(context, commit):
+        warnings.append(
+            "No gate noticed when the files in scope were broken, so none guards their correctness."
+        )
+    return warnings
+
+
+def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
+    """Make inputs of set-up the sources whose damage shows only after a new one, so no stale build is scored."""
+    workspace = context.workspace
+    for suffixes in (_COMPILED, _INTERPRETED):
+        if paths := [
+            one for one in scope.editable_files if one.lower().endswith(suffixes) and not is_manifest(one)
+        ]:
+            spec, commit = workspace.spec, _damaged(context, paths, _GARBAGE)
+            if not _benchmark_notices(context, commit):
+                workspace.spec = replace(spec, built=spec.built + suffixes)
+                if not _benchmark_notices(context, commit):
+                    workspace.spec = spec
+            with contextlib.suppress(Failure):
+                _runner_for(context, context.request.commits[0])
+    context.calibration.built = workspace.spec.built
+
+
+def _runner_for(context: StageContext, commit: str) -> CommandRunner:
+    """A runner for another commit in the baseline's workspace. Its runs are not recorded."""
+    request = context.request.but(logs=context.request.logs / "check")
+    context.workspace.materialize(commit, request.logs)
+    return CommandRunner(request, Revision(id="broken", commit=commit), context.workspace, RunLog())
+
+
+def _benchmark_notices(context: StageContext, commit: str) -> bool:
+    model, baseline = context.calibration.benchmark, context.evaluation.score
+    assert baseline is not None
+    try:
+        runner = _runner_for(context, commit)
+        scores = (runner.sample("check", model).score for _ in range(3 if model.noisy else 1))
+        return all(abs(score - baseline) > 6 * model.spread and not same(score, baseline) for score in scores)
+    except Failure:
+        return True
+
+
+def _gates_notice(context: StageContext, commit: str) -> bool:
+    try:
+        runner = _runner_for(context, commit)
+        for phase in ("before", "after"):
+            runner.run_gates(phase, context.calibration.tests)
+    except Failure:
+        return True
+    return False
+
+
+def _damaged(context: StageContext, paths: list[str], content: bytes | None) -> str:
+    """A commit in which these files hold `content`, or are gone."""
+    repo, base = context.request.spec.repo, context.request.commits[0]
+    blob = repo.blob(content or b"")
+    modes = repo.files(base) if content else dict.fromkeys(paths, ABSENT)
+    tree = repo.with_entries(base, {path: (modes[path], blob) for path in paths})
+    return repo.commit(tree, base, "Break the code in scope")

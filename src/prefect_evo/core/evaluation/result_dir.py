@@ -1,0 +1,138 @@
+"""The files through which a benchmark may report: its result, its traces and its artifacts."""
+
+import contextlib
+import json
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.core.scores.read import RESULT_FILE, NoScore
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.hooks.secrets import mask_json
+
+LARGEST_RESULT = 16 * 1024 * 1024
+LARGEST_TRACE = 1024 * 1024
+MOST_EVIDENCE = 64 * 1024 * 1024
+"""The most that is kept of one experiment's traces, and again of its artifacts."""
+
+
+class _Watcher:
+    """One inotify instance for the whole process: Linux allows few, and closing one takes milliseconds."""
+
+    def __init__(self) -> None:
+        from inotify_simple import INotify
+
+        self._inotify, self._lock = INotify(), threading.Lock()
+        self._events: dict[int, list[Any]] = {}
+
+    @contextlib.contextmanager
+    def events_in(self, folder: Path, mask: int) -> Iterator[list[Any]]:
+        """Yield a list that holds the folder's events once the block has ended."""
+        with self._lock:
+            events = self._events[watch := self._inotify.add_watch(folder, mask)] = []
+        try:
+            yield events
+        finally:
+            with self._lock:
+                with contextlib.suppress(OSError):  # The folder is gone, and the watch with it.
+                    self._inotify.rm_watch(watch)
+                for event in self._inotify.read(timeout=0):
+                    self._events.get(event.wd, []).append(event)
+                del self._events[watch]
+
+
+_watcher = cache(_Watcher)
+
+
+class ResultDir:
+    """The folder into which one run of a benchmark may write."""
+
+    def __init__(self, folder: Path) -> None:
+        emptied(folder)
+        self._result = folder / "result.json"
+        self._traces = emptied(folder / "traces")
+        self._checkpoints = emptied(folder / "checkpoints")
+        self._publications = 0
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {
+            "EVO_RESULT_PATH": str(self._result),
+            "EVO_TRACES_DIR": str(self._traces),
+            "EVO_CHECKPOINT_DIR": str(self._checkpoints),
+        }
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Count how often the result is published: written and closed, or renamed into place."""
+        if sys.platform != "linux":
+            yield
+            return
+        from inotify_simple import flags
+
+        with _watcher().events_in(
+            self._result.parent, flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
+        ) as events:
+            yield
+        written = False
+        for event in events:
+            if event.name == self._result.name:
+                self._publications += bool(
+                    event.mask & flags.MOVED_TO or (written and event.mask & flags.CLOSE_WRITE)
+                )
+                written = bool(event.mask & flags.MODIFY)
+
+    @property
+    def published_twice(self) -> bool:
+        return self._publications > 1 or self._result.with_name("result.json.error").exists()
+
+    def result(self) -> bytes | None:
+        if not self._result.exists():
+            return None
+        if not self._result.is_file() or self._result.stat().st_size > LARGEST_RESULT:
+            raise NoScore(f"{RESULT_FILE} is not a plain file of at most 16 MB")
+        return self._result.read_bytes()
+
+    def traces(self) -> dict[str, dict[str, Any]]:
+        return read_traces_in(self._traces)
+
+
+def read_traces_in(folder: Path) -> dict[str, dict[str, Any]]:
+    """Each readable trace by its task's id, secrets masked."""
+    found, room = {}, MOST_EVIDENCE
+    for path in sorted(folder.glob("task_*.json")):
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > min(LARGEST_TRACE, room):
+            continue
+        room -= path.stat().st_size
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
+                found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
+    return found
+
+
+def artifact_names(declared: Any) -> list[str]:
+    """The files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
+    entries = (
+        declared.values() if isinstance(declared, dict) else declared if isinstance(declared, list) else ()
+    )
+    return [str(one.get("path", one.get("uri")) if isinstance(one, dict) else one) for one in entries]
+
+
+def keep_artifacts(names: list[str], tree: Path, target: Path) -> None:
+    room = MOST_EVIDENCE - sum(path.stat().st_size for path in target.rglob("*"))
+    for name in names:
+        with contextlib.suppress(OSError, ValueError):
+            source = (tree / name).resolve()
+            copy = target / source.relative_to(tree)
+            if source.is_file() and (room := room - source.stat().st_size) >= 0:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+
+
+def write_traces(traces: dict[str, dict[str, Any]], logs: Path) -> None:
+    if traces:
+        (logs / "traces.json").write_text(json.dumps(traces), encoding="utf-8")

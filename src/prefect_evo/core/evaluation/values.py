@@ -1,0 +1,229 @@
+"""The values of an evaluation: the request that goes in, and the results that come out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import mean
+from typing import Any, NamedTuple, Self
+
+from pydantic import BaseModel
+
+from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.errors import Failure
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.core.study.records import Experiment, FinalComparison, GateResult, Measurement
+from prefect_evo.core.workspace.base import Purpose
+from prefect_evo.core.workspace.spec import StudySpec
+
+HOLDOUT = "holdout"
+"""The purpose of a held-out run, and the folder of its logs."""
+
+
+class ScoreModel(BaseModel):
+    """How a benchmark's score is read, and how much it varies."""
+
+    shape: ScoreShape | None = None
+    """None until the benchmark has run once."""
+    noisy: bool = False
+    spread: float = 0.0
+    """The standard deviation of one run."""
+
+    @property
+    def source(self) -> str:
+        return self.shape.source if self.shape else ""
+
+
+class Calibration(BaseModel):
+    """What the baseline taught us. It is stored with the epoch."""
+
+    benchmark: ScoreModel = ScoreModel()
+    holdout: ScoreModel | None = None
+    tests: dict[str, int] = {}
+    """How many tests each gate passed on the baseline."""
+    scoreless_gates: list[str] = []
+    """The gates that printed nothing like a score on the baseline."""
+    built: tuple[str, ...] = ()
+    """As in `StudySpec`."""
+    warnings: list[str] = []
+    multi_machine: bool = False
+    """Whether a stored score may be from another machine than the one that is measuring."""
+
+
+class Revision(BaseModel, frozen=True):
+    """One version of the code, with the figures that are stored for it."""
+
+    id: str
+    commit: str | None = None
+    """None for the files of a workspace as they are, committed or not."""
+    score: float | None = None
+    normalized_score: float | None = None
+    spread: float = 0.0
+    tasks: dict[str, float] = {}
+    holdout: float | None = None
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Revision":
+        return cls.model_validate(experiment, from_attributes=True)
+
+
+class Resources(BaseModel, frozen=True):
+    """What an evaluation needs of the machine that runs it."""
+
+    purpose: Purpose = "measure"
+    """An agent's own runs never share a workspace, or a paid sandbox, with measuring."""
+    lanes: int = 1
+    """How many timings may run on the machine at once, each with a `PEVO_LANE` of its own."""
+
+
+class EvaluationRequest(BaseModel, frozen=True):
+    """All that an evaluation needs, as plain data that can travel as JSON."""
+
+    spec: StudySpec
+    stages: tuple[str, ...]
+    candidate: Revision
+    parent: Revision | None = None
+    gates: tuple[Gate, ...] = ()
+    calibration: Calibration = Calibration()
+    resources: Resources = Resources()
+    logs: Path
+    attempt: int = 1
+    seed: str = ""
+    resume_key: str = ""
+    """The same after a restart, if a sandbox may still be at work on this request."""
+    command: str = ""
+    """For the stage `command`."""
+    whole_gain: float = 0.0
+    """For the stage `no-loss`: the gain of the change from which a part was left out."""
+
+    @classmethod
+    def of(cls, spec: StudySpec, stages: Sequence[str], candidate: Revision, logs: Path, **more: Any) -> Self:
+        """A request with the study's own gates and lanes, unless `more` has others."""
+        usual = {"gates": spec.config.gates, "resources": Resources(lanes=spec.config.lanes)}
+        return cls(spec=spec, stages=tuple(stages), candidate=candidate, logs=logs, **(usual | more))
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def commits(self) -> list[str]:
+        """The commits that must reach the machine, the parent's first."""
+        return [one.commit for one in (self.parent, self.candidate) if one and one.commit]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run of a benchmark: its score, its other metrics and its tasks, in the baseline's units."""
+
+    score: float
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tasks: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def mean(cls, samples: Sequence["Sample"]) -> "Sample":
+        tables = [one.metrics for one in samples], [one.tasks for one in samples]
+        return cls(mean(one.score for one in samples), *map(_means, tables))
+
+
+def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: mean(table[name] for table in tables if name in table) for name in names}
+
+
+class Pair(NamedTuple):
+    """One run of a candidate and one of its parent, made side by side."""
+
+    candidate: Sample
+    parent: Sample
+
+
+@dataclass(frozen=True)
+class StageResult:
+    """What one stage found. Any outcome but `PASSED` and `BETTER` ends the evaluation."""
+
+    outcome: Outcome = Outcome.PASSED
+    reason: str = ""
+    detail: str = ""
+    """The end of the output that explains a failure."""
+    caveats: Sequence[str] = ()
+    """What a win carries if it is kept."""
+    repairable: bool = False
+    fix: str = ""
+    samples: Sequence[Sample] = ()
+    """Runs of the candidate. Its score is their mean, unless a later stage has others."""
+    pairs: Sequence[Pair] = ()
+    normalized_score: float | None = None
+    spread: float | None = None
+    holdout: float | None = None
+    final: FinalComparison | None = None
+    exit_code: int = 0
+
+    @classmethod
+    def of(cls, failure: Failure) -> "StageResult":
+        return cls(
+            failure.outcome, failure.reason, failure.detail, repairable=failure.repairable, fix=failure.fix
+        )
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in (Outcome.PASSED, Outcome.BETTER)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The results of the stages that ran, with every command's run and the calibration as it is now."""
+
+    results: Sequence[StageResult]
+    calibration: Calibration
+    measurements: Sequence[Measurement] = ()
+    gates: Sequence[GateResult] = ()
+
+    @property
+    def verdict(self) -> StageResult:
+        """The result of the last stage that decided anything."""
+        return next(
+            (one for one in reversed(self.results) if one.outcome is not Outcome.PASSED), StageResult()
+        )
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.verdict.outcome
+
+    @property
+    def reason(self) -> str:
+        return self.verdict.reason
+
+    @property
+    def caveats(self) -> list[str]:
+        return [caveat for result in self.results for caveat in result.caveats]
+
+    @property
+    def score(self) -> float | None:
+        """The candidate's score. A candidate that crashed or tampered has none."""
+        untrusted = self.outcome.is_failure and self.outcome.status is not Status.REJECTED
+        samples = None if untrusted or self.outcome is Outcome.TAMPERED else self._latest("samples")
+        return mean(one.score for one in samples) if samples else None
+
+    @property
+    def final(self) -> FinalComparison | None:
+        return self.results[-1].final
+
+    def figures(self) -> dict[str, Any]:
+        """The fields that go into the experiment's record."""
+        average = Sample.mean(self._latest("samples") or [Sample(0)])
+        return {
+            "score": self.score,
+            "normalized_score": self._latest("normalized_score") if self.verdict.passed else None,
+            "spread": self._latest("spread") or 0.0,
+            "metrics": average.metrics,
+            "tasks": average.tasks,
+            "holdout": self._latest("holdout"),
+            "caveats": self.caveats,
+        }
+
+    def with_result(self, result: StageResult) -> "Evaluation":
+        return replace(self, results=[*self.results, result])
+
+    def _latest(self, name: str) -> Any:
+        values = (getattr(result, name) for result in reversed(self.results))
+        return next((value for value in values if value not in (None, ())), None)

@@ -1,0 +1,1 @@
+"""Executors, which run evaluations on this machine or on others."""

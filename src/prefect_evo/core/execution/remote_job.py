@@ -1,0 +1,113 @@
+"""An evaluation as a value, for a node of a cluster that has pevo installed and shares no disk with us."""
+
+import io
+import os
+import tarfile
+import tempfile
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+from prefect_evo.core.errors import MachineLost, PevoError, WorkspaceLost
+from prefect_evo.core.evaluation.pipeline import Driver
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
+from prefect_evo.core.execution import transfer
+from prefect_evo.core.execution.executor import LocalExecutor
+from prefect_evo.core.git import Repo, object_format, run_git
+from prefect_evo.core.process.locks import first_free
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.project import cache_dir, owner_of
+from prefect_evo.core.workspace.environment import received_env
+from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.links import Link
+
+
+@lru_cache(maxsize=8)
+def _executor_for(run: str) -> LocalExecutor:
+    """One for each run, which remembers the scores that this node has measured for it."""
+    return LocalExecutor()
+
+
+@dataclass
+class RemoteResult:
+    evaluation: Evaluation | None = None
+    error: PevoError | None = None
+    logs: dict[str, bytes] = field(default_factory=dict)
+    """With neither an evaluation nor an error, the node lacks the anchor or the data."""
+
+
+class RemoteJob:
+    """A request as JSON, with the commits and data that it needs. It holds no code."""
+
+    def __init__(self, request: EvaluationRequest, run: str, anchor: str, *, whole: bool) -> None:
+        """Unless it is `whole`, it counts on the node having the `anchor` commit and the data already."""
+        repo, archives = request.spec.repo, transfer.data_archives(request.spec, anchor)
+        self._request, self._run, self._anchor = request.model_dump_json(), run, anchor
+        self._owner = owner_of(repo)
+        self._env = {name: os.environ[name] for name in request.spec.config.pass_env if name in os.environ}
+        self._taken = [path.relative_to(request.logs).as_posix() for path in request.logs.rglob("*.log")]
+        self._archives = [(archive.name, archive.digest) for archive in archives]
+        self._bundles = {anchor: transfer.bundle(repo, anchor, None)} if whole else {}
+        self._bundles |= {one: transfer.bundle(repo, one, anchor) for one in request.commits if one != anchor}
+        self._tag = transfer.nearest_tag(repo, anchor) if whole else ""
+        self._data = {}
+        for archive in archives if whole else ():
+            archive.pack(buffer := io.BytesIO())
+            self._data[archive.digest] = buffer.getvalue()
+
+    def run(self, driver: Driver) -> RemoteResult:
+        """Evaluate the request here, on the node."""
+        folder, request = (
+            cache_dir() / "nodes" / self._owner,
+            EvaluationRequest.model_validate_json(self._request),
+        )
+        with supervised(), tempfile.TemporaryDirectory() as scratch:
+            with first_free([folder / "lock"]):
+                repo = self._unload(folder)
+            if not repo:
+                return RemoteResult()
+            links = tuple(
+                replace(Link.to(folder / digest, "data"), name=name) for name, digest in self._archives
+            )
+            logs, result = Path(scratch, "logs"), RemoteResult()
+            transfer.write_files(
+                dict.fromkeys(self._taken, b""), emptied(logs)
+            )  # So that no name is used twice.
+            request = request.but(spec=replace(request.spec, repo=repo, links=links), logs=logs)
+            token = received_env.set(self._env)
+            try:
+                result.evaluation = _executor_for(self._run).evaluate(request, driver)
+            except PevoError as error:
+                result.error = error
+            except (OSError, WorkspaceLost) as error:
+                result.error = MachineLost(f"A node's disk failed: {error}.")
+            finally:
+                received_env.reset(token)
+            written = {
+                one.relative_to(logs).as_posix(): one.read_bytes() for one in logs.rglob("*") if one.is_file()
+            }
+            result.logs = {name: data for name, data in written.items() if data or name not in self._taken}
+            return result
+
+    def _unload(self, folder: Path) -> Repo | None:
+        repo = Repo(folder / "repo", folder / "repo/.git")
+        if not repo.git_dir.exists():
+            run_git("init", "-q", f"--object-format={object_format(self._anchor)}", "repo", cwd=folder)
+        for digest, data in self._data.items():
+            if not (folder / digest).exists():
+                with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+                    archive.extractall(emptied(folder / "arriving"), filter="tar")
+                (folder / "arriving").rename(folder / digest)
+        has_anchor = self._anchor in self._bundles or repo.resolve(f"refs/pevo/{self._anchor}")
+        if not (has_anchor and all((folder / digest).exists() for _, digest in self._archives)):
+            return None
+        for commit, data in self._bundles.items():
+            if not repo.resolve(f"refs/pevo/{commit}"):
+                (folder / "bundle").write_bytes(data)
+                repo.git("bundle", "unbundle", str(folder / "bundle"))
+                with (repo.git_dir / "shallow").open("a") as shallow:
+                    print(commit, file=shallow)
+                repo.pin(commit, commit)
+        if self._tag:
+            repo.git("update-ref", f"refs/tags/{self._tag}", self._anchor)
+        return repo

@@ -1,1 +1,0 @@
-"""Experiments by hand. They need no Prefect server, and may run beside a flow."""

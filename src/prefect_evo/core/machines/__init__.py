@@ -1,1 +1,0 @@
-"""Where measuring happens. Work is a function of a machine, so the same code runs on all of them."""

@@ -1,0 +1,1 @@
+"""Experiments that a person, or their own coding agent, makes by hand."""

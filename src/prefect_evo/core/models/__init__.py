@@ -1,1 +1,0 @@
-"""Talking to language models, through pydantic-ai. It is slow to import, so it is imported on use."""

@@ -1,0 +1,65 @@
+"""The objective: what "better" means in a study."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+def same(first: float, second: float) -> bool:
+    """Whether two scores are equal, but for the rounding that another order of additions brings."""
+    return math.isclose(first, second, rel_tol=1e-13)
+
+
+class Limit(NamedTuple):
+    """A bound on a secondary metric, as in `memory <= 512`."""
+
+    text: str
+    metric: str
+    is_upper: bool
+    bound: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Limit":
+        number = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+        if not (match := re.fullmatch(rf"([^<>=]+?)\s*([<>])=\s*({number})", text)):
+            raise ValueError(f'"{text}" is not a limit such as "memory <= 512" or "recall >= 0.9"')
+        return cls(text, match[1].lower(), match[2] == "<", float(match[3]))
+
+    def allows(self, value: float) -> bool:
+        return value <= self.bound if self.is_upper else value >= self.bound
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The direction of the score, the metric that is the score, and the limits on other metrics."""
+
+    goal: str
+    metric: str | None = None
+    limits: tuple[Limit, ...] = ()
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Objective":
+        return cls(
+            settings["goal"], settings.get("metric"), tuple(map(Limit.parse, settings.get("limits", ())))
+        )
+
+    @property
+    def maximize(self) -> bool:
+        return self.goal == "max"
+
+    @property
+    def direction(self) -> str:
+        return "higher" if self.maximize else "lower"
+
+    def merit(self, score: float) -> float:
+        """The score, signed so that more is better."""
+        return score if self.maximize else -score
+
+    def gain(self, score: float, over: float) -> float:
+        """How much better `score` is. A loss is negative."""
+        return self.merit(score - over)
+
+    def is_worse(self, score: float, than: float) -> bool:
+        return self.gain(score, than) < 0 and not same(score, than)

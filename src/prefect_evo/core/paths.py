@@ -1,0 +1,100 @@
+"""Paths in a repository: patterns that match them, and the files that a shell command names."""
+
+import contextlib
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Container, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Match as .gitignore does, except that a plain path means that file or folder from the root."""
+    patterns = list(patterns)
+    literal = set(patterns)
+    spec = GitIgnoreSpec.from_lines(pattern for pattern in patterns if re.search(r"[*?\[]", pattern))
+    return lambda path: "." in literal or within(path, literal) or spec.match_file(path)
+
+
+def gitignore_matcher(lines: str) -> Callable[[str], bool]:
+    """Match built-in patterns in any letter case, since some file systems ignore it."""
+    spec = GitIgnoreSpec.from_lines(lines.lower().split())
+    return lambda path: spec.match_file(path.lower())
+
+
+def within(path: str, roots: set[str]) -> bool:
+    """Whether a path is one of `roots` or lies under one."""
+    path = path.rstrip("/")
+    while path and path not in roots:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+def folder_of(path: str) -> str:
+    return str(PurePosixPath(path).parent)
+
+
+_SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".lua"}
+_READ_BY = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile"),
+    "cargo": ("Cargo.toml",),
+    "mvn": ("pom.xml",),
+    "gradle": ("build.gradle", "build.gradle.kts"),
+    "./gradlew": ("build.gradle", "build.gradle.kts"),
+    "rake": ("Rakefile",),
+}
+
+
+def words(command: str) -> list[str]:
+    """Both readings of a command: as the shell quotes it, and cut up inside quotes and options."""
+    command = command.replace("{worktree}", ".")
+    found = re.findall(r"""[^\s;&|()<>'"`=,:]+""", command)
+    with contextlib.suppress(ValueError):
+        found += shlex.split(command)
+    return found
+
+
+def modules(command: str) -> list[str]:
+    """What it runs with `python -m`."""
+    return re.findall(r"(?:^|\s)-m\s*([A-Za-z_][\w.]*)", command)
+
+
+def named_files(command: str, files: Container[str]) -> set[str]:
+    folders = [".", *re.findall(r"""(?:\bcd|\s-C)\s+["']?([^;&|"']+?)["']?(?=\s*(?:[;&|]|$)|\s)""", command)]
+    folders += [
+        folder for folder in re.findall(r"""\bcd\s+["']([^"']+)["']""", command) if folder not in folders
+    ]
+    paths = {
+        posixpath.normpath(posixpath.join(folder.replace("{worktree}", "."), name))
+        for folder in folders
+        for name in _candidates(command)
+    }
+    return {path for path in paths if path in files}
+
+
+def named_by_any(commands: Iterable[str], files: Container[str]) -> set[str]:
+    return {path for command in commands for path in named_files(command, files)}
+
+
+def is_script(path: str) -> bool:
+    return posixpath.splitext(path)[1].lower() in _SCRIPTS
+
+
+def outside_scripts(command: str, root: Path) -> list[Path]:
+    """The scripts that it names outside the repository."""
+    paths = {Path(word).expanduser() for word in words(command) if word.startswith(("/", "~/"))}
+    scripts = (path for path in paths if is_script(path.name) and not path.is_relative_to(root))
+    return sorted(path for path in scripts if path.is_file())
+
+
+def _candidates(command: str) -> Iterator[str]:
+    for word in words(command):
+        yield re.sub(r"^\$\{?(PWD|P?EVO_WORKTREE)\}?/", "", word)
+        yield from _READ_BY.get(word, ())
+    for module in modules(command):
+        for root in ("", "src/"):
+            stem = root + module.replace(".", "/")
+            yield from (f"{stem}.py", f"{stem}/__main__.py")

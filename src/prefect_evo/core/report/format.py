@@ -1,0 +1,94 @@
+"""A summary in sentences. It says no more than was measured."""
+
+from typing import Any
+
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.text import count, fenced, format_number, one_line, tail
+
+
+def describe(summary: dict[str, Any]) -> list[str]:
+    run, best, baseline = summary["run"], summary["best"], summary["baseline"]
+    lines = [": ".join(filter(None, [f"Study {summary['study']}", one_line(summary["objective"] or "")]))]
+    if baseline:
+        direction = Objective(summary["goal"]).direction
+        lines.append(
+            f"Baseline: {format_number(baseline['score'])} ({direction} is better; epoch {summary['epoch']})"
+        )
+        if best["parent"]:
+            lines += [
+                f"Best: {best['id']} at {format_number(best['score'])}: {one_line(best['hypothesis'])}",
+                gain_line(summary["headline"], noisy=summary["noise"]["noisy"]),
+            ]
+        else:
+            lines.append("Best: the baseline. No change has proved better.")
+        if summary["noise"]["noisy"]:
+            lines.append(_noise(summary["noise"], baseline["score"]))
+    else:
+        lines.append(
+            "There is no baseline yet." + ("" if summary["running"] else " Start with pevo optimize.")
+        )
+    if counts := summary["counts"]:
+        listed = ", ".join(f"{number} {status}" for status, number in counts.items())
+        lines.append(f"Experiments: {sum(counts.values())} ({listed})")
+    if summary["spent"]["tokens"]:
+        lines.append(f"Spent: {cost(summary['spent'])}")
+    if len(summary["agents"]) > 1:
+        lines += [
+            f"Agent {one_line(one['agent'], 60)}: {count(one['wins'], 'win')} in "
+            f"{count(one['experiments'], 'experiment')}; {cost(one) if one['tokens'] else 'no known cost'}"
+            for one in summary["agents"]
+        ]
+    lines += [f"Caveat: {caveat}" for caveat in summary["caveats"]]
+    if summary["paused"]:
+        lines.append("A run is paused. pevo resume lets it go on.")
+    elif run:
+        lines.append("A run is under way." if summary["running"] else f"Stopped: {run['stop_reason']}")
+    return lines
+
+
+def cost(spent: dict[str, Any]) -> str:
+    price = "at an unknown price" if spent["dollars"] is None else f"for ${spent['dollars']:.4f}"
+    return f"{count(spent['tokens'], 'token')} {price}"
+
+
+def gain_line(headline: dict[str, Any] | None, *, noisy: bool) -> str:
+    if not headline:
+        return "Gain: not yet compared with the baseline. That happens at the end of a run."
+    scale = abs(headline["baseline_score"])
+
+    def amount(value: float) -> str:
+        return f"{format_number(float(f'{100 * value / scale:.3g}'))}%" if scale else format_number(value)
+
+    before, after = format_number(headline["baseline_score"]), format_number(headline["score"])
+    text = f"Gain: {amount(headline['gain'])}, from {before} to {after}"
+    if headline["low"] is not None:
+        text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
+        text += f", over {headline['pairs']} fresh pairs of runs)"
+        return text if headline["low"] > 0 else f"{text}. This does not confirm a gain."
+    if not headline["pairs"]:
+        return f"{text} (single runs, not repeated)"
+    if noisy:
+        return f"{text} (one pair of runs, so no interval)"
+    return f"{text} (the same on fresh runs)"
+
+
+def _noise(noise: dict[str, Any], baseline: float) -> str:
+    share = f" ({100 * noise['resolution'] / abs(baseline):.2g}%)" if baseline else ""
+    return (
+        f"Noise: one run varies by about {noise['spread']:.2g}, "
+        f"so the benchmark cannot resolve gains under about {noise['resolution']:.2g}{share}."
+    )
+
+
+def verdict_line(experiment: dict[str, Any]) -> str:
+    idea = one_line(experiment["hypothesis"], 100) or "(no hypothesis)"
+    score = format_number(experiment["score"])
+    return f"{experiment['id']}  {experiment['status']:<9}  {score}  {idea}: {one_line(experiment['reason'])}"
+
+
+def verdict_message(experiment: dict[str, Any], *, by_hand: bool = True) -> str:
+    """For the agent that made it. What programs wrote is fenced as data."""
+    then = "build on it" if experiment["status"] == "kept" else "replace it"
+    facts = f"{verdict_line(experiment)}\n{tail(experiment['detail'], 1500)}".strip()
+    advice = f"\nFurther edits in its workspace {then}, as a new experiment." if by_hand else ""
+    return f"The verdict on {experiment['id']}: {experiment['status']}.\n{fenced(facts)}{advice}"

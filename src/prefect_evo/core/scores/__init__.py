@@ -1,0 +1,1 @@
+"""Reading scores from a benchmark's output."""

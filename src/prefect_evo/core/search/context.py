@@ -1,0 +1,96 @@
+"""What the experiments of one run share."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from prefect_evo.core.agents.question import Spender
+from prefect_evo.core.config.schema import Gate, StudyConfig
+from prefect_evo.core.evaluation.pipeline import EXPERIMENT
+from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision
+from prefect_evo.core.execution.executor import Executor, LocalExecutor
+from prefect_evo.core.scope import Scope
+from prefect_evo.core.search.epochs import EpochSpec
+from prefect_evo.core.search.stopping import budget_spent
+from prefect_evo.core.study.records import Experiment, NodeGate, UsageRecord
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.workspace.spec import StudySpec
+
+
+def gates_below(study: Study, config: StudyConfig, parent: Experiment) -> list[Gate]:
+    """The study's gates, then those added at `parent` and above it. One on a baseline outlasts its epoch."""
+    if not (added := study.all(NodeGate)):
+        return config.gates
+    above = {step.id for step in (*study.path_to(parent), *study.all(Experiment, parent=None))}
+    inherited = (gate for gate in added if gate.experiment in above)
+    return [*config.gates, *(Gate.model_validate(gate, from_attributes=True) for gate in inherited)]
+
+
+def resume_key(experiment: Experiment) -> str:
+    return f"{experiment.id} {experiment.attempt} {experiment.commit}"
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """The study, its settings and the executor. When a run is steered, later experiments get a new context."""
+
+    study: Study
+    epoch: EpochSpec
+    seed: int
+    run: int | None = None
+    """The run's number. Manual work has none."""
+    executor: Executor = field(default_factory=LocalExecutor)
+
+    @property
+    def spec(self) -> StudySpec:
+        return self.epoch.spec
+
+    @property
+    def config(self) -> StudyConfig:
+        return self.epoch.spec.config
+
+    def with_spec(self, **changes: Any) -> Self:
+        return replace(self, epoch=replace(self.epoch, spec=replace(self.spec, **changes)))
+
+    def seed_for(self, *labels: object) -> str:
+        """A seed that depends on the run's seed and the labels alone, not on what ran first."""
+        return repr((self.seed, *labels))
+
+    def rng(self, *labels: object) -> random.Random:
+        return random.Random(self.seed_for(*labels))
+
+    def gates(self, parent: Experiment) -> list[Gate]:
+        return gates_below(self.study, self.config, parent)
+
+    def scope(self, parent: Experiment) -> Scope:
+        if (gates := self.gates(parent)) == self.config.gates:
+            return self.epoch.scope
+        return Scope(self.study.repo, self.epoch.base, self.config, gates)
+
+    def request(
+        self, candidate: Experiment, parent: Experiment | None = None, stages: Sequence[str] = EXPERIMENT
+    ) -> EvaluationRequest:
+        """The request that evaluates an experiment against its parent, or against another."""
+        parent = parent or self.study.get(candidate.parent)
+        calibration = Calibration.model_validate(self.study.epoch().calibration)
+        calibration.multi_machine |= self.executor.remote
+        return EvaluationRequest.of(
+            self.spec,
+            stages,
+            Revision.of(candidate),
+            self.study.evidence_dir(candidate.id, candidate.attempt),
+            parent=Revision.of(parent),
+            gates=self.gates(parent),
+            calibration=calibration,
+            attempt=candidate.attempt,
+            seed=self.seed_for(candidate.id, candidate.attempt, parent.id),
+            resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
+        )
+
+    def spender(self, purpose: str) -> Spender:
+        """A function that records usage. `purpose` is an experiment's id, or a role that serves them all."""
+        return lambda tokens, dollars: self.study.add(UsageRecord(self.run or 0, purpose, tokens, dollars))
+
+    def may_spend(self) -> bool:
+        return not budget_spent(self.study, self.config.search, self.run)

@@ -1,0 +1,102 @@
+"""An agent's edit in an experiment: where it starts, what the agent is handed, and how it becomes a commit."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from prefect_evo.core.agents.base import EditRequest, TuningHistory
+from prefect_evo.core.errors import AgentFailure, Failure
+from prefect_evo.core.evaluation.pipeline import TRY
+from prefect_evo.core.execution.tries import TryContext, run_try
+from prefect_evo.core.execution.try_server import serving_tries
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.progress import progress
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.verdict import conclude, fail
+from prefect_evo.core.study.records import Experiment, ExperimentPhase, Merge
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.local import Workspace
+
+
+def edit_label(experiment: Experiment) -> str:
+    """A name for one attempt that is unique even among repositories that stood at the same path."""
+    return f"{experiment.id} {experiment.attempt} {experiment.created_at}"
+
+
+def starting_commit(study: Study, experiment: Experiment) -> str:
+    """The commit that the agent starts from: a failed attempt, a merge's conflicts, or the parent's."""
+    merge = study.last(Merge, experiment=experiment.id)
+    return experiment.commit or (merge and merge.start) or study.get(experiment.parent).sha
+
+
+def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool) -> None:
+    """Put a commit into an agent's workspace. A set-up that fails is left out: it may be what needs repair."""
+    try:
+        workspace.materialize(commit, logs, setup=setup)
+    except Failure:
+        workspace.materialize(commit, logs, setup=False)
+
+
+@contextlib.contextmanager
+def editing(
+    context: RunContext, experiment: Experiment, brief: str, workspace: Workspace
+) -> Iterator[EditRequest]:
+    """Yield the request for an agent. While the block lasts, its `pevo try` and `pevo exec` work."""
+    study, parent, remote = context.study, context.study.get(experiment.parent), context.executor.remote
+    trying = context.request(experiment, parent, TRY)
+    trying.logs.mkdir(parents=True, exist_ok=True)
+    TryContext(request=trying, relayed=remote).save(workspace)
+    run = partial(run_try, context.executor, trying, workspace)
+    history = TuningHistory(
+        Objective(context.config.goal),
+        parent,
+        origin=lambda: [step for step in study.path_to(parent) if not step.constants][-1],
+        tried=study.tuned,
+        rng=context.rng("tune", experiment.id),
+        reserve=lambda values: study.update(experiment, constants=values),
+    )
+    with serving_tries(workspace, run) if remote else contextlib.nullcontext():
+        yield EditRequest(
+            workspace=workspace,
+            brief=brief,
+            objective=context.config.aim,
+            scope=context.scope(parent),
+            timeout=context.config.search.agent_timeout,
+            log=trying.logs / "agent.log",
+            spend=context.spender(experiment.id),
+            run_try=lambda asked: run(asked, workspace.scratch / "try"),
+            variables={"PEVO_EXPERIMENT": experiment.id, "PEVO_ATTEMPT": str(experiment.attempt)},
+            label=edit_label(experiment),
+            history=history,
+            may_spend=context.may_spend,
+            on_hypothesis=lambda said: study.update(experiment, hypothesis=said),
+            hypothesis=experiment.hypothesis,
+        )
+
+
+def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
+    """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
+    snapshot = workspace.snapshot()
+    if snapshot.left_out:
+        progress.info(f"{experiment.id}  leaves out as build output: {listing(snapshot.left_out)}")
+    experiment = study.attach_commit(study.get(experiment.id), snapshot.tree)
+    if snapshot.in_submodules:
+        raise Failure(
+            Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"
+        )
+    return experiment
+
+
+def after_edit(study: Study, before: Experiment, failure: Failure | None) -> Experiment:
+    """The experiment once its agent has ended. After a fruitless repair, the first attempt and its verdict stand."""
+    edited = study.get(before.id)
+    if before.phase is ExperimentPhase.REPAIRING and before.outcome:
+        unchanged = edited.tree in (before.tree, study.get(before.parent).tree)
+        if unchanged or isinstance(failure, AgentFailure):
+            study.repo.pin(f"{study.name}/{before.id}", before.sha)
+            first = {"commit": before.commit, "tree": before.tree, "score": before.score}
+            return conclude(study, before, before.outcome, before.reason, **first)
+    return fail(study, edited, failure) if failure else edited

@@ -1,0 +1,114 @@
+"""The planner, which decides what the next experiment is. The search's own moves come before an agent's idea."""
+
+from prefect_evo.core.agents.markers import find_constants
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.progress import progress
+from prefect_evo.core.search.agents import RunAgents
+from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.stopping import StopRules
+from prefect_evo.core.study.records import Experiment, Kind, Merge
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import one_line
+
+CONFLICT_SPACING = 4
+"""Wins that conflict are often two ways to one gain, so at most one experiment in this many goes to them."""
+_NEAREST_WINS, _RECENT_STEPS = 20, 12
+
+
+class ExperimentPlanner:
+    """Creates a run's experiments. Only the loop's own thread uses it."""
+
+    def __init__(self, agents: RunAgents, rules: StopRules) -> None:
+        self._agents, self._rules = agents, rules
+        self._conflicting: set[str] = set()
+        self._contained: set[str] = set()
+        """The wins whose merge would change nothing."""
+        self._marks_constants: dict[str, bool] = {}
+
+    def own_move(self, context: RunContext) -> Experiment | None:
+        """An escalation, a merge or a try of the tuner, if one is due."""
+        best = context.study.best(extendable=True)
+        moves = (move(context, best) for move in (self._escalate, self._merge, self._tune))
+        return next(filter(None, moves), None)
+
+    def child_of(self, context: RunContext, parent: Experiment) -> Experiment:
+        """An experiment for an agent's own idea."""
+        agent = self._agents.selector.choose(context.rng("agent", context.study.last_number()))
+        return context.study.create(parent, agent=agent, run=context.run)
+
+    def _escalate(self, context: RunContext, best: Experiment) -> Experiment | None:
+        if not self._rules.claim_escalation():
+            return None
+        progress.info("The search has stalled, so one experiment goes to ultracode.")
+        return context.study.create(best, kind=Kind.ESCALATE, agent="ultracode", run=context.run)
+
+    def _merge(self, context: RunContext, best: Experiment) -> Experiment | None:
+        """Bring a win from another branch into the best. One at a time, so that each must earn its place."""
+        study = context.study
+        if not context.config.search.combine or study.last(
+            Experiment, status=Status.RUNNING, kind=Kind.MERGE
+        ):
+            return None
+        wins = study.unmerged_wins([*study.contained_in(best), *self._contained], _NEAREST_WINS)
+        for win in wins:
+            if win.id not in self._conflicting and (
+                experiment := self._start_merge(context, best, win, None)
+            ):
+                return experiment
+        disputed = next((win for win in wins if win.id in self._conflicting), None)
+        recent = disputed and any(
+            one.kind is Kind.RESOLVE for one in study.newest(Experiment, CONFLICT_SPACING - 1)
+        )
+        if disputed and not recent and (agent := self._agents.selector.any_ready(self._agents.readers)):
+            return self._start_merge(context, best, disputed, agent)
+        return None
+
+    def _start_merge(
+        self, context: RunContext, best: Experiment, win: Experiment, resolver: str | None
+    ) -> Experiment | None:
+        study, present = context.study, context.study.contained_in(best)
+        fork = [step for step in study.path_to(win) if step.id in present][-1]
+        tree, conflicts = study.repo.merge(fork.sha, win.sha, best.sha)
+        if tree in (best.tree, win.tree):
+            self._contained.add(win.id)
+            return None
+        if conflicts and not resolver:
+            self._conflicting.add(win.id)
+            return None
+        start = study.repo.commit(tree, best.sha, "Conflicts to resolve\n") if conflicts else None
+        kind, agent = (Kind.RESOLVE, resolver) if conflicts else (Kind.MERGE, "combine")
+        hypothesis = f"Add {win.id}: {one_line(study.idea_of(win), 400)}"
+        with study.transaction():
+            experiment = study.create(best, kind=kind, agent=agent, run=context.run, hypothesis=hypothesis)
+            study.add(Merge(experiment.id, win.id, start, conflicts))
+        return experiment if conflicts else study.attach_commit(experiment, tree)
+
+    def _tune(self, context: RunContext, best: Experiment) -> Experiment | None:
+        """Let the tuner try the constants that a win has marked. One at a time, so each try learns from the last."""
+        study, allowed = context.study, context.config.search.refine
+        if not (allowed and self._agents.readers):
+            return None
+        steps = [step for step in study.path_to(best, _RECENT_STEPS) if step.parent and not step.constants]
+        if not (marker := next((step for step in reversed(steps) if self._has_new_marks(study, step)), None)):
+            return None
+        tries = study.tried_since(Kind.TUNE, marker.number, allowed)
+        exhausted = any(one.outcome in (Outcome.NO_CHANGE, Outcome.BAD_EDIT) for one in tries)
+        if exhausted or len(tries) >= allowed or any(one.status is Status.RUNNING for one in tries):
+            return None
+        return study.create(best, kind=Kind.TUNE, agent="tuner", run=context.run)
+
+    def _has_new_marks(self, study: Study, step: Experiment) -> bool:
+        if step.id not in self._marks_constants:
+            changes = study.repo.changes(study.get(step.parent).sha, step.sha)
+            blobs = study.repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+            try:
+                self._marks_constants[step.id] = any(
+                    {one.key for one in find_constants(change.path, new)}
+                    - {one.key for one in find_constants(change.path, old)}
+                    for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True)
+                )
+            except PevoError as error:
+                self._marks_constants[step.id] = False
+                progress.warning(f"The constants of {step.id} are not tuned. {error.cause}")
+        return self._marks_constants[step.id]

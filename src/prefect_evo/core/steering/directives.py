@@ -1,0 +1,120 @@
+"""Directives and notes: the user's words to agents.
+
+A directive is queued, then delivered to briefs and host conversations, then acknowledged.
+"""
+
+import secrets
+from typing import Any
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.outcome import Status
+from prefect_evo.core.project import place_of
+from prefect_evo.core.study.records import Directive, Experiment, ManualExperiment, Note, now
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import one_line
+from prefect_evo.hooks import inbox
+
+LONGEST, MOST_STANDING = 2000, 10
+
+
+def direct(study: Study, text: str, experiment: Experiment | None) -> Directive:
+    text = text.strip()
+    if not 0 < len(text) <= LONGEST:
+        raise PevoError(f"The directive has {len(text)} characters.", f"give between 1 and {LONGEST}.")
+    if len(standing(study)) >= MOST_STANDING:
+        raise PevoError(
+            f"{MOST_STANDING} directives stand already.",
+            "pevo directives lists them, and pevo withdraw ID takes one back.",
+        )
+    box = _box(study, experiment) if experiment else inbox.EVERYONE
+    name = f"{inbox.DIRECTIVE}{secrets.token_hex(4)}"
+    study.add(Directive(name, text, experiment.id if experiment else None))
+    directive = find(study, name)  # As stored: without secrets.
+    about = f" on {experiment.id}" if experiment else ""
+    letter = (
+        f"[pevo] A directive from the user{about}:\n{directive.text}\n"
+        f"Confirm that you have read it: pevo ack {name} --study {study.name}"
+    )
+    inbox.post(place_of(study.repo), box, name, letter)
+    return directive
+
+
+def find(study: Study, name: str) -> Directive:
+    if found := study.last(Directive, id=name.strip().lower()):
+        return found
+    raise PevoError(f"There is no directive {one_line(name, 40)!r}.", "pevo directives lists them.")
+
+
+def standing(study: Study) -> list[Directive]:
+    return study.all(Directive, closed_at=None)
+
+
+def binding(study: Study, parent: Experiment, experiment: Experiment | None) -> list[Directive]:
+    """Those that belong in the brief for a child of `parent`."""
+    if not (directives := standing(study)):
+        return []
+    audience = {None, experiment and experiment.id, *(step.id for step in study.path_to(parent))}
+    return [directive for directive in directives if directive.experiment in audience]
+
+
+def note_briefed(study: Study, directives: list[Directive], experiment: Experiment, run: int | None) -> None:
+    for directive in directives:
+        inbox.sign_for(place_of(study.repo), directive.id, experiment.id)
+        if run:
+            study.change(Directive, {"id": directive.id}, run=run)
+
+
+def note_edited(study: Study, experiment: Experiment) -> None:
+    """An agent that finished its edit has acknowledged what its brief held."""
+    for directive in standing(study):
+        if not directive.acknowledged_at and experiment.id in inbox.readers(
+            place_of(study.repo), directive.id
+        ):
+            acknowledge(study, directive)
+
+
+def acknowledge(study: Study, directive: Directive) -> None:
+    study.change(Directive, {"id": directive.id}, acknowledged_at=directive.acknowledged_at or now())
+
+
+def withdraw(study: Study, directive: Directive) -> None:
+    study.change(Directive, {"id": directive.id}, closed_at=directive.closed_at or now())
+    inbox.withdraw(place_of(study.repo), directive.id)
+
+
+def close_used(study: Study) -> None:
+    """A directive lasts until a run that used it has reached a stop rule."""
+    for directive in standing(study):
+        if directive.run:
+            withdraw(study, directive)
+
+
+def view(study: Study, directive: Directive) -> dict[str, Any]:
+    readers = inbox.readers(place_of(study.repo), directive.id)
+    return {
+        **{name: getattr(directive, name) for name in ("id", "text", "experiment", "created_at")},
+        "state": "acknowledged" if directive.acknowledged_at else "delivered" if readers else "queued",
+        "delivered_to": readers,
+        "standing": not directive.closed_at,
+    }
+
+
+def _box(study: Study, experiment: Experiment) -> str:
+    if by_hand := study.last(ManualExperiment, experiment=experiment.id):
+        return f"{study.name}.{by_hand.workspace}"
+    if experiment.status not in (Status.KEPT, Status.RUNNING):
+        raise PevoError(
+            f"{experiment.id} is {experiment.status}, so nobody works on it or below it.",
+            "name a kept or a running experiment, or none to reach every agent.",
+        )
+    return f"{study.name}.{experiment.id}"
+
+
+LONGEST_NOTE = 10_000
+
+
+def add_note(study: Study, text: str, experiment: str | None = None, task: str | None = None) -> Note:
+    if not 0 < len(text := text.strip()) <= LONGEST_NOTE:
+        raise PevoError(f"The note has {len(text)} characters.", f"give between 1 and {LONGEST_NOTE}.")
+    study.add(note := Note(text, None if experiment is None else study.find(experiment).id, task))
+    return note

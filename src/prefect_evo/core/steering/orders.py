@@ -1,0 +1,69 @@
+"""Orders travel through the store, so they reach a run however it was started, with or without a server."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from prefect_evo.core.errors import Aborted, Interrupted, PevoError
+from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.study.records import Experiment, Order, Run
+from prefect_evo.core.study.store import Study
+
+STEERABLE = ("strategy", "k", "epsilon", "temperature", "parallel", "backend")
+"""The keys of `[search]` that a run takes up while it lasts."""
+POLL_SECONDS = 0.3
+
+
+@dataclass
+class Orders:
+    paused: bool = False
+    stop: bool = False
+    search: dict[str, Any] = field(default_factory=dict)
+
+
+def standing_orders(study: Study, run: int) -> Orders:
+    orders = Orders()
+    for order in study.all(Order, run=run):
+        orders.paused = {"pause": True, "resume": False, "stop": False}.get(order.kind, orders.paused)
+        orders.stop |= order.kind == "stop"
+        orders.search |= order.settings
+    return orders
+
+
+def steer(study: Study, search: Mapping[str, Any]) -> bool:
+    """Whether a run under way takes up any of these settings."""
+    run, settings = study.live_run(), {key: value for key, value in search.items() if key in STEERABLE}
+    if run and settings:
+        study.add(Order("search", run.number, settings=settings))
+    return bool(run and settings)
+
+
+def require_live_run(study: Study) -> Run:
+    if run := study.live_run():
+        return run
+    raise PevoError(f"No run of study {study.name!r} is under way.", "start one with pevo optimize.")
+
+
+@contextlib.contextmanager
+def abortable(study: Study, experiment: Experiment) -> Iterator[None]:
+    """Raises `Aborted`, once all that it started has ended, if `pevo abort` names this experiment."""
+    outer, done = current_supervisor(), threading.Event()
+    with supervised() as supervisor:
+
+        def watch() -> None:
+            while not done.wait(POLL_SECONDS):
+                if study.last(Order, kind="abort", experiment=experiment.id):
+                    supervisor.stop()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        except Interrupted:
+            outer.raise_if_stopped()
+            raise Aborted from None
+        finally:
+            done.set()
+            watcher.join()

@@ -1,0 +1,149 @@
+"""The SQLite file: its migrations, and typed records in and out. All SQL stays inside this package."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.text import plain
+from prefect_evo.hooks.secrets import mask, mask_json
+
+FORMAT = 4
+"""The script `migrations/N.sql` leads to format N."""
+FILE_NAME = "store.sqlite"
+_JSON = {
+    *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
+    "conflicts",
+}
+_FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
+
+
+class Row(Protocol):
+    table: ClassVar[str]
+
+
+R = TypeVar("R", bound=Row)
+
+
+class Database:
+    """One study's rows. Threads share it; other processes may read while it writes."""
+
+    def __init__(self, folder: Path, study: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._study = study
+        self._lock = threading.RLock()
+        self._db = sqlite3.connect(
+            folder / FILE_NAME, timeout=30, isolation_level=None, check_same_thread=False
+        )
+        self._db.row_factory = sqlite3.Row
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if self._format() < FORMAT:
+            self._migrate()
+        if (found := self._format()) > FORMAT:
+            raise PevoError(
+                f"The store in {folder} has format {found}; this release reads up to {FORMAT}.",
+                "upgrade prefect-evo. The store was not changed.",
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of it is stored, or none."""
+        with self._lock:
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+
+    def add(self, *records: Row) -> None:
+        with self.transaction():
+            for record in records:
+                row = {"study": self._study, **_encode(vars(record))}
+                columns = ", ".join(f'"{name}"' for name in row)
+                self._query(f"INSERT INTO {record.table} ({columns}) VALUES (:{', :'.join(row)})", **row)
+
+    def all(self, table: type[R], /, **equal: Any) -> list[R]:
+        """The records whose fields have these values, oldest first."""
+        return self._select(table, _matching(equal), **equal)
+
+    def newest(self, table: type[R], most: int, /, **equal: Any) -> list[R]:
+        """The last few of `all`, newest first."""
+        return self._select(table, _matching(equal), "rowid DESC", most, **equal)
+
+    def last(self, table: type[R], /, **equal: Any) -> R | None:
+        return next(iter(self.newest(table, 1, **equal)), None)
+
+    def change(self, table: type[Row], key: Mapping[str, Any], /, **changes: Any) -> None:
+        assignments = ", ".join(f'"{name}" = :new_{name}' for name in changes)
+        values = {f"new_{name}": value for name, value in _encode(changes).items()}
+        where = f"study = :study AND {_matching(key)}"
+        self._query(f"UPDATE {table.table} SET {assignments} WHERE {where}", **values, **key)
+
+    def delete(self, table: type[Row], /, **equal: Any) -> None:
+        self._query(f"DELETE FROM {table.table} WHERE study = :study AND {_matching(equal)}", **equal)
+
+    def move_study(self, name: str | None) -> None:
+        """Give all of this study's rows to another name or, with None, delete them."""
+        with self.transaction():
+            for (table,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'"):
+                action = f"UPDATE {table} SET study = :name" if name else f"DELETE FROM {table}"
+                self._query(f"{action} WHERE study = :study", name=name)
+
+    def _select(
+        self, table: type[R], where: str, order: str = "rowid", limit: int = -1, /, **values: Any
+    ) -> list[R]:
+        return list(self._iterate(table, where, order, limit, **values))
+
+    def _iterate(
+        self, table: type[R], where: str, order: str, limit: int = -1, /, **values: Any
+    ) -> Iterator[R]:
+        """The rows are read now, and decoded only as far as they are used."""
+        sql = f"SELECT * FROM {table.table} WHERE study = :study AND ({where}) ORDER BY {order} LIMIT {limit}"
+        return (table(**_decode(row)) for row in self._query(sql, **values))
+
+    def _query(self, sql: str, /, **values: Any) -> list[sqlite3.Row]:
+        with self._lock:
+            return self._db.execute(sql, {"study": self._study, **values}).fetchall()
+
+    def _format(self) -> int:
+        return int(self._query("PRAGMA user_version")[0][0])
+
+    def _migrate(self) -> None:
+        self._db.execute("PRAGMA journal_mode = WAL")
+        with self.transaction():
+            for number in range(1, FORMAT + 1):
+                if self._format() < number:  # Another process may have come first.
+                    script = files(__package__) / "migrations" / f"{number}.sql"
+                    for statement in script.read_text(encoding="utf-8").split(";"):
+                        self._db.execute(statement)
+                    self._db.execute(f"PRAGMA user_version = {number}")
+
+
+def _matching(fields: Iterable[str]) -> str:
+    return " AND ".join(f'"{name}" IS :{name}' for name in fields) or "1"
+
+
+def _encode(values: Mapping[str, Any]) -> dict[str, Any]:
+    cells = dict(values)
+    for name in _FREE_TEXT & cells.keys():
+        if value := cells[name]:
+            cells[name] = mask(plain(value)) if isinstance(value, str) else mask_json(value)
+    return {name: json.dumps(cell) if name in _JSON else cell for name, cell in cells.items()}
+
+
+def _decode(row: sqlite3.Row) -> dict[str, Any]:
+    cells = zip(row.keys(), row, strict=True)
+    return {name: json.loads(cell) if name in _JSON else cell for name, cell in cells if name != "study"}

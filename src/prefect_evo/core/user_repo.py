@@ -1,0 +1,112 @@
+"""The user's own remotes, branches, log and submodules, through GitPython. It is imported on use."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Iterator
+
+from prefect_evo.core.errors import PevoError, Unreachable
+from prefect_evo.core.git import Repo
+from prefect_evo.core.process.lineage import inherited_mark
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.text import one_line, tail
+from prefect_evo.hooks.conversations import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import git
+
+FETCH_SECONDS = 600
+_naming = threading.Lock()
+
+
+def _open(repo: Repo) -> "git.Repo":
+    """Use it in a `with` block, which ends the git processes that GitPython keeps."""
+    import git
+
+    opened = git.Repo(repo.root)
+    opened.git.update_environment(**inherited_mark())
+    return opened
+
+
+@contextlib.contextmanager
+def _explained(action: str, fix: str, kind: type[PevoError] = PevoError) -> Iterator[None]:
+    from git import GitCommandError
+
+    try:
+        yield
+    except GitCommandError as error:
+        said = str(error.stderr).strip().removeprefix("stderr: '").removesuffix("'")
+        raise kind(f"{action} failed: {tail(said, 600) or f'exit code {error.status}'}", fix) from None
+
+
+def remotes(repo: Repo) -> list[str]:
+    with _open(repo) as opened:
+        return [remote.name for remote in opened.remotes]
+
+
+def followed_commit(repo: Repo, study: str, branch: str) -> str:
+    """The commit of a branch. `REMOTE/BRANCH` is fetched into a ref of ours, so that none of the user's moves."""
+    name = branch
+    if remote := max((one for one in remotes(repo) if branch.startswith(f"{one}/")), key=len, default=None):
+        name = f"refs/pevo/{study}/followed"
+        _fetch(repo, remote, f"refs/heads/{branch.removeprefix(f'{remote}/')}", name)
+    if commit := repo.resolve(f"{name}^{{commit}}"):
+        return commit
+    raise PevoError(
+        f"There is no branch {one_line(branch, 100)!r} to follow in {repo.root}.",
+        "name a local branch, REMOTE/BRANCH or HEAD, in automation.follow or --follow.",
+    )
+
+
+def _fetch(repo: Repo, remote: str, source: str, target: str) -> None:
+    quiet = ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"]
+    fix = "see that the branch exists, and that git fetch works here without asking for a password."
+    with (
+        supervised(),
+        _open(repo) as opened,
+        _explained(f"Fetching {source} from {remote}", fix, Unreachable),
+    ):
+        opened.git.execute(
+            ["git", "fetch", *quiet, "--no-auto-gc", "--refmap=", "--", remote, f"+{source}:{target}"],
+            env={"GIT_TERMINAL_PROMPT": "0"},
+            kill_after_timeout=FETCH_SECONDS,
+            start_new_session=True,  # With no terminal, ssh cannot ask for a password either.
+        )
+
+
+def push(repo: Repo, remote: str, branch: str) -> None:
+    """Push a branch, with the user's own hooks and logins."""
+    fix = f"mend that, and do it by hand: the branch {branch} is ready."
+    with _open(repo) as opened, _explained("git push", fix):
+        opened.git.push("--", remote, f"refs/heads/{branch}")
+
+
+def new_branch(repo: Repo, stem: str, commit: str) -> str:
+    """Make a branch named `stem`, with a number if that is taken, and return its name."""
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    with _naming, _open(repo) as opened, _explained("git branch", "mend that, or choose another name."):
+        taken = set(opened.git.branch("--list", "--format=%(refname:lstrip=2)").splitlines())
+        name = next(name for name in names if name not in taken)
+        opened.git.branch("--no-track", "--", name, commit)
+    return name
+
+
+def fast_forward(repo: Repo, branch: str, fix: str) -> None:
+    """Merge a branch into the user's checkout, with their own hooks and settings."""
+    with _open(repo) as opened, _explained(f"Merging {branch}", fix):
+        opened.git.merge("--ff-only", branch)
+
+
+def log(repo: Repo, *arguments: str) -> str:
+    """What `git log` prints. Paths and revisions that it does not know give nothing."""
+    with _open(repo) as opened:
+        return str(opened.git.log("--no-show-signature", *arguments, with_exceptions=False))
+
+
+def absent_submodules(repo: Repo, commit: str) -> list[str]:
+    """The paths of the commit's submodules that the user has not checked out."""
+    with _open(repo) as opened:
+        query = "--blob", f"{commit}:.gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"
+        entries = opened.git.config(*query, with_exceptions=False).split("\0")
+    paths = [entry.partition("\n")[2] for entry in entries if entry]
+    return [path for path in paths if not (repo.root / path / ".git").exists()]

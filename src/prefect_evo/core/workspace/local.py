@@ -1,0 +1,251 @@
+"""Workspaces on this machine: numbered folders that are leased, and recycled between experiments."""
+
+import contextlib
+import itertools
+import json
+import shutil
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.core.errors import Failure, PevoError, WorkspaceLost
+from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.paths import outside_scripts, within
+from prefect_evo.core.process.command import Finished, run_command
+from prefect_evo.core.process.confine import confinement
+from prefect_evo.core.process.locks import first_free, try_lock
+from prefect_evo.core.project import cache_dir, data_dir, workspaces_dir
+from prefect_evo.core.workspace.base import (
+    BaseWorkspace,
+    Purpose,
+    changed_data,
+    changed_files,
+    lasting,
+    require_set_up,
+)
+from prefect_evo.core.workspace.checkout import Checkout
+from prefect_evo.core.workspace.environment import environment, expand
+from prefect_evo.core.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built
+from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.hooks.locations import state_dir
+
+_FULL_DISK = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: list[str]
+    in_submodules: list[str]
+
+
+class Workspace(BaseWorkspace):
+    def __init__(self, spec: StudySpec, folder: Path) -> None:
+        super().__init__(spec, folder)
+        self.receipt = self.scratch / "edited"
+        """Names the finished edit that lies here, until the workspace is recycled."""
+        self._checkout = Checkout(spec.repo, self.path, folder / "index")
+        self._leftovers: list[str] = []
+        self._state_file = folder / "state.json"
+        self._state: dict[str, Any] = (
+            json.loads(self._state_file.read_text()) if self._state_file.exists() else {}
+        )
+
+    def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
+        emptied(self.scratch)
+        self._checkout.reset(commit)
+        stale = self._setup_is_stale(commit)
+        if stale:
+            self._remember(setup=None, made=[])
+        self._checkout.sweep(self._checkout.untracked(), self._kept)
+        self._leftovers = []
+        self._place_links()
+        if stale and setup and (command := self.spec.config.setup):
+            self._set_up(command, commit, logs)
+
+    def forget_setup(self) -> None:
+        self._remember(setup=None)
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        for_agent: bool = False,
+        network: bool = False,
+        own: Sequence[Path] = (),
+        **options: Any,
+    ) -> Finished:
+        """Run a shell command or an argv here. Confined, it may write its `own` paths too.
+
+        Other options go to `run_command`.
+        """
+        self._require_present()
+        argv = ["sh", "-c", expand(command)] if isinstance(command, str) else [*command]
+        variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
+        if self.spec.config.confine:
+            argv = [*self._confinement(for_agent, network, own), *argv]
+            variables |= {"TMPDIR": str(emptied(self.scratch / "tmp")), "PEVO_CONFINED": "1"}
+        limit = timeout or self.spec.config.timeout
+        finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
+        self._require_present()
+        if finished.problem:
+            self._require_room()
+        return finished
+
+    def git(self, *args: str) -> bytes:
+        """Ask git about the files here, through our own index."""
+        return self._checkout.git(*args)
+
+    def require_untouched(self, by: str) -> None:
+        changed, self._leftovers = self._checkout.survey()
+        if changed:
+            raise changed_files(by, changed)
+        self._require_same_links(by)
+
+    def _require_same_links(self, by: str) -> None:
+        for link in self.spec.links:
+            if link.shared:
+                link.require_unchanged()
+            if link.state(self.path) != self._state["links"][link.name]:
+                raise changed_data(by, link.name)
+
+    def clean(self) -> None:
+        self._checkout.sweep(self._leftovers, self._kept)
+        self._leftovers = []
+
+    def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
+        return lane(lanes, alone=alone)
+
+    def snapshot(self) -> Snapshot:
+        """Store the files as they are now, whatever was staged or committed here, without build output."""
+        try:
+            return self._snapshot()
+        except (PevoError, PermissionError) as error:  # Such as a pipe or an unreadable file.
+            self._require_room()
+            cause = error.cause if isinstance(error, PevoError) else str(error)
+            raise Failure(Outcome.BAD_EDIT, "git cannot commit what the agent left", cause) from None
+
+    def draft_commit(self) -> str:
+        """The files as they lie, for another machine. It is not pinned."""
+        return self.spec.repo.commit(self.snapshot().tree, None, "Unfinished work")
+
+    def settle(self, tree: str) -> None:
+        """Count changes from this tree on. No file is touched."""
+        self._checkout.git("read-tree", "--reset", tree)
+
+    def _snapshot(self) -> Snapshot:
+        new = [path for path in self._checkout.new_files() if not within(path, self._kept)]
+        new = [path for path in new if path in self.spec.config.edit or not has_junk_name(path)]
+        roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(BUILD_FOLDERS)
+        built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
+        left_out = {
+            path
+            for path in new
+            if path not in self.spec.config.edit and (within(path, built) or looks_built(self.path / path))
+        }
+        tree = self._checkout.write_tree([path for path in new if path not in left_out])
+        strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
+        return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
+
+    @property
+    def _kept(self) -> set[str]:
+        return {*self._state.get("made", ()), *self.spec.config.link}
+
+    def _remember(self, **facts: Any) -> None:
+        if any(self._state.get(name) != fact for name, fact in facts.items()):
+            self._state |= facts
+            draft = self._state_file.with_suffix(".new")
+            draft.write_text(json.dumps(self._state))
+            draft.replace(self._state_file)
+
+    def _require_present(self) -> None:
+        if not self.path.is_dir():
+            raise WorkspaceLost(self.path)
+
+    def _require_room(self) -> None:
+        """A full disk is no experiment's fault."""
+        for folder in (self.path, self.spec.repo.git_dir):
+            if shutil.disk_usage(folder).free < _FULL_DISK:
+                raise PevoError(
+                    f"The disk that holds {folder} is full.", "free some space, and run it again."
+                )
+
+    def _place_links(self) -> None:
+        for link in self.spec.links:
+            link.require_unchanged()
+            if link.state(self.path) != self._state.get("links", {}).get(link.name):
+                link.place(self.path)
+        self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
+
+    def _setup_is_stale(self, commit: str) -> bool:
+        made = self._state.get("made", ())
+        return self._outdates(self._state.get("setup"), commit) or not all(
+            (self.path / path).exists() for path in made
+        )
+
+    def _set_up(self, command: str, commit: str, logs: Path) -> None:
+        with lane(self.spec.config.lanes, alone=False):
+            require_set_up(self.run(command, logs / "setup.log", network=True))
+        self._checkout.reset(commit)  # Installers like to rewrite lock files.
+        untracked = self._checkout.untracked()
+        self._remember(setup=[self._setup_key(), commit], made=lasting(untracked))
+        self._checkout.sweep(untracked, self._kept)
+        self._place_links()
+
+    def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
+        config, repo = self.spec.config, self.spec.repo
+        hidden = [data_dir(repo), cache_dir() / "workspaces", Path(state_dir())]
+        writable = [self.path, self.scratch, *own]
+        if for_agent:
+            hidden += outside_scripts(config.holdout or "", repo.root)
+        if for_agent or network:
+            writable += [Path(path).expanduser() for path in config.confine_write]
+        return confinement(
+            hidden=hidden, readable=[self.folder], writable=writable, network=for_agent or network
+        )
+
+
+@contextlib.contextmanager
+def lease_slot(spec: StudySpec, purpose: Purpose) -> Iterator[Workspace]:
+    # The locks lie beside the store, so that emptying the cache cannot hand out a slot twice.
+    locks = data_dir(spec.repo) / "studies" / spec.config.name / "slots"
+    for name in (f"{purpose}-{number:03d}" for number in itertools.count()):
+        with try_lock(locks / name) as held:
+            if not held:
+                continue
+            workspace = Workspace(spec, workspaces_dir(spec.repo, spec.config.name) / name)
+            workspace.path.mkdir(parents=True, exist_ok=True)
+            try:
+                yield workspace
+            except (OSError, PevoError):
+                if not workspace.path.is_dir():
+                    raise WorkspaceLost(workspace.path) from None
+                raise
+            return
+
+
+def edited_slots(spec: StudySpec) -> dict[str, Workspace]:
+    """The workspaces that still hold a finished edit, by its label."""
+    folders = workspaces_dir(spec.repo, spec.config.name).glob("edit-*")
+    workspaces = (Workspace(spec, folder) for folder in folders)
+    return {one.receipt.read_text(errors="replace"): one for one in workspaces if one.receipt.is_file()}
+
+
+@contextlib.contextmanager
+def lane(lanes: int, *, alone: bool) -> Iterator[int]:
+    """Take a lane of this machine: `alone` for noisy timing, shared for gates, set-up and the rest."""
+    folder = cache_dir() / "locks" / socket.gethostname()
+    with contextlib.ExitStack() as stack:
+        # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
+        with first_free([folder / "queue"]):
+            paths = [folder / f"lane-{number}" for number in range(lanes)]
+            for path in (path for path in paths if not path.exists()):
+                path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
+            number = stack.enter_context(first_free(paths, shared=not alone))
+        yield number

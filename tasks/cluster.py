@@ -1,0 +1,137 @@
+"""Evaluating on Ray or Dask, through Prefect's task runners. The cluster's own scheduler places the work."""
+
+import contextlib
+import logging
+import os
+import pickle
+import uuid
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+from prefect.task_runners import TaskRunner
+
+from prefect_evo.core.errors import MachineLost, PevoError
+from prefect_evo.core.evaluation.pipeline import Driver, run_all
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
+from prefect_evo.core.execution import transfer
+from prefect_evo.core.execution.executor import TRIES, Backend, BackendOptions, Executor, needing
+from prefect_evo.core.execution.remote_job import RemoteJob, RemoteResult
+from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.progress import progress
+from prefect_evo.core.text import one_line
+
+
+@task(name="on a node", cache_policy=NO_CACHE, persist_result=False)
+def on_a_node(job: bytes, driver: Driver) -> bytes:
+    """Run a `RemoteJob`. It and its result travel as bytes, so that Prefect does not search them for futures."""
+    return pickle.dumps(pickle.loads(job).run(driver))
+
+
+@dataclass
+class Cluster(Backend):
+    address: str
+
+    @contextlib.contextmanager
+    def start(self, options: BackendOptions) -> Iterator[Executor]:
+        with contextlib.ExitStack() as stack:
+            try:
+                runner = self.connect(stack)
+            except PevoError:
+                raise
+            except Exception as error:  # noqa: BLE001 - each client has its own.
+                raise PevoError(
+                    f"The cluster cannot be reached: {one_line(str(error), 300)}",
+                    "correct its address and token, and see that it runs the same versions as this machine.",
+                ) from None
+            yield ClusterExecutor(runner, self.cancel)
+
+    @abstractmethod
+    def connect(self, stack: contextlib.ExitStack) -> TaskRunner[Any]: ...
+
+    @abstractmethod
+    def cancel(self, future: Any) -> None: ...
+
+
+class ClusterExecutor(Executor):
+    remote = True
+
+    def __init__(self, runner: TaskRunner[Any], cancel: Callable[[Any], None]) -> None:
+        self._runner, self._cancel = runner, cancel
+        self._run = uuid.uuid4().hex
+        self._anchor = ""
+
+    def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
+        self._anchor = anchor = self._anchor or request.commits[0]
+        whole, losses = False, 0
+        while True:
+            result = self._send(RemoteJob(request, self._run, anchor, whole=whole), driver)
+            transfer.write_files(result.logs, request.logs)
+            if result.evaluation:
+                return result.evaluation
+            if not result.error:
+                whole = True
+            elif isinstance(result.error, MachineLost) and (losses := losses + 1) < TRIES:
+                progress.warning(f"Trying again. {result.error.cause}")
+            else:
+                raise result.error
+
+    def _send(self, job: RemoteJob, driver: Driver) -> RemoteResult:
+        # Prefect sends the calling task's parameters along, and those hold the store.
+        caller = TaskRunContext.get()
+        with caller.model_copy(update={"parameters": {}}) if caller else contextlib.nullcontext():
+            future = self._runner.submit(on_a_node, {"job": pickle.dumps(job), "driver": driver})
+        while True:
+            if current_supervisor().stopped.is_set():
+                self._cancel(future.wrapped_future)
+                current_supervisor().raise_if_stopped()
+            try:
+                result: RemoteResult = pickle.loads(future.result(timeout=0.5))
+                return result
+            except TimeoutError:
+                continue
+            except Exception as error:  # noqa: BLE001 - each scheduler has its own words for a dead worker.
+                cause = f"The cluster could not run it: {one_line(str(error)[-300:]) or type(error).__name__}"
+                fix = "see that each node has git and this prefect-evo, and can reach the Prefect server."
+                return RemoteResult(error=MachineLost(cause, fix))
+
+
+class Ray(Cluster):
+    """A Ray cluster that you run. Its nodes need prefect-evo and git, and no disk in common."""
+
+    def connect(self, stack: contextlib.ExitStack) -> TaskRunner[Any]:
+        # Started by `uv run`, Ray would upload the user's whole checkout to the nodes.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        with needing("ray"):
+            from prefect_ray import RayTaskRunner
+
+        if self.address == "local":
+            raise ValueError("pevo starts none itself")
+        # Given as its own argument, "auto" would make the runner start a new cluster.
+        options = {"address": self.address, "log_to_driver": False, "logging_level": logging.ERROR}
+        runner: TaskRunner[Any] = stack.enter_context(RayTaskRunner(init_kwargs=options))
+        return runner
+
+    def cancel(self, future: Any) -> None:
+        import ray
+
+        ray.cancel(future, force=True)
+
+
+class Dask(Cluster):
+    """A Dask cluster that you run. Its workers need prefect-evo and git, and no disk in common."""
+
+    def connect(self, stack: contextlib.ExitStack) -> TaskRunner[Any]:
+        with needing("dask"):
+            from prefect_dask import DaskTaskRunner
+
+        runner: Any = stack.enter_context(DaskTaskRunner(address=self.address, client_kwargs={"timeout": 15}))
+        runner.client.scheduler_info()  # It connects on first use, which must not be in several threads.
+        return cast("TaskRunner[Any]", runner)
+
+    def cancel(self, future: Any) -> None:
+        future.cancel()

@@ -1,0 +1,21 @@
+"""The tasks of the discover flow. Each raises a `Failure` that says what the agent should mend."""
+
+from prefect_evo.core.agents.base import Agent
+from prefect_evo.core.discovery.discovery import Discovery
+from prefect_evo.core.discovery.review import Checked, check_proposal, review_proposal
+from prefect_evo.core.errors import Failure
+from prefect_evo.tasks.base import step
+
+
+@step("explore", "explore, round {number}")
+def explore(discovery: Discovery, number: int, agent: Agent, objection: Failure | None) -> None:
+    """Have the agent write a benchmark, or mend the one that was turned down."""
+    agent.edit(discovery.edit_request(number, objection))
+
+
+@step("vet", "check and review, round {number}")
+def review(discovery: Discovery, number: int, reviewer: Agent) -> Checked:
+    """Put the proposal through `pevo check` and the benchmark reviewer."""
+    checked = check_proposal(discovery, number)
+    review_proposal(discovery, number, checked, reviewer)
+    return checked
