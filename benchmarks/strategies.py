@@ -8,12 +8,14 @@ import random
 import sys
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
-from typing import get_args
 
 from landscapes import LANDSCAPES, SITES, Landscape, Program
 
 from prefect_evo.core.config.schema import Search
-from prefect_evo.core.evaluation import statistics
+from prefect_evo.core.evaluation.acceptance import Decision, WinRule, gains_of, run_rule
+from prefect_evo.core.evaluation.values import Pair, Sample
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.registry import STRATEGIES
 from prefect_evo.core.search.strategies import Candidate, choose
 
 SIZES = ((30, 2), (100, 8))
@@ -60,15 +62,16 @@ class Simulation:
     def judge(self, parent: Node, program: Program) -> None:
         gain = (screened := self.read(program)) - parent.score
         if self.landscape.noise:
-            draws = (lambda: self.read(program)), (lambda: self.read(parent.program))
-            found = statistics.compare(
-                screened, *draws, parent_score=parent.score, spread=self.landscape.noise, rng=self.rng
+            draws = (lambda: Sample(self.read(program))), (lambda: Sample(self.read(parent.program)))
+            rule = WinRule(
+                Objective("max"), Pair(Sample(screened), draws[1]()), parent.score, self.landscape.noise
             )
-            gain = fmean(found.gains) if found.better else 0
+            decision, pairs = run_rule(rule, *draws, self.rng)
+            gain = fmean(gains_of(rule.objective, pairs)) if decision is Decision.ACCEPT else 0
         if gain > 1e-9:
             self.keep(parent, program, parent.score + gain)
 
-    def by_pevo(self, experiments: int, parallel: int, strategy: StrategyName, *, combine: bool) -> None:
+    def by_pevo(self, experiments: int, parallel: int, strategy: str, *, combine: bool) -> None:
         """No rounds. A merge needs no agent, so it takes a tenth of the time, but uses up an experiment."""
         flight: list[tuple[float, int, bool, Node, Program]] = []
         clock, merged, search = 0.0, set(), Search(strategy=strategy)
@@ -100,7 +103,7 @@ class Simulation:
 
 
 def outcome(
-    problem: str, seed: int, size: tuple[int, int], way: tuple[StrategyName, bool] | None
+    problem: str, seed: int, size: tuple[int, int], way: tuple[str, bool] | None
 ) -> tuple[float, ...]:
     """The true value of what it calls its best, what it says that is worth, and its benchmark runs."""
     landscape = LANDSCAPES[problem](random.Random(f"{problem} {seed}"))
@@ -114,7 +117,7 @@ def outcome(
 
 
 def main(seeds: int) -> None:
-    ways = [None, *((name, combine) for combine in (True, False) for name in get_args(StrategyName))]
+    ways = [None, *((name, combine) for combine in (True, False) for name in STRATEGIES.builtin)]
     for size in SIZES:
         print(
             f"\n| {size[0]} experiments, {size[1]} at once | {' | '.join(LANDSCAPES)} | against evo's rule |"

@@ -12,6 +12,7 @@ from workbench import scratch_repo
 
 from prefect_evo.core.agents.markers import find_constants
 from prefect_evo.core.agents.sampling import _distribution, suggest
+from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.study.records import Epoch, Experiment
@@ -42,7 +43,8 @@ def by_tuner(name: str, source: str, loss: Callable[..., float], seed: int) -> f
     with Study(find_repo(Path.cwd()), f"{name} {seed}") as study:
         study.add(Epoch(1, "", "baseline", "", {}, {"goal": "min"}, {}), baseline)
         for _ in range(TRIALS):
-            values = suggest(study, constants, (baseline, start), rng, random_starts=8)
+            past = [(baseline, start), *((one, one.constants) for one in study.tuned())]
+            values = suggest(Objective("min"), constants, past, rng, random_starts=8)
             score = loss(*(values[key] for key in start))
             status = Status.KEPT if score < best.score else Status.DISCARDED
             tried = study.create(best, status=status, score=score, constants=values)

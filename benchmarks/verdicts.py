@@ -8,6 +8,9 @@ import sys
 from statistics import fmean
 
 from prefect_evo.core.evaluation import statistics
+from prefect_evo.core.evaluation.acceptance import Decision, WinRule, run_rule
+from prefect_evo.core.evaluation.values import Pair, Sample
+from prefect_evo.core.objective import Objective
 
 NOISES = ("Gaussian", "spiky", "drifting")
 
@@ -39,15 +42,10 @@ def trial(noise: str, gain: float, rng: random.Random) -> tuple[bool, int]:
     for _ in range(rng.randrange(20)):  # Other experiments have run since.
         machine.run(0)
     machine.runs = 0
-    comparison = statistics.compare(
-        machine.run(gain),
-        lambda: machine.run(gain),
-        lambda: machine.run(0),
-        parent_score=fmean(calibration),
-        spread=statistics.spread_of(calibration),
-        rng=rng,
-    )
-    return comparison.better, machine.runs
+    run_candidate, run_parent = (lambda: Sample(machine.run(gain))), (lambda: Sample(machine.run(0)))
+    screen = Pair(run_candidate(), run_parent())
+    rule = WinRule(Objective("max"), screen, fmean(calibration), statistics.spread_of(calibration))
+    return run_rule(rule, run_candidate, run_parent, rng)[0] is Decision.ACCEPT, machine.runs
 
 
 def simulate(noise: str, gain: float, trials: int) -> tuple[float, float]:

@@ -27,7 +27,7 @@ from prefect_evo.core.search.planner import ExperimentPlanner
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
 from prefect_evo.core.search.stopping import Stop
-from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict
+from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict, store_runs
 from prefect_evo.core.steering.orders import POLL_SECONDS, abortable
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
 from prefect_evo.core.workspace.local import lease_slot
@@ -241,6 +241,11 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
     if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
         return experiment
     evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
+    if (
+        evaluation.outcome is Outcome.INFRASTRUCTURE
+    ):  # No fault of the edit's, so it gets a second evaluation.
+        store_runs(context.study, evaluation)
+        evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
     return decide(context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment))

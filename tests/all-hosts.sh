@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bash tests/install-hosts.sh all
-REQUIRE_HOSTS=1 uv run --all-extras pytest -m "" tests/test_host_agents.py tests/test_host_hooks.py "$@"
+REQUIRE_HOSTS=1 uv run --all-extras pytest -m "" tests/contract/test_host_agents.py tests/contract/test_host_hooks.py "$@"

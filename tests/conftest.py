@@ -52,6 +52,13 @@ os.environ |= {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server" in item.fixturenames and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_unconfigure():
     _HOME.cleanup()
 

@@ -194,6 +194,6 @@ class Project:
         for process in self._children:
             process.kill()
             process.wait()
-        for process in self.survivors():  # Such as a courier that waits for its server.
+        for process in self.survivors():  # Such as an event sender that waits for its server.
             with contextlib.suppress(psutil.Error):
                 process.kill()

@@ -180,7 +180,7 @@ class SandboxPool(Executor):
             self._records.save(record)
             with (
                 contextlib.nullcontext() if self._paid else self._creating
-            ):  # Lent machines are dealt in turn.
+            ):  # Static hosts are dealt in turn.
                 others = [one.record.id for one in self._pool if one.record.id]
                 request = CreateRequest(
                     record.name, self._records.owner, snapshot.id if snapshot else None, others

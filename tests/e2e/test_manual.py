@@ -247,3 +247,21 @@ def test_try_and_exec_work_while_the_checkout_has_no_settings(offline, monkeypat
     assert "Score 70" in offline.ok("try").out
     result = offline.run("exec", "echo one; exit 4")
     assert (result.code, result.out) == (4, "one\n")
+
+
+def test_another_target_starts_an_epoch(bare):
+    bare.commit({"a.txt": "100\n", "b.txt": "50\n"})
+    bare.init("--edit", "a.txt", benchmark="cat {target}", gate=None)
+    bare.ok("discard", bare.json("new")["id"])
+    bare.ok("init", "--edit", "b.txt")
+    verdict = bare.verdict(bare.new("echo 60 > b.txt")["id"])
+    assert (verdict["epoch"], verdict["outcome"]) == (2, "worse")
+
+
+def test_an_edit_that_timed_out_is_measured_again_with_more_time(bare):
+    bare.init("--timeout", 2, gate=None)
+    assert (
+        bare.verdict(bare.new(append("import time; time.sleep(2.5); COST = 1"))["id"])["outcome"] == "timeout"
+    )
+    bare.ok("config", "set", "timeout", 60)
+    assert bare.verdict(bare.json("new", "--from", 1)["id"])["outcome"] == "better"

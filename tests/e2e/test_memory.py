@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 
 from support.project import BREAK, append, cost
 
@@ -72,11 +73,20 @@ def test_a_rejected_idea_outlasts_fifty_more_and_a_restart(project):
     assert "idea of exp-0001" in project.brief(52)
 
 
-def test_a_brief_stays_within_its_budget_and_still_samples_old_lessons(project):
-    project.init()
-    project.optimize(BREAK)
-    with grown(project, 2000, lambda n: list(Status)[n % 5], "word " * 300) as study:
-        config, best = load_config(project.root), study.best()
-        briefs = [write_brief(study, config, best, config.gates, None, random.Random(n)) for n in range(3)]
+def test_among_ideas_of_real_length_an_old_one_comes_back_within_a_few_briefs(offline):
+    offline.verdict(offline.new(BREAK, "-m", "The first idea")["id"])
+    with grown(offline, 50, lambda n: Status.REJECTED, "a word or two " * 10) as study:
+        config, best = load_config(offline.root), study.best()
+        briefs = [write_brief(study, config, best, None, random.Random(n)) for n in range(40)]
+    assert 0 < sum("The first idea" in brief for brief in briefs) < len(briefs)
+
+
+def test_a_brief_stays_within_its_budget_and_still_samples_old_lessons(offline):
+    offline.verdict(offline.new(BREAK)["id"])
+    with grown(offline, 2000, lambda n: list(Status)[n % 5], "word " * 300) as study:
+        config, best = load_config(offline.root), study.best()
+        briefs = [write_brief(study, config, best, None, random.Random(n)) for n in range(3)]
     assert max(map(len, briefs)) < 26_000
-    assert len(set(briefs)) == 3
+    recalled = [{int(number) for number in re.findall(r"exp-(\d+): idea", brief)} for brief in briefs]
+    old = [{number for number in numbers if number < 1800} for numbers in recalled]
+    assert all(old) and old[0] != old[1] != old[2]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.model import after, call
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def copy(project, name):

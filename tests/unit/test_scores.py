@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from prefect_evo.core.process.capture import Stream, masked_chunks
 from prefect_evo.core.scores.read import NoScore, Output, keywords, read_score
+from prefect_evo.core.scores.shape import ScoreShape
 
 
 def read(stdout, metric=None, stderr="", result=None):
@@ -82,12 +83,10 @@ def test_a_named_figure_may_be_on_stderr():
 
 def test_a_changed_unit_is_converted():
     first = read("time: 1.2 s", "time")
-    ruler = Ruler(
-        noisy=False, spread=0, source=first.source, unit=first.unit, mentions=1, tasks=[], directions={}
-    )
-    assert ruler.conform(read("time: 900 ms", "time")).score == pytest.approx(0.9)
+    shape = ScoreShape.of(first)
+    assert shape.conform(read("time: 900 ms", "time")).score == pytest.approx(0.9)
     with pytest.raises(NoScore, match="cannot be converted"):
-        ruler.conform(read("time: 1m3.5s", "time"))
+        shape.conform(read("time: 1m3.5s", "time"))
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text())

@@ -1,7 +1,12 @@
 """Directives, pauses and other orders reach a running flow."""
 
+import json
+
 from support.project import cost
 from support.server import wait_until
+
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.study.store import Study
 
 HELD = f'until [ -e "$OUT/go-$N" ]; do sleep 0.05; done; {cost("$((100 - N))")}'
 
@@ -28,7 +33,8 @@ def test_a_run_obeys_from_its_next_experiment(project, server):
     assert project.run("wait", "--timeout", 1).code == 124
     assert project.json("status")["paused"] and project.lines("calls") == ["exp-0001"]
 
-    project.ok("config", "set", "search.strategy", "argmax")
+    project.ok("config", "set", "search.strategy", "top-k")
+    project.ok("config", "set", "search.k", 1)
     project.ok("config", "set", "search.parallel", 2)
     project.ok("resume")
     started(project, 3)
@@ -45,7 +51,7 @@ def test_a_run_obeys_from_its_next_experiment(project, server):
     assert (seen["state"], seen["standing"]) == ("acknowledged", False)
     assert "braces" not in project.json("scratchpad")["brief"] and project.survivors() == []
     run = status["run"]["flow_run"]
-    wait_until(lambda: "select frontier by argmax" in {task["name"] for task in server.task_runs(run)})
+    wait_until(lambda: "select frontier by top-k" in {task["name"] for task in server.task_runs(run)})
 
 
 def test_a_directive_on_an_experiment_reaches_only_those_below_it(offline):
@@ -72,3 +78,48 @@ def test_the_loops_own_agents_cannot_steer_or_start_anything(project):
     commands = ("request", "direct hello", "new", "config set goal max", "stop")
     project.optimize("".join(f'pevo {command} 2>> "$OUT/said"\n' for command in commands) + cost(90))
     assert sum("own agents cannot" in line for line in project.lines("said")) == len(commands)
+
+
+def test_pause_and_stop_hold_while_earlier_wins_are_tried_again(project):
+    hold = (
+        'touch "$OUT/in-$EVO_EXPERIMENT_ID"; while [ -e "$OUT/hold-$EVO_EXPERIMENT_ID" ]; do sleep 0.05; done'
+    )
+    project.commit({"a": "10\n", "b": "10\n"})
+    project.init("--no-check", benchmark=f"{hold}; echo $(($(cat a) + $(cat b)))", gate=None)
+    for edit in ("echo 1 > a", "echo 2 > b"):
+        project.verdict(project.new(edit, "--parent", "baseline")["id"])
+    project.commit({"news": "The branch moves on.\n"})
+    (project.outside / "hold-exp-0003").touch()
+    process = project.spawn("optimize", "--agent", "command:true", "--follow", "main")
+    wait_until((project.outside / "in-exp-0003").exists)
+    project.ok("pause")
+    (project.outside / "hold-exp-0003").unlink()
+    wait_until(lambda: "Paused" in (project.outside / "output").read_text())
+    project.ok("stop")
+    assert process.wait(120) == 0
+    status = project.json("status")
+    assert (status["run"]["stop"], [one["kind"] for one in status["experiments"]]) == (
+        "asked",
+        ["manual", "manual", "retry"],
+    )
+
+
+def test_pruning_the_win_that_met_the_target_as_the_run_closes_is_no_error(project):
+    prune = f'(cd "{project.root}"; env -u PEVO_WORKTREE pevo prune 1 >&2)'
+    closing = f'[ "$EVO_EXPERIMENT_ID" = baseline ] && [ -e "$OUT/calls" ] && {prune}'
+    project.init(benchmark=f"{closing}; python bench.py", gate=None)
+    (win,) = project.optimize(cost(50), flags=["--target", 60])
+    assert (win["status"], project.json("status")["run"]["stop"]) == ("pruned", "target")
+
+
+def test_a_request_that_finds_the_study_busy_can_be_tried_again(project):
+    from prefect_evo.flows.optimize import optimize
+
+    project.init("--agent", project.agent(cost(90)))
+    project.ok("config", "set", "automation.on_request", "true")
+    project.ok("register")
+    event = json.dumps({"id": "once", "payload": {"repo": str(project.root), "experiments": 1}})
+    with Study(find_repo(project.root), "default") as study, study.locked():
+        assert optimize("", event=event, return_state=True).is_failed()
+    assert optimize("", event=event)["counts"] == {"kept": 1}
+    assert optimize("", event=event, return_state=True).name == "Skipped"

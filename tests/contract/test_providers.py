@@ -10,12 +10,13 @@ from support.clouds import KEY
 from support.clouds.choice import LIVE, PROVIDERS, save
 from support.server import free_port, wait_until
 
-from prefect_evo.core.backends import backend_from
+from prefect_evo.core.backends import backend_from, open_executor
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.errors import MachineLost
+from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import find_repo, owner_of
-from prefect_evo.core.study.records import Order
+from prefect_evo.core.sandbox.provider import CreateRequest
 from prefect_evo.core.workspace.spec import StudySpec
 
 CONTRACT = pytest.mark.parametrize("cloud", PROVIDERS + ["live"] * bool(LIVE), indirect=True)
@@ -29,7 +30,7 @@ def test_a_sandbox_is_labelled_carries_any_bytes_and_is_found_by_gc(project, clo
     project.init()
     provider, owner, name = backend_from(cloud.spec), owner_of(find_repo(project.root)), "pevo-0123456789ab"
     with supervised():
-        sandbox = provider.create(Order(name, owner))
+        sandbox = provider.create(CreateRequest(name, owner))
     try:
         assert wait_until(lambda: provider.find(owner)) == {name: sandbox} and not provider.find("another")
         with contextlib.closing(provider.connect(sandbox)) as line:
@@ -57,8 +58,8 @@ def test_commands_are_bounded_and_see_only_the_secrets_that_they_are_given(
         benchmark="x", goal="min", timeout=4, pass_env=["DATA_TOKEN"], search=Search(backend=cloud.spec)
     )
 
-    def work(machine):
-        workspace = machine.lease()
+    def work(context):
+        workspace = context.workspace
         workspace.materialize(repo.head(), tmp_path)
         done = workspace.run(
             'env; printf "\\377 $(git describe --tags)" >&2; head -c 5000000 /dev/zero; exit 3', log
@@ -73,8 +74,9 @@ def test_commands_are_bounded_and_see_only_the_secrets_that_they_are_given(
         assert workspace.run('grep "^State:.*[RS] " /proc/$(cat pid)/status', log).exit_code
         assert workspace.run("ls ../../jobs/*/*/plan && ! ls ../../jobs/*/*/env", log).exit_code == 0
 
-    with supervised(), open_machines(repo, config) as machines:
-        machines.run(Errand(StudySpec(repo, config, (), ()), (repo.head(),), tmp_path), work)
+    with supervised(), open_executor(repo, config) as executor:
+        head = Revision(id="HEAD", commit=repo.head())
+        executor.evaluate(EvaluationRequest.of(StudySpec(repo, config, (), ()), (), head, tmp_path), work)
     wait_until(lambda: not backend_from(cloud.spec).find(owner_of(repo)))
 
 

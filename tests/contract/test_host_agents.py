@@ -55,7 +55,9 @@ def test_its_edit_is_kept_and_its_models_error_is_a_failure(project, brain, host
     brain.script = lambda turn: REFUSAL
     failed = optimize(project, host)["experiments"][-1]
     assert failed["status"] == "failed" and "reported an error" in failed["reason"], failed
-    assert "THE-MODEL-REFUSES" in failed["reason"] or host == "openclaw"
+    assert ("THE-MODEL-REFUSES" in failed["reason"]) == (host != "openclaw"), (
+        failed
+    )  # It words errors itself.
 
 
 @pytest.mark.parametrize("host", [*hosts.QUICK, hosts.ALL[2]])
@@ -108,7 +110,7 @@ def subscribed(brain, monkeypatch):
 @pytest.mark.parametrize("host", hosts.QUICK)
 def test_a_usage_limit_is_waited_out(project, brain, subscribed, host, monkeypatch):
     hosts.require(host)
-    monkeypatch.setattr(limits, "FIRST_PAUSE", 1)
+    monkeypatch.setattr("prefect_evo.core.agents.host.FIRST_PAUSE", 1)
     project.init()
     edit_then(project, brain, "Idea: lower it")
     works = brain.script

@@ -1,12 +1,15 @@
+"""The choice of a parent, and of an agent."""
+
 import random
-from typing import get_args
+from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.project import append, cost
 
 from prefect_evo.core.config.schema import Search
+from prefect_evo.core.registry import STRATEGIES
+from prefect_evo.core.search.agents import AgentStats, draw
 from prefect_evo.core.search.strategies import Candidate, choose, odds
 
 TREE = [
@@ -36,7 +39,7 @@ def test_each_strategy_gives_its_odds(settings, expected):
     assert odds(TREE, Search(**settings)) == pytest.approx(expected, abs=0.001)
 
 
-@given(st.lists(st.integers(-1000, 1000), min_size=1, max_size=9), st.sampled_from(get_args(StrategyName)))
+@given(st.lists(st.integers(-1000, 1000), min_size=1, max_size=9), st.sampled_from([*STRATEGIES.builtin]))
 def test_odds_do_not_depend_on_the_unit_and_the_best_always_has_a_chance(merits, strategy):
     def chances(scale):
         return odds(
@@ -57,30 +60,27 @@ def test_a_seed_repeats_the_choices():
     assert choices(1) == choices(1) != choices(2)
 
 
-def test_a_run_follows_its_strategy_and_its_seed(project):
-    def parents(study):
-        project.init("--study", study, gate=None)
-        tried = project.optimize(
-            *(cost(90 - n) for n in range(6)), flags=["--strategy", "top-k", "--seed", 3]
-        )
-        return [one["parent"] for one in tried]
-
-    first = parents("first")
-    assert first == parents("second") != ["baseline", *(f"exp-000{n}" for n in range(1, 6))]
+def shares(records):
+    rng = random.Random(0)
+    return Counter(draw(records, rng) for _ in range(1000))
 
 
-def test_tasks_have_their_own_direction_under_the_goal_min(project):
-    tasks = "'tasks': {'recall': getattr(s, 'RECALL', 5)}, 'tasks_meta': {'recall': {'direction': 'max'}}"
-    project.commit(
-        {"bench.py": f"import json, solution as s\nprint(json.dumps({{'score': s.COST, {tasks}}}))"}
+def test_the_bandit_favours_wins_for_the_money_and_starves_nobody_early():
+    assert shares({"tried": AgentStats(5, 5, 5, 1, 1), "new": AgentStats(0, 0, 0, None, None)}) == {
+        "new": 1000
+    }
+    assert shares({"good": AgentStats(20, 20, 10, 1, 1), "poor": AgentStats(20, 20, 1, 1, 1)})["good"] > 950
+    assert (
+        shares({"cheap": AgentStats(20, 20, 5, 900, 0.1), "dear": AgentStats(20, 20, 5, 100, 1)})["cheap"]
+        > 950
     )
-    project.init(gate=None)
-    project.optimize(
-        append("COST = 90; RECALL = 9"), append("COST = 80; RECALL = 1"), flags=["--strategy", "argmax"]
+    assert (
+        shares({"few": AgentStats(20, 20, 5, 100, None), "many": AgentStats(20, 20, 5, 900, 0.1)})["few"]
+        > 950
     )
-    frontier = project.json("frontier", "--strategy", "pareto-per-task")
-    assert [(row["id"], row["chance"]) for row in frontier] == [
-        ("exp-0002", 0.5),
-        ("exp-0001", 0.5),
-        ("baseline", 0),
-    ]
+    assert (
+        400
+        < shares({"unknown": AgentStats(9, 9, 3, None, None), "known": AgentStats(9, 9, 3, 5, 5)})["known"]
+        < 600
+    )
+    assert shares({"lucky": AgentStats(1, 1, 1, 1, 1), "unlucky": AgentStats(1, 1, 0, 1, 1)})["unlucky"] > 100

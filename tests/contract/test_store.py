@@ -11,7 +11,7 @@ import pytest
 
 from prefect_evo.core.study.database import FORMAT
 
-DUMPS = Path(__file__).parent / "formats"
+DUMPS = Path(__file__).parents[1] / "formats"
 
 
 def restore(project, script):

@@ -10,20 +10,32 @@ import pytest
 from prefect_evo.cli import main
 from prefect_evo.core.config.schema import Automation, Llm, Search, StudyConfig, Ultracode
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]
 PAGES += ROOT.glob("examples/**/*.md")
+
+
+_NAME = r"(?:gate|import|provider) \w+|config (?:get|set|unset)|(?!sends)[a-z]+"
+COMMAND, LINK = (
+    re.compile(rf"(?:`|^|run |v1 )pevo ({_NAME})([^`\n]*)", re.M),
+    re.compile(r"\]\((?!http)([^)#]+)"),
+)
+
+
+def test_the_patterns_find_what_the_readme_has():
+    readme = (ROOT / "README.md").read_text()
+    assert {"init", "optimize", "ship"} <= {command for command, _ in COMMAND.findall(readme)}
+    assert "docs/reference.md" in LINK.findall(readme)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 def test_commands_flags_and_links_exist(page, capsys):
     text = page.read_text()
-    name = r"(?:gate|import|provider) \w+|config (?:get|set|unset)|(?!sends)[a-z]+"
-    for command, rest in re.findall(rf"(?:`|^|run |v1 )pevo ({name})([^`\n]*)", text, re.M):
+    for command, rest in COMMAND.findall(text):
         with pytest.raises(SystemExit, match=r"^0$"):
             main([*command.split(), "--help"])
         assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in LINK.findall(text):
         assert (page.parent / link).exists()
 
 

@@ -1,33 +1,7 @@
-"""Noise, through the statistics alone and through the whole loop."""
-
-import random
+"""Noise, through the whole loop."""
 
 import pytest
-import verdicts
-from hypothesis import given
-from hypothesis import strategies as st
 from support.project import append, cost
-
-from prefect_evo.core.evaluation import statistics
-
-
-@pytest.mark.parametrize("noise", verdicts.NOISES)
-def test_a_change_that_does_nothing_is_rarely_kept_and_cheap(noise):
-    kept, runs = verdicts.simulate(noise, 0, 2000)
-    assert kept <= 0.01 and runs <= 6
-
-
-@pytest.mark.parametrize(("gain", "share"), [(2, 0.85), (3, 0.98)])
-def test_real_gains_are_kept(gain, share):
-    assert verdicts.simulate("Gaussian", gain, 2000)[0] >= share
-
-
-@given(st.integers())
-def test_a_steady_drift_cancels_over_two_pairs(seed):
-    clock = iter(range(100))
-    *_, comparison = statistics.interleave(clock.__next__, clock.__next__, random.Random(seed), 6)
-    assert sum(comparison.gains) == 0
-
 
 # The noise is seeded by the number of runs so far, so that these tests repeat exactly.
 NOISY = """\

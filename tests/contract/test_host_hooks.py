@@ -19,7 +19,7 @@ from support.wire import Shell
 
 from prefect_evo.core.hosts.layout import ROLES, SKILLS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.slow
 

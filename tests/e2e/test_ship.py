@@ -1,12 +1,9 @@
 """`pevo ship`: onto a branch that has moved, without what the win does not need."""
 
 import os
-import random
 
 import pytest
 from support.project import append, cost, git
-
-from prefect_evo.core.evaluation.acceptance import MOST_PAIRS
 
 
 def refs(project):
@@ -106,19 +103,3 @@ def test_a_patch_a_push_and_a_pull_request_come_only_on_request(won, monkeypatch
     won.git("am", "../win.patch")
     assert won.git("diff", "main", "faster") == ""
     assert "has the change of exp-0001 already" in won.refused("ship")
-
-
-def test_under_noise_what_gives_nothing_goes_and_what_gives_something_stays():
-    rng = random.Random(1)
-
-    def share_dropped(loss, gain):
-        def dropped():
-            losses = [loss + rng.gauss(0, 1) - rng.gauss(0, 1) for _ in range(MOST_PAIRS)]
-            verdicts = (is_needless(losses[: pairs + 1], gain) for pairs in range(MOST_PAIRS))
-            return next((verdict for verdict in verdicts if verdict is not None), False)
-
-        return sum(dropped() for _ in range(300)) / 300
-
-    assert share_dropped(0, gain=10) > 0.9
-    assert share_dropped(3, gain=10) < 0.03
-    assert share_dropped(1, gain=2) < 0.03

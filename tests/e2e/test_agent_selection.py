@@ -1,28 +1,7 @@
 """Several agents in one study, and the ideator."""
 
-import random
-from collections import Counter
-
 from support.model import call, text_of
 from support.project import BREAK, append, cost
-
-from prefect_evo.core.search.agents import draw
-
-
-def shares(records):
-    rng = random.Random(0)
-    return Counter(draw(records, rng) for _ in range(1000))
-
-
-def test_the_bandit_favours_wins_for_the_money_and_starves_nobody_early():
-    assert shares({"tried": Record(5, 5, 5, 1, 1), "new": Record(0, 0, 0, None, None)}) == {"new": 1000}
-    assert shares({"good": Record(20, 20, 10, 1, 1), "poor": Record(20, 20, 1, 1, 1)})["good"] > 950
-    assert shares({"cheap": Record(20, 20, 5, 900, 0.1), "dear": Record(20, 20, 5, 100, 1)})["cheap"] > 950
-    assert shares({"few": Record(20, 20, 5, 100, None), "many": Record(20, 20, 5, 900, 0.1)})["few"] > 950
-    assert (
-        400 < shares({"unknown": Record(9, 9, 3, None, None), "known": Record(9, 9, 3, 5, 5)})["known"] < 600
-    )
-    assert shares({"lucky": Record(1, 1, 1, 1, 1), "unlucky": Record(1, 1, 0, 1, 1)})["unlucky"] > 100
 
 
 def test_agents_share_a_run_and_the_report_has_each_ones_wins_and_cost(project, model):

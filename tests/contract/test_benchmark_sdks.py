@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.project import cost
 
-SDK = Path(__file__).parent.parent / "sdk"
+SDK = Path(__file__).parents[2] / "sdk"
 PYTHON = {
     "files": """
 with Run() as run:
