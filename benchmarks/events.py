@@ -92,7 +92,7 @@ def hook_cost(state: str, env: dict[str, str]) -> None:
 
 @contextlib.contextmanager
 def unreachable(port: int | None) -> Iterator[dict[str, str]]:
-    """Hooks that start a courier of their own, which is ended afterwards."""
+    """Hooks that start a sender of their own, which is ended afterwards."""
     url = f"http://127.0.0.1:{port}/api"
     yield {"PREFECT_API_URL": url}
     for process in psutil.process_iter():

@@ -1,4 +1,4 @@
-"""Agents, backends and providers as Prefect blocks: saved settings, from which `build` makes the thing itself."""
+"""Agents, backends and providers as Prefect blocks: saved settings, with a `build` method."""
 
 from prefect_evo.blocks.agents import CommandAgent, HostAgent, ModelAgent, TunerAgent
 from prefect_evo.blocks.backends import (

@@ -31,7 +31,7 @@ REFRESH_SECONDS = 5
 
 @contextlib.contextmanager
 def publishing_progress(study: Study) -> Iterator[None]:
-    """Name the flow run for the study's latest run, and keep its artifacts up to date while the block lasts."""
+    """Name the flow run, and keep its artifacts up to date while the block lasts."""
     run, *earlier = study.newest(Run, 2)
     name_run(f"{title(study)}, run {run.number}")
     if get_current_settings().server.ui.enabled:  # For the dashboard's links. A temporary server has no UI.
@@ -66,7 +66,7 @@ def name_run(name: str) -> None:
 
 
 def announce_verdict(study: Study, experiment: Experiment) -> State[Any]:
-    """Emit an experiment's event, put its hypothesis into the task run's name, and return that run's final state."""
+    """Emit an experiment's event, name its task run for the hypothesis, and return the final state."""
     _emit(experiment_event(study, experiment))
     if (context := TaskRunContext.get()) and experiment.hypothesis:
         context.task_run.name = (
@@ -97,7 +97,7 @@ def _server() -> Iterator[SyncPrefectClient]:
 
 
 def _one_retry() -> contextlib.AbstractContextManager[object]:
-    """Have the client retry only once. New settings take Prefect a tenth of a second, so none is made twice."""
+    """Have the client retry only once. New settings take a tenth of a second, so none is made twice."""
     if get_current_settings().client.max_retries == 1:
         return contextlib.nullcontext()
     return temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 1})

@@ -66,7 +66,7 @@ def obeying_cancel() -> Iterator[None]:
 
 
 def untagged() -> TagsContext:
-    """Keep the flow's tags from its tasks. A tagged task asks the server for a slot, and fails if that is gone."""
+    """Keep the flow's tags from its tasks. A tagged task asks the server for a slot, and fails without it."""
     return TagsContext(current_tags=set())
 
 
@@ -76,7 +76,7 @@ def folder_of(repo: str) -> Path:
 
 
 def _destroy_sandboxes(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """If the run's own process was killed, this runs in the runner or the worker that started it."""
+    """Destroy a stopped run's sandboxes. If its process was killed, this runs in its runner or worker."""
     with contextlib.suppress(PevoError):
         sweep_sandboxes(find_repo(folder_of(flow_run.parameters["repo"])))
 

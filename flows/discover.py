@@ -1,4 +1,4 @@
-"""For a repository without a benchmark: an agent writes one, and the user decides whether to use it."""
+"""The discover flow: an agent writes a benchmark, and the user decides whether to use it."""
 
 from typing import Any
 
@@ -89,5 +89,6 @@ def _rounds(discovery: Discovery, explorer: Agent, reviewer: Agent) -> Checked:
             progress.info(f"Turned down: {(objection := failure)}")
     raise PevoError(
         f"The proposal was turned down {ROUNDS} times. The last time: {objection}",
-        f"say more in the goal, or use pevo init. To read it: git show refs/pevo/_discoveries/{discovery.name}",
+        f"say more in the goal, or use pevo init. To read it: "
+        f"git show refs/pevo/_discoveries/{discovery.name}",
     )

@@ -140,7 +140,7 @@ def retry_earlier_wins(run: RunState, agents: RunAgents, *, following: bool) -> 
     left_over = unevaluated(run.context.study) if following else ()
     earlier = chain(left_over, wins_to_retry(run.context, following=following))
     while run.wait_while_paused() and (experiment := next(earlier, None)):
-        run_experiment(run.context, agents, experiment)
+        run_experiment(run, agents, experiment)
 
 
 def search(run: RunState, agents: RunAgents) -> Stop:
@@ -159,7 +159,7 @@ def search(run: RunState, agents: RunAgents) -> Stop:
             if has_room and (waiting or not stop) and ended.empty():
                 run.rules.started += not waiting
                 experiment = waiting.pop(0) if waiting else next_experiment(context, planner)
-                future = run_experiment.submit(context, agents, experiment)
+                future = run_experiment.submit(run, agents, experiment)
                 in_flight[future] = experiment
                 future.add_done_callback(ended.put)
                 continue
@@ -181,15 +181,15 @@ def next_experiment(context: RunContext, planner: ExperimentPlanner) -> Experime
 
 
 @step("experiment", "{experiment.id} from {experiment.parent}", leases=True)
-def run_experiment(context: RunContext, agents: RunAgents, experiment: Experiment) -> State[Any]:
-    """Take one experiment from the phase that the store has for it to its verdict, which names the final state."""
-    study = context.study
+def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> State[Any]:
+    """Take one experiment from its stored phase to its verdict, which names the final state."""
+    study = run.context.study
     experiment = study.get(experiment.id)
     try:
         with abortable(study, experiment):
             while experiment.phase is not ExperimentPhase.DONE:  # A repair goes round once more.
                 advance = propose if experiment.phase.awaits_edit else evaluate
-                experiment = advance(context, agents, experiment)
+                experiment = advance(run.context, agents, experiment)  # The run may have been steered since.
     except Aborted:
         experiment = abort(study, experiment)
     except MachineLost as lost:

@@ -1,4 +1,4 @@
-"""From a win in the tree to a branch that is ready to merge."""
+"""The ship flow, which turns a win in the tree into a branch that is ready to merge."""
 
 from functools import partial
 from typing import Any
@@ -83,7 +83,7 @@ def ship(
 def _prove(
     study: Study, win: Experiment, rebased: Rebased, evaluator: ShipEvaluator, keep_all: bool, trim: bool
 ) -> ShipResult:
-    """Evaluate the win on the branch, leave out what it does not need, and measure the gain that is reported."""
+    """Evaluate the win on the branch, leave out what it does not need, and measure the gain."""
     progress.info(f"Measuring {win.id} on it.")
     chosen = evaluator.against_branch(rebased.tree, "The whole change")
     if chosen.evaluation.outcome is not Outcome.BETTER:

@@ -1,4 +1,4 @@
-"""The hook: note the conversation, buffer the event, and hand over any mail."""
+"""The hook: note the conversation, buffer the event, and pass on any messages."""
 
 from __future__ import annotations
 

@@ -19,12 +19,12 @@ def start_background(*arguments: str) -> None:
 
 
 def sender_lock() -> str:
-    """Couriers hold a shared lock on it for as long as they will look at the buffer again."""
+    """The file that event senders lock, shared, while they will look at the buffer again."""
     return os.path.join(in_state(), "courier.lock")
 
 
 def start_sender() -> bool:
-    """Whether anyone will deliver the buffer: `pevo up`, or a courier for the server in the environment."""
+    """Whether anyone will deliver the buffer: `pevo up`, or a sender for the server in the environment."""
     with open(sender_lock(), "w") as duty:
         try:
             fcntl.flock(duty, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Text for hosts: directives and verdicts. Each reader gets a letter once, and leaves a receipt."""
+"""Text for hosts: directives and verdicts. Each reader gets a message once, and leaves a receipt."""
 
 from __future__ import annotations
 
@@ -11,39 +11,39 @@ EVERYONE = "everyone"
 """The box of all conversations. The others are `STUDY.WORKSPACE` and `STUDY.EXPERIMENT`."""
 LIFETIME = 24 * 3600
 DIRECTIVE, VERDICT = "d-", "v-"
-"""How the id of each kind of letter starts."""
+"""How the id of each kind of message starts."""
 
 
-def post(place: Place, box: str, letter: str, text: str) -> None:
-    write(f"{place.hosts}/mail/{box}/{letter}", text)
+def post(place: Place, box: str, message: str, text: str) -> None:
+    write(f"{place.hosts}/mail/{box}/{message}", text)
 
 
-def withdraw(place: Place, letter: str) -> None:
+def withdraw(place: Place, message: str) -> None:
     for box in names_in(f"{place.hosts}/mail"):
-        if os.path.exists(path := f"{place.hosts}/mail/{box}/{letter}"):
+        if os.path.exists(path := f"{place.hosts}/mail/{box}/{message}"):
             os.unlink(path)
 
 
 def collect(place: Place, boxes: list[str], reader: str, kind: str = "") -> list[str]:
     """The texts that this reader has not had yet, oldest first."""
-    letters = []
+    messages = []
     for box in boxes:
-        for letter in names_in(folder := f"{place.hosts}/mail/{box}"):
-            if letter.startswith(kind) and not os.path.exists(f"{place.hosts}/receipts/{letter}/{reader}"):
-                written = os.stat(f"{folder}/{letter}").st_mtime
+        for message in names_in(folder := f"{place.hosts}/mail/{box}"):
+            if message.startswith(kind) and not os.path.exists(f"{place.hosts}/receipts/{message}/{reader}"):
+                written = os.stat(f"{folder}/{message}").st_mtime
                 if box != EVERYONE or time.time() - written < LIFETIME:
-                    letters.append((written, letter, read(f"{folder}/{letter}")))
-    return [text for _, letter, text in sorted(letters) if sign_for(place, letter, reader)]
+                    messages.append((written, message, read(f"{folder}/{message}")))
+    return [text for _, message, text in sorted(messages) if claim(place, message, reader)]
 
 
-def sign_for(place: Place, letter: str, reader: str) -> bool:
-    """False if it had done so already, as when two hooks of one conversation run at once."""
+def claim(place: Place, message: str, reader: str) -> bool:
+    """Record that a reader has a message. False if it had it already, as when two hooks run at once."""
     try:
-        os.makedirs(f"{place.hosts}/receipts/{letter}/{reader}")
+        os.makedirs(f"{place.hosts}/receipts/{message}/{reader}")
     except FileExistsError:
         return False
     return True
 
 
-def readers(place: Place, letter: str) -> list[str]:
-    return names_in(f"{place.hosts}/receipts/{letter}")
+def readers(place: Place, message: str) -> list[str]:
+    return names_in(f"{place.hosts}/receipts/{message}")

@@ -63,7 +63,7 @@ class Place:
 
     @property
     def hosts(self) -> str:
-        """Holds the conversations and their mail."""
+        """Holds the conversations and their messages."""
         return f"{self.git_dir}/pevo/hosts"
 
     def pointer(self, study: str, workspace: str) -> str:

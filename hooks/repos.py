@@ -10,7 +10,7 @@ from .locations import in_state, read, state_dir, write
 
 
 def registered() -> dict[str, dict[str, bool]]:
-    """Each one's root, with what the user allows for it."""
+    """The root of each registered repository, with what the user allows for it."""
     return dict(json.loads(read(os.path.join(state_dir(), "repos.json")) or "{}"))
 
 

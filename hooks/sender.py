@@ -23,7 +23,7 @@ from .dispatch import sender_lock
 from .locations import in_state
 
 LONGEST_OUTAGE = 15 * 60
-"""How long a courier that a hook started outlasts an outage. The next hook starts another."""
+"""How long a sender that a hook started outlasts an outage. The next hook starts another."""
 _CHUNK = 50
 _READ_BACK_AFTER, _RESEND_AFTER, _MOST_SENDS = 2, 20, 5
 

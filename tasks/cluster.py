@@ -28,7 +28,7 @@ from prefect_evo.core.text import one_line
 
 @task(name="on a node", cache_policy=NO_CACHE, persist_result=False)
 def on_a_node(job: bytes, driver: Driver) -> bytes:
-    """Run a `RemoteJob`. It and its result travel as bytes, so that Prefect does not search them for futures."""
+    """Run a `RemoteJob`. It and its result are bytes, which Prefect does not search for futures."""
     return pickle.dumps(pickle.loads(job).run(driver))
 
 

@@ -1,4 +1,4 @@
-"""The tasks of one experiment, but for its evaluation: select frontier, ideate, materialize workspace, edit, judge."""
+"""The tasks around an evaluation: select frontier, ideate, materialize workspace, edit and judge."""
 
 import contextlib
 import random
@@ -47,7 +47,7 @@ def ideate(
 ) -> str:
     """Gather what the study has learnt into the brief for a child of `parent`.
 
-    With that child as `experiment`, a copy is stored. If it will be `read`, its directives count as delivered.
+    With that child as `experiment`, a copy is stored, and if it is `read` its directives count as delivered.
     """
     with Study(spec.repo, spec.config.name) as study:
         if experiment:
@@ -64,7 +64,7 @@ def ask_ideator(ideator: Ideator, context: RunContext, experiment: Experiment) -
 def materialize_workspace(
     spec: StudySpec, revision: Revision, folder: Path, *, logs: Path | None = None, setup: bool = True
 ) -> Workspace:
-    """Put a revision's files, the linked data and what set-up makes into `folder/tree`, for an agent to edit."""
+    """Put a revision's files, the linked data and what set-up makes into `folder/tree`."""
     workspace = Workspace(spec, folder)
     if not workspace.path.is_dir() and any(folder.glob("*")):
         raise PevoError(f"{folder} holds other files.", "give the workspace a new or empty folder.")

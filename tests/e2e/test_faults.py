@@ -70,7 +70,7 @@ def test_an_edit_that_was_finished_but_not_yet_committed_is_salvaged(project, mo
 
     project.init()
     with monkeypatch.context() as patch:
-        patch.setattr("prefect_evo.tasks.edit.commit_edit", die)
+        patch.setattr("prefect_evo.tasks.experiment.commit_edit", die)
         project.refused("optimize", "--agent", project.agent(cost(90)), "--experiments", 1)
     assert project.json("optimize", "--agent", "command:true", "--experiments", 0)["best"]["score"] == 90
     assert project.lines("calls") == ["exp-0001"]

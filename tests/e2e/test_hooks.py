@@ -1,4 +1,4 @@
-"""The hook, its buffer and its courier."""
+"""The hook, its buffer and its sender."""
 
 import json
 import subprocess
@@ -147,13 +147,13 @@ def test_events_from_many_processes_are_stored_once_after_an_outage(project, ser
             )
 
     emit(range(40), down)
-    for courier in project.survivors():
-        courier.kill()
+    for sender in project.survivors():
+        sender.kill()
     wait_until(lambda: not project.survivors())
     with Path(buffer.folder(), buffer.OPEN).open("a") as file:
         file.write('\n{"id": "no uuid"}\n{"id": "cut o')
     batch = next(Path(buffer.folder()).iterdir())
-    Path(buffer.folder(), "1.0").write_bytes(batch.read_bytes())  # As if a courier died after sending it.
+    Path(buffer.folder(), "1.0").write_bytes(batch.read_bytes())  # As if a sender died after sending it.
     emit(range(40, 80), {})
     wait_until(lambda: not buffer.size())
     stored = server.events("pevo.host.tool-used", project.root)

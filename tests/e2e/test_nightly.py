@@ -82,7 +82,7 @@ def test_a_win_that_was_trimmed_and_merged_is_neither_a_conflict_nor_tried_again
     project.commit(PARTS)
     project.init()
     project.optimize(lower("a", 40), f"{lower('a', 30)}; {append('# useless')}")
-    shipped = project.json("ship")
+    shipped = project.json("ship", "--trim")
     assert shipped["dropped"]
     project.git("merge", "-q", "--squash", shipped["branch"])
     project.git("commit", "-q", "--no-edit")

@@ -85,7 +85,9 @@ def test_pause_and_stop_hold_while_earlier_wins_are_tried_again(project):
         'touch "$OUT/in-$EVO_EXPERIMENT_ID"; while [ -e "$OUT/hold-$EVO_EXPERIMENT_ID" ]; do sleep 0.05; done'
     )
     project.commit({"a": "10\n", "b": "10\n"})
-    project.init("--no-check", benchmark=f"{hold}; echo $(($(cat a) + $(cat b)))", gate=None)
+    project.init(
+        "--no-check", "--edit=a", "--edit=b", benchmark=f"{hold}; echo $(($(cat a) + $(cat b)))", gate=None
+    )
     for edit in ("echo 1 > a", "echo 2 > b"):
         project.verdict(project.new(edit, "--parent", "baseline")["id"])
     project.commit({"news": "The branch moves on.\n"})
@@ -115,7 +117,7 @@ def test_pruning_the_win_that_met_the_target_as_the_run_closes_is_no_error(proje
 def test_a_request_that_finds_the_study_busy_can_be_tried_again(project):
     from prefect_evo.flows.optimize import optimize
 
-    project.init("--agent", project.agent(cost(90)))
+    project.init("--agent", f"command:{cost(90)}")
     project.ok("config", "set", "automation.on_request", "true")
     project.ok("register")
     event = json.dumps({"id": "once", "payload": {"repo": str(project.root), "experiments": 1}})

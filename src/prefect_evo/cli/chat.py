@@ -152,7 +152,7 @@ class _Session:
 
 
 def _recall_lines(stack: contextlib.ExitStack) -> None:
-    """Kept by us and not by readline, so that a pasted key is masked before it is stored."""
+    """Load the line history, and save it at the end with any pasted key masked."""
     path = Path(locations.state_dir(), "chat-history")
     for line in path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else ():
         readline.add_history(line)

@@ -50,7 +50,7 @@ def remark(text: str) -> None:
 
 
 def agrees(question: str) -> bool:
-    """Without a terminal, nobody does."""
+    """Ask a yes-or-no question. Without a terminal, the answer is no."""
     if not sys.stdin.isatty():
         return False
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)

@@ -53,7 +53,7 @@ def run_flow(name: str, /, **parameters: Any) -> Any:
 
 @contextlib.contextmanager
 def _loading() -> Iterator[None]:
-    """Import with the garbage collector off. It would walk Prefect's modules, most of the heap, again and again."""
+    """Import with the garbage collector off. It would walk Prefect's modules again and again."""
     gc.disable()
     try:
         yield

@@ -14,7 +14,10 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
     def command(
         name: str, handler: str | None, summary: str, *, study: bool = True, users_only: bool = False
     ) -> ArgumentParser:
-        """`handler` is `module:function`. A command for `users_only` is refused to the loop's own agents."""
+        """Add a command.
+
+        `handler` is `module:function`. A command for `users_only` is refused to the loop's own agents.
+        """
         parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if handler:
             parser.set_defaults(handler=handler, users_only=users_only)

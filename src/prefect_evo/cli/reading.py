@@ -58,7 +58,8 @@ def scratchpad(arguments: Namespace) -> None:
 
 def _row(node: dict[str, Any]) -> str:
     why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 80)})"
-    return f"{node['id']}  {node['status']}  {format_number(node['score'])}  {one_line(node['hypothesis'], 80)}{why}"
+    score, idea = format_number(node["score"]), one_line(node["hypothesis"], 80)
+    return f"{node['id']}  {node['status']}  {score}  {idea}{why}"
 
 
 def _drawn(nodes: list[dict[str, Any]], best: str) -> Iterator[str]:

@@ -121,8 +121,8 @@ def wait(arguments: Namespace) -> int:
             conditions.append(waiting.condition_for(study, "experiments", count=arguments.count, quiet=quiet))
         result = waiting.wait(conditions, timeout)
         verdicts = [study.get(one["id"]) for one in result.get("experiments", ())]
-    letters = [verdict_message(vars(one), by_hand=one.run is None) for one in verdicts]
-    emit(arguments, result, [*letters, *filter(None, [_WAITED.get(result["reason"])])])
+    messages = [verdict_message(vars(one), by_hand=one.run is None) for one in verdicts]
+    emit(arguments, result, [*messages, *filter(None, [_WAITED.get(result["reason"])])])
     return TIMED_OUT if result["reason"] == "timeout" else 0
 
 

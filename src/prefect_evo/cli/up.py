@@ -81,7 +81,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     runner = _runner(client, [repo, *nightly])
     stack.callback(runner.stop, 5)
     sender = Child(
-        "courier",
+        "event-sender",
         [sys.executable, "-I", "-S", dispatch.LAUNCHER, "--background", "deliver", "--stay"],
         client,
     )

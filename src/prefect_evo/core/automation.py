@@ -41,7 +41,7 @@ class Incoming(BaseModel):
 
 
 def admit_event(text: str) -> tuple[Repo, Incoming]:
-    """`text` is JSON with the event's id and payload."""
+    """Check an event, which is JSON with its id and payload, and find its repository."""
     fix = "send a payload as docs/events.md describes."
     if len(text) > LARGEST:
         raise PevoError(f"The event is larger than {LARGEST} characters.", fix)
@@ -69,7 +69,7 @@ class RunRequest(NamedTuple):
 
 
 def read_request(text: str) -> RunRequest | None:
-    """None for a request that has had its run."""
+    """Check a request event. None if it has had its run."""
     repo, event = admit_event(text)
     config = load_config(repo.root, event.payload.study)
     require_requests_allowed(config)

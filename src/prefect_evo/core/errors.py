@@ -38,7 +38,7 @@ class WorkspaceLost(Exception):
 class Failure(Exception):
     """The failure of one experiment: its outcome, a reason of one line, and the output that explains it.
 
-    An agent gets a second attempt at one that is `repairable`. `fix` is advice for when the baseline fails so.
+    An agent gets a second attempt if it is `repairable`. `fix` is advice for when the baseline fails so.
     """
 
     def __init__(

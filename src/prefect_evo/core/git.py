@@ -186,7 +186,7 @@ class Repo:
             return aside("write-tree").decode().strip(), conflicts
 
     def transplant(self, old: str, new: str, onto: str) -> str | None:
-        """As `merge`, but None if the two conflict."""
+        """The tree that `merge` gives, or None if the two conflict."""
         tree, conflicts = self.merge(old, new, onto)
         return None if conflicts else tree
 

@@ -1,4 +1,4 @@
-"""Outcomes: stable codes for why an experiment has its status. Decisions read these, never the reason's text."""
+"""Outcomes: stable codes for why an experiment has its status. Decisions read these, never a reason."""
 
 from enum import StrEnum
 from typing import Self

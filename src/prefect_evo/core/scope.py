@@ -97,7 +97,10 @@ class Scope:
         return [path for path in plain if self._editable(path) and not self.refusal(path)]
 
     def _named_among(self, files: Container[str]) -> set[str]:
-        """Of what set-up names, only scripts count: its sources and requirements are there to be changed."""
+        """The files that a study's commands name.
+
+        Of what set-up names, only scripts count: its sources and requirements are there to be changed.
+        """
         measuring = named_by_any(self._measuring, files)
         return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
 
@@ -155,7 +158,7 @@ class Scope:
 
 
 class OpenScope(Scope):
-    """For a task that no benchmark judges, and that may well be about the tests."""
+    """The scope of a task that no benchmark judges, and that may well be about the tests."""
 
     def refusal(self, path: str) -> str | None:
         if self._protected(path) or within(path, set(self._config.link)):

@@ -45,7 +45,7 @@ def remotes(repo: Repo) -> list[str]:
 
 
 def followed_commit(repo: Repo, study: str, branch: str) -> str:
-    """The commit of a branch. `REMOTE/BRANCH` is fetched into a ref of ours, so that none of the user's moves."""
+    """The commit of a branch. `REMOTE/BRANCH` is fetched into a ref of ours, not one of the user's."""
     name = branch
     if remote := max((one for one in remotes(repo) if branch.startswith(f"{one}/")), key=len, default=None):
         name = f"refs/pevo/{study}/followed"

@@ -29,7 +29,7 @@ MaybeText = Annotated[str | None, Body(embed=True)]
 
 
 def routes(roots: Roots) -> APIRouter:
-    """Only the repositories that `roots` lists can be reached."""
+    """The dashboard's routes. Only the repositories that `roots` lists can be reached."""
     router, launcher, repos = APIRouter(), Launcher(), dict[str, Repo]()
 
     def repo_at(root: str) -> Repo:

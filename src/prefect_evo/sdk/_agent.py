@@ -37,7 +37,10 @@ class Agent:
     max_turns: int = 50
 
     def run(self, task: str) -> str:
-        """Its answer. With file tools it works on a copy, and the answer ends with where its changes are."""
+        """Run a task, and return the answer.
+
+        With file tools it works on a copy, and the answer ends with where its changes are.
+        """
         here = ProjectContext.of(Path.cwd())
         call = AgentCall(
             "solve", "agent", self.system_prompt, task, Limits(new_logs(here), Search().agent_timeout)
@@ -115,7 +118,10 @@ def run_subagents_parallel(
     max_turns: int = 6,
     max_workers: int = 4,
 ) -> list[tuple[str, str]]:
-    """Each task with its answer, in the order given. The answer of one that failed starts with `ERROR:`."""
+    """Run subagents side by side.
+
+    Each task with its answer, in the order given. The answer of one that failed starts with `ERROR:`.
+    """
     if not (tasks := list(tasks)):
         return []
     agent = replace(build_agent(system_prompt, tool_categories=tool_categories), max_turns=max_turns)

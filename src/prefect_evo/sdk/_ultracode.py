@@ -100,7 +100,9 @@ def run_ultracode(
     cfg: UltraConfig | None = None,
     on_stage: Callable[[UltraStage], None] | None = None,
 ) -> UltraResult:
-    """Raises a `ValueError` for a bad `cfg`, before any agent runs, and a `PevoError` if every solver fails.
+    """Solve a task from several angles.
+
+    Raises a `ValueError` for a bad `cfg`, before any agent runs, and a `PevoError` if every solver fails.
 
     Args:
         run_one: Takes a system prompt, a task, a mode or "none", and the stage's name.
@@ -125,7 +127,7 @@ def run_ultracode(
 
 
 def _checked(cfg: UltraConfig) -> UltraConfig:
-    """As in eVi, numbers are held to their range."""
+    """Check the settings. As in eVi, numbers are held to their range."""
     held = {"breadth": min(max(cfg.breadth, 1), len(get_args(Angle))), "rounds": max(cfg.rounds, 0)}
     values = asdict(cfg) | held | {"max_workers": min(max(cfg.max_workers, 1), 64)}
     del values["stage_models"]

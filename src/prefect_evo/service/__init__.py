@@ -1,1 +1,1 @@
-"""What `pevo up` keeps running: a guarded Prefect server, the deployments and the courier."""
+"""What `pevo up` keeps running: a guarded Prefect server, the deployments and the event sender."""

@@ -58,13 +58,13 @@ class Child:
                 os.truncate(self.log, 0)
         return self._ready
 
-    def stop(self, patience: float) -> None:
-        """Ask it to end, and after `patience` seconds end it and its process group."""
+    def stop(self, grace: float) -> None:
+        """Ask it to end, and after `grace` seconds end it and its process group."""
         process, self._process, self._ready = self._process, None, False
         if process and process.poll() is None:
             process.terminate()
             try:
-                process.wait(patience)
+                process.wait(grace)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()

@@ -1,4 +1,4 @@
-"""The application that our Prefect servers run: Prefect's own, with retries and a check of Host and Origin."""
+"""Our Prefect servers' application: Prefect's own, with retries and a check of Host and Origin."""
 
 import asyncio
 import gc

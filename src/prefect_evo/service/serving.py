@@ -35,7 +35,7 @@ def deployments() -> list[RunnerDeployment]:
 
 
 def set_nightly(cron: str, timezone: str) -> None:
-    """`cron` may be `on`, which keeps the hour, or `off`."""
+    """Set the nightly schedule. `cron` may be `on`, which keeps the hour, or `off`."""
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name("nightly/nightly")
         ours = next((one for one in deployment.schedules if one.slug == "nightly"), None)
@@ -53,7 +53,7 @@ def set_nightly(cron: str, timezone: str) -> None:
 
 
 def serve(repo: str, nightly: str = "", timezone: str = "UTC") -> None:
-    """`repo` fills the forms that must have one and have none yet."""
+    """Serve the deployments. `repo` fills the forms that must have one and have none yet."""
     for name in blocks.__all__:
         getattr(blocks, name).register_type_and_schema()
     _watch_for_dead_runs()
@@ -96,7 +96,7 @@ def _deployment(entry: dict[str, Any]) -> RunnerDeployment:
 
 
 def _watch_for_dead_runs() -> None:
-    """For a run that dies together with whatever started it."""
+    """Add the automation that marks a run as crashed if it dies together with whatever started it."""
     trigger = EventTrigger(
         after={"prefect.flow-run.heartbeat"},
         expect={"prefect.flow-run.*"},

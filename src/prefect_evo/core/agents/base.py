@@ -79,7 +79,7 @@ class EditRequest:
         return self.workspace.path
 
     def announce(self, hypothesis: str) -> None:
-        """Say what is being tried, so that parallel experiments try something else. Only the first call counts."""
+        """Say what is being tried, so that other agents try something else. Only the first call counts."""
         if not self.hypothesis and (said := one_line(hypothesis, 500)):
             self.hypothesis = said
             self.on_hypothesis(said)
@@ -95,7 +95,7 @@ class Agent(ABC):
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:
-        """Build it from `NAME` or `NAME:ARGUMENT`. Raises a `ValueError` or `TypeError` for a bad argument."""
+        """Build it from `NAME` or `NAME:ARGUMENT`. A bad argument raises `ValueError` or `TypeError`."""
         return cls(*filter(None, [argument]))
 
     @property

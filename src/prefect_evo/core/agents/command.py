@@ -10,7 +10,7 @@ from prefect_evo.core.text import one_line
 
 @dataclass
 class CommandAgent(Agent):
-    """Runs a shell command in the workspace, with the brief on stdin. Its first line of output is the hypothesis."""
+    """A shell command that gets the brief on stdin. Its first line of output is the hypothesis."""
 
     command: str
 

@@ -92,7 +92,7 @@ def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell
 
 
 def ask_host(host: Host, model: str | None, question: Question) -> str:
-    """In an empty folder, so that nothing which an agent wrote is among its instructions."""
+    """Ask a host a question, in an empty folder, so that no agent's file is among its instructions."""
 
     def once() -> HostReport:
         with tempfile.TemporaryDirectory(prefix="pevo-") as scratch:
@@ -120,7 +120,10 @@ LONGEST_WAIT = 24 * 3600
 
 
 def wait_for_usage_limit(act: Callable[[], T], give_up: Callable[[], bool]) -> T:
-    """Raises the `UsageLimit` once `give_up` says so, or if it would last past a day."""
+    """Call `act`, and again whenever a usage limit has ended.
+
+    Raises the `UsageLimit` once `give_up` says so, or if it would last past a day.
+    """
     supervisor, deadline, pause = current_supervisor(), time.time() + LONGEST_WAIT, FIRST_PAUSE
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The model agent: a language model, reached through pydantic-ai. That is slow to import, so it loads on use."""
+"""The model agent: a language model, reached through pydantic-ai. That is imported on use."""
 
 import os
 import re
@@ -79,7 +79,7 @@ _OLLAMA_TAG = re.compile(r"((\d+x|e)?[\d.]+[bm]|latest|instruct|mini|medium|v[\d
 
 
 def with_provider(model: str, beside: str | None = None) -> str:
-    """As PROVIDER:NAME. A name with a tag is Ollama's, and a bare one is from the provider of `beside`."""
+    """Spell a model as PROVIDER:NAME. A tagged name is Ollama's; a bare one has `beside`'s provider."""
     model = model.removeprefix("model:")
     first, colon, rest = model.partition(":")
     if _OLLAMA_TAG.fullmatch(rest) and first not in ("ollama", "openai"):

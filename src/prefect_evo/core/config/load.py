@@ -97,7 +97,7 @@ def user_file() -> Path:
 
 
 def load_preferences(root: Path, study: StudyConfig | None = None) -> Preferences:
-    """Each table knows which of its keys were written down."""
+    """Load the settings that need no study. Each table knows which of its keys were written down."""
     path = user_file()
     layers = [validated(Preferences, read_document(path.parent, path.name) or {}, str(path))]
     tables = {key: table for key, table in (read_document(root) or {}).items() if key in SHARED}

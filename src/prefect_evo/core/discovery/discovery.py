@@ -118,7 +118,7 @@ class Discovery:
         )
 
     def commit(self, tree: str) -> str:
-        """Pinned, so that even a proposal that was turned down can be read."""
+        """Commit a proposal and pin it, so that even one that was turned down can be read."""
         commit = self.repo.commit(tree, self.base, f"Add a benchmark for pevo\n\n{self.goal}\n")
         self.repo.pin(f"_discoveries/{self.name}", commit)
         return commit

@@ -39,7 +39,7 @@ class OnlyAdditions(Scope):
 
 
 def proposed_settings(tree: Path) -> StudyConfig:
-    """Raises a `Failure` that tells the agent what to mend."""
+    """Read a proposal's settings. A `Failure` tells the agent what to mend."""
     try:
         document = read_document(tree)
         if document is None:

@@ -63,7 +63,7 @@ class _ScratchExecutor(LocalExecutor):
 
 
 def check_proposal(discovery: Discovery, round_: int) -> Checked:
-    """Raises a `Failure`. What would be only a warning for the user's own benchmark counts as one."""
+    """Run `pevo check` on a proposal. An error or a warning raises a `Failure`."""
     repo, tree = discovery.repo, discovery.workspace.snapshot().tree
     changes = repo.changes(discovery.base, discovery.commit(tree))
     for change in changes:
@@ -108,7 +108,7 @@ def _completed(discovery: Discovery, tree: str, files: list[str]) -> tuple[str, 
 
 
 def review_proposal(discovery: Discovery, round_: int, checked: Checked, reviewer: Agent) -> None:
-    """Raises a `Failure`, or an `AgentFailure` if there was no ruling. Unread is not passed."""
+    """Have the benchmark reviewer read a proposal. Anything but a pass raises a `Failure`."""
     repo, evaluation = discovery.repo, checked.evaluation
     model, seconds = evaluation.calibration.benchmark, evaluation.measurements[0].seconds
     files = excerpts(repo, checked.commit, checked.files, f"{FILE_NAME} {checked.config.benchmark}", _ROOM)
@@ -117,8 +117,10 @@ def review_proposal(discovery: Discovery, round_: int, checked: Checked, reviewe
         "The proposed files": files,
         "The code that agents may edit": excerpts(repo, checked.commit, checked.editable, files),
         "Editable": listing(checked.editable, 30),
-        "Measured": f"The score is {format_number(evaluation.score)}, give or take {format_number(model.spread)}, "
-        f"and the held-out score {format_number(evaluation.figures()['holdout'])}. A run takes {seconds:.2g} s.",
+        "Measured": f"The score is {format_number(evaluation.score)}, "
+        f"give or take {format_number(model.spread)}, "
+        f"and the held-out score {format_number(evaluation.figures()['holdout'])}. "
+        f"A run takes {seconds:.2g} s.",
     }
     limits = discovery.log(round_, "reviewer.log"), discovery.settings.search.agent_timeout, discovery.spend
     said = rulings(reviewer.ask(Question(prompt("benchmark-reviewer"), as_data(sections), *limits)))

@@ -44,7 +44,7 @@ class WinRule:
 
     objective: Objective
     screen: Pair
-    """The candidate's first run, and a fresh one of the parent, whose stored score may be from a faster hour."""
+    """The candidate's first run, and a fresh one of the parent, whose stored score may be out of date."""
     stored_score: float | None
     spread: float
     most_pairs: int | None = None

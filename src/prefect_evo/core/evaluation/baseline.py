@@ -49,7 +49,7 @@ def fresh_setup(context: StageContext) -> StageResult:
 
 
 def calibrate(context: StageContext) -> StageResult:
-    """Repeat the benchmark and the held-out check, to learn whether their scores are deterministic or noisy."""
+    """Repeat the benchmark and the held-out check, to learn whether each is deterministic or noisy."""
     calibration, revision = context.calibration, context.request.candidate
     calibration.tests = {gate.name: gate.tests for gate in context.log.gates if gate.tests}
     calibration.scoreless_gates = [
@@ -139,7 +139,7 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
 
 
 def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
-    """Make inputs of set-up the sources whose damage shows only after a new one, so no stale build is scored."""
+    """Find the sources that set-up builds: those whose damage shows only after another set-up."""
     workspace = context.workspace
     for suffixes in (_COMPILED, _INTERPRETED):
         if paths := [

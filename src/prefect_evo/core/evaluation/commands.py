@@ -92,7 +92,7 @@ class CommandRunner:
             raise command_failure(worst, Outcome.GATE_FAILED, "; ".join(reasons), "\n\n".join(details))
 
     def sample(self, purpose: str, model: ScoreModel, *, alone: bool = False, keep: bool = False) -> Sample:
-        """Run the benchmark once. It has its lane to itself if it is noisy, or if lanes tell devices apart."""
+        """Run the benchmark once. It has its lane to itself if it is noisy, or if there are several lanes."""
         with self.lane(alone=alone or model.noisy or self._request.resources.lanes > 1) as lane:
             return self.sample_in(lane, purpose, model, keep=keep)
 

@@ -62,7 +62,7 @@ class Backend(ABC):
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:
-        """Build it from `NAME` or `NAME:ARGUMENT`. Raises a `ValueError` or `TypeError` for a bad argument."""
+        """Build it from `NAME` or `NAME:ARGUMENT`. A bad argument raises `ValueError` or `TypeError`."""
         return cls(*filter(None, [argument]))
 
     @abstractmethod

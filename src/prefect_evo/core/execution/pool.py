@@ -124,7 +124,7 @@ class _Slot:
             self._lease.unlink()
 
     def _reclaim(self, checkout: "_Borrowed") -> None:
-        """After a crash. What differs from the commit that we put there may be the user's."""
+        """Take a slot back after a crash. What differs from our commit may be the user's."""
         head = self._lease.read_text()
         if head == self._repo.head() and any(self._repo.uncommitted()):
             changed, untracked = checkout.survey()

@@ -26,7 +26,10 @@ def bundle(repo: Repo, commit: str, anchor: str | None) -> bytes:
 
 
 def nearest_tag(repo: Repo, commit: str) -> str:
-    """It is put on the first commit that arrives, since builds often take their version from a tag."""
+    """The latest tag at or before a commit.
+
+    It is put on the first commit that arrives, since builds often take their version from a tag.
+    """
     return repo.text("describe", "--tags", "--abbrev=0", commit, check=False)
 
 

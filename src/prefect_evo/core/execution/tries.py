@@ -69,7 +69,7 @@ class TryContext(BaseModel):
 
 
 def evaluate_files(executor: Executor, request: EvaluationRequest, workspace: Workspace) -> Evaluation:
-    """Evaluate a workspace's files as they are: in place, or as a commit if measuring is on another machine."""
+    """Evaluate a workspace's files as they are: in place, or as a commit if the executor is remote."""
     try:
         commit = workspace.draft_commit() if executor.remote else None
     except Failure as failure:

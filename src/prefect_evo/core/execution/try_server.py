@@ -66,7 +66,10 @@ def ask_try_server(
     asked: TryRequest,
     following: Callable[[Path], contextlib.AbstractContextManager[None]],
 ) -> TryResult:
-    """`following` is given the folder of the logs, for as long as the try lasts."""
+    """Send a request to the run, and wait for its result.
+
+    `following` is given the folder of the logs, for as long as the try lasts.
+    """
     name, replies = uuid.uuid4().hex, workspace.folder / "replies"
     locations.write(str(workspace.scratch / "requests" / name), asked.model_dump_json())
     with following(replies / name):

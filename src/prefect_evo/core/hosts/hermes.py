@@ -24,7 +24,7 @@ class Hermes(Host):
         return Launch([*arguments, *call.model_as("--model"), "-z", call.prompt], env, stdin=False)
 
     def conclude(self, call: Call, stdout: str, report: HostReport) -> None:
-        """It exits with 0 after a model's error, and prints that as if it were an answer."""
+        """Read the result. It exits with 0 after a model's error, and prints that as if it were an answer."""
         usage = json.loads((call.scratch / "usage.json").read_bytes())
         report.finished, report.words = True, stdout.strip()
         report.tokens, report.dollars = usage.get("total_tokens") or 0, usage.get("estimated_cost_usd") or 0

@@ -97,14 +97,17 @@ def hook_command(host: str) -> str:
 
 
 def is_our_hook(member: Any) -> bool:
-    """Whatever Python it was installed with."""
+    """Whether a command is our hook, whatever Python it was installed with."""
     hooks = member.get("hooks", [member]) if isinstance(member, dict) else []
     commands = [hook.get("command") if isinstance(hook, dict) else "" for hook in hooks or ()]
     return bool(commands) and all(_HOOK_COMMAND.search(str(command)) for command in commands)
 
 
 def hook_entries(host: str, events: Iterable[str]) -> list[Entry]:
-    """In the shape that Claude Code and Codex share. Neither gives a closing hook more than 3 seconds."""
+    """Our hooks, as entries for a host's settings.
+
+    In the shape that Claude Code and Codex share. Neither gives a closing hook more than 3 seconds.
+    """
     hook = {"type": "command", "command": hook_command(host)}
     return [
         Entry(
@@ -123,6 +126,9 @@ def plugin_source(host: str, *names: str) -> str:
 
 
 def written_folders(git_dirs: Iterable[Path]) -> list[Path]:
-    """Not a whole git directory: its hooks and config would run code outside the sandbox."""
+    """The folders that pevo writes from inside a host's sandbox.
+
+    Not a whole git directory: its hooks and config would run code outside the sandbox.
+    """
     inside = [git_dir / name for git_dir in git_dirs for name in ("pevo", "objects", "refs/pevo")]
     return [cache_dir(), Path(state_dir(), "events"), *inside]

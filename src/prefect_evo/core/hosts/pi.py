@@ -25,7 +25,10 @@ class Pi(Host):
         )
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:
-        """It exits with 0 after a model's error. A retry that succeeds takes the error back."""
+        """Read one event.
+
+        It exits with 0 after a model's error. A retry that succeeds takes the error back.
+        """
         match event:
             case {"type": "message_end", "message": {"role": "assistant", "usage": dict(usage)} as message}:
                 said = "\n".join(block.get("text", "") for block in message.get("content", ()))

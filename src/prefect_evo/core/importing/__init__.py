@@ -9,7 +9,7 @@ from prefect_evo.core.project import data_dir
 
 
 def free_name(repo: Repo, asked: str | None, otherwise: str) -> str:
-    """`default` for the first study of a repository."""
+    """A name that no study has: `default` for the first of a repository."""
     taken = {
         name for name, table in study_tables(read_document(repo.root) or {}).items() if "benchmark" in table
     }

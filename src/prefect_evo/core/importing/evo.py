@@ -93,7 +93,7 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
 
 
 def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
-    """Its parent still has evo's id."""
+    """One of evo's nodes as an experiment, whose parent still has evo's id."""
     (outcome, reason), commit = verdict_of(run, node), commit_of(repo, run, node)
     if outcome is Outcome.BETTER and not commit:
         outcome, reason = Outcome.INTERRUPTED, "evo kept it, but its commit is not in this repository"

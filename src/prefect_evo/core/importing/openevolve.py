@@ -59,7 +59,7 @@ def _in_new_repo(root: Path, problem: Problem, study: str | None, python: str) -
 def _study_in(
     repo: Repo, parent: str | None, place: str, problem: Problem, asked: str | None, python: str
 ) -> tuple[str, str]:
-    """Nothing is written to pevo.toml unless the program has a score."""
+    """Make the study. Nothing is written to pevo.toml unless the program has a score."""
     name, table = free_name(repo, asked, problem.folder.name), problem.settings(place, python)
     config = validated(StudyConfig, {**table, "name": name}, "OpenEvolve's config")
     # Its configs may hold a model's key.

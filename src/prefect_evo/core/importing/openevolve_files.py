@@ -56,7 +56,7 @@ class Problem:
         self._config = _read(self.config_file) if self.config_file else _Config()
 
     def settings(self, place: str, python: str) -> dict[str, Any]:
-        """`place` is where its files lie in the repository."""
+        """The study's settings. `place` is where its files lie in the repository."""
         config, evaluator = self._config, self._config.evaluator
         words = [
             posixpath.normpath(posixpath.join(place, name)) for name in (ADAPTER, EVALUATOR, self.program)

@@ -36,7 +36,10 @@ class Finding:
 def examine(
     installation: Installation, folder: Path, server: Mapping[str, str] | None, *, live: bool
 ) -> Iterator[Finding]:
-    """`server` holds the variables that lead to Prefect. With `live`, the host itself runs for one turn."""
+    """Check that a host's hooks deliver.
+
+    `server` holds the variables that lead to Prefect. With `live`, the host itself runs for one turn.
+    """
     host, user = installation.host, "" if installation.target.project else " --user"
     if found := host.executable():
         yield Finding("host", "ok", f"It is at {found}.")

@@ -36,7 +36,7 @@ def digest(text: str) -> str:
 
 
 def merge(path: Path, before: str | None, entries: list[Entry]) -> tuple[str, SettingsMerge]:
-    """`before` is None if there is no such file."""
+    """Add our entries to a settings file's text. `before` is None if there is no such file."""
     document = _open(path, before or "")
     added = [done for entry in entries if (done := _add(path, document, entry))]
     after = _saved_like(before or "", document.text) if added else before or ""

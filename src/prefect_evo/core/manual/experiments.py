@@ -130,7 +130,7 @@ def judge_workspace(
         unjudged = last.status in (Status.RUNNING, Status.INTERRUPTED) and last.commit
         if not (unjudged or manual.has_edits()):
             return None
-        manual.drop_mail(inbox.VERDICT)
+        manual.drop_messages(inbox.VERDICT)
         experiment = _next_experiment(manual, hypothesis)
         try:
             experiment = commit_edit(study, experiment, workspace)

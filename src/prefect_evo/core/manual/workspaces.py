@@ -1,4 +1,4 @@
-"""A workspace by hand is never recycled. Each run of it with new edits is one experiment."""
+"""The workspaces of manual experiments. Each run of one with new edits is an experiment."""
 
 import contextlib
 import secrets
@@ -48,7 +48,7 @@ class ManualWorkspace:
         return Workspace(spec, self.folder)
 
     def as_stored(self) -> Workspace:
-        """Enough to read its files, whatever pevo.toml says now."""
+        """The workspace with its epoch's settings: enough to read its files, whatever pevo.toml says now."""
         epoch = self.study.last(Epoch, number=self.latest().epoch)
         assert epoch
         return self.open(StudySpec(self.study.repo, StudyConfig.model_validate(epoch.config), (), ()))
@@ -78,19 +78,19 @@ class ManualWorkspace:
     def remove(self) -> None:
         self._pointer.unlink(missing_ok=True)
         remove(self.folder)
-        self.drop_mail()
+        self.drop_messages()
 
     def tell(self, text: str) -> None:
         """Leave word for the conversations that work here, in place of any older word."""
-        self.drop_mail(inbox.VERDICT)
-        letter = f"{inbox.VERDICT}{secrets.token_hex(4)}"
+        self.drop_messages(inbox.VERDICT)
+        message = f"{inbox.VERDICT}{secrets.token_hex(4)}"
         inbox.post(
-            place_of(self.study.repo), self.box, letter, f"[pevo] {text}".encode(errors="replace").decode()
+            place_of(self.study.repo), self.box, message, f"[pevo] {text}".encode(errors="replace").decode()
         )
 
-    def drop_mail(self, kind: str = "") -> None:
-        for letter in Path(place_of(self.study.repo).hosts, "mail", self.box).glob(f"{kind}*"):
-            letter.unlink(missing_ok=True)
+    def drop_messages(self, kind: str = "") -> None:
+        for message in Path(place_of(self.study.repo).hosts, "mail", self.box).glob(f"{kind}*"):
+            message.unlink(missing_ok=True)
 
 
 def manual_workspaces(study: Study) -> list[ManualWorkspace]:

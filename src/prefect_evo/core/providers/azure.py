@@ -54,7 +54,8 @@ class Azure(VirtualMachineProvider[AzureSettings]):
             self.settings.resource_group, request.name, machine
         )
         # A machine that shuts itself down is still billed. This schedule deallocates it.
-        group = f"/subscriptions/{self.settings.subscription}/resourceGroups/{self.settings.resource_group}/providers"
+        group = f"/subscriptions/{self.settings.subscription}"
+        group += f"/resourceGroups/{self.settings.resource_group}/providers"
         schedule = {
             "status": "Enabled",
             "taskType": "ComputeVmShutdownTask",
@@ -82,7 +83,7 @@ class Azure(VirtualMachineProvider[AzureSettings]):
 
     @_explained
     def terminate(self, machine: str) -> None:
-        """Its disk, interface and address go with it."""
+        """Delete a machine, with its disk, interface and address."""
         from azure.core.exceptions import ResourceNotFoundError
 
         with contextlib.suppress(ResourceNotFoundError):
@@ -100,7 +101,7 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         }
 
     def _spec(self, request: CreateRequest, boot: Boot) -> dict[str, Any]:
-        """In the service's own spelling: the SDK sends a dict as it is."""
+        """A machine's description, in the service's own spelling: the SDK sends a dict as it is."""
         urn = dict(
             zip(("publisher", "offer", "sku", "version"), self.settings.image.split(":"), strict=False)
         )
@@ -139,7 +140,7 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         }
 
     def _request(self, method: str, path: str, version: str, body: object = None) -> Any:
-        """For the few resources that the compute client has no calls for."""
+        """Send a raw request, for the few resources that the compute client has no calls for."""
         from azure.core.rest import HttpRequest
 
         response = self._compute.send_request(

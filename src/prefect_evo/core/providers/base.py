@@ -69,7 +69,7 @@ class PaidProvider(ConfiguredProvider[PaidS]):
 
 @contextlib.contextmanager
 def explained(title: str, extra: str) -> Iterator[None]:
-    """Whatever a vendor's SDK raises becomes a message for the user. It serves as a decorator too."""
+    """Turn whatever a vendor's SDK raises into a message for the user. It is a decorator too."""
     try:
         with needing(extra):
             yield

@@ -1,4 +1,4 @@
-"""Providers for machines that the user already runs. A sandbox there is a folder, and only that is removed."""
+"""Providers for machines that the user already runs. A sandbox there is only a folder."""
 
 import contextlib
 import json
@@ -27,7 +27,7 @@ StaticS = TypeVar("StaticS", bound=StaticHostSettings)
 class StaticHostProvider(ConfiguredProvider[StaticS]):
     @abstractmethod
     def machines(self) -> list[str]:
-        """One that is listed twice takes two sandboxes."""
+        """The machines' addresses. One that is listed twice takes two sandboxes."""
 
     @abstractmethod
     def connection(self, machine: str, folder: str) -> Connection: ...

@@ -1,1 +1,1 @@
-"""Telling what a study found, and handing over its win."""
+"""What a study found, as data, sentences, reports, events and artifacts."""

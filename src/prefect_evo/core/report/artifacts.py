@@ -50,7 +50,8 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     if best.parent:
         patch = mask(plain(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
         more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
-        head = f"**{best.id}** scores {format_number(best.score)}, from {format_number(baseline.score)}. `pevo ship` takes it."
+        scores = f"{format_number(best.score)}, from {format_number(baseline.score)}"
+        head = f"**{best.id}** scores {scores}. `pevo ship` takes it."
         text = f"{head}\n\n{fenced(patch[:LONGEST_DIFF].rstrip(), 'diff')}{more}"
         shown.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
     return shown

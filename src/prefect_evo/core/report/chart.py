@@ -13,7 +13,10 @@ MOST_DOTS = 500
 
 
 def score_chart(baseline: Experiment, experiments: Sequence[Experiment], objective: Objective) -> str:
-    """Each score as a dot, and the best so far as a line. A dot far on the worse side sits at the edge."""
+    """An SVG chart of the scores.
+
+    Each score as a dot, and the best so far as a line. A dot far on the worse side sits at the edge.
+    """
     scored = [one for one in experiments if one.score is not None]
     wins = [baseline, *(one for one in scored if one.status is Status.KEPT)]
     others = [one for one in scored if one.status is not Status.KEPT][-MOST_DOTS:]

@@ -16,7 +16,7 @@ def patch_between(study: Study, old: Experiment, new: Experiment, *options: str)
 
 
 def logs_of(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, str]:
-    """By name, oldest first."""
+    """The texts of an experiment's logs by name, oldest first."""
     folder = study.folder / experiment.id
     paths = [*folder.glob("attempt-*/*.log"), *(folder.glob("*/holdout/*.log") if holdout else ())]
     return {

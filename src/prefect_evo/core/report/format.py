@@ -87,7 +87,7 @@ def verdict_line(experiment: dict[str, Any]) -> str:
 
 
 def verdict_message(experiment: dict[str, Any], *, by_hand: bool = True) -> str:
-    """For the agent that made it. What programs wrote is fenced as data."""
+    """A verdict for the agent that made the edit. What programs wrote is fenced as data."""
     then = "build on it" if experiment["status"] == "kept" else "replace it"
     facts = f"{verdict_line(experiment)}\n{tail(experiment['detail'], 1500)}".strip()
     advice = f"\nFurther edits in its workspace {then}, as a new experiment." if by_hand else ""

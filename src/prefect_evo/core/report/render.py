@@ -176,7 +176,8 @@ def _held_out(held: dict[str, float | None] | None) -> str:
         return "There is none, so the gain may hold only for the benchmark's own inputs."
     if held["score"] is None:
         return "Every kept step passed it. Its figures are not shown inside a workspace."
-    return f"From {format_number(held['baseline'])} to {format_number(held['score'])}, on inputs that no agent saw."
+    before, after = format_number(held["baseline"]), format_number(held["score"])
+    return f"From {before} to {after}, on inputs that no agent saw."
 
 
 def _text(sections: list[ReportSection]) -> str:

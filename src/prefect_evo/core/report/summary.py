@@ -42,7 +42,7 @@ def summarize(study: Study) -> dict[str, Any]:
 
 
 def overview(study: Study) -> dict[str, Any]:
-    """It reads no experiment but the best one's path, so it is quick at any size."""
+    """A study's summary without its list of experiments, which is quick at any size."""
     epoch, run = study.latest_epoch(), study.last_run()
     rows = study.counts()
     counts = Counter[str]()

@@ -165,14 +165,17 @@ class SandboxPool(Executor):
         return next(iter(free if busy else free or idle), None)
 
     def _suits(self, pooled: _PooledSandbox, request: EvaluationRequest) -> bool:
-        """No paid sandbox serves both agents and measuring, or starts work in the second half of its life."""
+        """Whether a sandbox may take a request.
+
+        No paid sandbox serves both agents and measuring, or starts work in the second half of its life.
+        """
         life, record = self._provider.seconds_to_live, pooled.record
         return life is None or (
             record.purpose == request.resources.purpose and time.time() < record.created_at + life / 2
         )
 
     def _create(self, pooled: _PooledSandbox) -> bool:
-        """False if the provider refused, and there are others to make do with."""
+        """Create a sandbox. False if the provider refused, and there are others to make do with."""
         record, snapshot = pooled.record, self._snapshot and self._snapshot.record
         if snapshot:
             record.contents = snapshot.contents.model_copy(deep=True)

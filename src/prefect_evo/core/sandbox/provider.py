@@ -42,7 +42,7 @@ class Connection(ABC):
         """Let go of the sandbox, which stays."""
 
     def call(self, script: str, data: bytes = b"") -> bytes:
-        """From the home folder. Marks tell its output from a login's, and its failure from the line's."""
+        """Run a script from the home folder. Marks tell its output and failure from the connection's."""
         mark = secrets.token_hex(8)
         framed = (
             f"cd 2>/dev/null; printf {mark}; {{ said=$( ({script}) 2>&1 >&3); code=$?; }} 3>&1; "
@@ -60,7 +60,7 @@ class Connection(ABC):
 
 
 class TextConnection(Connection):
-    """For services that run a command for its text, and take files apart from that."""
+    """A connection to a service that returns a command's output as text, and uploads files apart."""
 
     @abstractmethod
     def upload(self, path: str, data: bytes) -> None: ...
@@ -87,7 +87,7 @@ class SandboxService(ABC):
 
     @property
     def seconds_to_live(self) -> float | None:
-        """When the service ends a paid sandbox. None on the user's own machines, where one is only a folder."""
+        """When the service ends a paid sandbox. None on the user's own machines."""
         return None
 
     @property

@@ -58,7 +58,7 @@ class Sandbox:
         self.root = root.decode()
 
     def begin(self, resume_key: str) -> None:
-        """Start an evaluation. If it is the one that a dead run left here, its jobs are read again and not run again."""
+        """Start an evaluation. If a dead run left it here, its jobs' results are read and nothing reruns."""
         if not (resume_key and resume_key == self.record.resume_key):
             self.record.resume_key, self.record.jobs = resume_key, secrets.token_hex(4)
             self.save()
@@ -66,7 +66,7 @@ class Sandbox:
         self.unsure.clear()
 
     def next_job(self, *facts: object, replayable: bool = True) -> str:
-        """The next job's name. It follows from all that the evaluation has run, so a job is only ever taken for its twin."""
+        """The next job's name. It hashes all that the evaluation has run, so only an equal job matches."""
         if not replayable:
             return f"jobs/{self.record.jobs}/{secrets.token_hex(8)}"
         self._chain = hashlib.sha256(ascii((self._chain, facts)).encode()).hexdigest()[:16]

@@ -57,7 +57,10 @@ def draw(stats: Mapping[str, AgentStats], rng: random.Random) -> str:
 
 
 def _relative_costs(stats: Mapping[str, AgentStats]) -> dict[str, float]:
-    """In dollars if all who spend have a price, else in tokens. 1 is the average of those who spend."""
+    """Each agent's cost for one experiment.
+
+    In dollars if all who spend have a price, else in tokens. 1 is the average of those who spend.
+    """
     known = {agent: one_stats for agent, one_stats in stats.items() if one_stats.tokens is not None}
     priced = all(one_stats.dollars is not None for one_stats in known.values())
     costs = {
@@ -79,7 +82,7 @@ class AgentSelector:
         self._lock = threading.RLock()
 
     def choose(self, rng: random.Random) -> str:
-        """If all are at a usage limit, the one whose limit ends first."""
+        """Choose an agent: if all are at a usage limit, the one whose limit ends first."""
         with self._lock:
             ready = self._ready() or [min(self._failures, key=self._rests_until.__getitem__)]
         return ready[0] if len(ready) == 1 else draw({agent: self._stats(agent) for agent in ready}, rng)

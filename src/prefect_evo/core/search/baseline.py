@@ -1,4 +1,4 @@
-"""Measuring an epoch's baseline, and comparing the best with it. Nothing is stored until it has proved sound."""
+"""Measuring an epoch's baseline, and comparing the best with it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,15 +17,15 @@ from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, K
 from prefect_evo.core.workspace.files import emptied
 
 _USUAL_FIX = (
-    "make the command pass on the committed code, or correct it in pevo.toml. Commands run in a clean checkout: "
-    "commit what they need, link ignored data, and install with `setup`."
+    "make the command pass on the committed code, or correct it in pevo.toml. "
+    "Commands run in a clean checkout: commit what they need, link ignored data, and install with `setup`."
 )
 
 
 def evaluate_base(
     epoch: EpochSpec, executor: Executor, name: str, logs: Path, *, quiet: bool = False
 ) -> Evaluation:
-    """Gate, calibrate and check the base commit. Raises a `PevoError` if there is nothing sound to build on."""
+    """Gate, calibrate and check the base commit. Raises a `PevoError` if it is not sound."""
     progress.info(f"Measuring the baseline at {epoch.base[:10]}.")
     for stage in epoch.spec.config.stages:
         STAGES.find(stage)

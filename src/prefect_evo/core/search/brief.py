@@ -23,7 +23,7 @@ def deliver_brief(
     *,
     read: bool = True,
 ) -> str:
-    """Write an experiment's brief and keep a copy. If it will be `read`, its directives count as delivered."""
+    """Write a brief and keep a copy. If it will be `read`, its directives count as delivered."""
     parent = study.get(experiment.parent)
     binding = directives.binding(study, parent, experiment) if read else []
     brief = write_brief(study, config, parent, experiment, rng, idea)
@@ -77,5 +77,5 @@ def _conflicts(study: Study, experiment: Experiment | None) -> str:
     merge = study.last(Merge, experiment=experiment.id) if experiment and experiment.attempt == 1 else None
     if not (merge and merge.conflicts):
         return ""
-    win = study.get(merge.win)
-    return f"{win.id}, score {format_number(win.score)}: {win.hypothesis}\nConflicts: {listing(merge.conflicts, 30)}"
+    win, paths = study.get(merge.win), listing(merge.conflicts, 30)
+    return f"{win.id}, score {format_number(win.score)}: {win.hypothesis}\nConflicts: {paths}"

@@ -33,7 +33,7 @@ def resume_key(experiment: Experiment) -> str:
 
 @dataclass(frozen=True)
 class RunContext:
-    """The study, its settings and the executor. When a run is steered, later experiments get a new context."""
+    """The study, its settings and the executor. Steering a run gives it a new context."""
 
     study: Study
     epoch: EpochSpec

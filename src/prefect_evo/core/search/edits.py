@@ -1,4 +1,4 @@
-"""An agent's edit in an experiment: where it starts, what the agent is handed, and how it becomes a commit."""
+"""An agent's edit: where it starts, what the agent is handed, and how it becomes a commit."""
 
 import contextlib
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def starting_commit(study: Study, experiment: Experiment) -> str:
 
 
 def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool) -> None:
-    """Put a commit into an agent's workspace. A set-up that fails is left out: it may be what needs repair."""
+    """Put a commit into an agent's workspace. A set-up that fails is left out: it may need the repair."""
     try:
         workspace.materialize(commit, logs, setup=setup)
     except Failure:
@@ -91,7 +91,7 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
 
 
 def after_edit(study: Study, before: Experiment, failure: Failure | None) -> Experiment:
-    """The experiment once its agent has ended. After a fruitless repair, the first attempt and its verdict stand."""
+    """The experiment once its agent has ended. After a fruitless repair, the first attempt stands."""
     edited = study.get(before.id)
     if before.phase is ExperimentPhase.REPAIRING and before.outcome:
         unchanged = edited.tree in (before.tree, study.get(before.parent).tree)

@@ -37,7 +37,7 @@ class Ideator:
         return fresh and bool(context.config.llm.ideator or self._rules.since_best >= PLATEAU)
 
     def take(self, context: RunContext, experiment: Experiment) -> str:
-        """An idea that nobody else has, which becomes the hypothesis. While the model is being asked, none."""
+        """Take an unused idea as the hypothesis. There is none while another caller asks the model."""
         if not self._asking.acquire(timeout=0.1):
             return ""
         try:

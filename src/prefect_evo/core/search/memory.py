@@ -18,7 +18,7 @@ _NEWEST, _SAMPLED = 10, 150
 
 @dataclass(frozen=True)
 class Memory:
-    """Each part is text within its own allowance; together they stay under 24,000 characters."""
+    """The parts of a brief that come from the study. Together they stay under 24,000 characters."""
 
     path: str
     in_flight: str

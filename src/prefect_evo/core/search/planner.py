@@ -1,4 +1,4 @@
-"""The planner, which decides what the next experiment is. The search's own moves come before an agent's idea."""
+"""The planner, which decides what the next experiment is. The search's own moves come first."""
 
 from prefect_evo.core.agents.markers import find_constants
 from prefect_evo.core.errors import PevoError
@@ -85,7 +85,7 @@ class ExperimentPlanner:
         return experiment if conflicts else study.attach_commit(experiment, tree)
 
     def _tune(self, context: RunContext, best: Experiment) -> Experiment | None:
-        """Let the tuner try the constants that a win has marked. One at a time, so each try learns from the last."""
+        """Let the tuner try the constants that a win has marked. One at a time, so that it learns."""
         study, allowed = context.study, context.config.search.refine
         if not (allowed and self._agents.readers):
             return None

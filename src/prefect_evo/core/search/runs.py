@@ -125,7 +125,7 @@ def open_run(
     check: bool = True,
     flow_run: str | None = None,
 ) -> Iterator[RunState]:
-    """Lock the study and start a run. `options` override `[search]`, and `tip` is a followed branch's commit."""
+    """Lock the study and start a run. `options` override `[search]`, and `tip` is a followed commit."""
     repo = find_repo(folder)
     name = load_config(repo.root, name, options).name
     given = {key: value for key, value in options.items() if value is not None}

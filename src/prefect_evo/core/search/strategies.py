@@ -1,4 +1,4 @@
-"""Strategies, which choose the kept experiment to branch from. They only read, and draw from the given RNG."""
+"""Strategies, which choose the kept experiment to branch from. They only read."""
 
 import math
 import random

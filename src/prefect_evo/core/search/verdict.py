@@ -1,4 +1,4 @@
-"""From a committed edit to its verdict: what is refused unmeasured, the verifier's veto, and what is stored."""
+"""From a committed edit to its verdict: the checks before it runs, the verifier's veto, and storing it."""
 
 import re
 from typing import Any

@@ -65,7 +65,7 @@ def branch_taken(name: str) -> PevoError:
 
 
 def deliver(repo: Repo, options: ShipOptions, name: str, onto: str, commit: str) -> dict[str, str | None]:
-    """`name` is for the branch, unless the request has one. One that holds the same files is reused."""
+    """Write the patch, or make the branch: `name`, unless the options have one. An equal one is reused."""
     if options.patch:
         Path(options.patch).write_bytes(repo.git("format-patch", "--stdout", "--binary", f"{onto}..{commit}"))
         return {"branch": None, "patch": options.patch, "commit": commit}
@@ -79,7 +79,7 @@ def deliver(repo: Repo, options: ShipOptions, name: str, onto: str, commit: str)
 
 
 def publish(repo: Repo, options: ShipOptions, branch: str, title: str, text: Path) -> str | None:
-    """Returns the pull request's address, if one was asked for."""
+    """Push the branch and open a pull request, if asked to. Returns the pull request's address."""
     if not options.remote:
         return None
     user_repo.push(repo, options.remote, branch)
@@ -95,7 +95,7 @@ def publish(repo: Repo, options: ShipOptions, branch: str, title: str, text: Pat
 
 
 def _as_user(repo: Repo, branch: str, *argv: str) -> str:
-    """With their own hooks and logins."""
+    """Run a program with the user's own hooks and logins."""
     done = subprocess.run(argv, cwd=repo.root, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         raise PevoError(

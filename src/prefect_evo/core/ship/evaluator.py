@@ -66,7 +66,7 @@ class ShipEvaluator:
         )
 
     def does_as_well(self, whole: Revision, tree: str, lacking: str) -> bool:
-        """Whether a tree passes and scores no worse than the whole change, so small losses cannot add up unseen."""
+        """Whether a tree passes and scores no worse than the whole change, so that losses cannot add up."""
         gain = abs((whole.normalized_score or 0) - (self.branch.normalized_score or 0))
         return self._evaluate(
             TRIM, self._revision(tree, f"Without {lacking}"), whole, whole_gain=gain

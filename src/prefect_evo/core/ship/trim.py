@@ -69,7 +69,10 @@ class Hunks:
 
 
 def _parts(old: list[bytes], new: list[bytes], gone: range, come: range) -> Iterator[tuple[Lines, Lines]]:
-    """In a short hunk, a line that was only altered is apart from what lies above and below it."""
+    """Cut a hunk into parts.
+
+    In a short hunk, a line that was only altered is apart from what lies above and below it.
+    """
     if 0 < len(gone) * len(come) <= _MOST_PAIRINGS:
         likeness, at, to = max(
             (difflib.SequenceMatcher(None, old[at], new[to]).ratio(), at, to) for at in gone for to in come

@@ -31,11 +31,11 @@ def direct(study: Study, text: str, experiment: Experiment | None) -> Directive:
     study.add(Directive(name, text, experiment.id if experiment else None))
     directive = find(study, name)  # As stored: without secrets.
     about = f" on {experiment.id}" if experiment else ""
-    letter = (
+    message = (
         f"[pevo] A directive from the user{about}:\n{directive.text}\n"
         f"Confirm that you have read it: pevo ack {name} --study {study.name}"
     )
-    inbox.post(place_of(study.repo), box, name, letter)
+    inbox.post(place_of(study.repo), box, name, message)
     return directive
 
 
@@ -59,7 +59,7 @@ def binding(study: Study, parent: Experiment, experiment: Experiment | None) -> 
 
 def note_briefed(study: Study, directives: list[Directive], experiment: Experiment, run: int | None) -> None:
     for directive in directives:
-        inbox.sign_for(place_of(study.repo), directive.id, experiment.id)
+        inbox.claim(place_of(study.repo), directive.id, experiment.id)
         if run:
             study.change(Directive, {"id": directive.id}, run=run)
 
@@ -100,8 +100,8 @@ def view(study: Study, directive: Directive) -> dict[str, Any]:
 
 
 def _box(study: Study, experiment: Experiment) -> str:
-    if by_hand := study.last(ManualExperiment, experiment=experiment.id):
-        return f"{study.name}.{by_hand.workspace}"
+    if manual := study.last(ManualExperiment, experiment=experiment.id):
+        return f"{study.name}.{manual.workspace}"
     if experiment.status not in (Status.KEPT, Status.RUNNING):
         raise PevoError(
             f"{experiment.id} is {experiment.status}, so nobody works on it or below it.",

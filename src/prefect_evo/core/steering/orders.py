@@ -48,7 +48,10 @@ def require_live_run(study: Study) -> Run:
 
 @contextlib.contextmanager
 def abortable(study: Study, experiment: Experiment) -> Iterator[None]:
-    """Raises `Aborted`, once all that it started has ended, if `pevo abort` names this experiment."""
+    """Let `pevo abort` stop the block.
+
+    Raises `Aborted`, once all that it started has ended, if `pevo abort` names this experiment.
+    """
     outer, done = current_supervisor(), threading.Event()
     with supervised() as supervisor:
 

@@ -21,8 +21,8 @@ from prefect_evo.core.study.tree import ExperimentTree
 from prefect_evo.core.text import listing
 
 _TRAILER = "Pevo-Experiment: "
-_LATEST_OF_AGENT = """SELECT * FROM experiments WHERE study = :study AND agent = :agent AND status != 'interrupted'
-    ORDER BY number DESC LIMIT :last"""
+_LATEST_OF_AGENT = """SELECT * FROM experiments
+    WHERE study = :study AND agent = :agent AND status != 'interrupted' ORDER BY number DESC LIMIT :last"""
 
 
 class Study(ExperimentTree):
@@ -67,7 +67,7 @@ class Study(ExperimentTree):
         return [as_seen(one, alive) for one in self._select(Experiment, "parent IS NOT NULL", "number")]
 
     def trailer(self, experiment: Experiment) -> str:
-        """The line by which a commit names its experiment. It outlasts trimming, a rebase and most squashes."""
+        """The line by which a commit names its experiment. It outlasts a rebase and most squashes."""
         return f"{_TRAILER}{self.name}/{experiment.id}"
 
     def named_between(self, base: str, tip: str) -> set[str]:
@@ -90,7 +90,7 @@ class Study(ExperimentTree):
         return self.update(experiment, commit=commit, tree=tree, hypothesis=hypothesis, **fresh)
 
     def spent(self, **equal: Any) -> tuple[int, float | None]:
-        """The tokens and dollars of a `run`, of an `experiment` or of all. Dollars are None if a price is unknown."""
+        """The tokens and dollars of a `run`, of an `experiment` or of all. An unknown price gives None."""
         return self._spent(" AND ".join(f"{name} IS :{name}" for name in equal) or "1", **equal)
 
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:
@@ -120,9 +120,9 @@ class Study(ExperimentTree):
         return [(agent, _seen(status, run, alive), number) for agent, status, run, number in self._query(sql)]
 
     def outline(self) -> list[dict[str, Any]]:
-        """The fields of every experiment that a drawing of the tree needs. It is quicker than `experiments`."""
-        sql = """SELECT id, number, epoch, parent, status, score, normalized_score, hypothesis, reason, agent, run,
-            phase, coalesce(finished_at, created_at) AS at
+        """The fields of every experiment that a drawing of the tree needs."""
+        sql = """SELECT id, number, epoch, parent, status, score, normalized_score, hypothesis, reason,
+            agent, run, phase, coalesce(finished_at, created_at) AS at
             FROM experiments WHERE study = :study ORDER BY epoch, parent IS NOT NULL, number"""
         alive = self.is_running()
         return [{**row, "status": _seen(row["status"], row["run"], alive)} for row in self._query(sql)]
@@ -138,7 +138,8 @@ class Study(ExperimentTree):
         """For each kept experiment, the scores of the runs that its own score is the mean of."""
         sql = """SELECT subject, measurements.score FROM experiments JOIN measurements
             ON (measurements.study, experiment) = (experiments.study, id)
-            WHERE experiments.study = :study AND status = 'kept' AND subject = id AND measurements.score IS NOT NULL
+            WHERE experiments.study = :study AND status = 'kept' AND subject = id
+            AND measurements.score IS NOT NULL
             AND measurements.attempt = experiments.attempt AND purpose IN ('baseline', 'confirm')"""
         scores = defaultdict(list)
         for name, score in self._query(sql):

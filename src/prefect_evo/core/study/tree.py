@@ -161,8 +161,9 @@ class ExperimentTree(Database):
         return self._select(Experiment, where, "+number", tree=experiment.tree, epoch=experiment.epoch)
 
     def unmerged_wins(self, known: Iterable[str], most: int) -> list[Experiment]:
-        """The best wins that no merge has tried, less `known`. The tuner's are left out: each sets every constant."""
-        where = f"""{_KEPT} AND parent IS NOT NULL AND constants = '{{}}' AND id NOT IN {_LISTED} AND id NOT IN (
+        """The best wins that no merge has tried, less `known`. The tuner's never merge."""
+        where = f"""{_KEPT} AND parent IS NOT NULL AND constants = '{{}}' AND id NOT IN {_LISTED}
+            AND id NOT IN (
             SELECT win FROM merges JOIN experiments ON (merges.study, experiment) = (experiments.study, id)
             WHERE merges.study = :study AND status != 'interrupted')"""
         epoch = self.epoch()
@@ -213,5 +214,5 @@ class ExperimentTree(Database):
         if len(latest) == newest:
             shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
             rest = f"study = :study AND {where} AND number < {latest[-1].number}"
-            chosen = f"SELECT rowid FROM experiments WHERE {rest} ORDER BY {shuffled} LIMIT {older}"  # From an index.
+            chosen = f"SELECT rowid FROM experiments WHERE {rest} ORDER BY {shuffled} LIMIT {older}"
             yield from self._iterate(Experiment, f"rowid IN ({chosen})", shuffled, listed=listed)

@@ -60,7 +60,7 @@ class Pipeline:
         self._errors: list[Failure | PevoError] = []
 
     def run(self) -> UltraResult:
-        """Raises a `PevoError` if no solver got anywhere."""
+        """Run all stages. Raises a `PevoError` if no solver got anywhere."""
         if plan := self._call("decompose", "plan", prompt("ultra-planner"), self._context, index=-1):
             self._context = {**self._context, "Plan": plan.text}
         elif isinstance(self._errors[-1], PevoError):  # Such as a bad key.

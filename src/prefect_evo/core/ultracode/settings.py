@@ -1,4 +1,4 @@
-"""From the config files and the flags to who does what."""
+"""The settings of a run of ultracode, and which model plays which role."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -82,7 +82,10 @@ def require_task(task: str) -> str:
 
 
 def is_small(model: str) -> bool:
-    """By a whole word of its name, so that gemini is not mini and 30b-a3b is not 3b."""
+    """Whether a model is small.
+
+    By a whole word of its name, so that gemini is not mini and 30b-a3b is not 3b.
+    """
     return any(map(_SMALL.fullmatch, re.split(r"[-_:/ ]", model.lower())))
 
 
@@ -94,7 +97,7 @@ def assign_roles(
     synthesizer: str | None = None,
     timeout: float | str | None = None,
 ) -> ModelRoles:
-    """`flags` override `[ultracode]` where they are not None."""
+    """Decide which model plays which role. `flags` override `[ultracode]` where they are not None."""
     given = {key: value for key, value in flags.items() if value is not None}
     written = preferences.ultracode.model_dump(exclude_unset=True)
     if "breadth" in given:

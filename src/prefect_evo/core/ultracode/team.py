@@ -14,7 +14,7 @@ EditFunction = Callable[[EditRequest], None]
 
 
 class Team(Protocol):
-    """Both methods raise a `Failure` if the agent failed."""
+    """The agents that ultracode calls. Both methods raise a `Failure` if the agent failed."""
 
     def ask(self, call: AgentCall) -> str: ...
 
@@ -37,7 +37,7 @@ class SolverEnv(ABC):
 
     @abstractmethod
     def check(self, call: AgentCall, commit: str) -> CheckResult:
-        """In a workspace that no agent has touched."""
+        """Run the gates on a commit, in a workspace that no agent has touched."""
 
 
 def perform(team: Team, env: SolverEnv | None, call: AgentCall) -> Work:

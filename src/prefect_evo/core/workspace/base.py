@@ -57,7 +57,7 @@ class BaseWorkspace(ABC):
         return [self.spec.config.setup, [link.digest for link in self.spec.links], *self.spec.built]
 
     def _outdates(self, setup: Sequence[Any] | None, commit: str) -> bool:
-        """`setup` is the key and the commit of the last set-up."""
+        """Whether a commit needs a new set-up. `setup` is the key and the commit of the last one."""
         key, built_at = setup or (None, "")
         if key != self._setup_key():
             return True

@@ -58,7 +58,10 @@ def emptied(path: Path) -> Path:
 
 
 def copy_visible(source: Path, target: Path, skip: Container[str] = ()) -> bool:
-    """False, with no copy, if there is too much. Hidden files stay behind: keys tend to be among them."""
+    """Copy a folder's visible files.
+
+    False, with no copy, if there is too much. Hidden files stay behind: keys tend to be among them.
+    """
     found = list(itertools.islice(_visible(source, skip), _MOST_FILES + 1))
     target.mkdir(parents=True, exist_ok=True)
     if len(found) > _MOST_FILES or sum(file.stat().st_size for file in found) > _MOST_BYTES:
