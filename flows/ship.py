@@ -117,6 +117,7 @@ def _prove(
         evaluator.logs,
         closing.final,
         noisy=closing.calibration.benchmark.noisy,
+        unit=closing.calibration.benchmark.unit,
         gates=[gate.name for gate in chosen.evaluation.gates],
         holdout=None if held is None else {"baseline": evaluator.branch.holdout, "score": held},
         dropped=trimmed.dropped,

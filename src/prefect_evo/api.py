@@ -21,6 +21,7 @@ from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.providers.base import Provider
 from prefect_evo.core.sandbox.provider import Connection, CreateRequest
+from prefect_evo.core.scores.reading import Case
 from prefect_evo.core.search.context import gates_below
 from prefect_evo.core.search.epochs import resolve_epoch
 from prefect_evo.core.search.strategies import Candidate
@@ -34,6 +35,7 @@ __all__ = [
     "AgentFailure",
     "Backend",
     "Candidate",
+    "Case",
     "Connection",
     "CreateRequest",
     "EditRequest",

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prefect_evo.core.process.capture import Stream, masked_chunks
-from prefect_evo.core.scores.read import NoScore, Output, keywords, read_score
+from prefect_evo.core.scores.read import keywords, read_score
+from prefect_evo.core.scores.reading import NoScore, Output
 from prefect_evo.core.scores.shape import ScoreShape
 
 
@@ -85,8 +86,9 @@ def test_a_changed_unit_is_converted():
     first = read("time: 1.2 s", "time")
     shape = ScoreShape.of(first)
     assert shape.conform(read("time: 900 ms", "time")).score == pytest.approx(0.9)
+    assert shape.conform(read("time: 1m3.5s", "time")).score == 63.5
     with pytest.raises(NoScore, match="cannot be converted"):
-        shape.conform(read("time: 1m3.5s", "time"))
+        shape.conform(read("time: 3 MB", "time"))
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text())

@@ -11,7 +11,7 @@ from prefect_evo.core.backends import open_executor
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.baseline import evaluate_base
+from prefect_evo.core.search.baseline import evaluate_base, warnings_of
 from prefect_evo.core.search.epochs import resolve_epoch
 
 
@@ -31,6 +31,9 @@ def check(arguments: Namespace) -> None:
         tempfile.TemporaryDirectory() as logs,
     ):
         evaluation = evaluate_base(epoch, executor, "baseline", Path(logs, "logs"))
-    model, warnings = evaluation.calibration.benchmark, [*epoch.warnings, *evaluation.calibration.warnings]
+    model, warnings = evaluation.calibration.benchmark, [*epoch.warnings, *warnings_of(evaluation)]
     data = {"score": evaluation.score, "noisy": model.noisy, "spread": model.spread, "warnings": warnings}
+    assert model.shape
+    data |= model.shape.model_dump(include={"source", "line", "unit", "metric_units", "task_units"})
+    data |= {key: evaluation.figures()[key] for key in ("metrics", "tasks")}
     emit(arguments, data, ["The benchmark measures the workspace. Next: pevo optimize"])

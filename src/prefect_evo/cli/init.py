@@ -3,22 +3,24 @@
 import contextlib
 import itertools
 import re
+import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.cli.common import emit, remark
+from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
 from prefect_evo.core.config.load import validated
-from prefect_evo.core.config.recognise import Recognised, recognise
 from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.config.suggest import Suggestions, suggest_for
 from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.hosts import hosts_on_path
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.study.store import Study
+from prefect_evo.core.subfolder import from_root, subfolder_of
 from prefect_evo.core.text import listing
 
 _KEYS = (
@@ -33,15 +35,18 @@ def init(arguments: Namespace) -> None:
     repo.head()
     document = read_document(repo.root) or {}
     tables = {name: table for name, table in study_tables(document).items() if "benchmark" in table}
-    values = _values(arguments)
+    values, folder = _values(arguments), subfolder_of(repo, Path.cwd())
     name = (
         arguments.study.lower()
         if arguments.study
         else _study_for(repo, values, tables, current_study(document))
     )
+    found, said = suggest_for(repo, folder), list[str]()
+    if name not in tables and "benchmark" not in values:
+        values, said = _with_proposal(repo, found, values)
     for key, question in _QUESTIONS.items():
         if key not in values and key not in tables.get(name, {}):
-            hints = _hints(recognise(repo)) if key == "benchmark" else []
+            hints = _hints(found) if key == "benchmark" else []
             if not sys.stdin.isatty():
                 fix = 'give both: pevo init --benchmark "COMMAND" --goal min'
                 raise PevoError(f"--{key} is missing.", "\n".join([fix, *hints]))
@@ -49,31 +54,73 @@ def init(arguments: Namespace) -> None:
                 remark(hint)
             with contextlib.suppress(EOFError):
                 values[key] = input(question)
+    if name not in tables and values.get("benchmark", "").startswith("uv run") and Path("uv.lock").exists():
+        values.setdefault("setup", "uv sync")  # Or each run of the benchmark would install the project.
+    if folder:
+        values = from_root(repo, folder, values, new=name not in tables)
     config = validated(StudyConfig, {**tables.get(name, {}), **values, "name": name}, "the options")
     if "timeout" in values:
         values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
     write_study(repo.root, name, values)
-    lines = [f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}. Next: pevo optimize"]
+    lines = [
+        *said,
+        f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}. Next: pevo optimize",
+    ]
     if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
         lines.append(f"Its benchmark was `{old}`. To keep two side by side, give each a --study NAME.")
-    if Path.cwd() != repo.root:
-        lines.append(f"Its commands and paths start from the repository's root, {repo.root}.")
+    if folder:
+        lines.append(
+            f"Its commands and paths start from the repository's root, {repo.root}: `{config.benchmark}`"
+        )
     if not config.gates:
         lines.append(
             "It has no gate, so nothing checks that a change is correct. Add your tests with --gate"
-            + (f", such as {_quoted(tests)}." if (tests := recognise(repo).tests) else ".")
+            + (f", such as {_quoted(tests)}." if (tests := found.tests) else ".")
         )
     hosts = [host.name for host in hosts_on_path()]
     if hosts and not (config.search.agent or config.llm.model):
         lines.append(
             f"Coding agents found here: {listing(hosts, 7)}. To use one: pevo optimize --agent {hosts[0]}"
         )
-    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts}, lines)
+    chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})
+    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen}, lines)
 
 
-def _hints(found: Recognised) -> list[str]:
+def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The given values over those for the first benchmark tool that was found, and lines that say so."""
+    if not (best := next((one for one in found.benchmarks if one.goal), None)):
+        return given, []
+    python = "python " if shutil.which("python") else "python3 "
+    alike = sorted(found.tests, key=lambda test: test[:2] != best.command[:2])
+    benchmark, *gates = (re.sub("^python ", python, command) for command in (best.command, *alike[:1]))
+    link = [path for path in best.link if Path(path).exists() or (repo.root / path).exists()]
+    setup = best.setup or ("npm install" if best.link and not link else None)
+    proposed = {
+        "benchmark": benchmark,
+        "goal": best.goal,
+        "gates": gates,
+        "setup": setup,
+        "link": link,
+        "protect": best.protect,
+    }
+    values = {key: value for key, value in proposed.items() if value} | given
+    said = [f"Found {best.tool}. It runs with few repeats of its own, since pevo repeats it."]
+    said += [
+        f"  {key}: {value if isinstance(value, str) else listing(value)}"
+        for key, value in values.items()
+        if key in proposed and key not in given
+    ]
+    if others := [one.command for one in found.benchmarks if one is not best]:
+        said.append(f"These look like benchmarks too, for --benchmark: {_quoted(others)}")
+    if not sys.stdin.isatty():
+        return values, said
+    remark("\n".join(said))
+    return (values if agrees("Use it?") else given), []
+
+
+def _hints(found: Suggestions) -> list[str]:
     return [
-        f"These look like benchmarks: {_quoted(found.benchmarks)}"
+        f"These look like benchmarks: {_quoted([one.command for one in found.benchmarks])}"
         if found.benchmarks
         else 'No benchmark was recognised. An agent can write one: pevo discover "GOAL"',
         *([f"These look like tests, for --gate: {_quoted(found.tests)}"] if found.tests else []),

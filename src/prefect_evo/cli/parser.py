@@ -58,14 +58,18 @@ def _starting(command: Command) -> None:
     command("demo", "demo:demo", "optimize a small real problem, with no key and no network", study=False)
 
     flag = command("init", "init:init", "describe a study in pevo.toml").add_argument
-    flag("--benchmark", metavar="CMD", help="the command that prints the score")
+    flag(
+        "--benchmark",
+        metavar="CMD",
+        help="the command that prints the score (default: a benchmark tool that is found)",
+    )
     flag("--goal", metavar="min|max", help="whether lower or higher is better")
     flag("--objective", metavar="TEXT", help="what agents should aim for, in words")
-    flag("--metric", metavar="NAME", help="the figure that is the score, or wall-time")
+    flag("--metric", metavar="NAME", help="the case or figure that is the score, or wall-time")
     for name, metavar, meaning in (
         ("--gate", "CMD", "must pass before the benchmark runs"),
         ("--gate-after", "CMD", "must pass after the benchmark has run"),
-        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512'"),
+        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512 MB'"),
         ("--edit", "GLOB", "only these paths may change"),
         ("--protect", "GLOB", "these paths may not change"),
         ("--link", "PATH", "ignored data that workspaces need"),

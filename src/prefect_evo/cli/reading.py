@@ -14,7 +14,7 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
 from prefect_evo.core.report.format import describe
 from prefect_evo.core.report.summary import full_view, overview, public_view, summarize
-from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.text import format_number, listing, one_line, plain
 from prefect_evo.hooks.secrets import mask
 
@@ -29,6 +29,8 @@ def tree(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         best = study.best().id
         nodes = [*map(public_view, [*study.all(Experiment, parent=None), *study.experiments()])]
+        units = {epoch.number: epoch.unit for epoch in study.all(Epoch)}
+    nodes = [node | {"unit": units[node["epoch"]]} for node in nodes]
     emit(arguments, nodes, _drawn(nodes, best))
 
 
@@ -39,8 +41,11 @@ def frontier(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         search = load_config(study.repo.root, study.name, {"strategy": arguments.strategy}).search
         ranked = sorted(candidates(study), key=lambda candidate: -candidate.merit)
-        chances = odds(ranked, search)
-        rows = [{**public_view(study.get(one.id)), "chance": chances.get(one.id, 0.0)} for one in ranked]
+        chances, unit = odds(ranked, search), study.epoch().unit
+        rows = [
+            {**public_view(study.get(one.id)), "unit": unit, "chance": chances.get(one.id, 0.0)}
+            for one in ranked
+        ]
     lines = [f"{row['chance']:4.0%}  {_row(row)}" for row in rows]
     emit(arguments, rows, [f"The chance of being extended next, by {search.strategy}:", *lines])
 
@@ -58,7 +63,7 @@ def scratchpad(arguments: Namespace) -> None:
 
 def _row(node: dict[str, Any]) -> str:
     why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 80)})"
-    score, idea = format_number(node["score"]), one_line(node["hypothesis"], 80)
+    score, idea = format_number(node["score"], node["unit"]), one_line(node["hypothesis"], 80)
     return f"{node['id']}  {node['status']}  {score}  {idea}{why}"
 
 
@@ -132,12 +137,15 @@ def _described(view: dict[str, Any]) -> Iterator[str]:
     for name in ("hypothesis", "reason", "parent", "commit", "agent"):
         if view[name]:
             yield f"{name.title()}: {view[name]}"
-    yield f"Score: {format_number(view['score'])}"
+    yield f"Score: {format_number(view['score'], view['unit'])}"
     if "holdout" in view:
-        yield f"Held-out score: {format_number(view['holdout'])}"
+        yield f"Held-out score: {format_number(view['holdout'], view['holdout_unit'])}"
     for name in ("metrics", "tasks"):
         if view[name]:
-            figures = (f"{key} {format_number(score)}" for key, score in view[name].items())
+            units = view[f"{name[:-1]}_units"]
+            figures = (
+                f"{key} {format_number(score, units.get(key, ''))}" for key, score in view[name].items()
+            )
             yield f"{name.title()}: {listing(figures, 20)}"
     yield from (f"Caveat: {caveat}" for caveat in view["caveats"])
     for gate in view["gates"]:

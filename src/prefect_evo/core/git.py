@@ -9,6 +9,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -48,10 +50,15 @@ class Change:
 
 
 def run_git(
-    *args: str, cwd: Path, env: Mapping[str, str] | None = None, stdin: bytes = b"", check: bool = True
+    *args: str,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    check: bool = True,
+    settings: Iterable[str] = (),
 ) -> bytes:
     """Return git's output; with `check=False`, a failure returns nothing."""
-    command = ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *args]
+    command = ["git", *(part for setting in (*_SETTINGS, *settings) for part in ("-c", setting)), *args]
     try:
         # Not `subprocess.run`, nor in our session: Ctrl-C must not cut a commit short.
         process = subprocess.Popen(
@@ -69,6 +76,12 @@ def run_git(
         raise PevoError(f"The folder {cwd} is gone.", "put it back, then run the command again.") from None
     with process:
         output, errors = process.communicate(stdin)
+    if process.returncode and (owner := re.search(rb"dubious ownership in repository at '(.*)'", errors)):
+        root = os.fsdecode(owner[1])
+        raise PevoError(
+            f"git refuses {root}, because another user owns it (dubious ownership).",
+            f"if you trust it, run: git config --global --add safe.directory {shlex.quote(root)}",
+        )
     if process.returncode and check:
         raise PevoError(
             f"git {args[0]} failed in {cwd}: {tail(errors.decode(errors='replace').strip(), 600)}",

@@ -1,10 +1,16 @@
 """The objective: what "better" means in a study."""
 
+import contextlib
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from prefect_evo.core.units import bound_in, parse_quantity
+
+WALL_TIME = "wall-time"
+"""The metric that is the benchmark command's own duration, in seconds."""
 
 
 def same(first: float, second: float) -> bool:
@@ -13,22 +19,26 @@ def same(first: float, second: float) -> bool:
 
 
 class Limit(NamedTuple):
-    """A bound on a secondary metric, as in `memory <= 512`."""
+    """A bound on a secondary metric, as in `memory <= 512 MB`. One with no unit is in the baseline's."""
 
     text: str
     metric: str
     is_upper: bool
     bound: float
+    unit: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "Limit":
-        number = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-        if not (match := re.fullmatch(rf"([^<>=]+?)\s*([<>])=\s*({number})", text)):
-            raise ValueError(f'"{text}" is not a limit such as "memory <= 512" or "recall >= 0.9"')
-        return cls(text, match[1].lower(), match[2] == "<", float(match[3]))
+        with contextlib.suppress(ValueError):
+            if match := re.fullmatch(r"([^<>=]+?)\s*([<>])=\s*(.+)", text):
+                return cls(text, match[1].lower(), match[2] == "<", *parse_quantity(match[3]))
+        raise ValueError(f'"{text}" is not a limit such as "memory <= 512 MB" or "recall >= 0.9"')
 
-    def allows(self, value: float) -> bool:
-        return value <= self.bound if self.is_upper else value >= self.bound
+    def allows(self, value: float, unit: str) -> bool | None:
+        """Whether a figure is within the bound. None if its unit does not convert to the bound's."""
+        if (bound := bound_in(self.bound, self.unit, unit)) is None:
+            return None
+        return value <= bound if self.is_upper else value >= bound
 
 
 @dataclass(frozen=True)

@@ -150,4 +150,15 @@ STAGES = Registry(
     )
     | _functions("core.evaluation.baseline", "fresh-setup calibrate check"),
 )
-SCORE_FORMATS = Registry("score format", "prefect_evo.score_formats", {})
+SCORE_FORMATS = Registry(
+    "score format",
+    "prefect_evo.score_formats",
+    _functions("core.scores.formats.python", "pytest-benchmark pyperf asv timeit")
+    | _functions("core.scores.formats.general", "hyperfine bencher")
+    | _functions("core.scores.formats.go", "go")
+    | _functions("core.scores.formats.rust", "cargo-bench criterion")
+    | _functions("core.scores.formats.cpp", "google-benchmark catch2")
+    | _functions("core.scores.formats.java", "jmh")
+    | _functions("core.scores.formats.dotnet", "benchmarkdotnet")
+    | _functions("core.scores.formats.javascript", "benchmark-js vitest"),
+)

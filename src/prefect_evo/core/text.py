@@ -38,10 +38,11 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
-def format_number(value: float | None) -> str:
+def format_number(value: float | None, unit: str = "") -> str:
     if value is None:
         return "-"
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    digits = f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return digits + (unit if unit in ("", "%", "x") else f" {unit}")
 
 
 def count(number: int, noun: str) -> str:

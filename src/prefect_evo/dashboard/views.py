@@ -89,6 +89,7 @@ def _settings(study: Study, run: Run | None) -> dict[str, Any]:
 def _tree(study: Study, epoch: Epoch) -> dict[str, Any]:
     return {
         "nodes": study.outline(),
+        "units": {one.number: one.unit for one in study.all(Epoch)},
         "path": [step.id for step in study.path_to(study.best())],
         "frontier": [one.id for one in study.frontier()],
         "merges": {merge.experiment: merge.win for merge in study.all(Merge)},

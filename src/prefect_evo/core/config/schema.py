@@ -18,12 +18,9 @@ from pydantic import (
     field_validator,
 )
 
-from prefect_evo.core.objective import Limit
+from prefect_evo.core.objective import WALL_TIME, Limit
 from prefect_evo.core.registry import SCORE_FORMATS, STAGES, STRATEGIES, Registry, canonical
 from prefect_evo.core.text import listing
-
-WALL_TIME = "wall-time"
-"""The metric that is the benchmark command's own duration, in seconds."""
 
 _YEAR = 365 * 86400
 _GOALS = {

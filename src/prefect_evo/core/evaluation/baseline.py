@@ -2,8 +2,8 @@
 
 import contextlib
 from dataclasses import replace
+from pathlib import Path
 
-from prefect_evo.core.config.schema import WALL_TIME
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.core.evaluation.pipeline import StageContext
@@ -11,11 +11,11 @@ from prefect_evo.core.evaluation.stages import REFERENCE
 from prefect_evo.core.evaluation.statistics import CALIBRATION_RUNS, spread_of
 from prefect_evo.core.evaluation.values import HOLDOUT, Revision, Sample, ScoreModel, StageResult
 from prefect_evo.core.git import ABSENT
-from prefect_evo.core.objective import same
+from prefect_evo.core.objective import WALL_TIME, same
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope import Scope
-from prefect_evo.core.text import format_number, listing
-from prefect_evo.core.workspace.spec import is_manifest
+from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.spec import StudySpec, is_manifest
 
 EQUAL_RUNS = 3
 """This many equal scores in a row count as deterministic, until one differs."""
@@ -66,22 +66,25 @@ def calibrate(context: StageContext) -> StageResult:
         calibration.holdout = ScoreModel()
         held = Sample.mean(_calibrated(context, HOLDOUT, calibration.holdout, [])).score
         context.machine.remember(HOLDOUT, revision, held)
-    noise = f"noisy: one run varies by about {model.spread:.3g}" if model.noisy else "deterministic"
-    progress.info(f"The baseline scores {format_number(score)}, read from {model.source}. It is {noise}.")
+    if not score:
+        calibration.warnings.append(
+            "The baseline scores exactly zero. See that the right figure is being read."
+        )
     return StageResult(samples=samples, normalized_score=score, spread=model.spread, holdout=held)
 
 
 def check(context: StageContext) -> StageResult:
     """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
     config = context.config
-    context.calibration.warnings = ["It was not checked that the benchmark measures the workspace."]
+    warnings = ["It was not checked that the benchmark measures the workspace."]
     if config.setup or config.check:
         scope = Scope(context.request.spec.repo, context.request.commits[0], config)
         if config.setup:
             _learn_what_is_built(context, scope)
         if config.check:
             progress.info("Checking that the benchmark and the gates notice broken code.")
-            context.calibration.warnings = _check_sensitivity(context, scope)
+            warnings = _check_sensitivity(context, scope)
+    context.calibration.warnings += warnings
     return StageResult()
 
 
@@ -139,20 +142,32 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
 
 
 def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
-    """Find the sources that set-up builds: those whose damage shows only after another set-up."""
-    workspace = context.workspace
-    for suffixes in (_COMPILED, _INTERPRETED):
-        if paths := [
-            one for one in scope.editable_files if one.lower().endswith(suffixes) and not is_manifest(one)
-        ]:
-            spec, commit = workspace.spec, _damaged(context, paths, _GARBAGE)
-            if not _benchmark_notices(context, commit):
-                workspace.spec = replace(spec, built=spec.built + suffixes)
-                if not _benchmark_notices(context, commit):
-                    workspace.spec = spec
-            with contextlib.suppress(Failure):
-                _runner_for(context, context.request.commits[0])
-    context.calibration.built = workspace.spec.built
+    """Find the sources that set-up builds, and those that it rebuilds rightly on top of its last build."""
+    spec = context.workspace.spec
+
+    def notices(suffixes: tuple[str, ...], trial: StudySpec) -> bool:
+        context.workspace.spec = trial
+        paths = [path for path in sources if path.lower().endswith(suffixes)]
+        noticed = _benchmark_notices(context, _damaged(context, paths, _GARBAGE))
+        with contextlib.suppress(Failure):
+            _runner_for(context, context.request.commits[0])
+        return noticed
+
+    for group in (_COMPILED, _INTERPRETED):
+        sources = [
+            path for path in scope.editable_files if path.lower().endswith(group) and not is_manifest(path)
+        ]
+        if not sources:
+            continue
+        built = spec if notices(group, spec) else replace(spec, built=spec.built + group)
+        # Each suffix is tried apart, since many a Makefile knows its sources and not their headers.
+        inputs = {Path(path).suffix.lower() for path in sources if built.is_setup_input(path)}
+        suffixes = sorted(inputs.intersection(_COMPILED))
+        incremental = tuple(one for one in suffixes if notices((one,), replace(built, incremental=(one,))))
+        if incremental or built is spec or notices(group, built):
+            spec = replace(built, incremental=spec.incremental + incremental)
+    context.workspace.spec = spec
+    context.calibration.built, context.calibration.incremental = spec.built, spec.incremental
 
 
 def _runner_for(context: StageContext, commit: str) -> CommandRunner:

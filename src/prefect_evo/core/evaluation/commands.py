@@ -13,8 +13,10 @@ from prefect_evo.core.evaluation.result_dir import ResultDir, artifact_names, ke
 from prefect_evo.core.evaluation.values import HOLDOUT, EvaluationRequest, Revision, Sample, ScoreModel
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.scores.read import NoScore, Output, Reading, keywords, read_score, task_scores
+from prefect_evo.core.scores.read import keywords, read_score, task_scores
+from prefect_evo.core.scores.reading import NoScore, Output, Reading
 from prefect_evo.core.scores.shape import ScoreShape
 from prefect_evo.core.study.records import GateResult, Measurement
 from prefect_evo.core.text import one_line
@@ -24,8 +26,8 @@ from prefect_evo.hooks.secrets import mask
 
 _TESTS_PASSED = re.compile(r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^\W+pass (\d+)$", re.MULTILINE)
 _SCORE_FIX = (
-    'print the score as the last line (a number, or JSON such as {"score": 1.5}), name the figure with '
-    "--metric NAME, or time the whole command with --metric wall-time."
+    "use a benchmark tool that pevo reads, print the score as the last line (a number, or JSON such as "
+    '{"score": 1.5}), name the figure with --metric NAME, or time the whole command with --metric wall-time.'
 )
 
 
@@ -155,10 +157,17 @@ class CommandRunner:
                 finished, Outcome.BENCHMARK_FAILED, f"{name} {finished.problem}", finished.output
             )
         try:
-            reading = read_score(_output(finished, results.result()), self._objective.metric, limited)
+            reading = read_score(
+                _output(finished, results.result()),
+                self._objective.metric,
+                limited,
+                self._config.score_format,
+            )
             if not reading.tasks:
                 reading = replace(reading, tasks=task_scores(traces))
-            model.shape = model.shape or ScoreShape.of(reading)
+            if not model.shape:
+                _require_goal(name, reading, self._objective.goal)
+                model.shape = ScoreShape.of(reading)
             return model.shape.conform(reading)
         except NoScore as problem:
             reason = f"{name} gave no score: {problem}"
@@ -176,10 +185,20 @@ class CommandRunner:
             self.workspace.require_untouched(by)
 
 
+def _require_goal(name: str, reading: Reading, goal: str) -> None:
+    if reading.goal and reading.goal != goal:
+        better = Objective(reading.goal).direction
+        reason = f"{name} gave {reading.source} in {reading.unit}, of which {better} is better, "
+        raise Failure(
+            Outcome.NO_SCORE, f"{reason}but the goal is {goal}", fix=f"pevo config set goal {reading.goal}"
+        )
+
+
 def _output(finished: Finished, result_file: bytes | None = None) -> Output:
     stdout, stderr = finished.stdout, finished.stderr
     noted = list(stdout.noted), list(stderr.noted)
-    return Output(stdout.tail.text(), stderr.tail.text(), noted, result_file, finished.seconds)
+    truncated = stdout.tail.total > TAIL_BYTES, stderr.tail.total > TAIL_BYTES
+    return Output(stdout.tail.text(), stderr.tail.text(), noted, result_file, finished.seconds, truncated)
 
 
 def _tests_passed(finished: Finished) -> int | None:

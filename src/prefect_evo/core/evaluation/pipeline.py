@@ -105,6 +105,8 @@ class StageContext:
                 self._results.append(STAGES.find(name)(self))
             except Failure as failure:
                 self._results.append(StageResult.of(failure))
+            except OverflowError:
+                self._results.append(StageResult(Outcome.NO_SCORE, "its figures are too large to compare"))
         return self.evaluation
 
     def _runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:

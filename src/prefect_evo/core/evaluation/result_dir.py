@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.scores.read import RESULT_FILE, NoScore
+from prefect_evo.core.scores.reading import RESULT_FILE, NoScore
 from prefect_evo.core.workspace.files import emptied
 from prefect_evo.hooks.secrets import mask_json
 

@@ -21,6 +21,7 @@ from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.core.evaluation.values import HOLDOUT, Pair, Revision, Sample, ScoreModel, StageResult
 from prefect_evo.core.objective import same
 from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.scores.shape import cases_worse
 from prefect_evo.core.study.records import FinalComparison
 from prefect_evo.core.text import count, format_number
 
@@ -70,20 +71,29 @@ def compare(context: StageContext) -> StageResult:
     if model.noisy:
         return _compare_in_pairs(context, Sample(score))
     theirs = _parents_score(context, REFERENCE, model)
-    against = f"{format_number(score)} against {format_number(theirs)}"
+    against = f"{format_number(score, model.unit)} against {format_number(theirs, model.unit)}"
     if same(score, theirs):
-        return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs)}")
+        return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs, model.unit)}")
     if context.objective.is_worse(score, theirs):
         return StageResult(Outcome.WORSE, f"worse than {parent.id}: {against}")
     if not _repeats(context, "confirm", model, score):
         return _compare_in_pairs(context, Sample(score))
     context.machine.remember(REFERENCE, context.request.candidate, score)
     elsewhere = context.calibration.multi_machine and theirs != parent.normalized_score
-    once = context.config.noise == "deterministic"
+    caveats = _cases_worse(
+        context,
+        [
+            Pair(
+                Sample(score, tasks=context.evaluation.figures()["tasks"]), Sample(theirs, tasks=parent.tasks)
+            )
+        ],
+    )
+    if context.config.noise == "deterministic":
+        caveats.append("it was measured once, because the benchmark is declared deterministic")
     return StageResult(
         Outcome.BETTER,
         f"better than {parent.id}: {against}",
-        caveats=["it was measured once, because the benchmark is declared deterministic"] * once,
+        caveats=caveats,
         normalized_score=_normalized(parent, score, theirs) if elsewhere else score,
     )
 
@@ -190,19 +200,19 @@ def _compare_in_pairs(context: StageContext, screened: Sample) -> StageResult:
     if not pairs:
         return StageResult(not_kept, f"no better than {parent.id} in the screening run")
     samples, (ours, theirs) = [pair.candidate for pair in pairs], _means(pairs)
-    runs = f"{format_number(ours.score)} against {format_number(theirs.score)}"
+    runs = f"{format_number(ours.score, model.unit)} against {format_number(theirs.score, model.unit)}"
     runs += f" over {count(len(pairs), 'fresh pair')} of runs"
     if decision is Decision.REJECT:
         return StageResult(
             not_kept, f"no gain over {parent.id} beyond the noise: {runs}", samples=samples, pairs=pairs
         )
-    proven = decision is Decision.ACCEPT
+    proven, caveats = decision is Decision.ACCEPT, _cases_worse(context, pairs)
+    if not proven:
+        caveats.append(f"it is likely but not proven, because repeats are capped at {len(pairs)}")
     return _past_limit(context, samples) or StageResult(
         Outcome.BETTER,
         f"better than {parent.id}: {runs}",
-        caveats=[]
-        if proven
-        else [f"it is likely but not proven, because repeats are capped at {len(pairs)}"],
+        caveats=caveats,
         samples=samples,
         pairs=pairs,
         normalized_score=_normalized(parent, ours.score, theirs.score),
@@ -268,14 +278,25 @@ def _repeats(context: StageContext, purpose: str, model: ScoreModel, score: floa
     return not model.noisy
 
 
+def _cases_worse(context: StageContext, pairs: Sequence[Pair]) -> list[str]:
+    """The caveats of a win in which some of a benchmark tool's cases got clearly worse."""
+    shape = context.calibration.benchmark.shape
+    assert shape
+    sides = [pair.candidate.tasks for pair in pairs], [pair.parent.tasks for pair in pairs]
+    found = cases_worse(shape, context.objective.goal, *sides)
+    return found[:3] + [f"{count(len(found) - 3, 'more case')} got worse"] * (len(found) > 3)
+
+
 def _past_limit(context: StageContext, samples: Sequence[Sample]) -> StageResult | None:
-    metrics = Sample.mean(samples).metrics
+    metrics, shape = Sample.mean(samples).metrics, context.calibration.benchmark.shape
     for limit in context.objective.limits:
-        if limit.metric not in metrics:
+        value, unit = metrics.get(limit.metric), shape.metric_units.get(limit.metric, "") if shape else ""
+        if value is None or (allowed := limit.allows(value, unit)) is None:
             reason = f"the benchmark gave no figure for the limit {limit.text}"
-            return StageResult(Outcome.NO_SCORE, reason, fix=_LIMIT_FIX)
-        if not limit.allows(metrics[limit.metric]):
-            reason = f"{limit.metric} is {format_number(metrics[limit.metric])}, past the limit {limit.text}"
+            in_unit = f", in a unit that converts to {limit.unit or unit}" if limit.unit or unit else ""
+            return StageResult(Outcome.NO_SCORE, reason + in_unit, fix=_LIMIT_FIX)
+        if not allowed:
+            reason = f"{limit.metric} is {format_number(value, unit)}, past the limit {limit.text}"
             return StageResult(Outcome.LIMIT_EXCEEDED, reason, fix=_LIMIT_FIX, samples=samples)
     return None
 

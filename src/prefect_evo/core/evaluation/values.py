@@ -33,6 +33,10 @@ class ScoreModel(BaseModel):
     def source(self) -> str:
         return self.shape.source if self.shape else ""
 
+    @property
+    def unit(self) -> str:
+        return self.shape.unit if self.shape else ""
+
 
 class Calibration(BaseModel):
     """What the baseline taught us. It is stored with the epoch."""
@@ -44,10 +48,15 @@ class Calibration(BaseModel):
     scoreless_gates: list[str] = []
     """The gates that printed nothing like a score on the baseline."""
     built: tuple[str, ...] = ()
-    """As in `StudySpec`."""
+    incremental: tuple[str, ...] = ()
+    """Both as in `StudySpec`."""
     warnings: list[str] = []
     multi_machine: bool = False
     """Whether a stored score may be from another machine than the one that is measuring."""
+
+    def applied_to(self, spec: StudySpec) -> StudySpec:
+        """The spec, with what was learnt about set-up."""
+        return replace(spec, built=self.built, incremental=self.incremental)
 
 
 class Revision(BaseModel, frozen=True):

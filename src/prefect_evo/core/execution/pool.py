@@ -161,6 +161,10 @@ class _Borrowed(Checkout):
             )
         self.git("read-tree", "--reset", "-u", commit)
 
+    @property
+    def _line_endings(self) -> tuple[str, ...]:
+        return ()
+
     def _is_theirs(self, path: str) -> bool:
         on_the_way = (str(parent) for parent in Path(path).parents if not (self.path / parent).is_dir())
         return any(

@@ -96,11 +96,13 @@ def run_try(
         return TryResult(code=evaluation.results[-1].exit_code, report=evaluation.results[-1].reason)
     if not asked.benchmark:
         return TryResult(code=0, report="The gates that come before the benchmark pass.")
-    model, said = evaluation.calibration.benchmark, f"The gates pass. Score {format_number(evaluation.score)}"
+    model = evaluation.calibration.benchmark
+    said = f"The gates pass. Score {format_number(evaluation.score, model.unit)}"
     if not request.parent:
         return TryResult(code=0, report=f"{said}, read from {model.source}.")
-    noise = f" One run varies by about {format_number(model.spread)}." if model.noisy else ""
+    noise = f" One run varies by about {format_number(model.spread, model.unit)}." if model.noisy else ""
     against = (
-        f"the parent has {format_number(request.parent.score)}, and the goal is {request.spec.config.goal}"
+        f"the parent has {format_number(request.parent.score, model.unit)}, "
+        f"and the goal is {request.spec.config.goal}"
     )
     return TryResult(code=0, report=f"{said}; {against}.{noise}")

@@ -39,8 +39,8 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     }
     experiments = [listed[number] for number in sorted(listed) if listed[number].epoch == epoch.number]
     if experiments:
-        chart = base64.b64encode(score_chart(baseline, experiments, epoch.objective).encode()).decode()
-        table = json.dumps([_row(experiment) for experiment in reversed(experiments)])
+        chart = base64.b64encode(score_chart(baseline, experiments, epoch).encode()).decode()
+        table = json.dumps([_row(experiment, epoch.unit) for experiment in reversed(experiments)])
         shown += [
             Artifact(f"{stem}-scores", "image", "Scores of this epoch", f"data:image/svg+xml;base64,{chart}"),
             Artifact(
@@ -50,7 +50,7 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     if best.parent:
         patch = mask(plain(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
         more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
-        scores = f"{format_number(best.score)}, from {format_number(baseline.score)}"
+        scores = f"{format_number(best.score, epoch.unit)}, from {format_number(baseline.score, epoch.unit)}"
         head = f"**{best.id}** scores {scores}. `pevo ship` takes it."
         text = f"{head}\n\n{fenced(patch[:LONGEST_DIFF].rstrip(), 'diff')}{more}"
         shown.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
@@ -62,12 +62,12 @@ def _progress(study: Study, run: Run) -> float:
     return 100.0 if run.ended_at else float(min(99, 100 * study.finished_in(run.number) // planned))
 
 
-def _row(experiment: Experiment) -> dict[str, str]:
+def _row(experiment: Experiment, unit: str) -> dict[str, str]:
     return {
         "experiment": experiment.id,
         "parent": str(experiment.parent),
         "status": experiment.status,
-        "score": format_number(experiment.score),
+        "score": format_number(experiment.score, unit),
         "hypothesis": markdown_text(experiment.hypothesis),
         "reason": markdown_text(experiment.reason),
     }

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Status
-from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.text import format_number
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 84, 696, 44, 276
@@ -12,7 +11,7 @@ _KEPT, _OTHER, _INK = "#16a34a", "#94a3b8", "#475569"
 MOST_DOTS = 500
 
 
-def score_chart(baseline: Experiment, experiments: Sequence[Experiment], objective: Objective) -> str:
+def score_chart(baseline: Experiment, experiments: Sequence[Experiment], epoch: Epoch) -> str:
     """An SVG chart of the scores.
 
     Each score as a dot, and the best so far as a line. A dot far on the worse side sits at the edge.
@@ -20,7 +19,7 @@ def score_chart(baseline: Experiment, experiments: Sequence[Experiment], objecti
     scored = [one for one in experiments if one.score is not None]
     wins = [baseline, *(one for one in scored if one.status is Status.KEPT)]
     others = [one for one in scored if one.status is not Status.KEPT][-MOST_DOTS:]
-    better = max if objective.maximize else min
+    better = max if epoch.objective.maximize else min
     levels = [one.normalized_score or 0.0 for one in wins]
     scores = [*levels, *(one.score or 0.0 for one in scored)]
     reach = (max(levels) - min(levels)) or (max(scores) - min(scores)) or abs(levels[0]) or 1.0
@@ -40,9 +39,15 @@ def score_chart(baseline: Experiment, experiments: Sequence[Experiment], objecti
     for win, level in zip(wins, levels, strict=True):
         best = better(best, level)
         line += f"H{x(win)}V{y(best)}"
+    unit = epoch.unit and f" in {epoch.unit}"
     parts = [
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
-        _label(_LEFT, 26, f"Score by experiment ({objective.direction} is better)", "start"),
+        _label(
+            _LEFT,
+            26,
+            f"Score{unit} by experiment ({epoch.objective.direction} is better)",
+            "start",
+        ),
         _label(_RIGHT, 26, "green: kept, and the best so far", "end"),
         _label(_LEFT, _BOTTOM + 24, "baseline", "start"),
         _label(_RIGHT, _BOTTOM + 24, experiments[-1].id if experiments else "", "end"),

@@ -10,19 +10,20 @@ def describe(summary: dict[str, Any]) -> list[str]:
     run, best, baseline = summary["run"], summary["best"], summary["baseline"]
     lines = [": ".join(filter(None, [f"Study {summary['study']}", one_line(summary["objective"] or "")]))]
     if baseline:
-        direction = Objective(summary["goal"]).direction
+        direction, unit = Objective(summary["goal"]).direction, summary["unit"]
         lines.append(
-            f"Baseline: {format_number(baseline['score'])} ({direction} is better; epoch {summary['epoch']})"
+            f"Baseline: {format_number(baseline['score'], unit)} ({direction} is better; "
+            f"epoch {summary['epoch']})"
         )
         if best["parent"]:
             lines += [
-                f"Best: {best['id']} at {format_number(best['score'])}: {one_line(best['hypothesis'])}",
-                gain_line(summary["headline"], noisy=summary["noise"]["noisy"]),
+                f"Best: {best['id']} at {format_number(best['score'], unit)}: {one_line(best['hypothesis'])}",
+                gain_line(summary["headline"], unit, noisy=summary["noise"]["noisy"]),
             ]
         else:
             lines.append("Best: the baseline. No change has proved better.")
         if summary["noise"]["noisy"]:
-            lines.append(_noise(summary["noise"], baseline["score"]))
+            lines.append(_noise(summary["noise"], baseline["score"], unit))
     else:
         lines.append(
             "There is no baseline yet." + ("" if summary["running"] else " Start with pevo optimize.")
@@ -51,15 +52,17 @@ def cost(spent: dict[str, Any]) -> str:
     return f"{count(spent['tokens'], 'token')} {price}"
 
 
-def gain_line(headline: dict[str, Any] | None, *, noisy: bool) -> str:
+def gain_line(headline: dict[str, Any] | None, unit: str, *, noisy: bool) -> str:
     if not headline:
         return "Gain: not yet compared with the baseline. That happens at the end of a run."
     scale = abs(headline["baseline_score"])
 
     def amount(value: float) -> str:
-        return f"{format_number(float(f'{100 * value / scale:.3g}'))}%" if scale else format_number(value)
+        return (
+            f"{format_number(float(f'{100 * value / scale:.3g}'))}%" if scale else format_number(value, unit)
+        )
 
-    before, after = format_number(headline["baseline_score"]), format_number(headline["score"])
+    before, after = format_number(headline["baseline_score"], unit), format_number(headline["score"], unit)
     text = f"Gain: {amount(headline['gain'])}, from {before} to {after}"
     if headline["low"] is not None:
         text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
@@ -72,11 +75,12 @@ def gain_line(headline: dict[str, Any] | None, *, noisy: bool) -> str:
     return f"{text} (the same on fresh runs)"
 
 
-def _noise(noise: dict[str, Any], baseline: float) -> str:
+def _noise(noise: dict[str, Any], baseline: float, unit: str) -> str:
+    spread, resolution = (format_number(float(f"{noise[key]:.2g}"), unit) for key in ("spread", "resolution"))
     share = f" ({100 * noise['resolution'] / abs(baseline):.2g}%)" if baseline else ""
     return (
-        f"Noise: one run varies by about {noise['spread']:.2g}, "
-        f"so the benchmark cannot resolve gains under about {noise['resolution']:.2g}{share}."
+        f"Noise: one run varies by about {spread}, "
+        f"so the benchmark cannot resolve gains under about {resolution}{share}."
     )
 
 

@@ -43,6 +43,7 @@ def contents(study: Study, *, holdout: bool = True) -> dict[str, Any]:
             for parent, step in itertools.pairwise(path)
         ],
         "holdout": held,
+        "holdout_unit": epoch.units("holdout")["unit"],
         "failures": _failures(summary["experiments"]),
         "reproduce": _commands(study, epoch, path),
     }
@@ -149,13 +150,19 @@ def _outline(report: dict[str, Any]) -> list[ReportSection]:
     sections = [ReportSection(title, lines)]
     if report["steps"]:
         rows = [
-            [one["id"], format_number(one["score"]), format_number(one["gain"]), one["hypothesis"]]
+            [
+                one["id"],
+                *(format_number(one[key], report["unit"]) for key in ("score", "gain")),
+                one["hypothesis"],
+            ]
             for one in report["steps"]
         ]
         sections.append(
             ReportSection("What each step gave", table=[["Step", "Score", "Gain", "Hypothesis"], *rows])
         )
-    sections.append(ReportSection("The held-out check", [_held_out(report["holdout"])]))
+    sections.append(
+        ReportSection("The held-out check", [_held_out(report["holdout"], report["holdout_unit"])])
+    )
     if failures := report["failures"]:
         rows = [
             [one["status"], listing(one["experiments"], 2), one["reason"], one["hypothesis"]]
@@ -171,12 +178,12 @@ def _outline(report: dict[str, Any]) -> list[ReportSection]:
     return [*sections, ReportSection("To reproduce it", code=plain(code))]
 
 
-def _held_out(held: dict[str, float | None] | None) -> str:
+def _held_out(held: dict[str, float | None] | None, unit: str) -> str:
     if not held:
         return "There is none, so the gain may hold only for the benchmark's own inputs."
     if held["score"] is None:
         return "Every kept step passed it. Its figures are not shown inside a workspace."
-    before, after = format_number(held["baseline"]), format_number(held["score"])
+    before, after = format_number(held["baseline"], unit), format_number(held["score"], unit)
     return f"From {before} to {after}, on inputs that no agent saw."
 
 
@@ -215,7 +222,7 @@ def _html(study: Study, sections: list[ReportSection]) -> str:
         .from_string(template)
         .render(
             sections=sections,
-            chart=score_chart(study.get(epoch.baseline), experiments, epoch.objective) if experiments else "",
+            chart=score_chart(study.get(epoch.baseline), experiments, epoch) if experiments else "",
             diff=patch[:LONGEST_DIFF].splitlines(),
             cut=len(patch) > LONGEST_DIFF,
         )
@@ -225,9 +232,15 @@ def _html(study: Study, sections: list[ReportSection]) -> str:
 def _csv(report: dict[str, Any]) -> str:
     on_path = {report["baseline"]["id"], *(step["id"] for step in report["steps"])}
     writer = csv.writer(output := io.StringIO())
-    writer.writerow([*_COLUMNS, "on_best_path"])
+    writer.writerow([*_COLUMNS, "on_best_path", "unit"])
     for one in (report["baseline"], *report["experiments"]):
-        writer.writerow([*(_inert(one[column]) for column in _COLUMNS), one["id"] in on_path])
+        writer.writerow(
+            [
+                *(_inert(one[column]) for column in _COLUMNS),
+                one["id"] in on_path,
+                _inert(report["unit"]) if one["epoch"] == report["epoch"] else "",
+            ]
+        )
     return output.getvalue()
 
 

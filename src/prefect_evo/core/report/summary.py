@@ -54,7 +54,21 @@ def overview(study: Study) -> dict[str, Any]:
         "study": study.name,
         "running": running,
         "paused": bool(running and run and standing_orders(study, run.number).paused),
-        **dict.fromkeys(("objective", "goal", "epoch", "baseline", "best", "headline", "noise", "run")),
+        **dict.fromkeys(
+            (
+                "objective",
+                "goal",
+                "unit",
+                "metric_units",
+                "task_units",
+                "epoch",
+                "baseline",
+                "best",
+                "headline",
+                "noise",
+                "run",
+            )
+        ),
         "caveats": [],
         "counts": dict(counts),
         "spent": {"tokens": tokens, "dollars": dollars},
@@ -76,6 +90,7 @@ def overview(study: Study) -> dict[str, Any]:
     return summary | {
         "objective": epoch.config["objective"],
         "goal": epoch.config["goal"],
+        **epoch.units(),
         "epoch": epoch.number,
         "baseline": public_view(baseline),
         "best": public_view(best),
@@ -124,9 +139,13 @@ def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) ->
         run for run in study.all(Measurement, experiment=experiment.id) if holdout or run.purpose != "holdout"
     ]
     tokens, dollars = study.spent(experiment=experiment.id)
+    (epoch,) = study.all(Epoch, number=experiment.epoch)
     return {
         **public_view(as_seen(experiment, study.is_running())),
-        **({"holdout": experiment.holdout} if holdout else {}),
+        **epoch.units(),
+        **(
+            {"holdout": experiment.holdout, "holdout_unit": epoch.units("holdout")["unit"]} if holdout else {}
+        ),
         "merged": merge.win if (merge := study.last(Merge, experiment=experiment.id)) else None,
         "detail": experiment.detail,
         "tasks": experiment.tasks,

@@ -64,9 +64,13 @@ reset() { # COMMIT
   cp -p "$w/index" "$w/tree/.git/index"
   [ ! -e tag ] || echo "$1 refs/tags/$(cat tag)" >"$w/tree/.git/packed-refs"
 }
-sweep() { in_tree clean -ffdxq "$@" || { chmod -R u+rwx "$w/tree" && in_tree clean -ffdxq "$@"; }; }
+sweep() {
+  gone=$(in_tree clean -ffdx "$@") || { chmod -R u+rwx "$w/tree" && in_tree clean -ffdxq "$@" && gone=.venv/; }
+  # As in checkout.py: uv must build the project again.
+  case $gone in *.venv/*) in_tree ls-files -z '*pyproject.toml' | (cd "$w/tree" && xargs -0 -r touch) ;; esac
+}
 state_of() { # PATH
-  (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache \) -prune -o ! -type d \
+  (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache -o -name .vite -o -name .vite-temp \) -prune -o ! -type d \
     -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
 }
 place() { # NUMBER PATH DIGEST copy|link
@@ -103,7 +107,7 @@ work() {
     . "./$job/env"
     rm "$job/env"
     cd "$w/tree"
-    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" sh -c "$command"
+    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" "$(command -v bash || echo sh)" -c "$command"
   ) >"$job/out" 2>"$job/err" 9>&- &
   echo $! >"$job/pid"
   wait $! || code=$?

@@ -16,8 +16,10 @@ from prefect_evo.core.execution import transfer
 from prefect_evo.core.git import fields
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.sandbox.sandbox import Sandbox, run_job
+from prefect_evo.core.shell import shell_script
 from prefect_evo.core.workspace.base import (
     BaseWorkspace,
+    SetupNeed,
     changed_data,
     changed_files,
     lasting,
@@ -52,18 +54,20 @@ class RemoteWorkspace(BaseWorkspace):
         )
         for archive in self._archives:
             sandbox.send_archive(archive)
-        if not self._outdates(contents.setups.get(self._name), commit):
-            return
-        self.forget_setup()
-        if setup and (command := self.spec.config.setup):
+        if (need := self._setup_need(contents.setups.get(self._name), commit)) is SetupNeed.CLEAN:
+            self.forget_setup()
+        if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
+            contents.setups.pop(self._name, None)
             sandbox.save()
-            require_set_up(self._run(command, logs / "setup.log", {}, (), setup=True))
+            finished = self._run(command, logs / "setup.log", {}, (), setup=True)
             contents.made[self._name] = lasting(
                 path.rstrip("/") for path in fields(self._report["untracked"])
             )
-            contents.setups[self._name] = [self._setup_key(), commit]
+            if record := self._setup_record(commit, finished):
+                contents.setups[self._name] = record
             self._needs_reset = True  # Installers like to rewrite lock files.
             sandbox.save()
+            require_set_up(finished)
             self._on_set_up()
 
     def forget_setup(self) -> None:
@@ -146,7 +150,8 @@ class RemoteWorkspace(BaseWorkspace):
             *(shlex.join(["compare", *archive]) for archive in data_archives),
         ]
         return (
-            f"w={self._name} limit={self.spec.config.timeout:f} command={shlex.quote(expand(command))}\n"
+            f"w={self._name} limit={self.spec.config.timeout:f} "
+            f"command={shlex.quote(shell_script(expand(command)))}\n"
             f"prepare() {{ {'; '.join(map(shlex.join, before))}; }}\nsurvey() {{ {'; '.join(after)}; }}\n"
         )
 

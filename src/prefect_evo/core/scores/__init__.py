@@ -1,1 +1,1 @@
-"""Reading scores from a benchmark's output."""
+"""Reading a score from what a benchmark wrote. A doubtful score is a failure, never a zero."""

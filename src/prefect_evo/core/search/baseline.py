@@ -1,12 +1,16 @@
 """Measuring an epoch's baseline, and comparing the best with it."""
 
+import re
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from prefect_evo.core.errors import MachineLost, PevoError
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
+from prefect_evo.core.git import fields
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.registry import STAGES
@@ -14,7 +18,9 @@ from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.verdict import store_runs
 from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
-from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.text import format_number, listing
+from prefect_evo.core.workspace.files import emptied, has_junk_name
+from prefect_evo.core.workspace.spec import StudySpec
 
 _USUAL_FIX = (
     "make the command pass on the committed code, or correct it in pevo.toml. "
@@ -29,17 +35,70 @@ def evaluate_base(
     progress.info(f"Measuring the baseline at {epoch.base[:10]}.")
     for stage in epoch.spec.config.stages:
         STAGES.find(stage)
-    spec = replace(epoch.spec, built=())
+    spec = Calibration().applied_to(epoch.spec)
     evaluation = executor.evaluate(
         EvaluationRequest.of(spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs))
     )
     if not (verdict := evaluation.verdict).passed:
         output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
-        raise PevoError(f"On the baseline, {verdict.reason}.{output}", verdict.fix or _USUAL_FIX)
+        raise PevoError(
+            f"On the baseline, {verdict.reason}.{output}",
+            _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX,
+        )
     evaluation.calibration.multi_machine = executor.remote
-    for warning in () if quiet else evaluation.calibration.warnings:
+    for line in describe_baseline(evaluation):
+        progress.info(line)
+    for warning in () if quiet else warnings_of(evaluation):
         progress.warning(warning)
     return evaluation
+
+
+def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
+    """Say what was read: the score, its unit, the line that it came from, and the other figures."""
+    model, figures = evaluation.calibration.benchmark, evaluation.figures()
+    shape = model.shape
+    assert shape
+    spread = format_number(float(f"{model.spread:.3g}"), shape.unit)
+    noise = f"noisy: one run varies by about {spread}" if model.noisy else "deterministic"
+    score = format_number(evaluation.score, shape.unit)
+    yield f"The baseline scores {score}, read from {shape.source}. It is {noise}."
+    if shape.scored[1:]:
+        cases = (
+            f"{name} {format_number(figures['tasks'][name], shape.task_units[name])}" for name in shape.scored
+        )
+        yield f"  It is the {'sum' if shape.summed else 'geometric mean'} of: {listing(cases, 12)}"
+    if shape.line:
+        yield f"  The {'first ' * bool(shape.scored[1:])}line that was read: {shape.line}"
+    if metrics := figures["metrics"]:
+        others = (
+            f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
+        )
+        yield f"  Other figures: {listing(others, 12)}"
+
+
+def warnings_of(evaluation: Evaluation) -> list[str]:
+    """A baseline's warnings: those that stay as caveats, and those on how its output was read."""
+    shape = evaluation.calibration.benchmark.shape
+    return [
+        *evaluation.calibration.warnings,
+        *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
+    ]
+
+
+def _link_advice(spec: StudySpec, output: str) -> str:
+    """Advice, if a failure's output names a file that the checkout has and git ignores."""
+    if not re.search(r"(?i)no module|cannot (find|import|open)|no such file|not found", output):
+        return ""
+    ignored = fields(
+        spec.repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    )
+    for path in (path.rstrip("/") for path in ignored[:2000] if not has_junk_name(path)):
+        if path not in spec.config.link and re.search(rf"\b{re.escape(PurePosixPath(path).stem)}\b", output):
+            return (
+                f"your checkout has {path}, which git ignores, so workspaces lack it. "
+                f"Add it with pevo init --link {shlex.quote(path)}, or have --setup make it."
+            )
+    return ""
 
 
 def start_epoch(context: RunContext) -> RunContext:
@@ -69,7 +128,7 @@ def start_epoch(context: RunContext) -> RunContext:
     settings = context.config.model_dump(), evaluation.calibration.model_dump()
     record = Epoch(number, epoch.base, name, epoch.new_epoch, epoch.fingerprint, *settings)
     study.add(record, baseline, *evaluation.gates, *evaluation.measurements)
-    return context.with_spec(built=evaluation.calibration.built)
+    return replace(context, epoch=replace(epoch, spec=evaluation.calibration.applied_to(epoch.spec)))
 
 
 def compare_with_baseline(context: RunContext) -> None:

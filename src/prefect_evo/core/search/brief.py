@@ -43,7 +43,8 @@ def write_brief(
     idea: str = "",
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
-    model = study.epoch().calibration["benchmark"]
+    epoch = study.epoch()
+    model = epoch.calibration["benchmark"]
     repair = ""
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
@@ -54,8 +55,8 @@ def write_brief(
         objective=config.aim,
         goal=config.goal,
         parent=parent.id,
-        score=format_number(parent.score),
-        spread=format_number(parent.spread or model["spread"]) if model["noisy"] else None,
+        score=format_number(parent.score, epoch.unit),
+        spread=format_number(parent.spread or model["spread"], epoch.unit) if model["noisy"] else None,
         benchmark=one_line(config.benchmark, 400),
         gates=[one_line(gate.command, 200) for gate in gates_below(study, config, parent)[:10]],
         limits=listing(config.limits, 10),

@@ -9,11 +9,13 @@ from prefect_evo.core import user_repo
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.evaluation.values import HOLDOUT, Calibration
 from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.paths import named_by_any, outside_scripts, within
 from prefect_evo.core.process.confine import require_bubblewrap
 from prefect_evo.core.scope import Scope, commands_of
-from prefect_evo.core.study.records import Epoch
+from prefect_evo.core.scores.shape import READER, StoredRun, reread
+from prefect_evo.core.study.records import Epoch, Measurement
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.files import has_junk_name
@@ -71,6 +73,8 @@ def resolve_epoch(
             reason = f"{listing(changed, 20)} changed"
         elif IMPORTED in epoch.fingerprint:
             reason = "the scores so far were imported"
+        elif study and (misread := _misreading(study, epoch)):
+            reason = f"its earlier scores cannot be trusted: {misread}"
         newer = {change.path for change in repo.changes(epoch.base, head) if change.new_mode != ABSENT}
         scripts = named_by_any(commands_of(config), newer)
         # New commands come with their scripts, so the base moves only if the pinned one lacks those.
@@ -93,9 +97,9 @@ def resolve_epoch(
     if absent := ".gitmodules" in scope.files and user_repo.absent_submodules(repo, base):
         warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
     python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
-    built = tuple(epoch.calibration.get("built", ())) if epoch and not reason else ()
+    known = Calibration.model_validate(epoch.calibration) if epoch and not reason else Calibration()
     return EpochSpec(
-        StudySpec(repo, config, links, python_path, built), base, scope, digests, reason, warnings
+        known.applied_to(StudySpec(repo, config, links, python_path)), base, scope, digests, reason, warnings
     )
 
 
@@ -122,6 +126,39 @@ def _other_changes(repo: Repo, config: StudyConfig, epoch: Epoch) -> list[str]:
         ):
             changed.append("the target")
     return changed
+
+
+def _misreading(study: Study, epoch: Epoch) -> str | None:
+    """Read an older release's logs by today's rules. If all was read rightly, store today's shapes."""
+    calibration, objective = Calibration.model_validate(epoch.calibration), epoch.objective
+    limited = [limit.metric for limit in objective.limits]
+    for model, purposes in (
+        (calibration.benchmark, ("baseline", "screen")),
+        (calibration.holdout, (HOLDOUT,)),
+    ):
+        if not (model and model.shape) or model.shape.reader == READER:
+            continue
+        runs: list[StoredRun] = []
+        for kept in (study.get(epoch.baseline), *study.wins(epoch)):
+            own = study.all(Measurement, experiment=kept.id, subject=kept.id, attempt=kept.attempt)
+            run = next((run for run in own if run.purpose in purposes), None)
+            if (
+                run
+                and run.score is not None
+                and (log := study.evidence_dir(kept.id, kept.attempt) / run.log).is_file()
+            ):
+                runs.append((log.read_text(encoding="utf-8", errors="replace"), run.score, run.metrics))
+            elif not runs:
+                break
+        held_out = model is calibration.holdout
+        if held_out and not runs:  # Its logs are gone, and the benchmark's were read rightly.
+            continue
+        shape = reread(model.shape, objective.metric, [] if held_out else limited, runs)
+        if isinstance(shape, str):
+            return "the held-out check's score is read differently now" if held_out else shape
+        model.shape = shape
+        study.change(Epoch, {"number": epoch.number}, calibration=calibration.model_dump())
+    return None
 
 
 def _digest(data: bytes) -> str:

@@ -32,7 +32,7 @@ class Memory:
 
 
 def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
-    epoch = study.epoch().number
+    epoch = study.epoch()
     path = study.path_to(parent, last=_SAMPLED // 2)
 
     def tried(*statuses: Status, skip: Iterable[str] = ()) -> Iterable[Experiment]:
@@ -41,14 +41,17 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
 
     def line(experiment: Experiment) -> str:
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
-        stale = experiment.epoch != epoch and experiment.status in ("kept", "discarded")
+        stale = experiment.epoch != epoch.number and experiment.status in ("kept", "discarded")
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
     running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
     broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
     ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
-    steps = [f"{step.id}, score {format_number(step.score)}: {one_line(step.hypothesis)}" for step in path]
+    steps = [
+        f"{step.id}, score {format_number(step.score, epoch.unit)}: {one_line(step.hypothesis)}"
+        for step in path
+    ]
     return Memory(
         path="\n".join(_fit(reversed(steps), 2000)[::-1]),
         in_flight=_lines(
@@ -70,7 +73,8 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
 def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
     """The worst tasks first, each with its trace. Without scores, the traces that tell of a failure."""
     traces = read_traces(study, experiment)
-    signed = signed_tasks(experiment, study.epoch())
+    epoch = study.epoch()
+    signed, units = signed_tasks(experiment, epoch), epoch.units()["task_units"]
     failed = [
         task
         for task, trace in traces.items()
@@ -79,7 +83,8 @@ def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
     tasks = sorted(signed, key=signed.__getitem__) or failed
     rows = (
         one_line(
-            f"task {task}, score {format_number(experiment.tasks.get(task))} {_gist(traces.get(task, {}))}",
+            f"task {task}, score {format_number(experiment.tasks.get(task), units.get(task, ''))} "
+            f"{_gist(traces.get(task, {}))}",
             min(room - 1, 500),
         )
         for task in tasks[:8]

@@ -4,7 +4,6 @@ import itertools
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prefect_evo.core.config.document import FILE_NAME
@@ -53,7 +52,7 @@ class ShipEvaluator:
             ) from None
         self.branch = Revision(id="branch", commit=onto, **base.figures())
         self._win, self._executor, self._driver = win, executor, driver
-        self._spec, self._calibration = replace(epoch.spec, built=base.calibration.built), base.calibration
+        self._spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
         self._gates = gates_below(study, config, study.get(win.parent))
         self._numbers = itertools.count(1)
 

@@ -24,6 +24,7 @@ class ShipResult:
     logs: Path
     headline: FinalComparison | None = None
     noisy: bool = False
+    unit: str = ""
     gates: list[str] = field(default_factory=list)
     holdout: dict[str, float | None] | None = None
     dropped: list[str] = field(default_factory=list)
@@ -48,7 +49,7 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
             "headline": result.headline and asdict(result.headline),
             **{
                 key: getattr(result, key)
-                for key in ("onto", "noisy", "gates", "holdout", "dropped", "caveats")
+                for key in ("onto", "noisy", "unit", "gates", "holdout", "dropped", "caveats")
             },
         }
     )
@@ -88,7 +89,7 @@ def pull_request_text(result: dict[str, Any], config: StudyConfig) -> str:
 def _findings(result: dict[str, Any]) -> list[str]:
     lines = []
     if result["headline"]:
-        lines.append(gain_line(result["headline"], noisy=result["noisy"]))
+        lines.append(gain_line(result["headline"], result["unit"], noisy=result["noisy"]))
     if result["gates"]:
         lines.append(f"These gates pass: {listing(result['gates'], 20)}")
     if held := result["holdout"]:

@@ -61,6 +61,18 @@ class Epoch:
     def objective(self) -> Objective:
         return Objective.of(self.config)
 
+    def units(self, of: str = "benchmark") -> dict[str, Any]:
+        """The `unit` of the score, and the `metric_units` and `task_units` by name."""
+        shape = (self.calibration.get(of) or {}).get("shape") or {}
+        return {
+            "unit": shape.get("unit", ""),
+            **{key: shape.get(key, {}) for key in ("metric_units", "task_units")},
+        }
+
+    @property
+    def unit(self) -> str:
+        return str(self.units()["unit"])
+
 
 @dataclass(frozen=True)
 class Experiment:

@@ -11,8 +11,8 @@ from pathlib import Path
 from prefect_evo.core import user_repo
 from prefect_evo.core.agents.base import EditRequest, TaskOptions
 from prefect_evo.core.agents.plain import excerpts
-from prefect_evo.core.config.recognise import recognise
 from prefect_evo.core.config.schema import Gate, StudyConfig
+from prefect_evo.core.config.suggest import suggest_for
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.pipeline import GATES, evaluate_in
 from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision
@@ -186,7 +186,7 @@ def open_standalone_env(
 
 
 def _usual_gates(repo: Repo, config: StudyConfig) -> list[str]:
-    return [gate.command for gate in config.gates if gate.phase == "before"] or recognise(repo).tests[:1]
+    return [gate.command for gate in config.gates if gate.phase == "before"] or suggest_for(repo).tests[:1]
 
 
 def scratch_repo(source: Path, home: Path) -> Repo:

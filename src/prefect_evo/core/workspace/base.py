@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Literal
 
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.git import ABSENT
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.text import listing
@@ -14,6 +16,14 @@ from prefect_evo.core.workspace.spec import StudySpec
 
 Purpose = Literal["edit", "measure"]
 """An agent's workspace is never one that measures."""
+
+
+class SetupNeed(Enum):
+    """What a commit needs of set-up, in a workspace that has held others."""
+
+    NONE = auto()
+    INCREMENTAL = auto()  # Run it again, on top of what it made.
+    CLEAN = auto()
 
 
 class BaseWorkspace(ABC):
@@ -54,19 +64,33 @@ class BaseWorkspace(ABC):
         return names
 
     def _setup_key(self) -> list[Any]:
-        return [self.spec.config.setup, [link.digest for link in self.spec.links], *self.spec.built]
+        return [self.spec.config.setup, [link.digest for link in self.spec.links]]
 
-    def _outdates(self, setup: Sequence[Any] | None, commit: str) -> bool:
-        """Whether a commit needs a new set-up. `setup` is the key and the commit of the last one."""
-        key, built_at = setup or (None, "")
+    def _setup_need(self, setup: Sequence[Any] | None, commit: str) -> SetupNeed:
+        """`setup` is the key and the commit of the last set-up, with a third item if that failed."""
+        key, built_at, *failed = setup or (None, "")
         if key != self._setup_key():
-            return True
-        if built_at == commit or not self.spec.config.setup:
-            return False
-        repo = self.spec.repo
-        return not repo.resolve(f"{built_at}^{{commit}}") or any(
-            self.spec.is_setup_input(change.path) for change in repo.changes(built_at, commit)
+            return SetupNeed.CLEAN
+        if not self.spec.config.setup or (built_at == commit and not failed):
+            return SetupNeed.NONE
+        if not self.spec.repo.resolve(f"{built_at}^{{commit}}"):
+            return SetupNeed.CLEAN
+        inputs = [
+            one for one in self.spec.repo.changes(built_at, commit) if self.spec.is_setup_input(one.path)
+        ]
+        if not (inputs or failed):
+            return SetupNeed.NONE
+        # A deleted source would leave its object behind, and a changed manifest whatever it installed.
+        edits = (
+            one.new_mode != ABSENT and one.path.lower().endswith(self.spec.incremental) for one in inputs
         )
+        return SetupNeed.INCREMENTAL if inputs and all(edits) else SetupNeed.CLEAN
+
+    def _setup_record(self, commit: str, finished: Finished) -> list[Any] | None:
+        """What `_setup_need` is given next time. A set-up that was killed may have left half a file."""
+        if finished.timeout is not None or not 0 <= finished.exit_code <= 128:
+            return None
+        return [self._setup_key(), commit, *["failed"] * bool(finished.exit_code)]
 
 
 def command_failure(finished: Finished, outcome: Outcome, reason: str, detail: str) -> Failure:

@@ -7,6 +7,7 @@ through an index that we keep outside the tree.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -60,7 +61,12 @@ class Checkout:
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
         if not self.path.is_dir():
             raise WorkspaceLost(self.path)
-        return run_git(*args, cwd=self.path, env=self.variables, stdin=stdin)
+        return run_git(*args, settings=self._line_endings, cwd=self.path, env=self.variables, stdin=stdin)
+
+    @property
+    def _line_endings(self) -> tuple[str, ...]:
+        """Files appear as committed, as in a sandbox. If the user's git stores CRLF as LF, so does ours."""
+        return f"core.autocrlf={'input' if _converts_crlf(self.repo) else 'false'}", "core.safecrlf=false"
 
     def reset(self, commit: str) -> None:
         """Make every tracked file that of `commit`, writing only those that differ."""
@@ -95,6 +101,8 @@ class Checkout:
                 self.sweep([f"{path}/{child.name}" for child in target.iterdir()], keep)
             else:
                 remove(target)
+                if target.name == ".venv":
+                    self._touch_projects()
 
     def new_files(self) -> list[str]:
         return fields(self.git("ls-files", "-z", "--others", "--exclude-standard"))
@@ -116,6 +124,12 @@ class Checkout:
                 names = b"\0".join(map(os.fsencode, new_files)) + b"\0"
                 copy.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
             return copy.git("write-tree").decode().strip()
+
+    def _touch_projects(self) -> None:
+        """Make uv build the project again. From its cache, it would not write generated files."""
+        for path in fields(self.git("ls-files", "-z", "*pyproject.toml")):
+            with contextlib.suppress(OSError):
+                os.utime(self.path / path, follow_symlinks=False)
 
     def _scan(self, *also: str) -> tuple[list[str], list[str]]:
         entries = fields(
@@ -150,6 +164,11 @@ class Checkout:
         shutil.copy2(self._index, own / "index")
         if (self.repo.git_dir / "shallow").exists():
             shutil.copy(self.repo.git_dir / "shallow", own)
+
+
+@lru_cache(maxsize=16)
+def _converts_crlf(repo: Repo) -> bool:
+    return repo.text("config", "--type=bool-or-str", "core.autocrlf", check=False) not in ("", "false")
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,7 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.workspace.files import remove
 
 LARGEST_COPY = 256 * 1024 * 1024
-_CACHES = {"__pycache__", ".cache"}
+_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp"}
 
 
 def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
@@ -41,6 +41,18 @@ def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
     return digest.hexdigest(), size
 
 
+def _points_at_code(source: Path, root: Path) -> bool:
+    """Whether it has a link back to a folder of the checkout, as `node_modules` has for an npm workspace.
+
+    Unless it is copied, that link would lead to the user's code and not to an experiment's.
+    """
+    targets = (path.resolve() for path in (*source.glob("*"), *source.glob("@*/*")) if path.is_symlink())
+    return any(
+        (one / "package.json").is_file() and one.is_relative_to(root) and not one.is_relative_to(source)
+        for one in targets
+    )
+
+
 @dataclass(frozen=True)
 class Link:
     name: str
@@ -57,7 +69,7 @@ class Link:
                 "create it, or correct `link` in pevo.toml.",
             )
         digest, size = fingerprint(source)
-        return cls(name, source, digest, shared=size > LARGEST_COPY)
+        return cls(name, source, digest, shared=size > LARGEST_COPY and not _points_at_code(source, root))
 
     def require_unchanged(self) -> None:
         if fingerprint(self.source)[0] != self.digest:
@@ -80,14 +92,15 @@ class Link:
             target.symlink_to(self.source)
         elif self.source.is_dir():
             shutil.copytree(self.source, target, symlinks=True)
-            self._anchor_links(target)
+            self._anchor_links(target, tree)
         else:
             shutil.copy2(self.source, target)
 
-    def _anchor_links(self, copy: Path) -> None:
-        """A relative link that leaves the data must still reach what it reached."""
+    def _anchor_links(self, copy: Path, tree: Path) -> None:
+        """Point a relative link that leaves the data at its old target, unless the workspace has that."""
         for link in [path for path in copy.rglob("*") if path.is_symlink()]:
             original = (self.source / link.relative_to(copy)).resolve()
-            if not link.readlink().is_absolute() and not original.is_relative_to(self.source):
+            in_workspace = link.exists() and link.resolve().is_relative_to(tree.resolve())
+            if not (link.readlink().is_absolute() or original.is_relative_to(self.source) or in_workspace):
                 link.unlink()
                 link.symlink_to(original)

@@ -18,9 +18,11 @@ from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.process.confine import confinement
 from prefect_evo.core.process.locks import first_free, try_lock
 from prefect_evo.core.project import cache_dir, data_dir, workspaces_dir
+from prefect_evo.core.shell import shell_argv
 from prefect_evo.core.workspace.base import (
     BaseWorkspace,
     Purpose,
+    SetupNeed,
     changed_data,
     changed_files,
     lasting,
@@ -57,13 +59,14 @@ class Workspace(BaseWorkspace):
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
         self._checkout.reset(commit)
-        stale = self._setup_is_stale(commit)
-        if stale:
+        need = self._setup_need(self._state.get("setup"), commit)
+        if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
+            need = SetupNeed.CLEAN
             self._remember(setup=None, made=[])
         self._checkout.sweep(self._checkout.untracked(), self._kept)
         self._leftovers = []
         self._place_links()
-        if stale and setup and (command := self.spec.config.setup):
+        if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             self._set_up(command, commit, logs)
 
     def forget_setup(self) -> None:
@@ -86,7 +89,7 @@ class Workspace(BaseWorkspace):
         Other options go to `run_command`.
         """
         self._require_present()
-        argv = ["sh", "-c", expand(command)] if isinstance(command, str) else [*command]
+        argv = shell_argv(expand(command), strict=not for_agent) if isinstance(command, str) else [*command]
         variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
         if self.spec.config.confine:
             argv = [*self._confinement(for_agent, network, own), *argv]
@@ -183,20 +186,16 @@ class Workspace(BaseWorkspace):
                 link.place(self.path)
         self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
 
-    def _setup_is_stale(self, commit: str) -> bool:
-        made = self._state.get("made", ())
-        return self._outdates(self._state.get("setup"), commit) or not all(
-            (self.path / path).exists() for path in made
-        )
-
     def _set_up(self, command: str, commit: str, logs: Path) -> None:
+        self.forget_setup()
         with lane(self.spec.config.lanes, alone=False):
-            require_set_up(self.run(command, logs / "setup.log", network=True))
+            finished = self.run(command, logs / "setup.log", network=True)
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
         untracked = self._checkout.untracked()
-        self._remember(setup=[self._setup_key(), commit], made=lasting(untracked))
+        self._remember(setup=self._setup_record(commit, finished), made=lasting(untracked))
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
+        require_set_up(finished)
 
     def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
         config, repo = self.spec.config, self.spec.repo

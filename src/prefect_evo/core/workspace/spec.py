@@ -23,6 +23,8 @@ class StudySpec:
     python_path: tuple[str, ...]
     built: tuple[str, ...] = ()
     """The suffixes of the sources that set-up was found to build or copy."""
+    incremental: tuple[str, ...] = ()
+    """Those whose change it was found to notice with its last build still in place."""
 
     def is_setup_input(self, path: str) -> bool:
         if named_files(self.config.setup or "", {path}) or path.lower().endswith(self.built):

@@ -52,6 +52,8 @@ export function figure(value, digits = 5) {
   return size >= 1000 ? GROUPED.format(value) : String(Number(value.toPrecision(digits)));
 }
 
+export const quantity = (value, unit, digits) => figure(value, digits) + (unit && value != null ? ` ${unit}` : "");
+
 export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export const dot = (node, properties) =>

@@ -1,7 +1,7 @@
 // One experiment with all its evidence, or two side by side.
 
 import { act, get } from "./api.js";
-import { byId, count, empty, figure, fill, hint, html, pill, table, toast } from "./dom.js";
+import { byId, count, empty, figure, fill, hint, html, pill, quantity, table, toast } from "./dom.js";
 
 const VERDICTS = {
   kept: "Kept", discarded: "Not kept", rejected: "Rejected", failed: "Failed", interrupted: "Cut short", pruned: "Taken out",
@@ -56,9 +56,9 @@ const TABS = {
   Diff: (one) => diffView(one.diff),
   Measurements: (one) => [
     one.measurements.length
-      ? table(["Run", "Of", "Score", "Seconds"], one.measurements.map((run) => [PURPOSES[run.purpose] ?? run.purpose, run.subject, run.error ?? figure(run.score, 8), figure(run.seconds, 3)]))
+      ? table(["Run", "Of", "Score", "Seconds"], one.measurements.map((run) => [PURPOSES[run.purpose] ?? run.purpose, run.subject, run.error ?? quantity(run.score, run.purpose === "holdout" ? one.holdout_unit : one.unit, 8), figure(run.seconds, 3)]))
       : empty("The benchmark has not run on it."),
-    ["metrics", "tasks"].map((kind) => Object.keys(one[kind]).length > 0 && table([kind === "tasks" ? "Task" : "Metric", "Value"], Object.entries(one[kind]).map(([name, value]) => [name, figure(value)]))),
+    ["metrics", "tasks"].map((kind) => Object.keys(one[kind]).length > 0 && table([kind === "tasks" ? "Task" : "Metric", "Value"], Object.entries(one[kind]).map(([name, value]) => [name, quantity(value, one[`${kind.slice(0, -1)}_units`][name])]))),
   ],
   Gates: (one) =>
     one.gates.length
@@ -98,8 +98,8 @@ function showOne(one) {
     get("experiment", { name: one.id }).then(showOne, (error) => toast(error.message));
   };
   const facts = [
-    ["Score ", figure(one.score, 8)],
-    one.holdout != null && ["held out ", figure(one.holdout)],
+    ["Score ", quantity(one.score, one.unit, 8)],
+    one.holdout != null && ["held out ", quantity(one.holdout, one.holdout_unit)],
     one.parent && ["from ", link(one.parent)],
     one.merged && ["with ", link(one.merged)],
     one.agent && ["by ", one.agent.slice(0, 60)],

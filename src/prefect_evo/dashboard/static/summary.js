@@ -1,7 +1,7 @@
 // The figures at the top, and the lists at the side.
 
 import { act } from "./api.js";
-import { STATUSES, byId, count, figure, fill, hint, html, pill } from "./dom.js";
+import { STATUSES, byId, count, figure, fill, hint, html, pill, quantity } from "./dom.js";
 
 const card = (title, value, tone, ...rest) => html("div", { class: "card" }, hint(title), html("div", { class: `big ${tone}` }, value), ...rest);
 const bar = (parts) => html("div", { class: "bar" }, parts.map(([tone, share]) => html("span", { class: tone, style: { width: `${100 * Math.min(share, 1)}%` } })));
@@ -36,7 +36,7 @@ function drawFigures(state) {
   fill(
     byId("figures"),
     best ? gainCard(state) : card("Gain", "–", "", hint("There is no baseline yet")),
-    card("Best score", figure(best?.score), "", best && hint(html("button", { class: "link id", "data-open": best.id, "data-key": "best" }, best.id), best.parent && `, from ${figure(baseline.score)}`)),
+    card("Best score", quantity(best?.score, state.unit), "", best && hint(html("button", { class: "link id", "data-open": best.id, "data-key": "best" }, best.id), best.parent && `, from ${quantity(baseline.score, state.unit)}`)),
     card("Experiments", figure(total), "", bar(STATUSES.filter((status) => counts[status]).map((status) => [status, counts[status] / total])), hint(progress)),
     costCard(state),
   );

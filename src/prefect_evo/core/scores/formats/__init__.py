@@ -1,0 +1,1 @@
+"""The built-in score formats: one function for each benchmark tool, grouped by ecosystem."""
