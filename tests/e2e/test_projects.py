@@ -15,15 +15,29 @@ def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"It needs {program}.")
 
 
-SLOW = "import time\n\n\ndef work():\n    time.sleep(0.2)\n"
+SLOW = "import time\n\n\ndef work():\n    time.sleep(0.1)\n"
 TOOLS = {
     "pytest-benchmark": {
-        "test_speed.py": "from lib import work\n\n\ndef test_work(benchmark):\n    benchmark(work)\n"
+        "test_speed.py": """\
+            import lib, pytest
+
+            @pytest.mark.parametrize("case", "ab")
+            def test_work(benchmark, case):
+                benchmark(lib.work)
+        """
     },
     "pyperf": {
-        "speed.py": "import pyperf\nfrom lib import work\n\npyperf.Runner().bench_func('work', work)\n"
+        "speed.py": """\
+            import lib, pyperf
+
+            runner = pyperf.Runner()
+            for case in "ab":
+                runner.bench_func(case, lib.work)
+        """
     },
-    "hyperfine": {"Makefile": "speed:\n\thyperfine -r 99 'python -S -c \"import lib; lib.work()\"'\n"},
+    "hyperfine": {
+        "Makefile": "speed:\n\thyperfine -r 99 -L c a,b 'python -S -c \"import lib; lib.work()\" {c}'\n"
+    },
 }
 
 
@@ -36,8 +50,8 @@ def test_init_with_no_flags_finds_a_real_tool_and_its_win_is_kept(bare, tool, mo
     bare.commit({"lib.py": SLOW, **TOOLS[tool]})
     assert f"Found {tool}" in bare.ok("init").out
     bare.ok("config", "set", "max_repeats", 5)
-    win = bare.verdict(bare.new("sed -i s/0.2/0.02/ lib.py")["id"])
-    assert (win["outcome"], len(win["tasks"]), win["gates"][0]["problem"]) == ("better", 1, None)
+    win = bare.verdict(bare.new("sed -i s/0.1/0.005/ lib.py")["id"])
+    assert (win["outcome"], len(win["tasks"]), win["gates"][0]["problem"]) == ("better", 2, None)
 
 
 def test_a_gate_in_bash_syntax_or_in_a_pipeline_can_fail(bare):

@@ -148,7 +148,7 @@ def test_many_threads_watch_their_results_with_one_inotify_instance(tmp_path):
             everyone.wait(30)
             for _ in range(1 + number % 2):
                 Path(results.variables["EVO_RESULT_PATH"]).write_text("1")
-        return results.published_twice
+        return results.published_over(1)
 
     with ThreadPoolExecutor(40) as threads:
         assert list(threads.map(publish, range(40))) == [False, True] * 20

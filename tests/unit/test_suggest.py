@@ -19,7 +19,7 @@ PROJECTS = [
     ("pyperf", {"bench.py": "runner = pyperf.Runner()"}, "python bench.py --processes 1"),
     ("asv", {"asv.conf.json": "{}", "benchmarks/suite.py": ""}, "asv run --python=same"),
     ("timeit", {"speed.sh": "#!/bin/sh\npython -m timeit 'f(1)'"}, "python -m timeit -r 2 'f(1)'"),
-    ("hyperfine", {"package.json": '{"scripts": {"bench": "hyperfine -r 50 ./a"}}'}, '.part" ./a && mv'),
+    ("hyperfine", {"package.json": '{"scripts": {"bench": "hyperfine -r 50 ./a"}}'}, 'PATH" ./a'),
     (
         "go",
         {"x/go.mod": "", "x/p/a_test.go": "func BenchmarkA(b *testing.B) {}"},
@@ -82,7 +82,7 @@ def test_pytest_settings_that_turn_benchmarks_off_are_overridden():
 def test_hyperfine_loses_its_own_repeats_and_exports():
     recipe = "speed: prog\n\t@hyperfine --warmup=9 -r 50 --export-markdown README.md \\\n\t  './prog 1' -N\n"
     (found,) = suggested({"Makefile": recipe}).benchmarks
-    assert "--runs 3 --export-json \"$EVO_RESULT_PATH.part\" './prog 1' -N &&" in found.command
+    assert "--runs 3 --export-json \"$EVO_RESULT_PATH\" './prog 1' -N" in found.command
     assert found.setup == "make -s prog"
     (found,) = suggested({"Makefile": "speed: prog\n\thyperfine $(BIN)\n"}).benchmarks
     assert (found.command, found.setup) == ("make -s speed", None)

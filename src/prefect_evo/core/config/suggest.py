@@ -343,9 +343,7 @@ def _quick(command: str) -> str | None:
             kept.append(word)
         elif not option[2]:
             next(rest, None)
-    # hyperfine rewrites its export after each command, and the result file may be written only once.
-    part = '"$EVO_RESULT_PATH.part"'
-    return f"hyperfine --warmup 1 --runs 3 --export-json {part} {shlex.join(kept)} && mv {part} {_RESULT}"
+    return f"hyperfine --warmup 1 --runs 3 --export-json {_RESULT} {shlex.join(kept)}"
 
 
 def _plain_scripts(project: _Project) -> Iterator[Suggestion]:

@@ -149,9 +149,16 @@ class CommandRunner:
         model: ScoreModel,
     ) -> Reading:
         """Read a run's score. The first reading gives the model its shape, and later ones must fit that."""
-        if results.published_twice:
-            reason, fix = f"{name} published its result file twice", "write the result file once, at the end."
-            raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
+
+        def require_published(times: int) -> None:
+            if results.published_over(times):
+                reason = f"{name} published its result file {'twice' if times == 1 else 'too often'}"
+                raise Failure(
+                    Outcome.NO_SCORE, reason, finished.output, fix="write the result file once, at the end."
+                )
+
+        if model.shape and not model.shape.scored:
+            require_published(1)
         if finished.problem:
             raise command_failure(
                 finished, Outcome.BENCHMARK_FAILED, f"{name} {finished.problem}", finished.output
@@ -168,6 +175,8 @@ class CommandRunner:
             if not model.shape:
                 _require_goal(name, reading, self._objective.goal)
                 model.shape = ScoreShape.of(reading)
+            # Tools such as pyperf and hyperfine write their report again after each case.
+            require_published(len(model.shape.tasks) + 1 if model.shape.scored else 1)
             return model.shape.conform(reading)
         except NoScore as problem:
             reason = f"{name} gave no score: {problem}"

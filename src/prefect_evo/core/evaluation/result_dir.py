@@ -86,9 +86,9 @@ class ResultDir:
                 )
                 written = bool(event.mask & flags.MODIFY)
 
-    @property
-    def published_twice(self) -> bool:
-        return self._publications > 1 or self._result.with_name("result.json.error").exists()
+    def published_over(self, times: int) -> bool:
+        """Whether the result was published more often than that. An SDK marks a second try with a file."""
+        return self._publications > times or self._result.with_name("result.json.error").exists()
 
     def result(self) -> bytes | None:
         if not self._result.exists():
