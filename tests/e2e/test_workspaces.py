@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 
+import pytest
 from support.project import BREAK, append, cost, git
 
 from prefect_evo.core.workspace import links
@@ -43,7 +44,9 @@ def test_check_warns_when_no_gate_notices(bare):
     bare.init(gate="true")
     assert "No gate noticed" in bare.json("check")["warnings"][0]
     bare.init()
-    assert bare.json("check") == {"score": 100, "noisy": False, "spread": 0, "warnings": []}
+    read = {"source": "the last line", "line": "100", "unit": ""}
+    read |= {key: {} for key in ("metrics", "tasks", "metric_units", "task_units")}
+    assert bare.json("check") == {"score": 100, "noisy": False, "spread": 0, "warnings": [], **read}
 
 
 READS_DATA = "import solution\nprint(solution.COST + int(open('data/extra').read()))"
@@ -120,3 +123,21 @@ def test_workspaces_are_recycled(project):
     )
     assert len(set(project.lines("places"))) == 1
     assert "stray" not in project.lines("seen")
+
+
+@pytest.mark.parametrize("large_index", [0, 10**9])
+def test_scans_that_run_side_by_side_miss_nothing(offline, monkeypatch, large_index):
+    monkeypatch.setattr("prefect_evo.core.workspace.checkout.LARGE_INDEX", large_index)
+    litter = append("import os; assert not os.path.exists('local-left'); open('local-left', 'w')")
+    edits = [
+        f"mkdir new; echo 'N = 90' > new/n.py; echo 'from new.n import N as COST' >> solution.py; {litter}",
+        append("COST = 80; open('bench.py', 'a').write('#')"),
+        "rm -r new; sed -i 's/^from new.*/COST = 70/' solution.py",
+    ]
+    offline.ok("config", "set", "gates", "[]")
+    verdicts = [offline.verdict(offline.new(edit)["id"]) for edit in edits]
+    assert [(one["outcome"], one["score"]) for one in verdicts] == [
+        ("better", 90),
+        ("tampered", None),
+        ("better", 70),
+    ]

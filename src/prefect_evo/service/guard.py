@@ -12,6 +12,7 @@ from prefect_evo.service.origins import guarded
 def create_app() -> ASGIApp:
     app = guarded(retry_503(create_prefect_app()))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
+    gc.set_threshold(50_000)  # Storing a batch of events makes many objects that live for an instant.
     return app
 
 

@@ -35,6 +35,7 @@ def state_path(name: str) -> Path:
 def command(port: int) -> list[str]:
     application = ["--factory", "prefect_evo.service.guard:create_app", "--log-level", "error"]
     listen = ["--host", "127.0.0.1", "--port", str(port), "--timeout-graceful-shutdown", "1"]
+    listen += ["--ws-per-message-deflate", "false"]  # Events arrive over loopback.
     return [sys.executable, "-P", "-m", "uvicorn", *application, *listen]
 
 

@@ -8,14 +8,17 @@ through an index that we keep outside the tree.
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import hashlib
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from prefect_evo.core.errors import PevoError, WorkspaceLost
 from prefect_evo.core.git import SUBMODULE, Repo, fields, object_format, run_git
@@ -34,6 +37,13 @@ auto = 0
 name = pevo
 email = pevo@localhost
 """
+
+
+_UNTRACKED = ("--others", "--directory")
+LARGE_INDEX = 200_000
+"""From this many bytes, about 2,500 files, a scan takes long enough to be worth running beside another."""
+
+T = TypeVar("T")
 
 
 def submodules(repo: Repo, commit: str) -> dict[str, Repo | None]:
@@ -84,12 +94,22 @@ class Checkout:
         for path, nested in self._nested.items():
             nested.reset(self.repo.text("rev-parse", f"{commit}:{path}"))
 
+    def recycle(self, commit: str, keep: set[str]) -> None:
+        """Hold `commit`, and nothing else but what is kept."""
+        with self._beside(self.untracked) as early:
+            self.reset(commit)
+        # A scan that ran during the reset can only have seen too much, so one that found nothing stands.
+        if not early or early.exception() or not all(within(path, keep) for path in early.result()):
+            self.sweep(self.untracked(), keep)
+
     def survey(self) -> tuple[list[str], list[str]]:
         """The tracked paths that differ from the commit, and the untracked ones."""
-        return self._scan("--modified")
+        with self._beside(self.untracked) as untracked:
+            changed, others = self._scan("--modified", *([] if untracked else _UNTRACKED))
+        return changed, untracked.result() if untracked else others
 
     def untracked(self) -> list[str]:
-        return self._scan()[1]
+        return self._scan(*_UNTRACKED)[1]
 
     def sweep(self, paths: Iterable[str], keep: set[str]) -> None:
         """Remove paths, except what is kept in or above them."""
@@ -115,15 +135,24 @@ class Checkout:
             for name in (*nested.survey()[0], *nested.new_files(), *nested.submodule_edits())
         ]
 
-    def write_tree(self, new_files: list[str]) -> str:
-        """Our index stays as it is, so that it still tells what changed."""
+    def write_tree(self, choose: Callable[[list[str]], list[str]]) -> str:
+        """Store the tracked files, and those new ones that `choose` returns. Our index stays as it is."""
         with tempfile.TemporaryDirectory() as folder:
             copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
-            copy.git("add", "--update")
-            if new_files:
+            with self._beside(self.new_files) as found:
+                copy.git("add", "--update")
+            if new_files := choose(found.result() if found else self.new_files()):
                 names = b"\0".join(map(os.fsencode, new_files)) + b"\0"
                 copy.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
             return copy.git("write-tree").decode().strip()
+
+    @contextlib.contextmanager
+    def _beside(self, scan: Callable[[], T]) -> Iterator[Future[T] | None]:
+        """Start a scan on another core, to end with the block. None in a small tree, or with submodules."""
+        is_large = self._index.exists() and self._index.stat().st_size >= LARGE_INDEX
+        with ThreadPoolExecutor(1) as thread:
+            wanted = is_large and not (self.path / ".gitmodules").exists()
+            yield thread.submit(contextvars.copy_context().run, scan) if wanted else None
 
     def _touch_projects(self) -> None:
         """Make uv build the project again. From its cache, it would not write generated files."""
@@ -132,9 +161,7 @@ class Checkout:
                 os.utime(self.path / path, follow_symlinks=False)
 
     def _scan(self, *also: str) -> tuple[list[str], list[str]]:
-        entries = fields(
-            self.git("ls-files", "-z", "-t", "--others", "--directory", *self.SCAN_OPTIONS, *also)
-        )
+        entries = fields(self.git("ls-files", "-z", "-t", *self.SCAN_OPTIONS, *also))
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
         untracked = [entry[2:].rstrip("/") for entry in entries if entry[0] == "?"]
         for path, nested in self._nested.items():

@@ -58,12 +58,11 @@ class Workspace(BaseWorkspace):
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
-        self._checkout.reset(commit)
         need = self._setup_need(self._state.get("setup"), commit)
         if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
             need = SetupNeed.CLEAN
             self._remember(setup=None, made=[])
-        self._checkout.sweep(self._checkout.untracked(), self._kept)
+        self._checkout.recycle(commit, self._kept)
         self._leftovers = []
         self._place_links()
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
@@ -143,16 +142,24 @@ class Workspace(BaseWorkspace):
         self._checkout.git("read-tree", "--reset", tree)
 
     def _snapshot(self) -> Snapshot:
-        new = [path for path in self._checkout.new_files() if not within(path, self._kept)]
-        new = [path for path in new if path in self.spec.config.edit or not has_junk_name(path)]
-        roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(BUILD_FOLDERS)
-        built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
-        left_out = {
-            path
-            for path in new
-            if path not in self.spec.config.edit and (within(path, built) or looks_built(self.path / path))
-        }
-        tree = self._checkout.write_tree([path for path in new if path not in left_out])
+        named, left_out = self.spec.config.edit, list[str]()
+
+        def choose(new: list[str]) -> list[str]:
+            new = [
+                path
+                for path in new
+                if not within(path, self._kept) and (path in named or not has_junk_name(path))
+            ]
+            roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(BUILD_FOLDERS)
+            built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
+            left_out.extend(
+                path
+                for path in new
+                if path not in named and (within(path, built) or looks_built(self.path / path))
+            )
+            return sorted({*new}.difference(left_out))
+
+        tree = self._checkout.write_tree(choose)
         strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
         return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
 
