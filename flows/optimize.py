@@ -206,12 +206,10 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
 
 def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Ideate, materialize a workspace and edit. It ends in a commit, or in the agent's failure."""
-    study, spec, failure = context.study, context.spec, None
+    study, spec, idea, failure = context.study, context.spec, "", None
     reads, first = agents.editor_of(experiment).reads_brief, experiment.attempt == 1
-    ideator = (
-        agents.ideator if reads and agents.ideator and agents.ideator.is_due(context, experiment) else None
-    )
-    idea = ask_ideator(ideator, context, experiment) if ideator else ""
+    if reads and agents.ideator and agents.ideator.is_due(context, experiment):
+        idea = ask_ideator(agents.ideator, context, experiment)
     seed = context.seed_for("brief", experiment.id)
     brief = ideate(spec, study.get(experiment.parent), experiment, idea=idea, seed=seed, read=reads)
     try:
@@ -220,10 +218,8 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
         else:
             with lease_slot(spec, "edit") as slot:
                 start = Revision(id=experiment.id, commit=starting_commit(study, experiment))
-                logs, setup = (
-                    study.evidence_dir(experiment.id, experiment.attempt),
-                    reads and not context.executor.remote,
-                )
+                logs = study.evidence_dir(experiment.id, experiment.attempt)
+                setup = reads and not context.executor.remote
                 workspace = materialize_workspace(spec, start, slot.folder, logs=logs, setup=setup)
                 edit(context, agents, study.get(experiment.id), brief, workspace)
     except Failure as error:
@@ -241,9 +237,7 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
     if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
         return experiment
     evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
-    if (
-        evaluation.outcome is Outcome.INFRASTRUCTURE
-    ):  # No fault of the edit's, so it gets a second evaluation.
+    if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
         store_runs(context.study, evaluation)
         evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
     # Only a would-be win has anything left to weigh, and so is worth a task run.

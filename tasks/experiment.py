@@ -19,7 +19,7 @@ from prefect_evo.core.search.verdict import give_verdict
 from prefect_evo.core.steering import directives
 from prefect_evo.core.steering.orders import standing_orders
 from prefect_evo.core.study.records import Experiment
-from prefect_evo.core.study.store import Study
+from prefect_evo.core.study.store import study_for_task
 from prefect_evo.core.ultracode.pipeline import Pipeline
 from prefect_evo.core.ultracode.records import Limits
 from prefect_evo.core.workspace.local import Workspace
@@ -31,7 +31,7 @@ from prefect_evo.tasks.ultracode import run_stage
 @step("select frontier", "select frontier by {spec.config.search.strategy}")
 def select_frontier(spec: StudySpec, seed: str | None = None) -> Experiment:
     """Choose the kept experiment to build on, by the study's strategy."""
-    with Study(spec.repo, spec.config.name) as study:
+    with study_for_task(spec.repo, spec.config.name) as study:
         return choose_parent(study, spec.config.search, random.Random(seed))
 
 
@@ -49,7 +49,7 @@ def ideate(
 
     With that child as `experiment`, a copy is stored, and if it is `read` its directives count as delivered.
     """
-    with Study(spec.repo, spec.config.name) as study:
+    with study_for_task(spec.repo, spec.config.name) as study:
         if experiment:
             return deliver_brief(study, spec.config, experiment, random.Random(seed), idea, read=read)
         return write_brief(study, spec.config, parent, None, random.Random(seed), idea)

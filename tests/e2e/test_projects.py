@@ -209,3 +209,10 @@ def test_builds_in_a_sandbox_are_as_right_and_as_incremental(project, cloud):
     assert {
         name: max(n for line, n in compiled.items() if line.endswith(name)) > 1 for name in ("b.o", "c.o")
     } == {"b.o": False, "c.o": True}
+
+
+def test_a_benchmark_in_a_subfolder_still_measures_the_code_above_it(bare, monkeypatch):
+    bare.commit({"perf/run.py": "import solution\nprint(solution.COST)\n"})
+    monkeypatch.chdir(bare.root / "perf")
+    bare.init(benchmark="python run.py perf", gate=None)
+    assert bare.verdict(bare.new(cost(90))["id"])["outcome"] == "better"

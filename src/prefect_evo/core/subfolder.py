@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.core.git import Repo
-from prefect_evo.core.paths import named_files, within, words
+from prefect_evo.core.paths import named_files, within
 from prefect_evo.core.workspace.spec import is_manifest, python_roots
 
 _PATHS = ("edit", "protect", "link")
@@ -23,18 +23,20 @@ def subfolder_of(repo: Repo, folder: Path) -> str:
 def from_root(repo: Repo, folder: str, values: dict[str, Any], *, new: bool) -> dict[str, Any]:
     """The values with commands that `cd` into the folder, and paths that lead through it.
 
-    What exists only as seen from the root stays as it is. A `new` study is also confined to the folder.
+    What exists only as seen from the root stays as it is. A `new` study of a project with its own
+    manifest is also confined to the folder.
     """
     files = repo.files(repo.head())
     inside = {path.removeprefix(f"{folder}/"): mode for path, mode in files.items() if within(path, {folder})}
-    is_project = any(is_manifest(path) or path.lower() == "makefile" for path in inside if "/" not in path)
+    has_manifest = any(is_manifest(path) or path.lower() == "makefile" for path in inside if "/" not in path)
+    leads_here = re.compile(rf"""(?:\bcd|\s-C)\s+["']?{re.escape(folder)}\b|(?<![\w/]){re.escape(folder)}/""")
 
     def runs_here(command: str, otherwise: bool) -> bool:
-        if folder in words(command) or "{worktree}" in command:
+        if leads_here.search(command) or "{worktree}" in command:
             return False
         return bool(named_files(command, inside)) or (otherwise and not named_files(command, files))
 
-    is_project = runs_here(values["benchmark"], is_project) if "benchmark" in values else is_project
+    is_project = runs_here(values["benchmark"], has_manifest) if "benchmark" in values else has_manifest
 
     def command_from_root(command: str) -> str:
         return (
@@ -63,7 +65,8 @@ def from_root(repo: Repo, folder: str, values: dict[str, Any], *, new: bool) -> 
             for gate in values["gates"]
         ]
     if new and is_project:
-        moved.setdefault("edit", [folder])
-        if roots := python_roots(inside):
-            moved["python_path"] = [posixpath.normpath(f"{folder}/{root}") for root in roots]
+        if has_manifest:
+            moved.setdefault("edit", [folder])
+        if roots := [posixpath.normpath(f"{folder}/{root}") for root in python_roots(inside)]:
+            moved["python_path"] = [*roots, *python_roots(files)]
     return moved

@@ -34,9 +34,7 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     if not (epoch := study.latest_epoch()):
         return shown
     baseline, best = study.get(epoch.baseline), study.best()
-    listed = {
-        one.number: one for one in (*study.wins(epoch), *study.newest(Experiment, MOST_ROWS)) if one.parent
-    }
+    listed = {one.number: one for one in (*study.wins(epoch), *study.latest(MOST_ROWS)) if one.parent}
     experiments = [listed[number] for number in sorted(listed) if listed[number].epoch == epoch.number]
     if experiments:
         chart = base64.b64encode(score_chart(baseline, experiments, epoch).encode()).decode()

@@ -51,15 +51,15 @@ class ExperimentPlanner:
         ):
             return None
         wins = study.unmerged_wins([*study.contained_in(best), *self._contained], _NEAREST_WINS)
+        self._contained.update(win.id for win in wins if win.tree == best.tree)
+        wins = [win for win in wins if win.id not in self._contained]
         for win in wins:
             if win.id not in self._conflicting and (
                 experiment := self._start_merge(context, best, win, None)
             ):
                 return experiment
         disputed = next((win for win in wins if win.id in self._conflicting), None)
-        recent = disputed and any(
-            one.kind is Kind.RESOLVE for one in study.newest(Experiment, CONFLICT_SPACING - 1)
-        )
+        recent = disputed and any(one.kind is Kind.RESOLVE for one in study.latest(CONFLICT_SPACING - 1))
         if disputed and not recent and (agent := self._agents.selector.any_ready(self._agents.readers)):
             return self._start_merge(context, best, disputed, agent)
         return None

@@ -5,6 +5,8 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,8 @@ _TRAILER = "Pevo-Experiment: "
 _LATEST_OF_AGENT = """SELECT * FROM experiments
     WHERE study = :study AND agent = :agent AND status != 'interrupted' ORDER BY number DESC LIMIT :last"""
 
+_locked: ContextVar["Study"] = ContextVar("locked")
+
 
 class Study(ExperimentTree):
     """An open study. Use it in a `with` block. Threads share it, and other processes may read meanwhile."""
@@ -39,7 +43,11 @@ class Study(ExperimentTree):
         for _ in range(10):  # A reader's probe in `is_running` holds the lock for an instant.
             with try_lock(self.folder / "lock") as held:
                 if held:
-                    yield
+                    token = _locked.set(self)
+                    try:
+                        yield
+                    finally:
+                        _locked.reset(token)
                     return
             time.sleep(0.05)
         raise PevoError(
@@ -176,6 +184,16 @@ def study_names(repo: Repo) -> tuple[list[str], str]:
     if (document := read_document(repo.root)) is not None:
         return sorted(known | study_tables(document).keys()), current_study(document)
     return sorted(known), min(known) if len(known) == 1 else "default"
+
+
+def study_for_task(repo: Repo, name: str) -> AbstractContextManager[Study]:
+    """The study that the calling run has open, whose cache is warm, or else a new connection to it."""
+    study = _locked.get(None)
+    return (
+        contextlib.nullcontext(study)
+        if study and (study.repo, study.name) == (repo, name)
+        else Study(repo, name)
+    )
 
 
 def find_study(repo: Repo, name: str | None) -> Study:

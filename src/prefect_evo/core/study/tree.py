@@ -21,6 +21,11 @@ def _best_first(epoch: Epoch) -> str:
     return f"normalized_score {'DESC' if epoch.objective.maximize else 'ASC'}, number"
 
 
+def _has_status(statuses: Iterable[Status]) -> str:
+    """A condition with the statuses written out, so that SQLite uses their index."""
+    return f"status IN ({', '.join(repr(Status(status).value) for status in statuses)})"
+
+
 def experiment_id(number: int) -> str:
     return f"exp-{number:04d}"
 
@@ -196,8 +201,12 @@ class ExperimentTree(Database):
         having: Literal["hypothesis", "detail", "tasks", "id"] = "id",
     ) -> list[Experiment]:
         """The newest experiments with one of these statuses, in which the field `having` is not empty."""
-        where = f"status IN {_LISTED} AND {having} NOT IN ('', '{{}}')"
-        return self._select(Experiment, where, "number DESC", most, listed=json.dumps([*statuses]))
+        where = f"{_has_status(statuses)} AND {having} NOT IN ('', '{{}}')"
+        return self._select(Experiment, where, "number DESC", most)
+
+    def latest(self, most: int) -> list[Experiment]:
+        """The newest experiments, newest first."""
+        return self._select(Experiment, "1", "number DESC", most)
 
     def sample(
         self,
@@ -208,8 +217,8 @@ class ExperimentTree(Database):
         skip: Iterable[str] = (),
     ) -> Iterator[Experiment]:
         """The `newest` experiments with one of these statuses, then a random sample of the `older` ones."""
-        listed, kinds = json.dumps([*skip]), ", ".join(f"'{Status(status)}'" for status in statuses)
-        where = f"number > 0 AND status IN ({kinds})" + (f" AND id NOT IN {_LISTED}" if skip else "")
+        listed = json.dumps([*skip])
+        where = f"number > 0 AND {_has_status(statuses)}" + (f" AND id NOT IN {_LISTED}" if skip else "")
         yield from (latest := self._select(Experiment, where, "number DESC", newest, listed=listed))
         if len(latest) == newest:
             shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"

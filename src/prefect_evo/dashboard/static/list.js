@@ -1,6 +1,6 @@
 // The experiments, newest first: to search, to filter, and to pick two from.
 
-import { STATUSES, byId, count, empty, figure, fill, hint, html, pill } from "./dom.js";
+import { STATUSES, byId, count, empty, figure, fill, hint, html, pill, quantity } from "./dom.js";
 
 const PAGE = 50;
 let tree = { nodes: [] }, room = PAGE;
@@ -31,7 +31,7 @@ function row(node) {
     html("td", {}, html("input", { ...box, onclick: (event) => tick(event, node.id) })),
     html("td", {}, html("button", { class: "link id", "data-key": node.id }, node.id)),
     html("td", {}, pill(node.status)),
-    html("td", { class: "number" }, figure(node.score)),
+    html("td", { class: "number" }, quantity(node.score, tree.units[node.epoch])),
     html("td", { class: "idea" }, html("div", { class: "clip" }, node.hypothesis || "–"), html("div", { class: "clip hint" }, node.status === "running" ? doing : node.reason)),
   );
 }

@@ -43,6 +43,8 @@ export function drawSteering(state) {
   if (!state.search) return;
   const edited = current ? changes() : [];
   current = state.search;
+  const strategies = settings.elements.strategy;
+  if (![...strategies].some((option) => option.value === current.strategy)) strategies.append(html("option", {}, current.strategy)); // A plug-in's.
   for (const field of fields) if (!edited.includes(field) && field.value !== String(current[field.name])) field.value = current[field.name];
   apply.disabled = !changes().length;
   showParameters();
