@@ -10,6 +10,8 @@ from support.project import BREAK, cost, shell
 
 from prefect_evo.core.config.load import load_config
 
+pytestmark = pytest.mark.slow
+
 
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"It needs {program}.")
@@ -41,7 +43,6 @@ TOOLS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "tool", ["pytest-benchmark", "pyperf", pytest.param("hyperfine", marks=needs("hyperfine"))]
 )
@@ -123,7 +124,6 @@ PYPROJECT = """\
 """
 
 
-@pytest.mark.slow
 @needs("uv")
 def test_uv_run_writes_its_generated_file_for_every_run(bare, monkeypatch):
     monkeypatch.delenv("UV_NO_SYNC", raising=False)

@@ -48,6 +48,8 @@ def run(shell, command, folder):
             "7\n",
         ),
         ("""echo 'a | b' "c | d" e\\|f | cat""", 0, "a | b c | d e|f\n"),
+        ('echo "$(echo "a|b" | cat)" | cat', 0, "a|b\n"),
+        ('echo $(echo ")|" "(") | cat', 0, ")| (\n"),
         ("echo $(yes | head -1) | cat", 0, "y\n"),
         ("for n in 1; do yes $n | head -1; done", 0, "1\n"),
         ("! echo a | grep -q b", 0, ""),

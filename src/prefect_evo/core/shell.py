@@ -25,7 +25,7 @@ _REQUIRE_BASH = (
 )
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|\$\{[^{}]*\}|\$\([^()]*\)|`[^`]*`""", re.DOTALL)
 _COMPOUND = re.compile(
-    r"""[(){}#"'`]|<<|\|&|>\||PIPESTATUS|(?<![&<>])&(?![&>])|&[89]\b|\b[89][<>]"""
+    r"""[(){}#"'`]|<<|\|&|>\||(?<![&<>])&(?![&>])|&[89]\b|\b[89][<>]"""
     r"|(?:^|[;&|\n])\s*(?:if|for|while|until|case|select|function|time|coproc|!|\[\[)\s"
 )
 _BASH_ONLY = re.compile(r"&>|\[\[\s|(?<!\$)\(\(")
@@ -48,7 +48,11 @@ def shell_script(command: str) -> str:
     if "|" not in command:
         return start + command
     rest, script = command, command
-    if not (_COMPOUND.search(bare) or "PIPESTATUS" in command):
+    if not (
+        _COMPOUND.search(bare)
+        or "PIPESTATUS" in command
+        or any(map(_is_cut_short, _QUOTED.finditer(command)))
+    ):
         for found in reversed([found for found in _PIPELINE.finditer(bare) if "|" in found[0]]):
             bars = [at for at in range(*found.span()) if bare[at] == "|"]
             edges = itertools.pairwise([found.start() - 1, *bars, found.end()])
@@ -57,6 +61,20 @@ def shell_script(command: str) -> str:
             rest = rest[: found.start()] + " ".join(parts) + rest[found.end() :]
     # Pipelines that were not rewritten, as in a loop, get pipefail unless a reader may end early.
     return start + _FUNCTIONS * (script != command) + _PIPEFAIL * (not _ENDS_EARLY.search(rest)) + script
+
+
+def _is_cut_short(quoted: re.Match[str]) -> bool:
+    """Whether a match may have ended at a quote or a bracket that is nested in it."""
+    text = quoted[0]
+    if text[0] == '"':
+        return (
+            text.count("$(") > text.count(")")
+            or text.count("${") > text.count("}")
+            or bool(text.count("`") % 2)
+        )
+    if text[0] == "$":
+        return bool(text.count('"') % 2 or text.count("'") % 2)
+    return text.endswith("\\'") and quoted.string[: quoted.start()].endswith("$")
 
 
 def _checked(parts: list[str]) -> str:

@@ -76,12 +76,16 @@ def gain_line(headline: dict[str, Any] | None, unit: str, *, noisy: bool) -> str
 
 
 def _noise(noise: dict[str, Any], baseline: float, unit: str) -> str:
-    spread, resolution = (format_number(float(f"{noise[key]:.2g}"), unit) for key in ("spread", "resolution"))
-    share = f" ({100 * noise['resolution'] / abs(baseline):.2g}%)" if baseline else ""
+    spread, resolution = (_rounded(noise[key], unit) for key in ("spread", "resolution"))
+    share = f" ({_rounded(100 * noise['resolution'] / abs(baseline), '%')})" if baseline else ""
     return (
         f"Noise: one run varies by about {spread}, "
         f"so the benchmark cannot resolve gains under about {resolution}{share}."
     )
+
+
+def _rounded(value: float, unit: str) -> str:
+    return format_number(float(f"{value:.2g}"), unit)
 
 
 def verdict_line(experiment: dict[str, Any]) -> str:
