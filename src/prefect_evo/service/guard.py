@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import random
 
 from prefect.server.api.server import create_app as create_prefect_app
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -16,7 +17,7 @@ def create_app() -> ASGIApp:
     return app
 
 
-PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, *[1.6] * 8)
 
 
 def retry_503(app: ASGIApp) -> ASGIApp:
@@ -27,7 +28,7 @@ def retry_503(app: ASGIApp) -> ASGIApp:
         for pause in (*PAUSES, None):
             if await _attempt(app, scope, received, receive, send, last=pause is None):
                 break
-            await asyncio.sleep(pause or 0)
+            await asyncio.sleep((pause or 0) * random.uniform(0.5, 1.5))  # Or rivals would collide again.
         return None
 
     return retrying
