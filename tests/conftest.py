@@ -55,7 +55,7 @@ os.environ |= {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "server" in item.fixturenames and not item.get_closest_marker("quick"):
+        if "server" in item.fixturenames or item.path.parent.name == "e2e":
             item.add_marker(pytest.mark.slow)
 
 

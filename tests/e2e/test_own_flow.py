@@ -12,7 +12,6 @@ def states(server, run):
     }
 
 
-@pytest.mark.quick
 def test_a_users_flow_calls_the_five_tasks(project, server):
     from prefect import flow
 

@@ -10,8 +10,6 @@ from support.project import BREAK, cost, shell
 
 from prefect_evo.core.config.load import load_config
 
-pytestmark = pytest.mark.slow
-
 
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"It needs {program}.")
