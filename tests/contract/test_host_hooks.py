@@ -105,7 +105,8 @@ def test_a_stop_with_an_edit_is_evaluated_and_the_verdict_arrives_in_the_next_tu
 
     brain.script = script
     converse(offline, "claude-code", "Try an idea", "--session-id", session)
-    assert up.finished("evaluate", 1)[0]["state_name"] == "Completed"
+    # The stop and the session's end may each start a run. Either can be the one that finds the edit.
+    wait_until(lambda: "Completed" in [run["state_name"] for run in up.flow_runs("evaluate")])
     assert offline.json("status")["best"]["score"] == 40 and not brain.heard("The verdict")
     converse(offline, "claude-code", "How did it go?", "--resume", session)
     assert "The verdict on exp-0001: kept" in brain.turns[-1].text
