@@ -12,8 +12,14 @@ from statistics import fmean, stdev
 from landscapes import LANDSCAPES, SITES, Landscape, Program
 
 from prefect_evo.core.config.schema import Search
-from prefect_evo.core.evaluation.acceptance import Decision, WinRule, gains_of, run_rule
-from prefect_evo.core.evaluation.values import Pair, Sample
+from prefect_evo.core.evaluation.acceptance import (
+    ASSURED_PAIRS,
+    Decision,
+    WinRule,
+    draw_pairs,
+    run_rule,
+)
+from prefect_evo.core.evaluation.values import Sample
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.registry import STRATEGIES
 from prefect_evo.core.search.strategies import Candidate, choose
@@ -60,14 +66,12 @@ class Simulation:
         self.kept.append(Node(program, score, self.landscape.tasks(program)))
 
     def judge(self, parent: Node, program: Program) -> None:
-        gain = (screened := self.read(program)) - parent.score
+        gain = self.read(program) - parent.score
         if self.landscape.noise:
             draws = (lambda: Sample(self.read(program))), (lambda: Sample(self.read(parent.program)))
-            rule = WinRule(
-                Objective("max"), Pair(Sample(screened), draws[1]()), parent.score, self.landscape.noise
-            )
-            decision, pairs = run_rule(rule, *draws, self.rng)
-            gain = fmean(gains_of(rule.objective, pairs)) if decision is Decision.ACCEPT else 0
+            fresh = draw_pairs(*draws, self.rng)
+            decision, pairs = run_rule(WinRule(), Objective("max"), fresh, lambda pairs: ASSURED_PAIRS)
+            gain = fmean(ours.score - theirs.score for ours, theirs in pairs) * (decision is Decision.ACCEPT)
         if gain > 1e-9:
             self.keep(parent, program, parent.score + gain)
 

@@ -27,6 +27,7 @@ def scratch_repo(files: dict[str, str]) -> Iterator[Path]:
         os.environ.pop("PREFECT_API_URL", None)
         repo.mkdir()
         for name, text in files.items():
+            (repo / name).parent.mkdir(exist_ok=True)
             (repo / name).write_text(text)
         with contextlib.chdir(repo):
             for command in (

@@ -24,6 +24,7 @@ from prefect_evo.core.search.agents import RunAgents
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.edits import after_edit, starting_commit
 from prefect_evo.core.search.planner import ExperimentPlanner
+from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
 from prefect_evo.core.search.stopping import Stop
@@ -242,4 +243,8 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
         evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
-    return decide(context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment))
+    experiment = decide(
+        context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment)
+    )
+    remeasure_wins(context)
+    return experiment

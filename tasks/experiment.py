@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import time
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from prefect_evo.core.search.strategies import choose_parent
 from prefect_evo.core.search.verdict import give_verdict
 from prefect_evo.core.steering import directives
 from prefect_evo.core.steering.orders import standing_orders
-from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.records import Experiment, Kind
 from prefect_evo.core.study.store import study_for_task
 from prefect_evo.core.ultracode.pipeline import Pipeline
 from prefect_evo.core.ultracode.records import Limits
@@ -88,7 +89,10 @@ def edit(
     try:
         with editing(context, experiment, brief, workspace) as request:
             request.should_give_way = should_give_way
+            started = time.monotonic()
             agents.editor_of(experiment).edit(request)
+            if experiment.attempt == 1 and experiment.kind is not Kind.TUNE:
+                context.edit_seconds.append(time.monotonic() - started)
     except Failure:
         with contextlib.suppress(Failure):
             commit_edit(study, experiment, workspace)

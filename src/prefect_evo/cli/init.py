@@ -18,6 +18,7 @@ from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.hosts import hosts_on_path
+from prefect_evo.core.objective import BUILT_IN, WALL_TIME
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.subfolder import from_root, subfolder_of
@@ -25,7 +26,7 @@ from prefect_evo.core.text import listing
 
 _KEYS = (
     *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),
-    *("timeout", "noise", "max_repeats", "lanes", "confine", "check"),
+    *("timeout", "noise", "max_repeats", "min_gain", "measure_time", "pairing", "lanes", "confine", "check"),
 )
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
 
@@ -35,7 +36,7 @@ def init(arguments: Namespace) -> None:
     repo.head()
     document = read_document(repo.root) or {}
     tables = {name: table for name, table in study_tables(document).items() if "benchmark" in table}
-    values, folder = _values(arguments), subfolder_of(repo, Path.cwd())
+    values, folder = settings_from(arguments), subfolder_of(repo, Path.cwd())
     name = (
         arguments.study.lower()
         if arguments.study
@@ -44,6 +45,8 @@ def init(arguments: Namespace) -> None:
     found, said = suggest_for(repo, folder), list[str]()
     if name not in tables and "benchmark" not in values:
         values, said = _with_proposal(repo, found, values)
+    if name not in tables and values.get("metric", "").lower() in (WALL_TIME, *BUILT_IN):
+        values.setdefault("goal", "min")
     for key, question in _QUESTIONS.items():
         if key not in values and key not in tables.get(name, {}):
             hints = _hints(found) if key == "benchmark" else []
@@ -86,24 +89,32 @@ def init(arguments: Namespace) -> None:
     emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen}, lines)
 
 
-def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The given values over those for the first benchmark tool that was found, and lines that say so."""
+def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> dict[str, Any]:
+    """The settings for the first benchmark tool that was found, if any."""
     if not (best := next((one for one in found.benchmarks if one.goal), None)):
-        return given, []
+        return {}
     python = "python " if shutil.which("python") else "python3 "
     alike = sorted(found.tests, key=lambda test: test[:2] != best.command[:2])
-    benchmark, *gates = (re.sub("^python ", python, command) for command in (best.command, *alike[:1]))
+    benchmark, *tests = (re.sub("^python ", python, command) for command in (best.command, *alike[:1]))
     link = [path for path in best.link if Path(path).exists() or (repo.root / path).exists()]
     setup = best.setup or ("npm install" if best.link and not link else None)
     proposed = {
         "benchmark": benchmark,
         "goal": best.goal,
-        "gates": gates,
+        "gates": tests * gates,
         "setup": setup,
         "link": link,
         "protect": best.protect,
     }
-    values = {key: value for key, value in proposed.items() if value} | given
+    return {key: value for key, value in proposed.items() if value}
+
+
+def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The given values over those for the first benchmark tool that was found, and lines that say so."""
+    if not (best := next((one for one in found.benchmarks if one.goal), None)):
+        return given, []
+    proposed = proposed_settings(repo, found)
+    values = proposed | given
     said = [f"Found {best.tool}. It runs with few repeats of its own, since pevo repeats it."]
     said += [
         f"  {key}: {value if isinstance(value, str) else listing(value)}"
@@ -131,7 +142,8 @@ def _quoted(commands: list[str]) -> str:
     return listing(f"`{command}`" for command in commands)
 
 
-def _values(arguments: Namespace) -> dict[str, Any]:
+def settings_from(arguments: Namespace) -> dict[str, Any]:
+    """The keys of pevo.toml that the flags give."""
     after = [{"command": command, "phase": "after"} for command in arguments.gate_after or ()]
     agents = arguments.agent or [None]
     search = {"agent": agents if agents[1:] else agents[0], "backend": arguments.backend}

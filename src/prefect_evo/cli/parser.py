@@ -57,7 +57,37 @@ def build_parser() -> ArgumentParser:
 def _starting(command: Command) -> None:
     command("demo", "demo:demo", "optimize a small real problem, with no key and no network", study=False)
 
-    flag = command("init", "init:init", "describe a study in pevo.toml").add_argument
+    _study_flags(command("init", "init:init", "describe a study in pevo.toml"))
+
+    summary = "measure two git refs against each other; exits with 3 if the new one is worse"
+    _study_flags(compare := command("compare", "compare:compare", summary, users_only=True))
+    compare.add_argument("old", metavar="OLD", help="a branch, a tag or a commit")
+    compare.add_argument("new", metavar="NEW", help="another")
+    compare.add_argument("--format", metavar="text|markdown|json", help="default: text")
+    compare.add_argument(
+        "--markdown",
+        dest="format",
+        action="store_const",
+        const="markdown",
+        help="the same as --format markdown",
+    )
+
+    summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
+    flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
+    flag("goal", metavar="GOAL", help="what should get better, in words")
+    flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
+    flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
+    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
+    flag("--yes", action="store_true", help="merge the branch without asking")
+
+    flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
+    flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
+    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
+
+
+def _study_flags(parser: ArgumentParser) -> None:
+    flag = parser.add_argument
     flag(
         "--benchmark",
         metavar="CMD",
@@ -65,7 +95,8 @@ def _starting(command: Command) -> None:
     )
     flag("--goal", metavar="min|max", help="whether lower or higher is better")
     flag("--objective", metavar="TEXT", help="what agents should aim for, in words")
-    flag("--metric", metavar="NAME", help="the case or figure that is the score, or wall-time")
+    built_in = "wall-time, cpu-time, peak-memory or instructions"
+    flag("--metric", metavar="NAME", help=f"the case or figure that is the score, or {built_in}")
     for name, metavar, meaning in (
         ("--gate", "CMD", "must pass before the benchmark runs"),
         ("--gate-after", "CMD", "must pass after the benchmark has run"),
@@ -81,25 +112,17 @@ def _starting(command: Command) -> None:
     flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
     flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
     flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")
+    flag("--min-gain", metavar="PERCENT", help="the smallest gain to keep (default: 1%% for times, else 0)")
+    flag(
+        "--measure-time", metavar="TIME", help="for one comparison (default: as long as an edit; by hand 2m)"
+    )
+    flag("--pairing", metavar="auto|together|in-turn", help="whether the two runs of a pair share one core")
     flag("--lanes", metavar="N", type=int, help="how many noisy timings may run at once (default 1)")
     flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
     flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
     flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
     flag("--backend", metavar="SPEC", help="where to measure, as for pevo optimize")
     flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
-
-    summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
-    flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
-    flag("goal", metavar="GOAL", help="what should get better, in words")
-    flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
-    flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
-    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
-    flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
-    flag("--yes", action="store_true", help="merge the branch without asking")
-
-    flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
-    flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
-    flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 
 
 def _optimize(command: Command) -> None:

@@ -11,11 +11,23 @@ from prefect_evo.core.units import bound_in, parse_quantity
 
 WALL_TIME = "wall-time"
 """The metric that is the benchmark command's own duration, in seconds."""
+CPU_TIME, PEAK_MEMORY, INSTRUCTIONS = "cpu-time", "peak-memory", "instructions"
+BUILT_IN = {
+    CPU_TIME: ("the CPU time", "s"),
+    PEAK_MEMORY: ("the peak memory", "MB"),
+    INSTRUCTIONS: ("the instruction count", "instructions"),
+}
+"""The other metrics that we measure, unless the benchmark prints them: each with its source and unit."""
+DEFAULT_MIN_GAIN = 0.01
 
 
 def same(first: float, second: float) -> bool:
     """Whether two scores are equal, but for the rounding that another order of additions brings."""
     return math.isclose(first, second, rel_tol=1e-13)
+
+
+def fraction_in(percentage: str) -> float:
+    return float(percentage.removesuffix("%")) / 100
 
 
 class Limit(NamedTuple):

@@ -146,9 +146,12 @@ STAGES = Registry(
     "stage",
     "prefect_evo.stages",
     _functions(
-        "core.evaluation.stages", "reference gate benchmark gate-after compare no-loss holdout final command"
+        "core.evaluation.stages", "reference gate benchmark gate-after compare no-loss holdout command"
     )
-    | _functions("core.evaluation.baseline", "fresh-setup calibrate check"),
+    | _functions("core.evaluation.closing", "final")
+    | _functions("core.evaluation.difference", "difference")
+    | _functions("core.evaluation.baseline", "fresh-setup check")
+    | _functions("core.evaluation.calibration", "calibrate"),
 )
 SCORE_FORMATS = Registry(
     "score format",

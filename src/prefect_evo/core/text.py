@@ -47,3 +47,13 @@ def format_number(value: float | None, unit: str = "") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(fraction: float) -> str:
+    """A fraction to three digits. One that is under 100% never reads as 100%."""
+    rounded = float(f"{100 * fraction:.3g}")
+    return format_number(99.9 if rounded == 100 and fraction < 1 else rounded, "%")
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."

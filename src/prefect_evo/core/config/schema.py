@@ -73,6 +73,14 @@ def seconds_in(value: Any) -> Any:
     raise ValueError("give a duration such as 90, 90s, 20m or 8h")
 
 
+def _percentage(value: Any) -> Any:
+    """A smallest gain as text such as `1%`. A bare 0.5 could be meant either way, and is refused."""
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(%?)", str(value).strip())
+    if not match or (float(match[1]) >= 100 if match[2] else float(match[1]) > 0.2):
+        raise ValueError('give a percentage under 100, such as "1%" or "0.5%", or 0')
+    return f"{float(match[1]) * (1 if match[2] else 100):.10f}".rstrip("0").rstrip(".") + "%"
+
+
 def _inside_repo(path: str) -> str:
     normal = posixpath.normpath(path)
     if normal.startswith("/") or normal.split("/")[0] in ("..", "~", ".git"):
@@ -115,6 +123,10 @@ class Gate(Section):
     name: Name
     command: Text
     phase: Annotated[Phase, BeforeValidator(_keyword)] = "before"
+
+    @property
+    def title(self) -> str:
+        return f"gate {self.name}"
 
 
 class Search(Section):
@@ -218,6 +230,9 @@ class StudyConfig(Section):
 
     noise: Annotated[Literal["auto", "deterministic", "noisy"], BeforeValidator(_keyword)] = "auto"
     max_repeats: int | None = Field(None, ge=1)
+    min_gain: Annotated[str, BeforeValidator(_percentage)] | None = None
+    measure_time: Seconds | None = None
+    pairing: Annotated[Literal["auto", "together", "in-turn"], BeforeValidator(_keyword)] = "auto"
     lanes: int = Field(1, ge=1, le=256)
     check: bool = True
     confine: bool = False

@@ -1,8 +1,7 @@
-"""Acceptance rules: pure functions from the pairs so far to a decision. They run nothing.
+"""Acceptance rules: pure functions from the gains so far, and the most pairs allowed, to a decision.
 
-Under no true gain, the random order of each pair makes the differences symmetric about zero,
-whatever the noise and the drift. Both tests for a win rest on that alone. The noise estimate and
-the screening run serve only to give up early, which can never add a false win.
+Under no true gain, the random order of each pair makes the gains symmetric about zero, whatever the
+noise and the drift. The proof of a win rests on that alone. Giving up early can never add a false win.
 The constants were chosen with benchmarks/verdicts.py.
 """
 
@@ -14,15 +13,22 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import fmean, median
 
-from prefect_evo.core.evaluation.statistics import CALIBRATION_RUNS, deviation, interval
+from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Sample
 from prefect_evo.core.objective import Objective
+from prefect_evo.core.outcome import Outcome
 
-ALPHA = 0.002
-"""The one-sided level of each look."""
-FEWEST_PAIRS, MOST_PAIRS = 5, 16
-_SCREEN_MARGIN = 0.5
-_FUTILE_SLOPE, _FUTILE_SLACK, _SPIKE = 0.9, 1.5, 2.5
+FEWEST_PAIRS = 5
+"""No fewer prove anything."""
+ASSURED_PAIRS, MOST_PAIRS = 16, 500
+"""However short or long the time for measuring is, it allows between these."""
+LOOKS = {3, 4, 5, 6, 8, 11, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160, 200, 250, 320, 400}
+"""The numbers of pairs at which a rule may decide, besides the last that is allowed."""
+ALPHA, LAST_ALPHA = 0.0004, 0.004
+"""The one-sided level of each look, and of the last. Together they come to under 1%."""
+CLOSING_PAIRS, NO_LOSS_PAIRS = 10, 8
+_PROOF_WIDTH = 1.35
+"""About how much wider the last look's interval is than the 95% one."""
 
 Draw = Callable[[], Sample]
 
@@ -34,95 +40,121 @@ class Decision(Enum):
     MORE = auto()
 
 
-def gains_of(objective: Objective, pairs: Iterable[Pair]) -> list[float]:
-    return [objective.gain(pair.candidate.score, pair.parent.score) for pair in pairs]
+Rule = Callable[[Gains, int], Decision]
+
+
+def gains_of(objective: Objective, pairs: Iterable[Pair]) -> Gains:
+    scores = ((pair.candidate.score, pair.parent.score) for pair in pairs)
+    return Gains.of(scores, maximize=objective.maximize)
 
 
 @dataclass(frozen=True)
 class WinRule:
-    """Accepts a candidate that beats its parent beyond the noise."""
+    """Accepts a gain that is estimated at `min_gain` or more, and proven to be over half of that."""
 
-    objective: Objective
-    screen: Pair
-    """The candidate's first run, and a fresh one of the parent, whose stored score may be out of date."""
-    stored_score: float | None
-    spread: float
-    most_pairs: int | None = None
+    min_gain: float = 0.0
+    spread: float = 0.0
+    """The standard deviation of one run. It serves only where `max_repeats` leaves too few for a proof."""
 
-    def __call__(self, pairs: Sequence[Pair]) -> Decision:
-        lead, *gains = gains_of(self.objective, [self.screen, *pairs])
-        if not gains:
-            stored = self.stored_score
-            leads = lead, lead if stored is None else self.objective.gain(self.screen.candidate.score, stored)
-            return (
-                Decision.MORE
-                if min(leads) > 0 or max(leads) > _SCREEN_MARGIN * self.spread
-                else Decision.REJECT
-            )
-        if len(gains) >= FEWEST_PAIRS and _is_proof(gains):
-            return Decision.ACCEPT
-        if _is_futile([lead, *gains], self.spread) or len(gains) >= MOST_PAIRS:
-            return Decision.REJECT
-        if len(gains) < (self.most_pairs or MOST_PAIRS):
+    def __call__(self, gains: Gains, most: int) -> Decision:
+        drawn, least = len(gains.values), gains.from_fraction(self.min_gain)
+        if drawn < most and drawn not in LOOKS:
             return Decision.MORE
-        likely = median(gains) > 0 and fmean(gains) > 1.645 * self.spread * math.sqrt(2 / len(gains))
-        return Decision.LIKELY if likely else Decision.REJECT
+        if is_proof(gains, least, LAST_ALPHA if drawn >= most else ALPHA):
+            return Decision.ACCEPT
+        if drawn >= most:
+            return (
+                Decision.LIKELY if most < ASSURED_PAIRS and self._is_likely(gains, least) else Decision.REJECT
+            )
+        low, high = gains.bounds()
+        # Even the top of the interval would be too little, or too little to prove with the pairs left.
+        reach = min(high - gains.center, gains.center - low) * (
+            drawn >= NO_LOSS_PAIRS
+        )  # Spikes stretch one side.
+        provable = least / 2 + _PROOF_WIDTH * reach * math.sqrt(drawn / max(most, ASSURED_PAIRS))
+        return Decision.REJECT if high <= max(least, provable) else Decision.MORE
+
+    def _is_likely(self, gains: Gains, least: float) -> bool:
+        spread = self.spread / gains.level if gains.is_ratio else self.spread
+        noise = 1.645 * spread * math.sqrt(2 / len(gains.values))
+        return median(gains.values) > 0 and fmean(gains.values) > max(least, noise)
 
 
 @dataclass(frozen=True)
 class NoLossRule:
     """Accepts a candidate that shows no loss, and surely loses under a quarter of `whole_gain`."""
 
-    objective: Objective
     whole_gain: float
-    most_pairs: int | None = None
+    stored_score: float
+    """The parent's, on the scale of `whole_gain`."""
 
-    def __call__(self, pairs: Sequence[Pair]) -> Decision:
-        if len(pairs) >= FEWEST_PAIRS and (bounds := interval(gains_of(self.objective, pairs), 0.98)):
-            if bounds[1] < 0:
+    def __call__(self, gains: Gains, most: int) -> Decision:
+        if (drawn := len(gains.values)) >= FEWEST_PAIRS:
+            low, high = gains.bounds(0.98)
+            if high < 0:
                 return Decision.REJECT
-            if len(pairs) >= CALIBRATION_RUNS and -bounds[0] < self.whole_gain / 4:
+            loss = gains.sign * (self.stored_score - gains.applied_to(self.stored_score, low))
+            if drawn >= NO_LOSS_PAIRS and loss < self.whole_gain / 4:
                 return Decision.ACCEPT
-        return (
-            Decision.MORE if len(pairs) < min(self.most_pairs or MOST_PAIRS, MOST_PAIRS) else Decision.REJECT
-        )
+        return Decision.MORE if drawn < most else Decision.REJECT
+
+
+@dataclass(frozen=True)
+class PrecisionRule:
+    """Accepts an estimate once its 95% interval reaches no further than a `share` of the gain each way.
+
+    For a gain near zero, it may reach as far as `floor`, a fraction of the parent's score.
+    """
+
+    share: float
+    floor: float
+
+    def __call__(self, gains: Gains, most: int) -> Decision:
+        if (drawn := len(gains.values)) >= most:
+            return Decision.ACCEPT
+        if drawn != CLOSING_PAIRS and (drawn < CLOSING_PAIRS or drawn not in LOOKS):
+            return Decision.MORE
+        low, high = gains.bounds()
+        useful = max(self.share * abs(gains.center), gains.from_fraction(self.floor))
+        return Decision.ACCEPT if (high - low) / 2 <= useful else Decision.MORE
+
+
+def is_proof(gains: Gains, least: float, level: float) -> bool:
+    """The mean must be a gain too, or ranks would overlook a few runs that are far worse."""
+    if len(gains.values) < FEWEST_PAIRS or fmean(gains.values) <= 0:
+        return False
+    return gains.bounds(1 - 2 * level)[0] > least / 2 and gains.center >= least
+
+
+def outcome_of_loser(gains: Gains, min_gain: float) -> Outcome:
+    """What the 95% interval says of a candidate that was not proven better."""
+    (low, high), least = gains.bounds(), gains.from_fraction(min_gain)
+    if high < 0 and low < -least:
+        return Outcome.WORSE
+    return Outcome.TIE if high <= least else Outcome.INCONCLUSIVE
 
 
 def draw_pairs(run_candidate: Draw, run_parent: Draw, rng: random.Random) -> Iterator[Pair]:
     """Fresh pairs without end. Of two pairs, each side goes first in one, so that a steady drift cancels."""
-    sides = [("candidate", run_candidate), ("parent", run_parent)]
-    for number in itertools.count():
-        if number % 2 or rng.random() < 0.5:
-            sides.reverse()
-        yield Pair(**{side: run() for side, run in sides})
+    for first in first_sides(rng):
+        if first:
+            yield Pair(parent=run_parent(), candidate=run_candidate())
+        else:
+            yield Pair(run_candidate(), run_parent())
+
+
+def first_sides(rng: random.Random) -> Iterator[int]:
+    """Which side starts each pair: 0 for the candidate, and 1 for the parent."""
+    return itertools.chain.from_iterable(rng.sample((0, 1), 2) for _ in itertools.count())
 
 
 def run_rule(
-    rule: Callable[[Sequence[Pair]], Decision], run_candidate: Draw, run_parent: Draw, rng: random.Random
+    rule: Rule, objective: Objective, fresh: Iterable[Pair], most: Callable[[Sequence[Pair]], int]
 ) -> tuple[Decision, list[Pair]]:
-    """Draw pairs for as long as the rule asks for more."""
-    pairs, fresh = list[Pair](), draw_pairs(run_candidate, run_parent, rng)
-    while (decision := rule(pairs)) is Decision.MORE:
-        pairs.append(next(fresh))
+    """Draw pairs for as long as the rule asks for more, and there are any."""
+    pairs, decision = list[Pair](), Decision.MORE
+    for pair in fresh:
+        pairs.append(pair)
+        if (decision := rule(gains_of(objective, pairs), most(pairs))) is not Decision.MORE:
+            break
     return decision, pairs
-
-
-def _is_proof(gains: Sequence[float]) -> bool:
-    """A paired t-test, or a sign test, which one slow run cannot drown."""
-    from scipy.special import bdtr
-
-    bounds = interval(gains, 1 - 2 * ALPHA)
-    losses = sum(gain <= 0 for gain in gains)
-    return bool(bounds and bounds[0] > 0) or (
-        fmean(gains) > 0 and float(bdtr(losses, len(gains), 0.5)) < ALPHA
-    )
-
-
-def _is_futile(gains: Sequence[float], spread: float) -> bool:
-    """Whether the gains so far look more like none than like one that we could resolve."""
-    if len(gains) > 3:
-        spread = min(spread, deviation(gains) / math.sqrt(2))
-    if not spread:
-        return sum(gains) <= 0
-    evidence = sum(max(-_SPIKE, min(_SPIKE, gain / spread)) for gain in gains)
-    return evidence < _FUTILE_SLOPE * len(gains) - _FUTILE_SLACK

@@ -1,4 +1,4 @@
-"""The stages of a baseline: calibrating its noise, and checking that the benchmark measures the workspace."""
+"""The stages of a baseline that learn what set-up builds, and that the benchmark measures the workspace."""
 
 import contextlib
 from dataclasses import replace
@@ -7,18 +7,13 @@ from pathlib import Path
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.core.evaluation.pipeline import StageContext
-from prefect_evo.core.evaluation.stages import REFERENCE
-from prefect_evo.core.evaluation.statistics import CALIBRATION_RUNS, spread_of
-from prefect_evo.core.evaluation.values import HOLDOUT, Revision, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.git import ABSENT
-from prefect_evo.core.objective import WALL_TIME, same
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.spec import StudySpec, is_manifest
 
-EQUAL_RUNS = 3
-"""This many equal scores in a row count as deterministic, until one differs."""
 _COMPILED = (
     *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
     *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
@@ -48,31 +43,6 @@ def fresh_setup(context: StageContext) -> StageResult:
     return StageResult()
 
 
-def calibrate(context: StageContext) -> StageResult:
-    """Repeat the benchmark and the held-out check, to learn whether each is deterministic or noisy."""
-    calibration, revision = context.calibration, context.request.candidate
-    calibration.tests = {gate.name: gate.tests for gate in context.log.gates if gate.tests}
-    calibration.scoreless_gates = [
-        one.name for one in context.request.gates if one.name not in context.log.gate_scores
-    ]
-    model, first = (
-        calibration.benchmark,
-        [one for result in context.evaluation.results for one in result.samples],
-    )
-    samples, held = _calibrated(context, "baseline", model, first), None
-    score = Sample.mean(samples).score
-    context.machine.remember(REFERENCE, revision, score)
-    if context.config.holdout:
-        calibration.holdout = ScoreModel()
-        held = Sample.mean(_calibrated(context, HOLDOUT, calibration.holdout, [])).score
-        context.machine.remember(HOLDOUT, revision, held)
-    if not score:
-        calibration.warnings.append(
-            "The baseline scores exactly zero. See that the right figure is being read."
-        )
-    return StageResult(samples=samples, normalized_score=score, spread=model.spread, holdout=held)
-
-
 def check(context: StageContext) -> StageResult:
     """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
     config = context.config
@@ -86,20 +56,6 @@ def check(context: StageContext) -> StageResult:
             warnings = _check_sensitivity(context, scope)
     context.calibration.warnings += warnings
     return StageResult()
-
-
-def _calibrated(
-    context: StageContext, purpose: str, model: ScoreModel, samples: list[Sample]
-) -> list[Sample]:
-    config = context.config
-    model.noisy = config.noise == "noisy" or (config.noise == "auto" and config.metric == WALL_TIME)
-    most = 1 if config.noise == "deterministic" else max(2, config.max_repeats or CALIBRATION_RUNS)
-    while len(samples) < min(most, CALIBRATION_RUNS if model.noisy else EQUAL_RUNS):
-        samples.append(context.candidate.sample(purpose, model, alone=most > 1))
-        model.noisy = model.noisy or not same(samples[-1].score, samples[0].score)
-    if model.noisy:
-        model.spread = spread_of([sample.score for sample in samples])
-    return samples if model.noisy else samples[:1]
 
 
 def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
@@ -183,7 +139,9 @@ def _benchmark_notices(context: StageContext, commit: str) -> bool:
     try:
         runner = _runner_for(context, commit)
         scores = (runner.sample("check", model).score for _ in range(3 if model.noisy else 1))
-        return all(abs(score - baseline) > 6 * model.spread and not same(score, baseline) for score in scores)
+        return all(
+            abs(score - baseline) > 6 * model.spread and not model.same(score, baseline) for score in scores
+        )
     except Failure:
         return True
 

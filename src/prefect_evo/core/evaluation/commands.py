@@ -3,24 +3,40 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
+from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, tries_allowed
 from prefect_evo.core.evaluation.result_dir import ResultDir, artifact_names, keep_artifacts, write_traces
-from prefect_evo.core.evaluation.values import HOLDOUT, EvaluationRequest, Revision, Sample, ScoreModel
-from prefect_evo.core.objective import Objective
+from prefect_evo.core.evaluation.values import (
+    BENCHMARK_NAME,
+    HOLDOUT,
+    HOLDOUT_NAME,
+    Calibration,
+    EvaluationRequest,
+    Revision,
+    Sample,
+    ScoreModel,
+    Usage,
+)
+from prefect_evo.core.objective import BUILT_IN, INSTRUCTIONS, Objective
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.scores.read import keywords, read_score, task_scores
+from prefect_evo.core.process.meter import NO_COUNTER
+from prefect_evo.core.scores.read import is_printed, keywords, read_score, task_scores
 from prefect_evo.core.scores.reading import NoScore, Output, Reading
 from prefect_evo.core.scores.shape import ScoreShape
 from prefect_evo.core.study.records import GateResult, Measurement
-from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.base import BaseWorkspace, command_failure
+from prefect_evo.core.text import listing, one_line
+from prefect_evo.core.workspace.base import BaseWorkspace, Job, command_failure
 from prefect_evo.core.workspace.files import remove
 from prefect_evo.hooks.secrets import mask
 
@@ -31,6 +47,9 @@ _SCORE_FIX = (
 )
 
 
+T = TypeVar("T")
+
+
 @dataclass
 class RunLog:
     """Every run of a command that one evaluation made."""
@@ -39,18 +58,45 @@ class RunLog:
     gates: list[GateResult] = field(default_factory=list)
     gate_scores: dict[str, float] = field(default_factory=dict)
     """The gates whose output reads as a score, with that score."""
+    tallies: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """By the revision's id and the command's name."""
+    _numbers: dict[str, Iterator[int]] = field(default_factory=dict)
+
+    def new_file(self, folder: Path, stem: str) -> str:
+        """A file name that no run has used, not even before a restart."""
+        numbers = self._numbers.setdefault(stem, itertools.count(1))
+        names = (f"{stem}.log" if number == 1 else f"{stem}.{number}.log" for number in numbers)
+        return next(name for name in names if not (folder / name).exists())
+
+
+@dataclass(frozen=True)
+class PreparedRun:
+    """One run of the benchmark or the held-out check, ready to start."""
+
+    name: str
+    purpose: str
+    job: Job
+    results: ResultDir
 
 
 class CommandRunner:
     """Runs commands on one revision, in the workspace that holds it."""
 
     def __init__(
-        self, request: EvaluationRequest, revision: Revision, workspace: BaseWorkspace, log: RunLog
+        self,
+        request: EvaluationRequest,
+        revision: Revision,
+        workspace: BaseWorkspace,
+        log: RunLog,
+        calibration: Calibration | None = None,
+        *,
+        trusted: bool = False,
     ) -> None:
-        self.workspace = workspace
-        self._request, self._revision, self._log = request, revision, log
+        """Failures get another try only with a `calibration`. Those of a `trusted` revision always do."""
+        self.workspace, self.revision, self.trusted = workspace, revision, trusted
+        self._request, self._log, self._calibration = request, log, calibration
         self._config = request.spec.config
-        self._objective = Objective.of(vars(self._config))
+        self.objective = Objective.of(vars(self._config))
         # In uncommitted files, an edit of the same second and size would run the last one's bytecode.
         self._env = {} if revision.commit else {"PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -66,89 +112,194 @@ class CommandRunner:
 
     def run_gates(self, phase: str, baseline_tests: Mapping[str, int]) -> None:
         """Run all gates of a phase, so that a repair sees every failure."""
-        failed, request = [], self._request
-        wanted = keywords(filter(None, [self._objective.metric]))
-        for gate in (gate for gate in request.gates if gate.phase == phase):
-            log = self._new_log(f"gate.{gate.name}")
-            if phase == "before":  # Later gates may inspect what the benchmark wrote.
-                self.workspace.clean()
-            with self.lane(alone=False):
-                finished = self.workspace.run(
-                    gate.command, request.logs / log, env=self._env, keywords=wanted
-                )
-            with contextlib.suppress(NoScore):
-                self._log.gate_scores[gate.name] = read_score(_output(finished), self._objective.metric).score
-            passed, problem = _tests_passed(finished), finished.problem
-            if not problem and (passed or 0) < baseline_tests.get(gate.name, 0):
-                problem = f"passed {passed or 0} tests, but {baseline_tests[gate.name]} on the baseline"
-            about = request.candidate.id, request.attempt, gate.name, mask(gate.command), phase
-            self._log.gates.append(GateResult(*about, problem, passed, finished.seconds, log))
-            self._require_untouched(f"gate {gate.name}")
-            if problem:
-                failed.append(
-                    (f"gate {gate.name} {problem}", f"$ {gate.command}\n{finished.output}", finished)
-                )
+        failed = []
+        for gate in (gate for gate in self._request.gates if gate.phase == phase):
+            try:
+                self.retrying(gate.title, partial(self.run_gate, gate, baseline_tests))
+            except Failure as failure:
+                if failure.outcome not in MAY_BE_CHANCE:
+                    raise
+                failed.append(failure)
         if failed:
-            reasons, details, runs = zip(*failed, strict=True)
-            worst = max(runs, key=lambda run: run.timeout is not None)
-            raise command_failure(worst, Outcome.GATE_FAILED, "; ".join(reasons), "\n\n".join(details))
+            worst = max(failed, key=lambda failure: failure.outcome is Outcome.TIMEOUT)
+            reason, detail = (
+                "; ".join(one.reason for one in failed),
+                "\n\n".join(one.detail for one in failed),
+            )
+            raise Failure(worst.outcome, reason, detail, repairable=worst.repairable, fix=worst.fix)
+
+    def run_gate(self, gate: Gate, baseline_tests: Mapping[str, int]) -> None:
+        """Run one gate once. One that collides with other commands has the first lane to itself."""
+        with self.workspace.lane(1, alone=True) if self._is_exclusive(gate.title) else self.lane(alone=False):
+            self.run_gate_in_lane(gate, baseline_tests)
+
+    def run_gate_in_lane(self, gate: Gate, baseline_tests: Mapping[str, int]) -> None:
+        request, log = self._request, self._new_log(f"gate.{gate.name}")
+        if gate.phase == "before":  # Later gates may inspect what the benchmark wrote.
+            self.workspace.clean()
+        wanted = keywords(filter(None, [self.objective.metric]))
+        finished = self.workspace.run(gate.command, request.logs / log, env=self._env, keywords=wanted)
+        passed, problem = _tests_passed(finished), finished.problem
+        if not problem and (passed or 0) < baseline_tests.get(gate.name, 0):
+            problem = f"passed {passed or 0} tests, but {baseline_tests[gate.name]} on the baseline"
+        if self.revision is not request.parent:
+            with contextlib.suppress(NoScore):
+                self._log.gate_scores[gate.name] = read_score(_output(finished), self.objective.metric).score
+            about = request.candidate.id, request.attempt, gate.name, mask(gate.command), gate.phase
+            self._log.gates.append(GateResult(*about, problem, passed, finished.seconds, log))
+        self._require_untouched(gate.title)
+        if problem:
+            detail = f"$ {gate.command}\n{finished.output}"
+            raise command_failure(finished, Outcome.GATE_FAILED, f"{gate.title} {problem}", detail)
 
     def sample(self, purpose: str, model: ScoreModel, *, alone: bool = False, keep: bool = False) -> Sample:
-        """Run the benchmark once. It has its lane to itself if it is noisy, or if there are several lanes."""
-        with self.lane(alone=alone or model.noisy or self._request.resources.lanes > 1) as lane:
+        """Run the benchmark. It has its lane to itself if it is noisy, collides or has other lanes."""
+        several = self._request.resources.lanes > 1
+        with self.lane(alone=alone or model.noisy or several or self._is_exclusive(name_of(purpose))) as lane:
             return self.sample_in(lane, purpose, model, keep=keep)
 
-    def sample_in(self, lane: int, purpose: str, model: ScoreModel, *, keep: bool = False) -> Sample:
+    def sample_in(
+        self,
+        lane: int,
+        purpose: str,
+        model: ScoreModel,
+        env: Mapping[str, str] | None = None,
+        *,
+        keep: bool = False,
+    ) -> Sample:
         """The same, in a lane that the caller holds. With `keep`, its traces and artifacts are stored."""
-        request, subject, held_out = self._request, self._revision.id, purpose == HOLDOUT
+        once = partial(self.sample_once, lane, purpose, model, env, keep=keep)
+        return self.retrying(name_of(purpose), once, noisy=model.noisy)
+
+    def sample_once(
+        self,
+        lane: int,
+        purpose: str,
+        model: ScoreModel,
+        env: Mapping[str, str] | None = None,
+        *,
+        keep: bool = False,
+    ) -> Sample:
+        while True:
+            run = self.prepare(lane, purpose, model, env)
+            with run.results.watched():
+                finished = self.workspace.measure(run.job)
+            if not self._learns_to_count(run, finished, model):
+                return self.conclude(run, finished, model, keep=keep)
+
+    def retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False) -> T:
+        """Run a command, and again after a failure that may be chance."""
+        tally, tries = self.tally(name), 0
+        while True:
+            try:
+                result = once()
+            except Failure as failure:
+                tally.failures.append(failure)
+                tries, known = tries + 1, self._calibration
+                if not known or tries >= tries_allowed(name, tally, known, trusted=self.trusted, noisy=noisy):
+                    raise
+            else:
+                tally.passes += 1
+                self.note_flakes(name)
+                return result
+
+    def tally(self, name: str) -> Tally:
+        return self._log.tallies[self.revision.id, name]
+
+    def note_flakes(self, name: str) -> None:
+        """Record that a command is flaky, if it has failed on sound code. Nothing held out is named."""
+        if self._calibration and self.trusted and (tally := self.tally(name)).failures:
+            tests = [*self._calibration.flaky.get(name, ()), *(tally.tests if name != HOLDOUT_NAME else ())]
+            self._calibration.flaky[name] = list(dict.fromkeys(tests))
+
+    def prepare(
+        self, lane: int, purpose: str, model: ScoreModel, env: Mapping[str, str] | None
+    ) -> PreparedRun:
+        """Clean the workspace, and describe a run in it."""
+        request, subject, held_out = self._request, self.revision.id, purpose == HOLDOUT
         command = (held_out and self._config.holdout) or self._config.benchmark
-        name = "the held-out check" if held_out else "the benchmark"
         log = self._new_log(f"{HOLDOUT}/{subject}" if held_out else f"benchmark.{subject}")
-        limited = [] if held_out else [limit.metric for limit in self._objective.limits]
         self.workspace.clean()
         results = ResultDir(self.workspace.scratch / "results")
-        env = {
+        variables = {
             **self._env,
+            **(env or {}),
             **results.variables,
             "EVO_WORKTREE": str(self.workspace.path),
             "EVO_EXPERIMENT_ID": subject,
             "EVO_ATTEMPT": str(request.attempt),
             "PEVO_LANE": str(lane),
         }
-        wanted = keywords([*filter(None, [self._objective.metric]), *limited])
-        with results.watched():
-            finished = self.workspace.run(command, request.logs / log, env=env, keywords=wanted)
-        run = Measurement(request.candidate.id, request.attempt, subject, purpose, finished.seconds, log)
+        meter = {"report": results.usage_file, **({"count": 1} if INSTRUCTIONS in model.built_in else {})}
+        job = Job(command, request.logs / log, variables, keywords(self._wanted(purpose)), meter)
+        return PreparedRun(name_of(purpose), purpose, job, results)
+
+    def conclude(
+        self, run: PreparedRun, finished: Finished, model: ScoreModel, *, keep: bool = False
+    ) -> Sample:
+        """Read and record a run that has ended."""
+        request, log = self._request, run.job.log.relative_to(self._request.logs).as_posix()
+        record = Measurement(
+            request.candidate.id, request.attempt, self.revision.id, run.purpose, finished.seconds, log
+        )
         try:
-            traces = results.traces()
+            if usage := run.results.usage():
+                finished = replace(finished, seconds=usage.seconds)
+                record = replace(
+                    record,
+                    seconds=usage.seconds,
+                    cpu_seconds=usage.cpu_seconds,
+                    peak_bytes=int(usage.peak_bytes),
+                )
+            traces = run.results.traces()
             if keep:
                 write_traces(traces, request.logs)
-            self._require_untouched(name)
-            reading = self._read(name, finished, results, traces, limited, model)
+            self._require_untouched(run.name)
+            reading = self._read(run, finished, usage, traces, model)
         except Failure as failure:
-            self._log.measurements.append(replace(run, error=failure.reason))
+            self._log.measurements.append(replace(record, error=failure.reason))
             raise
         finally:
             remove(self.workspace.scratch / "results")
-            if held_out:
+            if run.purpose == HOLDOUT:
                 self.workspace.clean()
         declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
         if names := [name for entries in declared if keep for name in artifact_names(entries)]:
             keep_artifacts(self.workspace.fetch(names), self.workspace.path, request.logs / "artifacts")
-        sample = Sample(reading.score, reading.metrics, reading.tasks)
-        self._log.measurements.append(replace(run, **vars(sample)))
-        return sample
+        self._log.measurements.append(
+            replace(record, score=reading.score, metrics=reading.metrics, tasks=reading.tasks)
+        )
+        return Sample(reading.score, reading.metrics, reading.tasks, usage)
+
+    def _wanted(self, purpose: str) -> list[str]:
+        """The names of the figures that a run must give."""
+        return [*filter(None, [self.objective.metric]), *self._limited(purpose)]
+
+    def _limited(self, purpose: str) -> list[str]:
+        return [] if purpose == HOLDOUT else [limit.metric for limit in self.objective.limits]
+
+    def _learns_to_count(self, run: PreparedRun, finished: Finished, model: ScoreModel) -> bool:
+        """On the first run, settle which metrics we measure. To count instructions, it must run again."""
+        if model.shape or model.built_in or finished.problem:
+            return False
+        names = {name.lower() for name in self._wanted(run.purpose)} & BUILT_IN.keys()
+        if (self.objective.metric or "").lower() != INSTRUCTIONS:  # Counting would spoil any other score.
+            names.discard(INSTRUCTIONS)
+        with contextlib.suppress(NoScore):
+            output = _output(finished, run.results.result())
+            model.built_in = sorted(name for name in names if not is_printed(output, name))
+        return INSTRUCTIONS in model.built_in
 
     def _read(
         self,
-        name: str,
+        run: PreparedRun,
         finished: Finished,
-        results: ResultDir,
+        usage: Usage | None,
         traces: dict[str, dict[str, Any]],
-        limited: list[str],
         model: ScoreModel,
     ) -> Reading:
         """Read a run's score. The first reading gives the model its shape, and later ones must fit that."""
+        name, results = run.name, run.results
 
         def require_published(times: int) -> None:
             if results.published_over(times):
@@ -159,21 +310,26 @@ class CommandRunner:
 
         if model.shape and not model.shape.scored:
             require_published(1)
+        if NO_COUNTER in finished.output and finished.problem:
+            reason, fix = "instructions cannot be counted here", "install valgrind, or use --metric cpu-time."
+            raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
         if finished.problem:
             raise command_failure(
                 finished, Outcome.BENCHMARK_FAILED, f"{name} {finished.problem}", finished.output
             )
+        measured = {one: usage.metrics[one] for one in model.built_in if usage and usage.metrics.get(one)}
+        if missing := [one for one in model.built_in if one not in measured]:
+            fix = "install python3 where the benchmark runs, or use --metric wall-time."
+            raise Failure(Outcome.NO_SCORE, f"{listing(missing)} could not be measured", fix=fix)
         try:
+            output = replace(_output(finished, results.result()), measured=measured)
             reading = read_score(
-                _output(finished, results.result()),
-                self._objective.metric,
-                limited,
-                self._config.score_format,
+                output, self.objective.metric, self._limited(run.purpose), self._config.score_format
             )
             if not reading.tasks:
                 reading = replace(reading, tasks=task_scores(traces))
             if not model.shape:
-                _require_goal(name, reading, self._objective.goal)
+                _require_goal(name, reading, self.objective.goal)
                 model.shape = ScoreShape.of(reading)
             # Tools such as pyperf and hyperfine write their report again after each case.
             require_published(len(model.shape.tasks) + 1 if model.shape.scored else 1)
@@ -184,14 +340,20 @@ class CommandRunner:
                 Outcome.NO_SCORE, reason, finished.output, repairable=True, fix=_SCORE_FIX
             ) from None
 
+    def _is_exclusive(self, name: str) -> bool:
+        return name in (self._calibration or self._request.calibration).exclusive
+
     def _new_log(self, stem: str) -> str:
-        """A file name that no run has used, not even before a restart."""
-        names = (f"{stem}.log" if number == 1 else f"{stem}.{number}.log" for number in itertools.count(1))
-        return next(name for name in names if not (self._request.logs / name).exists())
+        return self._log.new_file(self._request.logs, stem)
 
     def _require_untouched(self, by: str) -> None:
-        if self._revision.commit:
+        if self.revision.commit:
             self.workspace.require_untouched(by)
+
+
+def name_of(purpose: str) -> str:
+    """What the command of a run with this purpose is called."""
+    return HOLDOUT_NAME if purpose == HOLDOUT else BENCHMARK_NAME
 
 
 def _require_goal(name: str, reading: Reading, goal: str) -> None:

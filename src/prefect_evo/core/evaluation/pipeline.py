@@ -22,7 +22,12 @@ TRY = ("gate", "benchmark", "gate-after")
 GATES = ("gate",)
 TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "holdout", "plug-ins")
 """Whether a win does as well with a part left out."""
+REMEASURE = ("benchmark", "compare")
+"""A win that has passed everything else, against fresh runs of its parent."""
 FINAL = ("final",)
+CALIBRATION = ("benchmark", "calibrate")
+DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
+"""`pevo compare` runs the first on the old commit, and the second on the new."""
 COMMAND = ("command",)
 COMMAND_LOG = "output.log"
 
@@ -35,6 +40,8 @@ class Machine:
     """Gives another workspace on it."""
     scores: dict[str, float] = field(default_factory=dict)
     """The deterministic scores that it has measured in this run."""
+    is_shared: bool = False
+    """Whether other evaluations may run on it at the same time."""
 
     def remember(self, purpose: str, revision: Revision, score: float) -> None:
         self.scores[f"{purpose} {revision.commit}"] = score
@@ -71,6 +78,12 @@ class StageContext:
         """Runs commands on the parent, in a workspace of its own."""
         with self.blaming_parent():
             return self._runner(self.parent_revision, self.machine.lease())
+
+    @cached_property
+    def twin(self) -> CommandRunner:
+        """Runs commands on a baseline, in a second workspace."""
+        (workspace := self.machine.lease()).forget_setup()
+        return self._runner(self.request.candidate, workspace)
 
     @property
     def parent_revision(self) -> Revision:
@@ -110,9 +123,15 @@ class StageContext:
         return self.evaluation
 
     def _runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:
+        trusted = revision is self.request.parent or self.request.candidate_is_trusted
         if revision.commit:
-            workspace.materialize(revision.commit, self.request.logs)
-        return CommandRunner(self.request, revision, workspace, self.log)
+            try:
+                workspace.materialize(revision.commit, self.request.logs)
+            except Failure as failure:
+                if not trusted or failure.outcome is not Outcome.SETUP_FAILED:
+                    raise
+                workspace.materialize(revision.commit, self.request.logs)
+        return CommandRunner(self.request, revision, workspace, self.log, self.calibration, trusted=trusted)
 
 
 def stages_of(request: EvaluationRequest) -> list[str]:

@@ -5,11 +5,15 @@ import json
 import shutil
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.core.errors import Failure
+from prefect_evo.core.evaluation.values import Usage
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.reading import RESULT_FILE, NoScore
 from prefect_evo.core.workspace.files import emptied
 from prefect_evo.hooks.secrets import mask_json
@@ -56,7 +60,8 @@ class ResultDir:
         self._result = folder / "result.json"
         self._traces = emptied(folder / "traces")
         self._checkpoints = emptied(folder / "checkpoints")
-        self._publications = 0
+        self.usage_file = folder / "usage"
+        self._publications = Counter[str]()
 
     @property
     def variables(self) -> dict[str, str]:
@@ -78,17 +83,19 @@ class ResultDir:
             self._result.parent, flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
         ) as events:
             yield
-        written = False
+        written: dict[str, bool] = {}
         for event in events:
-            if event.name == self._result.name:
-                self._publications += bool(
-                    event.mask & flags.MOVED_TO or (written and event.mask & flags.CLOSE_WRITE)
-                )
-                written = bool(event.mask & flags.MODIFY)
+            self._publications[event.name] += bool(
+                event.mask & flags.MOVED_TO or (written.get(event.name) and event.mask & flags.CLOSE_WRITE)
+            )
+            written[event.name] = bool(event.mask & flags.MODIFY)
 
     def published_over(self, times: int) -> bool:
         """Whether the result was published more often than that. An SDK marks a second try with a file."""
-        return self._publications > times or self._result.with_name("result.json.error").exists()
+        return (
+            self._publications[self._result.name] > times
+            or self._result.with_name("result.json.error").exists()
+        )
 
     def result(self) -> bytes | None:
         if not self._result.exists():
@@ -96,6 +103,15 @@ class ResultDir:
         if not self._result.is_file() or self._result.stat().st_size > LARGEST_RESULT:
             raise NoScore(f"{RESULT_FILE} is not a plain file of at most 16 MB")
         return self._result.read_bytes()
+
+    def usage(self) -> Usage | None:
+        """The meter's report, if the machine could run it."""
+        if self._publications[self.usage_file.name] > 1:
+            raise Failure(Outcome.TAMPERED, "the benchmark wrote to the report of what it used")
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            figures = map(str.split, self.usage_file.read_text(encoding="ascii").splitlines())
+            return Usage(**{name: float(figure) for name, figure in figures})
+        return None
 
     def traces(self) -> dict[str, dict[str, Any]]:
         return read_traces_in(self._traces)

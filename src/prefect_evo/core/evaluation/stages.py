@@ -1,31 +1,29 @@
 """The stages that evaluate a candidate. Each runs commands, asks a rule, and returns what it found."""
 
-import contextlib
-import itertools
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from prefect_evo.core.errors import Failure, MachineLost
 from prefect_evo.core.evaluation import statistics
 from prefect_evo.core.evaluation.acceptance import (
     Decision,
-    Draw,
     NoLossRule,
     WinRule,
-    draw_pairs,
-    gains_of,
-    run_rule,
+    outcome_of_loser,
 )
+from prefect_evo.core.evaluation.comparison import compare_in_pairs, fixed_pairs
+from prefect_evo.core.evaluation.pairs import Budget
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
+from prefect_evo.core.evaluation.reliability import check_reliability
+from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import HOLDOUT, Pair, Revision, Sample, ScoreModel, StageResult
-from prefect_evo.core.objective import same
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse
-from prefect_evo.core.study.records import FinalComparison
-from prefect_evo.core.text import count, format_number
+from prefect_evo.core.text import count, format_number, percent
 
-FINAL_PAIRS, HOLDOUT_PAIRS = 10, 6
+HOLDOUT_PAIRS = 6
 REFERENCE = "reference"
 """The purpose of a parent's run on a machine that has not measured it yet."""
 _LIMIT_FIX = "correct `limits` in pevo.toml: the baseline must report each figure and keep within it."
@@ -66,48 +64,24 @@ def benchmark(context: StageContext) -> StageResult:
 
 def compare(context: StageContext) -> StageResult:
     """Decide whether the candidate beats its parent. A win is confirmed on fresh runs."""
-    model, parent, score = context.calibration.benchmark, context.parent_revision, context.evaluation.score
-    assert score is not None
-    if model.noisy:
-        return _compare_in_pairs(context, Sample(score))
-    theirs = _parents_score(context, REFERENCE, model)
-    against = f"{format_number(score, model.unit)} against {format_number(theirs, model.unit)}"
-    if same(score, theirs):
-        return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs, model.unit)}")
-    if context.objective.is_worse(score, theirs):
-        return StageResult(Outcome.WORSE, f"worse than {parent.id}: {against}")
-    if not _repeats(context, "confirm", model, score):
-        return _compare_in_pairs(context, Sample(score))
-    context.machine.remember(REFERENCE, context.request.candidate, score)
-    elsewhere = context.calibration.multi_machine and theirs != parent.normalized_score
-    caveats = _cases_worse(
-        context,
-        [
-            Pair(
-                Sample(score, tasks=context.evaluation.figures()["tasks"]), Sample(theirs, tasks=parent.tasks)
-            )
-        ],
-    )
-    if context.config.noise == "deterministic":
-        caveats.append("it was measured once, because the benchmark is declared deterministic")
-    return StageResult(
-        Outcome.BETTER,
-        f"better than {parent.id}: {against}",
-        caveats=caveats,
-        normalized_score=_normalized(parent, score, theirs) if elsewhere else score,
-    )
+    exact = None if context.calibration.benchmark.noisy else _compare_exactly(context)
+    result = exact or _compare_noisy(context)
+    if result.outcome is not Outcome.BETTER:
+        return result
+    return replace(result, caveats=[*result.caveats, *check_reliability(context)])
 
 
 def no_loss(context: StageContext) -> StageResult:
     """Pass a candidate that lacks a part of its parent, if it does as well."""
-    model, score = context.calibration.benchmark, context.evaluation.score
+    model, score, parent = context.calibration.benchmark, context.evaluation.score, context.parent_revision
     assert score is not None
     if model.noisy:
-        rule = NoLossRule(context.objective, context.request.whole_gain, context.config.max_repeats)
-        with _paired(context, "trim", model) as draws:
-            as_good = run_rule(rule, *draws, context.rng)[0] is Decision.ACCEPT
+        rule = NoLossRule(context.request.whole_gain, parent.normalized_score or 0)
+        found = compare_in_pairs(context, "trim", model, rule, Budget(0, context.config.max_repeats))
+        as_good = found.decision is Decision.ACCEPT
     else:
-        as_good = not context.objective.is_worse(score, _parents_score(context, REFERENCE, model))
+        theirs = _parents_score(context, REFERENCE, model)
+        as_good = model.same(score, theirs) or not context.objective.is_worse(score, theirs)
     return StageResult() if as_good else StageResult(Outcome.WORSE, "it does not do as well")
 
 
@@ -120,11 +94,13 @@ def holdout(context: StageContext) -> StageResult:
             theirs = _parents_score(context, HOLDOUT, model)
             score = context.candidate.sample(HOLDOUT, model).score
             context.machine.remember(HOLDOUT, context.request.candidate, score)
-            worse = context.objective.is_worse(score, theirs) and _repeats(context, HOLDOUT, model, score)
+            differs = context.objective.is_worse(score, theirs) and not model.same(score, theirs)
+            worse = differs and _repeats(context, HOLDOUT, model, score)
         if model.noisy:
-            pairs = _fixed_pairs(context, HOLDOUT, model, HOLDOUT_PAIRS)
+            pairs = fixed_pairs(context, HOLDOUT, model, HOLDOUT_PAIRS)
             score = fmean(pair.candidate.score for pair in pairs)
-            worse = statistics.is_worse(gains_of(context.objective, pairs), model.spread)
+            gains = [context.objective.gain(ours.score, theirs.score) for ours, theirs in pairs]
+            worse = statistics.is_worse(gains, model.spread)
     except Failure as failure:
         if failure.outcome is Outcome.INFRASTRUCTURE:
             return StageResult(
@@ -141,38 +117,6 @@ def holdout(context: StageContext) -> StageResult:
     return StageResult(holdout=score)
 
 
-def final(context: StageContext) -> StageResult:
-    """Measure the gain that is reported: the best against the baseline, on runs that did not choose it."""
-    model, objective, name = context.calibration.benchmark, context.objective, context.request.candidate.id
-    best, baseline = context.request.candidate.score, context.parent_revision.score
-    assert best is not None and baseline is not None
-
-    def exact(best: float, baseline: float, pairs: int) -> StageResult:
-        return StageResult(
-            final=FinalComparison(name, baseline, best, objective.gain(best, baseline), None, None, pairs)
-        )
-
-    if context.config.noise == "deterministic":
-        return exact(best, baseline, 0)
-    if not model.noisy:
-        ((ours, theirs),) = _fixed_pairs(context, "headline", model, 1)
-        if context.calibration.multi_machine and not (
-            same(ours.score, best) and same(theirs.score, baseline)
-        ):
-            best, baseline = (
-                one.score for one in _fixed_pairs(context, "headline", model, 1)[0]
-            )  # On this machine.
-        if same(ours.score, best) and same(theirs.score, baseline):
-            return exact(best, baseline, 1)
-        model.noisy = True
-        model.spread = max(map(statistics.spread_of, ([ours.score, best], [theirs.score, baseline])))
-    pairs = _fixed_pairs(context, "headline", model, FINAL_PAIRS)
-    gains, (ours, theirs) = gains_of(objective, pairs), _means(pairs)
-    low, high = statistics.interval(gains) or (None, None)
-    comparison = FinalComparison(name, theirs.score, ours.score, fmean(gains), low, high, len(pairs))
-    return StageResult(pairs=pairs, final=comparison)
-
-
 def command(context: StageContext) -> StageResult:
     """Run the request's own command, as `pevo exec` does. It may change files."""
     runner = context.candidate
@@ -184,66 +128,66 @@ def command(context: StageContext) -> StageResult:
     return StageResult(detail=finished.output, exit_code=code if code >= 0 else 128 - code)
 
 
-def _compare_in_pairs(context: StageContext, screened: Sample) -> StageResult:
-    model, parent, objective = context.calibration.benchmark, context.parent_revision, context.objective
-    with _paired(context, "confirm", model) as (run_candidate, run_parent):
-        rule = WinRule(
-            objective,
-            screen=Pair(screened, run_parent()),
-            stored_score=None if context.calibration.multi_machine else parent.score,
-            spread=parent.spread or model.spread,
-            most_pairs=context.config.max_repeats,
-        )
-        decision, pairs = run_rule(rule, run_candidate, run_parent, context.rng)
-    worse = statistics.is_worse(gains_of(objective, [rule.screen, *pairs]), rule.spread)
-    not_kept = Outcome.WORSE if worse else Outcome.INCONCLUSIVE
-    if not pairs:
-        return StageResult(not_kept, f"no better than {parent.id} in the screening run")
-    samples, (ours, theirs) = [pair.candidate for pair in pairs], _means(pairs)
-    runs = f"{format_number(ours.score, model.unit)} against {format_number(theirs.score, model.unit)}"
-    runs += f" over {count(len(pairs), 'fresh pair')} of runs"
-    if decision is Decision.REJECT:
-        return StageResult(
-            not_kept, f"no gain over {parent.id} beyond the noise: {runs}", samples=samples, pairs=pairs
-        )
-    proven, caveats = decision is Decision.ACCEPT, _cases_worse(context, pairs)
+def _compare_exactly(context: StageContext) -> StageResult | None:
+    """The verdict on a deterministic score. None if a second run shows that it is not."""
+    model, parent, score = context.calibration.benchmark, context.parent_revision, context.evaluation.score
+    assert score is not None
+    theirs, least = _parents_score(context, REFERENCE, model), model.min_gain(context.config)
+    against = f"{format_number(score, model.unit)} against {format_number(theirs, model.unit)}"
+    if model.same(score, theirs):
+        return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs, model.unit)}")
+    if context.objective.is_worse(score, theirs):
+        return StageResult(Outcome.WORSE, f"worse than {parent.id}: {against}")
+    if context.objective.gain(score, theirs) < least * abs(theirs) * (1 - 1e-9):
+        return StageResult(Outcome.TIE, f"{_too_little(parent, least)}: {against}")
+    if not _repeats(context, "confirm", model, score):
+        return None
+    context.machine.remember(REFERENCE, context.request.candidate, score)
+    ours = Sample(score, tasks=context.evaluation.figures()["tasks"])
+    caveats = _cases_worse(context, [Pair(ours, Sample(theirs, tasks=parent.tasks))])
+    if context.config.noise == "deterministic":
+        caveats.append("it was measured once, because the benchmark is declared deterministic")
+    result = StageResult(Outcome.BETTER, f"better than {parent.id}: {against}", caveats=caveats)
+    if not context.calibration.multi_machine or theirs == parent.normalized_score:
+        return replace(result, normalized_score=score)
+    gains = Gains.of([(score, theirs)], maximize=context.objective.maximize)
+    return replace(result, **_on_parents_scale(context, gains, score))
+
+
+def _compare_noisy(context: StageContext) -> StageResult:
+    model, parent, config = context.calibration.benchmark, context.parent_revision, context.config
+    rule = WinRule(model.min_gain(config), parent.spread or model.spread)
+    found = compare_in_pairs(context, "confirm", model, rule, Budget.of(config, context.request.edit_seconds))
+    samples, said = [pair.candidate for pair in found.alone], found.describe(model.unit)
+    measured = None if found.together else fmean(one.score for one in samples)
+    scores = _on_parents_scale(context, found.gains, measured)
+    result = StageResult(samples=samples, pairs=found.pairs, estimate=found.estimate, **scores)
+    if found.decision is Decision.REJECT:
+        outcome = outcome_of_loser(found.gains, rule.min_gain)
+        reasons = {Outcome.WORSE: f"worse than {parent.id}", Outcome.TIE: _too_little(parent, rule.min_gain)}
+        reason = reasons.get(outcome, f"inconclusive against {parent.id}")
+        return replace(result, outcome=outcome, reason=f"{reason}: {said}")
+    proven = found.decision is Decision.ACCEPT
+    caveats = _cases_worse(
+        context, found.pairs, found.parents_level / found.gains.level if found.together else 1
+    )
     if not proven:
-        caveats.append(f"it is likely but not proven, because repeats are capped at {len(pairs)}")
-    return _past_limit(context, samples) or StageResult(
-        Outcome.BETTER,
-        f"better than {parent.id}: {runs}",
+        caveats.append(f"it is likely but not proven, because repeats are capped at {len(found.pairs)}")
+    return _past_limit(context, samples) or replace(
+        result,
+        outcome=Outcome.BETTER,
+        reason=f"better than {parent.id}: {said}",
         caveats=caveats,
-        samples=samples,
-        pairs=pairs,
-        normalized_score=_normalized(parent, ours.score, theirs.score),
         spread=statistics.spread_of([one.score for one in samples]) if proven else parent.spread,
     )
 
 
-@contextlib.contextmanager
-def _paired(context: StageContext, purpose: str, model: ScoreModel) -> Iterator[tuple[Draw, Draw]]:
-    """Hold a lane alone, and yield functions that run the candidate and the parent in it."""
-    ours, theirs = context.candidate, context.parent
-
-    def run_parent() -> Sample:
-        with context.blaming_parent():
-            return theirs.sample_in(lane, purpose, model)
-
-    with ours.lane(alone=True) as lane:
-        yield partial(ours.sample_in, lane, purpose, model), run_parent
-
-
-def _fixed_pairs(context: StageContext, purpose: str, model: ScoreModel, number: int) -> list[Pair]:
-    with _paired(context, purpose, model) as draws:
-        return list(
-            itertools.islice(
-                draw_pairs(*draws, context.rng), min(number, context.config.max_repeats or number)
-            )
-        )
-
-
-def _means(pairs: Sequence[Pair]) -> Pair:
-    return Pair(*map(Sample.mean, zip(*pairs, strict=True)))
+def _too_little(parent: Revision, min_gain: float) -> str:
+    return (
+        f"under min_gain, {percent(min_gain)} better than {parent.id}"
+        if min_gain
+        else f"a tie with {parent.id}"
+    )
 
 
 def _parents_score(context: StageContext, purpose: str, model: ScoreModel) -> float:
@@ -262,28 +206,41 @@ def _parents_score(context: StageContext, purpose: str, model: ScoreModel) -> fl
     return score
 
 
-def _normalized(parent: Revision, ours: float, theirs: float) -> float:
-    """A score on the baseline's scale, from one that was measured beside the parent's."""
-    level = parent.normalized_score
-    assert level is not None
-    return level * ours / theirs if min(ours, theirs, level) > 0 else level + ours - theirs
+def _on_parents_scale(context: StageContext, gains: Gains, measured: float | None) -> dict[str, Any]:
+    """The candidate's scores as the parent's stored ones plus its gain, so that drift does not show.
+
+    A score such as an accuracy does not drift, and has bounds. It is shown as measured, if that agrees.
+    """
+    parent, model, objective = context.parent_revision, context.calibration.benchmark, context.objective
+    assert parent.score is not None and parent.normalized_score is not None
+    shown = gains.applied_to(parent.score, gains.center)
+    may_drift = model.noisy and (model.is_timing or not objective.maximize)
+    if measured is not None and not may_drift and objective.gain(measured, parent.score) * gains.center > 0:
+        shown = measured
+    return {"score": shown, "normalized_score": gains.applied_to(parent.normalized_score, gains.center)}
 
 
 def _repeats(context: StageContext, purpose: str, model: ScoreModel, score: float) -> bool:
     """Whether a second run gives the same score. If it does not, the model is noisy from now on."""
     if context.config.noise != "deterministic":
         again = context.candidate.sample(purpose, model).score
-        if not same(again, score):
+        if not model.same(again, score):
             model.noisy, model.spread = True, statistics.spread_of([score, again])
     return not model.noisy
 
 
-def _cases_worse(context: StageContext, pairs: Sequence[Pair]) -> list[str]:
-    """The caveats of a win in which some of a benchmark tool's cases got clearly worse."""
+def _cases_worse(context: StageContext, pairs: Sequence[Pair], scale: float = 1) -> list[str]:
+    """The caveats of a win in which some cases got clearly worse. `scale` undoes the sharing of a core."""
     shape = context.calibration.benchmark.shape
     assert shape
-    sides = [pair.candidate.tasks for pair in pairs], [pair.parent.tasks for pair in pairs]
-    found = cases_worse(shape, context.objective.goal, *sides)
+    ours, theirs = (
+        [
+            {name: value * (scale if name in shape.scored else 1) for name, value in one.tasks.items()}
+            for one in side
+        ]
+        for side in zip(*pairs, strict=True)
+    )
+    found = cases_worse(shape, context.objective.goal, ours, theirs)
     return found[:3] + [f"{count(len(found) - 3, 'more case')} got worse"] * (len(found) > 3)
 
 

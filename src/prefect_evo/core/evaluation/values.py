@@ -1,5 +1,6 @@
 """The values of an evaluation: the request that goes in, and the results that come out."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,16 +9,45 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from prefect_evo.core.config.schema import Gate
+from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.objective import (
+    BUILT_IN,
+    CPU_TIME,
+    DEFAULT_MIN_GAIN,
+    INSTRUCTIONS,
+    PEAK_MEMORY,
+    fraction_in,
+    same,
+)
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.scores.shape import ScoreShape
-from prefect_evo.core.study.records import Experiment, FinalComparison, GateResult, Measurement
+from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, GateResult, Measurement
+from prefect_evo.core.units import is_rate, is_time
 from prefect_evo.core.workspace.base import Purpose
 from prefect_evo.core.workspace.spec import StudySpec
 
 HOLDOUT = "holdout"
 """The purpose of a held-out run, and the folder of its logs."""
+TOGETHER = "together"
+"""The purpose of a run that shared a core. Its figures compare only with those of the other side."""
+OVERLAP = "overlap"
+"""The purpose of a baseline's run beside a second copy."""
+CLOCK = "clock"
+"""The purpose of a run that is timed, in a study that counts instructions."""
+BENCHMARK_NAME, HOLDOUT_NAME = "the benchmark", "the held-out check"
+
+
+class Pairing(BaseModel, frozen=True):
+    """Whether the two runs of a pair share one core, and why."""
+
+    together: bool = False
+    reason: str = ""
+    spread: float = 0.0
+    """The standard deviation of one such pair, as a fraction of the score."""
+    parallel: float = 0.0
+    waiting: float = 0.0
+    """The baseline's, as in `Usage`."""
 
 
 class ScoreModel(BaseModel):
@@ -28,6 +58,34 @@ class ScoreModel(BaseModel):
     noisy: bool = False
     spread: float = 0.0
     """The standard deviation of one run."""
+    built_in: list[str] = []
+    """The metrics that we measure, because the baseline printed no figure of that name."""
+    seconds: float = 0.0
+    """How long one run of the baseline took."""
+    pairing: Pairing = Pairing()
+    slows_when_shared: bool = False
+    """Whether it got about twice as bad on half a core, as a time does even if it has no unit."""
+    biased: bool = False
+    """Whether the baseline scored differently in two workspaces."""
+
+    @property
+    def is_timing(self) -> bool:
+        return self.slows_when_shared or is_time(self.unit) or is_rate(self.unit)
+
+    @property
+    def counts_instructions(self) -> bool:
+        return self.source == BUILT_IN[INSTRUCTIONS][0]
+
+    def same(self, first: float, second: float) -> bool:
+        """Whether two scores are equal. Instruction counts move a little with paths and process ids."""
+        return math.isclose(first, second, rel_tol=1e-3) if self.counts_instructions else same(first, second)
+
+    def min_gain(self, config: StudyConfig) -> float:
+        """The smallest gain that is kept, as a fraction of the parent's score."""
+        if config.min_gain:
+            return fraction_in(config.min_gain)
+        measured = self.source in (source for source, _ in BUILT_IN.values())
+        return DEFAULT_MIN_GAIN if measured or self.is_timing or "instruction" in self.unit.lower() else 0.0
 
     @property
     def source(self) -> str:
@@ -53,6 +111,14 @@ class Calibration(BaseModel):
     warnings: list[str] = []
     multi_machine: bool = False
     """Whether a stored score may be from another machine than the one that is measuring."""
+    exclusive: dict[str, str] = {}
+    """The commands that cannot run beside another, each with how that showed. Their keys read `gate NAME`."""
+    flaky: dict[str, list[str]] = {}
+    """The commands that failed and passed on the same sound code, each with the tests that it named."""
+    failures: dict[str, int] = {}
+    """On how many edits each command has failed."""
+    unconfirmed: list[str] = []
+    """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
 
     def applied_to(self, spec: StudySpec) -> StudySpec:
         """The spec, with what was learnt about set-up."""
@@ -104,6 +170,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     """For the stage `command`."""
     whole_gain: float = 0.0
     """For the stage `no-loss`: the gain of the change from which a part was left out."""
+    edit_seconds: float | None = None
+    """How long an edit takes in this run, which is the default time for measuring."""
 
     @classmethod
     def of(cls, spec: StudySpec, stages: Sequence[str], candidate: Revision, logs: Path, **more: Any) -> Self:
@@ -115,9 +183,33 @@ class EvaluationRequest(BaseModel, frozen=True):
         return self.model_copy(update=changes)
 
     @property
+    def candidate_is_trusted(self) -> bool:
+        """Whether the candidate is a baseline or has passed already, so that a failure is not its own."""
+        return not {"calibrate", "final", "difference"}.isdisjoint(self.stages)
+
+    @property
     def commits(self) -> list[str]:
         """The commits that must reach the machine, the parent's first."""
         return [one.commit for one in (self.parent, self.candidate) if one and one.commit]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one run of a command used, as `process/meter.py` reports it."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+    machine_bytes: float
+    parallel: float | None = None
+    waiting: float | None = None
+    """The shares of its time in which several of its threads wanted a core, and in which none did."""
+    instructions: float | None = None
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        counted = {} if self.instructions is None else {INSTRUCTIONS: self.instructions}
+        return {CPU_TIME: self.cpu_seconds, PEAK_MEMORY: self.peak_bytes / 1e6, **counted}
 
 
 @dataclass(frozen=True)
@@ -127,11 +219,12 @@ class Sample:
     score: float
     metrics: Mapping[str, float] = field(default_factory=dict)
     tasks: Mapping[str, float] = field(default_factory=dict)
+    usage: Usage | None = None
 
     @classmethod
     def mean(cls, samples: Sequence["Sample"]) -> "Sample":
         tables = [one.metrics for one in samples], [one.tasks for one in samples]
-        return cls(mean(one.score for one in samples), *map(_means, tables))
+        return cls(mean(one.score for one in samples), _means(tables[0]), _means(tables[1]))
 
 
 def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -159,12 +252,17 @@ class StageResult:
     repairable: bool = False
     fix: str = ""
     samples: Sequence[Sample] = ()
-    """Runs of the candidate. Its score is their mean, unless a later stage has others."""
+    """Runs of the candidate, made alone. Its figures are their means, unless a later stage has others."""
+    score: float | None = None
+    """The score to show in place of that mean, on its parent's scale."""
+    estimate: Estimate | None = None
     pairs: Sequence[Pair] = ()
     normalized_score: float | None = None
     spread: float | None = None
     holdout: float | None = None
     final: FinalComparison | None = None
+    difference: dict[str, Any] | None = None
+    """What `pevo compare` found."""
     exit_code: int = 0
 
     @classmethod
@@ -211,7 +309,8 @@ class Evaluation:
         """The candidate's score. A candidate that crashed or tampered has none."""
         untrusted = self.outcome.is_failure and self.outcome.status is not Status.REJECTED
         samples = None if untrusted or self.outcome is Outcome.TAMPERED else self._latest("samples")
-        return mean(one.score for one in samples) if samples else None
+        shown: float | None = self._latest("score")
+        return None if not samples else mean(one.score for one in samples) if shown is None else shown
 
     @property
     def final(self) -> FinalComparison | None:
@@ -228,6 +327,7 @@ class Evaluation:
             "tasks": average.tasks,
             "holdout": self._latest("holdout"),
             "caveats": self.caveats,
+            "estimate": self._latest("estimate"),
         }
 
     def with_result(self, result: StageResult) -> "Evaluation":

@@ -36,7 +36,7 @@ class LocalExecutor(Executor):
 
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
         with contextlib.ExitStack() as leases:
-            machine = Machine(lambda: leases.enter_context(self.lease(request)), self._scores)
+            machine = Machine(lambda: leases.enter_context(self.lease(request)), self._scores, is_shared=True)
             return driver(StageContext(request, machine))
 
     def lease(self, request: EvaluationRequest) -> AbstractContextManager[BaseWorkspace]:

@@ -23,7 +23,7 @@ from prefect_evo.core.search.context import RunContext, resume_key
 from prefect_evo.core.search.edits import commit_edit, fill_workspace
 from prefect_evo.core.search.epochs import resolve_epoch
 from prefect_evo.core.search.strategies import choose_parent
-from prefect_evo.core.search.verdict import abort, admit, fail, give_verdict
+from prefect_evo.core.search.verdict import abort, admit, fail, give_verdict, unconfirmed
 from prefect_evo.core.steering.orders import abortable
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, ManualExperiment
 from prefect_evo.core.study.store import Study
@@ -157,9 +157,9 @@ def _evaluate(context: RunContext, experiment: Experiment, driver: Driver) -> Ex
     with on_backend(context) as started:
         evaluation = started.executor.evaluate(started.request(experiment), driver)
         experiment = give_verdict(started, experiment, evaluation, verifier)
-        if experiment.status is Status.KEPT:
+        if experiment.status is Status.KEPT or unconfirmed(context.study):
             compare_with_baseline(started)
-    return experiment
+    return context.study.get(experiment.id)
 
 
 def check_gates(context: RunContext, subject: Experiment, workspace: Workspace | None) -> Evaluation:

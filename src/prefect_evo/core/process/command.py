@@ -21,6 +21,8 @@ from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.text import tail
 from prefect_evo.hooks.secrets import secret_values
 
+_TICK_SECONDS = 0.25
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -66,7 +68,7 @@ def run_command(
     job = f".{uuid.uuid4().hex[:12]}"
     secrets = [os.fsencode(secret) for secret in secret_values(env)]
     streams = Stream(keywords, on_first_line), Stream(keywords)
-    expired = threading.Event()
+    expired, ended = threading.Event(), threading.Event()
     bystanders = set(psutil.pids())
     sink = Log(log)
     errors: list[Exception] = []
@@ -83,6 +85,11 @@ def run_command(
                     errors.append(error)
 
     def expire() -> None:
+        left = timeout
+        while left > 0:  # In steps, so that time in which we were suspended does not count.
+            if ended.wait(step := min(left, _TICK_SECONDS)):
+                return
+            left -= step
         expired.set()
         lineage.kill_tree(process.pid)
 
@@ -104,7 +111,7 @@ def run_command(
             threading.Thread(target=contextvars.copy_context().run, args=(drain, pipe, stream), daemon=True)
             for pipe, stream in zip((process.stdout, process.stderr), streams, strict=True)
         ]
-        timer = threading.Timer(timeout, expire)
+        timer = threading.Thread(target=expire, daemon=True)
         with supervisor.watching(process.pid):
             try:
                 for thread in (*readers, timer):
@@ -112,7 +119,7 @@ def run_command(
                 exit_code = process.wait()
                 seconds = time.perf_counter() - started
             finally:
-                timer.cancel()
+                ended.set()
         lineage.kill_marked(supervisor.mark + job, skip=bystanders)
         for reader in readers:
             reader.join(5)  # Only a process that shed both its group and its mark can hold a pipe open.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from prefect_evo.core.objective import Objective
-from prefect_evo.core.text import count, fenced, format_number, one_line, tail
+from prefect_evo.core.text import count, fenced, format_number, one_line, percent, tail
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
@@ -24,6 +24,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
             lines.append("Best: the baseline. No change has proved better.")
         if summary["noise"]["noisy"]:
             lines.append(_noise(summary["noise"], baseline["score"], unit))
+        if pairing := summary["noise"]["pairing"]:
+            lines.append(pairing_line(pairing))
     else:
         lines.append(
             "There is no baseline yet." + ("" if summary["running"] else " Start with pevo optimize.")
@@ -55,15 +57,26 @@ def cost(spent: dict[str, Any]) -> str:
 def gain_line(headline: dict[str, Any] | None, unit: str, *, noisy: bool) -> str:
     if not headline:
         return "Gain: not yet compared with the baseline. That happens at the end of a run."
+    text = f"Gain: {_gain(headline, unit, noisy=noisy)}"
+    if clock := headline.get("clock"):
+        return f"{text.removesuffix('.')}. On the clock: {_gain(clock, 's', noisy=True)}"
+    return text
+
+
+def pairing_line(pairing: dict[str, Any]) -> str:
+    if pairing["together"]:
+        return f"Pairs run together on one core: {pairing['reason']}."
+    return f"Pairs run in turn, because {pairing['reason']}."
+
+
+def _gain(headline: dict[str, Any], unit: str, *, noisy: bool) -> str:
     scale = abs(headline["baseline_score"])
 
     def amount(value: float) -> str:
-        return (
-            f"{format_number(float(f'{100 * value / scale:.3g}'))}%" if scale else format_number(value, unit)
-        )
+        return percent(value / scale) if scale else format_number(value, unit)
 
     before, after = format_number(headline["baseline_score"], unit), format_number(headline["score"], unit)
-    text = f"Gain: {amount(headline['gain'])}, from {before} to {after}"
+    text = f"{amount(headline['gain'])}, from {before} to {after}"
     if headline["low"] is not None:
         text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
         text += f", over {headline['pairs']} fresh pairs of runs)"
@@ -79,8 +92,8 @@ def _noise(noise: dict[str, Any], baseline: float, unit: str) -> str:
     spread, resolution = (_rounded(noise[key], unit) for key in ("spread", "resolution"))
     share = f" ({_rounded(100 * noise['resolution'] / abs(baseline), '%')})" if baseline else ""
     return (
-        f"Noise: one run varies by about {spread}, "
-        f"so the benchmark cannot resolve gains under about {resolution}{share}."
+        f"Noise: one run varies by about {spread}. "
+        f"In the time for measuring, the benchmark cannot resolve gains under about {resolution}{share}."
     )
 
 

@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.evaluation.statistics import RESOLUTION, spread_of
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.evaluation.flakes import flaky_caveat
+from prefect_evo.core.evaluation.pairs import resolution
+from prefect_evo.core.evaluation.statistics import spread_of
+from prefect_evo.core.evaluation.values import CLOCK, HOLDOUT, TOGETHER, ScoreModel
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.steering.orders import standing_orders
 from prefect_evo.core.study.records import (
@@ -19,10 +23,11 @@ from prefect_evo.core.study.records import (
     Note,
 )
 from prefect_evo.core.study.store import Study, as_seen
+from prefect_evo.core.text import sentence
 
 _PUBLIC = (
     *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
-    *("caveats", "agent", "created_at", "finished_at", "kind"),
+    *("caveats", "agent", "created_at", "finished_at", "kind", "estimate"),
 )
 
 
@@ -87,6 +92,7 @@ def overview(study: Study) -> dict[str, Any]:
         return summary
     baseline, best = study.get(epoch.baseline), study.best()
     headline = study.last(FinalComparison, experiment=best.id)
+    flaky = [sentence(flaky_caveat(*one)) for one in epoch.calibration.get("flaky", {}).items()]
     return summary | {
         "objective": epoch.config["objective"],
         "goal": epoch.config["goal"],
@@ -95,8 +101,8 @@ def overview(study: Study) -> dict[str, Any]:
         "baseline": public_view(baseline),
         "best": public_view(best),
         "headline": asdict(headline) if headline else None,
-        "noise": _noise(study, epoch),
-        "caveats": [*epoch.calibration["warnings"], *caveats_on_path(study, best)],
+        "noise": _noise(study, epoch, baseline),
+        "caveats": [*epoch.calibration["warnings"], *flaky, *caveats_on_path(study, best)],
     }
 
 
@@ -121,16 +127,27 @@ def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:
     return [f"{step.id}: {caveat}." for step in study.path_to(experiment) for caveat in step.caveats]
 
 
-def _noise(study: Study, epoch: Epoch) -> dict[str, Any]:
+def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
     """Calibration sees one moment of the machine, so the baseline's later runs have a say too."""
-    model = epoch.calibration["benchmark"]
-    spread = model["spread"]
-    if model["noisy"]:
-        runs = [
-            run for run in study.newest(Measurement, 80, subject=epoch.baseline) if run.purpose != "holdout"
+    model, config = (
+        ScoreModel.model_validate(epoch.calibration["benchmark"]),
+        StudyConfig.model_construct(**epoch.config),
+    )
+    if model.noisy:
+        runs = study.newest(Measurement, 80, subject=epoch.baseline)
+        alone = [
+            run.score
+            for run in runs
+            if run.purpose not in (HOLDOUT, TOGETHER, CLOCK) and run.score is not None
         ]
-        spread = max(spread, spread_of([run.score for run in runs if run.score is not None]))
-    return {"noisy": model["noisy"], "spread": spread, "resolution": RESOLUTION * spread}
+        model.spread = max(model.spread, spread_of(alone))
+    return {
+        "noisy": model.noisy,
+        "spread": model.spread,
+        "resolution": resolution(config, model, baseline.score or 0),
+        "min_gain": model.min_gain(config),
+        "pairing": model.pairing.model_dump(include={"together", "reason"}) if model.pairing.reason else None,
+    }
 
 
 def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:

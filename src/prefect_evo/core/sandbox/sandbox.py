@@ -56,6 +56,7 @@ class Sandbox:
                 error.cause, "use a Linux image with git, tar, coreutils and util-linux."
             ) from None
         self.root = root.decode()
+        self.verb("meter", data=(files("prefect_evo.core.process") / "meter.py").read_bytes())
 
     def begin(self, resume_key: str) -> None:
         """Start an evaluation. If a dead run left it here, its jobs' results are read and nothing reruns."""
@@ -167,7 +168,7 @@ class _Pipe:
         self.stream.add(lines)
 
 
-def run_job(
+def start_job(
     sandbox: Sandbox,
     job: str,
     plan: str,
@@ -176,19 +177,37 @@ def run_job(
     limit: float,
     log: Path,
     keywords: Sequence[str],
-) -> Ended:
-    """The variables travel in a file, which is removed before the command starts."""
+    side: int | None = None,
+) -> Callable[[], Ended]:
+    """Start a job, and return the function that follows it to its end. Two that share a core have a `side`.
+
+    The variables travel in a file, which is removed before the command starts.
+    """
     exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
     commits = {f"commit-{commit}": bundle for commit, bundle in sandbox.unsent.items()}
     papers = transfer.packed(
         {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
     )
-    sink, secrets = Log(log), [os.fsencode(secret) for secret in secret_values(env)]
+    how = 0.01 if side == 0 else WAIT_SECONDS, *["beside"] * (side == 1)
+    found, _, reply = sandbox.verb("start", job, *how, data=papers).partition(b"\n")
+    for commit in list(sandbox.unsent) if found == b"started" else ():
+        sandbox.note_sent(commit)
+    secrets = [os.fsencode(secret) for secret in secret_values(env)]
+    return lambda: _follow(sandbox, job, found, reply, limit, Log(log), secrets, keywords)
+
+
+def _follow(
+    sandbox: Sandbox,
+    job: str,
+    found: bytes,
+    reply: bytes,
+    limit: float,
+    sink: Log,
+    secrets: list[bytes],
+    keywords: Sequence[str],
+) -> Ended:
     out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
     try:
-        found, _, reply = sandbox.verb("start", job, WAIT_SECONDS, data=papers).partition(b"\n")
-        for commit in list(sandbox.unsent) if found == b"started" else ():
-            sandbox.note_sent(commit)
         while True:
             header, _, rest = reply.partition(b"\n")
             state, out_size, err_size = header.split()

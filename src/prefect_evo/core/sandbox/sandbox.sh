@@ -24,6 +24,12 @@ init() {
   printf %s "$root"
 }
 
+# Without Python, a benchmark runs with no meter.
+meter() {
+  cat >meter.new && mv meter.new meter.py
+  python3 -I -S -c 'import fcntl, sys; assert sys.version_info >= (3, 6); print(sys.executable)' >python || rm python
+}
+
 # Something large comes in numbered parts, and the last of them with the verb that uses it.
 part() { cat >"parts/$1"; }
 whole() {
@@ -92,22 +98,25 @@ end() {
 }
 
 halt() {
-  [ -e latest ] && read -r running <latest && [ -d "$running" ] || return 0
-  [ ! -e "$running/report.tar" ] || return 0
-  until flock -n "$running/lock" true; do end "$running"; sleep 0.1; done
+  for running in $(cat latest beside 2>/dev/null); do
+    [ -d "$running" ] && [ ! -e "$running/report.tar" ] || continue
+    until flock -n "$running/lock" true; do end "$running"; sleep 0.1; done
+  done
 }
 
 work() {
   job=$1
-  . "./$job/plan"
+  shift
+  . "./$job/plan" # It may set the meter's options as the arguments.
   prepare
   mkdir "$job/report"
   code=0 began=$(date +%s.%N)
   (
     . "./$job/env"
     rm "$job/env"
+    if [ $# -gt 0 ] && [ -s python ]; then set -- "$(cat python)" -I -S "$root/meter.py" "${LC_CTYPE-}" "$@"; else set --; fi
     cd "$w/tree"
-    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" "$(command -v bash || echo sh)" -c "$command"
+    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" "$@" "$(command -v bash || echo sh)" -c "$command"
   ) >"$job/out" 2>"$job/err" 9>&- &
   echo $! >"$job/pid"
   wait $! || code=$?
@@ -118,24 +127,24 @@ work() {
   survey
   echo "$job/report" >"$job/names"
   [ ! -d "$w/scratch/results" ] || find "$w/scratch/results" -maxdepth 2 -type f \
-    \( -name 'result.json*' -size -17409k -o -name 'task_*.json' -size -1025k \) | sort >>"$job/names"
+    \( -name 'result.json*' -size -17409k -o \( -name 'task_*.json' -o -name usage \) -size -1025k \) | sort >>"$job/names"
   tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"
   remove "$w/scratch/results"
   mv "$job/partial" "$job/report.tar"
 }
 
 # A job that exists is not started again: its output is read from the start.
-start() { # JOB SECONDS
+start() { # JOB SECONDS [beside]
   if [ -e "$1/lock" ]; then
     cat >/dev/null
-    if [ "$(cat latest)" = "$1" ]; then echo latest; else echo earlier; fi
+    if [ "$(cat "${3-latest}")" = "$1" ]; then echo latest; else echo earlier; fi
   else
-    halt
+    [ $# = 3 ] || halt
     [ -d "${1%/*}" ] || remove jobs
     mkdir -p "$1"
     tar -xmof - -C "$1"
     for file in "$1"/commit-*; do [ ! -e "$file" ] || unbundle "${file##*-}" "$file"; done
-    echo "$1" >latest
+    echo "$1" >"${3-latest}"
     (flock 9 && { setsid sh "$root/sandbox.sh" work "$1" </dev/null >/dev/null 2>"$1/trouble" 3>&- & }) 9>"$1/lock"
     echo started
   fi

@@ -10,15 +10,17 @@ import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from prefect_evo.core.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.core.execution import transfer
 from prefect_evo.core.git import fields
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.sandbox.sandbox import Sandbox, run_job
+from prefect_evo.core.sandbox.sandbox import Ended, Sandbox, start_job
 from prefect_evo.core.shell import shell_script
 from prefect_evo.core.workspace.base import (
     BaseWorkspace,
+    Job,
     SetupNeed,
     changed_data,
     changed_files,
@@ -59,7 +61,7 @@ class RemoteWorkspace(BaseWorkspace):
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             contents.setups.pop(self._name, None)
             sandbox.save()
-            finished = self._run(command, logs / "setup.log", {}, (), setup=True)
+            finished = self._start(Job(command, logs / "setup.log", {}, (), {}), setup=True)()
             contents.made[self._name] = lasting(
                 path.rstrip("/") for path in fields(self._report["untracked"])
             )
@@ -77,7 +79,18 @@ class RemoteWorkspace(BaseWorkspace):
     def run(
         self, command: str, log: Path, *, env: Mapping[str, str] | None = None, keywords: Sequence[str] = ()
     ) -> Finished:
-        return self._run(command, log, env or {}, keywords, setup=False)
+        return self._start(Job(command, log, env or {}, keywords, {}))()
+
+    def measure(self, job: Job) -> Finished:
+        return self._start(job)()
+
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        meeting = Path(self._sandbox.root, self._sandbox.next_job(replayable=False))
+        first, second = (
+            self._start(job.sharing(meeting, 0), side=0),
+            other._start(other_job.sharing(meeting, 1), side=1),
+        )
+        return first(), second()
 
     def require_untouched(self, by: str) -> None:
         if changed := fields(self._report["changed"]):
@@ -99,16 +112,24 @@ class RemoteWorkspace(BaseWorkspace):
         transfer.write_files(transfer.unpacked(archive), emptied(self.path))
         return names
 
-    def _run(
-        self, command: str, log: Path, env: Mapping[str, str], keywords: Sequence[str], *, setup: bool
-    ) -> Finished:
+    def _start(self, job: Job, *, setup: bool = False, side: int | None = None) -> Callable[[], Finished]:
         sandbox, config = self._sandbox, self.spec.config
         variables = {name: os.environ[name] for name in config.pass_env if name in os.environ}
         variables |= location_variables(self.spec, self._there / "tree")
-        variables |= {name: value.replace(str(self.folder), str(self._there)) for name, value in env.items()}
-        job = sandbox.next_job(self._name, self._commit, command, replayable=not setup)
-        plan = self._plan(command, setup=setup)
-        ended = run_job(sandbox, job, plan, variables, limit=config.timeout, log=log, keywords=keywords)
+        variables |= {name: self._with_paths_there(value) for name, value in job.env.items()}
+        # Half of a pair cannot be read again while the other half runs anew.
+        name = sandbox.next_job(self._name, self._commit, job.command, replayable=not setup and side is None)
+        limit, plan = job.timeout(config.timeout), self._plan(job, setup=setup)
+        follow = start_job(
+            sandbox, name, plan, variables, limit=limit, log=job.log, keywords=job.keywords, side=side
+        )
+        return lambda: self._take_in(name, follow())
+
+    def _with_paths_there(self, text: str) -> str:
+        return text.replace(str(self.folder), str(self._there))
+
+    def _take_in(self, job: str, ended: Ended) -> Finished:
+        sandbox = self._sandbox
         self._needs_reset = self._needs_sweep = False
         if ended.found == "earlier":
             sandbox.unsure.add(self._name)
@@ -125,7 +146,7 @@ class RemoteWorkspace(BaseWorkspace):
                 sandbox.contents.data.remove(archive.digest)
         return ended.finished
 
-    def _plan(self, command: str, *, setup: bool) -> str:
+    def _plan(self, job: Job, *, setup: bool) -> str:
         """The steps around the command, as calls of functions in `sandbox.sh`."""
         reset = self._needs_reset or self._name in self._sandbox.unsure
         kept = (
@@ -150,8 +171,9 @@ class RemoteWorkspace(BaseWorkspace):
             *(shlex.join(["compare", *archive]) for archive in data_archives),
         ]
         return (
-            f"w={self._name} limit={self.spec.config.timeout:f} "
-            f"command={shlex.quote(shell_script(expand(command)))}\n"
+            f"set -- {shlex.join(map(self._with_paths_there, job.meter_words if job.meter else ()))}\n"
+            f"w={self._name} limit={job.timeout(self.spec.config.timeout):f} "
+            f"command={shlex.quote(shell_script(expand(job.command)))}\n"
             f"prepare() {{ {'; '.join(map(shlex.join, before))}; }}\nsurvey() {{ {'; '.join(after)}; }}\n"
         )
 

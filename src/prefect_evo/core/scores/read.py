@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
-from prefect_evo.core.objective import WALL_TIME
+from prefect_evo.core.objective import BUILT_IN, WALL_TIME
 from prefect_evo.core.registry import SCORE_FORMATS
 from prefect_evo.core.scores.cases import Report, find_report, score_report
 from prefect_evo.core.scores.figures import NUMBER, number, read_figure, shown_line
@@ -45,7 +46,7 @@ def read_score(
     )
     try:
         declared = _declared(output)
-        if not score_format or metric == WALL_TIME:
+        if not score_format or _measured(output, metric):
             reading = _primary(output, metric, declared, report)
         elif cases := report():
             reading = _from_report(cases, metric)
@@ -64,6 +65,23 @@ def task_scores(traces: dict[str, dict[str, Any]]) -> dict[str, float]:
     return numbers({task: trace.get("score") for task, trace in traces.items()})
 
 
+def is_printed(output: Output, name: str) -> bool:
+    """Whether the benchmark gives a figure of this name itself."""
+    texts = output.stdout, output.stderr, *chain(*output.noted), (output.result_file or b"").decode("latin-1")
+    if not re.search(name.replace("-", r"[\W_]?"), "\n".join(texts), re.IGNORECASE):
+        return False
+    with contextlib.suppress(NoScore):
+        return read_score(output, name).source != LAST_LINE
+    return False
+
+
+def _measured(output: Output, metric: str | None) -> Reading | None:
+    if metric == WALL_TIME:
+        return Reading(output.seconds, COMMAND_TIME, "s")
+    name = (metric or "").lower()
+    return Reading(output.measured[name], *BUILT_IN[name]) if name in output.measured else None
+
+
 def _declared(output: Output) -> _Declared:
     declared: _Declared = {}
     for stream in output.noted[::-1]:
@@ -74,8 +92,8 @@ def _declared(output: Output) -> _Declared:
 
 
 def _primary(output: Output, metric: str | None, declared: _Declared, report: _LazyReport) -> Reading:
-    if metric == WALL_TIME:
-        return Reading(output.seconds, COMMAND_TIME, "s")
+    if measured := _measured(output, metric):
+        return measured
     if output.result_file is not None:
         return _from_file(output.result_file, metric, report)
     text = output.stdout.strip() or output.stderr.strip()
@@ -154,14 +172,12 @@ def _named(output: Output, name: str, report: Report | None) -> Reading | None:
 def _with_metrics(
     reading: Reading, output: Output, secondary: Iterable[str], declared: _Declared, report: _LazyReport
 ) -> Reading:
-    found: dict[str, Reading] = {}
-    for name in declared.keys() - reading.metrics.keys():
+    found = {name: one for name in secondary if (one := _measured(output, name))}
+    for name in declared.keys() - found.keys() - reading.metrics.keys():
         with contextlib.suppress(NoScore):
             found[name] = _from_metric_line(name, declared)
     for name in set(secondary) - found.keys() - reading.metrics.keys():
-        if name == WALL_TIME:
-            found[name] = Reading(output.seconds, COMMAND_TIME, "s")
-        elif name in declared:
+        if name in declared:
             found[name] = _from_metric_line(name, declared)
         elif same := [
             key for key, unit in reading.metric_units.items() if "/" in name and unit.lower() == name
@@ -169,7 +185,7 @@ def _with_metrics(
             found[name] = Reading(reading.metrics[same[0]], reading.source, reading.metric_units[same[0]])
         elif figure := _named(output, name, report()):
             found[name] = figure
-    metrics = {**{name: found[name].score for name in sorted(found)}, **reading.metrics}
+    metrics = {**reading.metrics, **{name: found[name].score for name in sorted(found)}}
     units = {
         name: found[name].unit if name in found else reading.metric_units.get(name, "") for name in metrics
     }

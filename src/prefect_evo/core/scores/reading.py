@@ -25,6 +25,8 @@ class Output:
     seconds: float = 0.0
     truncated: tuple[bool, bool] = (False, False)
     """Whether the start of stdout, and of stderr, was cut off."""
+    measured: Mapping[str, float] = field(default_factory=dict)
+    """The built-in metrics that count for this study, whatever the command printed."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from prefect_evo.core.errors import MachineLost, PevoError
+from prefect_evo.core.evaluation.flakes import flaky_caveat
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
 from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
@@ -14,11 +15,13 @@ from prefect_evo.core.git import fields
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.registry import STAGES
+from prefect_evo.core.report.format import pairing_line
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.epochs import EpochSpec
-from prefect_evo.core.search.verdict import store_runs
+from prefect_evo.core.search.remeasuring import remeasure_wins
+from prefect_evo.core.search.verdict import store_runs, unconfirmed
 from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
-from prefect_evo.core.text import format_number, listing
+from prefect_evo.core.text import format_number, listing, sentence
 from prefect_evo.core.workspace.files import emptied, has_junk_name
 from prefect_evo.core.workspace.spec import StudySpec
 
@@ -74,6 +77,14 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
             f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
         )
         yield f"  Other figures: {listing(others, 12)}"
+    if model.noisy:
+        yield f"  {pairing_line(model.pairing.model_dump())}"
+    if model.biased:
+        yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
+    for name, how in evaluation.calibration.exclusive.items():
+        yield f"  {sentence(f'{name} {how}, so it will run alone')}"
+    for name, tests in evaluation.calibration.flaky.items():
+        yield f"  {sentence(flaky_caveat(name, tests))}"
 
 
 def warnings_of(evaluation: Evaluation) -> list[str]:
@@ -133,10 +144,12 @@ def start_epoch(context: RunContext) -> RunContext:
 
 def compare_with_baseline(context: RunContext) -> None:
     """Measure the gain that is reported, once for each best experiment."""
+    remeasure_wins(context)
     study, best = context.study, context.study.best()
     if not best.parent or study.last(FinalComparison, experiment=best.id):
         return
     progress.info(f"Comparing {best.id} with the baseline.")
+    noisy = study.epoch().calibration["benchmark"]["noisy"]
     try:
         evaluation = context.executor.evaluate(
             context.request(best, study.get(study.epoch().baseline), FINAL)
@@ -150,3 +163,5 @@ def compare_with_baseline(context: RunContext) -> None:
     store_runs(study, evaluation)
     if not evaluation.final:
         progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")
+    elif unconfirmed(study) and not noisy:  # It was this comparison that found the noise.
+        compare_with_baseline(context)

@@ -4,6 +4,8 @@ import random
 
 from prefect_evo.core.backends import is_remote
 from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.evaluation.pairs import resolution
+from prefect_evo.core.evaluation.values import ScoreModel
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.search.context import gates_below
 from prefect_evo.core.search.memory import recall, weakest_tasks
@@ -44,7 +46,8 @@ def write_brief(
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
     epoch = study.epoch()
-    model = epoch.calibration["benchmark"]
+    model = ScoreModel.model_validate(epoch.calibration["benchmark"])
+    smallest = resolution(config, model, parent.score or 0)
     repair = ""
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
@@ -56,7 +59,8 @@ def write_brief(
         goal=config.goal,
         parent=parent.id,
         score=format_number(parent.score, epoch.unit),
-        spread=format_number(parent.spread or model["spread"], epoch.unit) if model["noisy"] else None,
+        spread=format_number(parent.spread or model.spread, epoch.unit) if model.noisy else None,
+        resolution=format_number(float(f"{smallest:.2g}"), epoch.unit) if smallest else None,
         benchmark=one_line(config.benchmark, 400),
         gates=[one_line(gate.command, 200) for gate in gates_below(study, config, parent)[:10]],
         limits=listing(config.limits, 10),

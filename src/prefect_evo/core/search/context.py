@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median
 from typing import Any, Self
 
 from prefect_evo.core.agents.question import Spender
@@ -41,6 +42,8 @@ class RunContext:
     run: int | None = None
     """The run's number. Manual work has none."""
     executor: Executor = field(default_factory=LocalExecutor)
+    edit_seconds: list[float] = field(default_factory=list)
+    """How long each edit of this run has taken."""
 
     @property
     def spec(self) -> StudySpec:
@@ -85,6 +88,7 @@ class RunContext:
             calibration=calibration,
             attempt=candidate.attempt,
             seed=self.seed_for(candidate.id, candidate.attempt, parent.id),
+            edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
             resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from prefect_evo.core.outcome import Status
+from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.report.evidence import read_traces
 from prefect_evo.core.search.strategies import signed_tasks
 from prefect_evo.core.study.records import EndedConversation, Experiment, Note
@@ -23,6 +23,7 @@ class Memory:
     path: str
     in_flight: str
     other_wins: str
+    inconclusive: str
     discarded: str
     refused: str
     failures: list[str]
@@ -45,6 +46,7 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
+    losers = list(tried(Status.DISCARDED, Status.PRUNED))
     running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
     broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
     ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
@@ -58,7 +60,12 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
             (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
         ),
         other_wins=_lines(map(line, tried(Status.KEPT, skip=study.contained_in(parent))), 1500),
-        discarded=_lines(map(line, tried(Status.DISCARDED, Status.PRUNED)), 4500),
+        inconclusive=(
+            unproven := _lines((line(one) for one in losers if one.outcome is Outcome.INCONCLUSIVE), 2000)
+        ),
+        discarded=_lines(
+            (line(one) for one in losers if one.outcome is not Outcome.INCONCLUSIVE), 4500 - len(unproven)
+        ),
         refused=_lines(map(line, tried(Status.REJECTED, Status.FAILED)), 4000),
         failures=[
             f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()

@@ -7,13 +7,13 @@ from prefect_evo.core.progress import progress
 from prefect_evo.core.search.agents import RunAgents
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.stopping import StopRules
-from prefect_evo.core.study.records import Experiment, Kind, Merge
+from prefect_evo.core.study.records import Bundle, Experiment, Kind, Merge
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line
 
 CONFLICT_SPACING = 4
 """Wins that conflict are often two ways to one gain, so at most one experiment in this many goes to them."""
-_NEAREST_WINS, _RECENT_STEPS = 20, 12
+_NEAREST_WINS, _RECENT_STEPS, _MOST_BUNDLED = 20, 12, 4
 
 
 class ExperimentPlanner:
@@ -25,11 +25,13 @@ class ExperimentPlanner:
         self._contained: set[str] = set()
         """The wins whose merge would change nothing."""
         self._marks_constants: dict[str, bool] = {}
+        self._unbundled: tuple[str, list[str]] | None = None
+        """The best and the inconclusive edits when a bundle was last looked for."""
 
     def own_move(self, context: RunContext) -> Experiment | None:
-        """An escalation, a merge or a try of the tuner, if one is due."""
+        """An escalation, a merge, a bundle or a try of the tuner, if one is due."""
         best = context.study.best(extendable=True)
-        moves = (move(context, best) for move in (self._escalate, self._merge, self._tune))
+        moves = (move(context, best) for move in (self._escalate, self._merge, self._bundle, self._tune))
         return next(filter(None, moves), None)
 
     def child_of(self, context: RunContext, parent: Experiment) -> Experiment:
@@ -84,6 +86,29 @@ class ExperimentPlanner:
             study.add(Merge(experiment.id, win.id, start, conflicts))
         return experiment if conflicts else study.attach_commit(experiment, tree)
 
+    def _bundle(self, context: RunContext, best: Experiment) -> Experiment | None:
+        """Test several promising, inconclusive edits as one. Their sum is easier to prove than each."""
+        study, repo = context.study, context.study.repo
+        promising = [one for one in study.unbundled_inconclusive(_NEAREST_WINS) if _is_promising(one)]
+        if not context.config.search.combine or len(promising) < 2:
+            return None
+        if self._unbundled == (key := (best.id, [one.id for one in promising])):
+            return None
+        self._unbundled, commit, tree, parts = key, best.sha, best.tree, list[Experiment]()
+        for edit in promising:
+            added = repo.transplant(study.get(edit.parent).sha, edit.sha, commit)
+            if added and added != tree and len(parts) < _MOST_BUNDLED:
+                commit, tree, parts = repo.commit(added, best.sha, "Bundle\n"), added, [*parts, edit]
+        if len(parts) < 2 or not tree:
+            return None
+        hypothesis = "; ".join(f"{one_line(one.hypothesis, 110)} ({one.id})" for one in parts)
+        with study.transaction():
+            experiment = study.create(
+                best, kind=Kind.MERGE, agent="combine", run=context.run, hypothesis=hypothesis
+            )
+            study.add(*(Bundle(experiment.id, one.id) for one in parts))
+        return study.attach_commit(experiment, tree)
+
     def _tune(self, context: RunContext, best: Experiment) -> Experiment | None:
         """Let the tuner try the constants that a win has marked. One at a time, so that it learns."""
         study, allowed = context.study, context.config.search.refine
@@ -112,3 +137,11 @@ class ExperimentPlanner:
                 self._marks_constants[step.id] = False
                 progress.warning(f"The constants of {step.id} are not tuned. {error.cause}")
         return self._marks_constants[step.id]
+
+
+def _is_promising(experiment: Experiment) -> bool:
+    """Whether at least three quarters of its interval is a gain."""
+    low, high = (
+        (experiment.estimate["low"], experiment.estimate["high"]) if experiment.estimate else (None, None)
+    )
+    return low is not None and high is not None and high > -3 * low

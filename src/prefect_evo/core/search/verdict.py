@@ -6,7 +6,9 @@ from typing import Any
 from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.agents.question import Question, as_data, rulings
 from prefect_evo.core.errors import AgentFailure, Failure
-from prefect_evo.core.evaluation.values import Evaluation, StageResult
+from prefect_evo.core.evaluation.commands import name_of
+from prefect_evo.core.evaluation.flakes import flaky_caveat
+from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.paths import named_files
 from prefect_evo.core.progress import progress
@@ -17,11 +19,13 @@ from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.steering.pruning import follow_parent
 from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing, one_line
+from prefect_evo.core.text import listing, one_line, sentence
 
 VERIFIER_PART = 60_000
 """The verifier reads a longer diff in parts, so that padding hides nothing."""
 MOST_PARTS = 5
+MOST_MEASURINGS = 3
+"""How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
     *(Outcome.GATE_FAILED, Outcome.LIMIT_EXCEEDED, Outcome.TAMPERED, Outcome.HOLDOUT_FAILED, Outcome.VETOED),
     *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE),
@@ -44,7 +48,12 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         return fail(study, experiment, failure)
-    for twin in study.evaluated_twins(experiment):
+    twins = study.evaluated_twins(experiment)
+    for twin in twins:
+        if twin.outcome is Outcome.INCONCLUSIVE and (
+            experiment.kind is Kind.MANUAL or len(twins) < MOST_MEASURINGS
+        ):
+            continue
         if twin.outcome and not twin.outcome.is_failure:
             return _repeat(study, experiment, twin)
         if twin.outcome and _would_fail_again(context, experiment, twin):
@@ -76,7 +85,14 @@ def give_verdict(
         return study.update(
             experiment, attempt=2, phase=phase, outcome=verdict.outcome, reason=verdict.reason, **fields
         )
-    return conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
+    with study.transaction():
+        # Another experiment may have found the noise while this one was measured.
+        if (
+            verdict.passed
+            and study.epoch().calibration["benchmark"]["noisy"] > evaluation.calibration.benchmark.noisy
+        ):
+            set_unconfirmed(study, [*unconfirmed(study), experiment.id])
+        return conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
 
 
 def conclude(
@@ -103,21 +119,30 @@ def abort(study: Study, experiment: Experiment) -> Experiment:
 
 
 def store_runs(study: Study, evaluation: Evaluation) -> None:
-    """Store the runs behind an evaluation, and what they showed about noise and machines."""
+    """Store the runs behind an evaluation, and what they showed about noise, flakes and machines."""
     with study.transaction():
         study.add(*evaluation.gates, *evaluation.measurements)
-        epoch, found = study.epoch(), evaluation.calibration.model_dump(include={"benchmark", "holdout"})
-        news: dict[str, Any] = {
-            name: model
-            for name, model in found.items()
-            if model and model["noisy"] > epoch.calibration[name]["noisy"]
-        }
-        for name in news:
-            progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
-        if evaluation.calibration.multi_machine > epoch.calibration["multi_machine"]:
-            news["multi_machine"] = True
-        if news:
-            study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | news)
+        epoch, found = study.epoch(), evaluation.calibration
+        known = Calibration.model_validate(epoch.calibration)
+        before = known.model_dump()
+        for name, ours, theirs in (
+            ("benchmark", found.benchmark, known.benchmark),
+            ("holdout", found.holdout, known.holdout),
+        ):
+            if ours and theirs and ours.noisy > theirs.noisy:
+                progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
+                theirs.noisy, theirs.spread = True, ours.spread
+                known.unconfirmed += [win.id for win in study.wins(epoch) if name == "benchmark"]
+        for name, tests in found.flaky.items():
+            if name not in known.flaky:
+                progress.warning(sentence(flaky_caveat(name, tests)))
+            known.flaky[name] = list(dict.fromkeys([*known.flaky.get(name, ()), *tests]))
+        failed = {f"gate {gate.name}" for gate in evaluation.gates if gate.problem}
+        for name in failed | {name_of(run.purpose) for run in evaluation.measurements if run.error}:
+            known.failures[name] = known.failures.get(name, 0) + 1
+        known.multi_machine |= found.multi_machine
+        if known.model_dump() != before:
+            study.change(Epoch, {"number": epoch.number}, calibration=known.model_dump())
 
 
 def _repeat(study: Study, experiment: Experiment, first: Experiment) -> Experiment:
@@ -129,8 +154,13 @@ def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experim
     """Whether an earlier failure of the same files stands. A user who submits them again gets a new run."""
     if experiment.kind is Kind.MANUAL or twin.outcome not in _LASTING:
         return False
-    binding = {gate.name for gate in context.gates(context.study.get(experiment.parent))}
+    flaky = context.study.epoch().calibration.get("flaky", {})
+    binding = {
+        gate.name for gate in context.gates(context.study.get(experiment.parent)) if gate.title not in flaky
+    }
     failed = {gate.name for gate in context.study.all(GateResult, experiment=twin.id) if gate.problem}
+    if twin.outcome in (Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE):
+        return BENCHMARK_NAME not in flaky
     return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)
 
 
@@ -171,3 +201,13 @@ def _verify(context: RunContext, experiment: Experiment, verifier: Agent, gain: 
     return StageResult(
         caveats=["the verifier read only the start of its diff"] * (len(diff) > VERIFIER_PART * MOST_PARTS)
     )
+
+
+def unconfirmed(study: Study) -> list[str]:
+    """The wins that were kept while the benchmark seemed deterministic."""
+    return list(study.epoch().calibration.get("unconfirmed", ()))
+
+
+def set_unconfirmed(study: Study, wins: list[str]) -> None:
+    epoch = study.epoch()
+    study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | {"unconfirmed": wins})

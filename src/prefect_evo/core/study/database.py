@@ -13,12 +13,12 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import plain
 from prefect_evo.hooks.secrets import mask, mask_json
 
-FORMAT = 4
+FORMAT = 5
 """The script `migrations/N.sql` leads to format N."""
 FILE_NAME = "store.sqlite"
 _JSON = {
     *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
-    "conflicts",
+    *("conflicts", "estimate", "clock"),
 }
 _FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypedDict
 
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome, Status
@@ -39,6 +39,15 @@ class ExperimentPhase(StrEnum):
     @property
     def awaits_edit(self) -> bool:
         return self in (ExperimentPhase.PROPOSING, ExperimentPhase.REPAIRING)
+
+
+class Estimate(TypedDict):
+    """A gain and its 95% interval, as fractions of the parent's score. None where there is no such figure."""
+
+    gain: float | None
+    low: float | None
+    high: float | None
+    pairs: int
 
 
 @dataclass(frozen=True)
@@ -112,6 +121,8 @@ class Experiment:
     kind: Kind = Kind.EDIT
     phase: ExperimentPhase = ExperimentPhase.PROPOSING
     outcome: Outcome | None = None
+    estimate: Estimate | None = None
+    """Its gain over its parent, if the two were compared in pairs."""
 
     def __post_init__(self) -> None:
         codes = Status(self.status), Kind(self.kind), ExperimentPhase(self.phase)
@@ -144,6 +155,9 @@ class Measurement:
     tasks: dict[str, float] = field(default_factory=dict)
     error: str | None = None
     created_at: str = field(default_factory=now)
+    cpu_seconds: float | None = None
+    peak_bytes: int | None = None
+    """Of the whole command, as `seconds` is. None where the machine could not tell."""
 
 
 @dataclass(frozen=True)
@@ -213,6 +227,8 @@ class FinalComparison:
     """The 95% interval of the gain, where there are runs enough for one."""
     pairs: int
     created_at: str = field(default_factory=now)
+    clock: dict[str, Any] | None = None
+    """For a score that counts instructions: the same fields for the wall time."""
 
 
 @dataclass(frozen=True)
@@ -298,6 +314,15 @@ class Merge:
     start: str | None = None
     """If git met conflicts: the commit with their markers, from which an agent started."""
     conflicts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """An experiment that tests several inconclusive edits as one, and one of those edits."""
+
+    table: ClassVar[str] = "bundles"
+    experiment: str
+    part: str
 
 
 @dataclass(frozen=True)

@@ -176,6 +176,14 @@ class ExperimentTree(Database):
             Experiment, where, _best_first(epoch), most, epoch=epoch.number, listed=json.dumps([*known])
         )
 
+    def unbundled_inconclusive(self, most: int) -> list[Experiment]:
+        """The inconclusive edits of this epoch that no bundle has had, the largest estimated gain first."""
+        where = """epoch = :epoch AND status = 'discarded' AND outcome = 'inconclusive' AND constants = '{}'
+            AND json_extract(estimate, '$.gain') > 0 AND kind != 'merge'
+            AND id NOT IN (SELECT part FROM bundles WHERE study = :study)"""
+        order = "json_extract(estimate, '$.gain') DESC"
+        return self._select(Experiment, where, order, most, epoch=self.epoch().number)
+
     def tried_since(self, kind: Kind, number: int, most: int) -> list[Experiment]:
         """The first experiments of a kind after this number, less the interrupted ones."""
         where = "kind = :kind AND number > :number AND status != 'interrupted'"

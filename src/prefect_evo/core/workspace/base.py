@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.git import ABSENT
@@ -24,6 +25,28 @@ class SetupNeed(Enum):
     NONE = auto()
     INCREMENTAL = auto()  # Run it again, on top of what it made.
     CLEAN = auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command to run under `process/meter.py`, with that script's options."""
+
+    command: str
+    log: Path
+    env: Mapping[str, str]
+    keywords: Sequence[str]
+    meter: Mapping[str, object]
+
+    def sharing(self, folder: Path, side: int) -> "Job":
+        return replace(self, meter={**self.meter, "meet": folder, "side": side})
+
+    @property
+    def meter_words(self) -> list[str]:
+        return [*(f"{name}={value}" for name, value in self.meter.items()), "--"]
+
+    def timeout(self, usual: float) -> float:
+        """On half a core, a command gets more than twice the time."""
+        return usual * 3 if "meet" in self.meter else usual
 
 
 class BaseWorkspace(ABC):
@@ -48,6 +71,13 @@ class BaseWorkspace(ABC):
     ) -> Finished: ...
 
     @abstractmethod
+    def measure(self, job: Job) -> Finished: ...
+
+    @abstractmethod
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        """Run a job here and one in another workspace of this machine, at the same time and on one core."""
+
+    @abstractmethod
     def require_untouched(self, by: str) -> None:
         """Reject a command that rewrote tracked files or linked data."""
 
@@ -58,6 +88,12 @@ class BaseWorkspace(ABC):
     @abstractmethod
     def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
         """Take one of its machine's lanes, and yield its number. A noisy timing takes it `alone`."""
+
+    def is_set_up_for(self, *commits: str) -> bool:
+        """Whether one run of set-up serves both commits."""
+        if not self.spec.config.setup:
+            return True
+        return not any(self.spec.is_setup_input(one.path) for one in self.spec.repo.changes(*commits))
 
     def fetch(self, names: list[str]) -> list[str]:
         """Have these files under `path`, and return what they are called there."""

@@ -5,11 +5,14 @@ import itertools
 import json
 import shutil
 import socket
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from prefect_evo.core.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.core.outcome import Outcome
@@ -17,10 +20,12 @@ from prefect_evo.core.paths import outside_scripts, within
 from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.process.confine import confinement
 from prefect_evo.core.process.locks import first_free, try_lock
+from prefect_evo.core.process.threads import side_by_side
 from prefect_evo.core.project import cache_dir, data_dir, workspaces_dir
 from prefect_evo.core.shell import shell_argv
 from prefect_evo.core.workspace.base import (
     BaseWorkspace,
+    Job,
     Purpose,
     SetupNeed,
     changed_data,
@@ -34,6 +39,7 @@ from prefect_evo.core.workspace.files import BUILD_FOLDERS, emptied, has_junk_na
 from prefect_evo.core.workspace.spec import StudySpec
 from prefect_evo.hooks.locations import state_dir
 
+_METER = str(files("prefect_evo.core.process") / "meter.py")
 _FULL_DISK = 256 * 1024
 
 
@@ -81,6 +87,7 @@ class Workspace(BaseWorkspace):
         for_agent: bool = False,
         network: bool = False,
         own: Sequence[Path] = (),
+        meter: Sequence[str] = (),
         **options: Any,
     ) -> Finished:
         """Run a shell command or an argv here. Confined, it may write its `own` paths too.
@@ -90,6 +97,8 @@ class Workspace(BaseWorkspace):
         self._require_present()
         argv = shell_argv(expand(command), strict=not for_agent) if isinstance(command, str) else [*command]
         variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
+        if meter:
+            argv = [sys.executable, "-I", "-S", _METER, variables.get("LC_CTYPE", ""), *meter, *argv]
         if self.spec.config.confine:
             argv = [*self._confinement(for_agent, network, own), *argv]
             variables |= {"TMPDIR": str(emptied(self.scratch / "tmp")), "PEVO_CONFINED": "1"}
@@ -99,6 +108,21 @@ class Workspace(BaseWorkspace):
         if finished.problem:
             self._require_room()
         return finished
+
+    def measure(self, job: Job, own: Sequence[Path] = ()) -> Finished:
+        options: dict[str, Any] = {
+            "env": job.env,
+            "keywords": job.keywords,
+            "timeout": job.timeout(self.spec.config.timeout),
+        }
+        return self.run(job.command, job.log, meter=job.meter_words, own=own, **options)
+
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        meeting = emptied(self.scratch / "meeting")
+        return side_by_side(
+            partial(self.measure, job.sharing(meeting, 0)),
+            partial(other.measure, other_job.sharing(meeting, 1), [meeting]),
+        )
 
     def git(self, *args: str) -> bytes:
         """Ask git about the files here, through our own index."""

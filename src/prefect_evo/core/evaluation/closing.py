@@ -1,0 +1,81 @@
+"""The closing comparison: the gain that is reported, from runs that did not choose the best."""
+
+from dataclasses import asdict, replace
+
+from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, PrecisionRule
+from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
+from prefect_evo.core.evaluation.pairing import choose_pairing
+from prefect_evo.core.evaluation.pairs import BY_HAND_SECONDS, Budget, PairRunner
+from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.statistics import spread_of
+from prefect_evo.core.evaluation.values import CLOCK, ScoreModel, StageResult
+from prefect_evo.core.objective import WALL_TIME, Objective
+from prefect_evo.core.study.records import FinalComparison
+
+USEFUL_SHARE = 0.2
+"""An interval is useful once it reaches no further than this share of the gain, or half of `min_gain`."""
+_PURPOSE = "headline"
+
+
+def final(context: StageContext) -> StageResult:
+    """Measure the best against the baseline, until the interval is useful or the time for it ends."""
+    model, baseline = context.calibration.benchmark, context.parent_revision.score
+    assert baseline is not None
+    comparison = None if model.noisy else _exact(context, model, baseline)
+    if not comparison:
+        comparison = _as_headline(context, _measure(context, _PURPOSE, model), baseline)
+    if model.counts_instructions:
+        comparison = replace(comparison, clock=asdict(_on_the_clock(context)))
+    return StageResult(final=comparison)
+
+
+def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalComparison | None:
+    """None if fresh runs show that the benchmark is noisy after all."""
+    name, best, pairs = context.request.candidate.id, context.request.candidate.score, 0
+    assert best is not None
+    if context.config.noise != "deterministic":
+        ((ours, theirs),), pairs = fixed_pairs(context, _PURPOSE, model, 1), 1
+        repeats = model.same(ours.score, best) and model.same(theirs.score, baseline)
+        if context.calibration.multi_machine and not repeats:  # Then what counts is this machine's.
+            best, baseline = (one.score for one in fixed_pairs(context, _PURPOSE, model, 1)[0])
+        if not (model.same(ours.score, best) and model.same(theirs.score, baseline)):
+            model.noisy, model.spread = (
+                True,
+                max(map(spread_of, ([ours.score, best], [theirs.score, baseline]))),
+            )
+            return None
+    return FinalComparison(name, baseline, best, context.objective.gain(best, baseline), None, None, pairs)
+
+
+def _measure(context: StageContext, purpose: str, model: ScoreModel) -> Comparison:
+    """A large gain is clear from runs made alone, which are what users will see."""
+    config = context.config
+    budget = Budget(
+        config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS), config.max_repeats
+    )
+    rule = PrecisionRule(USEFUL_SHARE, model.min_gain(config) / 2)
+    return compare_in_pairs(context, purpose, model, rule, budget, alone_first=CLOSING_PAIRS)
+
+
+def _as_headline(context: StageContext, found: Comparison, stored: float | None) -> FinalComparison:
+    """A timing starts from the baseline's stored score, which is the scale of every other that is shown."""
+    gains, objective = found.gains, context.objective
+    may_drift = context.calibration.benchmark.is_timing or not objective.maximize
+    start = stored if stored is not None and may_drift else found.parents_level
+    gain, low, high = (
+        objective.gain(gains.applied_to(start, one), start) for one in (gains.center, *gains.bounds())
+    )
+    bounds: tuple[float | None, float | None] = (low, high) if found.pairs[1:] else (None, None)
+    score = gains.applied_to(start, gains.center)
+    return FinalComparison(context.request.candidate.id, start, score, gain, *bounds, len(found.pairs))
+
+
+def _on_the_clock(context: StageContext) -> FinalComparison:
+    """The same comparison by wall time, since a count of instructions misses waits and cache misses."""
+    model, timed = ScoreModel(noisy=True), Objective("min", WALL_TIME)
+    context.objective = context.candidate.objective = context.parent.objective = timed
+    alone = [context.candidate.sample(CLOCK, model) for _ in range(4)]
+    model.spread, model.seconds = spread_of([one.score for one in alone]), alone[-1].score
+    with PairRunner.against_parent(context, model) as runner:
+        choose_pairing(context, model, alone, runner)
+    return _as_headline(context, _measure(context, CLOCK, model), None)
