@@ -1,4 +1,4 @@
-"""A real library with a known gain: tomlkit, made to do 2% more work, and edits that undo that or do nothing."""
+"""A real library with a known gain: tomlkit with 2% more work, and edits that undo that or do nothing."""
 
 import contextlib
 import subprocess
@@ -9,10 +9,10 @@ from pathlib import Path
 import tomlkit
 
 PYTHON = f"{sys.executable} -S"
-PACKAGES = 100
+PACKAGES = 200
 _PARSE = "    return Parser(string).parse()\n"
 _WASTE = "    Parser(string[: len(string) // 50]).parse()\n"
-"""Parses the first two packages twice."""
+"""Parses a fiftieth of the packages twice."""
 WORKLOAD = f'''
 PACKAGE = """[[package]]
 name = "p{{0:03}}"

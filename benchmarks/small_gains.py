@@ -40,9 +40,8 @@ def main() -> None:
             seconds, estimate = time.monotonic() - started, evaluation.figures()["estimate"]
             found[gain].append((evaluation.outcome.value, seconds, estimate["pairs"], estimate["gain"]))
             print(f"{'gain   ' if gain else 'comment'} {seconds:4.0f} s  {evaluation.reason}", flush=True)
-    print(
-        "| Edits | Outcomes | Median time | Longest | Median pairs | Median estimate |\n|---|---|---|---|---|---|"
-    )
+    print("| Edits | Outcomes | Median time | Longest | Median pairs | Median estimate |")
+    print("|---" * 6 + "|")
     for gain, rows in ((gain, rows) for gain, rows in found.items() if rows):
         outcomes, seconds, pairs, gains = zip(*rows, strict=True)
         counts = ", ".join(f"{number} {outcome}" for outcome, number in Counter(outcomes).most_common())

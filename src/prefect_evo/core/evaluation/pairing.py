@@ -82,8 +82,8 @@ def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage])
         return "the settings say so"
     if model.source in (BUILT_IN[INSTRUCTIONS][0], BUILT_IN[PEAK_MEMORY][0]):
         return "the score is no timing"
-    if how := context.calibration.exclusive.get(BENCHMARK_NAME):
-        return f"the benchmark {how}"
+    if BENCHMARK_NAME in context.calibration.exclusive:
+        return "two copies of the benchmark would collide"
     if asked == "auto" and model.seconds < _SHORTEST_SECONDS:
         return "the benchmark is too short to share a core evenly"
     if not usages or all(usage.parallel is None for usage in usages):

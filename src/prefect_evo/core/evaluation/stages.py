@@ -184,7 +184,7 @@ def _compare_noisy(context: StageContext) -> StageResult:
 
 def _too_little(parent: Revision, min_gain: float) -> str:
     return (
-        f"under min_gain, {percent(min_gain)} better than {parent.id}"
+        f"no better than {parent.id} by min_gain ({percent(min_gain)})"
         if min_gain
         else f"a tie with {parent.id}"
     )
