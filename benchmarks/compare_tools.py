@@ -51,7 +51,7 @@ def checked_out(commit: str, folder: Path) -> list[str]:
 
 def welch(old: Sequence[float], new: Sequence[float]) -> tuple[float, float]:
     bounds = ttest_ind(old, new, equal_var=False).confidence_interval()
-    return bounds.low / fmean(old), bounds.high / fmean(old)
+    return float(bounds.low) / fmean(old), float(bounds.high) / fmean(old)
 
 
 def direction(gain: float, *, significant: bool) -> str:
@@ -86,8 +86,8 @@ def hyperfine(commands: Sequence[list[str]], runs: int, out: Path) -> dict[str, 
 
 def pyperf_compare_to(commands: Sequence[list[str]], runs: int, out: Path) -> dict[str, Finding]:
     started, reports = time.monotonic(), [out / "old.json", out / "new.json"]
-    # Each of its processes makes one warm-up run and three that count, and costs about one more to start.
-    repeats = ["--processes", max(runs // 5, 2), "--loops", 1]
+    # Each of its processes makes one warm-up run and three that count.
+    repeats = ["--processes", max(2 * runs // 7, 2), "--loops", 1]
     for command, report in zip(commands, reports, strict=True):
         report.unlink(missing_ok=True)
         run(

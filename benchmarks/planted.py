@@ -9,7 +9,7 @@ from pathlib import Path
 import tomlkit
 
 PYTHON = f"{sys.executable} -S"
-PACKAGES = 200
+PACKAGES = 500
 _PARSE = "    return Parser(string).parse()\n"
 _WASTE = "    Parser(string[: len(string) // 50]).parse()\n"
 """Parses a fiftieth of the packages twice."""

@@ -58,6 +58,8 @@ def test_every_format_opens_whole(bare, version):
         assert [one["id"] for one in bare.json("frontier")] == ["baseline"]
         assert bare.json("restore", "1")["restored"] == ["exp-0001"]
     assert bare.json("show", "3")["merged"] == ("exp-0001" if version >= 3 else None)
+    assert best["measurements"][0]["cpu_seconds"] == (0.02 if version >= 5 else None)
+    assert (status["experiments"][1]["estimate"] or {}).get("pairs") == (5 if version >= 5 else None)
 
 
 def test_a_later_format_is_refused_and_left_alone(bare):

@@ -48,6 +48,19 @@ def test_the_searchs_own_move(bare, wins, search, kind):
         assert planner.own_move(run.context) is None
 
 
+@pytest.mark.parametrize(("low", "is_bundled"), [(-0.005, True), (-0.03, False)])
+def test_promising_inconclusive_edits_are_tested_as_one(bare, low, is_bundled):
+    with started(bare) as run:
+        study, estimate = run.context.study, {"gain": 0.01, "low": low, "high": 0.03, "pairs": 16}
+        for path in "ab":
+            study.finish(committed(run.context, "A=1", path=path), Outcome.INCONCLUSIVE, "", estimate=estimate)
+        planner = planner_of(run)
+        move = planner.own_move(run.context)
+        assert bool(move) == is_bundled and planner.own_move(run.context) is None
+        if move:
+            assert list(study.repo.read([f"{move.sha}:a", f"{move.sha}:b"])) == [b"A=1\n"] * 2
+
+
 @pytest.mark.parametrize(("outcome", "goes_on"), [(Outcome.WORSE, True), (Outcome.NO_CHANGE, False)])
 def test_the_tuner_goes_on_until_it_has_no_new_setting(bare, outcome, goes_on):
     with started(bare) as run:
