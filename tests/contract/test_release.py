@@ -42,8 +42,9 @@ def test_every_command_flag_key_field_parameter_block_and_name_is_still_there(re
 
 
 def test_its_study_opens_whole_and_gains_outcomes_and_kinds(released):
-    status = released.json("status")
-    assert holds(status, json.loads((RELEASE / "status.json").read_text()))
+    status, then = released.json("status"), json.loads((RELEASE / "status.json").read_text())
+    then["noise"]["resolution"] = 1  # Its score is a time, so min_gain applies.
+    assert holds(status, then)
     assert [(one["outcome"], one["kind"]) for one in status["experiments"]] == [
         *(("better", "edit"), ("worse", "edit"), ("gate_failed", "edit"), ("out_of_scope", "edit")),
         *(("no_change", "edit"), ("tie", "edit"), ("duplicate", "edit"), ("agent_failed", "edit")),

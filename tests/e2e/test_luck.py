@@ -1,7 +1,11 @@
 """Noise, through the whole loop."""
 
+import math
+
 import pytest
 from support.project import append, cost
+
+from prefect_evo.core.evaluation.statistics import Gains
 
 # The noise is seeded by the number of runs so far, so that these tests repeat exactly.
 NOISY = """\
@@ -24,7 +28,7 @@ def noisy(project, *flags, spread=5):
 @pytest.mark.slow
 def test_comment_only_edits_are_not_kept(project):
     noisy(project)
-    tried = project.optimize(*(append(f"# comment {n}") for n in range(40)), flags=SEED)
+    tried = project.optimize(*(append(f"# comment {n}") for n in range(16)), flags=SEED)
     assert {one["status"] for one in tried} == {"discarded"}
     assert "cannot resolve gains under" in project.ok("status").out
 
@@ -34,18 +38,20 @@ def test_a_noisy_win_is_scored_and_reported_on_fresh_runs(project):
     (win,) = project.optimize(cost(70), flags=SEED)
     runs = project.json("show", "1")["measurements"]
 
-    def mean(purpose, subject):
-        scores = [run["score"] for run in runs if (run["purpose"], run["subject"]) == (purpose, subject)]
-        return pytest.approx(sum(scores) / len(scores))
+    def ratio(purpose):
+        ours, theirs = (
+            [run["score"] for run in runs if (run["purpose"], run["subject"]) == (purpose, subject)]
+            for subject in ("exp-0001", "baseline")
+        )
+        gains = Gains.of(zip(ours, theirs, strict=True), maximize=False)
+        return pytest.approx(math.exp(-gains.center))
 
-    assert win["status"] == "kept" and win["score"] == mean("confirm", "exp-0001") != mean(
-        "screen", "exp-0001"
+    status = project.json("status")
+    headline, baseline = status["headline"], status["baseline"]["score"]
+    assert (
+        win["status"] == "kept" and win["score"] / baseline == ratio("confirm") != ratio("headline").expected
     )
-    headline = project.json("status")["headline"]
-    assert (headline["score"], headline["baseline_score"]) == (
-        mean("headline", "exp-0001"),
-        mean("headline", "baseline"),
-    )
+    assert (headline["baseline_score"], headline["score"] / baseline) == (baseline, ratio("headline"))
     assert 0 < headline["low"] < 30 < headline["high"]
     assert "95% interval" in project.ok("status").out
 

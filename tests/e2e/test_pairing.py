@@ -89,7 +89,7 @@ def test_an_edit_that_cannot_share_a_core_runs_in_turn(project, code, reason):
     assert f"in turn, because one side {reason}" in verdict(project, added(project, code))["reason"]
 
 
-def test_a_slower_untimed_start_is_not_judged_on_one_core(project):
+def test_a_slower_untimed_start_is_no_win(project):
     timed(project, "--pairing", "together", "--min-gain", "25%")
     done = verdict(project, added(project, "def start():\n    sum(range(16_000_000))\n"))
     assert done["status"] == "discarded", done["reason"]

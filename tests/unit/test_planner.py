@@ -53,7 +53,9 @@ def test_promising_inconclusive_edits_are_tested_as_one(bare, low, is_bundled):
     with started(bare) as run:
         study, estimate = run.context.study, {"gain": 0.01, "low": low, "high": 0.03, "pairs": 16}
         for path in "ab":
-            study.finish(committed(run.context, "A=1", path=path), Outcome.INCONCLUSIVE, "", estimate=estimate)
+            study.finish(
+                committed(run.context, "A=1", path=path), Outcome.INCONCLUSIVE, "", estimate=estimate
+            )
         planner = planner_of(run)
         move = planner.own_move(run.context)
         assert bool(move) == is_bundled and planner.own_move(run.context) is None
