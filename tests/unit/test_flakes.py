@@ -110,7 +110,8 @@ def test_time_in_which_we_were_suspended_is_no_timeout(tmp_path):
         from prefect_evo.core.process.command import run_command
         from prefect_evo.core.process.supervisor import supervised
         with supervised():
-            words, here = ["sh", "-c", "touch began; until [ -e go ]; do sleep 0.05; done"], pathlib.Path.cwd()
+            words = ["sh", "-c", "touch began; until [ -e go ]; do sleep 0.05; done"]
+            here = pathlib.Path.cwd()
             print(run_command(words, cwd=here, env=os.environ, timeout=3, log=here / "log").problem)
     """
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE) as process:

@@ -17,10 +17,11 @@ SEED = {"seed": 1}
 
 @pytest.fixture
 def noise(monkeypatch):
-    """Sets the benchmark's score to an awk expression in `v`, the true score, and `wave`, from -1 to 1."""
+    """Sets the benchmark's score to an awk expression in `v` (the true score), `k` ($K) and `wave`."""
 
     def use(expression, unit="", before=""):
-        figure = f"""awk -v n="$n" -v v="$SCORE" -v k="${{K:-1}}" 'BEGIN {{ wave = sin(n * n); print {expression} }}'"""
+        program = f"BEGIN {{ wave = sin(n * n); print {expression} }}"
+        figure = f"awk -v n=$n -v v=$SCORE -v k=${{K:-1}} '{program}'"
         script = f"""
             . ./code.sh; echo >> "$OUT/count"; n=$(wc -l < "$OUT/count"); {before}
             echo "memory: $MEMORY"; echo "score: $({figure}) {unit}"

@@ -93,15 +93,21 @@ def _tree(study: Study, epoch: Epoch) -> dict[str, Any]:
         "path": [step.id for step in study.path_to(study.best())],
         "frontier": [one.id for one in study.frontier()],
         "merges": {merge.experiment: merge.win for merge in study.all(Merge)},
-        "margins": _margins(study) if epoch.calibration["benchmark"]["noisy"] else {},
+        "margins": _margins(study, epoch) if epoch.calibration["benchmark"]["noisy"] else {},
         "heat": _heat(study, epoch),
     }
 
 
-def _margins(study: Study) -> dict[str, float]:
-    """Half the 95% interval of each kept experiment's mean score."""
-    runs = study.confirming_scores()
-    return {name: bounds[1] - fmean(scores) for name, scores in runs.items() if (bounds := interval(scores))}
+def _margins(study: Study, epoch: Epoch) -> dict[str, float]:
+    """Half the 95% interval of each win's gain or, where none is stored, of the mean of its runs."""
+    runs, wins = study.confirming_scores(), study.wins(epoch)
+    margins = {name: ends[1] - fmean(scores) for name, scores in runs.items() if (ends := interval(scores))}
+    levels = {one.id: one.normalized_score for one in (study.get(epoch.baseline), *wins)}
+    for win in wins:
+        low, high = (win.estimate["low"], win.estimate["high"]) if win.estimate else (None, None)
+        if low is not None and high is not None and (level := levels.get(win.parent or "")):
+            margins[win.id] = abs(level) * (high - low) / 2
+    return margins
 
 
 def _heat(study: Study, epoch: Epoch) -> dict[str, Any]:

@@ -143,7 +143,7 @@ class Study(ExperimentTree):
         return tuple(self._query(sql)[0])
 
     def confirming_scores(self) -> dict[str, list[float]]:
-        """For each kept experiment, the scores of the runs that its own score is the mean of."""
+        """For each kept experiment, the scores of the runs that it made alone to earn its place."""
         sql = """SELECT subject, measurements.score FROM experiments JOIN measurements
             ON (measurements.study, experiment) = (experiments.study, id)
             WHERE experiments.study = :study AND status = 'kept' AND subject = id

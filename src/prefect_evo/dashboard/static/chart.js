@@ -17,7 +17,7 @@ export function drawChart(nodes, margins, goal) {
   const start = nodes[1] ? nodes[1].number - 1 : 0;
   const wins = scored.filter((node) => node.status === "kept").sort((one, other) => position(one) - position(other));
   const noisy = wins.some((win) => margins[win.id]);
-  fill(byId("chart-note"), `${goal === "max" ? "Higher" : "Lower"} is better`, noisy && ". The band is the 95% interval of its runs");
+  fill(byId("chart-note"), `${goal === "max" ? "Higher" : "Lower"} is better`, noisy && ". The band is each step's 95% interval");
   if (scored.length < 2 || !wins.length) return fill(byId("chart"), empty("Scores appear here as experiments finish."));
 
   const levels = wins.flatMap((win) => [-1, 1].map((side) => win.normalized_score + side * (margins[win.id] ?? 0)));

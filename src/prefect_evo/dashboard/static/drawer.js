@@ -6,7 +6,7 @@ import { byId, count, empty, figure, fill, hint, html, pill, quantity, table, to
 const VERDICTS = {
   kept: "Kept", discarded: "Not kept", rejected: "Rejected", failed: "Failed", interrupted: "Cut short", pruned: "Taken out",
 };
-const PURPOSES = { screen: "first look", confirm: "confirmation", headline: "closing comparison", holdout: "held-out check" };
+const PURPOSES = { screen: "first look", confirm: "confirmation", together: "sharing a core", overlap: "beside a copy", headline: "closing comparison", clock: "on the clock", holdout: "held-out check" };
 const MOST_LINES = 4000;
 const drawer = byId("drawer");
 let tab = "Diff", asked = 0;
@@ -56,7 +56,7 @@ const TABS = {
   Diff: (one) => diffView(one.diff),
   Measurements: (one) => [
     one.measurements.length
-      ? table(["Run", "Of", "Score", "Seconds"], one.measurements.map((run) => [PURPOSES[run.purpose] ?? run.purpose, run.subject, run.error ?? quantity(run.score, run.purpose === "holdout" ? one.holdout_unit : one.unit, 8), figure(run.seconds, 3)]))
+      ? table(["Run", "Of", "Score", "Seconds"], one.measurements.map((run) => [PURPOSES[run.purpose] ?? run.purpose, run.subject, run.error ?? quantity(run.score, { holdout: one.holdout_unit, clock: "s" }[run.purpose] ?? one.unit, 8), figure(run.seconds, 3)]))
       : empty("The benchmark has not run on it."),
     ["metrics", "tasks"].map((kind) => Object.keys(one[kind]).length > 0 && table([kind === "tasks" ? "Task" : "Metric", "Value"], Object.entries(one[kind]).map(([name, value]) => [name, quantity(value, one[`${kind.slice(0, -1)}_units`][name])]))),
   ],
