@@ -42,9 +42,8 @@ def test_every_command_flag_key_field_parameter_block_and_name_is_still_there(re
 
 
 def test_its_study_opens_whole_and_gains_outcomes_and_kinds(released):
-    status, then = released.json("status"), json.loads((RELEASE / "status.json").read_text())
-    then["noise"]["resolution"] = 1  # Its score is a time, so min_gain applies.
-    assert holds(status, then)
+    status = released.json("status")
+    assert holds(status, json.loads((RELEASE / "status.json").read_text()))
     assert [(one["outcome"], one["kind"]) for one in status["experiments"]] == [
         *(("better", "edit"), ("worse", "edit"), ("gate_failed", "edit"), ("out_of_scope", "edit")),
         *(("no_change", "edit"), ("tie", "edit"), ("duplicate", "edit"), ("agent_failed", "edit")),
@@ -55,6 +54,7 @@ def test_its_study_opens_whole_and_gains_outcomes_and_kinds(released):
 def test_its_study_stays_in_its_epoch_is_extended_and_ships(released, server):
     (extended,) = released.optimize("echo 1 > a")
     assert (extended["epoch"], extended["parent"], extended["status"]) == (1, "exp-0010", "kept")
+    assert released.json("status")["noise"]["min_gain"] == 0.01
     shipped = released.json("ship")
     assert (shipped["headline"]["baseline_score"], shipped["headline"]["score"]) == (100, extended["score"])
 

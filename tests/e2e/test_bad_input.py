@@ -94,7 +94,8 @@ def test_wall_time_is_a_noisy_score(bare):
 
 
 def test_commands_that_read_load_neither_prefect_nor_pydantic(bare):
-    bare.init()
+    bare.init("--noise", "noisy")
+    bare.ok("new")
     probe = "import sys; from prefect_evo.cli import main; main(['status']); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True

@@ -22,7 +22,7 @@ SEED = ["--seed", 1, "--stall", 0]
 
 def noisy(project, *flags, spread=5):
     project.commit({"bench.py": NOISY.replace("SPREAD", str(spread))})
-    project.init(*flags, gate=None)
+    project.init("--pairing", "in-turn", *flags, gate=None)
 
 
 @pytest.mark.slow

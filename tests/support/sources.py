@@ -29,7 +29,9 @@ FLAGS = (
 def started(project, *flags, **search):
     """Yield an open run whose baseline is measured."""
     project.commit(FILES)
-    project.init(*FLAGS, "--no-check", *flags, benchmark="sh bench.sh", gate="sh gate.sh")
+    project.init(
+        *FLAGS, "--no-check", "--pairing", "in-turn", *flags, benchmark="sh bench.sh", gate="sh gate.sh"
+    )
     with open_run(project.root, None, {"agent": "command:true", **search}) as run:
         run.context = start_epoch(run.context)
         yield run

@@ -19,7 +19,7 @@ from prefect_evo.core.evaluation.acceptance import (
     outcome_of_loser,
     run_rule,
 )
-from prefect_evo.core.evaluation.pairs import Budget
+from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Sample
 from prefect_evo.core.objective import Objective

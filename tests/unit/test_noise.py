@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.project import cost
 from support.sources import FILES, judged, started
 
 from prefect_evo.core.report.format import describe
@@ -129,3 +130,11 @@ def test_wins_are_measured_again_when_the_benchmark_turns_out_noisy(bare, noise,
         remeasure_wins(context)
         assert [context.study.get(one.id).status for one in (real, lucky)] == ["kept", "discarded"]
         assert overview(context.study)["headline"]["experiment"] == real.id
+
+
+def test_status_follows_a_min_gain_that_changes_within_an_epoch(offline):
+    offline.ok("new")
+    offline.ok("config", "set", "min_gain", "5%")
+    assert offline.verdict(offline.new(cost(97))["id"])["outcome"] == "tie"
+    status = offline.json("status")
+    assert (status["epoch"], status["noise"]["min_gain"], status["noise"]["resolution"]) == (1, 0.05, 5)

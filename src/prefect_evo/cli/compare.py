@@ -11,13 +11,13 @@ from prefect_evo.cli.flows import prefect_for
 from prefect_evo.cli.init import proposed_settings, settings_from
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.backends import open_executor
-from prefect_evo.core.compare import TemporaryExecutor, compare_commits
+from prefect_evo.core.compare import compare_commits
 from prefect_evo.core.config.document import read_document, study_tables
 from prefect_evo.core.config.load import load_config, validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.suggest import suggest_for
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.execution.executor import Executor
+from prefect_evo.core.execution.executor import Executor, TemporaryExecutor
 from prefect_evo.core.git import Repo
 from prefect_evo.core.objective import BUILT_IN, WALL_TIME
 from prefect_evo.core.process.supervisor import supervised

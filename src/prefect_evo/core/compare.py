@@ -1,8 +1,6 @@
 """Comparing two commits outside any study: `pevo compare`."""
 
-import contextlib
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +8,11 @@ from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.evaluation.pipeline import CALIBRATION, DIFFERENCE
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision
-from prefect_evo.core.execution.executor import Executor, LocalExecutor
+from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.git import Repo
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.baseline import describe_baseline
 from prefect_evo.core.search.epochs import resolve_epoch
-from prefect_evo.core.workspace.local import Workspace
-
-
-class TemporaryExecutor(LocalExecutor):
-    """Evaluates in workspaces of its own under one folder. Each evaluation gets them in the same order."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self._folder, self._held = folder, 0
-
-    @contextlib.contextmanager
-    def lease(self, request: EvaluationRequest) -> Iterator[Workspace]:
-        workspace = Workspace(request.spec, self._folder / f"workspace-{self._held}")
-        workspace.path.mkdir(parents=True, exist_ok=True)
-        self._held += 1
-        try:
-            yield workspace
-        finally:
-            self._held -= 1
 
 
 def compare_commits(

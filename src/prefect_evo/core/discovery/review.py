@@ -1,9 +1,6 @@
 """Turning a proposal down, or not: by `pevo check`, then by the benchmark reviewer."""
 
-import contextlib
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from prefect_evo.core.agents.base import Agent
@@ -16,16 +13,15 @@ from prefect_evo.core.config.write import write_study
 from prefect_evo.core.discovery.discovery import Discovery
 from prefect_evo.core.discovery.proposal import proposed_settings
 from prefect_evo.core.errors import AgentFailure, Failure, PevoError
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.core.execution.executor import LocalExecutor
+from prefect_evo.core.evaluation.values import Evaluation
+from prefect_evo.core.execution.executor import TemporaryExecutor
 from prefect_evo.core.git import SYMLINK
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.search.baseline import evaluate_base
 from prefect_evo.core.search.epochs import resolve_epoch
 from prefect_evo.core.text import format_number, listing, one_line
-from prefect_evo.core.workspace.base import BaseWorkspace
-from prefect_evo.core.workspace.files import emptied
+from prefect_evo.core.workspace.files import emptied, remove
 from prefect_evo.core.workspace.local import Workspace
 from prefect_evo.hooks.secrets import mask_json
 
@@ -51,17 +47,6 @@ class Checked:
         }
 
 
-class _ScratchExecutor(LocalExecutor):
-    """Evaluates in one folder, and so leaves no trace of a study."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self._folder = folder
-
-    def lease(self, request: EvaluationRequest) -> AbstractContextManager[BaseWorkspace]:
-        return contextlib.nullcontext(Workspace(request.spec, emptied(self._folder)))
-
-
 def check_proposal(discovery: Discovery, round_: int) -> Checked:
     """Run `pevo check` on a proposal. An error or a warning raises a `Failure`."""
     repo, tree = discovery.repo, discovery.workspace.snapshot().tree
@@ -75,11 +60,13 @@ def check_proposal(discovery: Discovery, round_: int) -> Checked:
     if FILE_NAME not in files:
         raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME} that git would commit")
     commit, config = _completed(discovery, tree, files)
+    for used in discovery.folder.glob("measure-*"):
+        remove(used)
     try:
         epoch = resolve_epoch(repo, config, tip=commit)
         evaluation = evaluate_base(
             epoch,
-            _ScratchExecutor(discovery.folder / "measure-000"),
+            TemporaryExecutor(discovery.folder),
             "baseline",
             discovery.log(round_, "check"),
         )

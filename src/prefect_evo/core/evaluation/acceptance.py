@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from statistics import fmean, median
 
+from prefect_evo.core.evaluation.budget import ASSURED_PAIRS
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Sample
 from prefect_evo.core.objective import Objective
@@ -20,8 +21,6 @@ from prefect_evo.core.outcome import Outcome
 
 FEWEST_PAIRS = 5
 """No fewer prove anything."""
-ASSURED_PAIRS, MOST_PAIRS = 16, 500
-"""However short or long the time for measuring is, it allows between these."""
 LOOKS = {3, 4, 5, 6, 8, 11, 13, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160, 200, 250, 320, 400}
 """The numbers of pairs at which a rule may decide, besides the last that is allowed."""
 ALPHA, LAST_ALPHA = 0.0004, 0.004

@@ -12,9 +12,10 @@ from prefect_evo.core.evaluation.commands import CommandRunner, name_of
 from prefect_evo.core.evaluation.pairing import choose_pairing
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.purposes import HOLDOUT, OVERLAP
 from prefect_evo.core.evaluation.stages import REFERENCE
 from prefect_evo.core.evaluation.statistics import spread_of
-from prefect_evo.core.evaluation.values import HOLDOUT, OVERLAP, Pair, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
 from prefect_evo.core.objective import WALL_TIME
 
 CALIBRATION_RUNS = 8

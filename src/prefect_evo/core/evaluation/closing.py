@@ -3,12 +3,14 @@
 from dataclasses import asdict, replace
 
 from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, PrecisionRule
+from prefect_evo.core.evaluation.budget import BY_HAND_SECONDS, Budget
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
 from prefect_evo.core.evaluation.pairing import choose_pairing
-from prefect_evo.core.evaluation.pairs import BY_HAND_SECONDS, Budget, PairRunner
+from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.purposes import CLOCK
 from prefect_evo.core.evaluation.statistics import spread_of
-from prefect_evo.core.evaluation.values import CLOCK, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import ScoreModel, StageResult
 from prefect_evo.core.objective import WALL_TIME, Objective
 from prefect_evo.core.study.records import FinalComparison
 

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, tries_allowed
+from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.result_dir import ResultDir, artifact_names, keep_artifacts, write_traces
 from prefect_evo.core.evaluation.values import (
     BENCHMARK_NAME,
-    HOLDOUT,
     HOLDOUT_NAME,
     Calibration,
     EvaluationRequest,

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
 
-from prefect_evo.core.evaluation.acceptance import ASSURED_PAIRS, LOOKS, Decision, Rule, gains_of, run_rule
+from prefect_evo.core.evaluation.acceptance import LOOKS, Decision, Rule, gains_of, run_rule
+from prefect_evo.core.evaluation.budget import ASSURED_PAIRS, Budget
 from prefect_evo.core.evaluation.pairing import unfair, unfit
-from prefect_evo.core.evaluation.pairs import Budget, PairRunner
+from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, ScoreModel

@@ -12,8 +12,8 @@ from prefect_evo.core.evaluation.acceptance import (
     gains_of,
     is_proof,
 )
+from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, estimate_of, fixed_pairs
-from prefect_evo.core.evaluation.pairs import Budget
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Pairing, ScoreModel, StageResult

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.values import Calibration
 from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.text import listing, one_line
+from prefect_evo.core.text import one_line
 from prefect_evo.hooks.secrets import mask
 
 MAY_BE_CHANCE = {Outcome.GATE_FAILED, Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.TIMEOUT}
@@ -62,8 +62,3 @@ def fails_more_often(ours: Tally, theirs: Tally) -> bool:
     total = failed + len(theirs.failures)
     chances = (math.comb(total, k) * share**k * (1 - share) ** (total - k) for k in range(failed, total + 1))
     return sum(chances) < 0.04
-
-
-def flaky_caveat(name: str, tests: list[str]) -> str:
-    named = f", in {listing(tests)}" if tests else ""
-    return f"{name} is flaky: it has both failed and passed on the same code{named}"

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from statistics import median
 
 from prefect_evo.core.evaluation.acceptance import FEWEST_PAIRS, gains_of
-from prefect_evo.core.evaluation.pairs import Budget, PairRunner
+from prefect_evo.core.evaluation.budget import Budget
+from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.statistics import Gains, spread_of
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Pairing, Sample, ScoreModel, Usage
@@ -84,6 +85,8 @@ def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage])
         return "the score is no timing"
     if BENCHMARK_NAME in context.calibration.exclusive:
         return "two copies of the benchmark would collide"
+    if asked == "auto" and (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:
+        return "max_repeats leaves too few runs to try sharing a core"
     if asked == "auto" and model.seconds < _SHORTEST_SECONDS:
         return "the benchmark is too short to share a core evenly"
     if not usages or all(usage.parallel is None for usage in usages):

@@ -1,47 +1,21 @@
 """Drawing pairs of runs: one after the other, or together on one core."""
 
 import contextlib
-import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
-from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.acceptance import ASSURED_PAIRS, MOST_PAIRS, first_sides
+from prefect_evo.core.evaluation.acceptance import first_sides
 from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.core.evaluation.pipeline import StageContext
-from prefect_evo.core.evaluation.values import BENCHMARK_NAME, TOGETHER, Pair, Sample, ScoreModel
+from prefect_evo.core.evaluation.purposes import TOGETHER
+from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Sample, ScoreModel
 
-BY_HAND_SECONDS = 120
-GRACE_SECONDS = 60
-"""A promising edit gets this long, even in a run whose edits take less."""
 _FAILURES_IN_A_ROW = 3
-_PROVABLE = 4
-"""A gain of this many standard errors is proven about nine times in ten."""
-
-
-@dataclass(frozen=True)
-class Budget:
-    """The time that one comparison may spend on runs, as a number of pairs."""
-
-    seconds: float
-    max_repeats: int | None
-    if_promising: float = 0
-
-    @classmethod
-    def of(cls, config: StudyConfig, edit_seconds: float | None = None) -> Self:
-        if config.measure_time or edit_seconds is None:
-            return cls(config.measure_time or BY_HAND_SECONDS, config.max_repeats)
-        return cls(edit_seconds, config.max_repeats, GRACE_SECONDS)
-
-    def pairs(self, drawn: int, spent: float, each: float, *, promising: bool = False) -> int:
-        """The most pairs, once `drawn` of them have taken `spent` seconds, at `each` for one more."""
-        left = max(self.seconds, self.if_promising * promising) - spent
-        return min(max(drawn + int(left / each), ASSURED_PAIRS), MOST_PAIRS, self.max_repeats or MOST_PAIRS)
 
 
 class PairRunner:
@@ -145,14 +119,3 @@ class PairRunner:
     def _blaming(self, side: int) -> contextlib.AbstractContextManager[None]:
         is_parent = self._sides[side].revision is self._context.request.parent
         return self._context.blaming_parent() if is_parent else contextlib.nullcontext()
-
-
-def resolution(config: StudyConfig, model: ScoreModel, score: float) -> float:
-    """About the smallest gain over `score` that the time for measuring, or else two minutes, can prove."""
-    least = model.min_gain(config) * abs(score)
-    if not model.noisy:
-        return least
-    together = model.pairing.together and config.pairing != "in-turn"
-    spread = model.pairing.spread * abs(score) if together else math.sqrt(2) * model.spread
-    pairs = Budget.of(config).pairs(0, 0, 2 * model.seconds or math.inf)
-    return max(least, least / 2 + _PROVABLE * spread / math.sqrt(pairs))

@@ -6,9 +6,9 @@ from functools import partial
 
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.evaluation.budget import BY_HAND_SECONDS
 from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, fails_more_often
-from prefect_evo.core.evaluation.pairs import BY_HAND_SECONDS
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME
 from prefect_evo.core.text import listing

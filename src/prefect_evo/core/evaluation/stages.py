@@ -13,12 +13,13 @@ from prefect_evo.core.evaluation.acceptance import (
     WinRule,
     outcome_of_loser,
 )
+from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.comparison import compare_in_pairs, fixed_pairs
-from prefect_evo.core.evaluation.pairs import Budget
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
+from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
 from prefect_evo.core.evaluation.statistics import Gains
-from prefect_evo.core.evaluation.values import HOLDOUT, Pair, Revision, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreModel, StageResult
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse
 from prefect_evo.core.text import count, format_number, percent

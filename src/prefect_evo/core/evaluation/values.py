@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.errors import Failure
@@ -27,14 +27,6 @@ from prefect_evo.core.units import is_rate, is_time
 from prefect_evo.core.workspace.base import Purpose
 from prefect_evo.core.workspace.spec import StudySpec
 
-HOLDOUT = "holdout"
-"""The purpose of a held-out run, and the folder of its logs."""
-TOGETHER = "together"
-"""The purpose of a run that shared a core. Its figures compare only with those of the other side."""
-OVERLAP = "overlap"
-"""The purpose of a baseline's run beside a second copy."""
-CLOCK = "clock"
-"""The purpose of a run that is timed, in a study that counts instructions."""
 BENCHMARK_NAME, HOLDOUT_NAME = "the benchmark", "the held-out check"
 
 
@@ -82,8 +74,11 @@ class ScoreModel(BaseModel):
 
     def min_gain(self, config: StudyConfig) -> float:
         """The smallest gain that is kept, as a fraction of the parent's score."""
-        if config.min_gain:
-            return fraction_in(config.min_gain)
+        return fraction_in(config.min_gain) if config.min_gain else self.default_min_gain
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def default_min_gain(self) -> float:
         measured = self.source in (source for source, _ in BUILT_IN.values())
         return DEFAULT_MIN_GAIN if measured or self.is_timing or "instruction" in self.unit.lower() else 0.0
 

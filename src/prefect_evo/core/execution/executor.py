@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar, Self
 
 from prefect_evo.core.errors import PevoError
@@ -12,7 +13,7 @@ from prefect_evo.core.evaluation.pipeline import Driver, Machine, StageContext, 
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.core.git import Repo
 from prefect_evo.core.workspace.base import BaseWorkspace
-from prefect_evo.core.workspace.local import lease_slot
+from prefect_evo.core.workspace.local import Workspace, lease_slot
 
 TRIES = 3
 """How many machines an evaluation may lose before it is given up."""
@@ -41,6 +42,24 @@ class LocalExecutor(Executor):
 
     def lease(self, request: EvaluationRequest) -> AbstractContextManager[BaseWorkspace]:
         return lease_slot(request.spec, request.resources.purpose)
+
+
+class TemporaryExecutor(LocalExecutor):
+    """Evaluates in workspaces of its own under one folder. Each evaluation gets them in the same order."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder, self._held = folder, 0
+
+    @contextlib.contextmanager
+    def lease(self, request: EvaluationRequest) -> Iterator[Workspace]:
+        workspace = Workspace(request.spec, self._folder / f"measure-{self._held:03d}")
+        workspace.path.mkdir(parents=True, exist_ok=True)
+        self._held += 1
+        try:
+            yield workspace
+        finally:
+            self._held -= 1
 
 
 @dataclass(frozen=True)

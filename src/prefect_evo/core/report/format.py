@@ -3,7 +3,7 @@
 from typing import Any
 
 from prefect_evo.core.objective import Objective
-from prefect_evo.core.text import count, fenced, format_number, one_line, percent, tail
+from prefect_evo.core.text import count, fenced, format_number, listing, one_line, percent, tail
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
@@ -61,6 +61,11 @@ def gain_line(headline: dict[str, Any] | None, unit: str, *, noisy: bool) -> str
     if clock := headline.get("clock"):
         return f"{text.removesuffix('.')}. On the clock: {_gain(clock, 's', noisy=True)}"
     return text
+
+
+def flaky_caveat(name: str, tests: list[str]) -> str:
+    named = f", in {listing(tests)}" if tests else ""
+    return f"{name} is flaky: it has both failed and passed on the same code{named}"
 
 
 def pairing_line(pairing: dict[str, Any]) -> str:

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.flakes import flaky_caveat
-from prefect_evo.core.evaluation.pairs import resolution
+from prefect_evo.core.evaluation.budget import min_gain, resolution
+from prefect_evo.core.evaluation.purposes import CLOCK, HOLDOUT, TOGETHER
 from prefect_evo.core.evaluation.statistics import spread_of
-from prefect_evo.core.evaluation.values import CLOCK, HOLDOUT, TOGETHER, ScoreModel
 from prefect_evo.core.outcome import Status
+from prefect_evo.core.report.format import flaky_caveat
 from prefect_evo.core.steering.orders import standing_orders
 from prefect_evo.core.study.records import (
     Epoch,
@@ -129,24 +128,22 @@ def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:
 
 def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
     """Calibration sees one moment of the machine, so the baseline's later runs have a say too."""
-    model, config = (
-        ScoreModel.model_validate(epoch.calibration["benchmark"]),
-        StudyConfig.model_construct(**epoch.config),
-    )
-    if model.noisy:
+    model = dict(epoch.calibration["benchmark"])
+    pairing = model.get("pairing", {})
+    if model["noisy"]:
         runs = study.newest(Measurement, 80, subject=epoch.baseline)
         alone = [
             run.score
             for run in runs
             if run.purpose not in (HOLDOUT, TOGETHER, CLOCK) and run.score is not None
         ]
-        model.spread = max(model.spread, spread_of(alone))
+        model["spread"] = max(model["spread"], spread_of(alone))
     return {
-        "noisy": model.noisy,
-        "spread": model.spread,
-        "resolution": resolution(config, model, baseline.score or 0),
-        "min_gain": model.min_gain(config),
-        "pairing": model.pairing.model_dump(include={"together", "reason"}) if model.pairing.reason else None,
+        "noisy": model["noisy"],
+        "spread": model["spread"],
+        "resolution": resolution(epoch.config, model, baseline.score or 0),
+        "min_gain": min_gain(epoch.config, model),
+        "pairing": {key: pairing[key] for key in ("together", "reason")} if pairing.get("reason") else None,
     }
 
 

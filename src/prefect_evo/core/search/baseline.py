@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from prefect_evo.core.errors import MachineLost, PevoError
-from prefect_evo.core.evaluation.flakes import flaky_caveat
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
 from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
@@ -15,7 +14,7 @@ from prefect_evo.core.git import fields
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.registry import STAGES
-from prefect_evo.core.report.format import pairing_line
+from prefect_evo.core.report.format import flaky_caveat, pairing_line
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.remeasuring import remeasure_wins

@@ -4,7 +4,7 @@ import random
 
 from prefect_evo.core.backends import is_remote
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.pairs import resolution
+from prefect_evo.core.evaluation.budget import resolution
 from prefect_evo.core.evaluation.values import ScoreModel
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.search.context import gates_below
@@ -47,7 +47,7 @@ def write_brief(
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
     epoch = study.epoch()
     model = ScoreModel.model_validate(epoch.calibration["benchmark"])
-    smallest = resolution(config, model, parent.score or 0)
+    smallest = resolution(vars(config), model.model_dump(), parent.score or 0)
     repair = ""
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))

@@ -9,7 +9,9 @@ from prefect_evo.core import user_repo
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.values import HOLDOUT, Calibration
+from prefect_evo.core.evaluation.budget import SETTINGS
+from prefect_evo.core.evaluation.purposes import HOLDOUT
+from prefect_evo.core.evaluation.values import Calibration
 from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.paths import named_by_any, outside_scripts, within
 from prefect_evo.core.process.confine import require_bubblewrap
@@ -97,10 +99,18 @@ def resolve_epoch(
     if absent := ".gitmodules" in scope.files and user_repo.absent_submodules(repo, base):
         warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
     python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
+    if study and epoch and not reason:
+        _store_settings(study, epoch, config)
     known = Calibration.model_validate(epoch.calibration) if epoch and not reason else Calibration()
     return EpochSpec(
         known.applied_to(StudySpec(repo, config, links, python_path)), base, scope, digests, reason, warnings
     )
+
+
+def _store_settings(study: Study, epoch: Epoch, config: StudyConfig) -> None:
+    """Keep what `pevo status` says about noise in step with settings that start no epoch."""
+    if (settings := epoch.config | config.model_dump(include={*SETTINGS})) != epoch.config:
+        study.change(Epoch, {"number": epoch.number}, config=settings)
 
 
 def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> dict[str, str]:

@@ -7,13 +7,12 @@ from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.agents.question import Question, as_data, rulings
 from prefect_evo.core.errors import AgentFailure, Failure
 from prefect_evo.core.evaluation.commands import name_of
-from prefect_evo.core.evaluation.flakes import flaky_caveat
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.paths import named_files
 from prefect_evo.core.progress import progress
 from prefect_evo.core.prompts import prompt
-from prefect_evo.core.report.format import verdict_line
+from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.steering.pruning import follow_parent
@@ -124,7 +123,6 @@ def store_runs(study: Study, evaluation: Evaluation) -> None:
         study.add(*evaluation.gates, *evaluation.measurements)
         epoch, found = study.epoch(), evaluation.calibration
         known = Calibration.model_validate(epoch.calibration)
-        before = known.model_dump()
         for name, ours, theirs in (
             ("benchmark", found.benchmark, known.benchmark),
             ("holdout", found.holdout, known.holdout),
@@ -141,7 +139,7 @@ def store_runs(study: Study, evaluation: Evaluation) -> None:
         for name in failed | {name_of(run.purpose) for run in evaluation.measurements if run.error}:
             known.failures[name] = known.failures.get(name, 0) + 1
         known.multi_machine |= found.multi_machine
-        if known.model_dump() != before:
+        if known.model_dump(mode="json") != epoch.calibration:
             study.change(Epoch, {"number": epoch.number}, calibration=known.model_dump())
 
 

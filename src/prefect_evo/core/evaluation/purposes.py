@@ -1,0 +1,10 @@
+"""The purposes of benchmark runs that are treated apart from the rest."""
+
+HOLDOUT = "holdout"
+"""The purpose of a held-out run, and the folder of its logs."""
+TOGETHER = "together"
+"""The purpose of a run that shared a core. Its figures compare only with those of the other side."""
+OVERLAP = "overlap"
+"""The purpose of a baseline's run beside a second copy."""
+CLOCK = "clock"
+"""The purpose of a run that is timed, in a study that counts instructions."""
