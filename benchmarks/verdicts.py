@@ -50,7 +50,7 @@ def simulate(noise: str, gain: float, most: int, trials: int) -> tuple[float, fl
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 5000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 4000
     print("| Noise | Most pairs | No change | 0.5 | 1 | 2 |\n|---|---|---|---|---|---|")
     for noise in NOISES:
         for most in BUDGETS:

@@ -59,7 +59,7 @@ def test_the_direction_is_the_objectives():
 
 @pytest.mark.parametrize(
     ("percents", "outcome"),
-    [([-5, -6, -5], "worse"), ([0.1, -0.1, 0.2, 0], "tie"), ([9, -4, 7, -3], "inconclusive")],
+    [([-5, -6, -5], "worse"), ([-0.7, -1.1, -1.5], "tie"), ([9, -4, 7, -3], "inconclusive")],
 )
 def test_a_loser_is_called_what_its_interval_shows(percents, outcome):
     assert outcome_of_loser(gains(*percents), 0.01) == outcome

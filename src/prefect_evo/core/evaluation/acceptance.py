@@ -127,8 +127,8 @@ def is_proof(gains: Gains, least: float, level: float) -> bool:
 
 def outcome_of_loser(gains: Gains, min_gain: float) -> Outcome:
     """What the 95% interval says of a candidate that was not proven better."""
-    (low, high), least = gains.bounds(), gains.from_fraction(min_gain)
-    if high < 0 and low < -least:
+    high, least = gains.bounds()[1], gains.from_fraction(min_gain)
+    if high < -least / 2:
         return Outcome.WORSE
     return Outcome.TIE if high <= least else Outcome.INCONCLUSIVE
 
