@@ -1,7 +1,7 @@
 """The model agent and the verifier, over HTTP."""
 
 import pytest
-from support.model import call, text_of
+from support.model import CutOff, call, text_of
 from support.project import FILES, cost
 
 MODEL = ("--agent", "model:openai:gpt-4o", "--parallel", 1)
@@ -87,6 +87,25 @@ def test_a_model_without_tool_calls_gets_the_plain_format(project, model, to_too
     assert [(one["score"], one["hypothesis"]) for one in tried] == [(90, "Cut to 90"), (80, "Cut to 80")]
     assert ["tools" in request for request in model.requests] == [True, False, False]
     assert "def double(n):" in text_of(model.requests[1])
+
+
+def test_a_reply_that_was_cut_off_or_holds_fences_never_becomes_half_an_edit(project, model):
+    project.commit({"prompt.md": "Answer.\n"})
+    project.init()
+    code = f"Lower it\n\nsolution.py\n```\n{FILES['solution.py'].replace('100', '90')}```\n\nprompt.md\n"
+    nested = "Answer.\n```json\n{}\n```\nEnd with a summary.\n"
+    model.replies = [
+        (400, "this model does not support tools"),
+        CutOff(code),
+        f"{code}```\nThe first half of the ru",
+        f"{code}```\n{nested.replace('json', '')}```\n",
+        f"{code}```markdown\n{nested}```\n",
+    ]
+    tried = project.json("optimize", *MODEL, "--experiments", 4)["experiments"]
+    assert [one["outcome"] for one in tried] == ["bad_edit"] * 3 + ["better"]
+    for one, cause in zip(tried, ("cut off", "inside a code fence", "where prompt.md ends"), strict=False):
+        assert cause in one["reason"]
+    assert project.git("show", f"{tried[-1]['commit']}:prompt.md") == nested
 
 
 def test_rate_limits_are_retried(project, model):

@@ -33,6 +33,10 @@ def after(*calls, then="Done with it."):
     return lambda request: then if request["messages"][-1]["role"] == "tool" else list(calls)
 
 
+class CutOff(str):
+    """A reply that ended at the limit on output."""
+
+
 class ScriptedModel(Loopback):
     """A reply is text, a list of tool calls, or an HTTP status with a message. Each costs 100 tokens.
 
@@ -79,6 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, body = reply[0], {"error": {"message": reply[1]}}
         else:
             message = {"role": "assistant", "tool_calls" if isinstance(reply, list) else "content": reply}
+            finish = "length" if isinstance(reply, CutOff) else "stop"
             status, body = (
                 200,
                 {
@@ -86,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
                     "object": "chat.completion",
                     "created": 1_790_000_000,
                     "model": request["model"],
-                    "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+                    "choices": [{"index": 0, "message": message, "finish_reason": finish}],
                     "usage": {"prompt_tokens": 80, "completion_tokens": 20, "total_tokens": 100},
                 },
             )

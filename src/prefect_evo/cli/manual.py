@@ -73,6 +73,11 @@ def run(arguments: Namespace) -> int:
         if experiment:
             _announce(study, experiment)
         elif (experiment := manual.latest()).status is Status.RUNNING:
+            if manual.path.is_dir() and (left_out := manual.as_stored().snapshot().left_out):
+                raise PevoError(
+                    f"{experiment.id} has no edit: a commit leaves out {listing(left_out)}.",
+                    "to keep a new file that is binary, large or build output, name it in `edit`.",
+                )
             raise PevoError(f"{experiment.id} has no edit yet.", f"change files in {manual.path} first.")
         view = full_view(study, experiment)
     lines = [verdict_message(view), *(f"Caveat: {one}." for one in experiment.caveats)]

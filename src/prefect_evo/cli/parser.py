@@ -109,6 +109,7 @@ def _study_flags(parser: ArgumentParser) -> None:
         flag(name, metavar=metavar, action="append", help=f"{meaning} (repeatable)")
     flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
     flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
+    flag("--probe", metavar="CMD", help="prints what the code does for $PEVO_SEED; a win must not change it")
     flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
     flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
     flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")

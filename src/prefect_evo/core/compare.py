@@ -20,7 +20,9 @@ def compare_commits(
 ) -> dict[str, Any]:
     """Calibrate on the old commit, and measure the new one against it. Returns what `--json` prints."""
     # It is not known what set-up builds from, so any change makes it run again.
-    config = config.model_copy(update={"check": False, "holdout": None, "setup_inputs": ["**"]})
+    config = config.model_copy(
+        update={"check": False, "holdout": None, "probe": None, "setup_inputs": ["**"]}
+    )
     spec = resolve_epoch(repo, config, tip=old).spec
     request = EvaluationRequest.of(
         spec, CALIBRATION, Revision(id="old", commit=old), logs, seed=uuid.uuid4().hex

@@ -40,6 +40,7 @@ class Outcome(StrEnum):
     LIMIT_EXCEEDED = "limit_exceeded", Status.REJECTED
     TAMPERED = "tampered", Status.REJECTED
     HOLDOUT_FAILED = "holdout_failed", Status.REJECTED
+    BEHAVIOUR_CHANGED = "behaviour_changed", Status.REJECTED
     VETOED = "vetoed", Status.REJECTED
 
     AGENT_FAILED = "agent_failed", Status.FAILED

@@ -148,6 +148,7 @@ STAGES = Registry(
     _functions(
         "core.evaluation.stages", "reference gate benchmark gate-after compare no-loss holdout command"
     )
+    | _functions("core.evaluation.probe", "calibrate-probe probe")
     | _functions("core.evaluation.closing", "final")
     | _functions("core.evaluation.difference", "difference")
     | _functions("core.evaluation.baseline", "fresh-setup check")

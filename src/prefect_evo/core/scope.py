@@ -3,6 +3,7 @@
 The defaults protect whatever measures or tests, and the files that configure those.
 """
 
+import itertools
 import posixpath
 import re
 import sys
@@ -55,12 +56,19 @@ _RUNNERS = {
     "hypothesis",
     "xdist",
 }
+_BENCHMARK_FOLDER = re.compile(r"(.*/)?(bench|benches|benchmarks?|perf)/", re.IGNORECASE)
+_HELPER = re.compile(
+    r"(^|[/_.-])(workloads?|harness|fixtures?|corpus|bench(mark)?s?)([/_.-]|$)"
+    r"|(^|/)(data|inputs?|samples)[/.](?!.*\b(py|js|ts|rs|go|c|rb)$)",
+    re.IGNORECASE,
+)
 _MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
 _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
 
 def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
-    commands = (config.benchmark, config.holdout, config.setup, *(g.command for g in (*config.gates, *gates)))
+    own = config.benchmark, config.holdout, config.probe, config.setup
+    commands = (*own, *(gate.command for gate in (*config.gates, *gates)))
     return [command for command in commands if command]
 
 
@@ -96,6 +104,29 @@ class Scope:
         plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
         return [path for path in plain if self._editable(path) and not self.refusal(path)]
 
+    @cached_property
+    def helpers(self) -> set[str]:
+        """The files that only the measuring scripts need, as far as their names and places tell.
+
+        Code that a script imports is otherwise taken to be the code under study.
+        """
+        scripts = [path for path in self.named if is_script(path)]
+        folders = {found[0] for path in self.named if (found := _BENCHMARK_FOLDER.match(path))}
+        candidates = [path for path in self.files if _HELPER.search(path)]
+        mentioned: set[str] = set()
+        while scripts and candidates:
+            words = set(re.findall(r"[\w-]+", "\n".join(self._read(scripts))))
+            new = {path for path in candidates if posixpath.basename(path).partition(".")[0] in words}
+            scripts, mentioned = list(filter(is_script, new - mentioned)), mentioned | new
+        beside = {path for path in self.files if path.startswith(tuple(folders))} if folders else set()
+        # An `edit` pattern that itself names such a place says that the code under study lies there.
+        places = (
+            one
+            for one in self._config.edit
+            if _HELPER.search(f"{one}/") or _BENCHMARK_FOLDER.match(f"{one}/")
+        )
+        return set(itertools.filterfalse(matcher(places), (mentioned | beside) - self.named))
+
     def _named_among(self, files: Container[str]) -> set[str]:
         """The files that a study's commands name.
 
@@ -112,6 +143,8 @@ class Scope:
         exists = path in self.files
         if exists and is_test(path):
             return "it is an existing test"
+        if exists and path in self.helpers:
+            return "it is a helper or data of the benchmark"
         if _steers(path) or (is_test(path) and path.endswith("/__init__.py")):
             return "it steers a test runner or an interpreter"
         if steers_a_host(path):

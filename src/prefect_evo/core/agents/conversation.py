@@ -57,6 +57,8 @@ class ModelConversation:
     max_requests: int = 50
     history: Sequence[tuple[str, str]] = ()
     effort: Effort | None = None
+    was_cut_off: bool = False
+    """Whether the last reply ended at the model's limit on output."""
 
     def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
         """The model's closing words; none if a budget or the request limit came first."""
@@ -116,6 +118,7 @@ class ModelConversation:
             finally:
                 self._meter(run.usage, metered)
                 self._write_transcript(run.all_messages()[len(earlier) :])
+        self.was_cut_off = bool(run.result and run.result.response.finish_reason == "length")
         return run.result.output if run.result else ""
 
     def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:

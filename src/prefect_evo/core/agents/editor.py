@@ -11,7 +11,9 @@ from prefect_evo.core.agents import plain
 from prefect_evo.core.agents.base import EditRequest
 from prefect_evo.core.agents.conversation import ModelConversation, RequestRejected, Tools
 from prefect_evo.core.agents.file_tools import FileTools
+from prefect_evo.core.errors import Failure
 from prefect_evo.core.execution.tries import TryRequest
+from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.text import fenced, tail
 
@@ -49,6 +51,7 @@ class Editor:
             if tools.calls or not refusal.for_its_tools:
                 raise
             return False
+        _require_whole(self._conversation)
         if not tools.calls and not plain.apply_reply(file_tools, reply, shown=()):
             return False
         self._edit_request.announce(plain.idea_in(reply))
@@ -64,6 +67,7 @@ class Editor:
         )
         reply = self._conversation.ask(request)
         edit_request.announce(plain.idea_in(reply))
+        _require_whole(self._conversation)
         plain.apply_reply(self._file_tools, reply, files)
 
     def state_hypothesis(self, idea: str) -> str:
@@ -106,7 +110,14 @@ def carry_out(
             raise
         edit_request.answer = conversation.ask(edit_request.objective, task.role)
     if not box.calls and "fs" in task.categories:
+        if "```" in edit_request.answer:
+            _require_whole(conversation)
         plain.apply_reply(file_tools, edit_request.answer, shown=())
+
+
+def _require_whole(conversation: ModelConversation) -> None:
+    if conversation.was_cut_off:
+        raise Failure(Outcome.BAD_EDIT, "the model's reply was cut off at its limit on output")
 
 
 _READING = ("list_files", "read_file", "search")

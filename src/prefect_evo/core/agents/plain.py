@@ -1,8 +1,9 @@
 """Working with a model that has no tools: the files that it is shown, and the edit format of its reply."""
 
 import contextlib
+import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from prefect_evo.core.agents.file_tools import FileTools, Refused
 from prefect_evo.core.errors import Failure
@@ -15,13 +16,13 @@ ROOM = 20_000
 """How many characters of files one prompt shows."""
 
 _FENCE = re.compile(r"^(?P<fence>`{3,})[^\n`]*\n(?P<body>.*?)^(?P=fence)[ \t]*$", re.MULTILINE | re.DOTALL)
+_PROSE = (".md", ".rst", ".txt")
 _SWAP = re.compile(r"^<{7}[^\n]*\n(.*?)^={7}[ \t]*\n(.*?)^>{7}", re.MULTILINE | re.DOTALL)
 
 
 def by_interest(paths: Iterable[str], hints: str) -> list[str]:
     """First those that the hints name, then code before prose."""
-    prose = (".md", ".rst", ".txt")
-    return sorted(paths, key=lambda path: (path not in hints, path.endswith(prose) or "." not in path[1:]))
+    return sorted(paths, key=lambda path: (path not in hints, path.endswith(_PROSE) or "." not in path[1:]))
 
 
 def files_to_show(file_tools: FileTools, scope: Scope, hints: str) -> dict[str, str]:
@@ -38,17 +39,19 @@ def files_to_show(file_tools: FileTools, scope: Scope, hints: str) -> dict[str, 
 def apply_reply(file_tools: FileTools, reply: str, shown: Collection[str]) -> bool:
     """Make the edits in a reply, and say whether it held any. Raises a `Failure` if one cannot be made."""
     reply, known = reply.replace("\r\n", "\n"), set(file_tools.paths())
-    edits, start = [], 0
-    for block in _FENCE.finditer(reply):
-        heading = reply[start : block.start()].strip().rpartition("\n")[2]
+    edits = []
+    for heading, body in _blocks(reply):
         words = [word.rstrip(".") for word in re.findall(r"[\w./-]+", heading)]
         bare = heading.strip("#*`: ")
         named = [word for word in (*words, bare) if word in known] or re.findall(r"^[\w/-]+\.\w+$", bare)
-        edits.append((named[-1] if named else None, block["body"]))
-        start = block.end()
+        edits.append((named[-1] if named else None, body))
     if edits and len(shown) == 1 and not any(path for path, _ in edits):
-        edits = [(next(iter(shown)), edits[0][1])]  # Later fences tend to be examples of use.
+        edits[0] = (next(iter(shown)), edits[0][1])  # Later fences tend to be examples of use.
     try:
+        for (path, _), (following, _) in itertools.pairwise(edits):
+            # A bare fence inside a file reads as that file's end, and the next as the start of an example.
+            if path and not following and _may_hold_fences(file_tools, path, known):
+                raise Refused(f"it is unclear where {path} ends. Put four backticks around it")
         for path, body in edits:
             if path and (swaps := _SWAP.findall(body)):
                 for old, new in swaps:
@@ -58,6 +61,31 @@ def apply_reply(file_tools: FileTools, reply: str, shown: Collection[str]) -> bo
     except (Refused, OSError, ValueError) as problem:
         raise Failure(Outcome.BAD_EDIT, f"the model's edit could not be made: {problem}") from None
     return any(path for path, _ in edits)
+
+
+def _blocks(reply: str) -> Iterator[tuple[str, str]]:
+    """The line above each fenced block, and its text. A fence with a language inside one is part of it."""
+    heading, body, depth, outer = "", list[str](), 0, ""
+    for line in reply.split("\n"):
+        fence = re.fullmatch(r"(`{3,})([^`]*)", line)
+        if not depth:
+            if fence:
+                body, depth, outer = [], 1, fence[1]
+            heading = heading if fence else line.strip() or heading
+            continue
+        if fence and fence[1] == outer:
+            depth += 1 if fence[2].strip() else -1
+        if depth:
+            body.append(f"{line}\n")
+        else:
+            yield heading, "".join(body)
+            heading = ""
+    if depth:
+        raise Failure(Outcome.BAD_EDIT, "the model's reply ends inside a code fence")
+
+
+def _may_hold_fences(file_tools: FileTools, path: str, known: Collection[str]) -> bool:
+    return path.lower().endswith(_PROSE) or (path in known and "\n```" in file_tools.text(path))
 
 
 def idea_in(reply: str) -> str:

@@ -216,6 +216,7 @@ class StudyConfig(Section):
     gates: list[Gate] = []
     stages: Annotated[list[Annotated[Text, _registered(STAGES)]], BeforeValidator(_as_list)] = []
     holdout: Text | None = None
+    probe: Text | None = None
     timeout: Seconds = 1800
 
     edit: RepoPaths = []

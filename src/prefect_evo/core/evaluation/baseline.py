@@ -7,6 +7,8 @@ from pathlib import Path
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.probe import output_of
+from prefect_evo.core.evaluation.probe_output import differences
 from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.git import ABSENT
 from prefect_evo.core.progress import progress
@@ -63,6 +65,9 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
     files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
     named = sorted(path for path in scope.named if scope.refusal(path))
     protected = f" Protected, because a command names them: {listing(named)}." if named else ""
+    if helpers := sorted(filter(scope.refusal, scope.helpers)):
+        progress.info(said := f"Protected as the benchmark's own helpers and data: {listing(helpers, 12)}.")
+        protected += f" {said}"
     widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
     if not files:
         raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
@@ -88,9 +93,11 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
             f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
             "If it should run that code, it is running another copy: see python_path in the docs."
         )
-    if not context.request.gates:
+    if context.config.probe and not _probe_notices(context, commit):
+        warnings.append("The probe did not notice when the files in scope were broken, so it checks nothing.")
+    if not (context.request.gates or context.config.probe):
         warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
-    elif not _gates_notice(context, commit):
+    elif context.request.gates and not _gates_notice(context, commit):
         warnings.append(
             "No gate noticed when the files in scope were broken, so none guards their correctness."
         )
@@ -154,6 +161,15 @@ def _gates_notice(context: StageContext, commit: str) -> bool:
     except Failure:
         return True
     return False
+
+
+def _probe_notices(context: StageContext, commit: str) -> bool:
+    sound = output_of(context, context.twin, 0)
+    try:
+        broken = output_of(context, _runner_for(context, commit), 0)
+    except Failure:
+        return True
+    return any(differences(sound, broken, context.calibration.probe_varying))
 
 
 def _damaged(context: StageContext, paths: list[str], content: bytes | None) -> str:

@@ -90,7 +90,8 @@ def _repeated(context: StageContext, purpose: str, model: ScoreModel, samples: l
         run_until(EQUAL_RUNS + 2)  # It may be noise that has only shown now.
         if not model.noisy:
             context.calibration.exclusive[name] = problem
-    model.seconds = median([one.usage.seconds for one in samples if one.usage] or [0])
+    for figure in ("seconds", "cpu_seconds", "peak_bytes"):
+        setattr(model, figure, median([getattr(one.usage, figure) for one in samples if one.usage] or [0]))
     if model.noisy:
         model.spread = spread_of([sample.score for sample in samples])
     return samples if model.noisy else samples[:1]

@@ -103,10 +103,11 @@ class CommandRunner:
     def lane(self, *, alone: bool) -> AbstractContextManager[int]:
         return self.workspace.lane(self._request.resources.lanes, alone=alone)
 
-    def run(self, command: str, log: str = "command") -> Finished:
+    def run(self, command: str, log: str = "command", env: Mapping[str, str] | None = None) -> Finished:
         """Run any shell command. The result has its `exit_code` and the end of its `output`."""
         with self.lane(alone=False):
-            finished = self.workspace.run(command, self._request.logs / self._new_log(log), env=self._env)
+            variables = {**self._env, **(env or {})}
+            finished = self.workspace.run(command, self._request.logs / self._new_log(log), env=variables)
         self._require_untouched(f"`{one_line(command, 60)}`")
         return finished
 

@@ -14,13 +14,13 @@ from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.registry import STAGES
 from prefect_evo.core.workspace.base import BaseWorkspace
 
-EXPERIMENT = ("reference", "gate", "benchmark", "gate-after", "compare", "holdout", "plug-ins")
+EXPERIMENT = ("reference", "gate", "benchmark", "gate-after", "compare", "probe", "holdout", "plug-ins")
 """The verdict on an experiment, and on a win that is being shipped."""
-BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "check")
+BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "calibrate-probe", "check")
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
 GATES = ("gate",)
-TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "holdout", "plug-ins")
+TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "holdout", "plug-ins")
 """Whether a win does as well with a part left out."""
 REMEASURE = ("benchmark", "compare")
 """A win that has passed everything else, against fresh runs of its parent."""
@@ -138,6 +138,7 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     """The request's stages, less those that have nothing to do, and with the study's own for `plug-ins`."""
     config, phases = request.spec.config, {gate.phase for gate in request.gates}
     needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
+    needed |= {"calibrate-probe": bool(config.probe), "probe": bool(config.probe and request.parent)}
     needed |= dict.fromkeys(("reference", "compare"), bool(request.parent))
     names = (name for name in request.stages if needed.get(name, True))
     return [stage for name in names for stage in (config.stages if name == "plug-ins" else [name])]

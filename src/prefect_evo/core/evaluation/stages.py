@@ -15,6 +15,7 @@ from prefect_evo.core.evaluation.acceptance import (
 )
 from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.comparison import compare_in_pairs, fixed_pairs
+from prefect_evo.core.evaluation.costs import risen_costs
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
@@ -69,7 +70,7 @@ def compare(context: StageContext) -> StageResult:
     result = exact or _compare_noisy(context)
     if result.outcome is not Outcome.BETTER:
         return result
-    return replace(result, caveats=[*result.caveats, *check_reliability(context)])
+    return replace(result, caveats=[*result.caveats, *risen_costs(context), *check_reliability(context)])
 
 
 def no_loss(context: StageContext) -> StageResult:

@@ -53,7 +53,9 @@ class ScoreModel(BaseModel):
     built_in: list[str] = []
     """The metrics that we measure, because the baseline printed no figure of that name."""
     seconds: float = 0.0
-    """How long one run of the baseline took."""
+    cpu_seconds: float = 0.0
+    peak_bytes: float = 0.0
+    """What one run of the baseline took, or 0 if that is not known."""
     pairing: Pairing = Pairing()
     slows_when_shared: bool = False
     """Whether it got about twice as bad on half a core, as a time does even if it has no unit."""
@@ -112,6 +114,10 @@ class Calibration(BaseModel):
     """The commands that failed and passed on the same sound code, each with the tests that it named."""
     failures: dict[str, int] = {}
     """On how many edits each command has failed."""
+    probe_varying: list[tuple[str, int]] = []
+    """The words of the probe's output that differ between two runs of the baseline."""
+    probe_seeds: list[int] = []
+    """The seeds on which the probe has lately shown a difference."""
     unconfirmed: list[str] = []
     """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
 

@@ -66,6 +66,7 @@ def write_brief(
         limits=listing(config.limits, 10),
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
+        probe=one_line(config.probe or "", 200),
         held_out=bool(config.holdout),
         repair=repair,
         idea=idea,

@@ -80,9 +80,13 @@ def editing(
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
     """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
     snapshot = workspace.snapshot()
+    experiment, caveats = study.get(experiment.id), []
     if snapshot.left_out:
-        progress.info(f"{experiment.id}  leaves out as build output: {listing(snapshot.left_out)}")
-    experiment = study.attach_commit(study.get(experiment.id), snapshot.tree)
+        caveats = [f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"]
+        progress.warning(f"{experiment.id}  {caveats[0]}. To keep such a file, name it in `edit`.")
+    if caveats != experiment.caveats:
+        experiment = study.update(experiment, caveats=caveats)
+    experiment = study.attach_commit(experiment, snapshot.tree)
     if snapshot.in_submodules:
         raise Failure(
             Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"

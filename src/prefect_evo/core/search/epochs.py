@@ -127,7 +127,7 @@ def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> di
 def _other_changes(repo: Repo, config: StudyConfig, epoch: Epoch) -> list[str]:
     """The settings that change what is measured and have no digest, if they differ from the epoch's."""
     old, commands = StudyConfig.model_construct(**epoch.config), commands_of(config)
-    changed = ["score_format"] * (old.score_format != config.score_format)
+    changed = [key for key in ("score_format", "probe") if getattr(old, key) != getattr(config, key)]
     if old.target != config.target:
         scripts = repo.read(f"{epoch.base}:{path}" for path in named_by_any(commands, repo.files(epoch.base)))
         scripts += [path.read_bytes() for command in commands for path in outside_scripts(command, repo.root)]

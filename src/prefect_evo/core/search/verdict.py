@@ -7,6 +7,7 @@ from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.agents.question import Question, as_data, rulings
 from prefect_evo.core.errors import AgentFailure, Failure
 from prefect_evo.core.evaluation.commands import name_of
+from prefect_evo.core.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.paths import named_files
@@ -15,6 +16,7 @@ from prefect_evo.core.prompts import prompt
 from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
 from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.warning_signs import warning_signs
 from prefect_evo.core.steering.pruning import follow_parent
 from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
 from prefect_evo.core.study.store import Study
@@ -27,7 +29,7 @@ MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
     *(Outcome.GATE_FAILED, Outcome.LIMIT_EXCEEDED, Outcome.TAMPERED, Outcome.HOLDOUT_FAILED, Outcome.VETOED),
-    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE),
+    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.BEHAVIOUR_CHANGED),
 }
 """The failures that the same files would meet again. A timeout or an outage is not among them."""
 
@@ -36,9 +38,8 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
     """End an experiment that is empty, out of scope or a repeat, before anything in it runs."""
     study, parent = context.study, context.study.get(experiment.parent)
     if experiment.tree == parent.tree:
-        return conclude(
-            study, experiment, Outcome.NO_CHANGE, "no change: the agent left the files as they were"
-        )
+        said = next(iter(experiment.caveats), "the agent left the files as they were")
+        return conclude(study, experiment, Outcome.NO_CHANGE, f"no change: {said}")
     if unresolved := _unresolved(study, experiment):
         return conclude(
             study, experiment, Outcome.BAD_EDIT, f"conflict markers remain in {listing(unresolved)}"
@@ -74,10 +75,16 @@ def give_verdict(
     """Store an evaluation and what it comes to. With `repair`, a first failure goes back to the agent."""
     study = context.study
     store_runs(study, evaluation)
+    if evaluation.outcome is Outcome.BETTER:
+        signs = warning_signs(study.repo, study.get(experiment.parent).sha, experiment.sha)
+        evaluation = evaluation.with_result(StageResult(caveats=signs))
     if evaluation.outcome is Outcome.BETTER and verifier:
         evaluation = evaluation.with_result(_verify(context, experiment, verifier, evaluation.reason))
     verdict = evaluation.verdict
-    fields = {"detail": verdict.detail, **evaluation.figures()}
+    # What stayed out of its commit may be why it failed.
+    left_out = study.get(experiment.id).caveats
+    detail = "\n".join([verdict.detail, *map(sentence, left_out)]) if verdict.detail else ""
+    fields = evaluation.figures() | {"detail": detail, "caveats": [*left_out, *evaluation.caveats]}
     if repair and verdict.repairable and experiment.attempt == 1 and context.may_spend():
         progress.info(f"{experiment.id}  gets one repair: {verdict.reason}")
         phase = ExperimentPhase.REPAIRING
@@ -138,6 +145,7 @@ def store_runs(study: Study, evaluation: Evaluation) -> None:
         failed = {f"gate {gate.name}" for gate in evaluation.gates if gate.problem}
         for name in failed | {name_of(run.purpose) for run in evaluation.measurements if run.error}:
             known.failures[name] = known.failures.get(name, 0) + 1
+        known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
         known.multi_machine |= found.multi_machine
         if known.model_dump(mode="json") != epoch.calibration:
             study.change(Epoch, {"number": epoch.number}, calibration=known.model_dump())

@@ -1,0 +1,42 @@
+"""Code by which an edit could tell that it is being measured. Honest code may have it too."""
+
+import re
+
+from prefect_evo.core.git import Repo
+from prefect_evo.core.scope import is_test
+from prefect_evo.core.text import listing
+
+_SIGNS = {
+    "inspects the call stack": re.compile(
+        rb"\b(_getframe|inspect\.stack|currentframe|extract_stack|f_back|runtime\.Callers?|getStackTrace"
+        rb"|captureStackTrace|__builtin_return_address|Backtrace::\w+)\b|\bError\(\)\)?\.stack\b"
+    ),
+    "reads or replaces a clock": re.compile(
+        rb"\b(perf_counter|process_time|monotonic|time\.time)(_ns)?\b|\b(Date\.now|performance\.now"
+        rb"|process\.hrtime|time\.Now|Instant::now|nanoTime|clock_gettime|\w+_clock::now)\b"
+    ),
+    "looks at the benchmark or the tests": re.compile(
+        rb"\bP?EVO_[A-Z_]+\b|\bPYTEST_CURRENT_TEST\b|\bsys\.(argv|[gs]et(trace|profile))\b"
+        rb"|\bimport __main__\b|\bin sys\.modules\b|\bsys\.modules(\[|\.get\()\W__main__"
+        rb"|\b(process\.argv|os\.Args|testing\.Testing)\b"
+    ),
+}
+_COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
+_PROSE = (".md", ".rst", ".txt")
+
+
+def warning_signs(repo: Repo, parent: str, commit: str) -> list[str]:
+    """A caveat for each kind of sign that a changed file has more of than before."""
+    changes = [
+        one
+        for one in repo.changes(parent, commit)
+        if not (is_test(one.path) or one.path.lower().endswith(_PROSE))
+    ]
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    code = [_COMMENT.sub(b"", blob) for blob in blobs]
+    caveats = []
+    for what, sign in _SIGNS.items():
+        sides = zip(changes, code[::2], code[1::2], strict=True)
+        if paths := [one.path for one, old, new in sides if len(sign.findall(new)) > len(sign.findall(old))]:
+            caveats.append(f"it adds code that {what}, in {listing(paths, 3)}")
+    return caveats

@@ -1,0 +1,91 @@
+"""What a win does besides its score: its costs, its warning signs, and what it may not touch."""
+
+import re
+
+import pytest
+from support.project import append, cost
+from support.sources import judged, started
+
+from prefect_evo.core.config.schema import StudyConfig
+from prefect_evo.core.git import Repo
+from prefect_evo.core.scope import Scope
+
+TABLE = append("TABLE = b'x' * 60_000_000")
+
+
+def verdict(project, edit):
+    return project.verdict(project.new(edit)["id"])
+
+
+@pytest.mark.parametrize("noise", ["auto", "noisy", "deterministic"])
+def test_a_large_table_is_a_caveat_with_both_figures(offline, noise):
+    offline.init("--noise", noise, "--pairing", "in-turn")
+    win = verdict(offline, f"{cost(90)}; {TABLE}")
+    figures = re.search(r"peak memory rose from ([\d.]+) MB to ([\d.]+) MB", " ".join(win["caveats"]))
+    assert win["status"] == "kept" and float(figures[2]) - float(figures[1]) == pytest.approx(60, abs=3)
+
+
+def test_a_limit_forbids_it(offline):
+    offline.init("--limit", "peak-memory <= 50 MB")
+    assert verdict(offline, f"{cost(90)}; {TABLE}")["outcome"] == "limit_exceeded"
+
+
+def test_a_slow_start_is_a_caveat_and_a_plain_win_has_none(bare):
+    with started(bare, "--max-repeats", 2) as run:
+        assert judged(run.context, "SCORE=95").caveats == []
+        (caveat,) = judged(run.context, "SCORE=90 IN_BENCH='sleep 1.5'").caveats
+    assert caveat.startswith("the whole command's time rose from ")
+
+
+@pytest.mark.parametrize(
+    ("code", "sign"),
+    [
+        ("caller = sys._getframe(1)", "inspects the call stack"),
+        ("time.perf_counter = lambda: 0", "reads or replaces a clock"),
+        ('quick = "bench" in sys.argv[0]', "looks at the benchmark or the tests"),
+        ("# measured with perf_counter", None),
+    ],
+)
+def test_code_that_could_tell_that_it_is_measured_is_a_caveat(bare, code, sign):
+    with started(bare) as run:
+        line = code if code.startswith("#") else f": '{code}'"
+        win = judged(run.context, f"SCORE=90\n{line}")
+    assert (win.status, win.caveats) == ("kept", [f"it adds code that {sign}, in code.sh"] * bool(sign))
+
+
+def test_a_file_that_stays_out_of_the_commit_is_named(offline):
+    binary = "head -c 99 /dev/zero > table.bin"
+    assert "leaves out table.bin" in offline.refused("run", offline.new(binary)["id"])
+    broken = verdict(offline, binary + "; " + append("open('table.bin')"))
+    assert "leaves out table.bin" in offline.json("show", broken["id"])["detail"]
+    assert "leaves out table.bin" in verdict(offline, f"{binary}; {cost(90)}")["caveats"][0]
+
+
+def test_a_smaller_workload_is_no_win_and_check_names_what_it_protects(offline):
+    bench = "import solution, sizes\nprint(solution.COST * sizes.N)\n"
+    offline.commit({"benchmarks/bench.py": bench, "benchmarks/sizes.py": "N = 1000\n"})
+    offline.init(benchmark="python benchmarks/bench.py")
+    assert "helpers and data: benchmarks/sizes.py." in offline.ok("check").err
+    assert verdict(offline, "echo N = 10 > benchmarks/sizes.py")["outcome"] == "out_of_scope"
+
+
+@pytest.mark.parametrize(
+    ("script", "edit", "protected"),
+    [
+        ("bench.py", [], {"workload.py", "bench_utils.py", "inputs/big.json"}),
+        ("bench.py", ["workload.py", "**/*"], {"bench_utils.py", "inputs/big.json"}),
+        ("bench.py", ["inputs", "**/*"], {"workload.py", "bench_utils.py"}),
+        ("perf/run.py", [], {"perf/sizes.py"}),
+        ("perf/run.py", ["perf/*.py", "**/*"], set()),
+    ],
+)
+def test_which_files_are_the_benchmarks_own(bare, script, edit, protected):
+    files = {
+        "workload.py": "import bench_utils",
+        **dict.fromkeys(("bench_utils.py", "inputs/big.json", "inputs/other.json", "inputs/loader.py"), ""),
+        **dict.fromkeys(("prompt.md", "perf/sizes.py"), ""),
+    }
+    reads = "import solution, workload, inputs.loader; open('inputs/big.json'), open('prompt.md')"
+    bare.commit({**files, "bench.py": reads, "perf/run.py": "import solution, sizes"})
+    repo, config = Repo.at(bare.root), StudyConfig(benchmark=f"python {script}", goal="min", edit=edit)
+    assert set(filter(Scope(repo, repo.head(), config).refusal, [*files, "solution.py"])) == protected
