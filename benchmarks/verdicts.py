@@ -8,11 +8,12 @@ import sys
 from statistics import fmean
 
 from prefect_evo.core.evaluation.acceptance import Decision, WinRule, draw_pairs, run_rule
+from prefect_evo.core.evaluation.budget import MOST_PAIRS
 from prefect_evo.core.evaluation.values import Sample
 from prefect_evo.core.objective import Objective
 
 NOISES = ("Gaussian", "spiky", "drifting", "coarse")
-BUDGETS = (16, 32, 200, 500)
+BUDGETS = (16, 32, 200)
 GAINS = (0, 0.5, 1, 2)
 
 
@@ -56,3 +57,6 @@ if __name__ == "__main__":
         for most in BUDGETS:
             cells = ("{:.1%} ({:.0f})".format(*simulate(noise, gain, most, trials)) for gain in GAINS)
             print(f"| {noise} | {most} | {' | '.join(cells)} |", flush=True)
+        # The longest comparisons have the most looks, and so the most chances for luck. They are slow.
+        kept, pairs = simulate(noise, 0, MOST_PAIRS, trials // 2)
+        print(f"| {noise} | {MOST_PAIRS} | {kept:.1%} ({pairs:.0f}) | | | |", flush=True)

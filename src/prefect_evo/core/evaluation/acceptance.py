@@ -59,7 +59,7 @@ class WinRule:
         drawn, least = len(gains.values), gains.from_fraction(self.min_gain)
         if drawn < most and drawn not in LOOKS:
             return Decision.MORE
-        if is_proof(gains, least, LAST_ALPHA if drawn >= most else ALPHA):
+        if is_proof(gains, least, _last_level(drawn) if drawn >= most else ALPHA):
             return Decision.ACCEPT
         if drawn >= most:
             return (
@@ -116,6 +116,11 @@ class PrecisionRule:
         low, high = gains.bounds()
         useful = max(self.share * abs(gains.center), gains.from_fraction(self.floor))
         return Decision.ACCEPT if (high - low) / 2 <= useful else Decision.MORE
+
+
+def _last_level(pairs: int) -> float:
+    """A long comparison has spent more of the 1% on its earlier looks."""
+    return LAST_ALPHA if pairs <= 200 else LAST_ALPHA / 4
 
 
 def is_proof(gains: Gains, least: float, level: float) -> bool:
