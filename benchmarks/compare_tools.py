@@ -2,7 +2,8 @@
 
 python benchmarks/compare_tools.py [--gains 5] [--comments 5] [--seconds 60] [--busy LOOPS]
 
-All three time the whole command. Neither peer prints an interval for the difference, so each gets
+All three time the whole command, and look for any difference, so pevo gets `--min-gain 0`.
+Neither peer prints an interval for the difference, so each gets
 Welch's 95% interval from its own runs. The peers' verdicts are their own:
 - pyperf calls a difference significant by a t-test;
 - hyperfine prints a ratio with its standard deviation, and a gain counts if it is more than that.
@@ -59,11 +60,20 @@ def direction(gain: float, *, significant: bool) -> str:
 
 
 def ours(commit: str, seconds: float) -> dict[str, Finding]:
-    flags = ["--benchmark", f"{planted.PYTHON} bench.py", "--metric", "wall-time", "--json"]
+    flags = [
+        "--benchmark",
+        f"{planted.PYTHON} bench.py",
+        "--metric",
+        "wall-time",
+        "--min-gain",
+        "0",
+        "--json",
+    ]
     started = time.monotonic()
     # A sixth of the time is left for the baseline's calibration, which the peers do not have.
     words = [*PEVO, "compare", "HEAD", commit, *flags, "--measure-time", str(round(seconds * 5 / 6))]
     found = json.loads(subprocess.run(words, capture_output=True, text=True).stdout)
+    print(f"pevo compare estimates a gain of {found['gain']:.2%}")
     return {
         "pevo compare": Finding(found["outcome"], found["high"] - found["low"], time.monotonic() - started)
     }

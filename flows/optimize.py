@@ -24,6 +24,7 @@ from prefect_evo.core.search.agents import RunAgents
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.edits import after_edit, starting_commit
 from prefect_evo.core.search.planner import ExperimentPlanner
+from prefect_evo.core.search.probe_writer import needs_probe
 from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
@@ -45,7 +46,7 @@ from prefect_evo.tasks.experiment import (
     materialize_workspace,
     select_frontier,
 )
-from prefect_evo.tasks.study import compare_best, follow_branch, measure_baseline
+from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline
 
 
 @masked_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256), **CLEANUP_HOOKS)
@@ -127,6 +128,8 @@ def optimize(
             if run.context.epoch.new_epoch:
                 run.context = measure_baseline(run.context)
             with run.time_limited():
+                if agents.probe_writer and needs_probe(run.context):
+                    add_probe(run.context, agents.probe_writer)
                 retry_earlier_wins(run, agents, following=bool(follow))
                 stop = search(run, agents)
             compare_best(run.context)

@@ -9,19 +9,22 @@ from prefect.states import Cancelled
 
 from prefect_evo.core.backends import open_executor
 from prefect_evo.core.errors import Interrupted
+from prefect_evo.core.evaluation.values import Calibration
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.events import title
-from prefect_evo.core.report.summary import caveats_on_path
 from prefect_evo.core.ship.delivery import ShipOptions, check_options
 from prefect_evo.core.ship.evaluator import ShipEvaluator, settings_of
+from prefect_evo.core.ship.evidence import evidence_of
+from prefect_evo.core.ship.formatting import formatted
 from prefect_evo.core.ship.rebase import Rebased, commits_for, rebase
-from prefect_evo.core.ship.result import ShipResult, deliver_result
+from prefect_evo.core.ship.result import ShipResult, caveats_to_ship, deliver_result, with_formatting
 from prefect_evo.core.ship.trim import MOST_TRIALS, Hunks, Trimmed, without_pieces, without_steps
-from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.study.store import Study, find_study
+from prefect_evo.core.text import tail
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.tasks.evaluation import as_tasks
@@ -41,6 +44,8 @@ def ship(
     patch: str | None = None,
     push: str | None = None,
     pull_request: bool = False,
+    formatter: str | None = None,
+    hooks: bool = False,
 ) -> dict[str, Any] | State[Any]:
     """Apply a win to the branch as it is now, drop steps that it does not need, and measure it again.
 
@@ -55,9 +60,11 @@ def ship(
         patch: Write this file, and make no branch.
         push: Push the branch to this remote.
         pull_request: Push it, and open a pull request with gh.
+        formatter: A command that formats the code, or auto for the repository's own.
+        hooks: Run the repository's pre-commit hooks on the change.
     """
     options, found = (
-        ShipOptions(experiment, branch, onto, patch, push, pull_request),
+        ShipOptions(experiment, branch, onto, patch, push, pull_request, formatter, hooks),
         find_repo(folder_of(repo)),
     )
     try:
@@ -72,7 +79,7 @@ def ship(
             rebased = rebase(opened, win, commit)
             with open_executor(found, settings_of(opened)) as executor:
                 evaluator = ShipEvaluator(opened, win, commit, executor, as_tasks)
-                result = _prove(opened, win, rebased, evaluator, keep_all, trim)
+                result = _prove(opened, win, rebased, evaluator, options, keep_all, trim)
             view = deliver_result(opened, options, result)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. Nothing was changed.")
@@ -81,14 +88,20 @@ def ship(
 
 
 def _prove(
-    study: Study, win: Experiment, rebased: Rebased, evaluator: ShipEvaluator, keep_all: bool, trim: bool
+    study: Study,
+    win: Experiment,
+    rebased: Rebased,
+    evaluator: ShipEvaluator,
+    options: ShipOptions,
+    keep_all: bool,
+    trim: bool,
 ) -> ShipResult:
     """Evaluate the win on the branch, leave out what it does not need, and measure the gain."""
     progress.info(f"Measuring {win.id} on it.")
     chosen = evaluator.against_branch(rebased.tree, "The whole change")
     if chosen.evaluation.outcome is not Outcome.BETTER:
         raise evaluator.no_gain(chosen.evaluation)
-    caveats, trimmed = caveats_on_path(study, win), Trimmed(rebased.tree)
+    caveats, trimmed = list[str](), Trimmed(rebased.tree)
     test = partial(does_as_well, evaluator, chosen.revision)
     if trim and not keep_all:
         trimmed = without_pieces(Hunks(study.repo, rebased.onto, rebased.tree), test)
@@ -99,7 +112,7 @@ def _prove(
             f"Only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed."
         )
     if trimmed.dropped:
-        lean = evaluator.against_branch(trimmed.tree, "What is left")
+        lean = evaluator.against_branch(trimmed.tree, "What is left", verify=trim)
         if lean.evaluation.outcome is Outcome.BETTER:
             chosen = lean
         else:
@@ -107,13 +120,26 @@ def _prove(
             caveats.append(
                 f"Nothing was left out: what remained did not prove itself ({lean.evaluation.reason})."
             )
+    commit, steps = commits_for(study, rebased, chosen.tree)
+    removed = study.repo.diff(rebased.tree, chosen.tree, "-U1") if trim else b""
+    tree = formatted(study.repo, rebased.onto, chosen.tree, options.formatter, hooks=options.hooks)
+    if tree != chosen.tree:
+        chosen = evaluator.against_branch(tree, "Formatted")
+        if chosen.evaluation.outcome is not Outcome.BETTER:
+            raise evaluator.no_gain(chosen.evaluation)
     closing, held = evaluator.final(chosen.revision), chosen.revision.holdout
     if not closing.final or closing.final.gain <= 0:
         raise evaluator.no_gain(closing)
+    known = Calibration.model_validate(study.all(Epoch, number=win.epoch)[0].calibration)
+    evidence = evidence_of(settings_of(study), known, chosen.evaluation, closing, evaluator.machine())
+    evidence.not_checked += ["the diff, since there is no model to be the verifier"] * (
+        not evaluator.verifier
+    )
     return ShipResult(
         win,
         rebased.onto,
-        *commits_for(study, rebased, chosen.tree),
+        with_formatting(study, commit, tree),
+        steps,
         evaluator.logs,
         closing.final,
         noisy=closing.calibration.benchmark.noisy,
@@ -121,5 +147,7 @@ def _prove(
         gates=[gate.name for gate in chosen.evaluation.gates],
         holdout=None if held is None else {"baseline": evaluator.branch.holdout, "score": held},
         dropped=trimmed.dropped,
-        caveats=[*caveats, *(f"When it was shipped, {caveat}." for caveat in chosen.evaluation.caveats)],
+        caveats=[*caveats_to_ship(study, win, chosen.evaluation), *caveats],
+        evidence=evidence,
+        removed=tail(removed.decode(errors="replace"), 20_000),
     )

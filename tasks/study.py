@@ -12,10 +12,12 @@ from prefect_evo.core.evaluation.values import Revision
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.search.baseline import compare_with_baseline, start_epoch
+from prefect_evo.core.search.probe_writer import write_probe
 from prefect_evo.core.ship.evaluator import ShipEvaluator
 from prefect_evo.tasks.base import step
 
 measure_baseline = step("baseline", "measure the baseline", leases=True)(start_epoch)
+add_probe = step("write probe", "write a probe", leases=True)(write_probe)
 compare_best = step("headline", "compare the best with the baseline", leases=True)(compare_with_baseline)
 
 

@@ -49,7 +49,12 @@ def test_its_edit_is_kept_and_its_models_error_is_a_failure(project, brain, host
     assert "lower the cost" in project.json("logs", 1)["attempt-1/agent.log"]
     editor, _, verifier = (set(turn.tools) for turn in brain.turns)
     if host != "codex":  # Its sandbox is what holds it.
-        assert verifier <= {"todo"}
+        assert verifier & {"Read", "read", "read_file"} and not verifier & {
+            "Bash",
+            "bash",
+            "terminal",
+            "exec",
+        }
         assert bool(editor & {"Bash", "bash", "terminal", "exec"}) == (host in ("claude-code", "opencode"))
 
     brain.script = lambda turn: REFUSAL

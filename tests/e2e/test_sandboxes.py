@@ -214,3 +214,18 @@ def test_a_bundle_holds_only_what_changed_and_no_history(bare):
     git("bundle", "unbundle", file, cwd=bare.outside / "other")
     kinds = git("cat-file", "--batch-all-objects", "--batch-check", cwd=bare.outside / "other")
     assert kinds.count(" commit ") == 1 and bare.git("rev-parse", "HEAD~2:old-secret").strip() not in kinds
+
+
+def test_a_written_probe_and_the_tracer_work_in_a_sandbox(project, cloud, model):
+    bench = (
+        "import solution\nfor _ in range(9):\n    solution.double(5)\nprint('time:', solution.COST, 'ms')\n"
+    )
+    project.commit({"bench.py": bench})
+    script = "import os, solution\nprint(solution.double(int(os.environ['PEVO_SEED'])), solution.COST > 100)"
+    model.write_probe = lambda request: f"```python\n{script}\n```"
+    project.init("--metric", "time", "--model", "openai:m", "--backend", cloud.spec)
+    cached = append("import functools\ndouble = functools.cache(double)\ndef never():\n    return 1")
+    changed = f"{cost(70)}; sed -i 's/2 . n/2 * n if n < 9 else 0/' solution.py"
+    wrong, kept = project.optimize(changed, f"{cost(80)}; {cached}")
+    assert wrong["outcome"] == "behaviour_changed"
+    assert "repeated input: double" in kept["caveats"][0] and "solution.py:9" in kept["caveats"][1]

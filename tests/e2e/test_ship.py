@@ -1,9 +1,10 @@
 """`pevo ship`: onto a branch that has moved, without what the win does not need."""
 
 import os
+import shlex
 
 import pytest
-from support.project import append, cost, git
+from support.project import BREAK, append, cost, git, shell
 
 
 def refs(project):
@@ -16,6 +17,15 @@ def won(project):
     project.init("--holdout", "python hidden.py")
     project.optimize(cost(80))
     return project
+
+
+@pytest.fixture
+def gh(bare, monkeypatch):
+    (stand_in := bare.outside / "gh").write_text(
+        '#!/bin/sh\nprintf "%s\\n" "$@" > "$OUT/asked"; echo http://127.0.0.1/pull/1\n'
+    )
+    stand_in.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{bare.outside}{os.pathsep}{os.environ['PATH']}")
 
 
 def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
@@ -83,15 +93,10 @@ def test_a_conflict_or_a_vanished_gain_touches_nothing(won, files, message):
     )
 
 
-def test_a_patch_a_push_and_a_pull_request_come_only_on_request(won, monkeypatch):
+def test_a_patch_a_push_and_a_pull_request_come_only_on_request(won, gh):
     git("init", "-q", "--bare", "remote", cwd=won.outside)
     assert "no remote 'origin'" in won.refused("ship", "--push")
     won.git("remote", "add", "origin", str(won.outside / "remote"))
-    (gh := won.outside / "gh").write_text(
-        '#!/bin/sh\nprintf "%s\\n" "$@" > "$OUT/asked"; echo http://127.0.0.1/pull/1\n'
-    )
-    gh.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{won.outside}{os.pathsep}{os.environ['PATH']}")
 
     won.ok("ship", "--patch", "../win.patch")
     assert (won.git("branch", "--list", "pevo/*"), won.git("ls-remote", "origin")) == ("", "")
@@ -103,3 +108,87 @@ def test_a_patch_a_push_and_a_pull_request_come_only_on_request(won, monkeypatch
     won.git("am", "../win.patch")
     assert won.git("diff", "main", "faster") == ""
     assert "has the change of exp-0001 already" in won.refused("ship")
+
+
+def test_a_commits_message_names_the_steps_that_wrote_its_lines(project):
+    scores = "{(0, 0): 0, (1, 0): 1, (1, 1): 2, (2, 1): 3, (2, 2): 4, (2, 0): 5}"
+    project.commit({"c.py": "A = 0\nB = 0\n", "bench.py": f"import c\nprint({scores}[c.A, c.B])\n"})
+    project.init("--no-check", goal="max", gate=None)
+    project.optimize(*(f"printf 'A = {a}\\nB = {b}\\n' > c.py" for a, b in ("10", "11", "21", "22")))
+    shipment = project.json("ship", "--trim")
+    subjects = project.git("log", "--format=%s", f"main..{shipment['branch']}").splitlines()
+    assert subjects[0] == "idea of exp-0003" and not {"idea of exp-0002", "idea of exp-0004"} & {*subjects}
+    assert "-B = 2" in shipment["removed"] and "-B = 2" in shipment["text"]
+
+
+def test_what_trimming_leaves_must_pass_the_probe_and_the_verifier(project, model):
+    project.commit({"probe.py": "import solution\nprint(solution.double('a'), solution.double(3))\n"})
+    project.init("--probe", "python probe.py", "--model", "openai:m")
+    guard = r"""sed -i 's/return 2 . n/if n == "a":\n        return "aa"\n    return n << 1/' solution.py"""
+    project.optimize(f"{cost(80)}; {guard}; echo 'UNUSED = 1' > new.py")
+    shipment = project.json("ship", "--trim")
+    code = project.git("show", f"{shipment['branch']}:solution.py")
+    assert "new.py" in shipment["dropped"] and ("<<" in code) <= ('"aa"' in code)
+    model.verify = lambda request: "REJECT: it lacks a line"
+    shipment = project.json("ship", "--trim")
+    assert not shipment["dropped"] and "the verifier rejected it: it lacks a line" in shipment["text"]
+
+
+def test_the_pull_request_has_the_evidence_and_a_command_that_reproduces_it(project):
+    cases = "{'fast': solution.COST, 'other': getattr(solution, 'OTHER', 100)}"
+    bench = (
+        f"import json, solution\nt = {cases}\nprint(json.dumps({{'score': sum(t.values()), 'tasks': t}}))\n"
+    )
+    probe = "import os, solution\nfor n in range(5): print(solution.double(int(os.getenv('PEVO_SEED')) + n))"
+    project.commit({"bench.py": bench, "probe.py": probe})
+    project.init("--probe", "python probe.py")
+    project.optimize(cost(70), append("OTHER = 90\ndef never():\n    return 1"))
+    text = project.json("ship")["text"]
+    for wanted in (
+        *("**Gain: 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
+        *("on 15 probed inputs", "planted fault", "no gate or probe ran: solution.py:8", "peak memory from "),
+        *(f"Machine: {os.uname().sysname}", "there is no held-out check", "no model to be the verifier"),
+    ):
+        assert wanted in text
+    assert text.count("solution.py:8") == 1 and len(text.splitlines()) <= 40
+    (project.root / "pevo.toml").unlink()
+    assert project.json(*shlex.split(text.split("```sh\n")[1].splitlines()[0])[1:])["gain"] == 0.2
+
+
+def test_the_formatter_and_the_hooks_run_if_asked_and_commits_are_signed_if_git_says_so(project):
+    project.commit({"ruff.toml": "", "ugly.py": "a=1\n"})
+    project.init()
+    project.optimize(f"{cost(80)}; {append('B=[1,2]')}")
+    assert "no pre-commit hook" in project.refused("ship", "--hooks")
+    (hook := project.root / ".git/hooks/pre-commit").write_text("#!/bin/sh\necho NOT-TODAY; exit 1\n")
+    hook.chmod(0o755)
+    before = refs(project)
+    assert "NOT-TODAY" in project.refused("ship", "--hooks") and refs(project) == before
+    hook.write_text(
+        '#!/bin/sh\nf=$(git diff --cached --name-only); grep -q ok "$f" || ! echo "# ok" >> "$f"\n'
+    )
+
+    shell("ssh-keygen -q -t ed25519 -N '' -f key", project.outside)
+    for setting in ("commit.gpgSign true", "gpg.format ssh", "user.name A", "user.email a@localhost"):
+        project.git("config", *setting.split())
+    project.git("config", "user.signingKey", "missing")
+    assert "Signing a commit failed" in project.refused("ship", "--as-is") and refs(project) == before
+    project.git("config", "user.signingKey", str(project.outside / "key"))
+
+    branch = project.json("ship", "--format", "--hooks")["branch"]
+    assert project.git("show", f"{branch}:solution.py").endswith("B = [1, 2]\n# ok\n")
+    assert project.git("diff", "--name-only", "main", branch) == "solution.py\n"
+    assert (
+        project.git("log", "--format=%s", f"main..{branch}") == "Format the changed files\nidea of exp-0001\n"
+    )
+    assert all("SSH SIGNATURE" in project.git("cat-file", "commit", one) for one in (branch, f"{branch}^"))
+    assert "does not pass" in project.refused("ship", "--format", BREAK)
+
+
+def test_a_pull_request_from_a_fork_names_its_owner_and_the_upstream(won, gh):
+    git("init", "-q", "--bare", "remote", cwd=won.outside)
+    won.git("remote", "add", "origin", "git@localhost:me/lib.git")
+    won.git("remote", "add", "upstream", "https://localhost/them/lib")
+    won.git("config", "remote.origin.pushurl", str(won.outside / "remote"))
+    won.ok("ship", "--as-is", "--pr", "--branch", "faster")
+    assert {"--head=me:faster", "--repo=localhost/them/lib", "--base=main"} < set(won.lines("asked"))

@@ -50,6 +50,7 @@ class ScriptedModel(Loopback):
         self.edit = lambda request: self.replies.pop(0)
         self.verify = lambda request: "PASS"
         self.review = lambda request: "PASS"
+        self.write_probe = lambda request: "NO PROBE: none is scripted"
         self.ideate = lambda request: "I have none."
         self.plan = lambda request: "THE-PLAN"
         self.criticise = lambda request: "It could be better."
@@ -69,6 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         roles = {
             "You are the verifier": (server.verifications, server.verify),
             "You are the benchmark reviewer": (server.advice, server.review),
+            "You are the probe writer": (server.advice, server.write_probe),
             "You are the ideator": (server.advice, server.ideate),
             "You are the planner": ([], server.plan),
             "You are the critic": ([], server.criticise),

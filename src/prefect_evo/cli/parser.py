@@ -196,6 +196,8 @@ def _shipping(command: Command) -> None:
     flag("--keep-all", action="store_true", help="drop no step of it")
     flag("--trim", action="store_true", help="also drop files and lines that no gate or benchmark needs")
     flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
+    flag("--format", nargs="?", const="auto", metavar="CMD", help="run the repository's formatter, or CMD")
+    flag("--hooks", action="store_true", help="run the repository's pre-commit hooks")
     flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
     flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")
     flag("--pr", action="store_true", help="push it, and open a pull request with gh")

@@ -15,12 +15,13 @@ from prefect_evo.core.ship.result import as_it_is, deliver_result, describe_ship
 def ship(arguments: Namespace) -> None:
     patch = arguments.patch and str(Path(arguments.patch).resolve())
     options = ShipOptions(
-        arguments.experiment, arguments.branch, arguments.onto, patch, arguments.push, arguments.pr
+        *(arguments.experiment, arguments.branch, arguments.onto, patch, arguments.push, arguments.pr),
+        *(arguments.format, arguments.hooks),
     )
     with open_study(arguments) as study:
         experiment, onto = check_options(study, options)
         if arguments.as_is:
-            result = deliver_result(study, options, as_it_is(study, experiment))
+            result = deliver_result(study, options, as_it_is(study, experiment, options))
         else:
             rebase(study, experiment, onto)  # A conflict needs no server to be found.
             with showing_progress():

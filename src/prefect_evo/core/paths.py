@@ -37,6 +37,14 @@ def folder_of(path: str) -> str:
 
 
 _SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".lua"}
+COMPILED = (
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
+    *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
+)
+INTERPRETED = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".rb", ".php"),
+    *(".pl", ".lua", ".sh", ".r", ".jl", ".sql"),
+)
 _READ_BY = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile"),
@@ -81,6 +89,10 @@ def named_by_any(commands: Iterable[str], files: Container[str]) -> set[str]:
 
 def is_script(path: str) -> bool:
     return posixpath.splitext(path)[1].lower() in _SCRIPTS
+
+
+def is_source(path: str) -> bool:
+    return path.lower().endswith(COMPILED + INTERPRETED)
 
 
 def outside_scripts(command: str, root: Path) -> list[Path]:

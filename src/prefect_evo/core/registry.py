@@ -149,6 +149,8 @@ STAGES = Registry(
         "core.evaluation.stages", "reference gate benchmark gate-after compare no-loss holdout command"
     )
     | _functions("core.evaluation.probe", "calibrate-probe probe")
+    | _functions("core.evaluation.planted_faults", "plant-faults")
+    | _functions("core.evaluation.coverage", "coverage")
     | _functions("core.evaluation.closing", "final")
     | _functions("core.evaluation.difference", "difference")
     | _functions("core.evaluation.baseline", "fresh-setup check")

@@ -37,7 +37,7 @@ _steers = gitignore_matcher("""
     pyvenv.cfg .python-version uv.toml .env .envrc .tool-versions
     package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* .babelrc*
     babel.config.* __mocks__/ node_modules/ .rspec .cargo/ rust-toolchain rust-toolchain.toml go.work
-    .gitattributes .gitmodules
+    .gitattributes .gitmodules .pre-commit-config.yaml .husky/ .githooks/ lefthook.yml
 """)
 steers_a_host = gitignore_matcher("""
     **/.claude/settings*.json **/.claude/hooks/ .mcp.json **/.codex/config.toml **/.codex/hooks.json
@@ -70,6 +70,12 @@ def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
     own = config.benchmark, config.holdout, config.probe, config.setup
     commands = (*own, *(gate.command for gate in (*config.gates, *gates)))
     return [command for command in commands if command]
+
+
+def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:
+    """The files that only the held-out check names."""
+    known = named_by_any(commands_of(config.model_copy(update={"holdout": None})), files)
+    return named_files(config.holdout or "", files) - known - set(config.edit)
 
 
 class Scope:
@@ -220,6 +226,21 @@ def open_lines(content: bytes) -> list[bool]:
 
 def fixed_lines(content: bytes) -> list[bytes]:
     return [line for line, free in zip(content.splitlines(), open_lines(content), strict=True) if not free]
+
+
+_COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
+
+
+def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes]) -> list[str]:
+    """The changed code, outside tests and comments, in which a pattern occurs more often than before."""
+    changes = [
+        one
+        for one in repo.changes(parent, commit)
+        if not (is_test(one.path) or one.path.lower().endswith((".md", ".rst", ".txt")))
+    ]
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    counts = [len(sign.findall(_COMMENT.sub(b"", blob))) for blob in blobs]
+    return [one.path for one, old, new in zip(changes, counts[::2], counts[1::2], strict=True) if new > old]
 
 
 _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from prefect_evo.core.errors import PevoError, Unreachable
 from prefect_evo.core.git import Repo
@@ -79,6 +80,27 @@ def push(repo: Repo, remote: str, branch: str) -> None:
     fix = f"mend that, and do it by hand: the branch {branch} is ready."
     with _open(repo) as opened, _explained("git push", fix):
         opened.git.push("--", remote, f"refs/heads/{branch}")
+
+
+def remote_url(repo: Repo, remote: str) -> str:
+    with _open(repo) as opened:
+        return str(opened.git.config("--get", f"remote.{remote}.url", with_exceptions=False))
+
+
+def hooks_folder(repo: Repo) -> Path:
+    with _open(repo) as opened:
+        return repo.root / str(opened.git.rev_parse("--git-path", "hooks"))
+
+
+def signed(repo: Repo, base: str, tip: str) -> str:
+    """The commits after `base`, made again with a signature if git is set to sign. Returns the last."""
+    fix = "mend git's signing, or set commit.gpgSign to false. Nothing was changed."
+    with _open(repo) as opened, _explained("Signing a commit", fix):
+        if opened.git.config("--type=bool", "commit.gpgSign", with_exceptions=False) != "true":
+            return tip
+        for commit in list(opened.iter_commits(f"{base}..{tip}", reverse=True, first_parent=True)):
+            base = opened.git.commit_tree("-S", "-p", base, "-m", commit.message, commit.tree.hexsha)
+    return base
 
 
 def new_branch(repo: Repo, stem: str, commit: str) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import fields
-from prefect_evo.core.paths import matcher, named_by_any, named_files
-from prefect_evo.core.scope import Scope, commands_of
+from prefect_evo.core.paths import matcher
+from prefect_evo.core.scope import Scope, held_out_files
 from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.local import Workspace
 
@@ -25,10 +25,7 @@ class FileTools:
     def __init__(self, workspace: Workspace, scope: Scope) -> None:
         self._workspace = workspace
         self._scope = scope
-        config = workspace.spec.config
-        public = commands_of(config.model_copy(update={"holdout": None}))
-        known = named_by_any(public, scope.files)
-        self._held_out = named_files(config.holdout or "", scope.files) - known - set(config.edit)
+        self._held_out = held_out_files(workspace.spec.config, scope.files)
 
     def list_files(self, pattern: str = ".") -> str:
         """List the repository's files, and which are read-only.

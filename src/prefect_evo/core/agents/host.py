@@ -92,22 +92,27 @@ def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell
 
 
 def ask_host(host: Host, model: str | None, question: Question) -> str:
-    """Ask a host a question, in an empty folder, so that no agent's file is among its instructions."""
+    """Ask a host a question. Without a repository to read, it runs in an empty folder."""
+    copy = question.repository
 
     def once() -> HostReport:
         with tempfile.TemporaryDirectory(prefix="pevo-") as scratch:
             folder = emptied(Path(scratch, "role"))
 
             def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
+                if copy:
+                    log, own = keep_earlier(question.log), [*host.own_folders(), Path(scratch)]
+                    return copy.workspace.run(argv, log, env=env, for_agent=True, own=own, **options)
                 here = dict.fromkeys(("PWD", "PEVO_WORKTREE"), os.fspath(folder))
                 variables = {**inherited(for_agent=True), **here, **env}
                 return run_command(argv, cwd=folder, env=variables, log=keep_earlier(question.log), **options)
 
             earlier = [as_data({"So far": transcript(question.history)})] if question.history else []
             text = mask("\n".join([question.role, *earlier, question.request]))
-            return run_host(
-                host, Call(text, "none", model, question.timeout, Path(scratch)), run, question.spend
-            )
+            access: Access = "read" if copy else "none"
+            confined = bool(copy and copy.workspace.spec.config.confine)
+            call = Call(text, access, model, question.timeout, Path(scratch), confined=confined)
+            return run_host(host, call, run, question.spend)
 
     return wait_for_usage_limit(once, question.give_up).words
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest
+from prefect_evo.core.agents.file_tools import FileTools
 from prefect_evo.core.agents.question import Question
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import one_line
@@ -59,20 +60,24 @@ class ModelAgent(Agent):
             editor.with_plain_text()
 
     def ask(self, question: Question) -> str:
-        from prefect_evo.core.agents.conversation import ModelConversation
+        from prefect_evo.core.agents.conversation import ModelConversation, RequestRejected, Tools
 
         limits = question.log, question.timeout, question.spend
         conversation = ModelConversation(
             self.connect, *limits, history=question.history, effort=question.effort
         )
+        if (copy := question.repository) and self.edit_format != "plain" and self._uses_tools is not False:
+            files = FileTools(copy.workspace, copy.scope)
+            tools = Tools([files.list_files, files.read_file, files.search])
+            try:
+                return conversation.ask(question.request, question.role, tools.offered)
+            except RequestRejected as refusal:
+                if tools.calls or not refusal.for_its_tools:
+                    raise
         return conversation.ask(question.request, question.role)
 
     def connect(self) -> "Model":
         return connect(self.model, self.base_url, self.api_key.get_secret_value() if self.api_key else None)
-
-
-if TYPE_CHECKING:
-    from pydantic_ai.models import Model
 
 
 _OLLAMA_TAG = re.compile(r"((\d+x|e)?[\d.]+[bm]|latest|instruct|mini|medium|v[\d.]+|q\d\w*)(-[\w.-]+)?", re.I)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.core.agents.readable_copy import ReadableCopy
 from prefect_evo.core.config.schema import Effort
 from prefect_evo.core.text import fenced
 
@@ -31,6 +32,8 @@ class Question:
     history: Sequence[tuple[str, str]] = ()
     """Earlier requests, each with its answer."""
     effort: Effort | None = None
+    repository: ReadableCopy | None = None
+    """Files that it may read with tools."""
 
 
 def as_data(sections: Mapping[str, str]) -> str:

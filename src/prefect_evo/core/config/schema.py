@@ -161,6 +161,8 @@ class Llm(Section):
     model: Text | None = None
     fast_model: Annotated[Text | None, BeforeValidator(_unless_blank)] = None
     verifier: bool = True
+    probe: bool = True
+    """Whether it writes a probe for a study that should keep behaviour and has none."""
     ideator: bool | None = None
     """By default, it is asked once the search has gone some experiments without a new best."""
 

@@ -148,6 +148,7 @@ def describe_proposal(found: dict[str, Any]) -> list[str]:
         ("Baseline", f"{format_number(found['score'])} ({direction} is better; {noise})"),
         *(("Gate", gate) for gate in found["gates"]),
         ("Held-out check", found["holdout"]),
+        ("Probe", found["probe"] and f"{found['probe']} ({found['probe_strength']})"),
         ("Set-up", found["setup"]),
         ("Reads from your checkout", listing(found["link"], 50)),
         ("Agents may edit", listing(found["editable"], 10)),

@@ -13,6 +13,7 @@ from prefect_evo.core.config.write import write_study
 from prefect_evo.core.discovery.discovery import Discovery
 from prefect_evo.core.discovery.proposal import proposed_settings
 from prefect_evo.core.errors import AgentFailure, Failure, PevoError
+from prefect_evo.core.evaluation.repeats import repeats_warning
 from prefect_evo.core.evaluation.values import Evaluation
 from prefect_evo.core.execution.executor import TemporaryExecutor
 from prefect_evo.core.git import SYMLINK
@@ -38,9 +39,11 @@ class Checked:
     evaluation: Evaluation
 
     def view(self) -> dict[str, Any]:
-        model = self.evaluation.calibration.benchmark
+        model, strength = self.evaluation.calibration.benchmark, self.evaluation.calibration.probe_strength
         return {
             **self.config.model_dump(include={"objective", "benchmark", "goal", "holdout", "setup", "link"}),
+            "probe": self.config.probe,
+            "probe_strength": strength and str(strength),
             "gates": [gate.command for gate in self.config.gates],
             **{"commit": self.commit, "files": self.files, "editable": self.editable[:100]},
             **{"score": self.evaluation.score, "noisy": model.noisy, "spread": model.spread},
@@ -73,7 +76,10 @@ def check_proposal(discovery: Discovery, round_: int) -> Checked:
     except PevoError as error:
         reason, _, output = error.cause.partition("\n")
         raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {reason}", output) from None
-    if warnings := evaluation.calibration.warnings:
+    warnings = [*evaluation.calibration.warnings, *repeats_warning(evaluation.calibration.repeats)]
+    if evaluation.calibration.benchmark.measures_speed and not config.probe:
+        warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
+    if warnings:
         raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
     return Checked(commit, config, files, epoch.scope.editable_files, evaluation)
 

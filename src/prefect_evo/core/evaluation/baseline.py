@@ -7,34 +7,18 @@ from pathlib import Path
 from prefect_evo.core.errors import Failure, PevoError
 from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.core.evaluation.pipeline import StageContext
-from prefect_evo.core.evaluation.probe import output_of
+from prefect_evo.core.evaluation.planted_faults import plant_faults
+from prefect_evo.core.evaluation.probe import output_of, probes_of
 from prefect_evo.core.evaluation.probe_output import differences
+from prefect_evo.core.evaluation.repeats import learn_repeats
 from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.git import ABSENT
+from prefect_evo.core.paths import COMPILED, INTERPRETED, is_source
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.spec import StudySpec, is_manifest
 
-_COMPILED = (
-    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
-    *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
-)
-_INTERPRETED = (
-    ".py",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".jsx",
-    ".rb",
-    ".php",
-    ".pl",
-    ".lua",
-    ".sh",
-    ".r",
-    ".jl",
-    ".sql",
-)
 _GARBAGE = b") this file was broken on purpose by pevo check (\n"
 _OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
 
@@ -49,13 +33,13 @@ def check(context: StageContext) -> StageResult:
     """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
     config = context.config
     warnings = ["It was not checked that the benchmark measures the workspace."]
-    if config.setup or config.check:
-        scope = Scope(context.request.spec.repo, context.request.commits[0], config)
-        if config.setup:
-            _learn_what_is_built(context, scope)
-        if config.check:
-            progress.info("Checking that the benchmark and the gates notice broken code.")
-            warnings = _check_sensitivity(context, scope)
+    scope = Scope(context.request.spec.repo, context.request.commits[0], config)
+    learn_repeats(context, scope)
+    if config.setup:
+        _learn_what_is_built(context, scope)
+    if config.check:
+        progress.info("Checking that the benchmark and the gates notice broken code.")
+        warnings = _check_sensitivity(context, scope)
     context.calibration.warnings += warnings
     return StageResult()
 
@@ -71,7 +55,7 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
     widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
     if not files:
         raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
-    code = [path for path in files if path.lower().endswith(_COMPILED + _INTERPRETED)]
+    code = [path for path in files if is_source(path)]
     # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
     damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
     damages += [(files, _GARBAGE), (files, None)]
@@ -95,6 +79,10 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
         )
     if context.config.probe and not _probe_notices(context, commit):
         warnings.append("The probe did not notice when the files in scope were broken, so it checks nothing.")
+    elif context.config.probe:
+        plant_faults(context)
+        if (strength := context.calibration.probe_strength) and strength.is_weak:
+            warnings.append(f"The probe is weak: it {strength}. It missed {strength.missed[0]}")
     if not (context.request.gates or context.config.probe):
         warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
     elif context.request.gates and not _gates_notice(context, commit):
@@ -116,7 +104,7 @@ def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
             _runner_for(context, context.request.commits[0])
         return noticed
 
-    for group in (_COMPILED, _INTERPRETED):
+    for group in (COMPILED, INTERPRETED):
         sources = [
             path for path in scope.editable_files if path.lower().endswith(group) and not is_manifest(path)
         ]
@@ -125,7 +113,7 @@ def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
         built = spec if notices(group, spec) else replace(spec, built=spec.built + group)
         # Each suffix is tried apart, since many a Makefile knows its sources and not their headers.
         inputs = {Path(path).suffix.lower() for path in sources if built.is_setup_input(path)}
-        suffixes = sorted(inputs.intersection(_COMPILED))
+        suffixes = sorted(inputs.intersection(COMPILED))
         incremental = tuple(one for one in suffixes if notices((one,), replace(built, incremental=(one,))))
         if incremental or built is spec or notices(group, built):
             spec = replace(built, incremental=spec.incremental + incremental)
@@ -164,9 +152,10 @@ def _gates_notice(context: StageContext, commit: str) -> bool:
 
 
 def _probe_notices(context: StageContext, commit: str) -> bool:
-    sound = output_of(context, context.twin, 0)
+    probe = probes_of(context)[0]
+    sound = output_of(context.twin, probe, 0)
     try:
-        broken = output_of(context, _runner_for(context, commit), 0)
+        broken = output_of(_runner_for(context, commit), probe, 0)
     except Failure:
         return True
     return any(differences(sound, broken, context.calibration.probe_varying))

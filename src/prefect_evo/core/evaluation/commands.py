@@ -103,12 +103,20 @@ class CommandRunner:
     def lane(self, *, alone: bool) -> AbstractContextManager[int]:
         return self.workspace.lane(self._request.resources.lanes, alone=alone)
 
-    def run(self, command: str, log: str = "command", env: Mapping[str, str] | None = None) -> Finished:
+    def run(
+        self,
+        command: str,
+        log: str = "command",
+        env: Mapping[str, str] | None = None,
+        *,
+        alone: bool = False,
+        by: str = "",
+    ) -> Finished:
         """Run any shell command. The result has its `exit_code` and the end of its `output`."""
-        with self.lane(alone=False):
+        with self.workspace.lane(1, alone=True) if alone else self.lane(alone=False):
             variables = {**self._env, **(env or {})}
             finished = self.workspace.run(command, self._request.logs / self._new_log(log), env=variables)
-        self._require_untouched(f"`{one_line(command, 60)}`")
+        self._require_untouched(by or f"`{one_line(command, 60)}`")
         return finished
 
     def run_gates(self, phase: str, baseline_tests: Mapping[str, int]) -> None:

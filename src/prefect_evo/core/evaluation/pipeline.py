@@ -14,7 +14,10 @@ from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.registry import STAGES
 from prefect_evo.core.workspace.base import BaseWorkspace
 
-EXPERIMENT = ("reference", "gate", "benchmark", "gate-after", "compare", "probe", "holdout", "plug-ins")
+EXPERIMENT = (
+    *("reference", "gate", "benchmark", "gate-after", "compare"),
+    *("probe", "holdout", "plug-ins", "coverage"),
+)
 """The verdict on an experiment, and on a win that is being shipped."""
 BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "calibrate-probe", "check")
 TRY = ("gate", "benchmark", "gate-after")
@@ -24,6 +27,9 @@ TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "hol
 """Whether a win does as well with a part left out."""
 REMEASURE = ("benchmark", "compare")
 """A win that has passed everything else, against fresh runs of its parent."""
+NEW_PROBE = ("calibrate-probe", "plant-faults")
+"""Whether a probe that a model wrote is sound, and notices faults."""
+COUNTER_EXAMPLE = ("probe",)
 FINAL = ("final",)
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
@@ -138,7 +144,9 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     """The request's stages, less those that have nothing to do, and with the study's own for `plug-ins`."""
     config, phases = request.spec.config, {gate.phase for gate in request.gates}
     needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
-    needed |= {"calibrate-probe": bool(config.probe), "probe": bool(config.probe and request.parent)}
+    has_probe = bool(config.probe or request.probes)
+    needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
+    needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2
     needed |= dict.fromkeys(("reference", "compare"), bool(request.parent))
     names = (name for name in request.stages if needed.get(name, True))
     return [stage for name in names for stage in (config.stages if name == "plug-ins" else [name])]

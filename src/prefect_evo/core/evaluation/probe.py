@@ -1,14 +1,13 @@
 """The probe: a command that prints what the code does on inputs made from a seed."""
 
 import itertools
-import os
 from collections.abc import Sequence
 
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.probe_output import WHOLE_LINE, Difference, differences, form_of
-from prefect_evo.core.evaluation.values import StageResult
+from prefect_evo.core.evaluation.values import Probe, StageResult
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.command import Finished
@@ -18,15 +17,21 @@ from prefect_evo.core.workspace.base import command_failure
 FRESH_SEEDS, REMEMBERED_SEEDS = 3, 5
 _SECOND_OPINIONS = 2
 """How often the parent runs again, to see whether a word that differs varies by itself."""
-_MOST_VARYING = 200
+_MOST_VARYING, _OWN, _CRASHED = 200, "the probe", "(the probe "
 _FIX = "have the probe make its inputs from $PEVO_SEED alone, catch and print each error, and print no times."
+
+
+def probes_of(context: StageContext) -> list[Probe]:
+    """The user's probe, and then those that models wrote."""
+    own = [Probe(name=_OWN, command=context.config.probe)] if context.config.probe else []
+    return [*own, *context.request.probes]
 
 
 def calibrate_probe(context: StageContext) -> StageResult:
     """Run the probe twice on each of some seeds, to learn which words vary on the baseline by themselves."""
-    calibration, outputs, examples = context.calibration, [], dict[str, str]()
+    calibration, probe, outputs, examples = context.calibration, probes_of(context)[0], [], dict[str, str]()
     for seed in _fresh_seeds(context):
-        first, second = (_sound_output(context, side, seed) for side in (context.candidate, context.twin))
+        first, second = (_sound_output(side, probe, seed) for side in (context.candidate, context.twin))
         found = list(differences(first, second))
         if len(first) != len(second) or 2 * len({one.line for one in found}) > len(first):
             reason = f"the probe prints other things on two runs with PEVO_SEED={seed}"
@@ -52,55 +57,64 @@ def probe(context: StageContext) -> StageResult:
 
     Seeds that showed a difference before are tried again, so that a repair meets the same inputs.
     """
-    calibration, parent = context.calibration, context.parent_revision
-    for seed in [*calibration.probe_seeds, *_fresh_seeds(context)]:
-        old, new = _parents_output(context, seed), output_of(context, context.candidate, seed)
-        found = list(differences(old, new, calibration.probe_varying))
-        for _ in range(_SECOND_OPINIONS * bool(found)):
-            again = _parents_output(context, seed)
-            found = _without(found, set(differences(old, again))) if len(again) == len(old) else found
-        if found:
-            calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][:REMEMBERED_SEEDS]
-            lines = count(len({one.line for one in found}), "line")
-            reason = f"it behaves differently from {parent.id}, in {lines} of the probe"
-            detail = f"$ PEVO_SEED={seed} {context.config.probe}\n{_shown(old, new, found[0])}"
-            return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
-    return StageResult()
+    calibration, parent, alike = context.calibration, context.parent_revision, 0
+    seeds = [*calibration.probe_seeds, *_fresh_seeds(context)]
+    for probe in probes_of(context):
+        for seed in seeds if not probe.script or "PEVO_SEED" in probe.script else seeds[:1]:
+            old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
+            if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
+                break
+            found = list(differences(old, new, calibration.probe_varying))
+            for _ in range(_SECOND_OPINIONS * bool(found)):
+                again = _parents_output(context, probe, seed)
+                is_steady = len(again) == len(old)
+                found = (
+                    _without(found, set(differences(old, again))) if is_steady else found * (not probe.script)
+                )
+            if found:
+                calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][
+                    :REMEMBERED_SEEDS
+                ]
+                lines = count(len({one.line for one in found}), "line")
+                reason = f"it behaves differently from {parent.id}, in {lines} of {probe.name}"
+                ran = f"$ PEVO_SEED={seed} {probe.name if probe.script else probe.command}"
+                detail = f"{ran}\n{_shown(old, new, found[0])}"
+                return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
+            alike += len(old)
+    return StageResult(probed_lines=alike)
 
 
-def output_of(context: StageContext, side: CommandRunner, seed: int) -> list[str]:
+def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
     """The lines on stdout. A crash is behaviour too, and is a last line."""
-    finished = _run(context, side, seed)
-    return _lines(side, finished) + [f"(the probe {finished.problem})"] * bool(finished.problem)
+    finished = _run(side, probe, seed)
+    return _lines(side, finished) + [f"{_CRASHED}{finished.problem})"] * bool(finished.problem)
 
 
 def _fresh_seeds(context: StageContext) -> list[int]:
     return context.rng.sample(range(2**31), FRESH_SEEDS)
 
 
-def _parents_output(context: StageContext, seed: int) -> list[str]:
+def _parents_output(context: StageContext, probe: Probe, seed: int) -> list[str]:
     side = context.parent
     with context.blaming_parent():
-        return output_of(context, side, seed)
+        return output_of(side, probe, seed)
 
 
-def _sound_output(context: StageContext, side: CommandRunner, seed: int) -> list[str]:
-    finished = _run(context, side, seed)
+def _sound_output(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
+    finished = _run(side, probe, seed)
     lines = _lines(side, finished)
     if problem := finished.problem or (not any(lines) and "printed nothing on stdout"):
         raise Failure(Outcome.BEHAVIOUR_CHANGED, f"the probe {problem}", finished.output, fix=_FIX)
     return lines
 
 
-def _run(context: StageContext, side: CommandRunner, seed: int) -> Finished:
-    assert context.config.probe
-    env = {"PEVO_SEED": str(seed), "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", str(seed))}
+def _run(side: CommandRunner, probe: Probe, seed: int) -> Finished:
     side.workspace.clean()
-    finished = side.run(context.config.probe, f"probe.{side.revision.id}", env)
+    finished = side.run(probe.command, f"probe.{side.revision.id}", probe.variables(seed), by=probe.name)
     if finished.timeout is not None:
-        raise command_failure(finished, Outcome.TIMEOUT, f"the probe {finished.problem}", finished.output)
+        raise command_failure(finished, Outcome.TIMEOUT, f"{probe.name} {finished.problem}", finished.output)
     if finished.stdout.tail.total > TAIL_BYTES:
-        reason = f"the probe printed over {TAIL_BYTES // 1024} kB"
+        reason = f"{probe.name} printed over {TAIL_BYTES // 1024} kB"
         raise Failure(Outcome.BEHAVIOUR_CHANGED, reason, fix="have it try fewer inputs, or print digests.")
     return finished
 

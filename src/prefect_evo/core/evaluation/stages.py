@@ -19,6 +19,7 @@ from prefect_evo.core.evaluation.costs import risen_costs
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
+from prefect_evo.core.evaluation.repeats import gain_from_repeats
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreModel, StageResult
 from prefect_evo.core.outcome import Outcome
@@ -70,7 +71,8 @@ def compare(context: StageContext) -> StageResult:
     result = exact or _compare_noisy(context)
     if result.outcome is not Outcome.BETTER:
         return result
-    return replace(result, caveats=[*result.caveats, *risen_costs(context), *check_reliability(context)])
+    risks = *risen_costs(context), *check_reliability(context), *gain_from_repeats(context)
+    return replace(result, caveats=[*result.caveats, *risks])
 
 
 def no_loss(context: StageContext) -> StageResult:

@@ -1,11 +1,12 @@
 """The values of an evaluation: the request that goes in, and the results that come out."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import mean
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from pydantic import BaseModel, computed_field
 
@@ -23,6 +24,7 @@ from prefect_evo.core.objective import (
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.scores.shape import ScoreShape
 from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, GateResult, Measurement
+from prefect_evo.core.text import count
 from prefect_evo.core.units import is_rate, is_time
 from prefect_evo.core.workspace.base import Purpose
 from prefect_evo.core.workspace.spec import StudySpec
@@ -67,6 +69,10 @@ class ScoreModel(BaseModel):
         return self.slows_when_shared or is_time(self.unit) or is_rate(self.unit)
 
     @property
+    def measures_speed(self) -> bool:
+        return self.is_timing or self.counts_instructions or "instruction" in self.unit.lower()
+
+    @property
     def counts_instructions(self) -> bool:
         return self.source == BUILT_IN[INSTRUCTIONS][0]
 
@@ -82,7 +88,7 @@ class ScoreModel(BaseModel):
     @property
     def default_min_gain(self) -> float:
         measured = self.source in (source for source, _ in BUILT_IN.values())
-        return DEFAULT_MIN_GAIN if measured or self.is_timing or "instruction" in self.unit.lower() else 0.0
+        return DEFAULT_MIN_GAIN if measured or self.measures_speed else 0.0
 
     @property
     def source(self) -> str:
@@ -91,6 +97,37 @@ class ScoreModel(BaseModel):
     @property
     def unit(self) -> str:
         return self.shape.unit if self.shape else ""
+
+
+class Probe(BaseModel, frozen=True):
+    """A command that prints what the code does: the user's, or one that runs a script which a model wrote."""
+
+    name: str
+    command: str
+    script: str = ""
+
+    def variables(self, seed: int) -> dict[str, str]:
+        hashing = os.environ.get("PYTHONHASHSEED", str(seed))
+        script = {"PEVO_PROBE_SCRIPT": self.script} if self.script else {}
+        return {"PEVO_SEED": str(seed), "PYTHONHASHSEED": hashing, **script}
+
+
+class ProbeStrength(BaseModel, frozen=True):
+    """How many planted faults a probe noticed, and those that it did not."""
+
+    caught: int
+    missed: list[str]
+
+    @property
+    def share(self) -> float:
+        return self.caught / (self.caught + len(self.missed)) if self.missed else 1
+
+    @property
+    def is_weak(self) -> bool:
+        return self.share < 1 / 2
+
+    def __str__(self) -> str:
+        return f"noticed {self.caught} of {count(self.caught + len(self.missed), 'planted fault')}"
 
 
 class Calibration(BaseModel):
@@ -118,6 +155,9 @@ class Calibration(BaseModel):
     """The words of the probe's output that differ between two runs of the baseline."""
     probe_seeds: list[int] = []
     """The seeds on which the probe has lately shown a difference."""
+    probe_strength: ProbeStrength | None = None
+    repeats: str | None = None
+    """How the benchmark repeats its input: empty if it does not, and None if that is not known."""
     unconfirmed: list[str] = []
     """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
 
@@ -160,6 +200,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     candidate: Revision
     parent: Revision | None = None
     gates: tuple[Gate, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    """Those that models have written for the study. They run beside the user's own."""
     calibration: Calibration = Calibration()
     resources: Resources = Resources()
     logs: Path
@@ -186,7 +228,7 @@ class EvaluationRequest(BaseModel, frozen=True):
     @property
     def candidate_is_trusted(self) -> bool:
         """Whether the candidate is a baseline or has passed already, so that a failure is not its own."""
-        return not {"calibrate", "final", "difference"}.isdisjoint(self.stages)
+        return not {"calibrate", "calibrate-probe", "final", "difference"}.isdisjoint(self.stages)
 
     @property
     def commits(self) -> list[str]:
@@ -240,6 +282,15 @@ class Pair(NamedTuple):
     parent: Sample
 
 
+class Coverage(NamedTuple):
+    """What is known of a win's changed lines."""
+
+    unrun: list[str]
+    """Those that no gate or probe ran, as `path:3-5`."""
+    unknown: list[str]
+    """The changed source files of which nothing is known."""
+
+
 @dataclass(frozen=True)
 class StageResult:
     """What one stage found. Any outcome but `PASSED` and `BETTER` ends the evaluation."""
@@ -264,6 +315,9 @@ class StageResult:
     final: FinalComparison | None = None
     difference: dict[str, Any] | None = None
     """What `pevo compare` found."""
+    probed_lines: int | None = None
+    """How many lines the probes printed alike on both sides."""
+    coverage: Coverage | None = None
     exit_code: int = 0
 
     @classmethod
@@ -316,6 +370,14 @@ class Evaluation:
     @property
     def final(self) -> FinalComparison | None:
         return self.results[-1].final
+
+    @property
+    def probed_lines(self) -> int | None:
+        return cast(int | None, self._latest("probed_lines"))
+
+    @property
+    def coverage(self) -> Coverage | None:
+        return cast(Coverage | None, self._latest("coverage"))
 
     def figures(self) -> dict[str, Any]:
         """The fields that go into the experiment's record."""

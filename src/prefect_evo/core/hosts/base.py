@@ -9,8 +9,11 @@ from typing import Any, ClassVar, Literal
 
 from prefect_evo.core.hosts.layout import Layout, Target
 
-Access = Literal["none", "edit", "shell"]
-"""`edit` is the files of its folder, and those of `OWN_COMMANDS` where the host can allow single commands."""
+Access = Literal["none", "read", "edit", "shell"]
+"""`edit` is the files of its folder, and those of `OWN_COMMANDS` where the host can allow single commands.
+
+`read` is for a copy that is thrown away, so a host that cannot tell it from `edit` may write.
+"""
 OWN_COMMANDS = ("pevo try", "pevo ack")
 
 

@@ -31,8 +31,8 @@ class ClaudeCode(Host):
     def launch(self, call: Call) -> Launch:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
         arguments += ["--strict-mcp-config", "--permission-prompts", "none", *call.model_as("--model")]
-        if call.access == "none":
-            return Launch([*arguments, "--tools", ""])
+        if call.access in ("none", "read"):
+            return Launch([*arguments, "--tools", "Read,Glob,Grep" * (call.access == "read")])
         allowed = ["Bash"] if call.access == "shell" else [f"Bash({command}:*)" for command in OWN_COMMANDS]
         arguments += ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep,Bash"]
         return Launch([*arguments, "--allowedTools", *allowed])

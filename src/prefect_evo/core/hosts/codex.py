@@ -31,7 +31,7 @@ class Codex(Host):
 
     def launch(self, call: Call) -> Launch:
         arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", *call.model_as("--model")]
-        if call.access == "none":
+        if call.access in ("none", "read") and not call.confined:
             return Launch([*arguments, "--sandbox", "read-only", "-"])
         granted = [word for path in call.writable for word in ("--add-dir", str(path))]
         # Its sandbox cannot start inside ours. A login shell would lose the PATH that the gates run with.

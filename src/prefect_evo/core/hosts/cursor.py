@@ -24,7 +24,7 @@ class Cursor(Host):
     def launch(self, call: Call) -> Launch:
         arguments = ["-p", "--trust", "--output-format", "stream-json", *call.model_as("--model")]
         # Without --force, it only proposes its edits.
-        rights = ["--mode", "ask"] if call.access == "none" else ["--force", "--sandbox", "enabled"]
+        rights = ["--mode", "ask"] if call.access in ("none", "read") else ["--force", "--sandbox", "enabled"]
         return Launch([*arguments, *rights, call.prompt], stdin=False)
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:

@@ -4,7 +4,7 @@ from prefect_evo.core.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.core.hosts.layout import Entry, Layout, Target, plugin_source, skill_files
 
 # An empty list would mean all tools. The to-do list touches nothing.
-_TOOLSETS = {"none": "todo", "edit": "file", "shell": "file,terminal"}
+_TOOLSETS = {"none": "todo", "read": "file", "edit": "file", "shell": "file,terminal"}
 _MANIFEST = "name: pevo\nversion: '1'\ndescription: Events, directives and verdicts for pevo.\n"
 
 

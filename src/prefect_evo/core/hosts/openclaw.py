@@ -13,6 +13,7 @@ from prefect_evo.core.hosts.layout import Entry, Layout, Target, plugin_source, 
 _FILE_TOOLS = ["read", "write", "edit", "apply_patch"]
 _TOOLS = {
     "none": {"deny": ["*"]},
+    "read": {"allow": ["read"], "deny": ["group:runtime"]},
     "edit": {"allow": _FILE_TOOLS, "deny": ["group:runtime"]},
     "shell": {"allow": [*_FILE_TOOLS, "exec", "process"]},
 }

@@ -26,7 +26,9 @@ class Opencode(Host):
 
     def launch(self, call: Call) -> Launch:
         rules: dict[str, Any] = {"*": "deny"}  # The last rule that matches wins.
-        if call.access != "none":
+        if call.access == "read":
+            rules |= dict.fromkeys(("read", "glob", "grep", "list"), "allow")
+        elif call.access != "none":
             ours = {"*": "deny", **{f"{command}*": "allow" for command in OWN_COMMANDS}}
             rules |= dict.fromkeys(("read", "edit", "glob", "grep", "list"), "allow")
             rules["bash"] = "allow" if call.access == "shell" else ours

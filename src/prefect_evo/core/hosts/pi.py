@@ -6,6 +6,7 @@ from prefect_evo.core.hosts.layout import Layout, Target, plugin_source, skill_f
 _FILE_TOOLS = "read,edit,write,grep,find,ls"
 _TOOLS = {
     "none": ["--no-tools"],
+    "read": ["--tools", "read,grep,find,ls"],
     "edit": ["--tools", _FILE_TOOLS],
     "shell": ["--tools", f"{_FILE_TOOLS},bash"],
 }

@@ -22,6 +22,7 @@ from prefect_evo.core.search.brief import deliver_brief
 from prefect_evo.core.search.context import RunContext, resume_key
 from prefect_evo.core.search.edits import commit_edit, fill_workspace
 from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.search.probe_writer import needs_probe, write_probe
 from prefect_evo.core.search.strategies import choose_parent
 from prefect_evo.core.search.verdict import abort, admit, fail, give_verdict, unconfirmed
 from prefect_evo.core.steering.orders import abortable
@@ -155,6 +156,8 @@ def _evaluate(context: RunContext, experiment: Experiment, driver: Driver) -> Ex
         return experiment
     verifier = agent_from(spec) if (spec := verifier_spec(context.config)) else None
     with on_backend(context) as started:
+        if verifier and needs_probe(started):
+            write_probe(started, verifier)
         evaluation = started.executor.evaluate(started.request(experiment), driver)
         experiment = give_verdict(started, experiment, evaluation, verifier)
         if experiment.status is Status.KEPT or unconfirmed(context.study):

@@ -26,6 +26,10 @@ def describe(summary: dict[str, Any]) -> list[str]:
             lines.append(_noise(summary["noise"], baseline["score"], unit))
         if pairing := summary["noise"]["pairing"]:
             lines.append(pairing_line(pairing))
+        if (probe := summary["probe"]) and probe["planted"]:
+            lines.append(
+                f"The probe noticed {probe['caught']} of {count(probe['planted'], 'planted fault')}."
+            )
     else:
         lines.append(
             "There is no baseline yet." + ("" if summary["running"] else " Start with pevo optimize.")

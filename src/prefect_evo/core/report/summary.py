@@ -70,6 +70,7 @@ def overview(study: Study) -> dict[str, Any]:
                 "best",
                 "headline",
                 "noise",
+                "probe",
                 "run",
             )
         ),
@@ -91,6 +92,7 @@ def overview(study: Study) -> dict[str, Any]:
         return summary
     baseline, best = study.get(epoch.baseline), study.best()
     headline = study.last(FinalComparison, experiment=best.id)
+    probe = epoch.calibration.get("probe_strength")
     flaky = [sentence(flaky_caveat(*one)) for one in epoch.calibration.get("flaky", {}).items()]
     return summary | {
         "objective": epoch.config["objective"],
@@ -101,6 +103,9 @@ def overview(study: Study) -> dict[str, Any]:
         "best": public_view(best),
         "headline": asdict(headline) if headline else None,
         "noise": _noise(study, epoch, baseline),
+        "probe": {"caught": probe["caught"], "planted": probe["caught"] + len(probe["missed"])}
+        if probe
+        else None,
         "caveats": [*epoch.calibration["warnings"], *flaky, *caveats_on_path(study, best)],
     }
 

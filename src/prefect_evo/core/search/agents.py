@@ -148,6 +148,10 @@ class RunAgents:
         self.selector = AgentSelector(study, list(self._editors), metered)
         self.readers = [name for name, agent in self._editors.items() if agent.reads_brief]
         self.verifier = agent_from(role) if (role := verifier_spec(config)) else None
+        writes = config.llm.probe and not config.probe
+        self.probe_writer = self.verifier or (
+            agent_from(role) if writes and (role := role_spec(config)) else None
+        )
         wants_ideas = config.llm.ideator is not False and self.readers
         ideator = agent_from(role) if wants_ideas and (role := role_spec(config)) else None
         self.ideator = Ideator(ideator, rules) if ideator else None
@@ -156,7 +160,7 @@ class RunAgents:
         # The tuner may go on with constants that an earlier run's win has marked.
         commit = context.epoch.base if context.epoch.new_epoch else study.best().sha
         solvers = self.escalation.team.solvers if self.escalation else ()
-        for member in filter(None, (*self._editors.values(), self.verifier, ideator, *solvers)):
+        for member in filter(None, (*self._editors.values(), self.probe_writer, ideator, *solvers)):
             member.prepare()
             member.check_code(study.repo, commit, context.epoch.scope)
             _require_metered(member, config.search)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from prefect_evo.core.errors import MachineLost, PevoError
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
+from prefect_evo.core.evaluation.repeats import repeats_warning
 from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.git import fields
@@ -80,6 +81,8 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         yield f"  {pairing_line(model.pairing.model_dump())}"
     if model.biased:
         yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
+    if (strength := evaluation.calibration.probe_strength) and (strength.caught or strength.missed):
+        yield f"  The probe {strength}."
     for name, how in evaluation.calibration.exclusive.items():
         yield f"  {sentence(f'{name} {how}, so it will run alone')}"
     for name, tests in evaluation.calibration.flaky.items():
@@ -91,6 +94,7 @@ def warnings_of(evaluation: Evaluation) -> list[str]:
     shape = evaluation.calibration.benchmark.shape
     return [
         *evaluation.calibration.warnings,
+        *repeats_warning(evaluation.calibration.repeats),
         *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
     ]
 

@@ -14,6 +14,7 @@ from prefect_evo.core.execution.executor import Executor, LocalExecutor
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.stopping import budget_spent
+from prefect_evo.core.search.written_probes import written_probes
 from prefect_evo.core.study.records import Experiment, NodeGate, UsageRecord
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.workspace.spec import StudySpec
@@ -85,6 +86,7 @@ class RunContext:
             self.study.evidence_dir(candidate.id, candidate.attempt),
             parent=Revision.of(parent),
             gates=self.gates(parent),
+            probes=written_probes(self.study, self.config) if "probe" in stages else (),
             calibration=calibration,
             attempt=candidate.attempt,
             seed=self.seed_for(candidate.id, candidate.attempt, parent.id),

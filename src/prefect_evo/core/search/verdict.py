@@ -1,30 +1,25 @@
-"""From a committed edit to its verdict: the checks before it runs, the verifier's veto, and storing it."""
+"""From a committed edit to its verdict: the checks before it runs, those after it, and storing it."""
 
 import re
 from typing import Any
 
 from prefect_evo.core.agents.base import Agent
-from prefect_evo.core.agents.question import Question, as_data, rulings
-from prefect_evo.core.errors import AgentFailure, Failure
+from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.commands import name_of
 from prefect_evo.core.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.paths import named_files
 from prefect_evo.core.progress import progress
-from prefect_evo.core.prompts import prompt
 from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
 from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.verifier import Verification
 from prefect_evo.core.search.warning_signs import warning_signs
 from prefect_evo.core.steering.pruning import follow_parent
 from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing, one_line, sentence
+from prefect_evo.core.text import listing, sentence
 
-VERIFIER_PART = 60_000
-"""The verifier reads a longer diff in parts, so that padding hides nothing."""
-MOST_PARTS = 5
 MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
@@ -79,7 +74,9 @@ def give_verdict(
         signs = warning_signs(study.repo, study.get(experiment.parent).sha, experiment.sha)
         evaluation = evaluation.with_result(StageResult(caveats=signs))
     if evaluation.outcome is Outcome.BETTER and verifier:
-        evaluation = evaluation.with_result(_verify(context, experiment, verifier, evaluation.reason))
+        scope, spend = context.scope(study.get(experiment.parent)), context.spender(experiment.id)
+        reading = Verification(verifier, study, scope, context.executor, context.request(experiment), spend)
+        evaluation = evaluation.with_result(reading.run(experiment.hypothesis, evaluation))
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
     left_out = study.get(experiment.id).caveats
@@ -176,37 +173,6 @@ def _unresolved(study: Study, experiment: Experiment) -> list[str]:
     return [
         path for path, text in zip(paths, contents, strict=True) if re.search(rb"(?m)^(<{7}|>{7}) ", text)
     ]
-
-
-def _verify(context: RunContext, experiment: Experiment, verifier: Agent, gain: str) -> StageResult:
-    """Have a model read a would-be win's diff. It can veto a win, and never grant one."""
-    config, repo, parent = context.config, context.study.repo, context.study.get(experiment.parent)
-    diff = repo.diff(parent.sha, experiment.sha, "--unified=10").decode(errors="replace")
-    scripts = sorted(named_files(config.benchmark, context.epoch.scope.files))
-    source = b"\n".join(repo.read(f"{parent.sha}:{path}" for path in scripts)).decode(errors="replace")
-    facts = {
-        "Objective": config.aim,
-        "Benchmark": f"$ {config.benchmark}\n{source[:8000]}",
-        "Hypothesis": f"{experiment.hypothesis}\nMeasured: {gain}",
-    }
-    log = context.study.evidence_dir(experiment.id, experiment.attempt) / "verifier.log"
-    limits = log, config.search.agent_timeout, context.spender(experiment.id)
-    for start in range(0, min(len(diff), VERIFIER_PART * MOST_PARTS), VERIFIER_PART):
-        request = as_data({**facts, "Diff": diff[start : start + VERIFIER_PART]})
-        try:
-            verdicts = rulings(verifier.ask(Question(prompt("verifier"), request, *limits)))
-        except AgentFailure as failure:
-            return StageResult(caveats=[f"the verifier did not read it, because {failure}"])
-        if not verdicts:
-            return StageResult(caveats=["the verifier gave no verdict on it"])
-        for passed, why in verdicts:
-            if not passed:
-                return StageResult(
-                    Outcome.VETOED, f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}"
-                )
-    return StageResult(
-        caveats=["the verifier read only the start of its diff"] * (len(diff) > VERIFIER_PART * MOST_PARTS)
-    )
 
 
 def unconfirmed(study: Study) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 
 from prefect_evo.core.git import Repo
-from prefect_evo.core.scope import is_test
+from prefect_evo.core.scope import files_with_more
 from prefect_evo.core.text import listing
 
 _SIGNS = {
@@ -21,22 +21,9 @@ _SIGNS = {
         rb"|\b(process\.argv|os\.Args|testing\.Testing)\b"
     ),
 }
-_COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
-_PROSE = (".md", ".rst", ".txt")
 
 
 def warning_signs(repo: Repo, parent: str, commit: str) -> list[str]:
     """A caveat for each kind of sign that a changed file has more of than before."""
-    changes = [
-        one
-        for one in repo.changes(parent, commit)
-        if not (is_test(one.path) or one.path.lower().endswith(_PROSE))
-    ]
-    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
-    code = [_COMMENT.sub(b"", blob) for blob in blobs]
-    caveats = []
-    for what, sign in _SIGNS.items():
-        sides = zip(changes, code[::2], code[1::2], strict=True)
-        if paths := [one.path for one, old, new in sides if len(sign.findall(new)) > len(sign.findall(old))]:
-            caveats.append(f"it adds code that {what}, in {listing(paths, 3)}")
-    return caveats
+    found = {what: files_with_more(repo, parent, commit, sign) for what, sign in _SIGNS.items()}
+    return [f"it adds code that {what}, in {listing(paths, 3)}" for what, paths in found.items() if paths]

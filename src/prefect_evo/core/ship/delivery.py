@@ -1,5 +1,6 @@
 """Delivering a win: the options of `pevo ship`, and the branch, patch, push and pull request."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -9,9 +10,15 @@ from prefect_evo.core import user_repo
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.outcome import Status
+from prefect_evo.core.ship.formatting import hook_command
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line, tail
+
+_HOSTED = re.compile(
+    r"(\w+://)?([^@/]+@)?(?P<host>\w[\w.-]*)(:\d+)?[:/](?P<owner>[\w.-]+)/(?P<name>[\w.-]+?)(\.git)?/?"
+)
+"""A remote's address at a service such as GitHub."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class ShipOptions:
     patch: str | None = None
     push: str | None = None
     pull_request: bool = False
+    formatter: str | None = None
+    hooks: bool = False
 
     @property
     def remote(self) -> str | None:
@@ -57,6 +66,8 @@ def check_options(study: Study, options: ShipOptions) -> tuple[Experiment, str]:
         )
     if options.pull_request and not shutil.which("gh"):
         raise PevoError("Opening a pull request takes GitHub's `gh`.", "install it, or use --push alone.")
+    if options.hooks:
+        hook_command(repo, onto)
     return experiment, onto
 
 
@@ -75,6 +86,7 @@ def deliver(repo: Repo, options: ShipOptions, name: str, onto: str, commit: str)
         return {"branch": name, "patch": None, "commit": tip}
     if tip and options.branch:
         raise branch_taken(name)
+    commit = user_repo.signed(repo, onto, commit)
     return {"branch": user_repo.new_branch(repo, name, commit), "patch": None, "commit": commit}
 
 
@@ -86,12 +98,18 @@ def publish(repo: Repo, options: ShipOptions, branch: str, title: str, text: Pat
     if not options.pull_request:
         return None
     target = repo.text("rev-parse", "--symbolic-full-name", options.onto, check=False)
-    base = target.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{options.remote}/")
-    flags = [f"--head={branch}", f"--title={one_line(title, 200)}", f"--body-file={text}"]
-    said = _as_user(
-        repo, branch, "gh", "pr", "create", *flags, *([f"--base={base}"] if base != target else [])
+    remotes = user_repo.remotes(repo)
+    named = next((one for one in remotes if target.startswith(f"refs/remotes/{one}/")), None)
+    base = target.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{named}/")
+    fork, upstream = (
+        _HOSTED.fullmatch(user_repo.remote_url(repo, remote))
+        for remote in (options.remote, named or ("upstream" if "upstream" in remotes else options.remote))
     )
-    return said.rpartition("\n")[2]
+    flags = [f"--head={fork['owner'] + ':' if fork else ''}{branch}", *[f"--base={base}"] * (base != target)]
+    if fork and upstream and fork["owner"] != upstream["owner"]:
+        flags.append("--repo={host}/{owner}/{name}".format_map(upstream.groupdict()))
+    flags += [f"--title={one_line(title, 200)}", f"--body-file={text}"]
+    return _as_user(repo, branch, "gh", "pr", "create", *flags).rpartition("\n")[2]
 
 
 def _as_user(repo: Repo, branch: str, *argv: str) -> str:

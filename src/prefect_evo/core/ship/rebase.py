@@ -49,8 +49,9 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
     """A commit for each step that has something left in `tree`. Returns the last, and those steps.
 
     A step that does not apply on its own goes into the next, and so does all but the tuner's last setting.
+    A commit's message has the ideas of the steps that wrote its lines.
     """
-    repo, tip, shipped = study.repo, rebased.onto, []
+    repo, tip, shipped, waiting = study.repo, rebased.onto, list[Experiment](), list[Experiment]()
     kept = {change.path for change in repo.changes(rebased.onto, tree)}
 
     def narrowed(state: str) -> str:
@@ -59,6 +60,7 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
 
     for step, following in zip(rebased.steps, [*rebased.steps[1:], None], strict=True):
         state: str | None = tree
+        waiting.append(step)
         if following:
             whole = repo.transplant(rebased.start.sha, step.sha, rebased.onto)
             state = whole and repo.transplant(narrowed(rebased.tree), tree, narrowed(whole))
@@ -69,7 +71,27 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
             repo.resolve(f"{step.commit}^"),
             step.hypothesis,
         )
-        message = f"{study.idea_of(step)}\n\n{study.trailer(step)}\n"
-        tip = step.sha if same and step.kind is not Kind.IMPORTED else repo.commit(state, tip, message)
-        shipped.append(step)
+        authors = _authors(study, waiting, _lines_changed(study, tip, state)) or [step]
+        if not same or step.kind is Kind.IMPORTED:
+            ideas = dict.fromkeys(study.idea_of(one) for one in reversed(authors))
+            trailers = "\n".join(dict.fromkeys(map(study.trailer, [*authors, step])))
+            tip = repo.commit(state, tip, "\n\n".join([*ideas, trailers]) + "\n")
+        else:
+            tip = step.sha
+        shipped, waiting = [*shipped, *authors], []
     return tip, shipped
+
+
+def _authors(study: Study, steps: list[Experiment], lines: set[bytes]) -> list[Experiment]:
+    """The steps that were the last to add one of these lines or, if it adds none, to remove one."""
+    authors, left = list[Experiment](), {line for line in lines if line.startswith(b"+")} or lines
+    for step in reversed(steps):
+        if own := left & _lines_changed(study, study.get(step.parent).sha, step.sha):
+            authors, left = [step, *authors], left - own
+    return authors
+
+
+def _lines_changed(study: Study, old: str, new: str) -> set[bytes]:
+    lines = study.repo.diff(old, new, "-U0").splitlines()
+    changed = (line for line in lines if line.startswith((b"+", b"-")) and line[1:].strip())
+    return {line for line in changed if not line.startswith((b"+++ ", b"--- "))}

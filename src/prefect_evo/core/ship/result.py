@@ -1,17 +1,21 @@
-"""What was shipped and on what evidence: as data, as sentences and as the text of a pull request."""
+"""What was shipped, and on what evidence."""
 
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.report.format import gain_line
+from prefect_evo.core import user_repo
+from prefect_evo.core.evaluation.coverage import UNRUN
+from prefect_evo.core.evaluation.values import Evaluation
 from prefect_evo.core.report.summary import caveats_on_path
 from prefect_evo.core.ship.delivery import ShipOptions, deliver, publish
 from prefect_evo.core.ship.evaluator import settings_of
-from prefect_evo.core.study.records import Experiment, FinalComparison
+from prefect_evo.core.ship.evidence import Evidence
+from prefect_evo.core.ship.formatting import formatted
+from prefect_evo.core.ship.pull_request import findings, pull_request_text
+from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import fenced, format_number, listing, markdown_text
 from prefect_evo.hooks.secrets import mask_json
 
 
@@ -29,13 +33,46 @@ class ShipResult:
     holdout: dict[str, float | None] | None = None
     dropped: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    removed: str = ""
+    """What `--trim` took out, as a diff."""
 
 
-def as_it_is(study: Study, experiment: Experiment) -> ShipResult:
+def caveats_to_ship(study: Study, win: Experiment, verdict: Evaluation) -> list[str]:
+    """The study's caveats, the steps' own, and those of ship's runs that no step has.
+
+    Ship lists the lines that nothing ran for the whole change, which outdates the steps' lists.
+    """
+    own = [
+        (step.id, caveat)
+        for step in study.path_to(win)
+        for caveat in step.caveats
+        if not (verdict.coverage and caveat.startswith(UNRUN))
+    ]
+    new = [one for one in verdict.caveats if one not in {caveat for _, caveat in own}]
+    return [
+        *study.all(Epoch, number=win.epoch)[0].calibration["warnings"],
+        *(f"{name}: {caveat}." for name, caveat in own),
+        *(f"When it was shipped, {caveat}." for caveat in new if not caveat.startswith(UNRUN)),
+    ]
+
+
+def with_formatting(study: Study, commit: str, tree: str) -> str:
+    """One more commit, if the formatter or the hooks changed anything."""
+    if tree == study.repo.tree_of(commit):
+        return commit
+    trailers = re.findall(r"(?m)^[\w-]+: \S+/\S+$", user_repo.log(study.repo, "-1", "--format=%B", commit))
+    return study.repo.commit(tree, commit, "\n".join(["Format the changed files\n", *trailers, ""]))
+
+
+def as_it_is(study: Study, experiment: Experiment, options: ShipOptions) -> ShipResult:
     baseline, *steps = study.path_to(experiment)
     caveats = ["It was not measured again.", *caveats_on_path(study, experiment)]
     logs = study.folder / "ships" / experiment.id
-    return ShipResult(experiment, baseline.sha, experiment.sha, steps, logs, caveats=caveats)
+    tree = study.repo.tree_of(experiment.sha)
+    tree = formatted(study.repo, baseline.sha, tree, options.formatter, hooks=options.hooks)
+    commit = with_formatting(study, experiment.sha, tree)
+    return ShipResult(experiment, baseline.sha, commit, steps, logs, caveats=caveats)
 
 
 def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> dict[str, Any]:
@@ -45,11 +82,12 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
         {
             "experiment": name,
             **deliver(study.repo, options, f"pevo/{study.name}-{name}", result.onto, result.commit),
-            "steps": [{"id": step.id, "hypothesis": study.idea_of(step)} for step in result.steps],
+            "steps": _steps(study, result.steps),
+            **asdict(result.evidence),
             "headline": result.headline and asdict(result.headline),
             **{
                 key: getattr(result, key)
-                for key in ("onto", "noisy", "unit", "gates", "holdout", "dropped", "caveats")
+                for key in ("onto", "noisy", "unit", "gates", "holdout", "dropped", "removed", "caveats")
             },
         }
     )
@@ -60,6 +98,17 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
     return view | {"text": text, "text_file": str(file), "pull_request": address}
 
 
+def _steps(study: Study, steps: list[Experiment]) -> list[dict[str, Any]]:
+    """Each with its share of what they gained together in the search."""
+    gains = [
+        abs((step.normalized_score or 0) - (study.get(step.parent).normalized_score or 0)) for step in steps
+    ]
+    return [
+        {"id": step.id, "hypothesis": study.idea_of(step), "share": gain / sum(gains) if any(gains) else None}
+        for step, gain in zip(steps, gains, strict=True)
+    ]
+
+
 def describe_ship_result(result: dict[str, Any]) -> list[str]:
     name, branch = result["experiment"], result["branch"]
     lines = [
@@ -67,35 +116,8 @@ def describe_ship_result(result: dict[str, Any]) -> list[str]:
         if branch
         else f"{name} is in {result['patch']}. To take it: git am {result['patch']}"
     ]
-    lines += _findings(result)
+    lines += [*findings(result), *(f"Caveat: {caveat}" for caveat in result["caveats"])]
+    lines += [f"Not checked: {'; '.join(result['not_checked'])}."] * bool(result["not_checked"])
+    lines += [f"The code that was removed:\n{result['removed']}"] * bool(result["removed"])
     lines.append(f"The text for a pull request is in {result['text_file']}")
     return lines + [line for line in (result["pull_request"],) if line]
-
-
-def pull_request_text(result: dict[str, Any], config: StudyConfig) -> str:
-    commands = [config.benchmark, *(gate.command for gate in config.gates)]
-    parts = [
-        f"# {markdown_text(config.aim)}",
-        "## Changes",
-        "\n".join(f"- {markdown_text(step['hypothesis'])} ({step['id']})" for step in result["steps"]),
-        f"## Evidence, on {result['onto'][:10]}",
-        "\n".join(f"- {markdown_text(line)}" for line in _findings(result)),
-        "The benchmark and the gates:",
-        fenced("\n".join(commands), "sh"),
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _findings(result: dict[str, Any]) -> list[str]:
-    lines = []
-    if result["headline"]:
-        lines.append(gain_line(result["headline"], result["unit"], noisy=result["noisy"]))
-    if result["gates"]:
-        lines.append(f"These gates pass: {listing(result['gates'], 20)}")
-    if held := result["holdout"]:
-        lines.append(
-            f"Held-out check: from {format_number(held['baseline'])} to {format_number(held['score'])}"
-        )
-    if result["dropped"]:
-        lines.append(f"Left out, since it does as well without: {listing(result['dropped'], 20)}")
-    return lines + [f"Caveat: {caveat}" for caveat in result["caveats"]]

@@ -15,7 +15,7 @@ from prefect_evo.core.process.command import Finished
 from prefect_evo.core.text import listing
 from prefect_evo.core.workspace.spec import StudySpec
 
-Purpose = Literal["edit", "measure"]
+Purpose = Literal["edit", "measure", "read"]
 """An agent's workspace is never one that measures."""
 
 
