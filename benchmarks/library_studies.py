@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "libraries"
-IGNORED = "\n__pycache__/\n.hypothesis/\n"
+IGNORED = "\n__pycache__/\n.hypothesis/\n.pytest-tmp/\n"
 
 
 def _run(*command: str | Path, cwd: Path | None = None) -> None:

@@ -9,10 +9,10 @@ from workload import inputs
 
 def run(statements):
     total = len(sqlparse.split("\n".join(statements)))
-    for statement in statements:
+    total += sum(len(list(sqlparse.lexer.tokenize(statement))) for statement in statements)
+    for statement in statements[::8]:
         total += len(sqlparse.parse(statement)[0].tokens)
         total += len(sqlparse.format(statement, reindent=True, keyword_case="upper"))
-        total += len(list(sqlparse.lexer.tokenize(statement)))
     return total
 
 

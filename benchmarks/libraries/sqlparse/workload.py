@@ -21,4 +21,4 @@ def inputs(seed):
             f"GROUP BY {name()} ORDER BY n DESC;"
         )
 
-    return [statement(index) for index in range(48)]
+    return [statement(index) for index in range(200)]
