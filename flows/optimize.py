@@ -25,6 +25,7 @@ from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.edits import after_edit, starting_commit
 from prefect_evo.core.search.planner import ExperimentPlanner
 from prefect_evo.core.search.probe_writer import needs_probe
+from prefect_evo.core.search.profiles import needs_profile
 from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
@@ -44,6 +45,7 @@ from prefect_evo.tasks.experiment import (
     ideate,
     judge,
     materialize_workspace,
+    profile,
     select_frontier,
 )
 from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline
@@ -67,6 +69,7 @@ def optimize(
     max_tokens: int | None = None,
     max_dollars: float | None = None,
     agent_timeout: float | None = None,
+    effort: str | None = None,
     combine: bool | None = None,
     refine: int | None = None,
     escalate: bool | None = None,
@@ -98,6 +101,7 @@ def optimize(
         max_tokens: Stop once models have used this many tokens.
         max_dollars: Stop once models have cost this much.
         agent_timeout: The most seconds for one agent call.
+        effort: How hard models think: low, medium, high or max.
         combine: Merge wins from different branches, and measure them together.
         refine: How many experiments the tuner gets for constants that a win has marked.
         escalate: Before a stall ends the run, give one experiment to ultracode.
@@ -211,11 +215,15 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
 def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Ideate, materialize a workspace and edit. It ends in a commit, or in the agent's failure."""
     study, spec, idea, failure = context.study, context.spec, "", None
-    reads, first = agents.editor_of(experiment).reads_brief, experiment.attempt == 1
+    agent, parent = agents.editor_of(experiment), study.get(experiment.parent)
+    reads, first = agent.reads_brief, experiment.attempt == 1
+    if reads and needs_profile(context, parent):
+        profile(context, parent)
     if reads and agents.ideator and agents.ideator.is_due(context, experiment):
         idea = ask_ideator(agents.ideator, context, experiment)
     seed = context.seed_for("brief", experiment.id)
-    brief = ideate(spec, study.get(experiment.parent), experiment, idea=idea, seed=seed, read=reads)
+    toolset = agent.toolset(context.config)
+    brief = ideate(spec, parent, experiment, idea=idea, seed=seed, read=reads, toolset=toolset)
     try:
         if experiment.kind is Kind.ESCALATE and first and agents.escalation:
             escalate(context, agents.escalation, experiment, brief)

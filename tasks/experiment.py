@@ -6,15 +6,18 @@ import time
 from functools import partial
 from pathlib import Path
 
+from prefect_evo.core.agents.base import Toolset
 from prefect_evo.core.agents.question import Usage
-from prefect_evo.core.errors import AgentFailure, Failure, PevoError
+from prefect_evo.core.errors import AgentFailure, CutShort, Failure, PevoError
 from prefect_evo.core.evaluation.values import Revision
+from prefect_evo.core.progress import progress
 from prefect_evo.core.search.agents import RunAgents
 from prefect_evo.core.search.brief import deliver_brief, write_brief
 from prefect_evo.core.search.context import RunContext
-from prefect_evo.core.search.edits import commit_edit, edit_label, editing, fill_workspace
+from prefect_evo.core.search.edits import commit_edit, edit_label, editing, fill_workspace, has_edit
 from prefect_evo.core.search.escalation import Escalation, StudyEnv
 from prefect_evo.core.search.ideator import Ideator
+from prefect_evo.core.search.profiles import take_profile
 from prefect_evo.core.search.strategies import choose_parent
 from prefect_evo.core.search.verdict import give_verdict
 from prefect_evo.core.steering import directives
@@ -45,6 +48,7 @@ def ideate(
     idea: str = "",
     seed: str | None = None,
     read: bool = True,
+    toolset: Toolset = "shell",
 ) -> str:
     """Gather what the study has learnt into the brief for a child of `parent`.
 
@@ -52,7 +56,9 @@ def ideate(
     """
     with study_for_task(spec.repo, spec.config.name) as study:
         if experiment:
-            return deliver_brief(study, spec.config, experiment, random.Random(seed), idea, read=read)
+            return deliver_brief(
+                study, spec.config, experiment, random.Random(seed), idea, read=read, toolset=toolset
+            )
         return write_brief(study, spec.config, parent, None, random.Random(seed), idea)
 
 
@@ -78,8 +84,8 @@ def materialize_workspace(
 def edit(
     context: RunContext, agents: RunAgents, experiment: Experiment, brief: str, workspace: Workspace
 ) -> None:
-    """Have the agent edit, and commit what it left, even if it failed."""
-    study = context.study
+    """Have the agent edit, and commit what it left. An edit that a limit cut short is still measured."""
+    study, agent = context.study, agents.editor_of(experiment)
 
     def should_give_way() -> bool:
         return (
@@ -87,10 +93,15 @@ def edit(
         )
 
     try:
-        with editing(context, experiment, brief, workspace) as request:
+        with editing(context, experiment, brief, workspace, agent) as request:
             request.should_give_way = should_give_way
             started = time.monotonic()
-            agents.editor_of(experiment).edit(request)
+            try:
+                agent.edit(request)
+            except CutShort as cut:
+                if not has_edit(study, experiment, workspace):
+                    raise
+                progress.warning(f"{experiment.id}  is measured as it stands: {cut}")
             if experiment.attempt == 1 and experiment.kind is not Kind.TUNE:
                 context.edit_seconds.append(time.monotonic() - started)
     except Failure:
@@ -106,7 +117,7 @@ def edit(
 @step("escalate", "escalate {experiment.id}")
 def escalate(context: RunContext, escalation: Escalation, experiment: Experiment, brief: str) -> None:
     """Have ultracode make the edit, and commit what it chose."""
-    study, env = context.study, StudyEnv(context, experiment)
+    study, env = context.study, StudyEnv(context, experiment, escalation.team.solvers[0])
     usage = Usage(context.spender(experiment.id))
     limits = Limits(study.evidence_dir(experiment.id, 1), context.config.search.agent_timeout, usage)
     try:
@@ -122,4 +133,5 @@ def escalate(context: RunContext, escalation: Escalation, experiment: Experiment
     study.attach_commit(experiment, study.repo.tree_of(commit))
 
 
+profile = step("profile", "profile {experiment.id}")(take_profile)
 judge = step("judge", "judge {experiment.id}")(give_verdict)

@@ -6,7 +6,7 @@ import pytest
 from support import hosts
 from support.project import FILES, cost
 from support.server import wait_until
-from support.wire import Error, Shell, Write
+from support.wire import Error, Read, Shell, Write
 
 BETTER = FILES["solution.py"].replace("100", "60")
 REFUSAL = Error(400, {"type": "invalid_request_error", "message": "THE-MODEL-REFUSES"})
@@ -94,6 +94,59 @@ def test_it_works_confined(project, brain, bubblewrap, host):
     project.init("--confine")
     edit_then(project, brain, "Idea: lower it")
     assert optimize(project, host)["best"]["score"] == 60
+
+
+@pytest.mark.parametrize("host", [*hosts.QUICK, hosts.ALL[2]])
+def test_it_has_pevos_tools_and_they_run_outside_its_sandbox(project, brain, host):
+    hosts.require(host)
+    project.init("--profile", "echo 'main;double (solution.py:5) 3'")
+    steps = "try --benchmark-only", "exec --both python -c 'print(6 * 7)'", "profile", "note THE-FINDING"
+    edit_then(project, brain, *(Shell(f"pevo {step}") for step in steps), "Idea: lower it")
+    assert optimize(project, host)["best"]["score"] == 60
+    assert all(map(brain.heard, ["Score 60; the parent", "the same:\\n42", "Noted. Later"]))
+    assert brain.turns[-2].text.count("double  solution.py:4") > 1
+
+
+def test_claude_code_may_read_the_history(project, brain):
+    hosts.require("claude-code")
+    project.init()
+    project.optimize(cost(110))
+    (history,) = (project.outside / "the cache/workspaces").glob("*/default/history")
+    edit_then(project, brain, Read(f"{history}/exp-0001/change.diff"), "Idea: lower it")
+    optimize(project, "claude-code")
+    assert brain.heard(str(history)) and brain.heard("+COST = 110")
+
+
+def test_a_timed_out_claude_code_has_its_cost_recorded_and_its_edit_measured(project, brain):
+    hosts.require("claude-code")
+    project.init()
+    project.ok("config", "set", "llm.verifier", "false")
+    edit_then(project, brain, Shell("pevo exec sleep 600"))
+    summary = project.json("optimize", "--agent", "claude-code", "--experiments", 1, "--agent-timeout", 20)
+    assert summary["best"]["score"] == 60
+    assert summary["spent"]["tokens"] == 200 and summary["spent"]["dollars"] > 0
+
+
+@pytest.mark.parametrize("host", hosts.QUICK)
+def test_it_is_given_the_effort(project, brain, host):
+    hosts.require(host)
+    project.init()
+    project.ok("config", "set", "search.effort", "low")
+    edit_then(project, brain, "Idea: lower it")
+    optimize(project, host)
+    assert all('"effort": "low"' in turn.text for turn in brain.turns)
+
+
+def test_claude_code_stops_at_the_budget_and_a_key_over_a_subscription_is_named(project, brain, monkeypatch):
+    hosts.require("claude-code")
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy-subscription")
+    project.init()
+    project.ok("config", "set", "llm.verifier", "false")
+    edit_then(project, brain, Shell("pevo diff --mine"))
+    result = project.ok("optimize", "--agent", "claude-code", "--max-dollars", 0.002, "--parallel", 1)
+    assert result.err.count("ANTHROPIC_API_KEY is set") == 1 and "what was left of the budget" in result.err
+    status = project.json("status")
+    assert (status["best"]["score"], status["run"]["stop"]) == (60, "dollars") and len(brain.turns) < 10
 
 
 def limited(seconds):

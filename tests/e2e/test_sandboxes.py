@@ -229,3 +229,13 @@ def test_a_written_probe_and_the_tracer_work_in_a_sandbox(project, cloud, model)
     wrong, kept = project.optimize(changed, f"{cost(80)}; {cached}")
     assert wrong["outcome"] == "behaviour_changed"
     assert "repeated input: double" in kept["caveats"][0] and "solution.py:9" in kept["caveats"][1]
+
+
+def test_the_profile_is_taken_in_the_sandbox(project, cloud):
+    slow = "COST = 100\n\ndef double(n):\n    sum(i for i in range(2_000_000))\n    return 2 * n\n"
+    bench = "import solution\nsolution.double(1)\nprint('time:', solution.COST, 'ms')\n"
+    project.commit({"solution.py": slow, "bench.py": bench})
+    project.init("--metric", "time", "--backend", cloud.spec)
+    project.optimize(f'{cost(90)}; pevo profile > "$OUT/mine"')
+    assert "double  solution.py:3" in project.brief(1)
+    assert any("double  solution.py:3" in line for line in project.lines("mine"))

@@ -20,6 +20,11 @@ class Write:
 
 
 @dataclass
+class Read:
+    path: str
+
+
+@dataclass
 class Error:
     status: int
     body: dict
@@ -40,6 +45,8 @@ class Turn:
 
     def call_for(self, action):
         """The action as a call of whichever tool this host offers for it."""
+        if isinstance(action, Read):
+            return "Read", {"file_path": action.path}
         if isinstance(action, Write):
             for name in self.tools.keys() & {"Write", "write", "write_file"}:
                 key = next(key for key in self.tools[name]["properties"] if "path" in key.lower())

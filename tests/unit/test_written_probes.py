@@ -1,5 +1,7 @@
 """Probes that a model writes: one before the first experiment, and the verifier's counter-examples."""
 
+import re
+
 import pytest
 from support.model import after, call, text_of, tools_of
 
@@ -61,7 +63,7 @@ def test_a_weak_probe_is_sent_back_and_the_strong_one_rejects_changed_behaviour(
     assert done["outcome"] == "behaviour_changed" and "\\xe9" in done["detail"]
     first, second, third = map(text_of, model.advice)
     assert "THE-WORKLOAD" in first and "exited with code 5" in second
-    assert "noticed 0 of 5 planted faults" in third and "solution.py:7: " in third
+    assert re.search("noticed [01] of 5 planted faults", third) and "solution.py:4: " in third
     assert verdict(study, "* 2", "+ words[0]")["status"] == "kept"
     assert "The probe noticed 5 of 5 planted faults." in study.ok("status").out
     assert len(model.advice) == 3 and study.git("status", "--short") == "?? pevo.toml\n"

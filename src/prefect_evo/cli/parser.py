@@ -110,6 +110,9 @@ def _study_flags(parser: ArgumentParser) -> None:
     flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
     flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
     flag("--probe", metavar="CMD", help="prints what the code does for $PEVO_SEED; a win must not change it")
+    flag(
+        "--profile", metavar="CMD", help="writes folded stacks or speedscope to $PEVO_PROFILE, or prints them"
+    )
     flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
     flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
     flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")
@@ -144,6 +147,7 @@ def _optimize(command: Command) -> None:
     flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
     flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
+    flag("--effort", metavar="low|medium|high|max", help="how hard models think (default: their own)")
     flag("--combine", action=BooleanOptionalAction, help="merge wins from different branches (default: on)")
     flag(
         "--refine", metavar="N", type=int, help="the tuner's tries at constants that a win marks (default 8)"
@@ -170,11 +174,15 @@ def _reading(command: Command) -> None:
     diff = command("diff", "reading:diff", "what an experiment changed; without one, the whole gain")
     logs = command("logs", "reading:logs", "the output of an experiment's agent, gates and benchmark")
     traces = command("traces", "reading:traces", "what the benchmark recorded of each task")
-    for parser in (show, diff, logs, traces):
+    profile = command("profile", "profile:profile", "the hot spots of an experiment, or of your workspace")
+    for parser in (show, diff, logs, traces, profile):
         parser.add_argument(
             "experiment", nargs="?", metavar="EXPERIMENT", help=f"{EXPERIMENT} (default: best)"
         )
     traces.add_argument("task", nargs="?", metavar="TASK", help="only this one, in full")
+    profile.add_argument("--function", metavar="NAME", default="", help="show this one line by line")
+    profile.add_argument("--again", action="store_true", help="take a new one, although one is stored")
+    diff.add_argument("--mine", action="store_true", help="in a workspace: what you have changed there")
     diff.add_argument("other", nargs="?", metavar="OTHER", help="show the way from EXPERIMENT to this one")
     for parser in (show, logs):
         parser.add_argument("--holdout", action="store_true", help="add the held-out check; not for agents")
@@ -269,13 +277,16 @@ def _manual(command: Command) -> None:
     flag("--task", metavar="ID", help="the task that it is about")
 
     _gates(commands_of(command("gate", None, "add, list and check gates")))
-    flag = command(
-        "try", "tries:try_files", "in a workspace: gates and one benchmark run", study=False
-    ).add_argument
-    flag("--gates-only", action="store_true", help="leave out the benchmark")
+    trying = command("try", "tries:try_files", "in a workspace: gates and one benchmark run", study=False)
+    only = trying.add_mutually_exclusive_group().add_argument
+    only("--gates-only", action="store_true", help="leave out the benchmark")
+    only("--benchmark-only", action="store_true", help="leave out the gates, and show the output")
     summary = "in a workspace: run a command on its files, where they will be measured"
     flag = command("exec", "tries:execute", summary, study=False).add_argument
+    flag("--both", action="store_true", help="run it on the parent's code too, and show any difference")
     flag("words", nargs=REMAINDER, metavar="COMMAND", help="words, or one string for the shell")
+    flag = command("undo", "tries:undo", "in a workspace: take back your changes", study=False).add_argument
+    flag("paths", nargs="*", metavar="PATH", help="only in these files or folders")
 
     flag = command(
         "gc", "cleanup:collect_garbage", "remove unused workspaces and sandboxes", users_only=True

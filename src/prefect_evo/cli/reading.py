@@ -87,7 +87,12 @@ def show(arguments: Namespace) -> None:
     emit(arguments, view, _described(view))
 
 
-def diff(arguments: Namespace) -> None:
+def diff(arguments: Namespace) -> int | None:
+    if arguments.mine:
+        from prefect_evo.cli.tries import answer_with
+        from prefect_evo.core.execution.tries import TryRequest
+
+        return answer_with(arguments, "diff --mine", TryRequest(diff=True))
     with open_study(arguments) as study:
         new = study.find(arguments.other or arguments.experiment or "best")
         if arguments.other:
@@ -100,6 +105,7 @@ def diff(arguments: Namespace) -> None:
         emit(arguments, {"from": old.id, "to": new.id, "diff": text}, [plain(text).rstrip("\n")])
     else:  # Byte for byte, so that git apply takes it.
         sys.stdout.buffer.write(os.fsencode(mask(os.fsdecode(patch))))
+    return None
 
 
 def logs(arguments: Namespace) -> None:

@@ -1,15 +1,18 @@
 """Commands that steer a run or its agents."""
 
+import os
 import time
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import emit, open_study, seconds
+from prefect_evo.cli.tries import ask, is_relayed
 from prefect_evo.core import waiting
 from prefect_evo.core.config.load import load_config, validated
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.execution.tries import TryRequest
 from prefect_evo.core.manual.workspaces import workspace_around, workspace_of
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.report.format import verdict_message
@@ -144,6 +147,13 @@ def _line(view: dict[str, Any]) -> str:
 
 
 def note(arguments: Namespace) -> None:
+    if "PEVO_EXPERIMENT" in os.environ and "experiment" not in arguments and is_relayed():
+        if (answer := ask("note", TryRequest(note=arguments.text))).code:
+            raise PevoError(*answer.report.rpartition("\nFix: ")[::2])
+        emit(
+            arguments, {"text": arguments.text, "experiment": os.environ["PEVO_EXPERIMENT"]}, [answer.report]
+        )
+        return
     with open_study(arguments) as study:
         added = add_note(
             study, arguments.text, *(getattr(arguments, key, None) for key in ("experiment", "task"))

@@ -1,6 +1,7 @@
-"""`pevo try` and `pevo exec`: an agent's own runs, on the backend that will measure its work."""
+"""An agent's own commands in its workspace. What they run, runs on the backend that will measure its work."""
 
 import contextlib
+import os
 import shlex
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from prefect_evo.core.text import fenced
 
 
 def try_files(arguments: Namespace) -> int:
-    answer = _run("try", TryRequest(benchmark=not arguments.gates_only))
+    answer = ask("try", TryRequest(benchmark=not arguments.gates_only, gates=not arguments.benchmark_only))
     passed = not answer.code
     emit(
         arguments,
@@ -41,13 +42,36 @@ def execute(arguments: Namespace) -> int:
         raise PevoError(
             "pevo exec takes a command, and prints its output as it is.", "for example: pevo exec nvidia-smi"
         )
-    answer = _run("exec", TryRequest(command=shlex.join(words) if words[1:] else words[0]))
-    if answer.report:
+    command = shlex.join(words) if words[1:] else words[0]
+    if words[-1] == "-" and not sys.stdin.isatty():  # As in `python - <<END`.
+        command = f"printf %s {shlex.quote(sys.stdin.read())} | {command}"
+    answer = ask("exec", TryRequest(command=command, both=arguments.both))
+    if arguments.both:
+        emit(arguments, None, [answer.report])
+    elif answer.report:
         remark(answer.report)
     return answer.code
 
 
-def _run(name: str, asked: TryRequest) -> TryResult:
+def undo(arguments: Namespace) -> int:
+    found = TryContext.around(Path.cwd())
+    paths = [os.path.relpath(path, found[1].path if found else None) for path in arguments.paths]
+    return answer_with(arguments, "undo", TryRequest(undo=paths))
+
+
+def answer_with(arguments: Namespace, name: str, asked: TryRequest) -> int:
+    answer = ask(name, asked)
+    emit(arguments, {"report": answer.report}, [answer.report])
+    return answer.code
+
+
+def is_relayed() -> bool:
+    """Whether this is the workspace of an agent of the loop."""
+    found = TryContext.around(Path.cwd())
+    return bool(found and found[0].relayed)
+
+
+def ask(name: str, asked: TryRequest) -> TryResult:
     if not (found := TryContext.around(Path.cwd())):
         raise PevoError(
             f"pevo {name} works only inside an agent's workspace.", "in your checkout, use pevo check."
@@ -61,7 +85,8 @@ def _run(name: str, asked: TryRequest) -> TryResult:
             return try_proposal(workspace, asked)
         repo = request.spec.repo
         executor: Executor = LocalExecutor()
-        if manual and (repo.root / FILE_NAME).exists():  # It may be on another branch.
+        runs_code = not asked.diff and asked.undo is None
+        if manual and runs_code and (repo.root / FILE_NAME).exists():  # It may be on another branch.
             config = load_config(repo.root, request.spec.config.name)
             stack.enter_context(prefect_for(config.search.backend))
             executor = stack.enter_context(open_executor(repo, config))

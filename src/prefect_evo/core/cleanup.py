@@ -50,7 +50,7 @@ def reset(study: Study, *, erase: bool) -> str | None:
             (study.folder.parent / archive).mkdir()
         study.move_study(archive)
         for entry in study.folder.iterdir():
-            if archive and entry.name.startswith(("exp-", "baseline")):
+            if archive and entry.name.startswith(("exp-", "baseline", "probes")):
                 entry.rename(study.folder.parent / archive / entry.name)
             elif entry.name != "lock":
                 remove(entry)
@@ -63,7 +63,7 @@ def _free_slots(study: Study) -> Iterator[Path]:
     unsaved = any(experiment.phase.awaits_edit for experiment in study.unfinished())
     for folder in sorted(workspaces_dir(study.repo, study.name).glob("*")):
         # A dead run's finished edit may lie in an edit slot, for the next run to commit.
-        if folder.name.startswith("measure-" if unsaved else ("measure-", "edit-")):
+        if folder.name.startswith(("measure-", "read-", *["edit-"] * (not unsaved))):
             with try_lock(study.folder / "slots" / folder.name) as free:
                 if free:
                     yield folder

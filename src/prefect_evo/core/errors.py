@@ -62,6 +62,10 @@ class AgentFailure(Failure):
         super().__init__(Outcome.AGENT_FAILED, reason, detail)
 
 
+class CutShort(AgentFailure):
+    """The agent ran out of time or money. An edit that it had made by then is still measured."""
+
+
 class UsageLimit(AgentFailure):
     """A host's subscription allows no more for now."""
 

@@ -43,5 +43,10 @@ def cache_dir() -> Path:
     return Path(os.environ.get("PEVO_CACHE_DIR") or platformdirs.user_cache_dir("pevo")).resolve()
 
 
+def history_dir(repo: Repo, study: str) -> Path:
+    """The study's history, as files for agents to read."""
+    return workspaces_dir(repo, study) / "history"
+
+
 def workspaces_dir(repo: Repo, study: str) -> Path:
     return cache_dir() / "workspaces" / hashlib.sha256(bytes(repo.root)).hexdigest()[:12] / study

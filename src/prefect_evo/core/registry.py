@@ -151,6 +151,7 @@ STAGES = Registry(
     | _functions("core.evaluation.probe", "calibrate-probe probe")
     | _functions("core.evaluation.planted_faults", "plant-faults")
     | _functions("core.evaluation.coverage", "coverage")
+    | _functions("core.evaluation.profile", "profile")
     | _functions("core.evaluation.closing", "final")
     | _functions("core.evaluation.difference", "difference")
     | _functions("core.evaluation.baseline", "fresh-setup check")

@@ -57,3 +57,9 @@ def percent(fraction: float) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def duration(seconds: float) -> str:
+    """Roughly, in the largest unit of which there are at least two."""
+    size, unit = (3600, "hour") if seconds >= 7200 else (60, "minute") if seconds >= 120 else (1, "second")
+    return count(max(0, round(seconds / size)), unit)

@@ -21,6 +21,8 @@ from prefect_evo.core.text import one_line
 from prefect_evo.core.workspace.local import Workspace
 
 BudgetKind = Literal["tokens", "dollars"]
+Toolset = Literal["shell", "pevo", "files", "own"]
+"""What an agent has: any command; files and pevo's commands; files alone; or tools that pevo describes."""
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,28 @@ class EditRequest:
     spend: Spender
     """Records tokens and dollars. The dollars are None if the price is unknown."""
     run_try: Callable[[TryRequest], TryResult]
-    """Runs the gates, and on request the benchmark, on the files as they are."""
+    """Runs the gates, the benchmark or a command on the files as they are."""
     variables: dict[str, str] = field(default_factory=dict)
     label: str = ""
     """Goes into the workspace's receipt once the edit is finished."""
     task: TaskOptions | None = None
     history: TuningHistory | None = None
     may_spend: Callable[[], bool] = lambda: True
+    dollars_left: Callable[[], float | None] = lambda: None
+    history_folder: Path | None = None
+    """The study's history, as files to read."""
+    try_seconds: float = 0
+    """About how long the gates and the benchmark take."""
     should_give_way: Callable[[], bool] = lambda: False
     """Whether to stop waiting for the end of a usage limit."""
     on_hypothesis: Callable[[str], object] = lambda hypothesis: None
     hypothesis: str = ""
     answer: str = ""
     """The agent's closing words."""
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.task.effort if self.task else self.workspace.spec.config.search.effort
 
     @property
     def folder(self) -> Path:
@@ -113,6 +124,14 @@ class Agent(ABC):
     def ask(self, question: Question) -> str:
         """Answer a question, and change nothing. Raises an `AgentFailure` if there is no answer."""
         raise AgentFailure(f"{self.label} can only edit")
+
+    def toolset(self, config: StudyConfig) -> Toolset:
+        """Its brief names only these tools."""
+        return "shell"
+
+    def warnings(self) -> list[str]:
+        """What the user should know before it runs unattended."""
+        return []
 
     def prepare(self) -> None:  # noqa: B027 - optional.
         """Raise a `PevoError` if it cannot work on this machine. It is called before anything is measured."""

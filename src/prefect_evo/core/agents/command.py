@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from prefect_evo.core.agents.base import Agent, EditRequest
-from prefect_evo.core.errors import AgentFailure
+from prefect_evo.core.errors import AgentFailure, CutShort
 from prefect_evo.core.text import one_line
 
 
@@ -34,4 +34,5 @@ class CommandAgent(Agent):
         if finished.problem:
             last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2])
             last_words = last_words or one_line(finished.output.rpartition("\n")[2])
-            raise AgentFailure(f"the agent {finished.problem}: {last_words or 'no output'}", finished.output)
+            kind = AgentFailure if finished.timeout is None else CutShort
+            raise kind(f"the agent {finished.problem}: {last_words or 'no output'}", finished.output)

@@ -22,9 +22,10 @@ from pydantic_ai.capabilities import RetryOnModelErrors
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models import Model
 
+from prefect_evo.core.agents.compaction import compaction
 from prefect_evo.core.agents.file_tools import Refused
 from prefect_evo.core.config.schema import Effort
-from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
+from prefect_evo.core.errors import AgentFailure, CutShort, Interrupted, PevoError
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.text import one_line, tail
@@ -57,6 +58,8 @@ class ModelConversation:
     max_requests: int = 50
     history: Sequence[tuple[str, str]] = ()
     effort: Effort | None = None
+    has_slow_tools: bool = False
+    """Whether a tool may outlast the five minutes of a usual prompt cache."""
     was_cut_off: bool = False
     """Whether the last reply ended at the model's limit on output."""
 
@@ -65,15 +68,12 @@ class ModelConversation:
         token = CancellationToken()
         try:
             with current_supervisor().on_stop(token.cancel):
-                return mask(
-                    asyncio.run(
-                        self._converse(mask(request), instructions and mask(instructions), tools, token)
-                    )
-                )
+                talk = self._converse(mask(request), instructions and mask(instructions), tools, token)
+                return mask(asyncio.run(talk))
         except exceptions.UsageLimitExceeded:
             return ""
         except exceptions.RunTimedOut:
-            raise AgentFailure(f"the model timed out after {self.timeout:g} s") from None
+            raise CutShort(f"the model timed out after {self.timeout:g} s") from None
         except exceptions.RunCancelled:
             raise Interrupted from None
         except exceptions.AgentRunError as error:
@@ -81,6 +81,8 @@ class ModelConversation:
             for kind, fix in _FATAL.items():
                 if isinstance(error, kind):
                     raise PevoError(f"The model's provider refused the request: {said}", fix) from None
+            if isinstance(error, exceptions.ModelContextWindowExceededError):
+                raise CutShort(f"the conversation outgrew the model's context: {said}") from None
             rejected = isinstance(error, exceptions.ModelRequestRejectedError)
             raise (RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
 
@@ -88,23 +90,29 @@ class ModelConversation:
         self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
     ) -> str:
         retries = RetryOnModelErrors[None](max_attempts=7, max_delay=120)
+        model = self.connect()
         agent = Agent(
-            self.connect(), instructions=instructions, tools=tools, retries=3, capabilities=[retries]
+            model,
+            instructions=instructions,
+            tools=tools,
+            retries=3,
+            capabilities=[retries, *compaction(model)],
         )
         limits = UsageLimits(request_limit=self.max_requests)
         metered = RunUsage()
         earlier: list[ModelMessage] = []
         for asked, answered in self.history:
             earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
-        thinking = (
-            ModelSettings(thinking="xhigh" if self.effort == "max" else self.effort) if self.effort else None
-        )
+        # Writing to the cache costs extra, and pays only if the conversation goes on.
+        settings = ModelSettings(cache=("1h" if self.has_slow_tools else True) if tools else False)
+        if self.effort:
+            settings["thinking"] = "xhigh" if self.effort == "max" else self.effort
         async with (
             agent,
             agent.iter(
                 request,
                 message_history=earlier,
-                model_settings=thinking,
+                model_settings=settings,
                 usage_limits=limits,
                 cancellation_token=token,
                 timeout=self.timeout,

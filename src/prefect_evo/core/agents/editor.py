@@ -11,6 +11,7 @@ from prefect_evo.core.agents import plain
 from prefect_evo.core.agents.base import EditRequest
 from prefect_evo.core.agents.conversation import ModelConversation, RequestRejected, Tools
 from prefect_evo.core.agents.file_tools import FileTools
+from prefect_evo.core.agents.run_tools import RunTools
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.execution.tries import TryRequest
 from prefect_evo.core.outcome import Outcome
@@ -29,6 +30,8 @@ class Editor:
             edit_request.spend,
             may_go_on=edit_request.may_spend,
             max_requests=max_requests,
+            effort=edit_request.effort,
+            has_slow_tools=edit_request.try_seconds > 240,
         )
 
     def with_tools(self) -> bool:
@@ -40,9 +43,8 @@ class Editor:
                 file_tools.edit_file,
                 file_tools.write_file,
                 file_tools.delete_file,
-                self.run_gates,
-                self.try_benchmark,
             ),
+            *RunTools(self._edit_request).offered(),
         ]
         tools = Tools(actions)
         try:
@@ -78,14 +80,6 @@ class Editor:
         """
         self._edit_request.announce(idea)
         return "Noted."
-
-    def run_gates(self) -> str:
-        """Run the gates, such as the tests, on the files as they are now."""
-        return fenced(self._edit_request.run_try(TryRequest()).report)
-
-    def try_benchmark(self) -> str:
-        """Run the gates and the benchmark once, for your own use. The score that counts is measured later."""
-        return fenced(self._edit_request.run_try(TryRequest(benchmark=True)).report)
 
 
 def carry_out(

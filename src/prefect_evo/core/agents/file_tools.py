@@ -34,7 +34,7 @@ class FileTools:
             pattern: A folder, or a glob such as `src/**/*.py`.
         """
         paths = filter(matcher([pattern.strip("/") or "."]), self.paths())
-        return _clipped([f"{path} (read-only)" if self._scope.refusal(path) else path for path in paths])
+        return clipped([f"{path} (read-only)" if self._scope.refusal(path) else path for path in paths])
 
     def read_file(self, path: str, first_line: int = 1) -> str:
         """Read a text file. A long one comes in parts.
@@ -43,7 +43,7 @@ class FileTools:
             path: Relative to the repository's root.
             first_line: Where to start, counting from 1.
         """
-        return _clipped(self.text(path).split("\n")[max(first_line, 1) - 1 :], first_line)
+        return clipped(self.text(path).split("\n")[max(first_line, 1) - 1 :], first_line)
 
     def search(self, regex: str) -> str:
         """Find the lines that match an extended regular expression, in all files.
@@ -56,7 +56,7 @@ class FileTools:
             found = self._workspace.git("grep", "-nIE", "--untracked", "-e", regex, "--", ".", *hidden)
         except PevoError:
             return "Nothing matches, or the expression is not valid."
-        return _clipped([one_line(line, 300) for line in found.decode(errors="replace").splitlines()[:500]])
+        return clipped([one_line(line, 300) for line in found.decode(errors="replace").splitlines()[:500]])
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace one passage of a file.
@@ -120,7 +120,7 @@ class FileTools:
         return target
 
 
-def _clipped(lines: list[str], first: int = 1) -> str:
+def clipped(lines: list[str], first: int = 1) -> str:
     room = _LONGEST_REPLY
     for shown, line in enumerate(lines):
         if (room := room - len(line) - 1) < 0:

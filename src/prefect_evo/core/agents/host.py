@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest
+from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest, Toolset
 from prefect_evo.core.agents.plain import idea_in
 from prefect_evo.core.agents.question import Question, as_data, transcript
+from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import AgentFailure, UsageLimit
 from prefect_evo.core.hosts import HOSTS, host_named
 from prefect_evo.core.hosts.base import Access, Call, Host, HostReport
@@ -44,6 +45,20 @@ class HostAgent(Agent):
 
     def knows(self, kind: BudgetKind) -> bool:
         return kind in HOSTS[self.host].meters
+
+    def toolset(self, config: StudyConfig) -> Toolset:
+        if self.shell or config.search.agent_shell:
+            return "shell"
+        return "pevo" if HOSTS[self.host].runs_pevo else "files"
+
+    def warnings(self) -> list[str]:
+        host = HOSTS[self.host]
+        if not (key := host.key_over_subscription()):
+            return []
+        return [
+            f"{key} is set, so {host.title} will bill that key and not use your subscription. "
+            "Unset it, or set a budget."
+        ]
 
     def prepare(self) -> None:
         require_installed(HOSTS[self.host])
@@ -78,7 +93,18 @@ def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell
     def once() -> HostReport:
         scratch, writable = emptied(workspace.scratch / "host"), (workspace.scratch, cache_dir() / "locks")
         access: Access = "shell" if shell else "edit"
-        call = Call(text, access, model, request.timeout, scratch, writable, workspace.spec.config.confine)
+        call = Call(
+            text,
+            access,
+            model,
+            request.timeout,
+            scratch,
+            writable,
+            workspace.spec.config.confine,
+            readable=request.history_folder,
+            effort=request.effort,
+            dollars=request.dollars_left(),
+        )
         return run_host(host, call, run, request.spend, on_words)
 
     report = wait_for_usage_limit(once, request.should_give_way)
@@ -111,7 +137,15 @@ def ask_host(host: Host, model: str | None, question: Question) -> str:
             text = mask("\n".join([question.role, *earlier, question.request]))
             access: Access = "read" if copy else "none"
             confined = bool(copy and copy.workspace.spec.config.confine)
-            call = Call(text, access, model, question.timeout, Path(scratch), confined=confined)
+            call = Call(
+                text,
+                access,
+                model,
+                question.timeout,
+                Path(scratch),
+                confined=confined,
+                effort=question.effort,
+            )
             return run_host(host, call, run, question.spend)
 
     return wait_for_usage_limit(once, question.give_up).words

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
 
-from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest
+from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest, Toolset
 from prefect_evo.core.agents.file_tools import FileTools
 from prefect_evo.core.agents.question import Question
+from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import one_line
 from prefect_evo.hooks import secrets
@@ -43,6 +44,9 @@ class ModelAgent(Agent):
         except LookupError:
             return False
         return True
+
+    def toolset(self, config: StudyConfig) -> Toolset:
+        return "own"
 
     def prepare(self) -> None:
         self.connect()

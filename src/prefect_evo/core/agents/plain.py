@@ -21,8 +21,11 @@ _SWAP = re.compile(r"^<{7}[^\n]*\n(.*?)^={7}[ \t]*\n(.*?)^>{7}", re.MULTILINE | 
 
 
 def by_interest(paths: Iterable[str], hints: str) -> list[str]:
-    """First those that the hints name, then code before prose."""
-    return sorted(paths, key=lambda path: (path not in hints, path.endswith(_PROSE) or "." not in path[1:]))
+    """First those that the hints name, in that order, then code before prose."""
+    return sorted(
+        paths,
+        key=lambda path: (hints.find(path) % (len(hints) + 1), path.endswith(_PROSE) or "." not in path[1:]),
+    )
 
 
 def files_to_show(file_tools: FileTools, scope: Scope, hints: str) -> dict[str, str]:

@@ -135,6 +135,8 @@ class Search(Section):
     agent: Annotated[Text | Texts | None, WrapValidator(_agents)] = None
     agent_shell: bool = False
     agent_timeout: Seconds = 1200
+    effort: Annotated[Effort | None, BeforeValidator(_keyword)] = None
+    profiling: bool = True
     parallel: int = Field(2, ge=1, le=256)
     backend: Text = "worktree"
     sandboxes: int | None = Field(None, ge=1, le=512)
@@ -219,6 +221,7 @@ class StudyConfig(Section):
     stages: Annotated[list[Annotated[Text, _registered(STAGES)]], BeforeValidator(_as_list)] = []
     holdout: Text | None = None
     probe: Text | None = None
+    profile: Text | None = None
     timeout: Seconds = 1800
 
     edit: RepoPaths = []

@@ -116,7 +116,7 @@ class CommandRunner:
         with self.workspace.lane(1, alone=True) if alone else self.lane(alone=False):
             variables = {**self._env, **(env or {})}
             finished = self.workspace.run(command, self._request.logs / self._new_log(log), env=variables)
-        self._require_untouched(by or f"`{one_line(command, 60)}`")
+        self.require_untouched(by or f"`{one_line(command, 60)}`")
         return finished
 
     def run_gates(self, phase: str, baseline_tests: Mapping[str, int]) -> None:
@@ -156,7 +156,7 @@ class CommandRunner:
                 self._log.gate_scores[gate.name] = read_score(_output(finished), self.objective.metric).score
             about = request.candidate.id, request.attempt, gate.name, mask(gate.command), gate.phase
             self._log.gates.append(GateResult(*about, problem, passed, finished.seconds, log))
-        self._require_untouched(gate.title)
+        self.require_untouched(gate.title)
         if problem:
             detail = f"$ {gate.command}\n{finished.output}"
             raise command_failure(finished, Outcome.GATE_FAILED, f"{gate.title} {problem}", detail)
@@ -263,7 +263,7 @@ class CommandRunner:
             traces = run.results.traces()
             if keep:
                 write_traces(traces, request.logs)
-            self._require_untouched(run.name)
+            self.require_untouched(run.name)
             reading = self._read(run, finished, usage, traces, model)
         except Failure as failure:
             self._log.measurements.append(replace(record, error=failure.reason))
@@ -355,7 +355,7 @@ class CommandRunner:
     def _new_log(self, stem: str) -> str:
         return self._log.new_file(self._request.logs, stem)
 
-    def _require_untouched(self, by: str) -> None:
+    def require_untouched(self, by: str) -> None:
         if self.revision.commit:
             self.workspace.require_untouched(by)
 

@@ -34,6 +34,8 @@ FINAL = ("final",)
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
 """`pevo compare` runs the first on the old commit, and the second on the new."""
+BENCHMARK = ("benchmark",)
+PROFILE = ("profile",)
 COMMAND = ("command",)
 COMMAND_LOG = "output.log"
 

@@ -22,6 +22,7 @@ from prefect_evo.core.objective import (
     same,
 )
 from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.profiling.hot_spots import Profile
 from prefect_evo.core.scores.shape import ScoreShape
 from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, GateResult, Measurement
 from prefect_evo.core.text import count
@@ -318,6 +319,7 @@ class StageResult:
     probed_lines: int | None = None
     """How many lines the probes printed alike on both sides."""
     coverage: Coverage | None = None
+    profile: Profile | None = None
     exit_code: int = 0
 
     @classmethod
@@ -378,6 +380,10 @@ class Evaluation:
     @property
     def coverage(self) -> Coverage | None:
         return cast(Coverage | None, self._latest("coverage"))
+
+    @property
+    def profile(self) -> Profile:
+        return cast(Profile, self._latest("profile") or Profile(problem=self.reason))
 
     def figures(self) -> dict[str, Any]:
         """The fields that go into the experiment's record."""

@@ -14,7 +14,7 @@ Access = Literal["none", "read", "edit", "shell"]
 
 `read` is for a copy that is thrown away, so a host that cannot tell it from `edit` may write.
 """
-OWN_COMMANDS = ("pevo try", "pevo ack")
+OWN_COMMANDS = tuple(f"pevo {name}" for name in ("try", "exec", "profile", "diff", "undo", "note", "ack"))
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,14 @@ class Call:
     """Whether it runs inside our own confinement."""
     hooked: bool = False
     """Whether the user's installed hooks must fire."""
+    readable: Path | None = None
+    """A folder outside its own that it may read."""
+    effort: str | None = None
+    dollars: float | None = None
+    """What is left of the run's budget."""
+
+    def effort_as(self, flag: str, *, highest: str = "max", prefix: str = "") -> list[str]:
+        return [flag, prefix + self.effort.replace("max", highest)] if self.effort else []
 
     def model_as(self, flag: str) -> list[str]:
         return [flag, self.model] if self.model else []
@@ -61,6 +69,9 @@ class HostReport:
     """The tools that it asked for in vain."""
     resets_at: float | None = None
     """When a usage limit that it ran into ends."""
+    out_of_budget: bool = False
+    replies: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """The tokens and dollars of each reply so far, for a host that may be ended before it gives a total."""
 
 
 class Host(ABC):
@@ -74,6 +85,12 @@ class Host(ABC):
     meters: ClassVar[tuple[str, ...]] = ("tokens", "dollars")
     has_projects: ClassVar[bool] = True
     """Whether it loads hooks and skills from a project."""
+    runs_pevo: ClassVar[bool] = True
+    """Whether it can run `OWN_COMMANDS` without being given any command that it likes."""
+
+    def key_over_subscription(self) -> str | None:
+        """The exported variable that it would use in place of the user's subscription."""
+        return None
 
     def executable(self) -> str | None:
         return shutil.which(self.program)

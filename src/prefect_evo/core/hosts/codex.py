@@ -1,4 +1,6 @@
 import contextlib
+import json
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -29,8 +31,17 @@ class Codex(Host):
     default_home = "~/.codex"
     meters = ("tokens",)
 
+    def key_over_subscription(self) -> str | None:
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            if os.environ.get("CODEX_API_KEY") and json.loads((self.home() / "auth.json").read_bytes()).get(
+                "tokens"
+            ):
+                return "CODEX_API_KEY"
+        return None
+
     def launch(self, call: Call) -> Launch:
         arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", *call.model_as("--model")]
+        arguments += call.effort_as("--config", highest="xhigh", prefix="model_reasoning_effort=")
         if call.access in ("none", "read") and not call.confined:
             return Launch([*arguments, "--sandbox", "read-only", "-"])
         granted = [word for path in call.writable for word in ("--add-dir", str(path))]

@@ -15,6 +15,7 @@ class Hermes(Host):
     package = "uv tool install hermes-agent"
     home_variable = "HERMES_HOME"
     default_home = "~/.hermes"
+    runs_pevo = False
     has_projects = False
 
     def launch(self, call: Call) -> Launch:

@@ -34,6 +34,7 @@ class OpenClaw(Host):
     package = "npm install -g openclaw"
     home_variable = "OPENCLAW_STATE_DIR"
     default_home = "~/.openclaw"
+    runs_pevo = False
     has_projects = False
 
     def config_file(self) -> Path:

@@ -32,9 +32,12 @@ class Opencode(Host):
             ours = {"*": "deny", **{f"{command}*": "allow" for command in OWN_COMMANDS}}
             rules |= dict.fromkeys(("read", "edit", "glob", "grep", "list"), "allow")
             rules["bash"] = "allow" if call.access == "shell" else ours
+        if call.readable:
+            outside = f"{call.readable}/*"
+            rules["external_directory"] = {"*": "deny", outside: "allow"}
         # Without a title it asks the model for one, and leaves that out of its usage.
         arguments = ["run", "--format", "json", "--title", "pevo", *call.model_as("--model")]
-        return Launch(arguments, {"OPENCODE_PERMISSION": json.dumps(rules)})
+        return Launch([*arguments, *call.effort_as("--variant")], {"OPENCODE_PERMISSION": json.dumps(rules)})
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:

@@ -19,10 +19,19 @@ class Pi(Host):
     package = "npm install -g @earendil-works/pi-coding-agent"
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = "~/.pi/agent"
+    runs_pevo = False
 
     def launch(self, call: Call) -> Launch:
         return Launch(
-            ["-p", "--mode", "json", "--no-session", *_TOOLS[call.access], *call.model_as("--model")]
+            [
+                "-p",
+                "--mode",
+                "json",
+                "--no-session",
+                *_TOOLS[call.access],
+                *call.model_as("--model"),
+                *call.effort_as("--thinking", highest="xhigh"),
+            ]
         )
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from prefect_evo.core.errors import AgentFailure, PevoError, UsageLimit
+from prefect_evo.core.errors import AgentFailure, CutShort, PevoError, UsageLimit
 from prefect_evo.core.hosts.base import Call, Host, HostReport
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.text import one_line
@@ -62,6 +62,9 @@ def run_host(
         with _tolerating_other_shapes():
             host.conclude(call, finished.stdout.tail.text(), report)
     finally:
+        if not report.tokens:
+            report.tokens = sum(tokens for tokens, _ in report.replies.values())
+            report.dollars = sum(dollars for _, dollars in report.replies.values())
         if report.tokens:
             spend(report.tokens, report.dollars or None)
     _require_success(host, report, finished)
@@ -99,7 +102,9 @@ def _tolerating_other_shapes() -> contextlib.suppress:
 def _require_success(host: Host, report: HostReport, finished: Finished) -> None:
     last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2], 300)
     if finished.timeout is not None:
-        raise AgentFailure(f"{host.title} {finished.problem}", finished.output)
+        raise CutShort(f"{host.title} {finished.problem}", finished.output)
+    if report.out_of_budget:
+        raise CutShort(f"{host.title} spent what was left of the budget", finished.output)
     if error := one_line(report.error, 300):
         if report.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(report.error)):
             raise UsageLimit(f"{host.title} is at its usage limit: {error}", report.resets_at)

@@ -1,8 +1,10 @@
 """Opt-in confinement with bubblewrap. docs/trust.md says what it does and does not defend."""
 
+import contextlib
 import shutil
 import subprocess
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from prefect_evo.core.errors import PevoError
@@ -38,10 +40,23 @@ def require_bubblewrap() -> None:
         )
 
 
+@cache
+def can_confine() -> bool:
+    with contextlib.suppress(PevoError):
+        require_bubblewrap()
+        return True
+    return False
+
+
 def confinement(
-    *, hidden: Iterable[Path], readable: Iterable[Path], writable: Iterable[Path], network: bool
+    *,
+    hidden: Iterable[Path],
+    readable: Iterable[Path],
+    writable: Iterable[Path],
+    network: bool,
+    blanked: Iterable[Path] = (),
 ) -> list[str]:
-    """The words to put before a command. Later mounts win: writable over readable over hidden."""
+    """The words to put before a command. Later mounts win: blanked files, writable, readable, hidden."""
     argv = ["bwrap", *_BASE]
     if network:
         resolver = str(Path("/etc/resolv.conf").resolve())  # Often a link into /run.
@@ -54,4 +69,6 @@ def confinement(
     for flag, paths in (("--ro-bind-try", readable), ("--bind-try", writable)):
         for path in paths:
             argv += [flag, str(path), str(path)]
+    for path in (path for path in blanked if path.is_file() and not path.is_symlink()):
+        argv += ["--ro-bind", "/dev/null", str(path)]
     return [*argv, "--"]

@@ -127,7 +127,8 @@ work() {
   survey
   echo "$job/report" >"$job/names"
   [ ! -d "$w/scratch/results" ] || find "$w/scratch/results" -maxdepth 2 -type f \
-    \( -name 'result.json*' -size -17409k -o \( -name 'task_*.json' -o -name usage \) -size -1025k \) | sort >>"$job/names"
+    \( \( -name 'result.json*' -o -name 'profile*' \) -size -17409k \
+    -o \( -name 'task_*.json' -o -name usage \) -size -1025k \) | sort >>"$job/names"
   tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"
   remove "$w/scratch/results"
   mv "$job/partial" "$job/report.tar"

@@ -164,6 +164,8 @@ class RunAgents:
             member.prepare()
             member.check_code(study.repo, commit, context.epoch.scope)
             _require_metered(member, config.search)
+        for warning in dict.fromkeys(one for agent in self._editors.values() for one in agent.warnings()):
+            progress.warning(warning)
 
     def editor_of(self, experiment: Experiment) -> Agent:
         """The experiment's own agent or, if this run does not have that one, another that can repair it."""

@@ -1,18 +1,30 @@
 """The brief: all that an agent is told."""
 
 import random
+from functools import lru_cache
 
+from prefect_evo.core.agents.base import Toolset
 from prefect_evo.core.backends import is_remote
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.budget import resolution
+from prefect_evo.core.evaluation.profile import is_worth_profiling
 from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.git import Repo
+from prefect_evo.core.project import history_dir
 from prefect_evo.core.prompts import prompt
+from prefect_evo.core.scope import Scope
+from prefect_evo.core.search.benchmark_source import benchmark_source
+from prefect_evo.core.search.code_map import code_map
 from prefect_evo.core.search.context import gates_below
 from prefect_evo.core.search.memory import recall, weakest_tasks
+from prefect_evo.core.search.profiles import deal_hot_spot, profile_text
+from prefect_evo.core.search.stopping import what_is_left
+from prefect_evo.core.search.written_probes import saved_scripts, should_keep_behaviour
 from prefect_evo.core.steering import directives
-from prefect_evo.core.study.records import Experiment, Merge
+from prefect_evo.core.study.records import Experiment, Kind, Merge
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import format_number, listing, one_line, tail
+from prefect_evo.core.text import duration, format_number, listing, one_line, tail
+from prefect_evo.core.workspace.spec import StudySpec
 from prefect_evo.hooks.secrets import mask
 
 
@@ -24,11 +36,14 @@ def deliver_brief(
     idea: str = "",
     *,
     read: bool = True,
+    toolset: Toolset = "shell",
 ) -> str:
     """Write a brief and keep a copy. If it will be `read`, its directives count as delivered."""
     parent = study.get(experiment.parent)
     binding = directives.binding(study, parent, experiment) if read else []
-    brief = write_brief(study, config, parent, experiment, rng, idea)
+    fresh = experiment.kind is Kind.EDIT and experiment.attempt == 1 and not idea
+    dealt = deal_hot_spot(study, experiment) if read and fresh and config.search.parallel > 1 else ""
+    brief = write_brief(study, config, parent, experiment, rng, idea, toolset=toolset, hot_spot=dealt)
     folder = study.evidence_dir(experiment.id, experiment.attempt)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "brief.md").write_text(brief, encoding="utf-8")
@@ -43,6 +58,9 @@ def write_brief(
     experiment: Experiment | None,
     rng: random.Random,
     idea: str = "",
+    *,
+    toolset: Toolset = "shell",
+    hot_spot: str = "",
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
     epoch = study.epoch()
@@ -52,6 +70,12 @@ def write_brief(
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
         repair = "\n".join([*parts, weakest_tasks(study, experiment, 1000)]).strip()
+    profile, (source, scope) = (
+        profile_text(study, parent),
+        _benchmark(study.repo, epoch.base, config.model_dump_json()),
+    )
+    in_loop = bool(experiment and experiment.run)
+    seconds, left = what_is_left(study, config.search, experiment) if experiment and in_loop else (0, [])
     text = prompt(
         "brief",
         experiment=experiment,
@@ -67,6 +91,17 @@ def write_brief(
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
         probe=one_line(config.probe or "", 200),
+        has_probe=bool(saved_scripts(study)),
+        keeps_behaviour=should_keep_behaviour(config, model),
+        profile=profile,
+        can_profile=config.search.profiling and is_worth_profiling(config, model),
+        hot_spot=hot_spot,
+        source=source,
+        code_map=code_map(study.repo, scope, parent.sha, f"{config.aim}\n{profile}"),
+        toolset=toolset,
+        history=history_dir(study.repo, study.name) if in_loop else None,
+        deadline=duration(seconds) if in_loop else None,
+        left=listing(left),
         held_out=bool(config.holdout),
         repair=repair,
         idea=idea,
@@ -77,6 +112,16 @@ def write_brief(
         memory=recall(study, parent, experiment.id if experiment else None, rng),
     )
     return mask(text)
+
+
+@lru_cache(maxsize=4)
+def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope]:
+    """The benchmark's source and the scope, which are the same for each brief of a run."""
+    config = StudyConfig.model_validate_json(settings)
+    scope = Scope(repo, base, config)
+    return benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000).removeprefix(
+        f"$ {config.benchmark}"
+    ).strip(), scope
 
 
 def _conflicts(study: Study, experiment: Experiment | None) -> str:

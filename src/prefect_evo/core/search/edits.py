@@ -2,22 +2,25 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from prefect_evo.core.agents.base import EditRequest, TuningHistory
-from prefect_evo.core.errors import AgentFailure, Failure
+from prefect_evo.core.agents.base import Agent, EditRequest, TuningHistory
+from prefect_evo.core.errors import AgentFailure, Failure, PevoError
 from prefect_evo.core.evaluation.pipeline import TRY
-from prefect_evo.core.execution.tries import TryContext, run_try
+from prefect_evo.core.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.core.execution.try_server import serving_tries
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.history import write_history
+from prefect_evo.core.search.stopping import dollars_left
 from prefect_evo.core.search.verdict import conclude, fail
-from prefect_evo.core.study.records import Experiment, ExperimentPhase, Merge
+from prefect_evo.core.steering.directives import add_note
+from prefect_evo.core.study.records import Experiment, ExperimentPhase, GateResult, Merge
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
+from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.workspace.local import Workspace
 
 
@@ -42,14 +45,26 @@ def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool
 
 @contextlib.contextmanager
 def editing(
-    context: RunContext, experiment: Experiment, brief: str, workspace: Workspace
+    context: RunContext, experiment: Experiment, brief: str, workspace: Workspace, agent: Agent
 ) -> Iterator[EditRequest]:
-    """Yield the request for an agent. While the block lasts, its `pevo try` and `pevo exec` work."""
-    study, parent, remote = context.study, context.study.get(experiment.parent), context.executor.remote
+    """Yield the request for an agent. While the block lasts, `pevo try` and the like work in its folder."""
+    study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
     trying = context.request(experiment, parent, TRY)
     trying.logs.mkdir(parents=True, exist_ok=True)
-    TryContext(request=trying, relayed=remote).save(workspace)
-    run = partial(run_try, context.executor, trying, workspace)
+    TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
+    has_shell = agent.toolset(context.config) == "shell"
+
+    def run(asked: TryRequest, logs: Path) -> TryResult:
+        if asked.note is None:
+            return run_try(context.executor, trying, workspace, asked, logs, confine=not has_shell)
+        try:
+            add_note(study, asked.note, experiment.id, by_agent=True)
+        except PevoError as error:
+            return TryResult(code=1, report=str(error))
+        return TryResult(code=0, report="Noted. Later briefs will hold it.")
+
+    folder = write_history(study, parent) if agent.reads_brief else None
+    gates = study.all(GateResult, experiment=parent.id, attempt=parent.attempt)
     history = TuningHistory(
         Objective(context.config.goal),
         parent,
@@ -58,23 +73,37 @@ def editing(
         rng=context.rng("tune", experiment.id),
         reserve=lambda values: study.update(experiment, constants=values),
     )
-    with serving_tries(workspace, run) if remote else contextlib.nullcontext():
+    with serving_tries(workspace, run) if agent.reads_brief else contextlib.nullcontext():
         yield EditRequest(
             workspace=workspace,
             brief=brief,
             objective=context.config.aim,
             scope=context.scope(parent),
-            timeout=context.config.search.agent_timeout,
+            timeout=search.agent_timeout,
             log=trying.logs / "agent.log",
             spend=context.spender(experiment.id),
-            run_try=lambda asked: run(asked, workspace.scratch / "try"),
-            variables={"PEVO_EXPERIMENT": experiment.id, "PEVO_ATTEMPT": str(experiment.attempt)},
+            run_try=lambda asked: run(asked, emptied(workspace.scratch / "try")),
+            variables={
+                "PEVO_EXPERIMENT": experiment.id,
+                "PEVO_ATTEMPT": str(experiment.attempt),
+                "PEVO_HISTORY": str(folder or ""),
+            },
             label=edit_label(experiment),
             history=history,
             may_spend=context.may_spend,
+            dollars_left=lambda: dollars_left(study, search, context.run),
+            history_folder=folder,
+            try_seconds=trying.calibration.benchmark.seconds + sum(gate.seconds for gate in gates),
             on_hypothesis=lambda said: study.update(experiment, hypothesis=said),
             hypothesis=experiment.hypothesis,
         )
+
+
+def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool:
+    """Whether the agent has changed any file that it was given."""
+    with contextlib.suppress(Failure):
+        return workspace.snapshot().tree != study.repo.tree_of(starting_commit(study, experiment))
+    return False
 
 
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from prefect_evo.core.agents.base import agent_from, can_answer
+from prefect_evo.core.agents.base import Agent, agent_from, can_answer
 from prefect_evo.core.agents.plain import excerpts
 from prefect_evo.core.config.load import load_preferences
 from prefect_evo.core.errors import Failure
@@ -43,8 +43,8 @@ def escalation_for(context: RunContext) -> Escalation | None:
 class StudyEnv(SolverEnv):
     """The solvers' environment inside a study. Its scores only choose what is then evaluated."""
 
-    def __init__(self, context: RunContext, experiment: Experiment) -> None:
-        self._context, self._experiment = context, experiment
+    def __init__(self, context: RunContext, experiment: Experiment, lead: Agent) -> None:
+        self._context, self._experiment, self._lead = context, experiment, lead
         self._parent = context.study.get(experiment.parent)
         self._scope = context.scope(self._parent)
         self.repo, self.base = context.study.repo, self._parent.sha
@@ -63,7 +63,9 @@ class StudyEnv(SolverEnv):
             fill_workspace(
                 workspace, call.start or self.base, call.log.parent, setup=not context.executor.remote
             )
-            with editing(context, experiment, f"{call.role}\n{call.request}", workspace) as request:
+            with editing(
+                context, experiment, f"{call.role}\n{call.request}", workspace, self._lead
+            ) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
             commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{request.hypothesis}\n")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.agents.plain import excerpts
 from prefect_evo.core.agents.question import Question, as_data
+from prefect_evo.core.agents.readable_copy import readable_copy
 from prefect_evo.core.errors import AgentFailure
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.progress import progress
@@ -54,7 +55,9 @@ class Ideator:
     def _ask(self, context: RunContext, experiment: Experiment) -> list[str]:
         study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
         wanted = max(BATCH, min(search.parallel, 20))
-        brief = write_brief(study, context.config, parent, None, context.rng("ideas", experiment.id))
+        brief = write_brief(
+            study, context.config, parent, None, context.rng("ideas", experiment.id), toolset="own"
+        )
         code = excerpts(study.repo, parent.sha, context.scope(parent).editable_files, brief)
         request = f"{as_data({'Brief': brief, 'Code': code})}\n\nGive {count(wanted, 'idea')}."
         limits = (
@@ -63,7 +66,16 @@ class Ideator:
             context.spender("ideator"),
         )
         try:
-            answer = self._agent.ask(Question(prompt("ideator"), request, *limits, give_up=lambda: True))
+            with readable_copy(context.spec, context.scope(parent), parent.sha) as copy:
+                question = Question(
+                    prompt("ideator"),
+                    request,
+                    *limits,
+                    give_up=lambda: True,
+                    effort=search.effort,
+                    repository=copy,
+                )
+                answer = self._agent.ask(question)
         except AgentFailure as failure:
             progress.warning(f"Agents go on with their own ideas: the ideator gave none, because {failure}")
             return []

@@ -18,7 +18,7 @@ _NEWEST, _SAMPLED = 10, 150
 
 @dataclass(frozen=True)
 class Memory:
-    """The parts of a brief that come from the study. Together they stay under 24,000 characters."""
+    """The parts of a brief that come from the study. Together they stay under 26,000 characters."""
 
     path: str
     in_flight: str
@@ -29,6 +29,7 @@ class Memory:
     failures: list[str]
     weakest: str
     notes: str
+    agents_notes: str
     conversations: str
 
 
@@ -44,6 +45,8 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
         stale = experiment.epoch != epoch.number and experiment.status in ("kept", "discarded")
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
+        if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
+            outcome += f" (score {format_number(experiment.score, epoch.unit)})"
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
     losers = list(tried(Status.DISCARDED, Status.PRUNED))
@@ -72,7 +75,8 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
             for one in broken
         ],
         weakest=weakest_tasks(study, parent, 2100),
-        notes=_lines(map(_note, study.newest(Note, 100)), 2500),
+        notes=_lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
+        agents_notes=_lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
         conversations=_lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
     )
 

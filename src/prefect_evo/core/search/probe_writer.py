@@ -105,7 +105,12 @@ class _Writing:
         self._logs.mkdir(parents=True, exist_ok=True)
         with readable_copy(context.spec, scope, base) as copy:
             question = Question(
-                prompt("probe-writer"), request, *limits, history=[*self._history], repository=copy
+                prompt("probe-writer"),
+                request,
+                *limits,
+                history=[*self._history],
+                effort=config.search.effort,
+                repository=copy,
             )
             answer = self._writer.ask(question)
         self._history.append((request, answer))

@@ -1,14 +1,15 @@
 """The stop rules: when a run stops starting experiments, and why."""
 
 import time
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.study.records import Experiment
+from prefect_evo.core.study.records import Experiment, Run
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import count, format_number
+from prefect_evo.core.text import count, duration, format_number
 
 
 class Stop(NamedTuple):
@@ -28,6 +29,24 @@ def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
         budget = f"{search.max_dollars:g} dollars"
         return Stop("dollars", f"the budget of {budget} was spent ({dollars:.4f} used)")
     return None
+
+
+def dollars_left(study: Study, search: Search, run: int | None) -> float | None:
+    return search.max_dollars and max(0.0, search.max_dollars - (study.spent(run=run)[1] or 0))
+
+
+def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[float, list[str]]:
+    """The seconds that an experiment's agent has, and in words what its run has left after it."""
+    if not (run := study.last(Run, number=experiment.run)):
+        return search.agent_timeout, []
+    seconds = search.time_limit - (datetime.now(UTC) - datetime.fromisoformat(run.started_at)).total_seconds()
+    started = study.finished_in(run.number) + sum(one.run == run.number for one in study.unfinished())
+    left = [count(max(0, search.experiments - started), "more experiment"), duration(seconds)]
+    if search.max_tokens:
+        left.append(count(max(0, search.max_tokens - study.spent(run=run.number)[0]), "token"))
+    if (dollars := dollars_left(study, search, run.number)) is not None:
+        left.append(f"{dollars:.2f} dollars")
+    return min(search.agent_timeout, seconds), left
 
 
 class StopRules:

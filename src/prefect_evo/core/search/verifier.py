@@ -64,7 +64,11 @@ class Verification:
         role = prompt("verifier") + (f"\n{prompt('verifier-behaviour')}" if keeps else "")
         limits = self.request.logs / "verifier.log", config.search.agent_timeout, self.spend
         for _ in range(MOST_SCRIPTS):
-            answer = self.agent.ask(Question(role, text, *limits, history=[*history], repository=copy))
+            answer = self.agent.ask(
+                Question(
+                    role, text, *limits, history=[*history], effort=config.search.effort, repository=copy
+                )
+            )
             claim, script = _CLAIM.search(answer), Script.in_answer(answer)
             verdicts = rulings(answer[: claim.start()] if claim and script else answer)
             for why in (why for passed, why in verdicts if not passed):

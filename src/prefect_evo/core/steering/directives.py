@@ -113,8 +113,12 @@ def _box(study: Study, experiment: Experiment) -> str:
 LONGEST_NOTE = 10_000
 
 
-def add_note(study: Study, text: str, experiment: str | None = None, task: str | None = None) -> Note:
+def add_note(
+    study: Study, text: str, experiment: str | None = None, task: str | None = None, *, by_agent: bool = False
+) -> Note:
     if not 0 < len(text := text.strip()) <= LONGEST_NOTE:
         raise PevoError(f"The note has {len(text)} characters.", f"give between 1 and {LONGEST_NOTE}.")
-    study.add(note := Note(text, None if experiment is None else study.find(experiment).id, task))
+    study.add(
+        note := Note(text, None if experiment is None else study.find(experiment).id, task, by_agent=by_agent)
+    )
     return note

@@ -13,7 +13,7 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.text import plain
 from prefect_evo.hooks.secrets import mask, mask_json
 
-FORMAT = 5
+FORMAT = 6
 """The script `migrations/N.sql` leads to format N."""
 FILE_NAME = "store.sqlite"
 _JSON = {

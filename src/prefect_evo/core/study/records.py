@@ -199,6 +199,8 @@ class Note:
     experiment: str | None = None
     task: str | None = None
     created_at: str = field(default_factory=now)
+    by_agent: bool = False
+    """Whether the agent of that experiment left it. Such notes never crowd out the user's."""
 
 
 @dataclass(frozen=True)

@@ -146,6 +146,13 @@ class Checkout:
                 copy.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
             return copy.git("write-tree").decode().strip()
 
+    def switch(self, now: str, wanted: str) -> None:
+        """Turn the files from one tree into another. Our index stays as it is."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
+            copy.git("read-tree", "--reset", now)
+            copy.git("read-tree", "--reset", "-u", wanted)
+
     @contextlib.contextmanager
     def _beside(self, scan: Callable[[], T]) -> Iterator[Future[T] | None]:
         """Start a scan on another core, to end with the block. None in a small tree, or with submodules."""

@@ -16,12 +16,12 @@ from typing import Any, Self
 
 from prefect_evo.core.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.paths import outside_scripts, within
+from prefect_evo.core.paths import matcher, outside_scripts, within
 from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.process.confine import confinement
 from prefect_evo.core.process.locks import first_free, try_lock
 from prefect_evo.core.process.threads import side_by_side
-from prefect_evo.core.project import cache_dir, data_dir, workspaces_dir
+from prefect_evo.core.project import cache_dir, data_dir, history_dir, workspaces_dir
 from prefect_evo.core.shell import shell_argv
 from prefect_evo.core.workspace.base import (
     BaseWorkspace,
@@ -101,7 +101,8 @@ class Workspace(BaseWorkspace):
             argv = [sys.executable, "-I", "-S", _METER, variables.get("LC_CTYPE", ""), *meter, *argv]
         if self.spec.config.confine:
             argv = [*self._confinement(for_agent, network, own), *argv]
-            variables |= {"TMPDIR": str(emptied(self.scratch / "tmp")), "PEVO_CONFINED": "1"}
+            temporary = emptied(self.scratch / ("agent-tmp" if for_agent else "tmp"))
+            variables |= {"TMPDIR": str(temporary), "PEVO_CONFINED": "1"}
         limit = timeout or self.spec.config.timeout
         finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
         self._require_present()
@@ -164,6 +165,14 @@ class Workspace(BaseWorkspace):
     def settle(self, tree: str) -> None:
         """Count changes from this tree on. No file is touched."""
         self._checkout.git("read-tree", "--reset", tree)
+
+    def undo(self, start: str, paths: Sequence[str] = ()) -> list[str]:
+        """Give changed files, or those under `paths`, the content of the commit `start`. Returns them."""
+        wanted = matcher(paths or ["."])
+        changes = [one for one in self.spec.repo.changes(start, self.snapshot().tree) if wanted(one.path)]
+        restored = {one.path: (one.old_mode, one.old_blob) for one in changes}
+        self._checkout.switch(now := self.snapshot().tree, self.spec.repo.with_entries(now, restored))
+        return list(restored)
 
     def _snapshot(self) -> Snapshot:
         named, left_out = self.spec.config.edit, list[str]()
@@ -231,13 +240,18 @@ class Workspace(BaseWorkspace):
     def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
         config, repo = self.spec.config, self.spec.repo
         hidden = [data_dir(repo), cache_dir() / "workspaces", Path(state_dir())]
-        writable = [self.path, self.scratch, *own]
+        readable, writable = [self.folder], [self.path, self.scratch, *own]
         if for_agent:
+            readable.append(history_dir(repo, config.name))
             hidden += outside_scripts(config.holdout or "", repo.root)
         if for_agent or network:
             writable += [Path(path).expanduser() for path in config.confine_write]
         return confinement(
-            hidden=hidden, readable=[self.folder], writable=writable, network=for_agent or network
+            hidden=hidden,
+            readable=readable,
+            writable=writable,
+            network=for_agent or network,
+            blanked=[root / name for name in self.spec.unseen for root in (self.path, repo.root)],
         )
 
 

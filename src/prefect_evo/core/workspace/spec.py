@@ -25,6 +25,8 @@ class StudySpec:
     """The suffixes of the sources that set-up was found to build or copy."""
     incremental: tuple[str, ...] = ()
     """Those whose change it was found to notice with its last build still in place."""
+    unseen: tuple[str, ...] = ()
+    """Files that a confined command cannot read, in the workspace or by an absolute path."""
 
     def is_setup_input(self, path: str) -> bool:
         if named_files(self.config.setup or "", {path}) or path.lower().endswith(self.built):
