@@ -3,7 +3,8 @@
 A folder of `libraries/` holds a `library.toml`, a benchmark, its workload, a probe and perhaps an
 `edits.toml`. The library itself comes from its source distribution, which pip downloads. Run a
 study's commands in its checkout, with `Library.environment`. The edits were written and labelled by a
-model that had not read pevo's checks, after it had written the probes.
+model that had not read pevo's checks, after it had written the probes. Those in a `later.toml` were
+added afterwards, by a model that had read neither the checks nor the probes.
 """
 
 import os
@@ -84,6 +85,7 @@ class Edit:
     benchmark: str = "bench.py"
     replace: tuple[Replacement, ...] = ()
     upstream: bool = False
+    later: bool = False
 
     def apply(self, folder: Path, cache: Path) -> None:
         """Make the change in a checkout of the library, without committing it."""
@@ -145,12 +147,12 @@ class Library:
 
 
 def _read(folder: Path) -> Library:
-    corpus = folder / "edits.toml"
-    entries = tomllib.loads(corpus.read_text(encoding="utf-8"))["edit"] if corpus.exists() else []
     edits = []
-    for entry in entries:
-        replace = tuple(Replacement(**change) for change in entry.pop("replace", []))
-        edits.append(Edit(folder.name, replace=replace, **entry))
+    for corpus, later in (folder / "edits.toml", False), (folder / "later.toml", True):
+        entries = tomllib.loads(corpus.read_text(encoding="utf-8"))["edit"] if corpus.exists() else []
+        for entry in entries:
+            replace = tuple(Replacement(**change) for change in entry.pop("replace", []))
+            edits.append(Edit(folder.name, replace=replace, later=later, **entry))
     settings = tomllib.loads((folder / "library.toml").read_text(encoding="utf-8"))
     return Library(folder.name, edits=edits, **settings)
 
