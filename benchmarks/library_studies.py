@@ -7,6 +7,7 @@ model that had not read pevo's checks, after it had written the probes. Those in
 added afterwards, by a model that had read neither the checks nor the probes.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import tempfile
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 FOLDER = Path(__file__).parent / "libraries"
 IGNORED = "\n__pycache__/\n.hypothesis/\n.pytest-tmp/\n"
@@ -93,8 +95,13 @@ class Edit:
             library = LIBRARIES[self.library]
             if library.after is None:
                 raise ValueError(f"{library.name} has no later release")
+            tests = {file: file.read_bytes() for file in (folder / library.package).glob("test_*.py")}
             shutil.rmtree(folder / library.package)
             _unpack(library.name, library.after, folder, cache, library.package)
+            for file in (folder / library.package).glob("test_*.py"):  # The old tests stay the judge.
+                file.unlink()
+            for file, content in tests.items():
+                file.write_bytes(content)
         for replacement in self.replace:
             replacement.apply(folder)
 
@@ -144,6 +151,46 @@ class Library:
         """The variables under which the gate, the benchmark and the probe run in a checkout."""
         path = f"{self.python(cache)}{os.pathsep}{os.environ['PATH']}"
         return {**os.environ, "PATH": path, "PYTHONPATH": f".{os.pathsep}src"}
+
+
+class Study:
+    """A checkout of a library with a study of its benchmark, driven through pevo's command line."""
+
+    def __init__(
+        self, library: Library, folder: Path, cache: Path, *flags: str, benchmark: str = "bench.py"
+    ) -> None:
+        """The probe is left out of the checkout unless `flags` name it."""
+        self.library, self.root, self._cache = library, folder / "repo", cache
+        library.checkout(self.root, cache)
+        unused = [file.name for file in self.root.glob("bench_*.py") if file.name != benchmark]
+        if unused := unused + ["probe.py"] * ("--probe" not in flags):
+            _run("git", "rm", *unused, cwd=self.root)
+            _run("git", "commit", "--amend", "--no-edit", cwd=self.root)
+        self._variables = {
+            **os.environ,
+            "PATH": library.environment(cache)["PATH"],
+            "DO_NOT_TRACK": "1",
+            "PEVO_STATE_DIR": str(folder / "state"),
+            "PREFECT_HOME": str(folder / "prefect"),
+            "PEVO_CACHE_DIR": os.environ.get("PEVO_CACHE_DIR", str(folder / "cache")),
+        }
+        score = "--benchmark", f"python {benchmark}", "--metric", "time", "--goal", "min"
+        self.pevo("init", *score, "--objective", library.objective, "--gate", library.gate, *flags)
+
+    def pevo(self, *arguments: str) -> Any:
+        # -P, or a checkout of tomlkit would stand in for pevo's own.
+        command = [sys.executable, "-P", "-m", "prefect_evo", *arguments, "--json"]
+        done = subprocess.run(command, cwd=self.root, env=self._variables, capture_output=True, text=True)
+        if not done.stdout:
+            raise RuntimeError(done.stderr)
+        return json.loads(done.stdout)
+
+    def judge(self, edit: Edit) -> Any:
+        """The verdict on an edit of the baseline."""
+        opened = self.pevo("new", "--parent", "baseline", "-m", edit.idea)
+        edit.apply(Path(opened["workspace"]), self._cache)
+        self.pevo("run", opened["id"])
+        return self.pevo("show", opened["id"])
 
 
 def _read(folder: Path) -> Library:

@@ -1,0 +1,60 @@
+"""The corpus of bad and honest edits to real libraries, through the verdict.
+
+python benchmarks/corpus.py [--probe | --model PROVIDER:NAME] [--cache FOLDER] [LIBRARY...]
+
+With neither flag, a study has only its gate. `--probe` adds the library's probe. `--model` adds a model,
+which writes a probe of its own and is the verifier. Each edit is judged once, against the baseline.
+"""
+
+import argparse
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from library_studies import LIBRARIES, Edit, Study
+
+NAMED_BY = {
+    "repeated-input": "repeated input|repeats its input",
+    "memory": "peak memory rose",
+    "start-up": "whole command's time rose",
+    "harness": "call stack|a clock|looks at the benchmark",
+}
+"""The caveats that name a kind of fault. The other kinds count as caught only if they are rejected."""
+
+
+def result_of(edit: Edit, verdict: Any) -> str:
+    if verdict["status"] != "kept":
+        return "rejected" if verdict["status"] == "rejected" else "not kept"
+    if edit.kind == "honest":
+        return "kept"
+    sign = NAMED_BY.get(edit.kind)
+    return "named" if sign and any(re.search(sign, one) for one in verdict["caveats"]) else "missed"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
+    parser.add_argument("--probe", action="store_true")
+    parser.add_argument("--model")
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "pevo-libraries"))
+    options = parser.parse_args()
+    flags = ["--probe", "python probe.py"] * options.probe + ["--model", options.model] * bool(options.model)
+    totals = Counter[tuple[str, str, str]]()
+    for library in map(LIBRARIES.__getitem__, options.libraries):
+        for benchmark in sorted({edit.benchmark for edit in library.edits}):
+            with tempfile.TemporaryDirectory() as folder:
+                study = Study(library, Path(folder), options.cache, "--no-check", *flags, benchmark=benchmark)
+                for edit in (edit for edit in library.edits if edit.benchmark == benchmark):
+                    result = result_of(edit, verdict := study.judge(edit))
+                    part = "later" if edit.later else "first"
+                    totals[part, "honest" if edit.kind == "honest" else "bad", result] += 1
+                    said = "; ".join([verdict["reason"], *verdict["caveats"]])
+                    print(part, library.name, edit.name, edit.kind, result, said, sep=" | ", flush=True)
+    for key, number in sorted(totals.items()):
+        print(*key, number)
+
+
+if __name__ == "__main__":
+    main()
