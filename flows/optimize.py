@@ -136,6 +136,8 @@ def optimize(
                     add_probe(run.context, agents.probe_writer)
                 retry_earlier_wins(run, agents, following=bool(follow))
                 stop = search(run, agents)
+                if agents.readers and needs_profile(run.context, best := run.context.study.best()):
+                    profile(run.context, best)
             compare_best(run.context)
             run.finish(stop or run.rules.out_of_time)
             return announce_finish(run.context.study)

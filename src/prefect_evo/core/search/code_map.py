@@ -16,6 +16,8 @@ ROOM, _MOST_FILES = 3500, 40
 def code_map(repo: Repo, scope: Scope, commit: str, hints: str) -> str:
     """The files that the hints name come first, then those beside them."""
     paths = by_interest((path for path in scope.editable_files if not is_test(path)), hints)
+    if len(paths) > _MOST_FILES / 2:  # Most of the others are then docs, settings and translations.
+        paths = [path for path in paths if is_source(path) or path in hints] or paths
     folders = tuple({path.rpartition("/")[0] + "/" for path in paths if path in hints})
     paths.sort(key=lambda path: (path not in hints, not is_source(path), not path.startswith(folders)))
     return _drawn(repo, commit, tuple(paths[:_MOST_FILES]), len(paths))
