@@ -17,7 +17,8 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from prefect_evo.core.automation import read_request
 from prefect_evo.core.config.schema import Search
 from prefect_evo.core.errors import Aborted, AgentFailure, Failure, Interrupted, MachineLost, WorkspaceLost
-from prefect_evo.core.evaluation.values import Revision
+from prefect_evo.core.evaluation.values import Evaluation, Revision
+from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.search.agents import RunAgents
@@ -68,6 +69,7 @@ def optimize(
     time_limit: float | None = None,
     max_tokens: int | None = None,
     max_dollars: float | None = None,
+    max_benchmark_runs: int | None = None,
     agent_timeout: float | None = None,
     effort: str | None = None,
     combine: bool | None = None,
@@ -99,7 +101,8 @@ def optimize(
         target: Stop once the best score is this good.
         time_limit: Stop after this many seconds.
         max_tokens: Stop once models have used this many tokens.
-        max_dollars: Stop once models have cost this much.
+        max_dollars: Stop once models, and a benchmark with a cost metric, have cost this much.
+        max_benchmark_runs: Run the benchmark at most this often.
         agent_timeout: The most seconds for one agent call.
         effort: How hard models think: low, medium, high or max.
         combine: Merge wins from different branches, and measure them together.
@@ -250,14 +253,22 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
     """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
     if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
         return experiment
-    evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
+    evaluation = measure(context, experiment)
     if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
-        store_runs(context.study, evaluation)
-        evaluation = context.executor.evaluate(context.request(experiment), as_tasks)
+        store_runs(context.study, evaluation, usage=False)
+        evaluation = measure(context, experiment)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
     experiment = decide(
-        context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment)
+        context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment), counted=True
     )
     remeasure_wins(context)
     return experiment
+
+
+def measure(context: RunContext, experiment: Experiment) -> Evaluation:
+    """Run the stages, within the experiment's share of a cap on benchmark runs."""
+    with context.shares.share(context.study, context.config, context.run) as most:
+        evaluation = context.executor.evaluate(context.request(experiment).but(most_runs=most), as_tasks)
+        record_usage(context.study, evaluation.measurements, context.run)
+    return evaluation

@@ -15,6 +15,7 @@ from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.events import title
+from prefect_evo.core.report.summary import final_test_view
 from prefect_evo.core.ship.delivery import ShipOptions, check_options
 from prefect_evo.core.ship.evaluator import ShipEvaluator, settings_of
 from prefect_evo.core.ship.evidence import evidence_of
@@ -52,7 +53,7 @@ def ship(
     Args:
         repo: The absolute path of the repository, on the machine that runs the flow.
         study: The study's name, if it is not the current one.
-        experiment: A kept experiment, such as exp-0007.
+        experiment: A kept experiment such as exp-0007, or one on the trade-off front.
         branch: The name of the new branch. If empty, pevo/STUDY-EXPERIMENT.
         onto: The branch or commit that it is meant for.
         keep_all: Drop nothing.
@@ -99,9 +100,16 @@ def _prove(
     """Evaluate the win on the branch, leave out what it does not need, and measure the gain."""
     progress.info(f"Measuring {win.id} on it.")
     chosen = evaluator.against_branch(rebased.tree, "The whole change")
-    if chosen.evaluation.outcome is not Outcome.BETTER:
+    if not chosen.evaluation.verdict.passed:
         raise evaluator.no_gain(chosen.evaluation)
     caveats, trimmed = list[str](), Trimmed(rebased.tree)
+    if evaluator.is_trade_off:
+        caveats.append(f"It was chosen from the trade-offs, and did not win: {win.reason}.")
+    if evaluator.stored:
+        caveats.append("Its figures are the study's own, since runs are costly and the files are the same.")
+    if trim and (evaluator.is_trade_off or evaluator.stored):
+        caveats.append("It was not trimmed, since that needs a gain that is measured again.")
+    keep_all |= evaluator.is_trade_off or bool(evaluator.stored) or (evaluator.is_costly and not trim)
     test = partial(does_as_well, evaluator, chosen.revision)
     if trim and not keep_all:
         trimmed = without_pieces(Hunks(study.repo, rebased.onto, rebased.tree), test)
@@ -125,10 +133,11 @@ def _prove(
     tree = formatted(study.repo, rebased.onto, chosen.tree, options.formatter, hooks=options.hooks)
     if tree != chosen.tree:
         chosen = evaluator.against_branch(tree, "Formatted")
-        if chosen.evaluation.outcome is not Outcome.BETTER:
+        if not chosen.evaluation.verdict.passed:
             raise evaluator.no_gain(chosen.evaluation)
     closing, held = evaluator.final(chosen.revision), chosen.revision.holdout
-    if not closing.final or closing.final.gain <= 0:
+    may_be_level = evaluator.is_trade_off or settings_of(study).tie_break
+    if not closing.final or (closing.final.gain <= 0 and not may_be_level):
         raise evaluator.no_gain(closing)
     known = Calibration.model_validate(study.all(Epoch, number=win.epoch)[0].calibration)
     evidence = evidence_of(settings_of(study), known, chosen.evaluation, closing, evaluator.machine())
@@ -149,5 +158,6 @@ def _prove(
         dropped=trimmed.dropped,
         caveats=[*caveats_to_ship(study, win, chosen.evaluation), *caveats],
         evidence=evidence,
+        final_test=final_test_view(study, win) if settings_of(study).final_test else None,
         removed=tail(removed.decode(errors="replace"), 20_000),
     )

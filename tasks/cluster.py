@@ -6,7 +6,8 @@ import os
 import pickle
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -24,6 +25,8 @@ from prefect_evo.core.execution.remote_job import RemoteJob, RemoteResult
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.progress import progress
 from prefect_evo.core.text import one_line
+
+_NO_GPU = "The study has `gpus`, and no node of the cluster offers one."
 
 
 @task(name="on a node", cache_policy=NO_CACHE, persist_result=False)
@@ -48,7 +51,7 @@ class Cluster(Backend):
                     f"The cluster cannot be reached: {one_line(str(error), 300)}",
                     "correct its address and token, and see that it runs the same versions as this machine.",
                 ) from None
-            yield ClusterExecutor(runner, self.cancel)
+            yield ClusterExecutor(runner, self)
 
     @abstractmethod
     def connect(self, stack: contextlib.ExitStack) -> TaskRunner[Any]: ...
@@ -56,12 +59,16 @@ class Cluster(Backend):
     @abstractmethod
     def cancel(self, future: Any) -> None: ...
 
+    @abstractmethod
+    def asking_for_a_gpu(self, runner: Any) -> AbstractContextManager[Any]:
+        """A block in which submitted tasks need one. Raises a `PevoError` if no node offers any."""
+
 
 class ClusterExecutor(Executor):
     remote = True
 
-    def __init__(self, runner: TaskRunner[Any], cancel: Callable[[Any], None]) -> None:
-        self._runner, self._cancel = runner, cancel
+    def __init__(self, runner: TaskRunner[Any], cluster: Cluster) -> None:
+        self._runner, self._cluster = runner, cluster
         self._run = uuid.uuid4().hex
         self._anchor = ""
 
@@ -69,7 +76,9 @@ class ClusterExecutor(Executor):
         self._anchor = anchor = self._anchor or request.commits[0]
         whole, losses = False, 0
         while True:
-            result = self._send(RemoteJob(request, self._run, anchor, whole=whole), driver)
+            job, needs_gpu = RemoteJob(request, self._run, anchor, whole=whole), request.spec.config.gpus
+            with self._cluster.asking_for_a_gpu(self._runner) if needs_gpu else contextlib.nullcontext():
+                result = self._send(job, driver)
             transfer.write_files(result.logs, request.logs)
             if result.evaluation:
                 return result.evaluation
@@ -87,7 +96,7 @@ class ClusterExecutor(Executor):
             future = self._runner.submit(on_a_node, {"job": pickle.dumps(job), "driver": driver})
         while True:
             if current_supervisor().stopped.is_set():
-                self._cancel(future.wrapped_future)
+                self._cluster.cancel(future.wrapped_future)
                 current_supervisor().raise_if_stopped()
             try:
                 result: RemoteResult = pickle.loads(future.result(timeout=0.5))
@@ -121,6 +130,14 @@ class Ray(Cluster):
 
         ray.cancel(future, force=True)
 
+    def asking_for_a_gpu(self, runner: Any) -> AbstractContextManager[Any]:
+        import ray
+        from prefect_ray.context import remote_options
+
+        if not ray.cluster_resources().get("GPU"):
+            raise PevoError(_NO_GPU, "start a node with --num-gpus, or drop `gpus`.")
+        return cast("AbstractContextManager[Any]", remote_options(num_gpus=1))
+
 
 class Dask(Cluster):
     """A Dask cluster that you run. Its workers need prefect-evo and git, and no disk in common."""
@@ -135,3 +152,11 @@ class Dask(Cluster):
 
     def cancel(self, future: Any) -> None:
         future.cancel()
+
+    def asking_for_a_gpu(self, runner: Any) -> AbstractContextManager[Any]:
+        import dask
+
+        workers = runner.client.scheduler_info(n_workers=-1)["workers"].values()
+        if not any(worker["resources"].get("GPU") for worker in workers):
+            raise PevoError(_NO_GPU, "start a worker with --resources GPU=1, or drop `gpus`.")
+        return dask.annotate(resources={"GPU": 1})

@@ -6,6 +6,7 @@ export interface Result {
   tasks: Record<string, number>;
   started_at: string;
   ended_at: string;
+  metrics?: Record<string, number>;
   tasks_meta?: Record<string, { direction: Direction }>;
 }
 
@@ -49,12 +50,18 @@ export function defaultBackend(): Backend;
 export class Run {
   constructor(options?: { experimentId?: string; backend?: Backend });
   readonly experimentId: string;
+  /** The seed for all that is random in this run. Outside pevo it is 0. */
+  readonly seed: number;
+  /** Those of the tasks that this run is asked for: all of them, except in a race. */
+  selected<T extends TaskId>(taskIds: Iterable<T>): T[];
+  /** Report a point of the learning curve. pevo may end a run whose curve is hopeless. */
+  progress(step: number, value: number): void;
   /** Keep any JSON value for the task's trace. */
   log(taskId: TaskId, data: unknown): void;
   /** Write the task's trace now. A second report of a task replaces the first. */
   report(taskId: TaskId, report: Report): void;
   /** Publish the result. The score is by default the tasks' mean, or 0 with none. A second call gives `{}`. */
-  finish(options?: { score?: number }): Promise<Partial<Result>>;
+  finish(options?: { score?: number; metrics?: Record<string, number> }): Promise<Partial<Result>>;
 }
 
 /** Checks that must all pass. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const now = () => `${new Date().toISOString().slice(0, 19)}+00:00`;
@@ -59,6 +59,19 @@ export class Run {
     this.#backend.setup({ tracesDir: process.env.EVO_TRACES_DIR, experimentId: this.experimentId });
   }
 
+  get seed() {
+    return Number(process.env.PEVO_SEED || 0);
+  }
+
+  selected(taskIds) {
+    const wanted = process.env.PEVO_TASKS && new Set(JSON.parse(process.env.PEVO_TASKS));
+    return [...taskIds].filter((task) => !wanted || wanted.has(String(task)));
+  }
+
+  progress(step, value) {
+    if (process.env.PEVO_CURVE) appendFileSync(process.env.PEVO_CURVE, `${Math.trunc(step)} ${Number(value)}\n`);
+  }
+
   log(taskId, data) {
     const task = String(taskId);
     if (!this.#logs.has(task)) this.#logs.set(task, { first: now(), entries: [] });
@@ -86,7 +99,7 @@ export class Run {
     });
   }
 
-  async finish({ score } = {}) {
+  async finish({ score, metrics } = {}) {
     if (this.#finished) return {};
     const tasks = [...this.#tasks], directed = tasks.filter(([, task]) => task.direction);
     const mean = tasks.reduce((total, [, task]) => total + task.score, 0) / Math.max(tasks.length, 1);
@@ -97,6 +110,7 @@ export class Run {
       ended_at: now(),
     };
     if (directed.length) result.tasks_meta = Object.fromEntries(directed.map(([id, { direction }]) => [id, { direction }]));
+    if (metrics) result.metrics = Object.fromEntries(Object.entries(metrics).map(([name, figure]) => [name, finite(figure)]));
     this.#finished = true;
     await this.#backend.emitResult(result);
     return result;

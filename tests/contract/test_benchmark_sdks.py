@@ -24,6 +24,8 @@ with Run() as run:
     run.finish()
     assert run.finish() == {}
 """,
+    "training": "run = Run(); run.progress(1, 0.5)"
+    "; [run.report(task, run.seed) for task in run.selected([1, 2])]; run.finish(metrics={'cost': 3})",
     "twice": "Run().finish(score=1); Run().finish(score=2)",
     "nan": "Run().report('a', float('nan'))",
     "direction": "Run().report('a', 1, direction='up')",
@@ -45,6 +47,9 @@ run.report(7, { score: 3, passThreshold: 4 });
 await run.finish();
 if (Object.keys(await run.finish()).length) process.exit(1);
 """,
+    "training": "const run = new Run(); run.progress(1, 0.5);"
+    "for (const task of run.selected([1, 2])) run.report(task, { score: run.seed });"
+    "await run.finish({ metrics: { cost: 3 } });",
     "twice": "await new Run().finish({ score: 1 }); await new Run().finish({ score: 2 });",
     "nan": "new Run().report('a', { score: NaN });",
     "direction": "new Run().report('a', { score: 1, direction: 'up' });",
@@ -130,3 +135,11 @@ def test_it_drives_a_study(commands, offline, language):
     won = offline.verdict(offline.new(cost(99))["id"])
     assert (won["status"], won["score"]) == ("kept", 99 / 3e6)
     assert offline.json("traces", "best", "a")["score"] == 99 / 3e6
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_it_offers_the_seed_the_subset_and_the_curve(commands, tmp_path, language):
+    given = f"""PEVO_SEED=7 PEVO_TASKS='["2"]' PEVO_CURVE={tmp_path}/curve"""
+    result = outcome(f"{given} {commands[language]['training']}", tmp_path / "run")[1]["result.json"]
+    assert (result["tasks"], result["metrics"]) == ({"2": 7}, {"cost": 3})
+    assert (tmp_path / "curve").read_text() == "1 0.5\n"

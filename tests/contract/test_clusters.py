@@ -31,12 +31,12 @@ def cluster(request, project, bubblewrap, monkeypatch):
             f"127.0.0.1:{port}",
             ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
         )
-        ray = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2"
+        ray = f"--port {port} --node-ip-address 127.0.0.1 --num-cpus 2 --num-gpus 1"
         ray += f" --include-dashboard false --temp-dir {short}"
         commands = {
             "dask": [
                 ["dask", "scheduler", "--port", str(port), *local],
-                ["dask", "worker", address, "--nworkers", "2", *local],
+                ["dask", "worker", address, "--nworkers", "2", "--resources", "GPU=1", *local],
             ],
             "ray": [
                 ["ray", "start", "--head", "--block", "--object-store-memory", "100000000", *ray.split()]
@@ -80,3 +80,9 @@ def test_the_study_comes_to_the_same_and_outlasts_a_killed_worker(project, clust
     assert run.wait(300) == 0, project.lines("output")
     assert project.json("status")["best"]["score"] == 43
     assert not benchmark.is_running() or benchmark.status() == "zombie"
+
+    # Ray names the device that it chose, which shows that it was asked for one.
+    seen = 'echo "${OMP_NUM_THREADS-free} $CUDA_VISIBLE_DEVICES" > "$OUT/seen"; python bench.py'
+    project.init("--gpus", "5", "--gate-after", "true", benchmark=seen)
+    project.ok("optimize", "--backend", cluster, "--agent", "command:true", "--experiments", 0, "--no-check")
+    assert project.lines("seen") == ["free 0" if cluster.startswith("ray") else "free 5"]

@@ -30,6 +30,22 @@ def test_the_tuner_improves_it_and_it_ships(project, name):
     assert bool(shipment["holdout"]) == (name == "classifier")
 
 
+def test_the_seeded_training_study_improves_and_has_its_final_test(project):
+    copy(project, "digits")
+    edit = "command:echo A wider layer; sed -i 's/^HIDDEN = 4 /HIDDEN = 32 /' model.py"
+    status = project.json("optimize", "--agent", edit, "--experiments", 1)
+    assert status["noise"]["seeded"] and status["headline"]["low"] > 0 and status["caveats"] == []
+    assert status["final_test"]["looks"] == 1 and status["final_test"]["comparison"]["gain"] > 0
+
+
+def test_the_eval_improves_within_its_limit_on_cost(project):
+    copy(project, "support-eval")
+    status = project.json("optimize", "--experiments", 12, "--parallel", 1, "--seed", 1)
+    assert status["best"]["parent"] and status["benchmark"]["dollars"] == status["spent"]["dollars"] > 0
+    assert status["best"]["metrics"]["cost"] <= 4 * status["baseline"]["metrics"]["cost"]
+    assert project.json("ship")["final_test"]["looks"] == 2
+
+
 @pytest.mark.slow
 def test_circle_packing_keeps_a_better_packing(project, model):
     copy(project, "circle-packing")

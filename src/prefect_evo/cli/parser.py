@@ -100,7 +100,7 @@ def _study_flags(parser: ArgumentParser) -> None:
     for name, metavar, meaning in (
         ("--gate", "CMD", "must pass before the benchmark runs"),
         ("--gate-after", "CMD", "must pass after the benchmark has run"),
-        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512 MB'"),
+        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512 MB' or 'cost <= 1.1*baseline'"),
         ("--edit", "GLOB", "only these paths may change"),
         ("--protect", "GLOB", "these paths may not change"),
         ("--link", "PATH", "ignored data that workspaces need"),
@@ -109,6 +109,13 @@ def _study_flags(parser: ArgumentParser) -> None:
         flag(name, metavar=metavar, action="append", help=f"{meaning} (repeatable)")
     flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
     flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
+    flag("--final-test", metavar="CMD", help="a benchmark that runs only at the close and at ship")
+    flag("--screen", metavar="CMD", help="a cheap benchmark or check that drops losers first")
+    flag("--tie-break", metavar="NAME:min|max", help="the metric that decides between equal scores")
+    flag("--cost-metric", metavar="NAME", help="the figure that is one run's cost in dollars")
+    flag("--all-tasks", action="store_const", const=True, help="the tasks are all there is, not a sample")
+    flag("--gpus", metavar="0,1", help="give each run one of these devices to itself")
+    flag("--warm-start", action="store_const", const=True, help="hand each child its parent's checkpoint")
     flag("--probe", metavar="CMD", help="prints what the code does for $PEVO_SEED; a win must not change it")
     flag(
         "--profile", metavar="CMD", help="writes folded stacks or speedscope to $PEVO_PROFILE, or prints them"
@@ -146,6 +153,7 @@ def _optimize(command: Command) -> None:
     flag("--time-limit", metavar="TIME", help="such as 90s, 20m or 8h (the default)")
     flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
     flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
+    flag("--max-benchmark-runs", metavar="N", type=int, help="run the benchmark at most this often")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
     flag("--effort", metavar="low|medium|high|max", help="how hard models think (default: their own)")
     flag("--combine", action=BooleanOptionalAction, help="merge wins from different branches (default: on)")
@@ -168,6 +176,7 @@ def _reading(command: Command) -> None:
         "frontier", "reading:frontier", "the kept experiments, with their chance to be extended"
     )
     frontier.add_argument("--strategy", metavar="NAME", help="another strategy than the study's")
+    frontier.add_argument("--trade-offs", action="store_true", help="those that nothing beats on all metrics")
     command("scratchpad", "reading:scratchpad", "the brief that the next agent would get")
 
     show = command("show", "reading:show", "one experiment with its evidence")
@@ -340,10 +349,10 @@ def _steering(command: Command) -> None:
         "wait", "steering:wait", "until there is a verdict, or something else happens"
     ).add_argument
     flag("experiment", nargs="?", metavar="EXPERIMENT", help=EXPERIMENT)
-    conditions = "experiments, run, process=PID or log-growth=PATH (repeatable: the first ends the wait)"
+    conditions = "experiments, run, process=PID, log-growth=PATH, gpu-idle[=N] or gpu-active[=N] (repeatable)"
     flag("--for", dest="until", metavar="WHAT", action="append", default=[], help=conditions)
     flag("--count", metavar="N", type=int, default=1, help="how many experiments")
-    flag("--quiet", metavar="TIME", default="2m", help="how long a log must not grow (default 2m)")
+    flag("--quiet", metavar="TIME", default="2m", help="how long a log or a GPU must rest (default 2m)")
     flag("--timeout", metavar="TIME", default="1h", help="then exit with 124 (default 1h)")
 
     config = commands_of(command("config", "settings:show", "show or change the settings"), required=False)

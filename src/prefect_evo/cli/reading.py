@@ -12,7 +12,9 @@ from typing import Any
 from prefect_evo.cli.common import among_agents, emit, open_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
-from prefect_evo.core.report.format import describe
+from prefect_evo.core.report.format import describe, describe_metrics
+from prefect_evo.core.report.front import trade_off_front
+from prefect_evo.core.report.task_changes import describe_task_changes
 from prefect_evo.core.report.summary import full_view, overview, public_view, summarize
 from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.text import format_number, listing, one_line, plain
@@ -22,6 +24,7 @@ from prefect_evo.hooks.secrets import mask
 def status(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         summary = (summarize if arguments.json else overview)(study)
+    summary |= {"final_test": None} if among_agents() else {}
     emit(arguments, summary, describe(summary))
 
 
@@ -38,6 +41,8 @@ def frontier(arguments: Namespace) -> None:
     from prefect_evo.core.config.load import load_config
     from prefect_evo.core.search.strategies import candidates, odds
 
+    if arguments.trade_offs:
+        return _trade_offs(arguments)
     with open_study(arguments) as study:
         search = load_config(study.repo.root, study.name, {"strategy": arguments.strategy}).search
         ranked = sorted(candidates(study), key=lambda candidate: -candidate.merit)
@@ -48,6 +53,15 @@ def frontier(arguments: Namespace) -> None:
         ]
     lines = [f"{row['chance']:4.0%}  {_row(row)}" for row in rows]
     emit(arguments, rows, [f"The chance of being extended next, by {search.strategy}:", *lines])
+    return None
+
+
+def _trade_offs(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        units = study.epoch().units()
+        rows = [public_view(one) | {"unit": units["unit"]} for one in trade_off_front(study)]
+    lines = [f"{_row(row)}  [{describe_metrics(row['metrics'], units['metric_units'])}]" for row in rows]
+    emit(arguments, rows, lines or ["The study has no second objective. Name one with --tie-break, --cost-metric or --limit."])
 
 
 def scratchpad(arguments: Namespace) -> None:
@@ -153,6 +167,10 @@ def _described(view: dict[str, Any]) -> Iterator[str]:
                 f"{key} {format_number(score, units.get(key, ''))}" for key, score in view[name].items()
             )
             yield f"{name.title()}: {listing(figures, 20)}"
+    if changes := describe_task_changes(view["fixed_tasks"], view["broken_tasks"], 20):
+        yield f"It {changes}"
+    yield from (f"Artifact: {path}" for path in view["artifacts"][:20])
+    yield from (f"Not kept: {line}" for line in view["left_out"][:20])
     yield from (f"Caveat: {caveat}" for caveat in view["caveats"])
     for gate in view["gates"]:
         yield f"Gate {gate['name']}, attempt {gate['attempt']}: {gate['problem'] or 'passed'}"

@@ -36,6 +36,8 @@ _WAITED = {
     "idle": "Nothing more is running.",
     "run": "No run is under way now. pevo status shows the result.",
     "process": "The process has ended.",
+    "gpu-idle": "A GPU is idle.",
+    "gpu-active": "A GPU is at work.",
     "log-growth": "The log has stopped growing.",
 }
 

@@ -21,7 +21,7 @@ def compare_commits(
     """Calibrate on the old commit, and measure the new one against it. Returns what `--json` prints."""
     # It is not known what set-up builds from, so any change makes it run again.
     config = config.model_copy(
-        update={"check": False, "holdout": None, "probe": None, "setup_inputs": ["**"]}
+        update={"check": False, "setup_inputs": ["**"], **dict.fromkeys(("holdout", "screen", "probe"))}
     )
     spec = resolve_epoch(repo, config, tip=old).spec
     request = EvaluationRequest.of(

@@ -32,6 +32,8 @@ class Outcome(StrEnum):
     WORSE = "worse", Status.DISCARDED
     TIE = "tie", Status.DISCARDED
     INCONCLUSIVE = "inconclusive", Status.DISCARDED
+    SCREENED_OUT = "screened_out", Status.DISCARDED
+    SEED_CHANGE = "seed_change", Status.DISCARDED
     DUPLICATE = "duplicate", Status.DISCARDED
     ABANDONED = "abandoned", Status.DISCARDED
 

@@ -152,7 +152,8 @@ STAGES = Registry(
     | _functions("core.evaluation.planted_faults", "plant-faults")
     | _functions("core.evaluation.coverage", "coverage")
     | _functions("core.evaluation.profile", "profile")
-    | _functions("core.evaluation.closing", "final")
+    | _functions("core.evaluation.closing", "final final-test")
+    | _functions("core.evaluation.screening", "calibrate-screen screen race")
     | _functions("core.evaluation.difference", "difference")
     | _functions("core.evaluation.baseline", "fresh-setup check")
     | _functions("core.evaluation.calibration", "calibrate"),

@@ -67,15 +67,15 @@ _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
 
 def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
-    own = config.benchmark, config.holdout, config.probe, config.setup
+    own = config.benchmark, *config.hidden_commands, config.screen, config.probe, config.setup
     commands = (*own, *(gate.command for gate in (*config.gates, *gates)))
     return [command for command in commands if command]
 
 
 def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:
-    """The files that only the held-out check names."""
-    known = named_by_any(commands_of(config.model_copy(update={"holdout": None})), files)
-    return named_files(config.holdout or "", files) - known - set(config.edit)
+    """The files that only the held-out check and the final test name."""
+    known = named_by_any(commands_of(config.model_copy(update={"holdout": None, "final_test": None})), files)
+    return named_by_any(config.hidden_commands, files) - known - set(config.edit)
 
 
 class Scope:

@@ -12,7 +12,7 @@ from prefect_evo.core.paths import named_files, within
 from prefect_evo.core.workspace.spec import is_manifest, python_roots
 
 _PATHS = ("edit", "protect", "link")
-_COMMANDS = ("benchmark", "holdout", "probe", "setup")
+_COMMANDS = ("benchmark", "holdout", "final_test", "screen", "probe", "profile", "setup")
 
 
 def subfolder_of(repo: Repo, folder: Path) -> str:

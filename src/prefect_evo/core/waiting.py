@@ -1,6 +1,8 @@
 """Waiting for something to happen, so that no agent has to poll."""
 
 import contextlib
+import re
+import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -46,8 +48,10 @@ def condition_for(study: Study, spec: str, *, count: int, quiet: float) -> Condi
             return lambda: None if _alive(int(value)) else {"reason": "process"}
         case "log-growth" if value:
             return _no_growth(Path(value), quiet)
+        case "gpu-idle" | "gpu-active":
+            return _gpu(kind.lower(), value, quiet)
     raise PevoError(
-        f"{spec!r} is nothing to wait for.", "use experiments, run, process=PID or log-growth=PATH."
+        f"{spec!r} is nothing to wait for.", "use experiments, run, process=PID, log-growth=PATH, gpu-idle or gpu-active."
     )
 
 
@@ -101,6 +105,29 @@ def _no_growth(path: Path, quiet: float) -> Condition:
         if (found := path.stat().st_size if path.exists() else 0) != size:
             size, since = found, time.monotonic()
         return {"reason": "log-growth"} if time.monotonic() - since >= quiet else None
+
+    return check
+
+
+def _gpu(reason: str, device: str, quiet: float) -> Condition:
+    """Holds once a GPU is at work or, for `gpu-idle`, once one has been under 5% for `quiet` seconds."""
+    query = ["nvidia-smi", "--query-gpu=index,utilization.gpu", "--format=csv,noheader,nounits"]
+    idle_since: dict[str, float] = {}
+
+    def check() -> WaitResult | None:
+        loads = []
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            output = subprocess.check_output([*query, *[f"--id={device}"] * bool(device)], text=True, timeout=60)
+            loads = re.findall(r"(?m)^(\d+), *(\d+)", output)
+        if not loads:
+            raise PevoError(f"nvidia-smi gives no load for {f'GPU {device}' if device else 'any GPU'}.", "see that it is installed, and lists the GPU.")
+        for index, load in loads:
+            if int(load) >= 5:
+                idle_since.pop(index, None)
+            rested = int(load) < 5 and time.monotonic() - idle_since.setdefault(index, time.monotonic()) >= quiet
+            if rested if reason == "gpu-idle" else int(load) >= 5:
+                return {"reason": reason, "gpu": int(index)}
+        return None
 
     return check
 

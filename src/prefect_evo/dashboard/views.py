@@ -29,7 +29,7 @@ def state(study: Study, known: str) -> dict[str, Any]:
     summary, run, records = overview(study), study.live_run(), SandboxRecords(study.repo)
     revision = repr((study.name, study.is_running(), *study.revision()))
     view = summary | _settings(study, run)
-    tokens, dollars = study.spent(run=summary["run"] and summary["run"]["number"])
+    tokens, dollars = study.spent_in_all(summary["run"]["number"]) if summary["run"] else (0, 0.0)
     view |= {
         "revision": revision,
         "normalized_score": summary["best"] and study.best().normalized_score,

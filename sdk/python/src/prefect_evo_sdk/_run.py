@@ -1,13 +1,18 @@
 from __future__ import annotations
 
+import json
 import math
 import os
 import threading
 import time
 import weakref
-from typing import Any, Literal
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 from prefect_evo_sdk._backend import Backend, LocalBackend
+
+T = TypeVar("T")
 
 _live: weakref.WeakValueDictionary[str, Run] = weakref.WeakValueDictionary()
 
@@ -37,6 +42,23 @@ class Run:
                 self.finish()
         finally:
             self._release()
+
+    @property
+    def seed(self) -> int:
+        """The seed for all that is random in this run. Outside pevo it is 0."""
+        return int(os.environ.get("PEVO_SEED") or 0)
+
+    def selected(self, task_ids: Iterable[T]) -> list[T]:
+        """Those of the tasks that this run is asked for: all of them, except in a race."""
+        wanted = os.environ.get("PEVO_TASKS")
+        names = set(json.loads(wanted)) if wanted else None
+        return [task for task in task_ids if names is None or str(task) in names]
+
+    def progress(self, step: int, value: float) -> None:
+        """Report a point of the learning curve. pevo may end a run whose curve is hopeless."""
+        if path := os.environ.get("PEVO_CURVE"):
+            with self._lock, Path(path).open("a", encoding="ascii") as curve:
+                curve.write(f"{int(step)} {float(value)}\n")
 
     def log(self, task_id: object, data: Any) -> None:
         """Keep any JSON value for the task's trace."""
@@ -86,7 +108,7 @@ class Run:
             self._scores[task], self._directions[task] = score, direction
             self._backend.write_trace(trace)
 
-    def finish(self, *, score: float | None = None) -> dict[str, Any]:
+    def finish(self, *, score: float | None = None, metrics: dict[str, float] | None = None) -> dict[str, Any]:
         """Publish the result and return it. The score is by default the tasks' mean, or 0 with none.
 
         A second call does nothing, and returns an empty table.
@@ -106,6 +128,8 @@ class Run:
             }
             if meta := {task: {"direction": way} for task, way in self._directions.items() if way}:
                 result["tasks_meta"] = meta
+            if metrics:
+                result["metrics"] = {name: _finite(figure) for name, figure in metrics.items()}
             self._finished = True
         self._release()
         self._backend.emit_result(result)

@@ -10,12 +10,14 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
+    model_validator,
 )
 
 from prefect_evo.core.objective import WALL_TIME, Limit
@@ -79,6 +81,21 @@ def _percentage(value: Any) -> Any:
     if not match or (float(match[1]) >= 100 if match[2] else float(match[1]) > 0.2):
         raise ValueError('give a percentage under 100, such as "1%" or "0.5%", or 0')
     return f"{float(match[1]) * (1 if match[2] else 100):.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def _tie_break(text: str) -> str:
+    name, _, goal = text.rpartition(":")
+    if not name.strip() or _goal(goal) not in ("min", "max") or '"' in name:
+        raise ValueError('give a metric and its goal, such as "cost:min"')
+    return f"{name.strip().lower()}:{_goal(goal)}"
+
+
+def _devices(value: Any) -> Any:
+    items = value if isinstance(value, list) else [value]
+    names = [name for item in items for name in re.split(r"[,\s]+", str(item)) if name]
+    if len({*names}) < len(names) or not all(re.fullmatch(r"\d{1,3}|(GPU|MIG)-[\w-]{1,64}", one) for one in names):
+        raise ValueError("give each device once, by its number or its UUID, such as 0,1,2,3")
+    return [str(int(name)) if name.isdigit() else name for name in names]
 
 
 def _inside_repo(path: str) -> str:
@@ -157,6 +174,7 @@ class Search(Section):
     time_limit: Seconds = 8 * 3600
     max_tokens: int | None = Field(None, gt=0)
     max_dollars: float | None = Field(None, gt=0)
+    max_benchmark_runs: int | None = Field(None, ge=5)
 
 
 class Llm(Section):
@@ -216,10 +234,15 @@ class StudyConfig(Section):
     limits: Annotated[
         list[Annotated[str, AfterValidator(lambda text: Limit.parse(text).text)]], BeforeValidator(_as_list)
     ] = []
+    tie_break: Annotated[Text, AfterValidator(_tie_break)] | None = None
+    cost_metric: Annotated[Text, AfterValidator(str.lower)] | None = None
+    all_tasks: bool = False
     score_format: Annotated[Text, _registered(SCORE_FORMATS)] | None = None
     gates: list[Gate] = []
     stages: Annotated[list[Annotated[Text, _registered(STAGES)]], BeforeValidator(_as_list)] = []
+    screen: Text | None = None
     holdout: Text | None = None
+    final_test: Text | None = None
     probe: Text | None = None
     profile: Text | None = None
     timeout: Seconds = 1800
@@ -240,6 +263,9 @@ class StudyConfig(Section):
     measure_time: Seconds | None = None
     pairing: Annotated[Literal["auto", "together", "in-turn"], BeforeValidator(_keyword)] = "auto"
     lanes: int = Field(1, ge=1, le=256)
+    gpus: Annotated[list[str], BeforeValidator(_devices)] = []
+    warm_start: bool = False
+    disk_budget: ByteSize = ByteSize(20 * 10**9)
     check: bool = True
     confine: bool = False
     confine_write: Texts = []
@@ -248,6 +274,11 @@ class StudyConfig(Section):
     llm: Llm = Llm()
     ultracode: Ultracode = Ultracode()
     automation: Automation = Automation()
+
+    @model_validator(mode="after")
+    def _lane_for_each_gpu(self) -> StudyConfig:
+        vars(self)["lanes"] = len(self.gpus) or self.lanes
+        return self
 
     @field_validator("gates", mode="before")
     @classmethod
@@ -282,6 +313,11 @@ class StudyConfig(Section):
     def target(self) -> str:
         """The path that `{target}` stands for."""
         return self.target_file or next(iter(self.edit), ".")
+
+    @property
+    def hidden_commands(self) -> list[str]:
+        """Those of which agents see nothing."""
+        return [command for command in (self.holdout, self.final_test) if command]
 
     @property
     def agents(self) -> list[str]:

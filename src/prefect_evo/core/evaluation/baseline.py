@@ -11,9 +11,10 @@ from prefect_evo.core.evaluation.planted_faults import plant_faults
 from prefect_evo.core.evaluation.probe import output_of, probes_of
 from prefect_evo.core.evaluation.probe_output import differences
 from prefect_evo.core.evaluation.repeats import learn_repeats
+from prefect_evo.core.evaluation.seeds import fixed_seeds
 from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.git import ABSENT
-from prefect_evo.core.paths import COMPILED, INTERPRETED, is_source
+from prefect_evo.core.paths import COMPILED, INTERPRETED, is_source, named_files
 from prefect_evo.core.progress import progress
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.text import listing
@@ -40,8 +41,25 @@ def check(context: StageContext) -> StageResult:
     if config.check:
         progress.info("Checking that the benchmark and the gates notice broken code.")
         warnings = _check_sensitivity(context, scope)
-    context.calibration.warnings += warnings
+    context.calibration.warnings += [*warnings, *_seed_warnings(context, scope)]
+    if config.warm_start:
+        context.calibration.warnings.append("Each child starts from its parent's checkpoint, so more training is part of the gain.")
     return StageResult()
+
+
+def _seed_warnings(context: StageContext, scope: Scope) -> list[str]:
+    """Name the seeds that code has fixed, if the score of a model or an algorithm never moves."""
+    model, request = context.calibration.benchmark, context.request
+    if not model.measures_quality or model.spread or context.config.all_tasks:
+        return []
+    paths = {*named_files(context.config.benchmark, scope.files), *scope.editable_files}
+    if not (places := fixed_seeds(request.spec.repo, request.commits[0], sorted(paths))):
+        return []
+    fix = "Number(process.env.PEVO_SEED ?? 0)" if "js:" in places[0] else 'int(os.environ.get("PEVO_SEED", 0))'
+    return [
+        f"The score does not depend on PEVO_SEED, and a seed is fixed at {listing(places, 3)}. A gain may be "
+        f"the luck of that seed. To have it tested on others, write {fix} in place of the number."
+    ]
 
 
 def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:

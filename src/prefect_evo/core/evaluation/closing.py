@@ -1,18 +1,23 @@
 """The closing comparison: the gain that is reported, from runs that did not choose the best."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, PrecisionRule
+from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, Decision, PrecisionRule
+from prefect_evo.core.errors import Failure
+from prefect_evo.core.evaluation.commands import OutOfRuns
+from prefect_evo.core.evaluation.plan import FINAL_TEST_PAIRS, Plan
+from prefect_evo.core.evaluation.task_sample import is_sample, task_gains, task_interval
 from prefect_evo.core.evaluation.budget import BY_HAND_SECONDS, Budget
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
 from prefect_evo.core.evaluation.pairing import choose_pairing
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
-from prefect_evo.core.evaluation.purposes import CLOCK
+from prefect_evo.core.evaluation.purposes import CLOCK, FINAL_TEST
 from prefect_evo.core.evaluation.statistics import spread_of
-from prefect_evo.core.evaluation.values import ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
 from prefect_evo.core.objective import WALL_TIME, Objective
-from prefect_evo.core.study.records import FinalComparison
+from prefect_evo.core.study.records import FinalComparison, FinalTest
 
 USEFUL_SHARE = 0.2
 """An interval is useful once it reaches no further than this share of the gain, or half of `min_gain`."""
@@ -24,11 +29,43 @@ def final(context: StageContext) -> StageResult:
     model, baseline = context.calibration.benchmark, context.parent_revision.score
     assert baseline is not None
     comparison = None if model.noisy else _exact(context, model, baseline)
+    sides = context.request.candidate, context.parent_revision
+    pairs: Sequence[Pair] = [Pair(*(Sample(0, tasks=side.tasks) for side in sides))]
     if not comparison:
-        comparison = _as_headline(context, _measure(context, _PURPOSE, model), baseline)
+        found = _measure(context, _PURPOSE, model)
+        comparison, pairs = _as_headline(context, found, baseline), found.pairs
+    comparison = _across_tasks(context, model, comparison, pairs)
     if model.counts_instructions:
         comparison = replace(comparison, clock=asdict(_on_the_clock(context)))
     return StageResult(final=comparison)
+
+
+def final_test(context: StageContext) -> StageResult:
+    """Run the final test on both sides. Whatever it shows, the evaluation passes."""
+    name, model = context.request.candidate.id, ScoreModel()
+    plan = Plan.of(context.config, context.calibration.benchmark)
+    most = min(plan.closing_pairs, FINAL_TEST_PAIRS) if plan else FINAL_TEST_PAIRS
+    try:
+        pairs = fixed_pairs(context, FINAL_TEST, model, min(2, most) if context.config.noise != "deterministic" else 1)
+        if any(not model.same(one.score, other.score) for one, other in zip(pairs[0], pairs[-1], strict=True)):
+            pairs += fixed_pairs(context, FINAL_TEST, model, most - len(pairs))
+    except (Failure, OutOfRuns) as failure:
+        problem = failure.reason if isinstance(failure, Failure) else "the budget of runs was spent"
+        return StageResult(final_test=FinalTest(name, "close", None, problem=problem))
+    found = _as_headline(context, Comparison(context.objective, Decision.ACCEPT, pairs, pairs), None)
+    comparison = asdict(_across_tasks(context, model, found, pairs))
+    return StageResult(final_test=FinalTest(name, "close", comparison, model.unit))
+
+
+def _across_tasks(
+    context: StageContext, model: ScoreModel, found: FinalComparison, pairs: Sequence[Pair]
+) -> FinalComparison:
+    """Where the tasks are a sample, the interval also covers the luck of their choice."""
+    gains = task_gains(context.objective.goal, model, pairs) if is_sample(context.config, model) else {}
+    if not (gains and (bounds := task_interval(gains, found.gain))):
+        return found
+    low, high = (pick(bound, bound if own is None else own) for pick, bound, own in zip((min, max), bounds, (found.low, found.high), strict=True))
+    return replace(found, low=low, high=high, tasks=len(gains))
 
 
 def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalComparison | None:
@@ -51,10 +88,12 @@ def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalCo
 
 def _measure(context: StageContext, purpose: str, model: ScoreModel) -> Comparison:
     """A large gain is clear from runs made alone, which are what users will see."""
-    config = context.config
-    budget = Budget(
-        config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS), config.max_repeats
-    )
+    config, allowed = context.config, context.request.most_runs
+    plan = Plan.of(config, model)
+    for_test = 2 * min(plan.closing_pairs if plan else CLOSING_PAIRS, FINAL_TEST_PAIRS) * bool(config.final_test)
+    caps = config.max_repeats, plan and plan.closing_pairs, allowed and max(1, (allowed - for_test) // 2 - 4 * model.pairing.together)
+    seconds = config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS)
+    budget = Budget(seconds, min(filter(None, caps), default=None))
     rule = PrecisionRule(USEFUL_SHARE, model.min_gain(config) / 2)
     return compare_in_pairs(context, purpose, model, rule, budget, alone_first=CLOSING_PAIRS)
 
@@ -67,7 +106,8 @@ def _as_headline(context: StageContext, found: Comparison, stored: float | None)
     gain, low, high = (
         objective.gain(gains.applied_to(start, one), start) for one in (gains.center, *gains.bounds())
     )
-    bounds: tuple[float | None, float | None] = (low, high) if found.pairs[1:] else (None, None)
+    varies = len({(ours.score, theirs.score) for ours, theirs in found.pairs}) > 1
+    bounds: tuple[float | None, float | None] = (low, high) if varies else (None, None)
     score = gains.applied_to(start, gains.center)
     return FinalComparison(context.request.candidate.id, start, score, gain, *bounds, len(found.pairs))
 

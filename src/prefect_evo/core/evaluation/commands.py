@@ -2,9 +2,12 @@
 
 import contextlib
 import itertools
+import random
 import re
+import shutil
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,8 +17,12 @@ from typing import Any, TypeVar
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, tries_allowed
-from prefect_evo.core.evaluation.purposes import HOLDOUT
-from prefect_evo.core.evaluation.result_dir import ResultDir, artifact_names, keep_artifacts, write_traces
+from prefect_evo.core.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
+from prefect_evo.core.evaluation.result_dir import ResultDir, write_traces
+from prefect_evo.core.evaluation.artifacts import artifact_names, keep_files
+from prefect_evo.core.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
+from prefect_evo.core.evaluation.seeds import draw_seed
+from prefect_evo.core.workspace.environment import tracker_variables
 from prefect_evo.core.evaluation.values import (
     BENCHMARK_NAME,
     HOLDOUT_NAME,
@@ -50,6 +57,10 @@ _SCORE_FIX = (
 T = TypeVar("T")
 
 
+class OutOfRuns(Exception):
+    """The evaluation has made all the runs of benchmarks that it may."""
+
+
 @dataclass
 class RunLog:
     """Every run of a command that one evaluation made."""
@@ -60,6 +71,8 @@ class RunLog:
     """The gates whose output reads as a score, with that score."""
     tallies: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
     """By the revision's id and the command's name."""
+    rng: random.Random = field(default_factory=random.Random)
+    """The source of their seeds."""
     _numbers: dict[str, Iterator[int]] = field(default_factory=dict)
 
     def new_file(self, folder: Path, stem: str) -> str:
@@ -97,6 +110,8 @@ class CommandRunner:
         self._request, self._log, self._calibration = request, log, calibration
         self._config = request.spec.config
         self.objective = Objective.of(vars(self._config))
+        self.judge_of_curves: Callable[[Curve], str | None] | None = None
+        """If set, a run of the benchmark is stopped once this gives a reason."""
         # In uncommitted files, an edit of the same second and size would run the last one's bytecode.
         self._env = {} if revision.commit else {"PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -161,11 +176,13 @@ class CommandRunner:
             detail = f"$ {gate.command}\n{finished.output}"
             raise command_failure(finished, Outcome.GATE_FAILED, f"{gate.title} {problem}", detail)
 
-    def sample(self, purpose: str, model: ScoreModel, *, alone: bool = False, keep: bool = False) -> Sample:
+    def sample(
+        self, purpose: str, model: ScoreModel, *, alone: bool = False, keep: bool = False, seed: int | None = None
+    ) -> Sample:
         """Run the benchmark. It has its lane to itself if it is noisy, collides or has other lanes."""
         several = self._request.resources.lanes > 1
         with self.lane(alone=alone or model.noisy or several or self._is_exclusive(name_of(purpose))) as lane:
-            return self.sample_in(lane, purpose, model, keep=keep)
+            return self.sample_in(lane, purpose, model, None if seed is None else {"PEVO_SEED": str(seed)}, keep=keep)
 
     def sample_in(
         self,
@@ -191,10 +208,25 @@ class CommandRunner:
     ) -> Sample:
         while True:
             run = self.prepare(lane, purpose, model, env)
-            with run.results.watched():
+            with run.results.watched(), self._watching_curve(run):
                 finished = self.workspace.measure(run.job)
             if not self._learns_to_count(run, finished, model):
                 return self.conclude(run, finished, model, keep=keep)
+
+    @contextlib.contextmanager
+    def _watching_curve(self, run: PreparedRun) -> Iterator[None]:
+        judge, started = self.judge_of_curves, time.monotonic()
+        try:
+            with stopping_if_hopeless(run.results.curve_file, judge) if judge else contextlib.nullcontext():
+                yield
+        except Failure as failure:
+            self._log.measurements.append(replace(self._record(run, time.monotonic() - started), error=failure.reason))
+            raise
+
+    def _record(self, run: PreparedRun, seconds: float) -> Measurement:
+        request, log = self._request, run.job.log.relative_to(self._request.logs).as_posix()
+        about = request.candidate.id, request.attempt, self.revision.id, run.purpose
+        return Measurement(*about, seconds, log, seed=int(run.job.env["PEVO_SEED"]))
 
     def retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False) -> T:
         """Run a command, and again after a failure that may be chance."""
@@ -225,20 +257,29 @@ class CommandRunner:
         self, lane: int, purpose: str, model: ScoreModel, env: Mapping[str, str] | None
     ) -> PreparedRun:
         """Clean the workspace, and describe a run in it."""
-        request, subject, held_out = self._request, self.revision.id, purpose == HOLDOUT
-        command = (held_out and self._config.holdout) or self._config.benchmark
-        log = self._new_log(f"{HOLDOUT}/{subject}" if held_out else f"benchmark.{subject}")
+        request, subject, config = self._request, self.revision.id, self._config
+        if request.most_runs is not None and purpose != QUICK and len(counted(self._log.measurements)) >= request.most_runs:
+            raise OutOfRuns
+        others = {HOLDOUT: config.holdout, FINAL_TEST: config.final_test, QUICK: config.screen}
+        command = others.get(purpose) or config.benchmark
+        stem = {QUICK: "screen", RACE: RACE}.get(purpose, "benchmark")
+        log = self._new_log(f"{purpose}/{subject}" if purpose in HIDDEN else f"{stem}.{subject}")
         self.workspace.clean()
         results = ResultDir(self.workspace.scratch / "results")
         variables = {
             **self._env,
+            "PEVO_SEED": str(draw_seed(self._log.rng, purpose)),
             **(env or {}),
+            **tracker_variables(config.name, subject, purpose),
+            **self._warm_start(),
             **results.variables,
             "EVO_WORKTREE": str(self.workspace.path),
             "EVO_EXPERIMENT_ID": subject,
             "EVO_ATTEMPT": str(request.attempt),
             "PEVO_LANE": str(lane),
         }
+        if config.noise == "deterministic":  # Its runs are never repeated, so only one seed can compare.
+            variables["PEVO_SEED"] = "0"
         meter = {"report": results.usage_file, **({"count": 1} if INSTRUCTIONS in model.built_in else {})}
         job = Job(command, request.logs / log, variables, keywords(self._wanted(purpose)), meter)
         return PreparedRun(name_of(purpose), purpose, job, results)
@@ -247,10 +288,7 @@ class CommandRunner:
         self, run: PreparedRun, finished: Finished, model: ScoreModel, *, keep: bool = False
     ) -> Sample:
         """Read and record a run that has ended."""
-        request, log = self._request, run.job.log.relative_to(self._request.logs).as_posix()
-        record = Measurement(
-            request.candidate.id, request.attempt, self.revision.id, run.purpose, finished.seconds, log
-        )
+        request, record = self._request, self._record(run, finished.seconds)
         try:
             if usage := run.results.usage():
                 finished = replace(finished, seconds=usage.seconds)
@@ -265,27 +303,38 @@ class CommandRunner:
                 write_traces(traces, request.logs)
             self.require_untouched(run.name)
             reading = self._read(run, finished, usage, traces, model)
+            curve = thinned(read_curve(run.results.curve_file))
+            if keep:
+                declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
+                names = self.workspace.fetch([name for entries in declared for name in artifact_names(entries)])
+                keep_files(names, self.workspace.path, run.results.checkpoints, request.logs, self._config.disk_budget)
         except Failure as failure:
             self._log.measurements.append(replace(record, error=failure.reason))
             raise
         finally:
             remove(self.workspace.scratch / "results")
-            if run.purpose == HOLDOUT:
+            if run.purpose in HIDDEN:
                 self.workspace.clean()
-        declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
-        if names := [name for entries in declared if keep for name in artifact_names(entries)]:
-            keep_artifacts(self.workspace.fetch(names), self.workspace.path, request.logs / "artifacts")
         self._log.measurements.append(
-            replace(record, score=reading.score, metrics=reading.metrics, tasks=reading.tasks)
+            replace(record, score=reading.score, metrics=reading.metrics, tasks=reading.tasks, curve=curve)
         )
-        return Sample(reading.score, reading.metrics, reading.tasks, usage)
+        return Sample(reading.score, reading.metrics, reading.tasks, usage, record.seed, curve)
 
     def _wanted(self, purpose: str) -> list[str]:
         """The names of the figures that a run must give."""
         return [*filter(None, [self.objective.metric]), *self._limited(purpose)]
 
     def _limited(self, purpose: str) -> list[str]:
-        return [] if purpose == HOLDOUT else [limit.metric for limit in self.objective.limits]
+        if purpose in (*HIDDEN, QUICK):
+            return [*filter(None, [self.objective.cost_metric])]
+        return [*self.objective.secondary]
+
+    def _warm_start(self) -> dict[str, str]:
+        """A copy, since a run may write to it."""
+        remove(copy := self.workspace.scratch / "parent-checkpoint")
+        if not (self.revision.checkpoint and self.revision.checkpoint.is_dir()):
+            return {}
+        return {"PEVO_PARENT_CHECKPOINT": str(shutil.copytree(self.revision.checkpoint, copy))}
 
     def _learns_to_count(self, run: PreparedRun, finished: Finished, model: ScoreModel) -> bool:
         """On the first run, settle which metrics we measure. To count instructions, it must run again."""
@@ -362,7 +411,12 @@ class CommandRunner:
 
 def name_of(purpose: str) -> str:
     """What the command of a run with this purpose is called."""
-    return HOLDOUT_NAME if purpose == HOLDOUT else BENCHMARK_NAME
+    return {HOLDOUT: HOLDOUT_NAME, FINAL_TEST: "the final test", QUICK: "the screen"}.get(purpose, BENCHMARK_NAME)
+
+
+def counted(runs: Iterable[Measurement]) -> list[Measurement]:
+    """Those that count towards `max_benchmark_runs`."""
+    return [run for run in runs if run.purpose != QUICK]
 
 
 def _require_goal(name: str, reading: Reading, goal: str) -> None:

@@ -32,6 +32,8 @@ class Comparison:
     together: bool = False
     why_in_turn: str = ""
     """Set if the study's pairs share a core, and these could not."""
+    reused: bool = False
+    """Whether the parent's runs may be stored ones."""
 
     @cached_property
     def gains(self) -> Gains:
@@ -61,6 +63,8 @@ class Comparison:
             if self.together
             else f" in turn, because {self.why_in_turn}" * bool(self.why_in_turn)
         )
+        if self.reused:
+            return f"a gain of {amount(center)}{interval} on {count(len(self.pairs), 'seed')}"
         return (
             f"a gain of {amount(center)}{interval} over {count(len(self.pairs), 'fresh pair')} of runs{how}"
         )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from prefect_evo.core.evaluation.comparison import fixed_pairs
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.plan import Plan
+from prefect_evo.core.evaluation.values import Sample
 from prefect_evo.core.text import format_number
 
 _PURPOSE, _PAIRS = "cost", 3
@@ -54,12 +56,24 @@ def risen_costs(context: StageContext) -> list[str]:
                 if _MEMORY in signs
                 else []
             )
-        if signs:
+        if signs and not Plan.of(context.config, model):
             fixed_pairs(context, _PURPOSE, model, _PAIRS)
     runs = {
         cost: (_figures(context, cost, theirs), _figures(context, cost, ours)) for cost in (_MEMORY, _TIME)
     }
     return [_caveat(cost, *sides) for cost, sides in runs.items() if _has_risen(cost, *sides)]
+
+
+def risen_metrics(context: StageContext, sample: Sample) -> list[str]:
+    """The caveats of a win whose own figure for a cost, such as dollars or tokens, is clearly worse."""
+    shape, before = context.calibration.benchmark.shape, context.parent_revision.metrics
+    units = shape.metric_units if shape else {}
+    return [
+        f"{name} rose from {format_number(before[name], units.get(name, ''))} "
+        f"to {format_number(sample.metrics[name], units.get(name, ''))}"
+        for name, goal in context.objective.trade_offs(before).items()
+        if goal == "min" and sample.metrics.get(name, 0) > 1.5 * before.get(name, 0) > 0
+    ]
 
 
 def _figures(context: StageContext, cost: _Cost, subject: str) -> list[float]:

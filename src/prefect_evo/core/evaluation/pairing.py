@@ -13,6 +13,7 @@ from prefect_evo.core.evaluation.acceptance import FEWEST_PAIRS, gains_of
 from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.plan import Plan
 from prefect_evo.core.evaluation.statistics import Gains, spread_of
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Pairing, Sample, ScoreModel, Usage
 from prefect_evo.core.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
@@ -83,6 +84,12 @@ def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage])
         return "the settings say so"
     if model.source in (BUILT_IN[INSTRUCTIONS][0], BUILT_IN[PEAK_MEMORY][0]):
         return "the score is no timing"
+    if model.seeded or model.independent_tasks:
+        return "the score is no timing"
+    if context.config.gpus:
+        return "each run has a GPU to itself"
+    if Plan.of(context.config, model):
+        return "runs are too costly to try sharing a core"
     if BENCHMARK_NAME in context.calibration.exclusive:
         return "two copies of the benchmark would collide"
     if asked == "auto" and (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:

@@ -13,6 +13,7 @@ from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.purposes import TOGETHER
+from prefect_evo.core.evaluation.seeds import draw_seed
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Sample, ScoreModel
 
 _FAILURES_IN_A_ROW = 3
@@ -28,7 +29,7 @@ class PairRunner:
         self.spent = 0.0
         """The seconds that pairs have taken, without the waits for a lane."""
         self._context, self._model, self._sides, self._swaps = context, model, sides, swaps
-        self.drawn, self._swapped = 0, False
+        self.drawn, self._swapped, self._purpose = 0, False, TOGETHER
 
     @classmethod
     @contextlib.contextmanager
@@ -42,6 +43,7 @@ class PairRunner:
             runner._swap()
 
     def in_turn(self, purpose: str) -> Iterator[Pair]:
+        self._purpose = purpose
         for first in first_sides(self._context.rng):
             samples = {}
             with self._next_pair() as (lane, env):
@@ -96,16 +98,17 @@ class PairRunner:
 
     @contextlib.contextmanager
     def _next_pair(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Yield the lane, and a variable that gives both sides the same fresh seed for Python's hashes."""
+        """Yield the lane, and variables that give both sides the same fresh seeds, ours and Python's."""
         if self._swaps and self.drawn % 2:
             started = time.monotonic()
             self._swap()
             self.spent += time.monotonic() - started
         self.drawn += 1
-        seed = {"PYTHONHASHSEED": str(self._context.rng.randrange(1, 2**32))}
+        seeds = {"PEVO_SEED": str(draw_seed(self._context.log.rng, self._purpose))}
+        hashing = {"PYTHONHASHSEED": str(self._context.rng.randrange(1, 2**32))}
         with self._sides[0].lane(alone=True) as lane:
             started = time.monotonic()
-            yield lane, {} if "PYTHONHASHSEED" in os.environ else seed
+            yield lane, seeds if "PYTHONHASHSEED" in os.environ else seeds | hashing
             self.spent += time.monotonic() - started
 
     def _swap(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
+from prefect_evo.core.evaluation.commands import CommandRunner, OutOfRuns, RunLog
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome
@@ -15,11 +15,11 @@ from prefect_evo.core.registry import STAGES
 from prefect_evo.core.workspace.base import BaseWorkspace
 
 EXPERIMENT = (
-    *("reference", "gate", "benchmark", "gate-after", "compare"),
+    *("reference", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
     *("probe", "holdout", "plug-ins", "coverage"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
-BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "calibrate-probe", "check")
+BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "calibrate-screen", "calibrate-probe", "check")
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
 GATES = ("gate",)
@@ -30,7 +30,11 @@ REMEASURE = ("benchmark", "compare")
 NEW_PROBE = ("calibrate-probe", "plant-faults")
 """Whether a probe that a model wrote is sound, and notices faults."""
 COUNTER_EXAMPLE = ("probe",)
-FINAL = ("final",)
+FINAL = ("final", "final-test")
+REUSE = ("gate", "probe", "plug-ins", "coverage")
+"""For a win that is shipped on the study's own figures."""
+TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "coverage")
+"""For an experiment that the user ships although its score is not the better one."""
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
 """`pevo compare` runs the first on the old commit, and the second on the new."""
@@ -68,7 +72,7 @@ class StageContext:
         self.calibration = request.calibration.model_copy(deep=True)
         """A stage that finds noise or learns from the baseline records that here."""
         self.rng = random.Random(request.seed)
-        self.log = RunLog()
+        self.log = RunLog(rng=random.Random(f"seeds {request.seed}"))
         self._results: list[StageResult] = []
 
     @cached_property
@@ -126,6 +130,8 @@ class StageContext:
                 self._results.append(STAGES.find(name)(self))
             except Failure as failure:
                 self._results.append(StageResult.of(failure))
+            except OutOfRuns:
+                self._results.append(StageResult(Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict"))
             except OverflowError:
                 self._results.append(StageResult(Outcome.NO_SCORE, "its figures are too large to compare"))
         return self.evaluation
@@ -149,6 +155,8 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     has_probe = bool(config.probe or request.probes)
     needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
     needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2
+    needed |= dict.fromkeys(("screen", "calibrate-screen"), bool(config.screen))
+    needed |= {"race": request.calibration.benchmark.takes_subsets, "final-test": bool(config.final_test)}
     needed |= dict.fromkeys(("reference", "compare"), bool(request.parent))
     names = (name for name in request.stages if needed.get(name, True))
     return [stage for name in names for stage in (config.stages if name == "plug-ins" else [name])]

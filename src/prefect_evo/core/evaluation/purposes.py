@@ -8,3 +8,14 @@ OVERLAP = "overlap"
 """The purpose of a baseline's run beside a second copy."""
 CLOCK = "clock"
 """The purpose of a run that is timed, in a study that counts instructions."""
+FINAL_TEST = "final-test"
+"""The purpose of a run of the final test, and the folder of its logs."""
+QUICK = "quick"
+"""The purpose of a run of the `screen` command."""
+RACE = "race"
+"""The purpose of a run on some of the tasks."""
+HIDDEN = (HOLDOUT, FINAL_TEST)
+INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE)
+"""The runs whose scores are not those of the benchmark as the user runs it."""
+CLOSING = ("headline", CLOCK, FINAL_TEST)
+"""The runs whose seeds the search never gets."""

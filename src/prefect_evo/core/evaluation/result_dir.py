@@ -1,4 +1,4 @@
-"""The files through which a benchmark may report: its result, its traces and its artifacts."""
+"""The files through which a benchmark may report: its result, its traces and its learning curve."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ from prefect_evo.hooks.secrets import mask_json
 LARGEST_RESULT = 16 * 1024 * 1024
 LARGEST_TRACE = 1024 * 1024
 MOST_EVIDENCE = 64 * 1024 * 1024
-"""The most that is kept of one experiment's traces, and again of its artifacts."""
+"""The most that is kept of one experiment's traces, or fetched of its artifacts from another machine."""
 
 
 class _Watcher:
@@ -59,7 +59,8 @@ class ResultDir:
         emptied(folder)
         self._result = folder / "result.json"
         self._traces = emptied(folder / "traces")
-        self._checkpoints = emptied(folder / "checkpoints")
+        self.checkpoints = emptied(folder / "checkpoints")
+        self.curve_file = folder / "curve"
         self.usage_file = folder / "usage"
         self._publications = Counter[str]()
 
@@ -68,7 +69,8 @@ class ResultDir:
         return {
             "EVO_RESULT_PATH": str(self._result),
             "EVO_TRACES_DIR": str(self._traces),
-            "EVO_CHECKPOINT_DIR": str(self._checkpoints),
+            "EVO_CHECKPOINT_DIR": str(self.checkpoints),
+            "PEVO_CURVE": str(self.curve_file),
         }
 
     @contextlib.contextmanager
@@ -128,25 +130,6 @@ def read_traces_in(folder: Path) -> dict[str, dict[str, Any]]:
             if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
                 found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
     return found
-
-
-def artifact_names(declared: Any) -> list[str]:
-    """The files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
-    entries = (
-        declared.values() if isinstance(declared, dict) else declared if isinstance(declared, list) else ()
-    )
-    return [str(one.get("path", one.get("uri")) if isinstance(one, dict) else one) for one in entries]
-
-
-def keep_artifacts(names: list[str], tree: Path, target: Path) -> None:
-    room = MOST_EVIDENCE - sum(path.stat().st_size for path in target.rglob("*"))
-    for name in names:
-        with contextlib.suppress(OSError, ValueError):
-            source = (tree / name).resolve()
-            copy = target / source.relative_to(tree)
-            if source.is_file() and (room := room - source.stat().st_size) >= 0:
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, copy)
 
 
 def write_traces(traces: dict[str, dict[str, Any]], logs: Path) -> None:

@@ -11,11 +11,20 @@ from prefect_evo.core.evaluation.acceptance import (
     Decision,
     NoLossRule,
     WinRule,
+    gains_of,
     outcome_of_loser,
 )
 from prefect_evo.core.evaluation.budget import Budget
-from prefect_evo.core.evaluation.comparison import compare_in_pairs, fixed_pairs
-from prefect_evo.core.evaluation.costs import risen_costs
+from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
+from prefect_evo.core.evaluation.costly import compare_on_few_seeds
+from prefect_evo.core.evaluation.curves import hopeless_against
+from prefect_evo.core.evaluation.pairs import PairRunner
+from prefect_evo.core.evaluation.plan import Plan
+from prefect_evo.core.evaluation.seeds import changed_seeds
+from prefect_evo.core.evaluation.task_sample import MOST_TASK_PAIRS, decide_by_tasks, is_sample, objection, task_gains
+from prefect_evo.core.evaluation.tie_break import break_tie, second_gain
+from prefect_evo.core.objective import DEFAULT_MIN_GAIN
+from prefect_evo.core.evaluation.costs import risen_costs, risen_metrics
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
@@ -24,7 +33,7 @@ from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreModel, StageResult
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse
-from prefect_evo.core.text import count, format_number, percent
+from prefect_evo.core.text import count, format_number, listing, percent
 
 HOLDOUT_PAIRS = 6
 REFERENCE = "reference"
@@ -55,12 +64,21 @@ def gate_after(context: StageContext) -> StageResult:
 def benchmark(context: StageContext) -> StageResult:
     """Run the benchmark once, and hold its other metrics to their limits."""
     request, model = context.request, context.calibration.benchmark
-    sample = context.candidate.sample(
-        "screen" if request.parent else "baseline",
-        model,
-        alone=not model.shape and context.config.noise != "deterministic",
-        keep=request.resources.purpose == "measure",
-    )
+    counts, runner = request.resources.purpose == "measure", context.candidate
+    curves = [run.curve for run in (request.parent.runs if request.parent else ()) if run.curve[1:]]
+    if counts and curves and model.curve_spread is not None and "compare" in request.stages:
+        runner.judge_of_curves = hopeless_against(curves, model.curve_spread)
+    try:
+        sample = runner.sample(
+            "screen" if request.parent else "baseline",
+            model,
+            alone=not model.shape and context.config.noise != "deterministic",
+            keep=counts,
+            # An agent's own runs all have one seed, so that it can compare them.
+            seed=0 if not counts else context.calibration.seeds[0] if _reusing(context) else None,
+        )
+    finally:
+        runner.judge_of_curves = None
     _require_honest_score(context, sample.score)
     return _past_limit(context, [sample]) or StageResult(samples=[sample])
 
@@ -68,10 +86,18 @@ def benchmark(context: StageContext) -> StageResult:
 def compare(context: StageContext) -> StageResult:
     """Decide whether the candidate beats its parent. A win is confirmed on fresh runs."""
     exact = None if context.calibration.benchmark.noisy else _compare_exactly(context)
-    result = exact or _compare_noisy(context)
+    result, first = exact or _compare_noisy(context), _first_sample(context)
+    if result.outcome is Outcome.BETTER:
+        result = _across_tasks(context, first, result)
+    is_level = not exact or not context.objective.is_worse(first.score, context.parent_revision.score or 0)
+    if result.outcome in (Outcome.TIE, Outcome.INCONCLUSIVE) and is_level:
+        result = break_tie(context, first, result)
+    if result.outcome is Outcome.BETTER:
+        result = _apart_from_seeds(context, result)
     if result.outcome is not Outcome.BETTER:
         return result
-    risks = *risen_costs(context), *check_reliability(context), *gain_from_repeats(context)
+    risks = *risen_costs(context), *risen_metrics(context, Sample.mean(result.samples or [first]))
+    risks += (*check_reliability(context), *gain_from_repeats(context))
     return replace(result, caveats=[*result.caveats, *risks])
 
 
@@ -86,6 +112,7 @@ def no_loss(context: StageContext) -> StageResult:
     else:
         theirs = _parents_score(context, REFERENCE, model)
         as_good = model.same(score, theirs) or not context.objective.is_worse(score, theirs)
+    as_good &= second_gain(context, _first_sample(context)) > -DEFAULT_MIN_GAIN
     return StageResult() if as_good else StageResult(Outcome.WORSE, "it does not do as well")
 
 
@@ -101,7 +128,8 @@ def holdout(context: StageContext) -> StageResult:
             differs = context.objective.is_worse(score, theirs) and not model.same(score, theirs)
             worse = differs and _repeats(context, HOLDOUT, model, score)
         if model.noisy:
-            pairs = fixed_pairs(context, HOLDOUT, model, HOLDOUT_PAIRS)
+            is_costly = Plan.of(context.config, context.calibration.benchmark)
+            pairs = fixed_pairs(context, HOLDOUT, model, 1 if is_costly else HOLDOUT_PAIRS)
             score = fmean(pair.candidate.score for pair in pairs)
             gains = [context.objective.gain(ours.score, theirs.score) for ours, theirs in pairs]
             worse = statistics.is_worse(gains, model.spread)
@@ -130,6 +158,59 @@ def command(context: StageContext) -> StageResult:
         return StageResult(reason=f"The command {finished.problem}.", exit_code=124)
     code = finished.exit_code
     return StageResult(detail=finished.output, exit_code=code if code >= 0 else 128 - code)
+
+
+def _first_sample(context: StageContext) -> Sample:
+    return next(one for result in context.evaluation.results for one in result.samples)
+
+
+def _reusing(context: StageContext) -> Plan | None:
+    """The plan, if runs are costly and the parent's stored ones may stand in for fresh ones."""
+    model = context.calibration.benchmark
+    is_sound = model.noisy and model.measures_quality and context.calibration.seeds
+    return Plan.of(context.config, model) if is_sound else None
+
+
+def _across_tasks(context: StageContext, first: Sample, win: StageResult) -> StageResult:
+    """Where the tasks are a sample, a win that makes some worse must pass a test across them."""
+    model, parent = context.calibration.benchmark, context.parent_revision
+    pairs = win.pairs or [Pair(first, Sample(0, tasks=parent.tasks))]
+    if is_sample(context.config, model) and (why := objection(task_gains(context.objective.goal, model, pairs))):
+        return replace(win, outcome=Outcome.INCONCLUSIVE, reason=f"inconclusive against {parent.id}: {why}", caveats=())
+    return win
+
+
+def _apart_from_seeds(context: StageContext, win: StageResult) -> StageResult:
+    """A win that fixes a seed may owe its gain to that. One that has stopped varying with ours surely may."""
+    request, model = context.request, context.calibration.benchmark
+    if not model.measures_quality or len(request.commits) < 2:
+        return win
+    if not (paths := listing(changed_seeds(request.spec.repo, *request.commits)[0], 3)):
+        return win
+    ours, theirs = ({pair[side].score for pair in win.pairs} for side in (0, 1))
+    if len(ours) == 1 < len(theirs):
+        return replace(win, outcome=Outcome.SEED_CHANGE, reason=f"it fixes the seed in {paths}, so its score may be luck", caveats=())
+    return replace(win, caveats=[*win.caveats, f"it also sets a seed in {paths}, which may be why it gained"])
+
+
+def _noisy_comparison(context: StageContext, rule: WinRule) -> Comparison:
+    model, config, objective = context.calibration.benchmark, context.config, context.objective
+    plan, budget = Plan.of(config, model), Budget.of(config, context.request.edit_seconds)
+    if model.independent_tasks and is_sample(config, model):
+        pairs, most = list[Pair](), min(MOST_TASK_PAIRS, config.max_repeats or MOST_TASK_PAIRS)
+        with PairRunner.against_parent(context, model) as runner:
+            for pair in runner.in_turn("confirm"):
+                pairs.append(pair)
+                if (decision := decide_by_tasks(objective.goal, model, pairs, most)) is not Decision.MORE:
+                    break
+        gains = gains_of(objective, pairs)
+        is_enough = gains.center >= gains.from_fraction(rule.min_gain)
+        return Comparison(objective, decision if is_enough else Decision.REJECT, pairs, pairs)
+    if plan and _reusing(context):
+        return compare_on_few_seeds(context, plan, _first_sample(context))
+    if plan:
+        budget = Budget(0, min(plan.pairs, config.max_repeats or plan.pairs))
+    return compare_in_pairs(context, "confirm", model, rule, budget)
 
 
 def _compare_exactly(context: StageContext) -> StageResult | None:
@@ -161,13 +242,16 @@ def _compare_exactly(context: StageContext) -> StageResult | None:
 def _compare_noisy(context: StageContext) -> StageResult:
     model, parent, config = context.calibration.benchmark, context.parent_revision, context.config
     rule = WinRule(model.min_gain(config), parent.spread or model.spread)
-    found = compare_in_pairs(context, "confirm", model, rule, Budget.of(config, context.request.edit_seconds))
+    found = _noisy_comparison(context, rule)
     samples, said = [pair.candidate for pair in found.alone], found.describe(model.unit)
     measured = None if found.together else fmean(one.score for one in samples)
     scores = _on_parents_scale(context, found.gains, measured)
     result = StageResult(samples=samples, pairs=found.pairs, estimate=found.estimate, **scores)
     if found.decision is Decision.REJECT:
         outcome = outcome_of_loser(found.gains, rule.min_gain)
+        if not found.pairs[1:] and found.reused:  # One pair has no interval of its own.
+            loss = context.objective.gain(found.pairs[0].parent.score, found.pairs[0].candidate.score)
+            outcome = Outcome.TIE if not loss else Outcome.WORSE if loss > 3 * model.spread else outcome
         reasons = {Outcome.WORSE: f"worse than {parent.id}", Outcome.TIE: _too_little(parent, rule.min_gain)}
         reason = reasons.get(outcome, f"inconclusive against {parent.id}")
         return replace(result, outcome=outcome, reason=f"{reason}: {said}")
@@ -252,7 +336,7 @@ def _past_limit(context: StageContext, samples: Sequence[Sample]) -> StageResult
     metrics, shape = Sample.mean(samples).metrics, context.calibration.benchmark.shape
     for limit in context.objective.limits:
         value, unit = metrics.get(limit.metric), shape.metric_units.get(limit.metric, "") if shape else ""
-        if value is None or (allowed := limit.allows(value, unit)) is None:
+        if value is None or (allowed := limit.allows(value, unit, context.calibration.metrics.get(limit.metric))) is None:
             reason = f"the benchmark gave no figure for the limit {limit.text}"
             in_unit = f", in a unit that converts to {limit.unit or unit}" if limit.unit or unit else ""
             return StageResult(Outcome.NO_SCORE, reason + in_unit, fix=_LIMIT_FIX)

@@ -24,9 +24,9 @@ from prefect_evo.core.objective import (
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.profiling.hot_spots import Profile
 from prefect_evo.core.scores.shape import ScoreShape
-from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, GateResult, Measurement
+from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, FinalTest, GateResult, Measurement
 from prefect_evo.core.text import count
-from prefect_evo.core.units import is_rate, is_time
+from prefect_evo.core.units import is_rate, is_size, is_time
 from prefect_evo.core.workspace.base import Purpose
 from prefect_evo.core.workspace.spec import StudySpec
 
@@ -64,6 +64,16 @@ class ScoreModel(BaseModel):
     """Whether it got about twice as bad on half a core, as a time does even if it has no unit."""
     biased: bool = False
     """Whether the baseline scored differently in two workspaces."""
+    seeded: bool = False
+    """Whether the score was found to depend on `PEVO_SEED`."""
+    dollars: float = 0.0
+    """What one run of the baseline cost, by the study's cost metric."""
+    curve_spread: float | None = None
+    """How much the end of the learning curve varies. None if the benchmark reports no curve."""
+    independent_tasks: bool = False
+    """Whether the score is the mean of tasks whose noise has no part in common."""
+    takes_subsets: bool = False
+    """Whether the benchmark's source mentions `PEVO_TASKS`."""
 
     @property
     def is_timing(self) -> bool:
@@ -72,6 +82,11 @@ class ScoreModel(BaseModel):
     @property
     def measures_speed(self) -> bool:
         return self.is_timing or self.counts_instructions or "instruction" in self.unit.lower()
+
+    @property
+    def measures_quality(self) -> bool:
+        """Whether the score is something like an accuracy or a loss, which a machine's load does not move."""
+        return not (self.measures_speed or is_size(self.unit))
 
     @property
     def counts_instructions(self) -> bool:
@@ -136,6 +151,12 @@ class Calibration(BaseModel):
 
     benchmark: ScoreModel = ScoreModel()
     holdout: ScoreModel | None = None
+    screen: ScoreModel | None = None
+    """None also if the screen prints no score."""
+    metrics: dict[str, float] = {}
+    """The baseline's secondary metrics."""
+    seeds: list[int] = []
+    """Those of the baseline's runs. Where runs are costly, every experiment is run on them in this order."""
     tests: dict[str, int] = {}
     """How many tests each gate passed on the baseline."""
     scoreless_gates: list[str] = []
@@ -167,6 +188,47 @@ class Calibration(BaseModel):
         return replace(spec, built=self.built, incremental=self.incremental)
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What one run of a command used, as `process/meter.py` reports it."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+    machine_bytes: float
+    parallel: float | None = None
+    waiting: float | None = None
+    """The shares of its time in which several of its threads wanted a core, and in which none did."""
+    instructions: float | None = None
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        counted = {} if self.instructions is None else {INSTRUCTIONS: self.instructions}
+        return {CPU_TIME: self.cpu_seconds, PEAK_MEMORY: self.peak_bytes / 1e6, **counted}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run of a benchmark: its score, its other metrics and its tasks, in the baseline's units."""
+
+    score: float
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tasks: Mapping[str, float] = field(default_factory=dict)
+    usage: Usage | None = None
+    seed: int | None = None
+    curve: Sequence[tuple[int, float]] = ()
+
+    @classmethod
+    def mean(cls, samples: Sequence["Sample"]) -> "Sample":
+        tables = [one.metrics for one in samples], [one.tasks for one in samples]
+        return cls(mean(one.score for one in samples), _means(tables[0]), _means(tables[1]))
+
+
+def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: mean(table[name] for table in tables if name in table) for name in names}
+
+
 class Revision(BaseModel, frozen=True):
     """One version of the code, with the figures that are stored for it."""
 
@@ -178,6 +240,11 @@ class Revision(BaseModel, frozen=True):
     spread: float = 0.0
     tasks: dict[str, float] = {}
     holdout: float | None = None
+    metrics: dict[str, float] = {}
+    runs: tuple[Sample, ...] = ()
+    """Its stored runs, if the study reuses them or their learning curves."""
+    checkpoint: Path | None = None
+    """The folder that its runs start from."""
 
     @classmethod
     def of(cls, experiment: Experiment) -> "Revision":
@@ -216,6 +283,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     """For the stage `no-loss`: the gain of the change from which a part was left out."""
     edit_seconds: float | None = None
     """How long an edit takes in this run, which is the default time for measuring."""
+    most_runs: int | None = None
+    """How many runs of benchmarks it may make."""
 
     @classmethod
     def of(cls, spec: StudySpec, stages: Sequence[str], candidate: Revision, logs: Path, **more: Any) -> Self:
@@ -235,45 +304,6 @@ class EvaluationRequest(BaseModel, frozen=True):
     def commits(self) -> list[str]:
         """The commits that must reach the machine, the parent's first."""
         return [one.commit for one in (self.parent, self.candidate) if one and one.commit]
-
-
-@dataclass(frozen=True)
-class Usage:
-    """What one run of a command used, as `process/meter.py` reports it."""
-
-    seconds: float
-    cpu_seconds: float
-    peak_bytes: float
-    machine_bytes: float
-    parallel: float | None = None
-    waiting: float | None = None
-    """The shares of its time in which several of its threads wanted a core, and in which none did."""
-    instructions: float | None = None
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        counted = {} if self.instructions is None else {INSTRUCTIONS: self.instructions}
-        return {CPU_TIME: self.cpu_seconds, PEAK_MEMORY: self.peak_bytes / 1e6, **counted}
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One run of a benchmark: its score, its other metrics and its tasks, in the baseline's units."""
-
-    score: float
-    metrics: Mapping[str, float] = field(default_factory=dict)
-    tasks: Mapping[str, float] = field(default_factory=dict)
-    usage: Usage | None = None
-
-    @classmethod
-    def mean(cls, samples: Sequence["Sample"]) -> "Sample":
-        tables = [one.metrics for one in samples], [one.tasks for one in samples]
-        return cls(mean(one.score for one in samples), _means(tables[0]), _means(tables[1]))
-
-
-def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    names = dict.fromkeys(name for table in tables for name in table)
-    return {name: mean(table[name] for table in tables if name in table) for name in names}
 
 
 class Pair(NamedTuple):
@@ -314,6 +344,9 @@ class StageResult:
     spread: float | None = None
     holdout: float | None = None
     final: FinalComparison | None = None
+    final_test: FinalTest | None = None
+    lost_tasks: Mapping[str, float] | None = None
+    """The scores of the tasks on which it lost a race."""
     difference: dict[str, Any] | None = None
     """What `pevo compare` found."""
     probed_lines: int | None = None
@@ -371,7 +404,11 @@ class Evaluation:
 
     @property
     def final(self) -> FinalComparison | None:
-        return self.results[-1].final
+        return cast(FinalComparison | None, self._latest("final"))
+
+    @property
+    def final_test(self) -> FinalTest | None:
+        return cast(FinalTest | None, self._latest("final_test"))
 
     @property
     def probed_lines(self) -> int | None:
@@ -393,7 +430,7 @@ class Evaluation:
             "normalized_score": self._latest("normalized_score") if self.verdict.passed else None,
             "spread": self._latest("spread") or 0.0,
             "metrics": average.metrics,
-            "tasks": average.tasks,
+            "tasks": average.tasks or self._latest("lost_tasks") or {},
             "holdout": self._latest("holdout"),
             "caveats": self.caveats,
             "estimate": self._latest("estimate"),

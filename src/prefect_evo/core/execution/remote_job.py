@@ -17,7 +17,7 @@ from prefect_evo.core.git import Repo, object_format, run_git
 from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.project import cache_dir, owner_of
-from prefect_evo.core.workspace.environment import received_env
+from prefect_evo.core.workspace.environment import SET_BY_CLUSTERS, received_env
 from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.workspace.links import Link
 
@@ -26,6 +26,16 @@ from prefect_evo.core.workspace.links import Link
 def _executor_for(run: str) -> LocalExecutor:
     """One for each run, which remembers the scores that this node has measured for it."""
     return LocalExecutor()
+
+
+def _on_given_gpus(request: EvaluationRequest) -> EvaluationRequest:
+    """Where the scheduler has chosen the devices, those replace the study's."""
+    given = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    if not (given and request.spec.config.gpus):
+        return request
+    config = request.spec.config.model_copy(update={"gpus": given, "lanes": len(given)})
+    resources = request.resources.model_copy(update={"lanes": len(given)})
+    return request.but(spec=replace(request.spec, config=config), resources=resources)
 
 
 @dataclass
@@ -44,7 +54,7 @@ class RemoteJob:
         repo, archives = request.spec.repo, transfer.data_archives(request.spec, anchor)
         self._request, self._run, self._anchor = request.model_dump_json(), run, anchor
         self._owner = owner_of(repo)
-        self._env = {name: os.environ[name] for name in request.spec.config.pass_env if name in os.environ}
+        self._env = {name: os.environ[name] for name in (*request.spec.config.pass_env, *SET_BY_CLUSTERS) if name in os.environ}
         self._taken = [path.relative_to(request.logs).as_posix() for path in request.logs.rglob("*.log")]
         self._archives = [(archive.name, archive.digest) for archive in archives]
         self._bundles = {anchor: transfer.bundle(repo, anchor, None)} if whole else {}
@@ -74,6 +84,7 @@ class RemoteJob:
                 dict.fromkeys(self._taken, b""), emptied(logs)
             )  # So that no name is used twice.
             request = request.but(spec=replace(request.spec, repo=repo, links=links), logs=logs)
+            request = _on_given_gpus(request)
             token = received_env.set(self._env)
             try:
                 result.evaluation = _executor_for(self._run).evaluate(request, driver)

@@ -26,13 +26,14 @@ from prefect_evo.core.paths import outside_scripts
 from prefect_evo.core.process.confine import can_confine
 from prefect_evo.core.profiling.text import describe_function, describe_profile, functions_named
 from prefect_evo.core.scope import held_out_files
+from prefect_evo.core.study.records import Measurement
 from prefect_evo.core.text import format_number, listing, tail
 from prefect_evo.core.workspace.local import Workspace
 
 LONGEST_OUTPUT = 12_000
 _FILE = "draft.json"
 _HELD_BACK = {
-    "spec": {"config": {"holdout", "search", "llm"}},
+    "spec": {"config": {"holdout", "final_test", "search", "llm"}},
     "parent": {"holdout"},
     "calibration": {"holdout"},
 }
@@ -59,6 +60,8 @@ class TryRequest(BaseModel):
 class TryResult(BaseModel):
     code: int
     report: str = ""
+    runs: list[Measurement] = Field([], exclude=True)
+    """The benchmark's, which may cost money."""
 
 
 class TryContext(BaseModel):
@@ -153,6 +156,10 @@ def _measure(
 ) -> TryResult:
     stages = (TRY if asked.gates else BENCHMARK) if asked.benchmark else GATES
     evaluation = evaluate_files(executor, request.but(stages=stages), workspace)
+    return _report_on(evaluation, request, asked).model_copy(update={"runs": [*evaluation.measurements]})
+
+
+def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryRequest) -> TryResult:
     if not evaluation.verdict.passed:
         return _not_passing(evaluation.verdict)
     if not asked.benchmark:
@@ -192,10 +199,10 @@ def _for_command(request: EvaluationRequest, asked: TryRequest, *, confine: bool
     }
     held_out = (
         held_out_files(config, spec.repo.files(request.commits[0]))
-        if config.holdout and request.commits
+        if config.hidden_commands and request.commits
         else ()
     )
-    unseen = (*held_out, *map(str, outside_scripts(config.holdout or "", spec.repo.root)))
+    unseen = (*held_out, *map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root)))
     spec = replace(spec, config=config.model_copy(update=limits), unseen=unseen)
     return request.but(spec=spec, stages=COMMAND, command=asked.command)
 

@@ -54,10 +54,13 @@ def confinement(
     readable: Iterable[Path],
     writable: Iterable[Path],
     network: bool,
+    gpus: bool = False,
     blanked: Iterable[Path] = (),
 ) -> list[str]:
     """The words to put before a command. Later mounts win: blanked files, writable, readable, hidden."""
     argv = ["bwrap", *_BASE]
+    for pattern in ("nvidia*", "dri", "kfd", "dxg") if gpus else ():
+        argv += [word for node in Path("/dev").glob(pattern) for word in ("--dev-bind", str(node), str(node))]
     if network:
         resolver = str(Path("/etc/resolv.conf").resolve())  # Often a link into /run.
         argv += ["--share-net", "--ro-bind-try", resolver, resolver]

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.evaluation.purposes import HIDDEN
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
 
@@ -18,7 +19,7 @@ def patch_between(study: Study, old: Experiment, new: Experiment, *options: str)
 def logs_of(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, str]:
     """The texts of an experiment's logs by name, oldest first."""
     folder = study.folder / experiment.id
-    paths = [*folder.glob("attempt-*/*.log"), *(folder.glob("*/holdout/*.log") if holdout else ())]
+    paths = [*folder.glob("attempt-*/*.log"), *(log for name in HIDDEN if holdout for log in folder.glob(f"*/{name}/*.log"))]
     return {
         path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)

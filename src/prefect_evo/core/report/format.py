@@ -1,5 +1,6 @@
 """A summary in sentences. It says no more than was measured."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from prefect_evo.core.objective import Objective
@@ -22,6 +23,10 @@ def describe(summary: dict[str, Any]) -> list[str]:
             ]
         else:
             lines.append("Best: the baseline. No change has proved better.")
+        if metrics := describe_metrics(best["metrics"], summary["metric_units"], baseline["metrics"] if best["parent"] else {}):
+            lines.append(f"Other figures: {metrics}")
+        if test := summary["final_test"]:
+            lines.append(final_test_line(test))
         if summary["noise"]["noisy"]:
             lines.append(_noise(summary["noise"], baseline["score"], unit))
         if pairing := summary["noise"]["pairing"]:
@@ -37,8 +42,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     if counts := summary["counts"]:
         listed = ", ".join(f"{number} {status}" for status, number in counts.items())
         lines.append(f"Experiments: {sum(counts.values())} ({listed})")
-    if summary["spent"]["tokens"]:
-        lines.append(f"Spent: {cost(summary['spent'])}")
+    if spent := _spending(summary["spent"], summary["benchmark"]):
+        lines.append(f"Spent: {spent}")
     if len(summary["agents"]) > 1:
         lines += [
             f"Agent {one_line(one['agent'], 60)}: {count(one['wins'], 'win')} in "
@@ -51,6 +56,33 @@ def describe(summary: dict[str, Any]) -> list[str]:
     elif run:
         lines.append("A run is under way." if summary["running"] else f"Stopped: {run['stop_reason']}")
     return lines
+
+
+def _spending(spent: dict[str, Any], benchmark: dict[str, Any]) -> str:
+    models = spent | {"dollars": spent["dollars"] and spent["dollars"] - benchmark["dollars"]}
+    runs = f"${benchmark['dollars']:.2f} on {count(benchmark['runs'], 'benchmark run')}"
+    return ", and ".join([cost(models)] * bool(spent["tokens"]) + [runs] * bool(benchmark["dollars"]))
+
+
+def describe_metrics(
+    metrics: Mapping[str, float], units: Mapping[str, str], before: Mapping[str, float] | None = None
+) -> str:
+    """Secondary metrics, each with the figure `before` it if that differs."""
+
+    def figure(name: str) -> str:
+        now, was = (format_number(one.get(name, metrics[name]), units.get(name, "")) for one in (metrics, before or {}))
+        return f"{name} {now}" if was == now else f"{name} from {was} to {now}"
+
+    return listing(map(figure, metrics), 8)
+
+
+def final_test_line(test: dict[str, Any]) -> str:
+    looks = f"It has been looked at {count(test['looks'], 'time')}."
+    if test["problem"]:
+        return f"Final test: no result, because {test['problem']}. {looks}"
+    if not test["comparison"]:
+        return f"Final test: not run on this experiment. {looks}"
+    return f"Final test, which chose nothing: {_gain(test['comparison'], test['unit'], noisy=True).removesuffix('.')}. {looks}"
 
 
 def cost(spent: dict[str, Any]) -> str:
@@ -88,13 +120,14 @@ def _gain(headline: dict[str, Any], unit: str, *, noisy: bool) -> str:
     text = f"{amount(headline['gain'])}, from {before} to {after}"
     if headline["low"] is not None:
         text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
-        text += f", over {headline['pairs']} fresh pairs of runs)"
+        tasks = headline.get("tasks")
+        text += f", across {tasks} tasks)" if tasks else f", over {headline['pairs']} fresh pairs of runs)"
         return text if headline["low"] > 0 else f"{text}. This does not confirm a gain."
     if not headline["pairs"]:
         return f"{text} (single runs, not repeated)"
-    if noisy:
+    if noisy and headline["pairs"] == 1:
         return f"{text} (one pair of runs, so no interval)"
-    return f"{text} (the same on fresh runs)"
+    return f"{text} (exact on these inputs, and untested on others)"
 
 
 def _noise(noise: dict[str, Any], baseline: float, unit: str) -> str:

@@ -14,7 +14,8 @@ from typing import Any
 import jinja2
 
 from prefect_evo.core.report.chart import score_chart
-from prefect_evo.core.report.format import describe
+from prefect_evo.core.report.format import describe, describe_metrics
+from prefect_evo.core.report.front import trade_off_front
 from prefect_evo.core.report.summary import public_view, summarize
 from prefect_evo.core.study.records import Epoch, Experiment, Run, now
 from prefect_evo.core.study.store import Study
@@ -44,6 +45,8 @@ def contents(study: Study, *, holdout: bool = True) -> dict[str, Any]:
         ],
         "holdout": held,
         "holdout_unit": epoch.units("holdout")["unit"],
+        "front": [public_view(one) for one in trade_off_front(study)],
+        **({} if holdout else {"final_test": None}),
         "failures": _failures(summary["experiments"]),
         "reproduce": _commands(study, epoch, path),
     }
@@ -145,7 +148,7 @@ def render(study: Study, kind: str, *, holdout: bool = True) -> str:
 
 def _outline(report: dict[str, Any]) -> list[ReportSection]:
     title, *lines = describe(report)
-    if not report["spent"]["tokens"]:
+    if not (report["spent"]["tokens"] or report["benchmark"]["dollars"]):
         lines.append("Spent: nothing that was recorded")
     sections = [ReportSection(title, lines)]
     if report["steps"]:
@@ -160,6 +163,14 @@ def _outline(report: dict[str, Any]) -> list[ReportSection]:
         sections.append(
             ReportSection("What each step gave", table=[["Step", "Score", "Gain", "Hypothesis"], *rows])
         )
+    if report["front"][1:]:
+        rows = [
+            [one["id"], one["status"], format_number(one["score"], report["unit"]), describe_metrics(one["metrics"], report["metric_units"]), one["hypothesis"]]
+            for one in report["front"][:MOST_FAILURES]
+        ]
+        said = "No experiment beats one of these on the score and on every cost. pevo ship takes any of them."
+        heading = ["Experiment", "Status", "Score", "Other figures", "Hypothesis"]
+        sections.append(ReportSection("The trade-offs", [said], [heading, *rows]))
     sections.append(
         ReportSection("The held-out check", [_held_out(report["holdout"], report["holdout_unit"])])
     )
@@ -184,7 +195,7 @@ def _held_out(held: dict[str, float | None] | None, unit: str) -> str:
     if held["score"] is None:
         return "Every kept step passed it. Its figures are not shown inside a workspace."
     before, after = format_number(held["baseline"], unit), format_number(held["score"], unit)
-    return f"From {before} to {after}, on inputs that no agent saw."
+    return f"From {before} to {after}. No agent saw it, but wins were chosen on it, so it may overstate the gain."
 
 
 def _text(sections: list[ReportSection]) -> str:

@@ -6,7 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from prefect_evo.core.evaluation.budget import min_gain, resolution
-from prefect_evo.core.evaluation.purposes import CLOCK, HOLDOUT, TOGETHER
+from prefect_evo.core.evaluation.purposes import HIDDEN, INCOMPARABLE
+from prefect_evo.core.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
+from prefect_evo.core.report.task_changes import task_changes
+from prefect_evo.hooks import locations
 from prefect_evo.core.evaluation.statistics import spread_of
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.report.format import flaky_caveat
@@ -16,6 +19,7 @@ from prefect_evo.core.study.records import (
     Experiment,
     ExperimentPhase,
     FinalComparison,
+    FinalTest,
     GateResult,
     Measurement,
     Merge,
@@ -53,7 +57,8 @@ def overview(study: Study) -> dict[str, Any]:
     for _, status, number in rows:
         counts[status.value] += number
     running = study.live_run() is not None
-    tokens, dollars = study.spent()
+    tokens, dollars = study.spent_in_all()
+    runs, benchmark_dollars = study.benchmark_usage()
     summary: dict[str, Any] = {
         "study": study.name,
         "running": running,
@@ -77,6 +82,8 @@ def overview(study: Study) -> dict[str, Any]:
         "caveats": [],
         "counts": dict(counts),
         "spent": {"tokens": tokens, "dollars": dollars},
+        "benchmark": {"runs": runs, "dollars": benchmark_dollars},
+        "final_test": None,
         "agents": _agents(study, rows),
     }
     if run:
@@ -102,12 +109,20 @@ def overview(study: Study) -> dict[str, Any]:
         "baseline": public_view(baseline),
         "best": public_view(best),
         "headline": asdict(headline) if headline else None,
+        "final_test": final_test_view(study, best) if epoch.config.get("final_test") else None,
         "noise": _noise(study, epoch, baseline),
         "probe": {"caught": probe["caught"], "planted": probe["caught"] + len(probe["missed"])}
         if probe
         else None,
         "caveats": [*epoch.calibration["warnings"], *flaky, *caveats_on_path(study, best)],
     }
+
+
+def final_test_view(study: Study, experiment: Experiment) -> dict[str, Any]:
+    """How often the final test has been looked at, and what the last look at this experiment showed."""
+    looks = study.all(FinalTest)
+    last = next((look for look in reversed(looks) if look.experiment == experiment.id), None)
+    return {"looks": len(looks), **{key: last and getattr(last, key) for key in ("comparison", "unit", "problem")}}
 
 
 def _agents(study: Study, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
@@ -140,12 +155,13 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
         alone = [
             run.score
             for run in runs
-            if run.purpose not in (HOLDOUT, TOGETHER, CLOCK) and run.score is not None
+            if run.purpose not in INCOMPARABLE and run.score is not None
         ]
         model["spread"] = max(model["spread"], spread_of(alone))
     return {
         "noisy": model["noisy"],
         "spread": model["spread"],
+        "seeded": model.get("seeded", False),
         "resolution": resolution(epoch.config, model, baseline.score or 0),
         "min_gain": min_gain(epoch.config, model),
         "pairing": {key: pairing[key] for key in ("together", "reason")} if pairing.get("reason") else None,
@@ -155,10 +171,12 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
 def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:
     """One experiment with its evidence. What is held out comes only on request."""
     runs = [
-        run for run in study.all(Measurement, experiment=experiment.id) if holdout or run.purpose != "holdout"
+        run for run in study.all(Measurement, experiment=experiment.id) if holdout or run.purpose not in HIDDEN
     ]
     tokens, dollars = study.spent(experiment=experiment.id)
     (epoch,) = study.all(Epoch, number=experiment.epoch)
+    logs = study.evidence_dir(experiment.id, experiment.attempt)
+    fixed, broken = task_changes(epoch, experiment, study.get(experiment.parent or experiment.id))
     return {
         **public_view(as_seen(experiment, study.is_running())),
         **epoch.units(),
@@ -168,6 +186,10 @@ def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) ->
         "merged": merge.win if (merge := study.last(Merge, experiment=experiment.id)) else None,
         "detail": experiment.detail,
         "tasks": experiment.tasks,
+        "fixed_tasks": fixed,
+        "broken_tasks": broken,
+        "artifacts": [str(file) for name in (ARTIFACTS, CHECKPOINT) for file in sorted(files_in(logs / name))],
+        "left_out": locations.read(str(logs / LEFT_OUT)).splitlines(),
         "spent": {"tokens": tokens, "dollars": dollars},
         "gates": [asdict(gate) for gate in study.all(GateResult, experiment=experiment.id)],
         "measurements": [asdict(run) for run in runs],

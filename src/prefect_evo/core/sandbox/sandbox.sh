@@ -127,8 +127,9 @@ work() {
   survey
   echo "$job/report" >"$job/names"
   [ ! -d "$w/scratch/results" ] || find "$w/scratch/results" -maxdepth 2 -type f \
-    \( \( -name 'result.json*' -o -name 'profile*' \) -size -17409k \
+    \( \( -name 'result.json*' -o -name 'profile*' -o -name curve \) -size -17409k \
     -o \( -name 'task_*.json' -o -name usage \) -size -1025k \) | sort >>"$job/names"
+  find "$w/scratch/results/checkpoints" -type f 2>/dev/null | sed 's|.*/checkpoints/||' | head -20 >"$job/report/checkpoints"
   tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"
   remove "$w/scratch/results"
   mv "$job/partial" "$job/report.tar"

@@ -106,6 +106,11 @@ class RemoteWorkspace(BaseWorkspace):
         return contextlib.nullcontext(0)
 
     def fetch(self, names: list[str]) -> list[str]:
+        checkpoints = self._report.get("checkpoints", b"").decode(errors="replace").splitlines()
+        stranded = [f"/the checkpoint {name}" for name in checkpoints]
+        return [*self._fetch(names), *stranded] if names else stranded
+
+    def _fetch(self, names: list[str]) -> list[str]:
         names = [name.removeprefix(f"{self._there}/tree/") for name in names if "\n" not in name]
         wanted = "".join(f"./{name}\n" for name in names).encode(errors="replace")
         archive = self._sandbox.verb("fetch", self._name, MOST_EVIDENCE, data=wanted or b"\n")

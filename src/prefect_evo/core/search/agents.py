@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from prefect_evo.core.agents.base import Agent, BudgetKind, agent_from, role_spec, verifier_spec
 from prefect_evo.core.agents.host import LONGEST_PAUSE, LONGEST_WAIT
 from prefect_evo.core.agents.tuner import Tuner
-from prefect_evo.core.config.schema import Search
+from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import AgentFailure, PevoError, UsageLimit
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.context import RunContext
@@ -163,7 +163,7 @@ class RunAgents:
         for member in filter(None, (*self._editors.values(), self.probe_writer, ideator, *solvers)):
             member.prepare()
             member.check_code(study.repo, commit, context.epoch.scope)
-            _require_metered(member, config.search)
+            _require_metered(member, config)
         for warning in dict.fromkeys(one for agent in self._editors.values() for one in agent.warnings()):
             progress.warning(warning)
 
@@ -179,10 +179,13 @@ class RunAgents:
         return self.editor_of(experiment).reads_brief and experiment.kind not in (Kind.MERGE, Kind.RETRY)
 
 
-def _require_metered(agent: Agent, search: Search) -> None:
+def _require_metered(agent: Agent, config: StudyConfig) -> None:
+    search = config.search
     budgets: dict[BudgetKind, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
     for kind, budget in budgets.items():
-        if budget and not agent.knows(kind):
+        if budget and kind == "dollars" and config.cost_metric and not agent.knows("tokens"):
+            progress.warning(f"The budget in dollars leaves out {one_line(agent.label, 80)}, whose cost is unknown.")
+        elif budget and not agent.knows(kind):
             raise PevoError(
                 f"A budget in {kind} cannot be kept: the cost of {one_line(agent.label, 80)} is unknown.",
                 f"drop max_{kind}, and limit the run with --experiments or --time-limit.",

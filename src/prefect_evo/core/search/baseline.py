@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,9 @@ from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.verdict import store_runs, unconfirmed
 from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
 from prefect_evo.core.text import format_number, listing, sentence
+from prefect_evo.core.evaluation.task_sample import is_sample
+from prefect_evo.core.search.run_budget import record_usage, runs_left
+from prefect_evo.core.workspace.environment import withheld_keys
 from prefect_evo.core.workspace.files import emptied, has_junk_name
 from prefect_evo.core.workspace.spec import StudySpec
 
@@ -40,17 +44,21 @@ def evaluate_base(
         STAGES.find(stage)
     spec = Calibration().applied_to(epoch.spec)
     evaluation = executor.evaluate(
-        EvaluationRequest.of(spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs))
+        EvaluationRequest.of(spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs), seed=uuid.uuid4().hex)
     )
     if not (verdict := evaluation.verdict).passed:
         output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
         raise PevoError(
             f"On the baseline, {verdict.reason}.{output}",
-            _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX,
+            (_link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX) + _key_advice(spec),
         )
+    if not evaluation.score:
+        evaluation.calibration.warnings += filter(None, [_key_advice(spec).strip()])
     evaluation.calibration.multi_machine = executor.remote
     for line in describe_baseline(evaluation):
         progress.info(line)
+    if is_sample(spec.config, evaluation.calibration.benchmark):
+        progress.info("  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks")
     for warning in () if quiet else warnings_of(evaluation):
         progress.warning(warning)
     return evaluation
@@ -77,6 +85,12 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
             f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
         )
         yield f"  Other figures: {listing(others, 12)}"
+    if model.seeded:
+        yield "  It depends on PEVO_SEED, so each pair of runs shares a fresh seed."
+    if model.curve_spread is not None:
+        yield "  It reports a learning curve, so hopeless runs are stopped early."
+    if model.takes_subsets:
+        yield "  It reads PEVO_TASKS, so each experiment first races on some of the tasks."
     if model.noisy:
         yield f"  {pairing_line(model.pairing.model_dump())}"
     if model.biased:
@@ -97,6 +111,12 @@ def warnings_of(evaluation: Evaluation) -> list[str]:
         *repeats_warning(evaluation.calibration.repeats),
         *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
     ]
+
+
+def _key_advice(spec: StudySpec) -> str:
+    if not (keys := withheld_keys(spec.config.pass_env)):
+        return ""
+    return f" Commands do not get {listing(keys)}. If one needs a key: pevo init --pass-env {keys[0]}"
 
 
 def _link_advice(spec: StudySpec, output: str) -> str:
@@ -142,6 +162,7 @@ def start_epoch(context: RunContext) -> RunContext:
     settings = context.config.model_dump(), evaluation.calibration.model_dump()
     record = Epoch(number, epoch.base, name, epoch.new_epoch, epoch.fingerprint, *settings)
     study.add(record, baseline, *evaluation.gates, *evaluation.measurements)
+    record_usage(study, evaluation.measurements, context.run)
     return replace(context, epoch=replace(epoch, spec=evaluation.calibration.applied_to(epoch.spec)))
 
 
@@ -153,16 +174,17 @@ def compare_with_baseline(context: RunContext) -> None:
         return
     progress.info(f"Comparing {best.id} with the baseline.")
     noisy = study.epoch().calibration["benchmark"]["noisy"]
+    left = runs_left(study, context.config, context.run, closing=True)
+    request = context.request(best, study.get(study.epoch().baseline), FINAL)
     try:
-        evaluation = context.executor.evaluate(
-            context.request(best, study.get(study.epoch().baseline), FINAL)
-        )
+        evaluation = context.executor.evaluate(request.but(most_runs=left and max(0, left)))
     except MachineLost as lost:
         progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
         return
     with study.transaction():  # A flow and a manual run may both have measured it.
         if evaluation.final and not study.last(FinalComparison, experiment=best.id):
             study.add(evaluation.final)
+        study.add(*filter(None, [evaluation.final_test]))
     store_runs(study, evaluation)
     if not evaluation.final:
         progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")

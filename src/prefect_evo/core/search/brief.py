@@ -9,6 +9,9 @@ from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.budget import resolution
 from prefect_evo.core.evaluation.profile import is_worth_profiling
 from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.evaluation.task_sample import is_sample
+from prefect_evo.core.objective import Objective
+from prefect_evo.core.report.format import describe_metrics
 from prefect_evo.core.git import Repo
 from prefect_evo.core.project import history_dir
 from prefect_evo.core.prompts import prompt
@@ -102,6 +105,11 @@ def write_brief(
         history=history_dir(study.repo, study.name) if in_loop else None,
         deadline=duration(seconds) if in_loop else None,
         left=listing(left),
+        metrics=describe_metrics(parent.metrics, epoch.units()["metric_units"]),
+        tie_break=Objective.of(vars(config)).tie_break,
+        tasks_are_sample=is_sample(config, model),
+        has_seeds=model.measures_quality and model.noisy,
+        gpus=bool(config.gpus),
         held_out=bool(config.holdout),
         repair=repair,
         idea=idea,

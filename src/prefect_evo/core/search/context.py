@@ -9,13 +9,16 @@ from typing import Any, Self
 from prefect_evo.core.agents.question import Spender
 from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.evaluation.pipeline import EXPERIMENT
-from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision, Sample
+from prefect_evo.core.evaluation.artifacts import CHECKPOINT
+from prefect_evo.core.evaluation.plan import Plan
+from prefect_evo.core.search.run_budget import RunShares
 from prefect_evo.core.execution.executor import Executor, LocalExecutor
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.stopping import budget_spent
 from prefect_evo.core.search.written_probes import written_probes
-from prefect_evo.core.study.records import Experiment, NodeGate, UsageRecord
+from prefect_evo.core.study.records import Experiment, Measurement, NodeGate, UsageRecord
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.workspace.spec import StudySpec
 
@@ -45,6 +48,7 @@ class RunContext:
     executor: Executor = field(default_factory=LocalExecutor)
     edit_seconds: list[float] = field(default_factory=list)
     """How long each edit of this run has taken."""
+    shares: RunShares = field(default_factory=RunShares)
 
     @property
     def spec(self) -> StudySpec:
@@ -79,12 +83,14 @@ class RunContext:
         parent = parent or self.study.get(candidate.parent)
         calibration = Calibration.model_validate(self.study.epoch().calibration)
         calibration.multi_machine |= self.executor.remote
+        model = calibration.benchmark
+        reuses = model.curve_spread is not None or bool(Plan.of(self.config, model))
         return EvaluationRequest.of(
             self.spec,
             stages,
-            Revision.of(candidate),
+            self._revision(candidate),
             self.study.evidence_dir(candidate.id, candidate.attempt),
-            parent=Revision.of(parent),
+            parent=self._revision(parent, with_runs=reuses and "compare" in stages),
             gates=self.gates(parent),
             probes=written_probes(self.study, self.config) if "probe" in stages else (),
             calibration=calibration,
@@ -93,6 +99,21 @@ class RunContext:
             edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
             resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
         )
+
+    def _revision(self, experiment: Experiment, *, with_runs: bool = False) -> Revision:
+        known: dict[str, Any] = {}
+        if with_runs:
+            known["runs"] = tuple(
+                Sample(run.score, run.metrics, run.tasks, None, run.seed, [(step, at) for step, at in run.curve])
+                for run in self.study.newest(Measurement, 60, subject=experiment.id)
+                if run.score is not None
+                and run.purpose in ("baseline", "screen", "confirm")
+                and (run.experiment != experiment.id or run.attempt == experiment.attempt)
+            )
+        if self.config.warm_start and experiment.parent:
+            above = self.study.get(experiment.parent)
+            known["checkpoint"] = self.study.evidence_dir(above.id, above.attempt) / CHECKPOINT
+        return Revision.of(experiment).model_copy(update=known)
 
     def spender(self, purpose: str) -> Spender:
         """A function that records usage. `purpose` is an experiment's id, or a role that serves them all."""

@@ -14,6 +14,7 @@ from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.history import write_history
+from prefect_evo.core.search.run_budget import record_usage, runs_left
 from prefect_evo.core.search.stopping import dollars_left
 from prefect_evo.core.search.verdict import conclude, fail
 from prefect_evo.core.steering.directives import add_note
@@ -55,8 +56,13 @@ def editing(
     has_shell = agent.toolset(context.config) == "shell"
 
     def run(asked: TryRequest, logs: Path) -> TryResult:
+        left = runs_left(study, context.config, context.run)
+        if (asked.benchmark or asked.profile) and left is not None and left <= 2 * len(study.unfinished()):
+            return TryResult(code=1, report="The runs of the benchmark that are left are kept for verdicts.")
         if asked.note is None:
-            return run_try(context.executor, trying, workspace, asked, logs, confine=not has_shell)
+            result = run_try(context.executor, trying, workspace, asked, logs, confine=not has_shell)
+            record_usage(study, result.runs, context.run)
+            return result
         try:
             add_note(study, asked.note, experiment.id, by_agent=True)
         except PevoError as error:

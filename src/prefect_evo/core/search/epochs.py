@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 
 from prefect_evo.core import user_repo
+from prefect_evo.core.backends import is_remote
 from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
@@ -25,6 +26,7 @@ from prefect_evo.core.workspace.links import Link, fingerprint
 from prefect_evo.core.workspace.spec import StudySpec, python_roots
 
 _MEANING = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
+_ALSO_MEANING = ("score_format", "probe", "screen", "final_test", "tie_break", "cost_metric", "warm_start")
 _TOOLS = {".claude", ".codex", ".cursor", ".opencode", ".pi", ".evo"}
 IMPORTED = "imported"
 """In the fingerprint of an epoch that another tool measured."""
@@ -57,6 +59,8 @@ def resolve_epoch(
     With `tip`, the commit of a followed branch, the base moves there and the checkout does not matter.
     """
     head, epoch = tip or repo.head(), study.latest_epoch() if study else None
+    if config.warm_start and is_remote(config.search.backend):
+        raise PevoError("Checkpoints do not travel to other machines.", "drop warm_start, or measure here.")
     if config.confine:
         require_bubblewrap()
     links = tuple(Link.to(repo.root, name) for name in config.link)
@@ -127,7 +131,7 @@ def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> di
 def _other_changes(repo: Repo, config: StudyConfig, epoch: Epoch) -> list[str]:
     """The settings that change what is measured and have no digest, if they differ from the epoch's."""
     old, commands = StudyConfig.model_construct(**epoch.config), commands_of(config)
-    changed = [key for key in ("score_format", "probe") if getattr(old, key) != getattr(config, key)]
+    changed = [key for key in _ALSO_MEANING if getattr(old, key) != getattr(config, key)]
     if old.target != config.target:
         scripts = repo.read(f"{epoch.base}:{path}" for path in named_by_any(commands, repo.files(epoch.base)))
         scripts += [path.read_bytes() for command in commands for path in outside_scripts(command, repo.root)]

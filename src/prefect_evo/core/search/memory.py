@@ -2,12 +2,14 @@
 
 import json
 import random
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.report.evidence import read_traces
+from prefect_evo.core.report.task_changes import describe_task_changes, task_changes
 from prefect_evo.core.search.strategies import signed_tasks
 from prefect_evo.core.study.records import EndedConversation, Experiment, Note
 from prefect_evo.core.study.store import Study
@@ -18,7 +20,7 @@ _NEWEST, _SAMPLED = 10, 150
 
 @dataclass(frozen=True)
 class Memory:
-    """The parts of a brief that come from the study. Together they stay under 26,000 characters."""
+    """The parts of a brief that come from the study. Together they stay under 29,000 characters."""
 
     path: str
     in_flight: str
@@ -28,6 +30,7 @@ class Memory:
     refused: str
     failures: list[str]
     weakest: str
+    task_changes: list[str]
     notes: str
     agents_notes: str
     conversations: str
@@ -36,6 +39,8 @@ class Memory:
 def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
     epoch = study.epoch()
     path = study.path_to(parent, last=_SAMPLED // 2)
+
+    watched = [*epoch.objective.trade_offs(parent.metrics)][:3]
 
     def tried(*statuses: Status, skip: Iterable[str] = ()) -> Iterable[Experiment]:
         """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
@@ -47,11 +52,15 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
             outcome += f" (score {format_number(experiment.score, epoch.unit)})"
+        figures = [f"{name} {format_number(experiment.metrics[name])}" for name in watched if name in experiment.metrics]
+        outcome += f" ({', '.join(figures)})" * bool(figures and not stale)
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
     losers = list(tried(Status.DISCARDED, Status.PRUNED))
     running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
     broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
+    scored = study.recent(set(Status) - {Status.RUNNING}, 40, having="tasks") if parent.tasks else []
+    scored = [one for one in scored if one.epoch == epoch.number]
     ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
     steps = [
         f"{step.id}, score {format_number(step.score, epoch.unit)}: {one_line(step.hypothesis)}"
@@ -74,15 +83,36 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
             f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
             for one in broken
         ],
-        weakest=weakest_tasks(study, parent, 2100),
+        weakest=weakest_tasks(study, parent, 2100, prefer=_movable(scored)),
+        task_changes=[text for one in scored[:12] if one.parent and (text := _flips(study, one))][:3],
         notes=_lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
         agents_notes=_lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
         conversations=_lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
     )
 
 
-def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
-    """The worst tasks first, each with its trace. Without scores, the traces that tell of a failure."""
+def _movable(experiments: list[Experiment]) -> set[str]:
+    """The tasks that have had more than one score."""
+    seen = {(task, score) for one in experiments for task, score in one.tasks.items()}
+    return {task for task, scores in Counter(task for task, _ in seen).items() if scores > 1}
+
+
+def _flips(study: Study, experiment: Experiment) -> str:
+    """What it fixed and broke, with the traces of a few."""
+    fixed, broken = task_changes(study.epoch(), experiment, study.get(experiment.parent))
+    if not (fixed or broken):
+        return ""
+    traces = read_traces(study, experiment)
+    heading = f"{experiment.id} ({experiment.status}), {one_line(experiment.hypothesis, 100)}"
+    rows = (one_line(f"task {task} {gist}", 250) for task in (*broken[:3], *fixed[:2]) if (gist := _gist(traces.get(task, {}))))
+    return _lines([one_line(f"{heading}: {describe_task_changes(fixed, broken, 8)}", 500), *rows], 1000)
+
+
+def weakest_tasks(study: Study, experiment: Experiment, room: int, prefer: Container[str] = ()) -> str:
+    """The worst tasks first, each with its trace. Without scores, the traces that tell of a failure.
+
+    Among those below the best score, the ones to `prefer` come first.
+    """
     traces = read_traces(study, experiment)
     epoch = study.epoch()
     signed, units = signed_tasks(experiment, epoch), epoch.units()["task_units"]
@@ -91,7 +121,8 @@ def weakest_tasks(study: Study, experiment: Experiment, room: int) -> str:
         for task, trace in traces.items()
         if trace.get("failure_reason") or trace.get("status") == "failed"
     ]
-    tasks = sorted(signed, key=signed.__getitem__) or failed
+    top = max(signed.values(), default=0)
+    tasks = sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task])) or failed
     rows = (
         one_line(
             f"task {task}, score {format_number(experiment.tasks.get(task), units.get(task, ''))} "

@@ -214,9 +214,12 @@ def _remainder(study: Study, run: Run) -> dict[str, Any]:
     options["experiments"] = search["experiments"] - sum(
         bool(one.commit or one.finished_at) for one in counted
     )
-    for budget, spent in zip(("max_tokens", "max_dollars"), study.spent(run=run.number), strict=True):
+    for budget, spent in zip(("max_tokens", "max_dollars"), study.spent_in_all(run.number), strict=True):
         if search[budget] and (left := search[budget] - (spent or 0)) > 0:
             options[budget] = left
         elif search[budget]:
             options["experiments"] = 0
+    if cap := search.get("max_benchmark_runs"):
+        left = cap - study.benchmark_usage(run.number)[0]
+        options |= {"max_benchmark_runs": left} if left >= 5 else {"experiments": 0}
     return options

@@ -2,9 +2,13 @@
 
 import time
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from prefect_evo.core.config.schema import Search, StudyConfig
+from prefect_evo.core.evaluation.plan import Plan, closing_runs
+from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.search.run_budget import runs_left, score_model
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.study.records import Experiment, Run
@@ -20,7 +24,7 @@ class Stop(NamedTuple):
 def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
     if not (search.max_tokens or search.max_dollars):
         return None
-    tokens, dollars = study.spent(run=run)
+    tokens, dollars = study.spent_in_all(run)
     if search.max_tokens and tokens >= search.max_tokens:
         return Stop("tokens", f"the budget of {search.max_tokens} tokens was spent ({tokens} used)")
     if search.max_dollars and dollars is None:
@@ -32,7 +36,7 @@ def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
 
 
 def dollars_left(study: Study, search: Search, run: int | None) -> float | None:
-    return search.max_dollars and max(0.0, search.max_dollars - (study.spent(run=run)[1] or 0))
+    return search.max_dollars and max(0.0, search.max_dollars - (study.spent_in_all(run)[1] or 0))
 
 
 def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[float, list[str]]:
@@ -58,7 +62,7 @@ class StopRules:
         self.may_escalate = False
         """Whether a stall gets one more experiment, from ultracode."""
         self._study, self._search, self._run = study, config.search, run
-        self._objective = Objective(config.goal)
+        self._config, self._objective = config, Objective(config.goal)
         self._deadline = time.monotonic() + config.search.time_limit
         self._escalated = False
 
@@ -82,11 +86,30 @@ class StopRules:
             return spent
         if not self.seconds_left:
             return self.out_of_time
+        if self.started < search.experiments and (short := self._short_of_runs()):
+            return short
         if self.started >= search.experiments:
             return Stop("count", f"the count of {count(search.experiments, 'experiment')} was reached")
         if self._stalled and (self._escalated or not self.may_escalate):
             return Stop("stall", f"it stalled: no new best in {count(self.since_best, 'experiment')}")
         return None
+
+    def _short_of_runs(self) -> Stop | None:
+        """A costly search keeps back what its closing comparison needs, in runs, dollars and time."""
+        study, config = self._study, self._config
+        if (left := runs_left(study, config, self._run)) is not None and left <= len(study.unfinished()):
+            cap = config.search.max_benchmark_runs
+            if cap and cap - study.benchmark_usage(self._run)[0] - closing_runs(config, self._model) <= left:
+                return Stop("runs", f"the cap of {cap} benchmark runs leaves none for another experiment")
+            return Stop("dollars", f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment")
+        needed = (closing_runs(config, self._model) * bool(study.best().parent) + 1) if Plan.of(config, self._model) else 0
+        if self.started and self.seconds_left < needed * self._model.seconds:
+            return Stop("time", f"the time limit of {config.search.time_limit:g} s leaves no room for another experiment")
+        return None
+
+    @cached_property
+    def _model(self) -> ScoreModel:
+        return score_model(self._study)
 
     def claim_escalation(self) -> bool:
         """Whether the next experiment goes to ultracode. That is true once for each stall."""

@@ -12,6 +12,9 @@ from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.progress import progress
 from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
+from prefect_evo.core.evaluation.seeds import changed_seeds
+from prefect_evo.core.search.artifacts import settle_artifacts
+from prefect_evo.core.search.run_budget import record_usage, score_model
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.verifier import Verification
 from prefect_evo.core.search.warning_signs import warning_signs
@@ -43,11 +46,18 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         return fail(study, experiment, failure)
+    if score_model(study).measures_quality:
+        paths, is_all = changed_seeds(study.repo, parent.sha, experiment.sha)
+        if is_all:
+            reason = f"it changes only a seed, in {listing(paths, 3)}, so any gain would be luck"
+            return conclude(study, experiment, Outcome.SEED_CHANGE, reason)
     twins = study.evaluated_twins(experiment)
     for twin in twins:
         if twin.outcome is Outcome.INCONCLUSIVE and (
             experiment.kind is Kind.MANUAL or len(twins) < MOST_MEASURINGS
         ):
+            continue
+        if twin.outcome is Outcome.SCREENED_OUT and experiment.kind is Kind.MANUAL:
             continue
         if twin.outcome and not twin.outcome.is_failure:
             return _repeat(study, experiment, twin)
@@ -66,10 +76,14 @@ def give_verdict(
     verifier: Agent | None,
     *,
     repair: bool = False,
+    counted: bool = False,
 ) -> Experiment:
-    """Store an evaluation and what it comes to. With `repair`, a first failure goes back to the agent."""
+    """Store an evaluation and what it comes to. With `repair`, a first failure goes back to the agent.
+
+    If its runs are `counted`, their cost is in the store already.
+    """
     study = context.study
-    store_runs(study, evaluation)
+    store_runs(study, evaluation, usage=not counted)
     if evaluation.outcome is Outcome.BETTER:
         signs = warning_signs(study.repo, study.get(experiment.parent).sha, experiment.sha)
         evaluation = evaluation.with_result(StageResult(caveats=signs))
@@ -95,7 +109,9 @@ def give_verdict(
             and study.epoch().calibration["benchmark"]["noisy"] > evaluation.calibration.benchmark.noisy
         ):
             set_unconfirmed(study, [*unconfirmed(study), experiment.id])
-        return conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
+        done = conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
+    settle_artifacts(study, context.config, done)
+    return done
 
 
 def conclude(
@@ -121,10 +137,11 @@ def abort(study: Study, experiment: Experiment) -> Experiment:
     return conclude(study, experiment, Outcome.ABORTED, "it was aborted")
 
 
-def store_runs(study: Study, evaluation: Evaluation) -> None:
+def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> None:
     """Store the runs behind an evaluation, and what they showed about noise, flakes and machines."""
     with study.transaction():
         study.add(*evaluation.gates, *evaluation.measurements)
+        record_usage(study, evaluation.measurements if usage else ())
         epoch, found = study.epoch(), evaluation.calibration
         known = Calibration.model_validate(epoch.calibration)
         for name, ours, theirs in (
@@ -140,7 +157,8 @@ def store_runs(study: Study, evaluation: Evaluation) -> None:
                 progress.warning(sentence(flaky_caveat(name, tests)))
             known.flaky[name] = list(dict.fromkeys([*known.flaky.get(name, ()), *tests]))
         failed = {f"gate {gate.name}" for gate in evaluation.gates if gate.problem}
-        for name in failed | {name_of(run.purpose) for run in evaluation.measurements if run.error}:
+        crashed = evaluation.measurements if evaluation.outcome is not Outcome.SCREENED_OUT else ()
+        for name in failed | {name_of(run.purpose) for run in crashed if run.error}:
             known.failures[name] = known.failures.get(name, 0) + 1
         known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
         known.multi_machine |= found.multi_machine

@@ -9,6 +9,7 @@ from pathlib import Path
 from prefect_evo.core import user_repo
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
+from prefect_evo.core.report.front import trade_off_front
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.ship.formatting import hook_command
 from prefect_evo.core.study.records import Experiment
@@ -42,9 +43,9 @@ def check_options(study: Study, options: ShipOptions) -> tuple[Experiment, str]:
     repo, experiment = study.repo, study.find(options.experiment)
     if not experiment.parent:
         raise PevoError("There is nothing to ship: no change has proved better.", "run pevo optimize.")
-    if experiment.status is not Status.KEPT:
+    if experiment.status is not Status.KEPT and experiment not in trade_off_front(study):
         raise PevoError(
-            f"{experiment.id} is {experiment.status}, not kept.", "pevo frontier lists the kept ones."
+            f"{experiment.id} is {experiment.status}, not kept.", "pevo frontier lists the kept ones, and with --trade-offs the others that can be shipped."
         )
     if not (onto := repo.resolve(f"{options.onto}^{{commit}}")):
         raise PevoError(f"{one_line(options.onto, 80)!r} names no commit.", "give a branch with --onto.")

@@ -4,6 +4,7 @@ import itertools
 import time
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prefect_evo.core.agents.base import agent_from, verifier_spec
@@ -11,17 +12,19 @@ from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.pipeline import COMMAND, EXPERIMENT, FINAL, TRIM, Driver, run_all
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.pipeline import COMMAND, EXPERIMENT, FINAL, REUSE, TRADE_OFF, TRIM, Driver, run_all
+from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.core.evaluation.plan import Plan
+from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.execution.executor import Executor
-from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.outcome import Status
 from prefect_evo.core.search.baseline import evaluate_base
 from prefect_evo.core.search.context import gates_below
-from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.search.epochs import EpochSpec, resolve_epoch
 from prefect_evo.core.search.verifier import Verification
 from prefect_evo.core.search.written_probes import written_probes
 from prefect_evo.core.ship.rebase import base_first
-from prefect_evo.core.study.records import Experiment, UsageRecord
+from prefect_evo.core.study.records import Experiment, FinalComparison, UsageRecord
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line
 
@@ -38,6 +41,20 @@ def settings_of(study: Study) -> StudyConfig:
     return StudyConfig.model_validate(study.epoch().config)
 
 
+def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
+    """The last run's limits say whether runs are costly."""
+    given = run.settings["search"] if (run := study.last_run()) else {}
+    limits = {key: given[key] for key in ("time_limit", "max_dollars", "max_benchmark_runs") if given.get(key)}
+    return config.model_copy(update={"search": config.search.model_copy(update=limits)})
+
+
+def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> FinalComparison | None:
+    epoch = study.epoch()
+    changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
+    is_same = win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
+    return study.last(FinalComparison, experiment=win.id) if is_same else None
+
+
 class Evaluated(NamedTuple):
     """A tree on the target branch, with its evaluation."""
 
@@ -50,17 +67,25 @@ class ShipEvaluator:
     """Evaluates versions of a win on the target branch, which it first measures as a baseline."""
 
     def __init__(self, study: Study, win: Experiment, onto: str, executor: Executor, driver: Driver) -> None:
-        config = settings_of(study).model_copy(update={"check": False})
+        config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        known = Calibration.model_validate(study.epoch().calibration)
+        self.is_costly = bool(Plan.of(config, known.benchmark))
+        self.stored = _stored_comparison(study, win, epoch) if self.is_costly else None
+        """The study's own closing comparison, if runs are costly and it is of the very same files."""
         try:
-            base = evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
+            base = Evaluation([], known) if self.stored else evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
         except PevoError as error:
             raise PevoError(
                 f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",
                 f"{base_first(study, win, onto) or error.fix} pevo ship --as-is does not measure.",
             ) from None
-        self.branch = Revision(id="branch", commit=onto, **base.figures())
+        record_usage(study, base.measurements, 0)
+        runs = tuple(one for result in base.results[::-1] for one in result.samples)
+        self.branch = Revision(id="branch", commit=onto, runs=runs * self.is_costly, **base.figures())
+        self.is_trade_off = win.status is not Status.KEPT
+        """Whether the user has chosen an experiment that did not win."""
         self._win, self._executor, self._driver = win, executor, driver
         self._spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
         self._gates = gates_below(study, config, study.get(win.parent))
@@ -70,8 +95,9 @@ class ShipEvaluator:
     def against_branch(self, tree: str, name: str, *, verify: bool = False) -> Evaluated:
         """Give a tree the verdict of an experiment, with the branch as its parent."""
         revision = self._revision(tree, name)
-        evaluation = self._evaluate(EXPERIMENT, revision, self.branch)
-        if verify and self.verifier and evaluation.outcome is Outcome.BETTER:
+        stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
+        evaluation = self._evaluate(stages, revision, self.branch)
+        if (verify or self.is_trade_off) and self.verifier and evaluation.verdict.passed:
             study, request = self._study, self._request(EXPERIMENT, revision, self.branch)
 
             def spend(tokens: int, dollars: float | None) -> None:
@@ -94,7 +120,13 @@ class ShipEvaluator:
         ).verdict.passed
 
     def final(self, revision: Revision) -> Evaluation:
-        return self._evaluate(FINAL, revision, self.branch)
+        """The closing comparison and the final test. Each new look at that is recorded."""
+        if self.stored:
+            return Evaluation([StageResult(final=self.stored)], self._calibration)
+        closing = self._evaluate(FINAL, revision, self.branch)
+        if look := closing.final_test:
+            self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
+        return closing
 
     def machine(self) -> str:
         """The system, the processor and the number of cores where measuring happens."""
@@ -128,7 +160,10 @@ class ShipEvaluator:
             "calibration": self._calibration,
             "seed": uuid.uuid4().hex,
         }
-        return EvaluationRequest.of(self._spec, stages, candidate, self.logs / candidate.id, **more)
+        spec = self._spec
+        if self.is_trade_off:  # The user has seen its figures.
+            spec = replace(spec, config=spec.config.model_copy(update={"limits": []}))
+        return EvaluationRequest.of(spec, stages, candidate, self.logs / candidate.id, **more)
 
     def _evaluate(
         self, stages: Sequence[str], candidate: Revision, parent: Revision, **more: Any
@@ -136,4 +171,5 @@ class ShipEvaluator:
         request = self._request(stages, candidate, parent, **more)
         evaluation = self._executor.evaluate(request, self._driver if stages == EXPERIMENT else run_all)
         self._calibration = evaluation.calibration
+        record_usage(self._study, evaluation.measurements, 0)
         return evaluation

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.purposes import CLOCK, HOLDOUT, TOGETHER
+from prefect_evo.core.evaluation.purposes import INCOMPARABLE
 from prefect_evo.core.evaluation.values import Calibration, Evaluation
 from prefect_evo.core.search.written_probes import should_keep_behaviour
 from prefect_evo.core.study.records import Measurement
@@ -19,6 +19,8 @@ class Evidence:
 
     cases: list[dict[str, Any]] = field(default_factory=list)
     """A change for each, with its `name` and `unit`."""
+    metrics: list[dict[str, Any]] = field(default_factory=list)
+    """The same for the secondary metrics."""
     peak_bytes: dict[str, float] | None = None
     seconds: dict[str, float] | None = None
     machine: str | None = None
@@ -36,7 +38,7 @@ def evidence_of(
     runs = [
         run
         for run in (*verdict.measurements, *closing.measurements)
-        if not run.error and run.purpose not in (HOLDOUT, TOGETHER, CLOCK)
+        if not run.error and run.purpose not in INCOMPARABLE
     ]
     sides = [[run for run in runs if (run.subject == run.experiment) is ours] for ours in (False, True)]
     units = model.shape.task_units if model.shape else {}
@@ -44,6 +46,11 @@ def evidence_of(
         {"name": name, "unit": units.get(name, ""), **change}
         for name in (runs[0].tasks if runs else ())
         if (change := _change([[run.tasks.get(name) for run in side] for side in sides]))
+    ]
+    metrics = [
+        {"name": name, "unit": model.shape.metric_units.get(name, "") if model.shape else "", **change}
+        for name in (runs[0].metrics if runs else ())
+        if (change := _change([[run.metrics.get(name) for run in side] for side in sides]))
     ]
     strength = known.probe_strength
     probe = {"lines": verdict.probed_lines, "strength": strength and str(strength)}
@@ -64,6 +71,7 @@ def evidence_of(
     }
     return Evidence(
         cases,
+        metrics,
         **costs,
         machine=machine,
         probe=probe if verdict.probed_lines else None,

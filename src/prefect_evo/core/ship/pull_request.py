@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.report.format import gain_line
+from prefect_evo.core.report.format import final_test_line, gain_line
 from prefect_evo.core.text import count, fenced, format_number, listing, markdown_text, percent
 
 _SHOWN = 6
@@ -37,6 +37,10 @@ def findings(result: dict[str, Any]) -> list[str]:
     lines = []
     if result["headline"]:
         lines.append(gain_line(result["headline"], result["unit"], noisy=result["noisy"]))
+    if test := result["final_test"]:
+        lines.append(final_test_line(test))
+    if metrics := result["metrics"]:
+        lines.append("Other figures: " + listing((f"{one['name']} {_change(one, one['unit'])}" for one in metrics), 8))
     if result["gates"]:
         lines.append(f"These gates pass: {listing(dict.fromkeys(result['gates']), 20)}")
     if probe := result["probe"]:
@@ -46,7 +50,7 @@ def findings(result: dict[str, Any]) -> list[str]:
         lines.append(f"Changed lines that no gate or probe ran: {listing(unrun, 12) or 'none'}")
     if held := result["holdout"]:
         lines.append(
-            f"Held-out check: from {format_number(held['baseline'])} to {format_number(held['score'])}"
+            f"Held-out check, on which wins were chosen: from {format_number(held['baseline'])} to {format_number(held['score'])}"
         )
     if result["peak_bytes"]:
         memory, time = _change(result["peak_bytes"], "MB", 1e-6), _change(result["seconds"], "s")

@@ -34,6 +34,7 @@ class ShipResult:
     dropped: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     evidence: Evidence = field(default_factory=Evidence)
+    final_test: dict[str, Any] | None = None
     removed: str = ""
     """What `--trim` took out, as a diff."""
 
@@ -87,7 +88,7 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
             "headline": result.headline and asdict(result.headline),
             **{
                 key: getattr(result, key)
-                for key in ("onto", "noisy", "unit", "gates", "holdout", "dropped", "removed", "caveats")
+                for key in ("onto", "noisy", "unit", "gates", "holdout", "final_test", "dropped", "removed", "caveats")
             },
         }
     )
@@ -101,7 +102,7 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
 def _steps(study: Study, steps: list[Experiment]) -> list[dict[str, Any]]:
     """Each with its share of what they gained together in the search."""
     gains = [
-        abs((step.normalized_score or 0) - (study.get(step.parent).normalized_score or 0)) for step in steps
+        abs((step.normalized_score or step.score or 0) - (study.get(step.parent).normalized_score or 0)) for step in steps
     ]
     return [
         {"id": step.id, "hypothesis": study.idea_of(step), "share": gain / sum(gains) if any(gains) else None}

@@ -18,7 +18,7 @@ FORMAT = 6
 FILE_NAME = "store.sqlite"
 _JSON = {
     *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
-    *("conflicts", "estimate", "clock"),
+    *("conflicts", "estimate", "clock", "curve", "comparison"),
 }
 _FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
 

@@ -158,6 +158,9 @@ class Measurement:
     cpu_seconds: float | None = None
     peak_bytes: int | None = None
     """Of the whole command, as `seconds` is. None where the machine could not tell."""
+    seed: int | None = None
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    """The learning curve that it reported, as steps and values."""
 
 
 @dataclass(frozen=True)
@@ -231,6 +234,34 @@ class FinalComparison:
     created_at: str = field(default_factory=now)
     clock: dict[str, Any] | None = None
     """For a score that counts instructions: the same fields for the wall time."""
+    tasks: int | None = None
+    """How many tasks the interval is taken across, if they are a sample."""
+
+
+@dataclass(frozen=True)
+class FinalTest:
+    """One look at the final test."""
+
+    table: ClassVar[str] = "final_tests"
+
+    experiment: str
+    occasion: Literal["close", "ship"]
+    comparison: dict[str, Any] | None
+    """The fields of a `FinalComparison`. None if there was a `problem`."""
+    unit: str = ""
+    problem: str = ""
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class BenchmarkUsage:
+    """Some runs of the benchmark, and what they cost by its own account."""
+
+    table: ClassVar[str] = "benchmark_spending"
+
+    run: int
+    runs: int
+    dollars: float
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,17 @@ class Study(ExperimentTree):
         """The tokens and dollars of a `run`, of an `experiment` or of all. An unknown price gives None."""
         return self._spent(" AND ".join(f"{name} IS :{name}" for name in equal) or "1", **equal)
 
+    def benchmark_usage(self, run: int | None = None) -> tuple[int, float]:
+        """The benchmark's runs and dollars, in one run of the search or in all."""
+        where = "study = :study AND (:run IS NULL OR run = :run)"
+        runs, dollars = self._query(f"SELECT total(runs), total(dollars) FROM benchmark_spending WHERE {where}", run=run)[0]
+        return int(runs), dollars
+
+    def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:
+        """What models and the benchmark have cost together."""
+        tokens, dollars = self.spent() if run is None else self.spent(run=run)
+        return tokens, None if dollars is None else dollars + self.benchmark_usage(run)[1]
+
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:
         """The same for an agent's experiments, or only the `last` so many that were not interrupted."""
         theirs = (

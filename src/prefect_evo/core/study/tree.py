@@ -18,7 +18,10 @@ _LISTED = "(SELECT value FROM json_each(:listed))"
 
 
 def _best_first(epoch: Epoch) -> str:
-    return f"normalized_score {'DESC' if epoch.objective.maximize else 'ASC'}, number"
+    keys = [("normalized_score", epoch.objective)]
+    if second := epoch.objective.tie_break:
+        keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{str(second.metric).encode().hex().upper()}')", second))
+    return "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys) + "number"
 
 
 def _has_status(statuses: Iterable[Status]) -> str:

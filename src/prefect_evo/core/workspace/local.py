@@ -34,7 +34,7 @@ from prefect_evo.core.workspace.base import (
     require_set_up,
 )
 from prefect_evo.core.workspace.checkout import Checkout
-from prefect_evo.core.workspace.environment import environment, expand
+from prefect_evo.core.workspace.environment import environment, expand, held_device
 from prefect_evo.core.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built
 from prefect_evo.core.workspace.spec import StudySpec
 from prefect_evo.hooks.locations import state_dir
@@ -147,7 +147,8 @@ class Workspace(BaseWorkspace):
         self._leftovers = []
 
     def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
-        return lane(lanes, alone=alone)
+        gpus = self.spec.config.gpus
+        return device(gpus[:lanes]) if gpus else lane(lanes, alone=alone)
 
     def snapshot(self) -> Snapshot:
         """Store the files as they are now, whatever was staged or committed here, without build output."""
@@ -228,7 +229,7 @@ class Workspace(BaseWorkspace):
 
     def _set_up(self, command: str, commit: str, logs: Path) -> None:
         self.forget_setup()
-        with lane(self.spec.config.lanes, alone=False):
+        with self.lane(self.spec.config.lanes, alone=False):
             finished = self.run(command, logs / "setup.log", network=True)
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
         untracked = self._checkout.untracked()
@@ -243,7 +244,7 @@ class Workspace(BaseWorkspace):
         readable, writable = [self.folder], [self.path, self.scratch, *own]
         if for_agent:
             readable.append(history_dir(repo, config.name))
-            hidden += outside_scripts(config.holdout or "", repo.root)
+            hidden += outside_scripts(" ".join(config.hidden_commands), repo.root)
         if for_agent or network:
             writable += [Path(path).expanduser() for path in config.confine_write]
         return confinement(
@@ -251,6 +252,7 @@ class Workspace(BaseWorkspace):
             readable=readable,
             writable=writable,
             network=for_agent or network,
+            gpus=bool(held_device.get("")),
             blanked=[root / name for name in self.spec.unseen for root in (self.path, repo.root)],
         )
 
@@ -293,3 +295,14 @@ def lane(lanes: int, *, alone: bool) -> Iterator[int]:
                 path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
             number = stack.enter_context(first_free(paths, shared=not alone))
         yield number
+
+
+@contextlib.contextmanager
+def device(gpus: Sequence[str]) -> Iterator[int]:
+    """Take one of these GPUs alone, among all studies of this machine, and yield its place in the list."""
+    with first_free([cache_dir() / "locks" / socket.gethostname() / f"gpu-{name}" for name in gpus]) as number:
+        token = held_device.set(gpus[number])
+        try:
+            yield number
+        finally:
+            held_device.reset(token)

@@ -6,7 +6,7 @@ import { byId, count, empty, figure, fill, hint, html, pill, quantity, table, to
 const VERDICTS = {
   kept: "Kept", discarded: "Not kept", rejected: "Rejected", failed: "Failed", interrupted: "Cut short", pruned: "Taken out",
 };
-const PURPOSES = { screen: "first look", confirm: "confirmation", together: "sharing a core", cost: "time and memory", overlap: "beside a copy", headline: "closing comparison", clock: "on the clock", holdout: "held-out check" };
+const PURPOSES = { screen: "first look", confirm: "confirmation", together: "sharing a core", cost: "time and memory", overlap: "beside a copy", headline: "closing comparison", clock: "on the clock", holdout: "held-out check", "final-test": "final test", quick: "screen", race: "some of the tasks", "same-seed": "the first seed again" };
 const MOST_LINES = 4000;
 const drawer = byId("drawer");
 let tab = "Diff", asked = 0;

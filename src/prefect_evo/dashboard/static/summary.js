@@ -20,12 +20,12 @@ function gainCard({ headline, baseline, best, normalized_score: level, noise }) 
 }
 
 function costCard({ spent, this_run: run, search }) {
-  const priced = spent.tokens > 0 && spent.dollars != null;
+  const priced = (spent.tokens > 0 || spent.dollars > 0) && spent.dollars != null;
   const budgets = [
     search?.max_dollars && [(run.dollars ?? 0) / search.max_dollars, `${dollars(run.dollars ?? 0)} of this run's ${dollars(search.max_dollars)}`],
     search?.max_tokens && [run.tokens / search.max_tokens, `${figure(run.tokens)} of this run's ${count(search.max_tokens, "token")}`],
   ].filter(Boolean);
-  const about = priced ? count(spent.tokens, "token") : spent.tokens ? "Tokens, at an unknown price" : "No model call is recorded";
+  const about = priced ? (spent.tokens ? count(spent.tokens, "token") : "On runs of the benchmark") : spent.tokens ? "Tokens, at an unknown price" : "No model call is recorded";
   const value = priced ? dollars(spent.dollars) : spent.tokens ? figure(spent.tokens) : "–";
   return card("Cost", value, "", budgets.map(([share, text]) => [bar([["running", share]]), hint(text)]), !budgets.length && hint(about));
 }

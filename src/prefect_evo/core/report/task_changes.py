@@ -1,0 +1,29 @@
+"""The tasks that an experiment fixed and broke."""
+
+from prefect_evo.core.objective import Objective, same
+from prefect_evo.core.study.records import Epoch, Experiment
+from prefect_evo.core.text import listing
+
+_NOISE = 0.34
+"""Between means of noisy runs, a smaller share of the largest score is not called a change."""
+
+
+def task_changes(epoch: Epoch, experiment: Experiment, parent: Experiment) -> tuple[list[str], list[str]]:
+    """Those that got better and those that got worse, each with the largest change first."""
+    model = epoch.calibration["benchmark"]
+    shape = model.get("shape") or {}
+    if shape.get("scored"):  # The cases of a benchmark tool have caveats of their own.
+        return [], []
+    least = _NOISE * max(map(abs, [0, *parent.tasks.values(), *experiment.tasks.values()])) * model["noisy"]
+    gains = {
+        task: Objective(shape.get("directions", {}).get(task, epoch.config["goal"])).gain(score, parent.tasks[task])
+        for task, score in experiment.tasks.items()
+        if task in parent.tasks and not same(score, parent.tasks[task])
+    }
+    ranked = sorted(gains, key=lambda task: -abs(gains[task]))
+    return [task for task in ranked if gains[task] > least], [task for task in ranked if gains[task] < -least]
+
+
+def describe_task_changes(fixed: list[str], broken: list[str], most: int = 5) -> str:
+    parts = (f"{verb} {listing(tasks, most)}" for verb, tasks in (("fixed", fixed), ("broke", broken)) if tasks)
+    return "; ".join(parts)

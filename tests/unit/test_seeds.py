@@ -1,0 +1,84 @@
+"""Seeds that pevo chooses, and seeds that code fixes."""
+
+import pytest
+from support.project import cost
+
+SEEDED = """\
+    import os, random, solution
+    seed = int(os.environ["PEVO_SEED"])
+    print(os.environ["EVO_EXPERIMENT_ID"], seed, file=open(os.environ["OUT"] + "/seeds", "a"))
+    print(solution.COST + random.Random(getattr(solution, "SEED", seed)).gauss(0, 20))
+"""
+FIXED = "import random, solution\nprint(solution.COST + random.Random(solution.SEED).gauss(0, 2))\n"
+
+
+def judged(project, edit):
+    return project.verdict(project.new(edit, "--parent", "baseline")["id"])
+
+
+def test_a_pair_shares_a_fresh_seed_and_the_closing_seeds_are_unseen(bare):
+    bare.commit({"bench.py": SEEDED})
+    bare.init("--no-check", gate=None)
+    assert judged(bare, "echo '# nothing' >> solution.py")["outcome"] == "tie"
+    assert judged(bare, f"{cost(100)}; echo 'COST -= 1' >> solution.py")["status"] == "kept"
+    status, runs = bare.json("status"), bare.json("show", "best")["measurements"]
+    assert status["noise"]["seeded"] and status["headline"]["gain"] == pytest.approx(1, rel=0.2)
+    confirming, closing = ([run["seed"] for run in runs if run["purpose"] == one] for one in ("confirm", "headline"))
+    assert confirming[::2] == confirming[1::2] and len({*confirming}) == len(confirming) / 2
+    assert closing[::2] == closing[1::2] and all(0 <= seed < 2**31 for seed in (*confirming, *closing))
+    searched = [int(line.split()[1]) for line in bare.lines("seeds")][: -len(closing)]
+    assert {seed % 2 for seed in searched} == {0} and {seed % 2 for seed in closing} == {1}
+
+
+def test_an_edit_that_swaps_our_seed_for_a_lucky_one_is_no_win(bare):
+    bare.commit({"bench.py": SEEDED})
+    bare.init("--no-check", gate=None)
+    assert judged(bare, f"{cost(10)}; echo 'SEED = 3' >> solution.py")["outcome"] == "seed_change"
+
+
+@pytest.mark.parametrize("noise", ["auto", "noisy"])
+def test_a_benchmark_with_its_own_seed_gets_honest_words(bare, noise):
+    bare.commit({"bench.py": FIXED, "solution.py": "COST = 100\nSEED = 0\n"})
+    bare.init("--noise", noise, gate=None)
+    assert any("solution.py:2" in one and "os.environ.get" in one for one in bare.json("check")["warnings"])
+    assert judged(bare, "sed -i 's/SEED = 0/SEED = 5  # better/' solution.py")["outcome"] == "seed_change"
+    both = judged(bare, f"{cost(50)}; sed -i 's/SEED = 0/SEED = 5/' solution.py")
+    assert both["status"] == "kept" and "also sets a seed in solution.py" in both["caveats"][0]
+    assert bare.json("status")["headline"]["low"] is None
+    assert "exact on these inputs, and untested on others" in bare.ok("status").out
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "is_seed"),
+    [
+        ("a.py", "torch.manual_seed(N)", True),
+        ("a.py", "split(x, random_state=N)", True),
+        ("a.py", "rng = np.random.default_rng( N )", True),
+        ("a.py", "random_seed: int = N", True),
+        ("a.py", "add('--seed', type=int, default=N)", True),
+        ("a.yaml", "seed: N\r", True),
+        ("a.json", '{"Seed": N}', True),
+        ("a.c", "srand(N);", True),
+        ("a.py", "num_seeds = N", False),
+        ("a.py", "speed = N", False),
+        ("a.py", "seed = 1\nwidth = N", False),
+    ],
+)
+def test_a_change_of_seed_is_recognised(bare, name, line, is_seed):
+    from prefect_evo.core.evaluation.seeds import changed_seeds
+    from prefect_evo.core.git import Repo
+
+    for number in ("1", "94_673"):
+        bare.commit({name: line.replace("N", number) + "\n"})
+    assert changed_seeds(Repo.at(bare.root), "HEAD~", "HEAD") == ([name] * is_seed, is_seed)
+
+
+def test_trackers_get_the_names_and_a_withheld_key_is_named(bare, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-key-for-tests")
+    monkeypatch.setenv("WANDB_JOB_TYPE", "mine")
+    names = "$WANDB_RUN_GROUP $WANDB_NAME $WANDB_JOB_TYPE $MLFLOW_EXPERIMENT_NAME $MLFLOW_RUN_CONTEXT"
+    bare.init("--no-check", benchmark=f'echo "{names}" > "$OUT/names"; echo 0')
+    assert "--pass-env OPENAI_API_KEY" in bare.ok("new").err
+    assert bare.lines("names")[0].startswith('default baseline mine default {"mlflow.runName": "baseline"')
+    bare.init(benchmark="exit 1")
+    assert "--pass-env OPENAI_API_KEY" in bare.refused("check")

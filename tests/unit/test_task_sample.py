@@ -1,0 +1,82 @@
+"""Tasks as a sample: the test across them, racing, and what briefs say of them."""
+
+import pytest
+import sampling
+
+BENCH = """\
+    import json, os, random, solution
+    asked = json.loads(os.environ.get("PEVO_" + "TASKS", "null")) or [f"t{n}" for n in range(40)]
+    print(len(asked), file=open(os.environ["OUT"] + "/asked", "a"))
+    tasks = {t: int((int(t[1:]) >= 20 or int(t[1:]) in solution.FIXED) and int(t[1:]) not in solution.BROKE) for t in asked}
+    for task in (task for task, passed in tasks.items() if not passed):
+        trace = {"task_id": task, "failure_reason": "why-" + task}
+        json.dump(trace, open(os.environ["EVO_TRACES_DIR"] + f"/task_{task}.json", "w"))
+    print(json.dumps({"score": sum(tasks.values()) / len(tasks), "tasks": tasks}))
+""".replace("for t in asked}", "\n        for t in asked}")
+
+
+def study(project, *flags, bench=BENCH):
+    project.commit({"bench.py": bench, "solution.py": "FIXED = BROKE = ()\n"})
+    project.init("--no-check", *flags, goal="max", gate=None)
+
+
+def judged(project, fixed, broken):
+    edit = f"echo 'FIXED, BROKE = {list(fixed)}, {list(broken)}' > solution.py"
+    return project.verdict(project.new(edit, "--parent", "baseline")["id"])
+
+
+def test_a_win_that_breaks_tasks_must_beat_chance_across_them(bare):
+    study(bare)
+    lucky = judged(bare, [11, 12, 13, 14], [30, 31])
+    assert lucky["outcome"] == "inconclusive" and "4 got better and 2 worse" in lucky["reason"]
+    brief = bare.ok("scratchpad").out
+    assert "fixed t11, t12, t13, t14; broke t30, t31" in brief and "why-t30" in brief
+    assert brief.partition("The weakest tasks")[2].index("task t11,") < brief.partition("The weakest tasks")[2].index("task t0,")
+    assert bare.json("show", 1)["broken_tasks"] == ["t30", "t31"]
+    assert judged(bare, [1], [])["status"] == "kept"
+    assert "does not confirm a gain" in bare.ok("status").out
+    assert judged(bare, range(12), [30])["status"] == "kept"
+    headline = bare.json("status")["headline"]
+    assert (headline["gain"], headline["low"], headline["high"]) == pytest.approx((0.275, 0.1133, 0.4367), abs=1e-3)
+    assert "across 40 tasks" in bare.ok("status").out
+
+
+def test_tasks_that_are_all_there_is_need_no_test(bare):
+    study(bare, "--all-tasks")
+    assert judged(bare, [1, 2, 3], [30, 31])["status"] == "kept"
+    assert bare.json("status")["headline"]["low"] is None
+
+
+def test_a_race_drops_a_loser_on_a_subset_and_makes_no_win(bare):
+    study(bare, bench=BENCH.replace('"PEVO_" + "TASKS"', '"PEVO_TASKS"').replace(">= 20", ">= 2"))
+    bare.json("new")
+    (bare.outside / "asked").unlink()
+    lost = judged(bare, [], range(40))
+    assert (lost["outcome"], lost["score"]) == ("screened_out", None) and set(bare.lines("asked")) == {"5"}
+    (bare.outside / "asked").unlink()
+    assert judged(bare, [0, 1], [])["score"] == 1 and bare.lines("asked")[:3] == ["5", "5", "40"]
+
+
+def test_stochastic_tasks_prove_a_large_gain_in_few_pairs(bare):
+    bench = """\
+        import json, random, solution
+        tasks = {n: int(random.random() < 0.5) if n < 20 else int(n in solution.FIXED) for n in range(60)}
+        tasks |= {n + 60: 1 - tasks[n] for n in range(19)}
+        print(json.dumps({"score": sum(tasks.values()) / len(tasks), "tasks": tasks}))
+    """
+    study(bare, "--noise", "noisy", bench=bench)
+    assert judged(bare, range(20, 60), [])["estimate"]["pairs"] == 3
+
+
+@pytest.mark.parametrize(
+    ("case", "least", "most"),
+    [
+        ("temperature 0, no change", 0, 0.015),
+        ("stochastic tasks, no change", 0, 0.015),
+        ("stochastic tasks, +10 points", 0.92, 1),
+        ("costly, no change", 0, 0.015),
+        ("costly, a gain of 4 deviations", 0.9, 1),
+    ],
+)
+def test_the_simulated_error_rates(case, least, most):
+    assert least <= sampling.measure(sampling.CASES[case], 80 if "+10" in case else 300)[0] <= most
