@@ -16,7 +16,7 @@ from prefect.task_runners import ThreadPoolTaskRunner
 
 from prefect_evo.core.automation import read_request
 from prefect_evo.core.config.schema import Search
-from prefect_evo.core.errors import Aborted, AgentFailure, Failure, Interrupted, MachineLost, WorkspaceLost
+from prefect_evo.core.errors import Aborted, AgentFailure, Failure, Interrupted, MachineLost, Unreachable, WorkspaceLost
 from prefect_evo.core.evaluation.values import Evaluation, Revision
 from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.outcome import Outcome
@@ -32,7 +32,7 @@ from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
 from prefect_evo.core.search.stopping import Stop
 from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict, store_runs
-from prefect_evo.core.steering.orders import POLL_SECONDS, abortable
+from prefect_evo.core.steering.orders import POLL_SECONDS, abortable, standing_orders
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
 from prefect_evo.core.workspace.local import lease_slot
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
@@ -51,8 +51,11 @@ from prefect_evo.tasks.experiment import (
 )
 from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline
 
+MOST_WAITING = 32
+"""Past this many wins that wait for their verifier, each holds a slot again."""
 
-@masked_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256), **CLEANUP_HOOKS)
+
+@masked_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS)
 def optimize(
     repo: str,
     *,
@@ -168,7 +171,8 @@ def search(run: RunState, agents: RunAgents) -> Stop:
             context, stop = run.context, run.rules.reached()
             if stop and not (in_flight or waiting):
                 return stop
-            has_room = len(in_flight) < context.config.search.parallel and not run.paused
+            at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
+            has_room = at_work < context.config.search.parallel and not run.paused
             if has_room and (waiting or not stop) and ended.empty():
                 run.rules.started += not waiting
                 experiment = waiting.pop(0) if waiting else next_experiment(context, planner)
@@ -205,7 +209,9 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
                 experiment = advance(run.context, agents, experiment)  # The run may have been steered since.
     except Aborted:
         experiment = abort(study, experiment)
-    except MachineLost as lost:
+    except (MachineLost, Unreachable) as lost:
+        if isinstance(lost, Unreachable) and not standing_orders(study, run.number).stop:
+            raise
         experiment = conclude(
             study, experiment, Outcome.INFRASTRUCTURE, f"it could not be measured. {lost.cause}"
         )

@@ -2,6 +2,10 @@
 
 import contextlib
 from argparse import Namespace
+from pathlib import Path
+
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.study import recovery
 
 from prefect_evo.cli.common import agrees, emit, open_study
 from prefect_evo.cli.flows import prefect_for
@@ -74,3 +78,14 @@ def reset(arguments: Namespace) -> None:
         archive = cleanup.reset(study, erase=arguments.erase)
     kept = [f"What it held is kept: pevo tree --study {archive}"] if archive else []
     emit(arguments, {"study": study.name, "archive": archive}, [f"Study {study.name!r} is empty.", *kept])
+
+
+def recover(arguments: Namespace) -> None:
+    done = recovery.recover(find_repo(Path.cwd()))
+    lines = [
+        "The store is as it was at its last backup." if done.from_backup else "There was no sound backup, so the store starts empty.",
+        f"The damaged file is in {done.kept_in}.",
+        *["These commits are no longer in the store. git merge takes any of them:"] * bool(done.refs),
+        *done.refs,
+    ]
+    emit(arguments, done._asdict(), lines)

@@ -302,6 +302,7 @@ def _manual(command: Command) -> None:
     ).add_argument
     flag("--dry-run", action="store_true", help="only list them")
     flag("--backend", metavar="SPEC", help="look for our sandboxes there too")
+    command("recover", "cleanup:recover", "mend a damaged store from its backup", study=False, users_only=True)
     flag = command("reset", "cleanup:reset", "start the study afresh", users_only=True).add_argument
     flag("--yes", action="store_true", help="do not ask")
     flag("--erase", action="store_true", help="delete what it held, instead of keeping it under another name")

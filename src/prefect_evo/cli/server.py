@@ -136,6 +136,11 @@ def _wait_for(process: subprocess.Popen[bytes], url: str, log: IO[bytes]) -> Non
         if server.answers(url):
             return
         time.sleep(0.1)
+    if process.poll() is None:
+        raise PevoError(
+            f"The temporary Prefect server did not answer within {server.STARTUP_SECONDS} s.",
+            "try again when the machine is less busy, or keep one running with pevo up.",
+        )
     log.seek(0)
     said = tail(log.read().decode(errors="replace").strip().removesuffix("Exiting."), 500)
     raise PevoError(

@@ -23,6 +23,11 @@ from prefect_evo.service import server
 from prefect_evo.service.children import Child
 
 DEFAULT_PORT = 4200
+_RETENTION = {
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs,orphans",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P30D",
+}
+"""Prefect deletes finished runs after this long. The results are in each repository's store."""
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -112,6 +117,7 @@ def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
     locations.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
     env = {
         **client,
+        **{name: os.environ.get(name, value) for name, value in _RETENTION.items()},
         **server.settings(port, auth),
         "PREFECT_HOME": home,
         "PREFECT_PROFILES_PATH": f"{home}/profiles.toml",

@@ -1,7 +1,7 @@
 """The exceptions: problems that the user can mend, failures of one experiment, and interruptions."""
 
 import time
-from typing import Any
+from typing import Any, Literal
 
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.hooks.secrets import mask
@@ -21,6 +21,8 @@ class PevoError(Exception):
 
 class Unreachable(PevoError):
     """Another machine did not answer as it should. Trying again may help."""
+
+    kind: Literal["network", "quota", "key", "other"] = "network"
 
 
 class Aborted(Exception):
@@ -67,7 +69,7 @@ class CutShort(AgentFailure):
 
 
 class UsageLimit(AgentFailure):
-    """A host's subscription allows no more for now."""
+    """A model's provider or a host's subscription allows no more for now."""
 
     def __init__(self, reason: str, resets_at: float | None) -> None:
         super().__init__(reason)
@@ -77,6 +79,10 @@ class UsageLimit(AgentFailure):
         """When to try again: just after it resets, or else in `guess` seconds."""
         now = time.time()
         return self.resets_at + 1 if self.resets_at and self.resets_at > now else now + guess
+
+
+class Outage(UsageLimit):
+    """A model's provider is overloaded, failing or out of reach, after it has worked or answered."""
 
 
 class MachineLost(PevoError):

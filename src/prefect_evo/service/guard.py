@@ -7,10 +7,12 @@ import random
 from prefect.server.api.server import create_app as create_prefect_app
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from prefect_evo.service.first_start import create_database
 from prefect_evo.service.origins import guarded
 
 
 def create_app() -> ASGIApp:
+    create_database()
     app = guarded(retry_503(create_prefect_app()))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
     gc.set_threshold(50_000)  # Storing a batch of events makes many objects that live for an instant.

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 from support.clouds import KEY
 from support.clouds.boxes import Boxes, Service
@@ -53,8 +54,12 @@ class Daytona(Service, Boxes):
             case ["POST", "toolbox", name, "files", "upload"]:
                 self.boxes[name].write(request.query["path"], data := request.upload())
                 return 200, {"path": request.query["path"], "bytes": len(data)}
+            case ["GET", "toolbox", name, "files", "download"]:
+                assert request.query["path"].startswith("/tmp/pevo-")
+                return 200, Path(request.query["path"]).read_bytes(), "application/octet-stream"
             case ["POST", "toolbox", name, "processes"]:
                 done = self.boxes[name].run(request.json()["argv"])
+                done.stdout = done.stdout[-128 * 1024 :]  # Its log is bounded, by a size that is not published.
                 frame = {"channel": "stdout", "cursor": "1", "data": done.stdout.decode(), "timestamp": 1}
                 logs = {"eof": True, "frames": [frame], "nextCursor": "1", "truncatedHead": False}
                 return 201, {

@@ -1,6 +1,8 @@
 """AWS on moto, and Azure on a stand-in. A machine boots as an sshd with the keys of its cloud-config."""
 
 import base64
+import os
+import shlex
 import ssl
 import subprocess
 import threading
@@ -17,6 +19,7 @@ from support.server import free_port
 class _Booting:
     snapshots = None
     quota = 1000
+    has_systemd = True
 
     def __init__(self, folder):
         self.folder, self.port, self.running, self.made = folder, free_port(), {}, []
@@ -26,10 +29,30 @@ class _Booting:
     def boot(self, name, address, cloud_config):
         assert cloud_config.startswith(b"#cloud-config\n") and address.startswith("127.")
         config = yaml.safe_load(cloud_config)
-        assert config["bootcmd"] == ["shutdown -h +120"]
+        self._run_early(self.folder / name, config["bootcmd"])
         keys = config["ssh_keys"]["ed25519_private"], config["ssh_authorized_keys"][0]
         self.running[name] = Sshd(self.folder / name, *keys, address, self.port)
         self.made.append(name)
+
+    def _run_early(self, folder, commands):
+        """As in cloud-init's first stage: systemd takes units, and `shutdown` finds no bus."""
+        (units := folder / "units").mkdir(parents=True)
+        (folder / "bin").mkdir()
+        scripts = {
+            "shutdown": "exit 1",
+            "cloud-init": "true",
+            "systemctl": f"""case $1 in
+                start) grep -qx OnBootSec=7200 "{units}/$3" && grep -q poweroff "{units}/${{3%.timer}}.service" &&
+                    touch "{units}/armed";;
+                is-active) [ -e "{units}/armed" ] && echo active || echo inactive;;
+            esac""",
+        }
+        for name, script in scripts.items():
+            (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+            (folder / "bin" / name).chmod(0o755)
+        for command in commands if self.has_systemd else ():
+            script = command.replace("/run/systemd/system", shlex.quote(str(units)))
+            subprocess.run(["sh", "-ec", script], env={"PATH": f"{folder}/bin:{os.defpath}"}, check=True)
 
     def alive(self):
         return list(self.running)

@@ -97,6 +97,7 @@ class Modal(Boxes):
 
     async def SandboxCreateV2(self, request):
         tags, wanted = {tag.tag_name: tag.tag_value for tag in request.tags}, request.definition
+        assert wanted.entrypoint_args[0] == "sleep"  # A sandbox lives as long as its command.
         if not (box := self.create(tags, wanted.timeout_secs, wanted.image_id, wanted)):
             raise GRPCError(Status.RESOURCE_EXHAUSTED, "too many sandboxes")
         return {"sandbox_id": box.id, "task_id": box.id}

@@ -2,8 +2,9 @@
 
 import asyncio
 import functools
+import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,10 @@ from pydantic_ai.models import Model
 from prefect_evo.core.agents.compaction import compaction
 from prefect_evo.core.agents.file_tools import Refused
 from prefect_evo.core.config.schema import Effort
-from prefect_evo.core.errors import AgentFailure, CutShort, Interrupted, PevoError
+from prefect_evo.core.errors import AgentFailure, CutShort, Interrupted, Outage, PevoError
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.process.waits import wait_out
 from prefect_evo.core.text import one_line, tail
 from prefect_evo.hooks.secrets import mask
 
@@ -38,6 +40,9 @@ _FATAL = {
     exceptions.ModelQuotaExceededError: "add credit or raise the quota at the provider.",
     exceptions.ModelNotFoundError: "correct the model's name, or the server's address.",
 }
+_BUSY = exceptions.ModelRateLimitError, exceptions.ModelUnavailableError, exceptions.ModelServerError
+_have_answered: set[str] = set()
+"""The servers that have answered in this process. For another, a wrong address is the likelier cause."""
 
 
 class RequestRejected(AgentFailure):
@@ -60,11 +65,20 @@ class ModelConversation:
     effort: Effort | None = None
     has_slow_tools: bool = False
     """Whether a tool may outlast the five minutes of a usual prompt cache."""
+    give_up: Callable[[], bool] = lambda: False
+    """Whether to stop waiting for the end of an outage."""
+    _so_far: list[ModelMessage] = field(default_factory=list, init=False)
+    """The conversation that an outage broke off, to go on from."""
+    _endpoint: str = field(default="", init=False)
     was_cut_off: bool = False
     """Whether the last reply ended at the model's limit on output."""
 
     def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
         """The model's closing words; none if a budget or the request limit came first."""
+        self._so_far = []
+        return wait_out(lambda: self._ask_once(request, instructions, tools), self.give_up)
+
+    def _ask_once(self, request: str, instructions: str | None, tools: Sequence[Tool[None]]) -> str:
         token = CancellationToken()
         try:
             with current_supervisor().on_stop(token.cancel):
@@ -81,6 +95,10 @@ class ModelConversation:
             for kind, fix in _FATAL.items():
                 if isinstance(error, kind):
                     raise PevoError(f"The model's provider refused the request: {said}", fix) from None
+            is_known = self._endpoint in _have_answered
+            if isinstance(error, _BUSY) or (isinstance(error, exceptions.ModelConnectionError) and is_known):
+                resets_at = time.time() + error.retry_after if error.retry_after else None
+                raise Outage(f"The model's provider gives no answer: {said}", resets_at) from None
             if isinstance(error, exceptions.ModelContextWindowExceededError):
                 raise CutShort(f"the conversation outgrew the model's context: {said}") from None
             rejected = isinstance(error, exceptions.ModelRequestRejectedError)
@@ -89,8 +107,9 @@ class ModelConversation:
     async def _converse(
         self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
     ) -> str:
-        retries = RetryOnModelErrors[None](max_attempts=7, max_delay=120)
+        retries = RetryOnModelErrors[None](max_attempts=5, max_delay=10)
         model = self.connect()
+        self._endpoint = f"{model.base_url} {model.model_name}"
         agent = Agent(
             model,
             instructions=instructions,
@@ -110,8 +129,8 @@ class ModelConversation:
         async with (
             agent,
             agent.iter(
-                request,
-                message_history=earlier,
+                None if self._so_far else request,
+                message_history=self._so_far or earlier,
                 model_settings=settings,
                 usage_limits=limits,
                 cancellation_token=token,
@@ -125,12 +144,14 @@ class ModelConversation:
                         break
             finally:
                 self._meter(run.usage, metered)
-                self._write_transcript(run.all_messages()[len(earlier) :])
+                self._write_transcript(run.new_messages())
+                self._so_far = run.all_messages() if metered.requests or self._so_far else []
         self.was_cut_off = bool(run.result and run.result.response.finish_reason == "length")
         return run.result.output if run.result else ""
 
     def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:
         if tokens := usage.total_tokens - metered.total_tokens:
+            _have_answered.add(self._endpoint)
             self.spend(tokens, None if usage.cost is None else float(usage.cost - (metered.cost or 0)))
         return usage + RunUsage()
 

@@ -31,6 +31,7 @@ class Editor:
             may_go_on=edit_request.may_spend,
             max_requests=max_requests,
             effort=edit_request.effort,
+            give_up=edit_request.should_give_way,
             has_slow_tools=edit_request.try_seconds > 240,
         )
 

@@ -1,5 +1,6 @@
 """The host agent: a coding agent's own program, which edits a workspace or answers a question."""
 
+import itertools
 import os
 import re
 import tempfile
@@ -19,6 +20,7 @@ from prefect_evo.core.hosts.base import Access, Call, Host, HostReport
 from prefect_evo.core.hosts.session import keep_earlier, require_installed, run_host
 from prefect_evo.core.process.command import Finished, run_command
 from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.process.waits import wait_out
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import cache_dir
 from prefect_evo.core.prompts import prompt
@@ -80,7 +82,7 @@ _IDEA = re.compile(r"^\W*idea\W*:\W*(\S.*)", re.I | re.M)
 
 def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell: bool) -> None:
     workspace = request.workspace
-    text = prompt("editor-host", brief=request.brief)
+    tries = itertools.count()
 
     def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
         log, variables = keep_earlier(request.log), {**env, **request.variables}
@@ -91,6 +93,7 @@ def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell
             request.announce(idea[1])
 
     def once() -> HostReport:
+        text = prompt("editor-host", brief=request.brief, is_resumed=bool(next(tries)))
         scratch, writable = emptied(workspace.scratch / "host"), (workspace.scratch, cache_dir() / "locks")
         access: Access = "shell" if shell else "edit"
         call = Call(
@@ -107,7 +110,7 @@ def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell
         )
         return run_host(host, call, run, request.spend, on_words)
 
-    report = wait_for_usage_limit(once, request.should_give_way)
+    report = wait_out(once, request.should_give_way)
     request.announce(idea_in(report.words))
     request.answer = report.words
     if report.denied and not workspace.git("ls-files", "--modified", "--others", "--exclude-standard"):
@@ -148,33 +151,4 @@ def ask_host(host: Host, model: str | None, question: Question) -> str:
             )
             return run_host(host, call, run, question.spend)
 
-    return wait_for_usage_limit(once, question.give_up).words
-
-
-T = TypeVar("T")
-
-FIRST_PAUSE, LONGEST_PAUSE = 60, 15 * 60
-"""Between tries, where a host does not say when its limit ends."""
-LONGEST_WAIT = 24 * 3600
-
-
-def wait_for_usage_limit(act: Callable[[], T], give_up: Callable[[], bool]) -> T:
-    """Call `act`, and again whenever a usage limit has ended.
-
-    Raises the `UsageLimit` once `give_up` says so, or if it would last past a day.
-    """
-    supervisor, deadline, pause = current_supervisor(), time.time() + LONGEST_WAIT, FIRST_PAUSE
-    while True:
-        try:
-            return act()
-        except UsageLimit as limit:
-            until = limit.ends(pause)
-            if until > deadline or give_up():
-                raise
-            progress.warning(f"{limit} Trying again at {time.strftime('%H:%M', time.localtime(until))}.")
-            while time.time() < until:  # By the wall clock, which runs on while a laptop sleeps.
-                supervisor.stopped.wait(0.3)
-                supervisor.raise_if_stopped()
-                if give_up():
-                    raise
-            pause = min(2 * pause, LONGEST_PAUSE)
+    return wait_out(once, question.give_up).words

@@ -68,7 +68,7 @@ class ModelAgent(Agent):
 
         limits = question.log, question.timeout, question.spend
         conversation = ModelConversation(
-            self.connect, *limits, history=question.history, effort=question.effort
+            self.connect, *limits, history=question.history, effort=question.effort, give_up=question.give_up
         )
         if (copy := question.repository) and self.edit_format != "plain" and self._uses_tools is not False:
             files = FileTools(copy.workspace, copy.scope)

@@ -1,7 +1,9 @@
 import contextlib
 import json
 import os
+import re
 import tomllib
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +62,7 @@ class Codex(Host):
                 report.finished = True
                 report.tokens += read + written
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                report.error = message
+                report.error, report.resets_at = message, _reset_time(message)
 
     def layout(self, target: Target) -> Layout:
         folder, written = self.folder(target), written_folders(target.git_dirs)
@@ -85,3 +87,13 @@ class Codex(Host):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
             return list(tomllib.loads(self.config_file().read_text("utf-8-sig"))[_ROOTS[0]][_ROOTS[1]])
         return []
+
+
+def _reset_time(message: str) -> float | None:
+    """Read `try again at Dec 31st, 2026 5:52 AM`, in local time. For today, it gives only the time."""
+    found = re.search(r"(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)", message)
+    with contextlib.suppress(ValueError):
+        if found:
+            day = found[1] + found[2] if found[1] else datetime.now().strftime("%b %d, %Y")
+            return datetime.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p").timestamp() + 59
+    return None

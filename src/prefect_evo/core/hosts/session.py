@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from prefect_evo.core.errors import AgentFailure, CutShort, PevoError, UsageLimit
+from prefect_evo.core.errors import AgentFailure, CutShort, Outage, PevoError, UsageLimit
 from prefect_evo.core.hosts.base import Call, Host, HostReport
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.text import one_line
@@ -19,6 +19,13 @@ Runner = Callable[..., Finished]
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # Linux's limit.
 _LONGEST_EVENT = 16 * 1024 * 1024
 _LIMIT = re.compile(r"usage[ _]limit|hit your .{0,30}limit|(hour|weekly|daily|session) limit|\b429\b", re.I)
+_BUSY = re.compile(
+    r"(?i)\b(50[0234]|529)\b|overloaded|at capacity|too many requests|rate.?limit|high demand"
+    r"|service unavailable|internal server error"
+)
+_OUT_OF_REACH = re.compile(r"(?i)unable to connect|connection (error|refused|reset)|stream disconnected|timed out")
+_have_answered: set[str] = set()
+"""The hosts whose model has answered in this process. For another, a wrong address is the likelier cause."""
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|exceeded your current quota", re.I)
 # They would tell a host that it runs inside the conversation from which the user started pevo.
 _NESTING = (
@@ -66,6 +73,7 @@ def run_host(
             report.tokens = sum(tokens for tokens, _ in report.replies.values())
             report.dollars = sum(dollars for _, dollars in report.replies.values())
         if report.tokens:
+            _have_answered.add(host.name)
             spend(report.tokens, report.dollars or None)
     _require_success(host, report, finished)
     on_words(report.words)
@@ -108,6 +116,9 @@ def _require_success(host: Host, report: HostReport, finished: Finished) -> None
     if error := one_line(report.error, 300):
         if report.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(report.error)):
             raise UsageLimit(f"{host.title} is at its usage limit: {error}", report.resets_at)
+        is_out = _BUSY.search(error) or (host.name in _have_answered and _OUT_OF_REACH.search(error))
+        if is_out and not _NO_CREDIT.search(report.error):
+            raise Outage(f"{host.title} cannot get an answer: {error}", None)
         raise AgentFailure(f"{host.title} reported an error: {error}", finished.output)
     if finished.problem or not report.finished:
         problem = finished.problem or "ended without a report"

@@ -145,6 +145,8 @@ def judge_workspace(
         except Aborted:
             experiment = abort(study, experiment)
         workspace.settle(experiment.sha)
+        if experiment.status is Status.KEPT:
+            study.back_up()
         TryContext(request=context.request(experiment, study.get(_parent_after(experiment)), TRY)).save(
             workspace
         )

@@ -1,5 +1,7 @@
 """The provider for AWS."""
 
+import threading
+import time
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,8 @@ from prefect_evo.core.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateReq
 from prefect_evo.hooks import secrets
 
 _explained = explained("AWS", "aws")
+RENEW_SECONDS = 600
+_making_client = threading.Lock()
 _ALIVE = {"Name": "instance-state-name", "Values": ["pending", "running", "stopping", "stopped"]}
 
 
@@ -32,6 +36,9 @@ class AwsSettings(VirtualMachineSettings):
 
 class Aws(VirtualMachineProvider[AwsSettings]):
     """EC2 instances, reached with SSH. It needs the extra `aws`."""
+
+    _client: Any = None
+    _renew_at = 0.0
 
     @_explained
     def launch(self, request: CreateRequest, boot: Boot) -> str:
@@ -95,8 +102,20 @@ class Aws(VirtualMachineProvider[AwsSettings]):
         )
         return list(pages.search("Reservations[].Instances[]"))
 
-    @cached_property
+    @property
     def _ec2(self) -> Any:
+        """A new client every ten minutes, since an assumed role expires and Prefect's cached one would too."""
+        with _making_client:
+            if time.time() > self._renew_at:
+                credentials = self._credentials
+                options = credentials.aws_client_parameters.get_params_override()
+                options |= {"region_name": credentials.region_name} if credentials.region_name else {}
+                self._client = credentials.get_boto3_session().client("ec2", **options)
+                self._renew_at = time.time() + RENEW_SECONDS
+            return self._client
+
+    @cached_property
+    def _credentials(self) -> Any:
         from prefect_aws import AwsCredentials
 
         credentials: Any = (
@@ -105,4 +124,4 @@ class Aws(VirtualMachineProvider[AwsSettings]):
         if credentials.aws_secret_access_key:
             secrets.register(credentials.aws_secret_access_key.get_secret_value())
         credentials.region_name = self.settings.region or credentials.region_name
-        return credentials.get_client("ec2")
+        return credentials

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -14,14 +14,11 @@ from prefect_evo.core.sandbox.provider import SandboxService
 from prefect_evo.core.text import one_line
 from prefect_evo.hooks import secrets
 
-_FIXES = (
-    (r"quota|limit|exhausted|budget|capacity|\b429\b", "raise the quota there, or lower search.sandboxes."),
-    (
-        r"auth|forbidden|permission|credential|\b40[13]\b",
-        "give it a valid key, in the block or the environment.",
-    ),
-    (r"connect|time[d ]*out|unavailable|resolve", "see that this machine can reach it."),
-    ("", "correct its settings; pevo provider check tries them."),
+_KINDS: tuple[tuple[Literal["network", "quota", "key", "other"], str, str], ...] = (
+    ("quota", r"quota|limit|exhausted|budget|capacity|\b429\b", "raise the quota there, or lower search.sandboxes."),
+    ("key", r"auth|forbidden|permission|credential|\b40[13]\b", "give it a valid key, in the block or the environment."),
+    ("network", r"connect|time[d ]*out|unavailable|resolve|\b50[0234]\b", "see that this machine can reach it."),
+    ("other", "", "correct its settings; pevo provider check tries them."),
 )
 
 
@@ -77,8 +74,9 @@ def explained(title: str, extra: str) -> Iterator[None]:
         raise
     except Exception as error:  # noqa: BLE001 - SDKs also let their transports' errors through.
         said = one_line(secrets.mask(f"{type(error).__name__}: {error}"), 400)
-        fix = next(fix for signs, fix in _FIXES if re.search(signs, said, re.I))
-        raise Unreachable(f"The request to {title} failed. {said}", fix) from None
+        kind, _, fix = next(one for one in _KINDS if re.search(one[1], said, re.I))
+        (problem := Unreachable(f"The request to {title} failed. {said}", fix)).kind = kind
+        raise problem from None
 
 
 def revealed(secret: SecretStr | None) -> str | None:

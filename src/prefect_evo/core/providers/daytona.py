@@ -1,6 +1,7 @@
 """The provider for Daytona."""
 
 import contextlib
+import secrets
 import time
 from functools import cached_property
 from typing import Any, Self
@@ -18,6 +19,7 @@ from prefect_evo.core.sandbox.provider import (
 )
 
 _explained = explained("Daytona", "daytona")
+_LONGEST_OUTPUT = 64 * 1024
 
 
 class DaytonaSettings(PaidSettings):
@@ -118,4 +120,17 @@ class _Connection(TextConnection):
 
     @_explained
     def execute(self, script: str) -> str:
+        """The service drops the start of a long output, so that is fetched as a file."""
+        file = f"/tmp/pevo-{secrets.token_hex(8)}"
+        printed = self._run(
+            f"{{ {script}; }} >{file}; "
+            f'if [ "$(wc -c <{file})" -le {_LONGEST_OUTPUT} ]; then cat {file}; rm {file}; else echo {file}; fi'
+        )
+        if file not in printed:
+            return printed
+        content: bytes = self._sandbox.fs.read_bytes(file, max_response_bytes=0)
+        self._run(f"rm {file}")
+        return content.decode(errors="replace")
+
+    def _run(self, script: str) -> str:
         return str(self._sandbox.exec(argv=["sh", "-c", script], timeout=CALL_SECONDS).stdout)

@@ -31,6 +31,7 @@ class E2b(PaidProvider[E2bSettings]):
     """Sandboxes at E2B. It needs the extra `e2b`."""
 
     has_snapshots = True
+    seconds_between_creates = 1  # The limit of the Hobby plan.
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:

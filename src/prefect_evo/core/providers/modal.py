@@ -46,7 +46,7 @@ class Modal(PaidProvider[ModalSettings]):
             image = Image.from_id(request.snapshot, client=self._client)
         else:
             image = (
-                Image.from_registry(self.settings.image)
+                Image.from_registry(self.settings.image).entrypoint([])
                 if self.settings.image
                 else Image.debian_slim().apt_install("git")
             )
@@ -56,6 +56,7 @@ class Modal(PaidProvider[ModalSettings]):
             "gpu": self.settings.gpu,
         }
         sandbox = Sandbox.create(
+            *("sleep", str(self.settings.lifetime)),  # It would end with the image's own command.
             app=self._app,
             image=image,
             tags=request.labels,

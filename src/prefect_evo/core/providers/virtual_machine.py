@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from pydantic import Field
 
-from prefect_evo.core.errors import MachineLost, Unreachable
+from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.project import cache_dir
 from prefect_evo.core.providers.base import PaidProvider, PaidSettings
@@ -21,6 +21,13 @@ from prefect_evo.core.sandbox.provider import FOLDER, Connection, CreateRequest
 from prefect_evo.hooks import locations
 
 BOOT_SECONDS = 600
+_TIMER = "pevo-lifetime.timer"
+# This runs before D-Bus is up. `shutdown +N` would then do nothing, or power off at once.
+_ARM_TIMER = rf"""cd /run/systemd/system
+printf '[Timer]\nOnBootSec={{seconds}}\nAccuracySec=1\n' > {_TIMER}
+printf '[Service]\nExecStart=/bin/systemctl poweroff\n' > pevo-lifetime.service
+systemctl daemon-reload
+systemctl start --no-block {_TIMER}"""
 
 
 class Boot(NamedTuple):
@@ -59,7 +66,7 @@ class VirtualMachineProvider(PaidProvider[VmS]):
         config = {
             "ssh_keys": {"ed25519_private": host_secret, "ed25519_public": host_key},
             "ssh_authorized_keys": [public_key],
-            "bootcmd": [f"shutdown -h +{math.ceil(self.settings.lifetime / 60)}"],
+            "bootcmd": [_ARM_TIMER.format(seconds=self.settings.lifetime)],
             "packages": ["git"],
         }
         boot = Boot(f"#cloud-config\n{json.dumps(config)}\n", public_key)
@@ -69,14 +76,21 @@ class VirtualMachineProvider(PaidProvider[VmS]):
         with contextlib.closing(self.connect(sandbox)) as connection:
             while True:
                 try:
-                    connection.call("cloud-init status --wait >/dev/null 2>&1; true")
-                    return sandbox
+                    state = connection.call(f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true")
+                    break
                 except Unreachable as error:
                     if time.monotonic() > deadline:
                         fix = "see that its network admits SSH from here, and that `user` suits the image."
                         raise Unreachable(error.cause, fix) from None
                 current_supervisor().stopped.wait(2)
                 current_supervisor().raise_if_stopped()
+        if state.strip() != b"active":
+            self.destroy(sandbox)
+            raise PevoError(
+                "The machine's shutdown timer is not armed, so it could bill for ever. It was destroyed.",
+                "use an image with systemd and cloud-init, such as Ubuntu's.",
+            )
+        return sandbox
 
     def connect(self, sandbox: str) -> Connection:
         name, machine = sandbox.split()

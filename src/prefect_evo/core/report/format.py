@@ -1,5 +1,6 @@
 """A summary in sentences. It says no more than was measured."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,6 +52,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
             for one in summary["agents"]
         ]
     lines += [f"Caveat: {caveat}" for caveat in summary["caveats"]]
+    for reason, until in {wait["reason"]: wait["until"] for wait in summary["waiting"]}.items():
+        lines.append(f"Waiting until {time.strftime('%H:%M:%S', time.localtime(until))}: {reason}")
     if summary["paused"]:
         lines.append("A run is paused. pevo resume lets it go on.")
     elif run:

@@ -12,6 +12,7 @@ from prefect_evo.core.report.task_changes import task_changes
 from prefect_evo.hooks import locations
 from prefect_evo.core.evaluation.statistics import spread_of
 from prefect_evo.core.outcome import Status
+from prefect_evo.core.process.waits import waits_in
 from prefect_evo.core.report.format import flaky_caveat
 from prefect_evo.core.steering.orders import standing_orders
 from prefect_evo.core.study.records import (
@@ -79,6 +80,7 @@ def overview(study: Study) -> dict[str, Any]:
                 "run",
             )
         ),
+        "waiting": waits_in(study.waits_folder) if running else [],
         "caveats": [],
         "counts": dict(counts),
         "spent": {"tokens": tokens, "dollars": dollars},

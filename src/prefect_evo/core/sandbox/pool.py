@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from prefect_evo.core.errors import MachineLost, PevoError
@@ -14,6 +15,9 @@ from prefect_evo.core.evaluation.pipeline import Driver, Machine, StageContext, 
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.core.execution.executor import TRIES, BackendOptions, Executor
 from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.errors import Unreachable
+from prefect_evo.core.process.waits import wait_out
+from prefect_evo.core.sandbox.records import sweep
 from prefect_evo.core.progress import progress
 from prefect_evo.core.sandbox.provider import CreateRequest, SandboxService
 from prefect_evo.core.sandbox.records import SandboxRecord, SandboxRecords, dispose
@@ -22,6 +26,8 @@ from prefect_evo.core.sandbox.workspace import RemoteWorkspace
 
 IDLE_SECONDS = 600
 """A paid sandbox that has had no work for this long is destroyed, as during a pause."""
+NARROW_SECONDS = 60
+"""How long after a refused create the pool makes do with the sandboxes that it has."""
 
 
 @dataclass(eq=False)
@@ -45,6 +51,11 @@ class SandboxPool(Executor):
     def __init__(self, provider: SandboxService, options: BackendOptions) -> None:
         self._provider, self._backend, self._records = provider, options.spec, SandboxRecords(options.repo)
         self._most = min(filter(None, (options.most_sandboxes, provider.capacity)), default=None)
+        self._repo, self._narrowed = options.repo, (0, 0.0)
+        """After a refusal: how many sandboxes to make do with, and until when."""
+        self._next_create = 0.0
+        self._has_worked = self._has_doubts = False
+        """Whether a sandbox was ever made, and whether one may exist that the pool no longer holds."""
         self._paid = provider.seconds_to_live is not None
         self._change = threading.Condition()
         self._creating = threading.Lock()
@@ -66,7 +77,7 @@ class SandboxPool(Executor):
 
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
         for _ in range(TRIES):
-            pooled = self._acquire(request)
+            pooled = wait_out(partial(self._acquire, request)) if self._has_worked else self._acquire(request)
             try:
                 result = self._perform(pooled, request, driver)
             except MachineLost as error:
@@ -92,6 +103,9 @@ class SandboxPool(Executor):
             list(threads.map(self._destroy, list(self._pool)))
         if self._snapshot:
             self._destroy(self._snapshot)
+        if self._has_doubts:
+            for error in sweep(self._repo, {self._backend: self._provider}.get, [self._backend])[1]:
+                progress.warning(f"Sandboxes may still exist; pevo gc tries again. {error.cause}")
 
     def _perform(self, pooled: _PooledSandbox, request: EvaluationRequest, driver: Driver) -> Evaluation:
         record = pooled.record
@@ -157,7 +171,9 @@ class SandboxPool(Executor):
         )
         if setting_up and self._awaits_snapshot and request.spec.config.setup:
             return None
-        if self._most is None or len(self._pool) < self._most:
+        narrowed, until = self._narrowed
+        most = narrowed if time.time() < until else self._most
+        if most is None or len(self._pool) < most:
             pooled = self._hold(SandboxRecord(backend=self._backend, purpose=request.resources.purpose))
             assert pooled
             self._pool.append(pooled)
@@ -180,6 +196,7 @@ class SandboxPool(Executor):
         if snapshot:
             record.contents = snapshot.contents.model_copy(deep=True)
         try:
+            self._await_turn()
             self._records.save(record)
             with (
                 contextlib.nullcontext() if self._paid else self._creating
@@ -191,16 +208,35 @@ class SandboxPool(Executor):
                 record.id = self._provider.create(request)
             self._records.save(record)
         except BaseException as error:
+            kind = error.kind if isinstance(error, Unreachable) else None
             with contextlib.suppress(PevoError):  # The request may have got through.
                 record.id = record.id or self._provider.find(self._records.owner).get(record.name)
-            self._destroy(pooled)
+            self._destroy(pooled, may_exist=not record.id and self._paid and kind not in ("quota", "key"))
+            if snapshot and kind == "other":
+                self._give_up_snapshot()
+                return False
             with self._change:
                 if not (self._pool and isinstance(error, PevoError)):
                     raise
-                self._most = len(self._pool)
-            progress.warning(f"Going on with fewer sandboxes: {self._most}. {error.cause}")
+                self._narrowed = len(self._pool), time.time() + NARROW_SECONDS
+            progress.warning(f"Going on for now with fewer sandboxes: {self._narrowed[0]}. {error.cause}")
             return False
+        self._has_worked = True
         return True
+
+    def _await_turn(self) -> None:
+        with self._change:
+            turn = max(time.monotonic(), self._next_create)
+            self._next_create = turn + self._provider.seconds_between_creates
+        current_supervisor().stopped.wait(turn - time.monotonic())
+
+    def _give_up_snapshot(self) -> None:
+        """It may have expired. The next sandbox runs its own set-up, and gives a new one."""
+        with self._change:
+            stale, self._snapshot, self._awaits_snapshot = self._snapshot, None, True
+        if stale:
+            progress.warning("A sandbox could not start from the snapshot, so set-up runs again.")
+            self._destroy(stale)
 
     def _take_snapshot(self, source: SandboxRecord) -> None:
         if not (self._awaits_snapshot and source.purpose == "measure" and source.id):
@@ -233,14 +269,18 @@ class SandboxPool(Executor):
             pooled.busy, pooled.idle_since = False, time.time()
             self._change.notify_all()
 
-    def _destroy(self, pooled: _PooledSandbox) -> None:
+    def _destroy(self, pooled: _PooledSandbox, *, may_exist: bool = False) -> None:
+        """The record of one that `may_exist` under an unknown id stays, so that its label is searched for."""
+        self._has_doubts |= may_exist
         with pooled.lock:
             if pooled.sandbox:
                 pooled.sandbox.connection.close()
             try:
-                dispose(self._provider, self._records, pooled.record)
+                if not may_exist:
+                    dispose(self._provider, self._records, pooled.record)
             except PevoError as error:
-                progress.warning(f"{pooled.record.name} may still exist; pevo gc tries again. {error.cause}")
+                self._has_doubts = True
+                progress.warning(f"{pooled.record.name} may still exist, and is tried again at the end. {error.cause}")
         with self._change:
             self._pool = [other for other in self._pool if other is not pooled]
             self._change.notify_all()

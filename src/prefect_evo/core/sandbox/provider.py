@@ -84,6 +84,7 @@ class SandboxService(ABC):
     Each method raises a `PevoError` that names the cause and holds no secret."""
 
     has_snapshots: ClassVar[bool] = False
+    seconds_between_creates: ClassVar[float] = 0
 
     @property
     def seconds_to_live(self) -> float | None:

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from prefect_evo.core.agents.base import Agent, BudgetKind, agent_from, role_spec, verifier_spec
-from prefect_evo.core.agents.host import LONGEST_PAUSE, LONGEST_WAIT
+from prefect_evo.core.process.waits import LONGEST_PAUSE, LONGEST_WAIT
 from prefect_evo.core.agents.tuner import Tuner
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.errors import AgentFailure, PevoError, UsageLimit
+from prefect_evo.core.errors import AgentFailure, Outage, PevoError, UsageLimit
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.escalation import escalation_for
@@ -99,7 +99,7 @@ class AgentSelector:
             if agent not in self._failures:
                 return
             if isinstance(failure, UsageLimit):
-                self._rests_until[agent] = failure.ends(LONGEST_PAUSE)
+                self._rests_until[agent] = failure.ends(LONGEST_PAUSE / (6 if isinstance(failure, Outage) else 1))
                 if self._rests_until[agent] > time.time() + LONGEST_WAIT:
                     self._retire(agent, f"{failure} That lasts for over a day.", "wait for its end.")
                 return

@@ -22,6 +22,7 @@ from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.verdict import store_runs, unconfirmed
 from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
+from prefect_evo.core.study.recovery import set_aside_refs
 from prefect_evo.core.text import format_number, listing, sentence
 from prefect_evo.core.evaluation.task_sample import is_sample
 from prefect_evo.core.search.run_budget import record_usage, runs_left
@@ -144,6 +145,8 @@ def start_epoch(context: RunContext) -> RunContext:
     if last:
         progress.info(f"Epoch {number} starts, because {epoch.new_epoch}. Earlier scores no longer compare.")
     evaluation = evaluate_base(epoch, context.executor, name, study.evidence_dir(name, 1))
+    if not last and set_aside_refs(study.repo, study.name, set()):
+        progress.warning("The commits of an earlier store's experiments are now under refs/pevo/_recovered.")
     study.repo.pin(f"{study.name}/{name}", epoch.base)
     baseline = Experiment(
         name,

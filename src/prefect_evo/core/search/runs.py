@@ -22,7 +22,10 @@ from prefect_evo.core.search.context import RunContext, resume_key
 from prefect_evo.core.search.edits import commit_edit, edit_label
 from prefect_evo.core.search.epochs import resolve_epoch
 from prefect_evo.core.search.stopping import Stop, StopRules
-from prefect_evo.core.search.verdict import fail
+from prefect_evo.core.search.verdict import VERIFIER, fail
+from prefect_evo.core.process.awake import staying_awake
+from prefect_evo.core.process.waits import Waits, current_waits, waits_in
+from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.steering import directives
 from prefect_evo.core.steering.orders import POLL_SECONDS, standing_orders
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
@@ -52,6 +55,10 @@ class RunState:
             resumed = [*map(resume_key, study.unfinished())]
             self._executors[backend] = self._stack.enter_context(open_executor(study.repo, config, resumed))
         self.context = replace(self.context.with_spec(config=config), executor=self._executors[backend])
+
+    def waiting_for_verifier(self) -> int:
+        """How many wins wait until their verifier can answer again. They hold no slot."""
+        return sum(wait["role"] == VERIFIER for wait in waits_in(self.context.study.waits_folder))
 
     def obey_orders(self) -> None:
         orders = standing_orders(self.context.study, self.number)
@@ -152,6 +159,10 @@ def open_run(
             with contextlib.ExitStack() as stack:
                 state = RunState(RunContext(study, epoch, seed, number), number, stack)
                 STRATEGIES.find(config.search.strategy)
+                waits = Waits(emptied(study.waits_folder), lambda: standing_orders(study, number).stop)
+                stack.callback(current_waits.reset, current_waits.set(waits))
+                stack.enter_context(staying_awake())
+                stack.callback(study.back_up)
                 _recover_edits(state.context)
                 state.use(config)
                 if not state.context.executor.remote:

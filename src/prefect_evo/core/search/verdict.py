@@ -9,6 +9,7 @@ from prefect_evo.core.evaluation.commands import name_of
 from prefect_evo.core.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.process.waits import role
 from prefect_evo.core.progress import progress
 from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
@@ -23,6 +24,7 @@ from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, G
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing, sentence
 
+VERIFIER = "verifier"
 MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
@@ -90,7 +92,11 @@ def give_verdict(
     if evaluation.outcome is Outcome.BETTER and verifier:
         scope, spend = context.scope(study.get(experiment.parent)), context.spender(experiment.id)
         reading = Verification(verifier, study, scope, context.executor, context.request(experiment), spend)
-        evaluation = evaluation.with_result(reading.run(experiment.hypothesis, evaluation))
+        token = role.set(VERIFIER)
+        try:
+            evaluation = evaluation.with_result(reading.run(experiment.hypothesis, evaluation))
+        finally:
+            role.reset(token)
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
     left_out = study.get(experiment.id).caveats

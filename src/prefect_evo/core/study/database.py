@@ -15,7 +15,7 @@ from prefect_evo.hooks.secrets import mask, mask_json
 
 FORMAT = 6
 """The script `migrations/N.sql` leads to format N."""
-FILE_NAME = "store.sqlite"
+FILE_NAME, BACKUP_NAME = "store.sqlite", "store.backup.sqlite"
 _JSON = {
     *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
     *("conflicts", "estimate", "clock", "curve", "comparison"),
@@ -35,13 +35,15 @@ class Database:
 
     def __init__(self, folder: Path, study: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._study = study
+        self._study, self._file = study, folder / FILE_NAME
         self._lock = threading.RLock()
+        if not (self._file.exists() and self._file.stat().st_size) and any(folder.glob("studies/*/exp-*")):
+            raise _damaged(self._file, "it is missing or empty, although there are experiments")
         self._db = sqlite3.connect(
             folder / FILE_NAME, timeout=30, isolation_level=None, check_same_thread=False
         )
         self._db.row_factory = sqlite3.Row
-        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._query("PRAGMA synchronous = NORMAL")
         if self._format() < FORMAT:
             self._migrate()
         if (found := self._format()) > FORMAT:
@@ -102,6 +104,15 @@ class Database:
                 action = f"UPDATE {table} SET study = :name" if name else f"DELETE FROM {table}"
                 self._query(f"{action} WHERE study = :study", name=name)
 
+    def back_up(self) -> None:
+        """Replace the backup with a copy of the whole store. A damaged one, or a full disk, leaves the old."""
+        draft = self._file.with_name(f"backup-{self._study}.new")
+        with contextlib.suppress(PevoError, sqlite3.Error, OSError):
+            draft.unlink(missing_ok=True)
+            self._query("VACUUM INTO :file", file=str(draft))
+            draft.replace(self._file.with_name(BACKUP_NAME))
+        draft.unlink(missing_ok=True)
+
     def _select(
         self, table: type[R], where: str, order: str = "rowid", limit: int = -1, /, **values: Any
     ) -> list[R]:
@@ -116,7 +127,12 @@ class Database:
 
     def _query(self, sql: str, /, **values: Any) -> list[sqlite3.Row]:
         with self._lock:
-            return self._db.execute(sql, {"study": self._study, **values}).fetchall()
+            try:
+                return self._db.execute(sql, {"study": self._study, **values}).fetchall()
+            except sqlite3.DatabaseError as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    raise _damaged(self._file, str(error)) from None
+                raise
 
     def _format(self) -> int:
         return int(self._query("PRAGMA user_version")[0][0])
@@ -130,6 +146,21 @@ class Database:
                     for statement in script.read_text(encoding="utf-8").split(";"):
                         self._db.execute(statement)
                     self._db.execute(f"PRAGMA user_version = {number}")
+
+
+def is_sound(file: Path) -> bool:
+    with contextlib.suppress(sqlite3.DatabaseError, OSError):
+        if file.stat().st_size:
+            with contextlib.closing(sqlite3.connect(file, timeout=30)) as database:
+                return database.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+    return False
+
+
+def _damaged(file: Path, how: str) -> PevoError:
+    return PevoError(
+        f"The store {file} is damaged: {how}. Every experiment's commit is still under refs/pevo.",
+        "pevo recover goes back to the last backup, and keeps the damaged file and those commits.",
+    )
 
 
 def _matching(fields: Iterable[str]) -> str:

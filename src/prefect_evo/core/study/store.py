@@ -36,6 +36,7 @@ class Study(ExperimentTree):
         super().__init__(data_dir(repo), name)
         self.repo, self.name = repo, name
         self.folder = data_dir(repo) / "studies" / name
+        self.waits_folder = self.folder / "waits"
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
