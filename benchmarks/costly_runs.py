@@ -35,17 +35,25 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     kinds = rng.choices(["gain", "nothing", "loss"], [1, 3, 6], k=300)
-    sizes = [{"gain": -0.05, "nothing": rng.random() * 1e-9, "loss": rng.uniform(0.01, 0.2)}[one] for one in kinds]
-    with workbench({"bench.py": BENCH.replace("SECONDS", str(options.minutes * 0.6)), "changes.txt": "0\n"}) as out:
+    sizes = [
+        {"gain": -0.05, "nothing": rng.random() * 1e-9, "loss": rng.uniform(0.01, 0.2)}[one] for one in kinds
+    ]
+    with workbench(
+        {"bench.py": BENCH.replace("SECONDS", str(options.minutes * 0.6)), "changes.txt": "0\n"}
+    ) as out:
         Path(out, "edits").write_text("".join(f"{size}\n" for size in sizes))
-        agent = 'command:echo An idea; sed -n "$(expr ${PEVO_EXPERIMENT#exp-} + 0)p" "$OUT/edits" >> changes.txt'
+        agent = (
+            'command:echo An idea; sed -n "$(expr ${PEVO_EXPERIMENT#exp-} + 0)p" "$OUT/edits" >> changes.txt'
+        )
         pevo("init", "--benchmark", "python3 -S bench.py", "--goal", "min", "--gpus", "0", "--no-check")
         limits = "--time-limit", "288", "--experiments", "300", "--stall", "0", "--no-combine"
         started = time.monotonic()
         found = pevo("optimize", "--agent", agent, *limits)
         hours = (time.monotonic() - started) / 36
     done = [(kind, one) for kind, one in zip(kinds, found["experiments"], strict=False) if one["finished_at"]]
-    print(f"{len(done)} experiments and {found['benchmark']['runs']} runs in {hours:.1f} hours, start to end.")
+    print(
+        f"{len(done)} experiments and {found['benchmark']['runs']} runs in {hours:.1f} hours, start to end."
+    )
     print(*sorted(Counter((kind, one["outcome"]) for kind, one in done).items()), found["headline"], sep="\n")
 
 

@@ -13,7 +13,12 @@ from statistics import fmean
 from prefect_evo.core.evaluation.acceptance import Decision
 from prefect_evo.core.evaluation.costly import FewRunsRule
 from prefect_evo.core.evaluation.statistics import deviation, spread_of
-from prefect_evo.core.evaluation.task_sample import decide_by_tasks, has_independent_tasks, objection, task_gains
+from prefect_evo.core.evaluation.task_sample import (
+    decide_by_tasks,
+    has_independent_tasks,
+    objection,
+    task_gains,
+)
 from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel
 from prefect_evo.core.scores.shape import ScoreShape
 

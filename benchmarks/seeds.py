@@ -14,7 +14,7 @@ from workbench import pevo, workbench
 
 EXAMPLE = Path(__file__).parents[1] / "examples/digits"
 # Drawing and dropping some numbers changes each seed's result, and not their distribution.
-NO_OP = 'command:echo Warm up the generator; sed -i "/rng = /a\\    rng.random(1${PEVO_EXPERIMENT#exp-})" model.py'
+NO_OP = 'command:echo Draw first; sed -i "/rng = /a\\    rng.random(1${PEVO_EXPERIMENT#exp-})" model.py'
 WIDER = "command:echo A wider layer; sed -i 's/^HIDDEN = 4 /HIDDEN = 32 /' model.py"
 
 
@@ -22,7 +22,9 @@ def accuracy(commit: str) -> float:
     """The mean over twenty seeds that pevo never used, measured apart from it."""
     subprocess.run(["git", "checkout", "-q", commit], check=True)
     command = [sys.executable, "-B", "bench.py", "validation"]
-    runs = (subprocess.check_output(command, env=os.environ | {"PEVO_SEED": str(2**31 + n)}) for n in range(20))
+    runs = (
+        subprocess.check_output(command, env=os.environ | {"PEVO_SEED": str(2**31 + n)}) for n in range(20)
+    )
     return fmean(map(float, runs))
 
 
@@ -42,7 +44,10 @@ def main() -> None:
             subprocess.run(["git", "checkout", "-q", found["baseline"]["commit"]], check=True)
             gain, low, high = (round(found["headline"][key], 4) for key in ("gain", "low", "high"))
             wider = found["experiments"][-1]["status"]
-            print(f"No-ops kept: {kept}. Wider: {wider}, {gain} ({low} to {high}); apart: {true:.4f}", flush=True)
+            print(
+                f"No-ops kept: {kept}. Wider: {wider}, {gain} ({low} to {high}); apart: {true:.4f}",
+                flush=True,
+            )
             pevo("reset", "--yes", "--erase")
 
 

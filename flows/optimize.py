@@ -16,9 +16,16 @@ from prefect.task_runners import ThreadPoolTaskRunner
 
 from prefect_evo.core.automation import read_request
 from prefect_evo.core.config.schema import Search
-from prefect_evo.core.errors import Aborted, AgentFailure, Failure, Interrupted, MachineLost, Unreachable, WorkspaceLost
+from prefect_evo.core.errors import (
+    Aborted,
+    AgentFailure,
+    Failure,
+    Interrupted,
+    MachineLost,
+    Unreachable,
+    WorkspaceLost,
+)
 from prefect_evo.core.evaluation.values import Evaluation, Revision
-from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.search.agents import RunAgents
@@ -29,6 +36,7 @@ from prefect_evo.core.search.probe_writer import needs_probe
 from prefect_evo.core.search.profiles import needs_profile
 from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.retrying import wins_to_retry
+from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
 from prefect_evo.core.search.stopping import Stop
 from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict, store_runs
@@ -55,7 +63,9 @@ MOST_WAITING = 32
 """Past this many wins that wait for their verifier, each holds a slot again."""
 
 
-@masked_flow(name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS)
+@masked_flow(
+    name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS
+)
 def optimize(
     repo: str,
     *,

@@ -159,4 +159,4 @@ class Dask(Cluster):
         workers = runner.client.scheduler_info(n_workers=-1)["workers"].values()
         if not any(worker["resources"].get("GPU") for worker in workers):
             raise PevoError(_NO_GPU, "start a worker with --resources GPU=1, or drop `gpus`.")
-        return dask.annotate(resources={"GPU": 1})
+        return cast("AbstractContextManager[Any]", dask.annotate(resources={"GPU": 1}))

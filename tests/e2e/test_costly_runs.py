@@ -30,11 +30,15 @@ def test_few_runs_are_shared_out_and_reused_and_ship_needs_none(project):
     assert len(project.lines("runs")) - runs.total() <= 16
 
 
-@pytest.mark.parametrize(("flags", "stop"), [(("--max-benchmark-runs", 14), "runs"), (("--max-dollars", 28), "dollars")])
+@pytest.mark.parametrize(
+    ("flags", "stop"), [(("--max-benchmark-runs", 14), "runs"), (("--max-dollars", 28), "dollars")]
+)
 def test_a_cap_holds_with_parallel_experiments_and_the_cost_is_reported(project, flags, stop):
     project.commit({"bench.py": NOISY})
     project.init("--no-check", "--cost-metric", "usd")
-    result = project.ok("optimize", "--agent", project.agent(otherwise=cost("$((100 - 9 * N))")), "--parallel", 3, *flags)
+    result = project.ok(
+        "optimize", "--agent", project.agent(otherwise=cost("$((100 - 9 * N))")), "--parallel", 3, *flags
+    )
     status, runs = project.json("status"), len(project.lines("runs"))
     assert 10 <= runs <= 14 and status["run"]["stop"] == stop and status["headline"]
     assert status["spent"]["dollars"] == 2 * runs and "The limits allow about 14 runs" in result.err
@@ -53,7 +57,8 @@ def test_the_screen_drops_a_loser_and_makes_no_win(project, screen):
 CURVE = """\
     import os, time, solution
     for step in range(1, 11):
-        print(step, solution.COST + getattr(solution, "START", 100) / step, file=open(os.environ["PEVO_CURVE"], "a"))
+        loss = solution.COST + getattr(solution, "START", 100) / step
+        print(step, loss, file=open(os.environ["PEVO_CURVE"], "a"))
         if step == 6 and solution.COST > 200:
             time.sleep(600)
     time.sleep(0.3)
@@ -70,18 +75,24 @@ def test_a_hopeless_curve_is_stopped_and_a_slow_starter_is_not(project):
 
 
 def test_the_final_test_runs_at_the_close_and_at_ship_and_chooses_nothing(project):
-    final = "import os, solution\nopen(os.environ['OUT'] + '/final', 'a').write('x')\nprint(7777 - solution.COST)\n"
+    final = "import os, solution\nopen(os.environ['OUT'] + '/final', 'a').write('x')\n"
+    final += "print(7777 - solution.COST)\n"
     project.commit({"final.py": final, "held.py": "import solution\nprint(solution.COST)\n"})
     project.init("--final-test", "python final.py", "--holdout", "python held.py")
     project.optimize(cost(90), f'{cost(80)}; ls "$OUT" > "$OUT/seen"', append("#", "final.py"))
     assert "final" not in project.lines("seen")
     status = project.json("status")
     assert [one["outcome"] for one in status["experiments"]] == ["better", "better", "out_of_scope"]
-    assert (status["final_test"]["looks"], status["final_test"]["comparison"]["gain"]) == (1, pytest.approx(-20))
+    assert (status["final_test"]["looks"], status["final_test"]["comparison"]["gain"]) == (
+        1,
+        pytest.approx(-20),
+    )
     assert "looked at 2 times" in project.ok("ship").out
     report = project.ok("report").out
     assert "Final test, which chose nothing" in report and "wins were chosen on it" in report
-    project.optimize('{ pevo status; pevo report; pevo show; pevo logs; grep -r . "$PEVO_HISTORY"; } > "$OUT/seen"')
+    project.optimize(
+        '{ pevo status; pevo report; pevo show; pevo logs; grep -r . "$PEVO_HISTORY"; } > "$OUT/seen"'
+    )
     assert "7697" not in "".join([*project.lines("seen"), project.brief(4)])
 
 
@@ -101,16 +112,28 @@ GPU = """\
 
 def test_four_parallel_runs_never_share_one_of_four_gpus(project):
     project.commit({"bench.py": GPU})
-    project.init("--gpus", "4, 5,6,7", "--timeout", 120, gate='mkdir "$OUT/gpu-$CUDA_VISIBLE_DEVICES" && rmdir "$OUT/gpu-$CUDA_VISIBLE_DEVICES"')
-    edit = f'{cost("$((100 + N))")}; echo "[$CUDA_VISIBLE_DEVICES]" >> "$OUT/agents"; pevo try >> "$OUT/tries"'
-    summary = project.json("optimize", "--agent", project.agent(otherwise=edit), "--experiments", 8, "--parallel", 6)
+    project.init(
+        "--gpus",
+        "4, 5,6,7",
+        "--timeout",
+        120,
+        gate='mkdir "$OUT/gpu-$CUDA_VISIBLE_DEVICES" && rmdir "$OUT/gpu-$CUDA_VISIBLE_DEVICES"',
+    )
+    edit = (
+        f'{cost("$((100 + N))")}; echo "[$CUDA_VISIBLE_DEVICES]" >> "$OUT/agents"; pevo try >> "$OUT/tries"'
+    )
+    summary = project.json(
+        "optimize", "--agent", project.agent(otherwise=edit), "--experiments", 8, "--parallel", 6
+    )
     assert [one["outcome"] for one in summary["experiments"]] == ["worse"] * 8
     assert {path.read_text() for path in project.outside.glob("here-*")} == {*"4567"}
     assert set(project.lines("agents")) == {"[]"} and all("Score" in line for line in project.lines("tries"))
 
 
 def test_a_confined_run_is_told_its_gpu(project, bubblewrap):
-    project.commit({"bench.py": "import os, solution\nprint(solution.COST + int(os.environ['CUDA_VISIBLE_DEVICES']))"})
+    project.commit(
+        {"bench.py": "import os, solution\nprint(solution.COST + int(os.environ['CUDA_VISIBLE_DEVICES']))"}
+    )
     project.init("--gpus", "3", "--confine")
     assert project.json("check")["score"] == 103
 
@@ -131,7 +154,8 @@ MODELS = """\
     steps = 1 + (int(start.read_text()) if start.exists() else 0)
     pathlib.Path(os.environ["EVO_CHECKPOINT_DIR"], "steps").write_text(str(steps))
     open("local.pt", "wb").truncate(65 * 2**20)
-    print(json.dumps({"score": solution.COST - steps, "artifacts": {"model": "local.pt", "lost": "/no/such.pt"}}))
+    artifacts = {"model": "local.pt", "lost": "/no/such.pt"}
+    print(json.dumps({"score": solution.COST - steps, "artifacts": artifacts}))
 """
 
 

@@ -61,7 +61,9 @@ def test_claude_code_is_called_again_after_it_gave_up_on_an_overload(project, br
     project.ok("config", "set", "search.agent_shell", "true")
     brain.play(Shell(cost(60)), "Idea: lower it")
     works, overloaded = brain.script, Error(529, {"type": "overloaded_error", "message": "Overloaded"})
-    brain.script = lambda turn: works(turn) if "was cut off" in turn.text or "verifier" in turn.text else overloaded
+    brain.script = lambda turn: (
+        works(turn) if "was cut off" in turn.text or "verifier" in turn.text else overloaded
+    )
     assert project.json("optimize", "--agent", "claude-code", "--experiments", 1)["counts"] == {"kept": 1}
 
 
@@ -103,7 +105,9 @@ def test_failed_creates_are_waited_out_and_a_failed_destroy_is_tried_again(proje
 @ON_E2B
 def test_an_expired_snapshot_is_given_up(project, cloud, monkeypatch):
     monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
-    project.init("--backend", cloud.spec, "--no-check", "--setup", "touch local-built", gate="test -e local-built")
+    project.init(
+        "--backend", cloud.spec, "--no-check", "--setup", "touch local-built", gate="test -e local-built"
+    )
     failing(monkeypatch, "create", lambda number, request: request.snapshot, kind="other")
     assert project.optimize(f"sleep 3; {cost(90)}")[0]["status"] == "kept"
     assert not (cloud.alive() or cloud.snapshots)

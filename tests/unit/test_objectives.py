@@ -38,7 +38,9 @@ def test_a_tie_break_and_a_limit_on_the_baselines_figure(bare):
 
 def test_a_tie_break_under_noise_needs_the_score_to_hold(bare):
     noise = "solution.A + random.Random(os.environ['PEVO_SEED']).random()"
-    study(bare, "--tie-break", "cost_usd:min", bench="import os, random\n" + BENCH.replace("solution.A", noise))
+    study(
+        bare, "--tie-break", "cost_usd:min", bench="import os, random\n" + BENCH.replace("solution.A", noise)
+    )
     assert judged(bare, 60, 1)["outcome"] == "worse"
     assert judged(bare, 70, 2)["status"] == "kept"
 

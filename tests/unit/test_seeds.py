@@ -23,7 +23,9 @@ def test_a_pair_shares_a_fresh_seed_and_the_closing_seeds_are_unseen(bare):
     assert judged(bare, f"{cost(100)}; echo 'COST -= 1' >> solution.py")["status"] == "kept"
     status, runs = bare.json("status"), bare.json("show", "best")["measurements"]
     assert status["noise"]["seeded"] and status["headline"]["gain"] == pytest.approx(1, rel=0.2)
-    confirming, closing = ([run["seed"] for run in runs if run["purpose"] == one] for one in ("confirm", "headline"))
+    confirming, closing = (
+        [run["seed"] for run in runs if run["purpose"] == one] for one in ("confirm", "headline")
+    )
     assert confirming[::2] == confirming[1::2] and len({*confirming}) == len(confirming) / 2
     assert closing[::2] == closing[1::2] and all(0 <= seed < 2**31 for seed in (*confirming, *closing))
     searched = [int(line.split()[1]) for line in bare.lines("seeds")][: -len(closing)]

@@ -7,12 +7,13 @@ BENCH = """\
     import json, os, random, solution
     asked = json.loads(os.environ.get("PEVO_" + "TASKS", "null")) or [f"t{n}" for n in range(40)]
     print(len(asked), file=open(os.environ["OUT"] + "/asked", "a"))
-    tasks = {t: int((int(t[1:]) >= 20 or int(t[1:]) in solution.FIXED) and int(t[1:]) not in solution.BROKE) for t in asked}
+    passing = {n for n in range(40) if n >= 20 or n in solution.FIXED} - {*solution.BROKE}
+    tasks = {task: int(int(task[1:]) in passing) for task in asked}
     for task in (task for task, passed in tasks.items() if not passed):
         trace = {"task_id": task, "failure_reason": "why-" + task}
         json.dump(trace, open(os.environ["EVO_TRACES_DIR"] + f"/task_{task}.json", "w"))
     print(json.dumps({"score": sum(tasks.values()) / len(tasks), "tasks": tasks}))
-""".replace("for t in asked}", "\n        for t in asked}")
+"""
 
 
 def study(project, *flags, bench=BENCH):
@@ -31,13 +32,17 @@ def test_a_win_that_breaks_tasks_must_beat_chance_across_them(bare):
     assert lucky["outcome"] == "inconclusive" and "4 got better and 2 worse" in lucky["reason"]
     brief = bare.ok("scratchpad").out
     assert "fixed t11, t12, t13, t14; broke t30, t31" in brief and "why-t30" in brief
-    assert brief.partition("The weakest tasks")[2].index("task t11,") < brief.partition("The weakest tasks")[2].index("task t0,")
+    assert brief.partition("The weakest tasks")[2].index("task t11,") < brief.partition("The weakest tasks")[
+        2
+    ].index("task t0,")
     assert bare.json("show", 1)["broken_tasks"] == ["t30", "t31"]
     assert judged(bare, [1], [])["status"] == "kept"
     assert "does not confirm a gain" in bare.ok("status").out
     assert judged(bare, range(12), [30])["status"] == "kept"
     headline = bare.json("status")["headline"]
-    assert (headline["gain"], headline["low"], headline["high"]) == pytest.approx((0.275, 0.1133, 0.4367), abs=1e-3)
+    assert (headline["gain"], headline["low"], headline["high"]) == pytest.approx(
+        (0.275, 0.1133, 0.4367), abs=1e-3
+    )
     assert "across 40 tasks" in bare.ok("status").out
 
 

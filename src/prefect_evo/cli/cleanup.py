@@ -4,18 +4,17 @@ import contextlib
 from argparse import Namespace
 from pathlib import Path
 
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.study import recovery
-
 from prefect_evo.cli.common import agrees, emit, open_study
 from prefect_evo.cli.flows import prefect_for
 from prefect_evo.core import cleanup
 from prefect_evo.core.backends import sweep_sandboxes
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.project import find_repo
 from prefect_evo.core.registry import parse_spec
 from prefect_evo.core.sandbox.records import SandboxRecords
 from prefect_evo.core.steering import pruning
+from prefect_evo.core.study import recovery
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import count, listing, one_line
 
@@ -83,7 +82,9 @@ def reset(arguments: Namespace) -> None:
 def recover(arguments: Namespace) -> None:
     done = recovery.recover(find_repo(Path.cwd()))
     lines = [
-        "The store is as it was at its last backup." if done.from_backup else "There was no sound backup, so the store starts empty.",
+        "The store is as it was at its last backup."
+        if done.from_backup
+        else "There was no sound backup, so the store starts empty.",
         f"The damaged file is in {done.kept_in}.",
         *["These commits are no longer in the store. git merge takes any of them:"] * bool(done.refs),
         *done.refs,

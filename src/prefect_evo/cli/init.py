@@ -26,7 +26,17 @@ from prefect_evo.core.text import listing
 
 _KEYS = (
     *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),
-    *("probe", "profile", "screen", "final_test", "tie_break", "cost_metric", "all_tasks", "gpus", "warm_start"),
+    *(
+        "probe",
+        "profile",
+        "screen",
+        "final_test",
+        "tie_break",
+        "cost_metric",
+        "all_tasks",
+        "gpus",
+        "warm_start",
+    ),
     *("timeout", "noise", "max_repeats", "min_gain", "measure_time", "pairing", "lanes", "confine", "check"),
 )
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}

@@ -100,7 +100,11 @@ def _study_flags(parser: ArgumentParser) -> None:
     for name, metavar, meaning in (
         ("--gate", "CMD", "must pass before the benchmark runs"),
         ("--gate-after", "CMD", "must pass after the benchmark has run"),
-        ("--limit", "RULE", "a bound on another metric, such as 'memory <= 512 MB' or 'cost <= 1.1*baseline'"),
+        (
+            "--limit",
+            "RULE",
+            "a bound on another metric, such as 'memory <= 512 MB' or 'cost <= 1.1*baseline'",
+        ),
         ("--edit", "GLOB", "only these paths may change"),
         ("--protect", "GLOB", "these paths may not change"),
         ("--link", "PATH", "ignored data that workspaces need"),
@@ -302,7 +306,9 @@ def _manual(command: Command) -> None:
     ).add_argument
     flag("--dry-run", action="store_true", help="only list them")
     flag("--backend", metavar="SPEC", help="look for our sandboxes there too")
-    command("recover", "cleanup:recover", "mend a damaged store from its backup", study=False, users_only=True)
+    command(
+        "recover", "cleanup:recover", "mend a damaged store from its backup", study=False, users_only=True
+    )
     flag = command("reset", "cleanup:reset", "start the study afresh", users_only=True).add_argument
     flag("--yes", action="store_true", help="do not ask")
     flag("--erase", action="store_true", help="delete what it held, instead of keeping it under another name")

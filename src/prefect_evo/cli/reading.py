@@ -14,8 +14,8 @@ from prefect_evo.core.errors import PevoError
 from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
 from prefect_evo.core.report.format import describe, describe_metrics
 from prefect_evo.core.report.front import trade_off_front
-from prefect_evo.core.report.task_changes import describe_task_changes
 from prefect_evo.core.report.summary import full_view, overview, public_view, summarize
+from prefect_evo.core.report.task_changes import describe_task_changes
 from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.text import format_number, listing, one_line, plain
 from prefect_evo.hooks.secrets import mask
@@ -61,7 +61,11 @@ def _trade_offs(arguments: Namespace) -> None:
         units = study.epoch().units()
         rows = [public_view(one) | {"unit": units["unit"]} for one in trade_off_front(study)]
     lines = [f"{_row(row)}  [{describe_metrics(row['metrics'], units['metric_units'])}]" for row in rows]
-    emit(arguments, rows, lines or ["The study has no second objective. Name one with --tie-break, --cost-metric or --limit."])
+    emit(
+        arguments,
+        rows,
+        lines or ["The study has no second objective. Name one with --tie-break, --cost-metric or --limit."],
+    )
 
 
 def scratchpad(arguments: Namespace) -> None:

@@ -25,7 +25,7 @@ from prefect_evo.service.children import Child
 DEFAULT_PORT = 4200
 _RETENTION = {
     "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs,orphans",
-    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P30D",
+    "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(30 * 86400),
 }
 """Prefect deletes finished runs after this long. The results are in each repository's store."""
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -48,7 +48,9 @@ class Limit(NamedTuple):
         with contextlib.suppress(ValueError):
             if match := re.fullmatch(r"([^<>=]+?)\s*([<>])=\s*(.+)", text):
                 if times := _TIMES_BASELINE.fullmatch(match[3]):
-                    return cls(text, match[1].lower(), match[2] == "<", float(times[1] or times[2] or 1), "", True)
+                    return cls(
+                        text, match[1].lower(), match[2] == "<", float(times[1] or times[2] or 1), "", True
+                    )
                 return cls(text, match[1].lower(), match[2] == "<", *parse_quantity(match[3]))
         raise ValueError(f'"{text}" is not a limit such as "memory <= 512 MB" or "cost <= 1.1*baseline"')
 

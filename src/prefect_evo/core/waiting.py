@@ -51,7 +51,8 @@ def condition_for(study: Study, spec: str, *, count: int, quiet: float) -> Condi
         case "gpu-idle" | "gpu-active":
             return _gpu(kind.lower(), value, quiet)
     raise PevoError(
-        f"{spec!r} is nothing to wait for.", "use experiments, run, process=PID, log-growth=PATH, gpu-idle or gpu-active."
+        f"{spec!r} is nothing to wait for.",
+        "use experiments, run, process=PID, log-growth=PATH, gpu-idle or gpu-active.",
     )
 
 
@@ -117,14 +118,21 @@ def _gpu(reason: str, device: str, quiet: float) -> Condition:
     def check() -> WaitResult | None:
         loads = []
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            output = subprocess.check_output([*query, *[f"--id={device}"] * bool(device)], text=True, timeout=60)
+            output = subprocess.check_output(
+                [*query, *[f"--id={device}"] * bool(device)], text=True, timeout=60
+            )
             loads = re.findall(r"(?m)^(\d+), *(\d+)", output)
         if not loads:
-            raise PevoError(f"nvidia-smi gives no load for {f'GPU {device}' if device else 'any GPU'}.", "see that it is installed, and lists the GPU.")
+            raise PevoError(
+                f"nvidia-smi gives no load for {f'GPU {device}' if device else 'any GPU'}.",
+                "see that it is installed, and lists the GPU.",
+            )
         for index, load in loads:
             if int(load) >= 5:
                 idle_since.pop(index, None)
-            rested = int(load) < 5 and time.monotonic() - idle_since.setdefault(index, time.monotonic()) >= quiet
+            rested = (
+                int(load) < 5 and time.monotonic() - idle_since.setdefault(index, time.monotonic()) >= quiet
+            )
             if rested if reason == "gpu-idle" else int(load) >= 5:
                 return {"reason": reason, "gpu": int(index)}
         return None

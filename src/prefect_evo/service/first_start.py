@@ -20,14 +20,20 @@ def create_database() -> None:
     if not url.startswith(f"{_SQLITE}/") or "?" in url or (file := Path(url.removeprefix(_SQLITE))).exists():
         return
     file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="first-start-", dir=file.parent) as folder, ThreadPoolExecutor(1) as thread:
+    with (
+        tempfile.TemporaryDirectory(prefix="first-start-", dir=file.parent) as folder,
+        ThreadPoolExecutor(1) as thread,
+    ):
         thread.submit(asyncio.run, _migrate(draft := Path(folder, file.name))).result()
         with contextlib.suppress(OSError):  # Another start came first, or this disk has no links.
             os.link(draft, file)
 
 
 async def _migrate(file: Path) -> None:
-    with temporary_settings({PREFECT_SERVER_DATABASE_CONNECTION_URL: f"{_SQLITE}{file}"}), temporary_database_interface():
+    with (
+        temporary_settings({PREFECT_SERVER_DATABASE_CONNECTION_URL: f"{_SQLITE}{file}"}),
+        temporary_database_interface(),
+    ):
         database = provide_database_interface()
         await database.create_db()
         await (await database.engine()).dispose()  # The last connection to close empties the write-ahead log.

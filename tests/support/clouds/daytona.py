@@ -59,7 +59,9 @@ class Daytona(Service, Boxes):
                 return 200, Path(request.query["path"]).read_bytes(), "application/octet-stream"
             case ["POST", "toolbox", name, "processes"]:
                 done = self.boxes[name].run(request.json()["argv"])
-                done.stdout = done.stdout[-128 * 1024 :]  # Its log is bounded, by a size that is not published.
+                done.stdout = done.stdout[
+                    -128 * 1024 :
+                ]  # Its log is bounded, by a size that is not published.
                 frame = {"channel": "stdout", "cursor": "1", "data": done.stdout.decode(), "timestamp": 1}
                 logs = {"eof": True, "frames": [frame], "nextCursor": "1", "truncatedHead": False}
                 return 201, {

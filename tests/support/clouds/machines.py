@@ -42,7 +42,8 @@ class _Booting:
             "shutdown": "exit 1",
             "cloud-init": "true",
             "systemctl": f"""case $1 in
-                start) grep -qx OnBootSec=7200 "{units}/$3" && grep -q poweroff "{units}/${{3%.timer}}.service" &&
+                start) grep -qx OnBootSec=7200 "{units}/$3" &&
+                    grep -q poweroff "{units}/${{3%.timer}}.service" &&
                     touch "{units}/armed";;
                 is-active) [ -e "{units}/armed" ] && echo active || echo inactive;;
             esac""",

@@ -36,7 +36,8 @@ class Sshd:
             f"ListenAddress {address}:{self.port}\nHostKey {folder}/host\n"
             f"AuthorizedKeysFile {folder}/authorized\n"
             "StrictModes no\nPidFile none\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-            f'MaxStartups 100\nSetEnv HOME={self.home} BOX={self.home} "PATH={folder}/bin:{os.environ["PATH"]}"\n'
+            f"MaxStartups 100\nSetEnv HOME={self.home} BOX={self.home} "
+            f'"PATH={folder}/bin:{os.environ["PATH"]}"\n'
         )
         (self.home / ".bashrc").write_text("echo Welcome\n")
         with contextlib.suppress(PermissionError):  # Only root needs it.

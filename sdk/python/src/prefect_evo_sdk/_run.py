@@ -108,7 +108,9 @@ class Run:
             self._scores[task], self._directions[task] = score, direction
             self._backend.write_trace(trace)
 
-    def finish(self, *, score: float | None = None, metrics: dict[str, float] | None = None) -> dict[str, Any]:
+    def finish(
+        self, *, score: float | None = None, metrics: dict[str, float] | None = None
+    ) -> dict[str, Any]:
         """Publish the result and return it. The score is by default the tasks' mean, or 0 with none.
 
         A second call does nothing, and returns an empty table.

@@ -4,24 +4,21 @@ import itertools
 import os
 import re
 import tempfile
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from prefect_evo.core.agents.base import Agent, BudgetKind, EditRequest, Toolset
 from prefect_evo.core.agents.plain import idea_in
 from prefect_evo.core.agents.question import Question, as_data, transcript
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.errors import AgentFailure, UsageLimit
+from prefect_evo.core.errors import AgentFailure
 from prefect_evo.core.hosts import HOSTS, host_named
 from prefect_evo.core.hosts.base import Access, Call, Host, HostReport
 from prefect_evo.core.hosts.session import keep_earlier, require_installed, run_host
 from prefect_evo.core.process.command import Finished, run_command
-from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.process.waits import wait_out
-from prefect_evo.core.progress import progress
 from prefect_evo.core.project import cache_dir
 from prefect_evo.core.prompts import prompt
 from prefect_evo.core.text import listing

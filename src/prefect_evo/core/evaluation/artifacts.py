@@ -22,7 +22,10 @@ def artifact_names(declared: Any) -> list[str]:
 
 def keep_files(names: Iterable[str], tree: Path, checkpoints: Path, logs: Path, budget: int) -> None:
     """Copy declared files and folders of the workspace, and all that is in the checkpoint folder."""
-    wanted, left_out = {file: logs / CHECKPOINT / file.relative_to(checkpoints) for file in files_in(checkpoints)}, []
+    wanted, left_out = (
+        {file: logs / CHECKPOINT / file.relative_to(checkpoints) for file in files_in(checkpoints)},
+        [],
+    )
     for name in names:
         source = Path() if "\0" in name or len(name) > 1000 else (tree / name).resolve()
         if source in wanted or source == checkpoints or "://" in name:
@@ -30,12 +33,16 @@ def keep_files(names: Iterable[str], tree: Path, checkpoints: Path, logs: Path, 
         if source != tree and source.is_relative_to(tree) and source.exists():
             wanted |= {file: logs / ARTIFACTS / file.relative_to(tree) for file in files_in(source)}
         else:
-            left_out.append(f"{one_line(name)}: it is not a file of the workspace, or is too large to fetch from another machine")
+            left_out.append(
+                f"{one_line(name)}: it is not in the workspace, or could not be fetched from there"
+            )
     remove(logs / CHECKPOINT)
     for source, copy in sorted(wanted.items(), key=lambda item: item[0].stat().st_size):
         size = source.stat().st_size
         if size > budget or (size > 1 << 20 and size > shutil.disk_usage(logs).free - _FREE_SPACE):
-            left_out.append(f"{one_line(source.name)}: its {megabytes(size)} are past disk_budget, or the free space")
+            left_out.append(
+                f"{one_line(source.name)}: its {megabytes(size)} are past disk_budget, or the free space"
+            )
             continue
         budget -= size
         copy.parent.mkdir(parents=True, exist_ok=True)

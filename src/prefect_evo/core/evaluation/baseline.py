@@ -43,7 +43,9 @@ def check(context: StageContext) -> StageResult:
         warnings = _check_sensitivity(context, scope)
     context.calibration.warnings += [*warnings, *_seed_warnings(context, scope)]
     if config.warm_start:
-        context.calibration.warnings.append("Each child starts from its parent's checkpoint, so more training is part of the gain.")
+        context.calibration.warnings.append(
+            "Each child starts from its parent's checkpoint, so more training is part of the gain."
+        )
     return StageResult()
 
 
@@ -55,7 +57,9 @@ def _seed_warnings(context: StageContext, scope: Scope) -> list[str]:
     paths = {*named_files(context.config.benchmark, scope.files), *scope.editable_files}
     if not (places := fixed_seeds(request.spec.repo, request.commits[0], sorted(paths))):
         return []
-    fix = "Number(process.env.PEVO_SEED ?? 0)" if "js:" in places[0] else 'int(os.environ.get("PEVO_SEED", 0))'
+    fix = (
+        "Number(process.env.PEVO_SEED ?? 0)" if "js:" in places[0] else 'int(os.environ.get("PEVO_SEED", 0))'
+    )
     return [
         f"The score does not depend on PEVO_SEED, and a seed is fixed at {listing(places, 3)}. A gain may be "
         f"the luck of that seed. To have it tested on others, write {fix} in place of the number."

@@ -4,13 +4,6 @@ import re
 from statistics import median
 
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.plan import MOST_SEEDS, Plan, forecast
-from prefect_evo.core.evaluation.seeds import draw_seed
-from prefect_evo.core.evaluation.task_sample import FEWEST_TASKS, has_independent_tasks, is_sample
-from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.paths import is_source
-from prefect_evo.core.progress import progress
-from prefect_evo.core.text import listing
 from prefect_evo.core.evaluation.acceptance import gains_of
 from prefect_evo.core.evaluation.collisions import (
     side_by_side_problem,
@@ -21,11 +14,18 @@ from prefect_evo.core.evaluation.commands import CommandRunner, name_of
 from prefect_evo.core.evaluation.pairing import choose_pairing
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.plan import MOST_SEEDS, Plan, forecast
 from prefect_evo.core.evaluation.purposes import HOLDOUT, OVERLAP
+from prefect_evo.core.evaluation.seeds import draw_seed
 from prefect_evo.core.evaluation.stages import REFERENCE
 from prefect_evo.core.evaluation.statistics import deviation, spread_of
+from prefect_evo.core.evaluation.task_sample import FEWEST_TASKS, has_independent_tasks, is_sample
 from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
 from prefect_evo.core.objective import WALL_TIME
+from prefect_evo.core.outcome import Outcome
+from prefect_evo.core.paths import is_source
+from prefect_evo.core.progress import progress
+from prefect_evo.core.text import listing
 
 CALIBRATION_RUNS = 8
 EQUAL_RUNS = 3

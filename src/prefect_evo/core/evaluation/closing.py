@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, Decision, PrecisionRule
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.commands import OutOfRuns
-from prefect_evo.core.evaluation.plan import FINAL_TEST_PAIRS, Plan
-from prefect_evo.core.evaluation.task_sample import is_sample, task_gains, task_interval
+from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, Decision, PrecisionRule
 from prefect_evo.core.evaluation.budget import BY_HAND_SECONDS, Budget
+from prefect_evo.core.evaluation.commands import OutOfRuns
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
 from prefect_evo.core.evaluation.pairing import choose_pairing
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.plan import FINAL_TEST_PAIRS, Plan
 from prefect_evo.core.evaluation.purposes import CLOCK, FINAL_TEST
 from prefect_evo.core.evaluation.statistics import spread_of
+from prefect_evo.core.evaluation.task_sample import is_sample, task_gains, task_interval
 from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
 from prefect_evo.core.objective import WALL_TIME, Objective
 from prefect_evo.core.study.records import FinalComparison, FinalTest
@@ -46,8 +46,12 @@ def final_test(context: StageContext) -> StageResult:
     plan = Plan.of(context.config, context.calibration.benchmark)
     most = min(plan.closing_pairs, FINAL_TEST_PAIRS) if plan else FINAL_TEST_PAIRS
     try:
-        pairs = fixed_pairs(context, FINAL_TEST, model, min(2, most) if context.config.noise != "deterministic" else 1)
-        if any(not model.same(one.score, other.score) for one, other in zip(pairs[0], pairs[-1], strict=True)):
+        pairs = fixed_pairs(
+            context, FINAL_TEST, model, min(2, most) if context.config.noise != "deterministic" else 1
+        )
+        if any(
+            not model.same(one.score, other.score) for one, other in zip(pairs[0], pairs[-1], strict=True)
+        ):
             pairs += fixed_pairs(context, FINAL_TEST, model, most - len(pairs))
     except (Failure, OutOfRuns) as failure:
         problem = failure.reason if isinstance(failure, Failure) else "the budget of runs was spent"
@@ -64,7 +68,10 @@ def _across_tasks(
     gains = task_gains(context.objective.goal, model, pairs) if is_sample(context.config, model) else {}
     if not (gains and (bounds := task_interval(gains, found.gain))):
         return found
-    low, high = (pick(bound, bound if own is None else own) for pick, bound, own in zip((min, max), bounds, (found.low, found.high), strict=True))
+    low, high = (
+        pick(bound, bound if own is None else own)
+        for pick, bound, own in zip((min, max), bounds, (found.low, found.high), strict=True)
+    )
     return replace(found, low=low, high=high, tasks=len(gains))
 
 
@@ -90,8 +97,14 @@ def _measure(context: StageContext, purpose: str, model: ScoreModel) -> Comparis
     """A large gain is clear from runs made alone, which are what users will see."""
     config, allowed = context.config, context.request.most_runs
     plan = Plan.of(config, model)
-    for_test = 2 * min(plan.closing_pairs if plan else CLOSING_PAIRS, FINAL_TEST_PAIRS) * bool(config.final_test)
-    caps = config.max_repeats, plan and plan.closing_pairs, allowed and max(1, (allowed - for_test) // 2 - 4 * model.pairing.together)
+    for_test = (
+        2 * min(plan.closing_pairs if plan else CLOSING_PAIRS, FINAL_TEST_PAIRS) * bool(config.final_test)
+    )
+    caps = (
+        config.max_repeats,
+        plan.closing_pairs if plan else None,
+        allowed and max(1, (allowed - for_test) // 2 - 4 * model.pairing.together),
+    )
     seconds = config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS)
     budget = Budget(seconds, min(filter(None, caps), default=None))
     rule = PrecisionRule(USEFUL_SHARE, model.min_gain(config) / 2)

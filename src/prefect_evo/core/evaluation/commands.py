@@ -16,13 +16,12 @@ from typing import Any, TypeVar
 
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
+from prefect_evo.core.evaluation.artifacts import artifact_names, keep_files
+from prefect_evo.core.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, tries_allowed
 from prefect_evo.core.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
 from prefect_evo.core.evaluation.result_dir import ResultDir, write_traces
-from prefect_evo.core.evaluation.artifacts import artifact_names, keep_files
-from prefect_evo.core.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
 from prefect_evo.core.evaluation.seeds import draw_seed
-from prefect_evo.core.workspace.environment import tracker_variables
 from prefect_evo.core.evaluation.values import (
     BENCHMARK_NAME,
     HOLDOUT_NAME,
@@ -44,6 +43,7 @@ from prefect_evo.core.scores.shape import ScoreShape
 from prefect_evo.core.study.records import GateResult, Measurement
 from prefect_evo.core.text import listing, one_line
 from prefect_evo.core.workspace.base import BaseWorkspace, Job, command_failure
+from prefect_evo.core.workspace.environment import tracker_variables
 from prefect_evo.core.workspace.files import remove
 from prefect_evo.hooks.secrets import mask
 
@@ -177,12 +177,20 @@ class CommandRunner:
             raise command_failure(finished, Outcome.GATE_FAILED, f"{gate.title} {problem}", detail)
 
     def sample(
-        self, purpose: str, model: ScoreModel, *, alone: bool = False, keep: bool = False, seed: int | None = None
+        self,
+        purpose: str,
+        model: ScoreModel,
+        *,
+        alone: bool = False,
+        keep: bool = False,
+        seed: int | None = None,
     ) -> Sample:
         """Run the benchmark. It has its lane to itself if it is noisy, collides or has other lanes."""
         several = self._request.resources.lanes > 1
         with self.lane(alone=alone or model.noisy or several or self._is_exclusive(name_of(purpose))) as lane:
-            return self.sample_in(lane, purpose, model, None if seed is None else {"PEVO_SEED": str(seed)}, keep=keep)
+            return self.sample_in(
+                lane, purpose, model, None if seed is None else {"PEVO_SEED": str(seed)}, keep=keep
+            )
 
     def sample_in(
         self,
@@ -220,7 +228,9 @@ class CommandRunner:
             with stopping_if_hopeless(run.results.curve_file, judge) if judge else contextlib.nullcontext():
                 yield
         except Failure as failure:
-            self._log.measurements.append(replace(self._record(run, time.monotonic() - started), error=failure.reason))
+            self._log.measurements.append(
+                replace(self._record(run, time.monotonic() - started), error=failure.reason)
+            )
             raise
 
     def _record(self, run: PreparedRun, seconds: float) -> Measurement:
@@ -258,7 +268,11 @@ class CommandRunner:
     ) -> PreparedRun:
         """Clean the workspace, and describe a run in it."""
         request, subject, config = self._request, self.revision.id, self._config
-        if request.most_runs is not None and purpose != QUICK and len(counted(self._log.measurements)) >= request.most_runs:
+        if (
+            request.most_runs is not None
+            and purpose != QUICK
+            and len(counted(self._log.measurements)) >= request.most_runs
+        ):
             raise OutOfRuns
         others = {HOLDOUT: config.holdout, FINAL_TEST: config.final_test, QUICK: config.screen}
         command = others.get(purpose) or config.benchmark
@@ -306,8 +320,16 @@ class CommandRunner:
             curve = thinned(read_curve(run.results.curve_file))
             if keep:
                 declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
-                names = self.workspace.fetch([name for entries in declared for name in artifact_names(entries)])
-                keep_files(names, self.workspace.path, run.results.checkpoints, request.logs, self._config.disk_budget)
+                names = self.workspace.fetch(
+                    [name for entries in declared for name in artifact_names(entries)]
+                )
+                keep_files(
+                    names,
+                    self.workspace.path,
+                    run.results.checkpoints,
+                    request.logs,
+                    self._config.disk_budget,
+                )
         except Failure as failure:
             self._log.measurements.append(replace(record, error=failure.reason))
             raise
@@ -411,7 +433,9 @@ class CommandRunner:
 
 def name_of(purpose: str) -> str:
     """What the command of a run with this purpose is called."""
-    return {HOLDOUT: HOLDOUT_NAME, FINAL_TEST: "the final test", QUICK: "the screen"}.get(purpose, BENCHMARK_NAME)
+    return {HOLDOUT: HOLDOUT_NAME, FINAL_TEST: "the final test", QUICK: "the screen"}.get(
+        purpose, BENCHMARK_NAME
+    )
 
 
 def counted(runs: Iterable[Measurement]) -> list[Measurement]:

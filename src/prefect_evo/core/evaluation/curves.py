@@ -58,7 +58,8 @@ def hopeless_against(references: Sequence[Curve], spread: float) -> Callable[[Cu
             trial.report(sign * value, step)
             verdicts[step] = trial.should_prune()
             if [*verdicts.values()][-2:] == [True, True]:
-                return f"at step {step} it had {format_number(value)}, and its parent {format_number(theirs[step])}"
+                figures = f"{format_number(value)}, and its parent {format_number(theirs[step])}"
+                return f"at step {step} it had {figures}"
         return None
 
     return judge
@@ -84,6 +85,8 @@ def stopping_if_hopeless(file: Path, judge: Callable[[Curve], str | None]) -> It
             yield
     except Interrupted:
         current_supervisor().raise_if_stopped()
-        raise Failure(Outcome.SCREENED_OUT, f"stopped early, since its learning curve was hopeless: {reasons[0]}") from None
+        raise Failure(
+            Outcome.SCREENED_OUT, f"stopped early, since its learning curve was hopeless: {reasons[0]}"
+        ) from None
     finally:
         ended.set()

@@ -19,7 +19,16 @@ EXPERIMENT = (
     *("probe", "holdout", "plug-ins", "coverage"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
-BASELINE = ("fresh-setup", "gate", "benchmark", "gate-after", "calibrate", "calibrate-screen", "calibrate-probe", "check")
+BASELINE = (
+    "fresh-setup",
+    "gate",
+    "benchmark",
+    "gate-after",
+    "calibrate",
+    "calibrate-screen",
+    "calibrate-probe",
+    "check",
+)
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
 GATES = ("gate",)
@@ -131,7 +140,9 @@ class StageContext:
             except Failure as failure:
                 self._results.append(StageResult.of(failure))
             except OutOfRuns:
-                self._results.append(StageResult(Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict"))
+                self._results.append(
+                    StageResult(Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict")
+                )
             except OverflowError:
                 self._results.append(StageResult(Outcome.NO_SCORE, "its figures are too large to compare"))
         return self.evaluation

@@ -22,8 +22,14 @@ class Plan:
     @classmethod
     def of(cls, config: StudyConfig, model: ScoreModel) -> Self | None:
         search = config.search
-        by_time = search.time_limit * config.lanes / model.seconds if model.seconds >= _SHORTEST_SECONDS else math.inf
-        by_money = search.max_dollars / model.dollars if search.max_dollars and model.dollars > 0 else math.inf
+        by_time = (
+            search.time_limit * config.lanes / model.seconds
+            if model.seconds >= _SHORTEST_SECONDS
+            else math.inf
+        )
+        by_money = (
+            search.max_dollars / model.dollars if search.max_dollars and model.dollars > 0 else math.inf
+        )
         affordable = min(by_time, by_money, search.max_benchmark_runs or math.inf)
         return cls(int(affordable)) if affordable < PLENTY else None
 
@@ -63,7 +69,7 @@ def forecast(config: StudyConfig, model: ScoreModel) -> str | None:
             f"{count(max(0, plan.affordable - around) * 2 // 3, 'experiment')}."
         )
     fewest, most = 5 + search.experiments, 28 + 12 * search.experiments
-    total = f"{duration(fewest * model.seconds / config.lanes)} to {duration(most * model.seconds / config.lanes)}"
+    total = " to ".join(duration(runs * model.seconds / config.lanes) for runs in (fewest, most))
     total += f" and ${fewest * model.dollars:.0f} to ${most * model.dollars:.0f}" * bool(model.dollars)
     return (
         f"{said} {count(search.experiments, 'experiment')} will take about {fewest} runs if it is "

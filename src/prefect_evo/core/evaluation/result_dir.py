@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shutil
 import sys
 import threading
 from collections import Counter

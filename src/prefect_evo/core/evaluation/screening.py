@@ -41,14 +41,20 @@ def screen(context: StageContext) -> StageResult:
         finished = context.candidate.run(context.config.screen, "screen", by="the screen")
         if not finished.problem:
             return StageResult()
-        return StageResult(Outcome.SCREENED_OUT, f"the screen {finished.problem}", finished.output, repairable=True)
+        return StageResult(
+            Outcome.SCREENED_OUT, f"the screen {finished.problem}", finished.output, repairable=True
+        )
     pairs = fixed_pairs(context, QUICK, model, _PAIRS if model.noisy else 1)
     ours, theirs = (fmean(one.score for one in side) for side in zip(*pairs, strict=True))
     gains = [context.objective.gain(one.candidate.score, one.parent.score) for one in pairs]
-    if not context.objective.is_worse(ours, theirs) or (model.noisy and not statistics.is_worse(gains, model.spread)):
+    if not context.objective.is_worse(ours, theirs) or (
+        model.noisy and not statistics.is_worse(gains, model.spread)
+    ):
         return StageResult()
     against = f"{format_number(ours, model.unit)} against {format_number(theirs, model.unit)}"
-    return StageResult(Outcome.SCREENED_OUT, f"worse than {context.parent_revision.id} on the screen: {against}")
+    return StageResult(
+        Outcome.SCREENED_OUT, f"worse than {context.parent_revision.id} on the screen: {against}"
+    )
 
 
 def race(context: StageContext) -> StageResult:
@@ -64,10 +70,14 @@ def race(context: StageContext) -> StageResult:
         subset = model.model_copy(update={"shape": model.shape.model_copy(update={"tasks": part})})
         with context.candidate.lane(alone=True) as lane:
             seen |= context.candidate.sample_in(lane, RACE, subset, {"PEVO_TASKS": names}).tasks
-        gains = task_gains(context.objective.goal, model, [Pair(Sample(0, tasks=seen), Sample(0, tasks=parent.tasks))])
+        gains = task_gains(
+            context.objective.goal, model, [Pair(Sample(0, tasks=seen), Sample(0, tasks=parent.tasks))]
+        )
         if chance_of([-gain for gain in gains.values()]) <= _UNLUCKY:
             better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
-            reason = f"behind {parent.id} after {count(len(gains), 'task')}: {better} got better and {worse} worse"
+            reason = (
+                f"behind {parent.id} after {count(len(gains), 'task')}: {better} got better and {worse} worse"
+            )
             return StageResult(Outcome.SCREENED_OUT, reason, lost_tasks=seen)
         if len(seen) == len(tasks):  # The benchmark ignored the subset.
             break

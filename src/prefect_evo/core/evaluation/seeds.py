@@ -14,7 +14,8 @@ _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")
 _FIXED = re.compile(
     rb"(?i)((?:seed(?:_value)?|random_state)[\"']?(?:\s*:\s*\w+)?\s*[=:]\s*"
     rb"|--seed[\"']?(?:[ =]|, *(?:type=int, *)?default=)"
-    rb"|(?:seed\w*|Random|RandomState|default_rng|PRNGKey|random\.key|srand|NewSource|mt19937\w*(?: \w+)?)\(\s*)"
+    rb"|(?:seed\w*|Random|RandomState|default_rng|PRNGKey|random\.key|srand|NewSource"
+    rb"|mt19937\w*(?: \w+)?)\(\s*)"
     rb"(0x[\da-f]+|\d[\d_]*)(?![\w.])"
 )
 _COMMENT = re.compile(rb"(?m)(^|\s)(#|//)(?!define).*")

@@ -17,20 +17,26 @@ from prefect_evo.core.evaluation.acceptance import (
 from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
 from prefect_evo.core.evaluation.costly import compare_on_few_seeds
+from prefect_evo.core.evaluation.costs import risen_costs, risen_metrics
 from prefect_evo.core.evaluation.curves import hopeless_against
 from prefect_evo.core.evaluation.pairs import PairRunner
-from prefect_evo.core.evaluation.plan import Plan
-from prefect_evo.core.evaluation.seeds import changed_seeds
-from prefect_evo.core.evaluation.task_sample import MOST_TASK_PAIRS, decide_by_tasks, is_sample, objection, task_gains
-from prefect_evo.core.evaluation.tie_break import break_tie, second_gain
-from prefect_evo.core.objective import DEFAULT_MIN_GAIN
-from prefect_evo.core.evaluation.costs import risen_costs, risen_metrics
 from prefect_evo.core.evaluation.pipeline import COMMAND_LOG, StageContext
+from prefect_evo.core.evaluation.plan import Plan
 from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
 from prefect_evo.core.evaluation.repeats import gain_from_repeats
+from prefect_evo.core.evaluation.seeds import changed_seeds
 from prefect_evo.core.evaluation.statistics import Gains
+from prefect_evo.core.evaluation.task_sample import (
+    MOST_TASK_PAIRS,
+    decide_by_tasks,
+    is_sample,
+    objection,
+    task_gains,
+)
+from prefect_evo.core.evaluation.tie_break import break_tie, second_gain
 from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreModel, StageResult
+from prefect_evo.core.objective import DEFAULT_MIN_GAIN
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse
 from prefect_evo.core.text import count, format_number, listing, percent
@@ -175,8 +181,12 @@ def _across_tasks(context: StageContext, first: Sample, win: StageResult) -> Sta
     """Where the tasks are a sample, a win that makes some worse must pass a test across them."""
     model, parent = context.calibration.benchmark, context.parent_revision
     pairs = win.pairs or [Pair(first, Sample(0, tasks=parent.tasks))]
-    if is_sample(context.config, model) and (why := objection(task_gains(context.objective.goal, model, pairs))):
-        return replace(win, outcome=Outcome.INCONCLUSIVE, reason=f"inconclusive against {parent.id}: {why}", caveats=())
+    if is_sample(context.config, model) and (
+        why := objection(task_gains(context.objective.goal, model, pairs))
+    ):
+        return replace(
+            win, outcome=Outcome.INCONCLUSIVE, reason=f"inconclusive against {parent.id}: {why}", caveats=()
+        )
     return win
 
 
@@ -189,7 +199,12 @@ def _apart_from_seeds(context: StageContext, win: StageResult) -> StageResult:
         return win
     ours, theirs = ({pair[side].score for pair in win.pairs} for side in (0, 1))
     if len(ours) == 1 < len(theirs):
-        return replace(win, outcome=Outcome.SEED_CHANGE, reason=f"it fixes the seed in {paths}, so its score may be luck", caveats=())
+        return replace(
+            win,
+            outcome=Outcome.SEED_CHANGE,
+            reason=f"it fixes the seed in {paths}, so its score may be luck",
+            caveats=(),
+        )
     return replace(win, caveats=[*win.caveats, f"it also sets a seed in {paths}, which may be why it gained"])
 
 
@@ -336,7 +351,10 @@ def _past_limit(context: StageContext, samples: Sequence[Sample]) -> StageResult
     metrics, shape = Sample.mean(samples).metrics, context.calibration.benchmark.shape
     for limit in context.objective.limits:
         value, unit = metrics.get(limit.metric), shape.metric_units.get(limit.metric, "") if shape else ""
-        if value is None or (allowed := limit.allows(value, unit, context.calibration.metrics.get(limit.metric))) is None:
+        if (
+            value is None
+            or (allowed := limit.allows(value, unit, context.calibration.metrics.get(limit.metric))) is None
+        ):
             reason = f"the benchmark gave no figure for the limit {limit.text}"
             in_unit = f", in a unit that converts to {limit.unit or unit}" if limit.unit or unit else ""
             return StageResult(Outcome.NO_SCORE, reason + in_unit, fix=_LIMIT_FIX)

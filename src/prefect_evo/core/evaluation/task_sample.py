@@ -27,7 +27,9 @@ def task_gains(goal: str, model: ScoreModel, pairs: Sequence[Pair]) -> dict[str,
     assert model.shape
     ours, theirs = (Sample.mean(side).tasks for side in zip(*pairs, strict=True))
     return {
-        task: 0 if model.same(ours[task], theirs[task]) else Objective(model.shape.directions.get(task, goal)).gain(ours[task], theirs[task])
+        task: 0
+        if model.same(ours[task], theirs[task])
+        else Objective(model.shape.directions.get(task, goal)).gain(ours[task], theirs[task])
         for task in model.shape.tasks
         if task in ours and task in theirs
     }
@@ -52,7 +54,8 @@ def objection(gains: Mapping[str, float]) -> str | None:
     better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
     if not worse or (chance := chance_of([*gains.values()])) <= LEVEL:
         return None
-    return f"of {len(gains)} tasks, {better} got better and {worse} worse, which chance does {chance:.0%} of the time"
+    counts = f"of {len(gains)} tasks, {better} got better and {worse} worse"
+    return f"{counts}, which chance does {chance:.0%} of the time"
 
 
 def task_interval(gains: Mapping[str, float], gain: float) -> tuple[float, float] | None:
@@ -67,14 +70,17 @@ def has_independent_tasks(samples: Sequence[Sample]) -> bool:
     """Whether each score is the mean of its tasks, and varies no more than their own noise explains."""
     tasks = samples[0].tasks
     if len(samples) < 3 or not all(
-        one.tasks.keys() == tasks.keys() and math.isclose(one.score, fmean(one.tasks.values()), rel_tol=1e-3) for one in samples
+        one.tasks.keys() == tasks.keys() and math.isclose(one.score, fmean(one.tasks.values()), rel_tol=1e-3)
+        for one in samples
     ):
         return False
     explained = sum(variance(one.tasks[task] for one in samples) for task in tasks) / len(tasks) ** 2
     return variance(one.score for one in samples) <= 2 * explained
 
 
-def decide_by_tasks(goal: str, model: ScoreModel, pairs: Sequence[Pair], most: int = MOST_TASK_PAIRS) -> Decision:
+def decide_by_tasks(
+    goal: str, model: ScoreModel, pairs: Sequence[Pair], most: int = MOST_TASK_PAIRS
+) -> Decision:
     """The rule for tasks with independent noise. Each is evidence of its own, so a few pairs are enough.
 
     The gain must also stand out from the noise of whole runs, in case they share more than was seen.

@@ -25,7 +25,11 @@ def second_gain(context: StageContext, sample: Sample) -> float:
 
 def break_tie(context: StageContext, first: Sample, lost: StageResult) -> StageResult:
     """A win if the score holds and the metric gains 1%, on fresh runs. Otherwise the result that it had."""
-    model, parent, second = context.calibration.benchmark, context.parent_revision, context.objective.tie_break
+    model, parent, second = (
+        context.calibration.benchmark,
+        context.parent_revision,
+        context.objective.tie_break,
+    )
     if not second or second_gain(context, first) < DEFAULT_MIN_GAIN:
         return lost
     name, margin = str(second.metric), model.min_gain(context.config) or DEFAULT_MIN_GAIN
@@ -38,10 +42,11 @@ def break_tie(context: StageContext, first: Sample, lost: StageResult) -> StageR
     else:
         return lost
     unit = model.shape.metric_units.get(name, "") if model.shape else ""
+    figures = f"{format_number(ours, unit)} against {format_number(theirs, unit)}"
     return replace(
         lost,
         outcome=Outcome.BETTER,
-        reason=f"as good as {parent.id}, with {name} at {format_number(ours, unit)} against {format_number(theirs, unit)}",
+        reason=f"as good as {parent.id}, with {name} at {figures}",
         caveats=caveats,
         samples=lost.samples or [first],
         score=parent.score if model.noisy else None,

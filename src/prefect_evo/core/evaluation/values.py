@@ -24,7 +24,14 @@ from prefect_evo.core.objective import (
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.profiling.hot_spots import Profile
 from prefect_evo.core.scores.shape import ScoreShape
-from prefect_evo.core.study.records import Estimate, Experiment, FinalComparison, FinalTest, GateResult, Measurement
+from prefect_evo.core.study.records import (
+    Estimate,
+    Experiment,
+    FinalComparison,
+    FinalTest,
+    GateResult,
+    Measurement,
+)
 from prefect_evo.core.text import count
 from prefect_evo.core.units import is_rate, is_size, is_time
 from prefect_evo.core.workspace.base import Purpose

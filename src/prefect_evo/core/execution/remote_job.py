@@ -54,7 +54,11 @@ class RemoteJob:
         repo, archives = request.spec.repo, transfer.data_archives(request.spec, anchor)
         self._request, self._run, self._anchor = request.model_dump_json(), run, anchor
         self._owner = owner_of(repo)
-        self._env = {name: os.environ[name] for name in (*request.spec.config.pass_env, *SET_BY_CLUSTERS) if name in os.environ}
+        self._env = {
+            name: os.environ[name]
+            for name in (*request.spec.config.pass_env, *SET_BY_CLUSTERS)
+            if name in os.environ
+        }
         self._taken = [path.relative_to(request.logs).as_posix() for path in request.logs.rglob("*.log")]
         self._archives = [(archive.name, archive.digest) for archive in archives]
         self._bundles = {anchor: transfer.bundle(repo, anchor, None)} if whole else {}

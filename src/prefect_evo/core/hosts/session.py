@@ -23,7 +23,9 @@ _BUSY = re.compile(
     r"(?i)\b(50[0234]|529)\b|overloaded|at capacity|too many requests|rate.?limit|high demand"
     r"|service unavailable|internal server error"
 )
-_OUT_OF_REACH = re.compile(r"(?i)unable to connect|connection (error|refused|reset)|stream disconnected|timed out")
+_OUT_OF_REACH = re.compile(
+    r"(?i)unable to connect|connection (error|refused|reset)|stream disconnected|timed out"
+)
 _have_answered: set[str] = set()
 """The hosts whose model has answered in this process. For another, a wrong address is the likelier cause."""
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|exceeded your current quota", re.I)

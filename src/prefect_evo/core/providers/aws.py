@@ -104,7 +104,7 @@ class Aws(VirtualMachineProvider[AwsSettings]):
 
     @property
     def _ec2(self) -> Any:
-        """A new client every ten minutes, since an assumed role expires and Prefect's cached one would too."""
+        """A new client every ten minutes, since the role that a cached one has assumed expires."""
         with _making_client:
             if time.time() > self._renew_at:
                 credentials = self._credentials

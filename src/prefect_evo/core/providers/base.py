@@ -15,9 +15,21 @@ from prefect_evo.core.text import one_line
 from prefect_evo.hooks import secrets
 
 _KINDS: tuple[tuple[Literal["network", "quota", "key", "other"], str, str], ...] = (
-    ("quota", r"quota|limit|exhausted|budget|capacity|\b429\b", "raise the quota there, or lower search.sandboxes."),
-    ("key", r"auth|forbidden|permission|credential|\b40[13]\b", "give it a valid key, in the block or the environment."),
-    ("network", r"connect|time[d ]*out|unavailable|resolve|\b50[0234]\b", "see that this machine can reach it."),
+    (
+        "quota",
+        r"quota|limit|exhausted|budget|capacity|\b429\b",
+        "raise the quota there, or lower search.sandboxes.",
+    ),
+    (
+        "key",
+        r"auth|forbidden|permission|credential|\b40[13]\b",
+        "give it a valid key, in the block or the environment.",
+    ),
+    (
+        "network",
+        r"connect|time[d ]*out|unavailable|resolve|\b50[0234]\b",
+        "see that this machine can reach it.",
+    ),
     ("other", "", "correct its settings; pevo provider check tries them."),
 )
 

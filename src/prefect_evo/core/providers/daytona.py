@@ -124,7 +124,8 @@ class _Connection(TextConnection):
         file = f"/tmp/pevo-{secrets.token_hex(8)}"
         printed = self._run(
             f"{{ {script}; }} >{file}; "
-            f'if [ "$(wc -c <{file})" -le {_LONGEST_OUTPUT} ]; then cat {file}; rm {file}; else echo {file}; fi'
+            f'if [ "$(wc -c <{file})" -le {_LONGEST_OUTPUT} ]; '
+            f"then cat {file}; rm {file}; else echo {file}; fi"
         )
         if file not in printed:
             return printed

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import time
 from abc import abstractmethod
 from pathlib import Path
@@ -76,7 +75,9 @@ class VirtualMachineProvider(PaidProvider[VmS]):
         with contextlib.closing(self.connect(sandbox)) as connection:
             while True:
                 try:
-                    state = connection.call(f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true")
+                    state = connection.call(
+                        f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true"
+                    )
                     break
                 except Unreachable as error:
                     if time.monotonic() > deadline:

@@ -19,7 +19,10 @@ def patch_between(study: Study, old: Experiment, new: Experiment, *options: str)
 def logs_of(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, str]:
     """The texts of an experiment's logs by name, oldest first."""
     folder = study.folder / experiment.id
-    paths = [*folder.glob("attempt-*/*.log"), *(log for name in HIDDEN if holdout for log in folder.glob(f"*/{name}/*.log"))]
+    paths = [
+        *folder.glob("attempt-*/*.log"),
+        *(log for name in HIDDEN if holdout for log in folder.glob(f"*/{name}/*.log")),
+    ]
     return {
         path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8", errors="replace")
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns)

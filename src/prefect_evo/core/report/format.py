@@ -24,7 +24,9 @@ def describe(summary: dict[str, Any]) -> list[str]:
             ]
         else:
             lines.append("Best: the baseline. No change has proved better.")
-        if metrics := describe_metrics(best["metrics"], summary["metric_units"], baseline["metrics"] if best["parent"] else {}):
+        if metrics := describe_metrics(
+            best["metrics"], summary["metric_units"], baseline["metrics"] if best["parent"] else {}
+        ):
             lines.append(f"Other figures: {metrics}")
         if test := summary["final_test"]:
             lines.append(final_test_line(test))
@@ -73,7 +75,10 @@ def describe_metrics(
     """Secondary metrics, each with the figure `before` it if that differs."""
 
     def figure(name: str) -> str:
-        now, was = (format_number(one.get(name, metrics[name]), units.get(name, "")) for one in (metrics, before or {}))
+        now, was = (
+            format_number(one.get(name, metrics[name]), units.get(name, ""))
+            for one in (metrics, before or {})
+        )
         return f"{name} {now}" if was == now else f"{name} from {was} to {now}"
 
     return listing(map(figure, metrics), 8)
@@ -85,7 +90,8 @@ def final_test_line(test: dict[str, Any]) -> str:
         return f"Final test: no result, because {test['problem']}. {looks}"
     if not test["comparison"]:
         return f"Final test: not run on this experiment. {looks}"
-    return f"Final test, which chose nothing: {_gain(test['comparison'], test['unit'], noisy=True).removesuffix('.')}. {looks}"
+    gain = _gain(test["comparison"], test["unit"], noisy=True).removesuffix(".")
+    return f"Final test, which chose nothing: a gain of {gain}. {looks}"
 
 
 def cost(spent: dict[str, Any]) -> str:

@@ -5,7 +5,14 @@ from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
 
-_MEASURED = {Outcome.BASELINE, Outcome.BETTER, Outcome.WORSE, Outcome.TIE, Outcome.INCONCLUSIVE, Outcome.LIMIT_EXCEEDED}
+_MEASURED = {
+    Outcome.BASELINE,
+    Outcome.BETTER,
+    Outcome.WORSE,
+    Outcome.TIE,
+    Outcome.INCONCLUSIVE,
+    Outcome.LIMIT_EXCEEDED,
+}
 
 
 def trade_off_front(study: Study) -> list[Experiment]:
@@ -19,6 +26,8 @@ def trade_off_front(study: Study) -> list[Experiment]:
             merits.append(((epoch.objective.merit(one.score), *others), one))
     front: list[tuple[tuple[float, ...], Experiment]] = []
     for merit, one in sorted(merits, key=lambda item: item[0], reverse=True):
-        if not any(all(theirs >= ours for theirs, ours in zip(other, merit, strict=True)) for other, _ in front):
+        if not any(
+            all(theirs >= ours for theirs, ours in zip(other, merit, strict=True)) for other, _ in front
+        ):
             front.append((merit, one))
     return [one for _, one in front]

@@ -165,7 +165,13 @@ def _outline(report: dict[str, Any]) -> list[ReportSection]:
         )
     if report["front"][1:]:
         rows = [
-            [one["id"], one["status"], format_number(one["score"], report["unit"]), describe_metrics(one["metrics"], report["metric_units"]), one["hypothesis"]]
+            [
+                one["id"],
+                one["status"],
+                format_number(one["score"], report["unit"]),
+                describe_metrics(one["metrics"], report["metric_units"]),
+                one["hypothesis"],
+            ]
             for one in report["front"][:MOST_FAILURES]
         ]
         said = "No experiment beats one of these on the score and on every cost. pevo ship takes any of them."
@@ -195,7 +201,7 @@ def _held_out(held: dict[str, float | None] | None, unit: str) -> str:
     if held["score"] is None:
         return "Every kept step passed it. Its figures are not shown inside a workspace."
     before, after = format_number(held["baseline"], unit), format_number(held["score"], unit)
-    return f"From {before} to {after}. No agent saw it, but wins were chosen on it, so it may overstate the gain."
+    return f"From {before} to {after}. No agent saw it, but wins were chosen on it, so this may be too good."
 
 
 def _text(sections: list[ReportSection]) -> str:

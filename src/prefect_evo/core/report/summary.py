@@ -5,15 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from prefect_evo.core.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
 from prefect_evo.core.evaluation.budget import min_gain, resolution
 from prefect_evo.core.evaluation.purposes import HIDDEN, INCOMPARABLE
-from prefect_evo.core.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
-from prefect_evo.core.report.task_changes import task_changes
-from prefect_evo.hooks import locations
 from prefect_evo.core.evaluation.statistics import spread_of
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.process.waits import waits_in
 from prefect_evo.core.report.format import flaky_caveat
+from prefect_evo.core.report.task_changes import task_changes
 from prefect_evo.core.steering.orders import standing_orders
 from prefect_evo.core.study.records import (
     Epoch,
@@ -28,6 +27,7 @@ from prefect_evo.core.study.records import (
 )
 from prefect_evo.core.study.store import Study, as_seen
 from prefect_evo.core.text import sentence
+from prefect_evo.hooks import locations
 
 _PUBLIC = (
     *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
@@ -124,7 +124,10 @@ def final_test_view(study: Study, experiment: Experiment) -> dict[str, Any]:
     """How often the final test has been looked at, and what the last look at this experiment showed."""
     looks = study.all(FinalTest)
     last = next((look for look in reversed(looks) if look.experiment == experiment.id), None)
-    return {"looks": len(looks), **{key: last and getattr(last, key) for key in ("comparison", "unit", "problem")}}
+    return {
+        "looks": len(looks),
+        **{key: last and getattr(last, key) for key in ("comparison", "unit", "problem")},
+    }
 
 
 def _agents(study: Study, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
@@ -154,11 +157,7 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
     pairing = model.get("pairing", {})
     if model["noisy"]:
         runs = study.newest(Measurement, 80, subject=epoch.baseline)
-        alone = [
-            run.score
-            for run in runs
-            if run.purpose not in INCOMPARABLE and run.score is not None
-        ]
+        alone = [run.score for run in runs if run.purpose not in INCOMPARABLE and run.score is not None]
         model["spread"] = max(model["spread"], spread_of(alone))
     return {
         "noisy": model["noisy"],
@@ -173,7 +172,9 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
 def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:
     """One experiment with its evidence. What is held out comes only on request."""
     runs = [
-        run for run in study.all(Measurement, experiment=experiment.id) if holdout or run.purpose not in HIDDEN
+        run
+        for run in study.all(Measurement, experiment=experiment.id)
+        if holdout or run.purpose not in HIDDEN
     ]
     tokens, dollars = study.spent(experiment=experiment.id)
     (epoch,) = study.all(Epoch, number=experiment.epoch)
@@ -190,7 +191,9 @@ def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) ->
         "tasks": experiment.tasks,
         "fixed_tasks": fixed,
         "broken_tasks": broken,
-        "artifacts": [str(file) for name in (ARTIFACTS, CHECKPOINT) for file in sorted(files_in(logs / name))],
+        "artifacts": [
+            str(file) for name in (ARTIFACTS, CHECKPOINT) for file in sorted(files_in(logs / name))
+        ],
         "left_out": locations.read(str(logs / LEFT_OUT)).splitlines(),
         "spent": {"tokens": tokens, "dollars": dollars},
         "gates": [asdict(gate) for gate in study.all(GateResult, experiment=experiment.id)],

@@ -16,7 +16,9 @@ def task_changes(epoch: Epoch, experiment: Experiment, parent: Experiment) -> tu
         return [], []
     least = _NOISE * max(map(abs, [0, *parent.tasks.values(), *experiment.tasks.values()])) * model["noisy"]
     gains = {
-        task: Objective(shape.get("directions", {}).get(task, epoch.config["goal"])).gain(score, parent.tasks[task])
+        task: Objective(shape.get("directions", {}).get(task, epoch.config["goal"])).gain(
+            score, parent.tasks[task]
+        )
         for task, score in experiment.tasks.items()
         if task in parent.tasks and not same(score, parent.tasks[task])
     }
@@ -25,5 +27,7 @@ def task_changes(epoch: Epoch, experiment: Experiment, parent: Experiment) -> tu
 
 
 def describe_task_changes(fixed: list[str], broken: list[str], most: int = 5) -> str:
-    parts = (f"{verb} {listing(tasks, most)}" for verb, tasks in (("fixed", fixed), ("broke", broken)) if tasks)
+    parts = (
+        f"{verb} {listing(tasks, most)}" for verb, tasks in (("fixed", fixed), ("broke", broken)) if tasks
+    )
     return "; ".join(parts)

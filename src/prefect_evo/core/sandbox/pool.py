@@ -10,17 +10,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from prefect_evo.core.errors import MachineLost, PevoError
+from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
 from prefect_evo.core.evaluation.pipeline import Driver, Machine, StageContext, run_all
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.core.execution.executor import TRIES, BackendOptions, Executor
 from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.errors import Unreachable
 from prefect_evo.core.process.waits import wait_out
-from prefect_evo.core.sandbox.records import sweep
 from prefect_evo.core.progress import progress
 from prefect_evo.core.sandbox.provider import CreateRequest, SandboxService
-from prefect_evo.core.sandbox.records import SandboxRecord, SandboxRecords, dispose
+from prefect_evo.core.sandbox.records import SandboxRecord, SandboxRecords, dispose, sweep
 from prefect_evo.core.sandbox.sandbox import Sandbox
 from prefect_evo.core.sandbox.workspace import RemoteWorkspace
 
@@ -280,7 +278,9 @@ class SandboxPool(Executor):
                     dispose(self._provider, self._records, pooled.record)
             except PevoError as error:
                 self._has_doubts = True
-                progress.warning(f"{pooled.record.name} may still exist, and is tried again at the end. {error.cause}")
+                progress.warning(
+                    f"{pooled.record.name} may still exist, and is tried again at the end. {error.cause}"
+                )
         with self._change:
             self._pool = [other for other in self._pool if other is not pooled]
             self._change.notify_all()

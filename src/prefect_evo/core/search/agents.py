@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from prefect_evo.core.agents.base import Agent, BudgetKind, agent_from, role_spec, verifier_spec
-from prefect_evo.core.process.waits import LONGEST_PAUSE, LONGEST_WAIT
 from prefect_evo.core.agents.tuner import Tuner
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import AgentFailure, Outage, PevoError, UsageLimit
+from prefect_evo.core.process.waits import LONGEST_PAUSE, LONGEST_WAIT
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.escalation import escalation_for
@@ -99,7 +99,9 @@ class AgentSelector:
             if agent not in self._failures:
                 return
             if isinstance(failure, UsageLimit):
-                self._rests_until[agent] = failure.ends(LONGEST_PAUSE / (6 if isinstance(failure, Outage) else 1))
+                self._rests_until[agent] = failure.ends(
+                    LONGEST_PAUSE / (6 if isinstance(failure, Outage) else 1)
+                )
                 if self._rests_until[agent] > time.time() + LONGEST_WAIT:
                     self._retire(agent, f"{failure} That lasts for over a day.", "wait for its end.")
                 return
@@ -184,7 +186,9 @@ def _require_metered(agent: Agent, config: StudyConfig) -> None:
     budgets: dict[BudgetKind, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
     for kind, budget in budgets.items():
         if budget and kind == "dollars" and config.cost_metric and not agent.knows("tokens"):
-            progress.warning(f"The budget in dollars leaves out {one_line(agent.label, 80)}, whose cost is unknown.")
+            progress.warning(
+                f"The budget in dollars leaves out {one_line(agent.label, 80)}, whose cost is unknown."
+            )
         elif budget and not agent.knows(kind):
             raise PevoError(
                 f"A budget in {kind} cannot be kept: the cost of {one_line(agent.label, 80)} is unknown.",

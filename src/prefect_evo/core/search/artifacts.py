@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in, megabytes, note_left_out
+from prefect_evo.core.evaluation.artifacts import (
+    ARTIFACTS,
+    CHECKPOINT,
+    LEFT_OUT,
+    files_in,
+    megabytes,
+    note_left_out,
+)
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.progress import progress
 from prefect_evo.core.study.records import Experiment
@@ -30,7 +37,9 @@ def settle_artifacts(study: Study, config: StudyConfig, done: Experiment) -> Non
     first = [*wins[:1], *(study.get(best.parent) for best in wins[:1] if config.warm_start)]
     kept = [*first, *wins, *reversed(study.all(Experiment, status=Status.KEPT))]
     for one in {one.id: one for one in kept}.values():
-        used, removed = _fit(study.evidence_dir(one.id, one.attempt), room, "better experiments fill disk_budget")
+        used, removed = _fit(
+            study.evidence_dir(one.id, one.attempt), room, "better experiments fill disk_budget"
+        )
         room -= used
         if removed:
             progress.warning(f"{one.id}  loses {listing(removed, 3)}, to stay within disk_budget.")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from prefect_evo.core.errors import MachineLost, PevoError
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
 from prefect_evo.core.evaluation.repeats import repeats_warning
+from prefect_evo.core.evaluation.task_sample import is_sample
 from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.git import fields
@@ -20,12 +21,11 @@ from prefect_evo.core.report.format import flaky_caveat, pairing_line
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.search.epochs import EpochSpec
 from prefect_evo.core.search.remeasuring import remeasure_wins
+from prefect_evo.core.search.run_budget import record_usage, runs_left
 from prefect_evo.core.search.verdict import store_runs, unconfirmed
 from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
 from prefect_evo.core.study.recovery import set_aside_refs
 from prefect_evo.core.text import format_number, listing, sentence
-from prefect_evo.core.evaluation.task_sample import is_sample
-from prefect_evo.core.search.run_budget import record_usage, runs_left
 from prefect_evo.core.workspace.environment import withheld_keys
 from prefect_evo.core.workspace.files import emptied, has_junk_name
 from prefect_evo.core.workspace.spec import StudySpec
@@ -45,7 +45,9 @@ def evaluate_base(
         STAGES.find(stage)
     spec = Calibration().applied_to(epoch.spec)
     evaluation = executor.evaluate(
-        EvaluationRequest.of(spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs), seed=uuid.uuid4().hex)
+        EvaluationRequest.of(
+            spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs), seed=uuid.uuid4().hex
+        )
     )
     if not (verdict := evaluation.verdict).passed:
         output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
@@ -59,7 +61,9 @@ def evaluate_base(
     for line in describe_baseline(evaluation):
         progress.info(line)
     if is_sample(spec.config, evaluation.calibration.benchmark):
-        progress.info("  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks")
+        progress.info(
+            "  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks"
+        )
     for warning in () if quiet else warnings_of(evaluation):
         progress.warning(warning)
     return evaluation

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 from prefect_evo.core.agents.question import Spender
 from prefect_evo.core.config.schema import Gate, StudyConfig
-from prefect_evo.core.evaluation.pipeline import EXPERIMENT
-from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision, Sample
 from prefect_evo.core.evaluation.artifacts import CHECKPOINT
+from prefect_evo.core.evaluation.pipeline import EXPERIMENT
 from prefect_evo.core.evaluation.plan import Plan
-from prefect_evo.core.search.run_budget import RunShares
+from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision, Sample
 from prefect_evo.core.execution.executor import Executor, LocalExecutor
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.search.epochs import EpochSpec
+from prefect_evo.core.search.run_budget import RunShares
 from prefect_evo.core.search.stopping import budget_spent
 from prefect_evo.core.search.written_probes import written_probes
 from prefect_evo.core.study.records import Experiment, Measurement, NodeGate, UsageRecord
@@ -104,7 +104,9 @@ class RunContext:
         known: dict[str, Any] = {}
         if with_runs:
             known["runs"] = tuple(
-                Sample(run.score, run.metrics, run.tasks, None, run.seed, [(step, at) for step, at in run.curve])
+                Sample(
+                    run.score, run.metrics, run.tasks, None, run.seed, [(step, at) for step, at in run.curve]
+                )
                 for run in self.study.newest(Measurement, 60, subject=experiment.id)
                 if run.score is not None
                 and run.purpose in ("baseline", "screen", "confirm")

@@ -52,7 +52,11 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
             outcome += f" (score {format_number(experiment.score, epoch.unit)})"
-        figures = [f"{name} {format_number(experiment.metrics[name])}" for name in watched if name in experiment.metrics]
+        figures = [
+            f"{name} {format_number(experiment.metrics[name])}"
+            for name in watched
+            if name in experiment.metrics
+        ]
         outcome += f" ({', '.join(figures)})" * bool(figures and not stale)
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
@@ -104,7 +108,11 @@ def _flips(study: Study, experiment: Experiment) -> str:
         return ""
     traces = read_traces(study, experiment)
     heading = f"{experiment.id} ({experiment.status}), {one_line(experiment.hypothesis, 100)}"
-    rows = (one_line(f"task {task} {gist}", 250) for task in (*broken[:3], *fixed[:2]) if (gist := _gist(traces.get(task, {}))))
+    rows = (
+        one_line(f"task {task} {gist}", 250)
+        for task in (*broken[:3], *fixed[:2])
+        if (gist := _gist(traces.get(task, {})))
+    )
     return _lines([one_line(f"{heading}: {describe_task_changes(fixed, broken, 8)}", 500), *rows], 1000)
 
 
@@ -122,7 +130,9 @@ def weakest_tasks(study: Study, experiment: Experiment, room: int, prefer: Conta
         if trace.get("failure_reason") or trace.get("status") == "failed"
     ]
     top = max(signed.values(), default=0)
-    tasks = sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task])) or failed
+    tasks = (
+        sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task])) or failed
+    )
     rows = (
         one_line(
             f"task {task}, score {format_number(experiment.tasks.get(task), units.get(task, ''))} "

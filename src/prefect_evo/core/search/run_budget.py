@@ -61,7 +61,11 @@ class RunShares:
 
         Near the cap, evaluations take turns, so that each may use what the last one did not.
         """
-        plan = Plan.of(config, score_model(study)) if config.search.max_benchmark_runs or config.cost_metric else None
+        plan = (
+            Plan.of(config, score_model(study))
+            if config.search.max_benchmark_runs or config.cost_metric
+            else None
+        )
         full = 2 * plan.pairs + 6 if plan else _FULL_SHARE
         with self._changed:
             while (left := runs_left(study, config, run)) is not None:
@@ -69,7 +73,9 @@ class RunShares:
                     break
                 self._changed.wait(0.2)
                 current_supervisor().raise_if_stopped()
-            self._promised.append(most := max(0, min(left or 0, max(full, (left or 0) // (2 * config.search.parallel)))))
+            self._promised.append(
+                most := max(0, min(left or 0, max(full, (left or 0) // (2 * config.search.parallel))))
+            )
         try:
             yield None if left is None else most
         finally:

@@ -13,8 +13,10 @@ from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import Failure, Interrupted, PevoError, WorkspaceLost
 from prefect_evo.core.execution.executor import Executor
+from prefect_evo.core.process.awake import staying_awake
 from prefect_evo.core.process.lineage import kill_marked
 from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.process.waits import Waits, current_waits, waits_in
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.registry import STRATEGIES
@@ -23,14 +25,12 @@ from prefect_evo.core.search.edits import commit_edit, edit_label
 from prefect_evo.core.search.epochs import resolve_epoch
 from prefect_evo.core.search.stopping import Stop, StopRules
 from prefect_evo.core.search.verdict import VERIFIER, fail
-from prefect_evo.core.process.awake import staying_awake
-from prefect_evo.core.process.waits import Waits, current_waits, waits_in
-from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.steering import directives
 from prefect_evo.core.steering.orders import POLL_SECONDS, standing_orders
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
 from prefect_evo.core.study.store import Study, interruption
 from prefect_evo.core.text import count, one_line
+from prefect_evo.core.workspace.files import emptied
 from prefect_evo.core.workspace.local import edited_slots
 from prefect_evo.hooks.secrets import MASK
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.evaluation.plan import Plan, closing_runs
 from prefect_evo.core.evaluation.values import ScoreModel
-from prefect_evo.core.search.run_budget import runs_left, score_model
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome, Status
+from prefect_evo.core.search.run_budget import runs_left, score_model
 from prefect_evo.core.study.records import Experiment, Run
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import count, duration, format_number
@@ -101,10 +101,20 @@ class StopRules:
             cap = config.search.max_benchmark_runs
             if cap and cap - study.benchmark_usage(self._run)[0] - closing_runs(config, self._model) <= left:
                 return Stop("runs", f"the cap of {cap} benchmark runs leaves none for another experiment")
-            return Stop("dollars", f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment")
-        needed = (closing_runs(config, self._model) * bool(study.best().parent) + 1) if Plan.of(config, self._model) else 0
+            return Stop(
+                "dollars",
+                f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment",
+            )
+        needed = (
+            (closing_runs(config, self._model) * bool(study.best().parent) + 1)
+            if Plan.of(config, self._model)
+            else 0
+        )
         if self.started and self.seconds_left < needed * self._model.seconds:
-            return Stop("time", f"the time limit of {config.search.time_limit:g} s leaves no room for another experiment")
+            return Stop(
+                "time",
+                f"the time limit of {config.search.time_limit:g} s leaves no room for another experiment",
+            )
         return None
 
     @cached_property

@@ -7,16 +7,16 @@ from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.commands import name_of
 from prefect_evo.core.evaluation.probe import REMEMBERED_SEEDS
+from prefect_evo.core.evaluation.seeds import changed_seeds
 from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.process.waits import role
 from prefect_evo.core.progress import progress
 from prefect_evo.core.report.format import flaky_caveat, verdict_line
 from prefect_evo.core.scope import review_changes
-from prefect_evo.core.evaluation.seeds import changed_seeds
 from prefect_evo.core.search.artifacts import settle_artifacts
-from prefect_evo.core.search.run_budget import record_usage, score_model
 from prefect_evo.core.search.context import RunContext
+from prefect_evo.core.search.run_budget import record_usage, score_model
 from prefect_evo.core.search.verifier import Verification
 from prefect_evo.core.search.warning_signs import warning_signs
 from prefect_evo.core.steering.pruning import follow_parent

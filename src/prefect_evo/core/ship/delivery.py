@@ -9,8 +9,8 @@ from pathlib import Path
 from prefect_evo.core import user_repo
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
-from prefect_evo.core.report.front import trade_off_front
 from prefect_evo.core.outcome import Status
+from prefect_evo.core.report.front import trade_off_front
 from prefect_evo.core.ship.formatting import hook_command
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
@@ -45,7 +45,8 @@ def check_options(study: Study, options: ShipOptions) -> tuple[Experiment, str]:
         raise PevoError("There is nothing to ship: no change has proved better.", "run pevo optimize.")
     if experiment.status is not Status.KEPT and experiment not in trade_off_front(study):
         raise PevoError(
-            f"{experiment.id} is {experiment.status}, not kept.", "pevo frontier lists the kept ones, and with --trade-offs the others that can be shipped."
+            f"{experiment.id} is {experiment.status}, not kept.",
+            "pevo frontier lists the kept ones, and with --trade-offs the others that can be shipped.",
         )
     if not (onto := repo.resolve(f"{options.onto}^{{commit}}")):
         raise PevoError(f"{one_line(options.onto, 80)!r} names no commit.", "give a branch with --onto.")

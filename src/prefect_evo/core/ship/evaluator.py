@@ -12,15 +12,30 @@ from prefect_evo.core.config.document import FILE_NAME
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.pipeline import COMMAND, EXPERIMENT, FINAL, REUSE, TRADE_OFF, TRIM, Driver, run_all
-from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.core.evaluation.pipeline import (
+    COMMAND,
+    EXPERIMENT,
+    FINAL,
+    REUSE,
+    TRADE_OFF,
+    TRIM,
+    Driver,
+    run_all,
+)
 from prefect_evo.core.evaluation.plan import Plan
-from prefect_evo.core.search.run_budget import record_usage
+from prefect_evo.core.evaluation.values import (
+    Calibration,
+    Evaluation,
+    EvaluationRequest,
+    Revision,
+    StageResult,
+)
 from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.search.baseline import evaluate_base
 from prefect_evo.core.search.context import gates_below
 from prefect_evo.core.search.epochs import EpochSpec, resolve_epoch
+from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.search.verifier import Verification
 from prefect_evo.core.search.written_probes import written_probes
 from prefect_evo.core.ship.rebase import base_first
@@ -44,7 +59,9 @@ def settings_of(study: Study) -> StudyConfig:
 def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
     """The last run's limits say whether runs are costly."""
     given = run.settings["search"] if (run := study.last_run()) else {}
-    limits = {key: given[key] for key in ("time_limit", "max_dollars", "max_benchmark_runs") if given.get(key)}
+    limits = {
+        key: given[key] for key in ("time_limit", "max_dollars", "max_benchmark_runs") if given.get(key)
+    }
     return config.model_copy(update={"search": config.search.model_copy(update=limits)})
 
 
@@ -75,7 +92,11 @@ class ShipEvaluator:
         self.stored = _stored_comparison(study, win, epoch) if self.is_costly else None
         """The study's own closing comparison, if runs are costly and it is of the very same files."""
         try:
-            base = Evaluation([], known) if self.stored else evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
+            base = (
+                Evaluation([], known)
+                if self.stored
+                else evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
+            )
         except PevoError as error:
             raise PevoError(
                 f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",

@@ -40,7 +40,9 @@ def findings(result: dict[str, Any]) -> list[str]:
     if test := result["final_test"]:
         lines.append(final_test_line(test))
     if metrics := result["metrics"]:
-        lines.append("Other figures: " + listing((f"{one['name']} {_change(one, one['unit'])}" for one in metrics), 8))
+        lines.append(
+            "Other figures: " + listing((f"{one['name']} {_change(one, one['unit'])}" for one in metrics), 8)
+        )
     if result["gates"]:
         lines.append(f"These gates pass: {listing(dict.fromkeys(result['gates']), 20)}")
     if probe := result["probe"]:
@@ -49,9 +51,8 @@ def findings(result: dict[str, Any]) -> list[str]:
     if (unrun := result["unrun_lines"]) is not None:
         lines.append(f"Changed lines that no gate or probe ran: {listing(unrun, 12) or 'none'}")
     if held := result["holdout"]:
-        lines.append(
-            f"Held-out check, on which wins were chosen: from {format_number(held['baseline'])} to {format_number(held['score'])}"
-        )
+        before, after = format_number(held["baseline"]), format_number(held["score"])
+        lines.append(f"Held-out check, on which wins were chosen: from {before} to {after}")
     if result["peak_bytes"]:
         memory, time = _change(result["peak_bytes"], "MB", 1e-6), _change(result["seconds"], "s")
         lines.append(f"The whole command: peak memory {memory}, time {time}")

@@ -88,7 +88,17 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
             "headline": result.headline and asdict(result.headline),
             **{
                 key: getattr(result, key)
-                for key in ("onto", "noisy", "unit", "gates", "holdout", "final_test", "dropped", "removed", "caveats")
+                for key in (
+                    "onto",
+                    "noisy",
+                    "unit",
+                    "gates",
+                    "holdout",
+                    "final_test",
+                    "dropped",
+                    "removed",
+                    "caveats",
+                )
             },
         }
     )
@@ -102,7 +112,8 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
 def _steps(study: Study, steps: list[Experiment]) -> list[dict[str, Any]]:
     """Each with its share of what they gained together in the search."""
     gains = [
-        abs((step.normalized_score or step.score or 0) - (study.get(step.parent).normalized_score or 0)) for step in steps
+        abs((step.normalized_score or step.score or 0) - (study.get(step.parent).normalized_score or 0))
+        for step in steps
     ]
     return [
         {"id": step.id, "hypothesis": study.idea_of(step), "share": gain / sum(gains) if any(gains) else None}

@@ -105,7 +105,7 @@ class Database:
                 self._query(f"{action} WHERE study = :study", name=name)
 
     def back_up(self) -> None:
-        """Replace the backup with a copy of the whole store. A damaged one, or a full disk, leaves the old."""
+        """Copy the whole store to its backup. If it is damaged, or the disk is full, the old copy stays."""
         draft = self._file.with_name(f"backup-{self._study}.new")
         with contextlib.suppress(PevoError, sqlite3.Error, OSError):
             draft.unlink(missing_ok=True)
@@ -130,7 +130,10 @@ class Database:
             try:
                 return self._db.execute(sql, {"study": self._study, **values}).fetchall()
             except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
+                    sqlite3.SQLITE_CORRUPT,
+                    sqlite3.SQLITE_NOTADB,
+                ):
                     raise _damaged(self._file, str(error)) from None
                 raise
 

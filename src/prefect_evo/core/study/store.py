@@ -105,7 +105,9 @@ class Study(ExperimentTree):
     def benchmark_usage(self, run: int | None = None) -> tuple[int, float]:
         """The benchmark's runs and dollars, in one run of the search or in all."""
         where = "study = :study AND (:run IS NULL OR run = :run)"
-        runs, dollars = self._query(f"SELECT total(runs), total(dollars) FROM benchmark_spending WHERE {where}", run=run)[0]
+        runs, dollars = self._query(
+            f"SELECT total(runs), total(dollars) FROM benchmark_spending WHERE {where}", run=run
+        )[0]
         return int(runs), dollars
 
     def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:

@@ -20,7 +20,8 @@ _LISTED = "(SELECT value FROM json_each(:listed))"
 def _best_first(epoch: Epoch) -> str:
     keys = [("normalized_score", epoch.objective)]
     if second := epoch.objective.tie_break:
-        keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{str(second.metric).encode().hex().upper()}')", second))
+        name = str(second.metric).encode().hex().upper()  # So that no name can be read as SQL.
+        keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{name}')", second))
     return "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys) + "number"
 
 

@@ -24,7 +24,13 @@ received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
 held_device: ContextVar[str] = ContextVar("held_device")
 """The GPU whose lane the caller holds."""
 SET_BY_CLUSTERS = (
-    *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED"),
+    *(
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MALLOC_TRIM_THRESHOLD_",
+        "PYTHONHASHSEED",
+    ),
 )
 """Ray and Dask set these for their workers. A command gets those of the machine that runs the search."""
 
@@ -32,7 +38,9 @@ SET_BY_CLUSTERS = (
 def inherited(*, for_agent: bool, passed: Container[str] = ()) -> dict[str, str]:
     """Our own environment, less what a command must not see."""
     received = received_env.get(None)
-    own = {name: value for name, value in os.environ.items() if received is None or name not in SET_BY_CLUSTERS}
+    own = {
+        name: value for name, value in os.environ.items() if received is None or name not in SET_BY_CLUSTERS
+    }
     return {
         name: value
         for name, value in (own | (received or {})).items()
@@ -57,8 +65,18 @@ def withheld_keys(passed: Container[str]) -> list[str]:
 
 def tracker_variables(study: str, experiment: str, purpose: str) -> dict[str, str]:
     """The names for a run in Weights & Biases and MLflow. The user's own stand."""
-    tags = {"mlflow.runName": experiment, "pevo.study": study, "pevo.experiment": experiment, "pevo.purpose": purpose}
-    names = {"WANDB_RUN_GROUP": study, "WANDB_NAME": experiment, "WANDB_JOB_TYPE": purpose, "MLFLOW_RUN_CONTEXT": json.dumps(tags)}
+    tags = {
+        "mlflow.runName": experiment,
+        "pevo.study": study,
+        "pevo.experiment": experiment,
+        "pevo.purpose": purpose,
+    }
+    names = {
+        "WANDB_RUN_GROUP": study,
+        "WANDB_NAME": experiment,
+        "WANDB_JOB_TYPE": purpose,
+        "MLFLOW_RUN_CONTEXT": json.dumps(tags),
+    }
     names |= {} if "MLFLOW_EXPERIMENT_ID" in os.environ else {"MLFLOW_EXPERIMENT_NAME": study}
     return {name: value for name, value in names.items() if name not in os.environ}
 

@@ -300,7 +300,9 @@ def lane(lanes: int, *, alone: bool) -> Iterator[int]:
 @contextlib.contextmanager
 def device(gpus: Sequence[str]) -> Iterator[int]:
     """Take one of these GPUs alone, among all studies of this machine, and yield its place in the list."""
-    with first_free([cache_dir() / "locks" / socket.gethostname() / f"gpu-{name}" for name in gpus]) as number:
+    with first_free(
+        [cache_dir() / "locks" / socket.gethostname() / f"gpu-{name}" for name in gpus]
+    ) as number:
         token = held_device.set(gpus[number])
         try:
             yield number
