@@ -45,7 +45,9 @@ def test_a_cap_holds_with_parallel_experiments_and_the_cost_is_reported(project,
     assert f"Spent: ${2 * runs}.00 on {runs} benchmark runs" in project.ok("report").out
 
 
-@pytest.mark.parametrize("screen", ["python quick.py", "! grep -q 'COST = 150' solution.py"])
+@pytest.mark.parametrize(
+    "screen", ["python quick.py", "python -c 'import solution as s; assert s.COST < 150'"]
+)
 def test_the_screen_drops_a_loser_and_makes_no_win(project, screen):
     project.commit({"quick.py": "import solution\nprint(getattr(solution, 'QUICK', solution.COST))\n"})
     project.init("--screen", screen)

@@ -94,7 +94,7 @@ def failing(monkeypatch, method, when, kind="network"):
 @ON_E2B
 def test_failed_creates_are_waited_out_and_a_failed_destroy_is_tried_again(project, cloud, monkeypatch):
     monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
-    project.init("--backend", cloud.spec, "--no-check")
+    project.init("--backend", cloud.spec, "--pass-env", "OUT", "--no-check")
     failing(monkeypatch, "create", lambda number, request: number in (2, 3))
     failing(monkeypatch, "destroy", lambda number, sandbox: number == 1)
     (done,) = project.optimize(f"sleep 3; {cost(90)}")
@@ -106,7 +106,14 @@ def test_failed_creates_are_waited_out_and_a_failed_destroy_is_tried_again(proje
 def test_an_expired_snapshot_is_given_up(project, cloud, monkeypatch):
     monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
     project.init(
-        "--backend", cloud.spec, "--no-check", "--setup", "touch local-built", gate="test -e local-built"
+        "--backend",
+        cloud.spec,
+        "--pass-env",
+        "OUT",
+        "--no-check",
+        "--setup",
+        "touch local-built",
+        gate="test -e local-built",
     )
     failing(monkeypatch, "create", lambda number, request: request.snapshot, kind="other")
     assert project.optimize(f"sleep 3; {cost(90)}")[0]["status"] == "kept"

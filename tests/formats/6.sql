@@ -1,4 +1,6 @@
 BEGIN TRANSACTION;
+CREATE TABLE benchmark_spending (study TEXT NOT NULL, run INTEGER NOT NULL, runs INTEGER NOT NULL, dollars REAL NOT NULL);
+INSERT INTO "benchmark_spending" VALUES('default',1,9,0.0);
 CREATE TABLE bundles (study TEXT NOT NULL, experiment TEXT NOT NULL, part TEXT NOT NULL);
 INSERT INTO "bundles" VALUES('default','exp-0003','exp-0002');
 CREATE TABLE conversations (
@@ -32,6 +34,11 @@ INSERT INTO "experiments" VALUES('default','baseline',0,1,NULL,'kept','The code 
 INSERT INTO "experiments" VALUES('default','exp-0001',1,1,'baseline','kept','Change the cost','better than baseline: 90 against 100','','1cf6585aabff7c924a9b5bdc7a89df44302ea270','505af89952ffd619909a88aecd70f7bf2ecdb829',1,90.0,90.0,0.0,'{"memory": 7.0}','{"a": 90.0}',90.0,'[]','command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac','{}',1,'2026-12-25T20:38:22.980+00:00','2026-12-25T20:38:23.330+00:00','edit','done','better','null');
 INSERT INTO "experiments" VALUES('default','exp-0002',2,1,'exp-0001','discarded','Change the cost','worse than exp-0001: 95 against 90','','ab2867c4a506c3f1159b0b418207cf64cf3f74ec','2a4f412c250532ba686f426fec07dc597b557915',1,95.0,NULL,0.0,'{"memory": 7.0}','{"a": 95.0}',NULL,'[]','command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac','{}',1,'2026-12-25T20:38:23.350+00:00','2026-12-25T20:38:23.732+00:00','edit','done','worse','{"gain": -0.055, "low": -0.07, "high": -0.04, "pairs": 5}');
 INSERT INTO "experiments" VALUES('default','exp-0003',3,1,'exp-0001','rejected','Change the cost','out of scope: bench.py is protected: a benchmark, gate or set-up command names it','bench.py is protected: a benchmark, gate or set-up command names it','e0aa9b6c3348ddd425b4a66866fe4a791b8b6ee6','5795df4e965f193ec9209cd589b1d2a801d0361c',1,NULL,NULL,0.0,'{}','{}',NULL,'[]','command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac','{}',1,'2026-12-25T20:38:23.744+00:00','2026-12-25T20:38:23.834+00:00','resolve','done','out_of_scope','null');
+CREATE TABLE final_tests (
+    study TEXT NOT NULL, experiment TEXT NOT NULL, occasion TEXT NOT NULL, comparison TEXT NOT NULL,
+    unit TEXT NOT NULL, problem TEXT NOT NULL, created_at TEXT NOT NULL
+);
+INSERT INTO "final_tests" VALUES('default','exp-0001','close','null','','it failed','2026-12-29T09:00:00.000+00:00');
 CREATE TABLE gate_results (
     study TEXT NOT NULL, experiment TEXT NOT NULL, attempt INTEGER NOT NULL, name TEXT NOT NULL,
     command TEXT NOT NULL, phase TEXT NOT NULL, problem TEXT, tests INTEGER, seconds REAL NOT NULL,
@@ -47,27 +54,27 @@ CREATE TABLE handwork (
 INSERT INTO "handwork" VALUES('default','exp-0002','hand-0002');
 CREATE TABLE headlines (
     study TEXT NOT NULL, experiment TEXT NOT NULL, baseline_score REAL NOT NULL, score REAL NOT NULL,
-    gain REAL NOT NULL, low REAL, high REAL, pairs INTEGER NOT NULL, created_at TEXT NOT NULL, clock TEXT NOT NULL DEFAULT 'null',
+    gain REAL NOT NULL, low REAL, high REAL, pairs INTEGER NOT NULL, created_at TEXT NOT NULL, clock TEXT NOT NULL DEFAULT 'null', task_count INTEGER,
     PRIMARY KEY (study, experiment)
 );
-INSERT INTO "headlines" VALUES('default','exp-0001',100.0,90.0,10.0,NULL,NULL,1,'2026-12-25T20:38:23.972+00:00','null');
+INSERT INTO "headlines" VALUES('default','exp-0001',100.0,90.0,10.0,NULL,NULL,1,'2026-12-25T20:38:23.972+00:00','null',NULL);
 CREATE TABLE measurements (
     study TEXT NOT NULL, experiment TEXT NOT NULL, attempt INTEGER NOT NULL, subject TEXT NOT NULL,
     purpose TEXT NOT NULL, seconds REAL NOT NULL, log TEXT NOT NULL,
     score REAL, metrics TEXT NOT NULL, tasks TEXT NOT NULL, error TEXT, created_at TEXT NOT NULL
-, cpu_seconds REAL, peak_bytes INTEGER);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.72950309999941964633e-02,'benchmark.baseline.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.669+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.92537739996987511403e-02,'benchmark.baseline.2.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.705+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.91271169999163248576e-02,'benchmark.baseline.3.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.741+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',1.8337324999720294727e-02,'holdout/baseline.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.766+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',1.68691220001164765562e-02,'holdout/baseline.2.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.789+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',0.0171906340001442,'holdout/baseline.3.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.812+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','screen',2.82465759996739507187e-02,'benchmark.exp-0001.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.243+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','confirm',0.0276035500000944,'benchmark.exp-0001.2.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.278+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','holdout',2.34899070001119980588e-02,'holdout/exp-0001.log',90.0,'{}','{}',NULL,'2026-12-25T20:38:23.314+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0002',1,'exp-0002','screen',4.12407420003546576481e-02,'benchmark.exp-0002.log',95.0,'{"memory": 7.0}','{"a": 95.0}',NULL,'2026-12-25T20:38:23.712+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0001',1,'baseline','headline',3.47811589999764692038e-02,'benchmark.baseline.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:23.925+00:00',0.02,9000000);
-INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','headline',3.53217530000620172359e-02,'benchmark.exp-0001.3.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.968+00:00',0.02,9000000);
+, cpu_seconds REAL, peak_bytes INTEGER, seed INTEGER, curve TEXT NOT NULL DEFAULT '[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.72950309999941964633e-02,'benchmark.baseline.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.669+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.92537739996987511403e-02,'benchmark.baseline.2.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.705+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','baseline',2.91271169999163248576e-02,'benchmark.baseline.3.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:22.741+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',1.8337324999720294727e-02,'holdout/baseline.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.766+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',1.68691220001164765562e-02,'holdout/baseline.2.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.789+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','baseline',1,'baseline','holdout',0.0171906340001442,'holdout/baseline.3.log',100.0,'{}','{}',NULL,'2026-12-25T20:38:22.812+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','screen',2.82465759996739507187e-02,'benchmark.exp-0001.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.243+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','confirm',0.0276035500000944,'benchmark.exp-0001.2.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.278+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','holdout',2.34899070001119980588e-02,'holdout/exp-0001.log',90.0,'{}','{}',NULL,'2026-12-25T20:38:23.314+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0002',1,'exp-0002','screen',4.12407420003546576481e-02,'benchmark.exp-0002.log',95.0,'{"memory": 7.0}','{"a": 95.0}',NULL,'2026-12-25T20:38:23.712+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0001',1,'baseline','headline',3.47811589999764692038e-02,'benchmark.baseline.log',100.0,'{"memory": 7.0}','{"a": 100.0}',NULL,'2026-12-25T20:38:23.925+00:00',0.02,9000000,NULL,'[]');
+INSERT INTO "measurements" VALUES('default','exp-0001',1,'exp-0001','headline',3.53217530000620172359e-02,'benchmark.exp-0001.3.log',90.0,'{"memory": 7.0}','{"a": 90.0}',NULL,'2026-12-25T20:38:23.968+00:00',0.02,9000000,NULL,'[]');
 CREATE TABLE merges (
     study TEXT NOT NULL, experiment TEXT NOT NULL, win TEXT NOT NULL, start TEXT, conflicts TEXT NOT NULL,
     PRIMARY KEY (study, experiment)

@@ -322,6 +322,11 @@ class StudyConfig(Section):
         return [command for command in (self.holdout, self.final_test) if command]
 
     @property
+    def is_metered(self) -> bool:
+        """Whether each run of the benchmark counts against a budget, so that none is made on the side."""
+        return bool(self.search.max_benchmark_runs or self.cost_metric)
+
+    @property
     def agents(self) -> list[str]:
         """The specs of the agents that edit."""
         return list(dict.fromkeys(_as_list(self.search.agent or self.llm.agent or "tuner")))

@@ -72,7 +72,7 @@ def _across_tasks(
         pick(bound, bound if own is None else own)
         for pick, bound, own in zip((min, max), bounds, (found.low, found.high), strict=True)
     )
-    return replace(found, low=low, high=high, tasks=len(gains))
+    return replace(found, low=low, high=high, task_count=len(gains))
 
 
 def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalComparison | None:

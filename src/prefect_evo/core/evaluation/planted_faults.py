@@ -106,7 +106,7 @@ def _choose(context: StageContext) -> list[Fault]:
     editable = Scope(repo, commit, context.config).editable_files
     paths = [path for path in editable if is_source(path) and not (is_test(path) or is_manifest(path))]
     python = [path for path in paths if path.endswith(".py")]
-    is_short = context.calibration.benchmark.seconds <= _LONGEST_RUN
+    is_short = context.calibration.benchmark.seconds <= _LONGEST_RUN and not context.config.is_metered
     found = traced(context.twin, context.config.benchmark, "lines", python) if python and is_short else None
     ran = {line for line in (lines_run(found) if found else ()) if line[0]}
     paths = sorted({path for path, _ in ran}.intersection(paths)) or paths[:_MOST_FILES]

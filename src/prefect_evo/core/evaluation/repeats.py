@@ -52,7 +52,11 @@ class _Report(BaseModel):
 def learn_repeats(context: StageContext, scope: Scope) -> None:
     """Find out whether the baseline's benchmark calls the code with the same input again."""
     calibration = context.calibration
-    if not _is_about_speed(context) or calibration.benchmark.seconds > _LONGEST_RUN:
+    if (
+        not _is_about_speed(context)
+        or calibration.benchmark.seconds > _LONGEST_RUN
+        or context.config.is_metered
+    ):
         return
     if not (report := _trace(context, context.candidate, scope)):
         return

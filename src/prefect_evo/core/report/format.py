@@ -129,7 +129,7 @@ def _gain(headline: dict[str, Any], unit: str, *, noisy: bool) -> str:
     text = f"{amount(headline['gain'])}, from {before} to {after}"
     if headline["low"] is not None:
         text += f" (95% interval {amount(headline['low'])} to {amount(headline['high'])}"
-        tasks = headline.get("tasks")
+        tasks = headline.get("task_count")
         text += f", across {tasks} tasks)" if tasks else f", over {headline['pairs']} fresh pairs of runs)"
         return text if headline["low"] > 0 else f"{text}. This does not confirm a gain."
     if not headline["pairs"]:

@@ -38,8 +38,7 @@ def profile_text(study: Study, experiment: Experiment, most: int = 10) -> str:
 def needs_profile(context: RunContext, experiment: Experiment) -> bool:
     config, study = context.config, context.study
     model = ScoreModel.model_validate(study.epoch().calibration["benchmark"])
-    is_metered = config.search.max_benchmark_runs or config.cost_metric
-    wanted = config.search.profiling and is_worth_profiling(config, model) and not is_metered
+    wanted = config.search.profiling and is_worth_profiling(config, model) and not config.is_metered
     return wanted and not _file(study, experiment.id).exists()
 
 

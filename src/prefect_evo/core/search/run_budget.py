@@ -61,11 +61,7 @@ class RunShares:
 
         Near the cap, evaluations take turns, so that each may use what the last one did not.
         """
-        plan = (
-            Plan.of(config, score_model(study))
-            if config.search.max_benchmark_runs or config.cost_metric
-            else None
-        )
+        plan = Plan.of(config, score_model(study)) if config.is_metered else None
         full = 2 * plan.pairs + 6 if plan else _FULL_SHARE
         with self._changed:
             while (left := runs_left(study, config, run)) is not None:

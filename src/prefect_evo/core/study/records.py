@@ -234,7 +234,7 @@ class FinalComparison:
     created_at: str = field(default_factory=now)
     clock: dict[str, Any] | None = None
     """For a score that counts instructions: the same fields for the wall time."""
-    tasks: int | None = None
+    task_count: int | None = None
     """How many tasks the interval is taken across, if they are a sample."""
 
 
