@@ -19,7 +19,7 @@ from statistics import median
 from library_studies import LIBRARIES, Library, Study
 
 SEEDS = range(9001, 9012)
-PROBE = "--probe", "python probe.py"
+FLAGS = "--probe", "python probe.py", "--measure-time", "30s", "--no-check"
 
 
 def run(library: Library, folder: Path, cache: Path, command: str, seed: int = 0) -> str:
@@ -28,13 +28,13 @@ def run(library: Library, folder: Path, cache: Path, command: str, seed: int = 0
     return f"failed: {done.stderr[-300:]}" if done.returncode else done.stdout
 
 
-def compare(library: Library, patch: str, folder: Path, cache: Path) -> dict[str, object]:
+def compare(library: Library, folder: Path, cache: Path) -> dict[str, object]:
     """A speed-up is the median over the seeds of the old release's time divided by the other's."""
     old, theirs, ours = sides = [folder / name for name in ("old", "theirs", "ours")]
     for side in sides:
         library.checkout(side, cache)
     library.upstream.apply(theirs, cache)
-    subprocess.run(["git", "apply", "--allow-empty"], input=patch, cwd=ours, text=True, check=True)
+    subprocess.run(["git", "apply", "--allow-empty", folder / "best.diff"], cwd=ours, check=True)
     times = [
         [float(run(library, side, cache, f"python bench.py {seed}").split()[1]) for side in sides]
         for seed in SEEDS
@@ -51,17 +51,17 @@ def compare(library: Library, patch: str, folder: Path, cache: Path) -> dict[str
 
 
 def search(library: Library, folder: Path, options: argparse.Namespace) -> dict[str, object]:
-    study = Study(library, folder, options.cache, *PROBE)
+    study = Study(library, folder, options.cache, *FLAGS)
     study.pevo("config", "set", "search.profiling", str(not options.no_profile).lower())
-    limits = "--experiments", str(options.experiments), "--parallel", "1"
+    limits = "--experiments", str(options.experiments), "--parallel", "1", "--refine", "0"
     summary = study.pevo("optimize", "--agent", options.agent, *limits)
     outcomes = [one["outcome"] for one in summary["experiments"]]
-    found = compare(library, study.pevo("diff")["diff"], folder, options.cache)
-    return {**found, "outcomes": outcomes, "caveats": summary["caveats"]}
+    (folder / "best.diff").write_text(study.pevo("diff")["diff"])
+    return {"outcomes": outcomes, "caveats": summary["caveats"]}
 
 
 def upstream(library: Library, folder: Path, cache: Path) -> dict[str, object]:
-    study = Study(library, folder, cache, *PROBE)
+    study = Study(library, folder, cache, *FLAGS)
     verdict = study.judge(library.upstream)
     spots = [one["function"] for one in study.pevo("profile", "baseline")["hot_spots"][:5]]
     return {
@@ -78,6 +78,8 @@ def main() -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--agent")
     what.add_argument("--upstream", action="store_true")
+    what.add_argument("--check-only", action="store_true", help="check the searches that are in --keep")
+    parser.add_argument("--search-only", action="store_true", help="leave the check for a quiet machine")
     parser.add_argument("--experiments", type=int, default=10)
     parser.add_argument("--no-profile", action="store_true")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "pevo-libraries"))
@@ -86,11 +88,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for library in map(LIBRARIES.__getitem__, options.libraries):
             folder = (options.keep or Path(scratch)).resolve() / library.name
-            found = (
-                search(library, folder, options)
-                if options.agent
-                else upstream(library, folder, options.cache)
-            )
+            found = upstream(library, folder, options.cache) if options.upstream else {}
+            found |= search(library, folder, options) if options.agent else {}
+            if not (options.upstream or options.search_only):
+                found |= compare(library, folder, options.cache)
             print(library.name, json.dumps(found), flush=True)
 
 
