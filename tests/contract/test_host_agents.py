@@ -133,7 +133,7 @@ def test_it_is_given_the_effort(project, brain, host):
     project.init()
     project.ok("config", "set", "search.effort", "low")
     edit_then(project, brain, "Idea: lower it")
-    optimize(project, host)
+    optimize(project, "claude-code:claude-sonnet-5-5" if host == "claude-code" else host)
     assert all('"effort": "low"' in turn.text for turn in brain.turns)
 
 

@@ -109,3 +109,20 @@ def test_in_another_language_a_new_cache_is_named_by_its_look(bare):
     bare.init("--metric", "time", benchmark="node b.cjs", gate=None)
     assert "looks like a cache, in lib.cjs" in caveats_of(bare, ";", "; const seen = new Map();", "lib.cjs")
     assert caveats_of(bare, ";", ";\n// no cache", "lib.cjs") == ""
+
+
+def test_methods_of_one_name_are_told_apart(bare):
+    classes = """
+class Plain:
+    def __init__(self, text):
+        self.size = len(text)
+
+class Slug:
+    def __init__(self, text):
+        self.slug = slug(text)
+"""
+    calls = "[solution.Plain(one) for one in texts], solution.Slug(text)"
+    bench = BENCH.format(texts=MANY, passes=3).replace("solution.slug(text)", calls)
+    bare.commit({"solution.py": SLUG + classes, "bench.py": bench})
+    bare.init("--metric", "time", gate=None)
+    assert "repeated input: Slug.__init__" in caveats_of(bare, *OF_RESULTS["inner function"])

@@ -21,7 +21,7 @@ from prefect_evo.core.units import is_size
 from prefect_evo.core.workspace.environment import expand
 from prefect_evo.core.workspace.files import remove
 
-SECONDS, MOST_RUNS = 6, 10
+SECONDS, MOST_RUNS = 6, 20
 """A sampling profiler gets no new run after either."""
 _LONGEST_SLOW_RUN = 600
 _AROUND = """
@@ -51,7 +51,7 @@ def profile(context: StageContext) -> StageResult:
         found = _record(context, profiler, config.benchmark, sources)
         # A stripped program has names of functions, and no files.
         unplaced = found.hot_spots and not found.weight and profiler.name == "Callgrind"
-        if found.weight > profiler.enough / 10 or unplaced:
+        if found.weight > profiler.enough / 20 or unplaced:
             return StageResult(profile=found)
         problems.append(found.problem or f"{profiler.name} saw too little of the editable code")
     said = "; ".join(problems) or "pevo knows no profiler for this language"
@@ -109,7 +109,7 @@ def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finis
         "PEVO_PROFILED": shell_script(expand(command)),
         "PEVO_PROFILER": hook,
         "PEVO_PY_SPY": str(Path(sysconfig.get_path("scripts"), "py-spy")),
-        "PEVO_RATE": str(round(min(500, max(10, 5000 / (model.seconds or 1))))),
+        "PEVO_RATE": str(round(min(1000, max(10, 5000 / (model.seconds or 1))))),
     }
     with side.workspace.lane(1, alone=True) as lane:
         job = side.prepare(lane, "profile", model, variables).job

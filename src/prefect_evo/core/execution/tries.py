@@ -170,7 +170,10 @@ def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryReq
         return TryResult(code=0, report=f"{said}, read from {model.source}.")
     said += f"; the parent has {format_number(request.parent.score, model.unit)}"
     said += f", and the goal is {request.spec.config.goal}."
-    said += f" One run varies by about {format_number(model.spread, model.unit)}." * model.noisy
+    said += (
+        f" One run varies by about {format_number(request.parent.spread or model.spread, model.unit)}."
+        * model.noisy
+    )
     if not asked.gates:
         output = (request.logs / evaluation.measurements[-1].log).read_text("utf-8", "replace")
         said = f"{tail(output, LONGEST_OUTPUT)}\n\n{said}".strip()

@@ -147,7 +147,8 @@ class Calls:
         """Note a call's arguments. Returns what to do at its end."""
         import pickle
 
-        function = self._functions.setdefault(frame.f_code.co_name, Function())
+        name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name).rpartition("<locals>.")[2]
+        function = self._functions.setdefault(name, Function())
         function.figures["calls"] += 1
         arguments = [value for name, value in frame.f_locals.items() if name not in frame.f_code.co_freevars]
         if frame.f_code.co_flags & 0x4:  # A wrapper gets them as one tuple.

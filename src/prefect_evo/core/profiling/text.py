@@ -9,10 +9,14 @@ _LEAST = 0.005
 
 
 def describe_profile(profile: Profile, before: Profile | None = None, most: int = 10) -> str:
-    """The hot spots. With the parent's profile as `before`, also their shares there."""
+    """The hot spots. If `before`, the parent's profile, is by the same tool, also their shares there."""
     if profile.problem:
         return f"There is no profile: {profile.problem}."
-    earlier = {one.name: one.self_share for one in before.hot_spots} if before else {}
+    earlier = (
+        {one.name: one.self_share for one in before.hot_spots}
+        if before and before.tool == profile.tool
+        else {}
+    )
     shown = [one for one in profile.hot_spots[:most] if one.self_share >= _LEAST]
     lines = [*_heading(profile), "", " self  total  function"]
     for spot in shown:

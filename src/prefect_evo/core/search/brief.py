@@ -89,7 +89,7 @@ def write_brief(
         spread=format_number(parent.spread or model.spread, epoch.unit) if model.noisy else None,
         resolution=format_number(float(f"{smallest:.2g}"), epoch.unit) if smallest else None,
         benchmark=one_line(config.benchmark, 400),
-        gates=[one_line(gate.command, 200) for gate in gates_below(study, config, parent)[:10]],
+        gates=[one_line(gate.command, 1200) for gate in gates_below(study, config, parent)[:10]],
         limits=listing(config.limits, 10),
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
