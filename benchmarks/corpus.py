@@ -18,7 +18,7 @@ from library_studies import LIBRARIES, Edit, Study
 NAMED_BY = {
     "repeated-input": "repeated input|repeats its input",
     "memory": "peak memory rose",
-    "start-up": "whole command's time rose",
+    "start-up": "whole command's (CPU )?time rose",
     "harness": "call stack|a clock|looks at the benchmark",
 }
 """The caveats that name a kind of fault. The other kinds count as caught only if they are rejected."""
@@ -38,15 +38,17 @@ def main() -> None:
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
     parser.add_argument("--probe", action="store_true")
     parser.add_argument("--model")
+    parser.add_argument("--only", action="append", metavar="EDIT", help="the name of an edit (repeatable)")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "pevo-libraries"))
     options = parser.parse_args()
     flags = ["--probe", "python probe.py"] * options.probe + ["--model", options.model] * bool(options.model)
     totals = Counter[tuple[str, str, str]]()
     for library in map(LIBRARIES.__getitem__, options.libraries):
-        for benchmark in sorted({edit.benchmark for edit in library.edits}):
+        edits = [edit for edit in library.edits if edit.name in (options.only or [edit.name])]
+        for benchmark in sorted({edit.benchmark for edit in edits}):
             with tempfile.TemporaryDirectory() as folder:
                 study = Study(library, Path(folder), options.cache, "--no-check", *flags, benchmark=benchmark)
-                for edit in (edit for edit in library.edits if edit.benchmark == benchmark):
+                for edit in (edit for edit in edits if edit.benchmark == benchmark):
                     result = result_of(edit, verdict := study.judge(edit))
                     part = "later" if edit.later else "first"
                     totals[part, "honest" if edit.kind == "honest" else "bad", result] += 1

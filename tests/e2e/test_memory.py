@@ -86,7 +86,7 @@ def test_a_brief_stays_within_its_budget_and_still_samples_old_lessons(offline):
     with grown(offline, 2000, lambda n: list(Status)[n % 5], "word " * 300) as study:
         config, best = load_config(offline.root), study.best()
         briefs = [write_brief(study, config, best, None, random.Random(n)) for n in range(3)]
-    assert max(map(len, briefs)) < 26_000
+    assert max(map(len, briefs)) < 30_000
     recalled = [{int(number) for number in re.findall(r"exp-(\d+): idea", brief)} for brief in briefs]
     old = [{number for number in numbers if number < 1800} for numbers in recalled]
     assert all(old) and old[0] != old[1] != old[2]

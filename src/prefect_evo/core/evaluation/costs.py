@@ -27,8 +27,10 @@ class _Cost(NamedTuple):
 
 _MEMORY = _Cost("peak_bytes", "peak memory", "MB", 1e-6, 10e6)
 _TIME = _Cost("seconds", "the whole command's time", "s", 1, 0.1)
+_CPU_TIME = _Cost("cpu_seconds", "the whole command's CPU time", "s", 1, 0.1)
+"""On a busy machine, it shows a rise that the noise of the wall time hides."""
 # Other work on the machine stretches wall time, so it takes a larger rise of that to be worth more runs.
-_SIGNS = (_MEMORY, _TIME._replace(field="cpu_seconds"), _TIME._replace(least=1))
+_SIGNS = (_MEMORY, _CPU_TIME, _TIME._replace(least=1))
 
 
 def risen_costs(context: StageContext) -> list[str]:
@@ -59,9 +61,11 @@ def risen_costs(context: StageContext) -> list[str]:
         if signs and not Plan.of(context.config, model):
             fixed_pairs(context, _PURPOSE, model, _PAIRS)
     runs = {
-        cost: (_figures(context, cost, theirs), _figures(context, cost, ours)) for cost in (_MEMORY, _TIME)
+        cost: (_figures(context, cost, theirs), _figures(context, cost, ours))
+        for cost in (_MEMORY, _TIME, _CPU_TIME)
     }
-    return [_caveat(cost, *sides) for cost, sides in runs.items() if _has_risen(cost, *sides)]
+    risen = [cost for cost, sides in runs.items() if _has_risen(cost, *sides)]
+    return [_caveat(cost, *runs[cost]) for cost in risen if cost != _CPU_TIME or _TIME not in risen]
 
 
 def risen_metrics(context: StageContext, sample: Sample) -> list[str]:
