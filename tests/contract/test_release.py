@@ -75,4 +75,4 @@ def test_each_search_option_of_the_flow_is_a_flag_and_a_key():
     options = inspect.signature(optimize.fn).parameters.keys() - others
     flags = vars(build_parser().parse_args(["optimize"])).keys()
     assert options == flags & Search.model_fields.keys()
-    assert Search.model_fields.keys() - options == {"agent_shell", "k", "epsilon", "temperature"}
+    assert Search.model_fields.keys() - options == {"agent_shell", "profiling", "k", "epsilon", "temperature"}

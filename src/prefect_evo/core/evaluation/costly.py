@@ -16,7 +16,7 @@ from prefect_evo.core.evaluation.plan import Plan
 from prefect_evo.core.evaluation.statistics import deviation
 from prefect_evo.core.evaluation.values import Pair, Sample
 
-_LEVEL = 0.0015
+_LEVEL = 0.0012
 """Of each of the two tests at each look."""
 _PROVING_PAIRS = 4
 """A plan with fewer also keeps a gain that is only likely."""

@@ -75,7 +75,7 @@ def has_independent_tasks(samples: Sequence[Sample]) -> bool:
     ):
         return False
     explained = sum(variance(one.tasks[task] for one in samples) for task in tasks) / len(tasks) ** 2
-    return variance(one.score for one in samples) <= 2 * explained
+    return variance(one.score for one in samples) <= 1.8 * explained
 
 
 def decide_by_tasks(
@@ -87,7 +87,7 @@ def decide_by_tasks(
     """
     gains, drawn = [Objective(goal).gain(ours.score, theirs.score) for ours, theirs in pairs], len(pairs)
     chance = chance_of([*task_gains(goal, model, pairs).values()])
-    stands_out = fmean(gains) * math.sqrt(drawn / 2) > 2 * model.spread and (drawn > 3 or min(gains) > 0)
+    stands_out = fmean(gains) * math.sqrt(drawn / 2) > 2.5 * model.spread and (drawn > 3 or min(gains) > 0)
     if drawn >= min(3, most) and chance <= _LEVEL_OF_A_LOOK and stands_out:
         return Decision.ACCEPT
     is_futile = chance > (0.9, 0.4, 0.2, 0.1, 0.05)[min(drawn, 5) - 1]

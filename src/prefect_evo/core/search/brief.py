@@ -100,7 +100,7 @@ def write_brief(
         can_profile=config.search.profiling and is_worth_profiling(config, model),
         hot_spot=hot_spot,
         source=source,
-        code_map=code_map(study.repo, scope, parent.sha, f"{config.aim}\n{profile}"),
+        code_map=scope and code_map(study.repo, scope, parent.sha, f"{config.aim}\n{profile}"),
         toolset=toolset,
         history=history_dir(study.repo, study.name) if in_loop else None,
         deadline=duration(seconds) if in_loop else None,
@@ -123,8 +123,10 @@ def write_brief(
 
 
 @lru_cache(maxsize=4)
-def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope]:
+def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope | None]:
     """The benchmark's source and the scope, which are the same for each brief of a run."""
+    if not repo.resolve(f"{base}^{{tree}}"):  # The store was copied without its refs.
+        return "", None
     config = StudyConfig.model_validate_json(settings)
     scope = Scope(repo, base, config)
     return benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000).removeprefix(
