@@ -23,7 +23,8 @@ def copy(project, name):
 def test_the_tuner_improves_it_and_it_ships(project, name):
     copy(project, name)
     status = project.json("optimize", "--experiments", 5, "--parallel", 1, "--seed", 1)
-    assert (status["noise"]["noisy"], status["caveats"]) == (name == "checksum", [])
+    assert status["noise"]["noisy"] == (name == "checksum")
+    assert ["a seed is fixed at" in one for one in status["caveats"]] == [True] * (name != "checksum")
     assert bool(project.json("show", "best")["tasks"]) == (name == "classifier")
     shipment = project.json("ship")
     assert shipment["headline"]["gain"] > 0
