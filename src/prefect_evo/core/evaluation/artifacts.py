@@ -1,11 +1,12 @@
 """Keeping a run's artifacts and checkpoint beside its logs. What cannot be kept is listed there."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.text import format_number, one_line
+from prefect_evo.core.text import format_number, one_line, plain
 from prefect_evo.core.workspace.files import remove
 
 ARTIFACTS, CHECKPOINT, LEFT_OUT = "artifacts", "checkpoint", "left-out.txt"
@@ -27,10 +28,10 @@ def keep_files(names: Iterable[str], tree: Path, checkpoints: Path, logs: Path, 
         [],
     )
     for name in names:
-        source = Path() if "\0" in name or len(name) > 1000 else (tree / name).resolve()
+        source = Path(os.path.realpath(tree / plain(name)))
         if source in wanted or source == checkpoints or "://" in name:
             continue
-        if source != tree and source.is_relative_to(tree) and source.exists():
+        if source != tree and source.is_relative_to(tree) and os.path.lexists(source):
             wanted |= {file: logs / ARTIFACTS / file.relative_to(tree) for file in files_in(source)}
         else:
             left_out.append(
