@@ -48,10 +48,12 @@ class Verification:
             "Measured": "\n".join([evaluation.reason, *evaluation.caveats]),
         }
         caveats = ["the verifier read only the start of its diff"] * (len(diff) > VERIFIER_PART * MOST_PARTS)
+        is_long = len(diff) > VERIFIER_PART
         with readable_copy(spec, self.scope, commit) as copy:
             for start in range(0, min(len(diff), VERIFIER_PART * MOST_PARTS), VERIFIER_PART):
+                title = "Diff" + f", cut into parts: number {start // VERIFIER_PART + 1}" * is_long
                 try:
-                    result = self._read(as_data({**facts, "Diff": diff[start : start + VERIFIER_PART]}), copy)
+                    result = self._read(as_data({**facts, title: diff[start : start + VERIFIER_PART]}), copy)
                 except AgentFailure as failure:
                     return StageResult(caveats=[f"the verifier did not read it, because {failure}"])
                 if result.caveats or not result.passed:
