@@ -100,7 +100,8 @@ def write_brief(
         can_profile=config.search.profiling and is_worth_profiling(config, model),
         hot_spot=hot_spot,
         source=source,
-        code_map=scope and code_map(study.repo, scope, parent.sha, f"{config.aim}\n{profile}"),
+        code_map=scope
+        and code_map(study.repo, scope, parent.commit or epoch.base, f"{config.aim}\n{profile}"),
         toolset=toolset,
         history=history_dir(study.repo, study.name) if in_loop else None,
         deadline=duration(seconds) if in_loop else None,
