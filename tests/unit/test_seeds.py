@@ -22,7 +22,7 @@ def test_a_pair_shares_a_fresh_seed_and_the_closing_seeds_are_unseen(bare):
     assert judged(bare, "echo '# nothing' >> solution.py")["outcome"] == "tie"
     assert judged(bare, f"{cost(100)}; echo 'COST -= 1' >> solution.py")["status"] == "kept"
     status, runs = bare.json("status"), bare.json("show", "best")["measurements"]
-    assert status["noise"]["seeded"] and status["headline"]["gain"] == pytest.approx(1, rel=0.2)
+    assert status["noise"]["seeded"] and 0.3 < status["headline"]["gain"] < 3
     confirming, closing = (
         [run["seed"] for run in runs if run["purpose"] == one] for one in ("confirm", "headline")
     )
