@@ -169,10 +169,10 @@ class Workspace(BaseWorkspace):
 
     def undo(self, start: str, paths: Sequence[str] = ()) -> list[str]:
         """Give changed files, or those under `paths`, the content of the commit `start`. Returns them."""
-        wanted = matcher(paths or ["."])
-        changes = [one for one in self.spec.repo.changes(start, self.snapshot().tree) if wanted(one.path)]
+        wanted, now = matcher(paths or ["."]), self.snapshot().tree
+        changes = [one for one in self.spec.repo.changes(start, now) if wanted(one.path)]
         restored = {one.path: (one.old_mode, one.old_blob) for one in changes}
-        self._checkout.switch(now := self.snapshot().tree, self.spec.repo.with_entries(now, restored))
+        self._checkout.switch(now, self.spec.repo.with_entries(now, restored))
         return list(restored)
 
     def _snapshot(self) -> Snapshot:
