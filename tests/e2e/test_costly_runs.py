@@ -104,7 +104,7 @@ GPU = """\
     mine = out / ("gpu-" + os.environ["CUDA_VISIBLE_DEVICES"])
     mine.mkdir()
     if solution.COST > 100:
-        (out / f"here-{solution.COST}").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        (out / ("here-" + os.environ["CUDA_VISIBLE_DEVICES"])).touch()
         while len(list(out.glob("here-*"))) < 4:
             time.sleep(0.05)
     mine.rmdir()
@@ -128,7 +128,7 @@ def test_four_parallel_runs_never_share_one_of_four_gpus(project):
         "optimize", "--agent", project.agent(otherwise=edit), "--experiments", 8, "--parallel", 6
     )
     assert [one["outcome"] for one in summary["experiments"]] == ["worse"] * 8
-    assert {path.read_text() for path in project.outside.glob("here-*")} == {*"4567"}
+    assert {path.name[-1] for path in project.outside.glob("here-*")} == {*"4567"}
     assert set(project.lines("agents")) == {"[]"} and all("Score" in line for line in project.lines("tries"))
 
 
