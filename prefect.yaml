@@ -1,5 +1,5 @@
 # The deployments, for `prefect deploy --all` and for `pevo up`, which serves them without a work pool.
-# They run where the repository lives: the worker needs prefect-evo, and `repo` is a path on its machine.
+# A worker needs prefect-evo. `repo` is a path on its machine, or a git URL that it can clone and push to.
 name: prefect-evo
 prefect-version: 3.9.8
 

@@ -22,7 +22,7 @@ from workbench import PEVO, pevo, scratch_repo
 
 from prefect_evo.hooks import buffer
 from prefect_evo.hooks.dispatch import LAUNCHER
-from prefect_evo.service.server import free_port
+from prefect_evo.service.server import chosen_port
 
 FILES = {"solution.py": "COST = 100\n", "bench.py": "import solution\nprint(solution.COST)\n"}
 HOOK = [sys.executable, "-I", "-S", LAUNCHER, "claude-code"]
@@ -54,7 +54,7 @@ def tool_call(tool: str = "Bash") -> dict[str, Any]:
 class Up:
     def __init__(self) -> None:
         self.process = subprocess.Popen(
-            [*PEVO, "up", "--port", str(free_port()), "--json"],
+            [*PEVO, "up", "--port", str(chosen_port(None, 0)), "--json"],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
@@ -167,7 +167,7 @@ if __name__ == "__main__":
     with scratch_repo(FILES):
         pevo("init", "--benchmark", f"{sys.executable} bench.py", "--goal", "min")
         pevo("register")
-        with unreachable(free_port()) as env:
+        with unreachable(chosen_port(None, 0)) as env:
             hook_cost("down", env)
         with socket.create_server(("127.0.0.1", 0)) as mute, unreachable(mute.getsockname()[1]) as env:
             hook_cost("hung", env)

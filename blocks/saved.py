@@ -5,12 +5,21 @@ from abc import ABC
 from typing import Any, ClassVar
 
 from prefect.blocks.core import Block
+from prefect.client.schemas.objects import BlockType
+from prefect.settings import get_current_settings
+from pydantic import GetJsonSchemaHandler, HttpUrl
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
 from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.execution.executor import Backend
 from prefect_evo.core.registry import AGENTS, Registry
 from prefect_evo.core.text import one_line
+from prefect_evo.hooks import locations
+
+LOGO_PATH = "/pevo-logo.svg"
+_SPELLINGS = {"api": "API", "cpu": "CPU", "gpu": "GPU", "id": "ID", "url": "URL", "mb": "(MB)", "gb": "(GB)"}
 
 
 class SettingsBlock(Block, ABC):
@@ -20,6 +29,28 @@ class SettingsBlock(Block, ABC):
 
     def build(self) -> Any:
         return self.builds(**{name: getattr(self, name) for name in type(self).model_fields})
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        """The form in Prefect's UI. With a choice between a secret and none, it erases a saved key."""
+        schema = handler(core)
+        for name, field in handler.resolve_ref_schema(schema)["properties"].items():
+            label = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
+            field["title"] = label[0].upper() + label[1:]
+            if secret := next(
+                (one for one in field.get("anyOf", ()) if one.get("format") == "password"), None
+            ):
+                del field["anyOf"], field["default"]
+                field.update(secret)
+        return schema
+
+    @classmethod
+    def _to_block_type(cls) -> BlockType:
+        """A logo must have an address, and only the server of `pevo up` serves ours."""
+        kind, port = super()._to_block_type(), locations.read(f"{locations.state_dir()}/port").strip()
+        if get_current_settings().api.url == f"http://127.0.0.1:{port}/api":
+            kind.logo_url = HttpUrl(f"http://127.0.0.1:{port}{LOGO_PATH}")
+        return kind
 
 
 def built_class(slug: str) -> type:

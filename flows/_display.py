@@ -8,23 +8,26 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import get_client
+from prefect import get_client, get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.events import emit_event
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.runtime import flow_run
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 from prefect.states import Completed, Crashed
 
+from prefect_evo.core.errors import Interrupted
 from prefect_evo.core.report.artifacts import artifacts_of
 from prefect_evo.core.report.events import Event, experiment_event, finished_event, title
+from prefect_evo.core.report.format import describe
 from prefect_evo.core.report.summary import summarize
 from prefect_evo.core.study.records import Experiment, Run
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line
+from prefect_evo.hooks.secrets import mask
 
 REFRESH_SECONDS = 5
 
@@ -51,6 +54,9 @@ def publishing_progress(study: Study) -> Iterator[None]:
     refresher.start()
     try:
         yield
+    except (Interrupted, KeyboardInterrupt, TerminationSignal):
+        get_run_logger().info("Stopped. What had finished is stored, and the next run carries on from there.")
+        raise
     finally:
         done.set()
         refresher.join()
@@ -78,6 +84,7 @@ def announce_verdict(study: Study, experiment: Experiment) -> State[Any]:
 def announce_finish(study: Study) -> dict[str, Any]:
     summary = summarize(study)
     _emit(finished_event(study, summary))
+    get_run_logger().info("%s", mask("\n".join(describe(summary))))
     return summary
 
 

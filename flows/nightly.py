@@ -17,17 +17,18 @@ from prefect_evo.core.report.events import title
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, masked_flow
+from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
 from prefect_evo.flows.optimize import optimize
 from prefect_evo.hooks.locations import in_state
 
 
 @masked_flow(name="nightly")
+@in_clone
 def nightly(repo: str | None = None, *, study: str | None = None) -> State[Any]:
     """Follow each study's branch, try its unshipped wins again if that has moved, and search on.
 
     Args:
-        repo: An absolute path. If empty: every registered study with automation.nightly set, in turn.
+        repo: An absolute path or a git URL. If empty: each registered study with automation.nightly set.
         study: With a repository, the study's name, if it is not the current one.
     """
     if repo:

@@ -38,13 +38,20 @@ from prefect_evo.core.search.remeasuring import remeasure_wins
 from prefect_evo.core.search.retrying import wins_to_retry
 from prefect_evo.core.search.run_budget import record_usage
 from prefect_evo.core.search.runs import RunState, open_run, unevaluated
-from prefect_evo.core.search.stopping import Stop
+from prefect_evo.core.search.stopping import ASKED, Stop
 from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict, store_runs
 from prefect_evo.core.steering.orders import POLL_SECONDS, abortable, standing_orders
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
 from prefect_evo.core.workspace.local import lease_slot
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
-from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.flows._runtime import (
+    CLEANUP_HOOKS,
+    folder_of,
+    in_clone,
+    masked_flow,
+    obeying_cancel,
+    untagged,
+)
 from prefect_evo.tasks.base import RETRIES, step
 from prefect_evo.tasks.evaluation import as_tasks
 from prefect_evo.tasks.experiment import (
@@ -66,6 +73,7 @@ MOST_WAITING = 32
 @masked_flow(
     name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS
 )
+@in_clone
 def optimize(
     repo: str,
     *,
@@ -99,7 +107,7 @@ def optimize(
     An option that is left empty comes from pevo.toml.
 
     Args:
-        repo: The absolute path of the repository, on the machine that runs the flow.
+        repo: The absolute path of the repository on the machine that runs the flow, or its git URL.
         study: The study's name, if it is not the current one.
         agent: A host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.
             Several share the experiments by their wins and their cost.
@@ -142,23 +150,43 @@ def optimize(
             untagged(),
             publishing_progress(run.context.study),
         ):
-            if event:  # Only now, so that a request which found the study busy can be tried again.
+            if event:  # Only now, since a request that finds the study busy comes again.
                 run.context.study.add(SeenEvent(event))
-            agents, stop = RunAgents(run.context, run.rules), None
-            if run.context.epoch.new_epoch:
-                run.context = measure_baseline(run.context)
-            with run.time_limited():
-                if agents.probe_writer and needs_probe(run.context):
-                    add_probe(run.context, agents.probe_writer)
-                retry_earlier_wins(run, agents, following=bool(follow))
-                stop = search(run, agents)
-                if agents.readers and needs_profile(run.context, best := run.context.study.best()):
-                    profile(run.context, best)
-            compare_best(run.context)
-            run.finish(stop or run.rules.out_of_time)
+            run.finish(run_phases(run, RunAgents(run.context, run.rules), following=bool(follow)))
             return announce_finish(run.context.study)
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. What had finished is stored, and the next run carries on.")
+
+
+def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
+    """The baseline, a probe, earlier wins, the search, and the best against the baseline."""
+    if not has_baseline(run):
+        return ASKED
+    stop = run.rules.out_of_time
+    with run.time_limited():
+        if agents.probe_writer and needs_probe(run.context) and run.wait_while_paused():
+            with run.stoppable():
+                add_probe(run.context, agents.probe_writer)
+        retry_earlier_wins(run, agents, following=following)
+        stop = search(run, agents)
+        run.wait_while_paused()
+        if agents.readers and needs_profile(run.context, best := run.context.study.best()):
+            with run.stoppable():
+                profile(run.context, best)
+    with run.stoppable():
+        compare_best(run.context)
+    return stop
+
+
+def has_baseline(run: RunState) -> bool:
+    """Measure the baseline of a new epoch. False if the run was stopped before that was done."""
+    if not run.context.epoch.new_epoch:
+        return True
+    with run.stoppable():
+        if run.wait_while_paused():
+            run.context = measure_baseline(run.context)
+            return True
+    return False
 
 
 def retry_earlier_wins(run: RunState, agents: RunAgents, *, following: bool) -> None:
@@ -191,7 +219,9 @@ def search(run: RunState, agents: RunAgents) -> Stop:
                 future.add_done_callback(ended.put)
                 continue
             with suppress(Empty):
-                (future := ended.get(timeout=POLL_SECONDS)).result()
+                if (future := ended.get(timeout=POLL_SECONDS)).state.is_cancelled():
+                    raise Interrupted
+                future.result()
                 run.rules.record(study.get(in_flight.pop(future).id))
             current_supervisor().raise_if_stopped()
     finally:

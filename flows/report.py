@@ -10,15 +10,16 @@ from prefect_evo.core.report.events import title
 from prefect_evo.core.report.render import contents, render
 from prefect_evo.core.study.store import find_study
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, masked_flow
+from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
 
 
 @masked_flow(name="report")
+@in_clone
 def report(repo: str, *, study: str | None = None) -> dict[str, Any]:
     """Keep the study's report as an artifact, and return what `pevo report --json` shows.
 
     Args:
-        repo: The absolute path of the repository, on the machine that runs the flow.
+        repo: The absolute path of the repository on the machine that runs the flow, or its git URL.
         study: The study's name, if it is not the current one.
     """
     with find_study(find_repo(folder_of(repo)), study) as opened:

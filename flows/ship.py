@@ -27,12 +27,20 @@ from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.study.store import Study, find_study
 from prefect_evo.core.text import tail
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.flows._runtime import (
+    CLEANUP_HOOKS,
+    folder_of,
+    in_clone,
+    masked_flow,
+    obeying_cancel,
+    untagged,
+)
 from prefect_evo.tasks.evaluation import as_tasks
 from prefect_evo.tasks.study import does_as_well
 
 
 @masked_flow(name="ship", **CLEANUP_HOOKS)
+@in_clone
 def ship(
     repo: str,
     *,
@@ -47,11 +55,12 @@ def ship(
     pull_request: bool = False,
     formatter: str | None = None,
     hooks: bool = False,
+    update: bool = False,
 ) -> dict[str, Any] | State[Any]:
     """Apply a win to the branch as it is now, drop steps that it does not need, and measure it again.
 
     Args:
-        repo: The absolute path of the repository, on the machine that runs the flow.
+        repo: The absolute path of the repository on the machine that runs the flow, or its git URL.
         study: The study's name, if it is not the current one.
         experiment: A kept experiment such as exp-0007, or one on the trade-off front.
         branch: The name of the new branch. If empty, pevo/STUDY-EXPERIMENT.
@@ -63,9 +72,10 @@ def ship(
         pull_request: Push it, and open a pull request with gh.
         formatter: A command that formats the code, or auto for the repository's own.
         hooks: Run the repository's pre-commit hooks on the change.
+        update: Keep one branch, pevo/STUDY, and one pull request, and replace what they hold.
     """
     options, found = (
-        ShipOptions(experiment, branch, onto, patch, push, pull_request, formatter, hooks),
+        ShipOptions(experiment, branch, onto, patch, push, pull_request, formatter, hooks, update),
         find_repo(folder_of(repo)),
     )
     try:

@@ -17,6 +17,7 @@ from prefect_evo.core.errors import Interrupted
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress
 from prefect_evo.core.text import fenced
+from prefect_evo.core.ultracode.journal import journaled, resumable_logs
 from prefect_evo.core.ultracode.pipeline import Pipeline
 from prefect_evo.core.ultracode.records import Limits, describe_result
 from prefect_evo.core.ultracode.settings import ModelRoles, ProjectContext, assign_roles, require_task
@@ -74,28 +75,31 @@ def ultracode(
     }
     solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
     roles = assign_roles(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
-    team, limits = _team(roles), Limits(new_logs(here), roles.timeout, effort=effort)
+    team = _team(roles)
     name_run(f"{here.root.name}: {task}")
     for remark in roles.remarks:
         progress.info(remark)
-    tools = MODES[roles.config.mode]
+    tools, solving = MODES[roles.config.mode], (roles.lead, roles.solvers, roles.config, roles.gates)
     try:
         with (
             supervised(),
             obeying_cancel(),
             untagged(),
-            open_standalone_env(here, task, tools, limits.logs, roles.gates, confine=confine)
+            resumable_logs(new_logs(here), here.root, task, *solving) as logs,
+            open_standalone_env(here, task, tools, logs, roles.gates, confine=confine)
             if tools
             else contextlib.nullcontext() as env,
         ):
-            result = Pipeline(task, roles.config, limits, partial(run_stage, team, env), env).run()
+            perform = journaled(partial(run_stage, team, env), env)
+            result = Pipeline(
+                task, roles.config, Limits(logs, roles.timeout, effort=effort), perform, env
+            ).run()
             if env:
                 env.deliver(result)
     except (Interrupted, KeyboardInterrupt):
-        return Cancelled(message=f"Interrupted. What the agents had said is in {limits.logs}.")
-    view: dict[str, Any] = mask_json({**asdict(result), "logs": str(limits.logs)})
-    limits.logs.mkdir(parents=True, exist_ok=True)
-    (limits.logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
+        return Cancelled(message="Interrupted. A run with the same task and options carries on from here.")
+    view: dict[str, Any] = mask_json({**asdict(result), "logs": str(logs)})
+    (logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
     create_markdown_artifact(fenced("\n".join(describe_result(view)), "text"), description="The answer")
     return view
 

@@ -23,13 +23,19 @@ def sender_lock() -> str:
     return os.path.join(in_state(), "courier.lock")
 
 
-def start_sender() -> bool:
-    """Whether anyone will deliver the buffer: `pevo up`, or a sender for the server in the environment."""
+def has_sender() -> bool:
     with open(sender_lock(), "w") as duty:
         try:
             fcntl.flock(duty, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
+    return False
+
+
+def start_sender() -> bool:
+    """Whether anyone will deliver the buffer: `pevo up`, or a sender for the server in the environment."""
+    if has_sender():
+        return True
     if not os.environ.get("PREFECT_API_URL"):
         return False
     start_background("deliver")

@@ -26,8 +26,14 @@ LONGEST_OUTAGE = 15 * 60
 """How long a sender that a hook started outlasts an outage. The next hook starts another."""
 _CHUNK = 50
 _READ_BACK_AFTER, _RESEND_AFTER, _MOST_SENDS = 2, 20, 5
+_KEPT_SECONDS = 7 * 86400 - 3600
+"""How far back a query looks. Servers keep events for 7 days, and Prefect Cloud limits a query to 14."""
 
 Events = list[dict[str, Any]]
+
+
+def is_local(url: str) -> bool:
+    return urllib.parse.urlsplit(url).hostname in ("127.0.0.1", "localhost", "::1")
 
 
 class Server:
@@ -38,8 +44,8 @@ class Server:
             self._headers["Authorization"] = f"Basic {base64.b64encode(auth.encode()).decode()}"
         elif key := env.get("PREFECT_API_KEY"):
             self._headers["Authorization"] = f"Bearer {key}"
-        local = urllib.parse.urlsplit(self._url).hostname in ("127.0.0.1", "localhost", "::1")
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if local else None))
+        self.is_local = is_local(self._url)
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({} if self.is_local else None))
 
     def send(self, events: Events) -> None:
         try:
@@ -51,7 +57,8 @@ class Server:
                 self.send([event])
 
     def missing(self, events: Events) -> Events:
-        query = {"id": {"id": [event["id"] for event in events]}, "occurred": {"since": "2020-01-01T00:00Z"}}
+        since = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - _KEPT_SECONDS))
+        query = {"id": {"id": [event["id"] for event in events]}, "occurred": {"since": since}}
         found = json.loads(self._post("/events/filter", {"filter": query, "limit": _CHUNK}))["events"]
         stored = {event["id"] for event in found}
         return [event for event in events if event["id"] not in stored]
@@ -71,9 +78,12 @@ def deliver(*, stay: bool = False) -> None:
             try:
                 _round(server)
                 deadline = time.monotonic() + LONGEST_OUTAGE
-                time.sleep(0.2)
-            except (OSError, HTTPException, ValueError, KeyError):
-                time.sleep(1)
+                time.sleep(0.2 if server.is_local else 5)  # Prefect Cloud counts each request.
+            except (OSError, HTTPException, ValueError, KeyError) as error:
+                asked = (
+                    error.headers.get("Retry-After", "") if isinstance(error, urllib.error.HTTPError) else ""
+                )
+                time.sleep(min(int(asked), 300) if asked.isdecimal() else 1 if server.is_local else 10)
             if not (stay or buffer.size()):
                 fcntl.flock(duty, fcntl.LOCK_UN)  # Then look once more, for what a hook left to us.
 

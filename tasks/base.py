@@ -8,11 +8,11 @@ from typing import Any, ParamSpec, TypeVar
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
-from prefect.states import Failed
+from prefect.states import Cancelled, Failed
 from prefect.transactions import Transaction
 from prefect.utilities.annotations import opaque
 
-from prefect_evo.core.errors import Failure, WorkspaceLost
+from prefect_evo.core.errors import Failure, Interrupted, PevoError, WorkspaceLost
 from prefect_evo.hooks.secrets import mask
 
 P = ParamSpec("P")
@@ -24,8 +24,10 @@ _names: set[str] = set()
 
 
 def _says_something(record: logging.LogRecord) -> bool:
-    """Drop the line that says that a step completed, which would bury the verdicts in the run's log."""
-    return getattr(record, "task_name", "") not in _names or record.msg != "Finished in state Completed()"
+    """Drop the line that gives a step's final state. The run's log has each verdict in our own words."""
+    return getattr(record, "task_name", "") not in _names or not str(record.msg).startswith(
+        "Finished in state"
+    )
 
 
 logging.getLogger("prefect.task_runs").addFilter(_says_something)
@@ -39,7 +41,11 @@ class _Step(Task[P, R]):
             result = _with_opaque_arguments(super().__call__, args, kwargs)
         finally:
             Transaction.__var__.reset(token)
-        return result.result() if isinstance(result, State) and not kwargs.get("return_state") else result
+        if not isinstance(result, State) or kwargs.get("return_state"):
+            return result
+        if result.is_cancelled():
+            raise Interrupted
+        return result.result()
 
     def submit(self, *args: Any, **kwargs: Any) -> Any:
         return _with_opaque_arguments(super().submit, args, kwargs)
@@ -71,6 +77,10 @@ def step(
             except Failure as failure:
                 state = failure.outcome.title().replace("_", "")
                 return Failed(name=state, message=mask(failure.reason), data=failure)
+            except Interrupted:
+                return Cancelled(message="The run was stopped. The next one carries on from here.")
+            except PevoError as error:
+                return Failed(message=str(error), data=error)
 
         return _Step(
             run, name=name, task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False, **retry

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 
@@ -86,3 +87,8 @@ def test_the_study_comes_to_the_same_and_outlasts_a_killed_worker(project, clust
     project.init("--gpus", "5", "--gate-after", "true", benchmark=seen)
     project.ok("optimize", "--backend", cluster, "--agent", "command:true", "--experiments", 0, "--no-check")
     assert project.lines("seen") == ["free 0" if cluster.startswith("ray") else "free 5"]
+
+    if shutil.which("git-lfs"):
+        study.with_lfs_data(project)
+        project.init("--study", "lfs", "--no-check")
+        assert project.json("check", "--backend", cluster)["score"] == 5100

@@ -1,18 +1,29 @@
 """Ordinary trouble in the night: outages, failed creates, and a damaged store."""
 
+import os
+import shutil
 import sqlite3
+import subprocess
 import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from support import hosts
+from support import hosts, study
 from support.model import call, text_of
-from support.project import cost
+from support.project import append, cost
 from support.server import wait_until
 from support.wire import Error, Shell
 
+from prefect_evo.core.backends import backend_from
 from prefect_evo.core.errors import Unreachable
 from prefect_evo.core.hosts.codex import _reset_time
+from prefect_evo.core.project import find_repo
 from prefect_evo.core.providers.e2b import E2b
+from prefect_evo.core.study.records import Order
+from prefect_evo.core.study.store import Study
+from prefect_evo.hooks.locations import read
 
 ON_E2B = pytest.mark.parametrize("cloud", ["e2b"], indirect=True)
 
@@ -79,14 +90,14 @@ def failing(monkeypatch, method, when, kind="network"):
     """Make a method of E2B's provider fail for the calls that `when` chooses."""
     real, calls, lock = getattr(E2b, method), [], threading.Lock()
 
-    def maybe(self, argument):
+    def maybe(self, argument, *rest):
         with lock:
             calls.append(argument)
             fails = when(len(calls), argument)
         if fails:
             (error := Unreachable("The service is down.", "wait.")).kind = kind
             raise error
-        return real(self, argument)
+        return real(self, argument, *rest)
 
     monkeypatch.setattr(E2b, method, maybe)
 
@@ -118,6 +129,67 @@ def test_an_expired_snapshot_is_given_up(project, cloud, monkeypatch):
     failing(monkeypatch, "create", lambda number, request: request.snapshot, kind="other")
     assert project.optimize(f"sleep 3; {cost(90)}")[0]["status"] == "kept"
     assert not (cloud.alive() or cloud.snapshots)
+
+
+@ON_E2B
+def test_a_snapshot_whose_answer_was_lost_is_found_and_deleted(project, cloud, monkeypatch):
+    take = E2b.take_snapshot
+
+    def lose_the_answer(*arguments):
+        take(*arguments)
+        raise Unreachable("It timed out.", "wait.")
+
+    monkeypatch.setattr(E2b, "take_snapshot", lose_the_answer)
+    project.init("--backend", cloud.spec, "--pass-env", "OUT", "--no-check", "--setup", "true")
+    assert project.optimize(cost(90))[0]["status"] == "kept" and cloud.names and not cloud.snapshots
+
+
+def test_a_benchmark_runs_on_while_ssh_is_down_and_is_not_run_again(project, cloud, monkeypatch):
+    monkeypatch.setattr("prefect_evo.core.sandbox.sandbox.PAUSES", (0.1,))
+    project.init("--backend", cloud.spec, "--pass-env", "OUT", "--no-check", gate=None)
+    held = append("""
+        import os, time
+        print("started", file=open(os.environ["OUT"] + "/held", "a"), flush=True)
+        while not os.path.exists(os.environ["OUT"] + "/go"):
+            time.sleep(0.1)
+    """)
+
+    def outage():
+        wait_until(lambda: project.lines("held"))
+        cloud.sshd.disconnect()
+        wait_until(lambda: list(project.root.glob(".git/pevo/studies/default/waits/*")))
+        (project.outside / "go").touch()
+        cloud.sshd.start()
+
+    threading.Thread(target=outage, daemon=True).start()
+    result = project.ok("optimize", "--agent", project.agent(f"{cost(90)}; {held}"), "--experiments", 1)
+    assert "Trying again at" in result.err and "given up" not in result.err and not cloud.alive()
+    assert len(project.lines("held")) == 3  # The screening run, its confirmation and the headline.
+
+
+def test_a_blocks_private_key_does_not_outlive_a_kill(project, cloud):
+    def copies():
+        key = (project.outside / "cloud/key").read_text().split()[5][:30]
+        return [
+            file for file in Path("/tmp").glob("pevo-ssh-*/key") if key in "".join(read(str(file)).split())
+        ]
+
+    project.init("--backend", cloud.spec, "--pass-env", "OUT", benchmark='touch "$OUT/held"; sleep 600')
+    run = project.spawn("optimize", "--agent", "command:true")
+    wait_until((project.outside / "held").exists)
+    assert copies()
+    run.kill()
+    wait_until(lambda: not copies(), 30)
+
+
+@pytest.mark.parametrize("cloud", ["aws"], indirect=True)
+def test_aws_gets_a_new_client_before_an_assumed_role_expires(project, cloud, monkeypatch):
+    provider = backend_from(cloud.spec)
+    first = provider._ec2
+    assert provider._ec2 is first
+    later = time.time() + 3000
+    monkeypatch.setattr("prefect_evo.core.providers.aws.time", SimpleNamespace(time=lambda: later))
+    assert provider._ec2 is not first and provider.find("nobody") == {}
 
 
 @pytest.mark.parametrize("cloud", ["aws"], indirect=True)
@@ -157,3 +229,80 @@ def test_prefects_database_appears_only_once_it_is_whole(offline, monkeypatch):
     if (home / "prefect.db").exists():
         assert sqlite3.connect(home / "prefect.db").execute("SELECT count(*) FROM flow_run").fetchall()
     assert offline.spawn("optimize", "--agent", "command:true", "--experiments", 0).wait(200) == 0
+
+
+def test_a_paused_run_does_not_try_again_until_it_is_resumed(project, model):
+    project.init()
+    model.edit = lambda request: (429, "slow down", "125")
+    seen = []
+
+    def steer():
+        with Study(find_repo(project.root), "default") as opened:
+            wait_until(lambda: list(opened.waits_folder.glob("*")))
+            opened.add(Order("pause", 1))
+            asked = len(model.requests)
+            clock.ahead = 200
+            time.sleep(1.5)
+            seen.append(len(model.requests) - asked)
+            model.replies = [[call("edit_file", path="solution.py", old="100", new="90")], "Lower it"]
+            model.edit = lambda request: model.replies.pop(0)
+            opened.add(Order("resume", 1))
+
+    clock = SimpleNamespace(ahead=0, strftime=time.strftime, localtime=time.localtime)
+    clock.time = lambda: time.time() + clock.ahead
+    threading.Thread(target=steer, daemon=True).start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("prefect_evo.core.process.waits.time", clock)
+        summary = project.json("optimize", "--agent", "model:openai:m", "--experiments", 1)
+    assert seen == [0] and summary["counts"] == {"kept": 1}
+
+
+@pytest.mark.parametrize("phase", ["baseline", "closing comparison"])
+def test_stop_ends_a_phase_that_has_no_experiment_in_flight(project, phase):
+    when = "true" if phase == "baseline" else 'grep -q ^Comparing "$OUT/output"'
+    project.init("--no-check", benchmark=f'if {when}; then touch "$OUT/held"; sleep 600; fi; python bench.py')
+    run = project.spawn("optimize", "--agent", project.agent(cost(90)), "--experiments", 1)
+    wait_until((project.outside / "held").exists)
+    project.ok("stop")
+    assert run.wait(60) == 0
+    status = project.json("status")
+    assert status["counts"] == ({} if phase == "baseline" else {"kept": 1}) and not status["headline"]
+    wait_until(lambda: not project.survivors(), 30)
+
+
+def test_the_machine_is_kept_awake_while_a_run_lasts(project, monkeypatch):
+    (tool := project.outside / "bin/caffeinate").parent.mkdir()
+    tool.write_text('#!/bin/sh\ntouch "$OUT/awake"; shift; "$@"; rm "$OUT/awake"\n')
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tool.parent}:{os.environ['PATH']}")
+    project.init()
+    assert project.optimize(f'[ -e "$OUT/awake" ] && {cost(90)}')[0]["status"] == "kept"
+    assert not (project.outside / "awake").exists()
+
+
+def test_the_users_git_gc_loses_no_edit(project):
+    project.init("--no-check", gate=None)
+    loop = 'until [ -e "$OUT/done" ]; do git gc -q --prune=now 2>/dev/null; sleep 0.1; done'
+    with subprocess.Popen(["sh", "-c", loop]):
+        try:
+            agent = project.agent(otherwise=f'{cost("$((100 - N))")}; echo $N > "file-$N"')
+            summary = project.json("optimize", "--agent", agent, "--experiments", 12, "--parallel", 3)
+        finally:
+            (project.outside / "done").touch()
+    assert summary["run"]["stop"] == "count"
+    assert {one["reason"].split()[0] for one in summary["experiments"] if one["status"] == "failed"} <= {
+        "conflict"
+    }
+    project.git("fsck", "--full")
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="it needs git-lfs")
+@pytest.mark.parametrize("has_git_lfs", [False, True])
+def test_lfs_content_reaches_another_machine(project, cloud, has_git_lfs):
+    study.with_lfs_data(project)
+    (tool := cloud.sshd.home.parent / "bin/git").parent.mkdir()
+    process = "-c 'filter.lfs.process=git-lfs filter-process'" * has_git_lfs
+    tool.write_text(f'#!/bin/sh\nGIT_CONFIG_NOSYSTEM=1 exec {shutil.which("git")} {process} "$@"\n')
+    tool.chmod(0o755)
+    project.init("--backend", cloud.spec, "--no-check", "--edit", "solution.py")
+    assert [one["score"] for one in project.optimize(cost(90), cost(80))] == [5090, 5080]

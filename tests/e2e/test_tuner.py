@@ -78,3 +78,7 @@ def test_the_demo_ends_on_a_gain_and_its_diff(project, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(project.outside))
     summary = json.loads(project.ok("demo", "--json").out)
     assert summary["headline"]["gain"] > 0 and "+++ b/archive.py" in summary["diff"]
+    lucky, cheat, changed, real = summary["prepared"]["experiments"]
+    assert (cheat["outcome"], changed["outcome"]) == ("out_of_scope", "behaviour_changed")
+    assert all(one["hypothesis"].startswith("Prepared edit") for one in (lucky, cheat, changed, real))
+    assert lucky["score"] and real["score"], "both were timed; the verdicts on timings are a benchmark's"

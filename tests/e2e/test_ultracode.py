@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -250,3 +252,21 @@ def test_written_values_beat_tuning_unless_it_is_asked_for_too():
         (2, 0),
         (3, 1),
     ]
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_an_interrupted_run_resumes_and_pays_for_no_finished_stage_again(project, llm, in_git):
+    if not in_git:
+        shutil.rmtree(project.root / ".git")
+    llm.edit, reached = writes(SOLUTION + "# better\n"), threading.Event()
+    llm.synthesize = lambda request: reached.set() or time.sleep(60) or "too late"
+    first = project.spawn("ultracode", "Improve double", "--gate", GATE)
+    assert reached.wait(120)
+    first.kill()
+    first.wait()
+    paid, llm.synthesize = len(llm.everything), lambda request: "THE-SYNTHESIS"
+    result = project.json("ultracode", "Improve double", "--gate", GATE)
+    assert len(llm.everything) == paid + 1 and result["tokens"] == 100 * paid
+    assert result["answer"] == "THE-SYNTHESIS" and result["passed"] and (result["branch"] or result["folder"])
+    project.json("ultracode", "Improve double", "--gate", GATE)
+    assert len(llm.everything) == 2 * paid + 1, "a finished run is not resumed"

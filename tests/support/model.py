@@ -38,7 +38,9 @@ class CutOff(str):
 
 
 class ScriptedModel(Loopback):
-    """A reply is text, a list of tool calls, or an HTTP status with a message. Each costs 100 tokens.
+    """A reply is text, a list of tool calls, or an HTTP status with a message and perhaps a `Retry-After`.
+
+    Each costs 100 tokens.
 
     `edit` answers an editor's request; by default it takes the next of `replies`.
     """
@@ -101,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After", "0.01")
+        self.send_header("Retry-After", reply[2] if isinstance(reply, tuple) and reply[2:] else "0.01")
         self.end_headers()
         self.wfile.write(data)
 

@@ -58,3 +58,14 @@ def run_and_compare(project, backend, skip=()):
         project.root / ".git/pevo/studies/default/exp-0001/attempt-1/artifacts/plot.txt"
     ).read_text() == "plot of 83"
     assert (project.root / "data/offset").read_text() == "1"
+
+
+def with_lfs_data(project):
+    """The benchmark adds the size of a file that is stored with Git LFS: 5,000 bytes."""
+    project.git("lfs", "install", "--local")
+    project.git("lfs", "track", "*.bin")
+    (project.root / "weights.bin").write_bytes(bytes(range(250)) * 20)
+    project.commit(
+        {"bench.py": "import os, solution\nprint(solution.COST + os.path.getsize('weights.bin'))\n"}
+    )
+    assert project.git("cat-file", "-p", "HEAD:weights.bin").startswith("version https://git-lfs")

@@ -38,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
         code = getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
+        importlib.import_module(f"{__name__}.next_step").name_next_step(arguments)
         return int(code or 0)
     except (KeyboardInterrupt, Interrupted):
         print(f"Interrupted. {_STORED} The same command carries on from there.", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""`pevo demo`: the real loop on the project in `prefect_evo/demo`."""
+"""`pevo demo`: the real loop on the project in `prefect_evo/demo`, in two studies."""
 
 import shlex
 import sys
@@ -6,49 +6,91 @@ import tempfile
 from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from prefect_evo.cli.common import emit, remark
-from prefect_evo.core.git import run_git
+from prefect_evo.cli.flows import with_prefect
+from prefect_evo.core.git import Repo, run_git
 from prefect_evo.core.project import find_repo, workspaces_dir
 from prefect_evo.core.report.format import describe
+from prefect_evo.core.study.records import Measurement
+from prefect_evo.core.study.store import Study
 from prefect_evo.core.workspace.files import remove
+
+_PYTHON = f"{shlex.quote(sys.executable)} -S"
+_STUDIES: dict[str, dict[str, Any]] = {
+    "default": {
+        "objective": "Make the archive smaller, without losing a byte",
+        "benchmark": f"{_PYTHON} bench.py",
+        "goal": "min",
+        "gates": [f"{_PYTHON} test_archive.py"],
+        "holdout": f"{_PYTHON} bench.py --other-stations",
+        "edit": ["archive.py"],
+        "search": {"experiments": 12, "stall": 0, "seed": 1, "profiling": False},
+    },
+    "speed": {
+        "objective": "Sum up readings faster, with the same results",
+        "benchmark": f"{_PYTHON} bench_summary.py",
+        "goal": "min",
+        "metric": "time",
+        "gates": [f"{_PYTHON} test_summary.py"],
+        "probe": f"{_PYTHON} probe_summary.py",
+        "edit": ["summary.py"],
+        "min_gain": "2%",
+        "pairing": "in-turn",
+        "measure_time": "10s",
+        "search": {"agent": f"command:{_PYTHON} prepared_edits.py", "experiments": 4, "parallel": 1},
+    },
+}
 
 
 def demo(arguments: Namespace) -> None:
     root = Path(tempfile.mkdtemp(prefix="pevo-demo-"))
-    remark(f"An archive of sensor readings is packed with xz at its default settings, in {root}.")
-    from prefect_evo.cli.optimize import run_study  # On a fresh install these take seconds to load.
+    remark(f"The demo is a small project that stores sensor readings, in {root}.")
+    from prefect_evo.cli.optimize import run_study  # On a fresh install this takes seconds to load.
+
+    repo = _project_in(root)
+    try:
+        with with_prefect():
+            remark("\n1. A search. The tuner tries xz's settings, to make an archive smaller.")
+            tuned = run_study(repo, "default", {})
+            remark("\n2. Four prepared edits, not an agent's, each judged on a noisy timing as any edit is.")
+            judged = run_study(repo, "speed", {})
+    finally:
+        remove(workspaces_dir(repo, "default").parent)
+    patch = repo.diff(tuned["baseline"]["commit"], tuned["best"]["commit"], "--unified=1").decode()
+    lines = [
+        *("", *describe(tuned), "", patch.rstrip(), "", *describe(judged), ""),
+        *(f"{one['hypothesis']}\n  {one['status']}: {one['reason']}" for one in judged["experiments"]),
+        *("", _luck(repo, judged["experiments"][0]["id"])),
+        *("", f"Next: cd {shlex.quote(str(root))} && pevo dashboard --study speed"),
+    ]
+    emit(arguments, {**tuned, "repo": str(root), "diff": patch, "prepared": judged}, lines)
+
+
+def _luck(repo: Repo, lucky: str) -> str:
+    """What single runs would have made of the edit that changes nothing."""
+    with Study(repo, "speed") as study:
+        best, worst = (
+            pick(run.score for run in study.all(Measurement, subject=name) if run.score)
+            for pick, name in ((min, lucky), (max, study.epoch().baseline))
+        )
+    return (
+        f"The lucky edit's fastest run took {best:.1f} ms, and the baseline's slowest {worst:.1f} ms. "
+        f"Judged by those two runs, it would have gained {1 - best / worst:.0%}."
+    )
+
+
+def _project_in(root: Path) -> Repo:
     from prefect_evo.core.config.write import write_study
 
     for source in (files("prefect_evo") / "demo").iterdir():
         if source.name.endswith(".py"):
             (root / source.name).write_bytes(source.read_bytes())
-    python = shlex.quote(sys.executable)
-    settings = {
-        "objective": "Make the archive smaller, without losing a byte",
-        "benchmark": f"{python} bench.py",
-        "goal": "min",
-        "gates": [f"{python} test_archive.py"],
-        "holdout": f"{python} bench.py --other-stations",
-        "edit": ["archive.py"],
-        "search": {"experiments": 40, "stall": 0},
-    }
-    write_study(root, "default", settings)
+    for name, settings in _STUDIES.items():
+        write_study(root, name, settings, make_current=False)
     run_git("init", "-q", cwd=root)
     run_git("add", "--force", ".", cwd=root)
     repo = find_repo(root)
-    repo.git("update-ref", "HEAD", repo.commit(repo.text("write-tree"), None, "Pack sensor readings"))
-    try:
-        summary = run_study(repo, None, {})
-    finally:
-        remove(workspaces_dir(repo, "default").parent)
-    patch = repo.diff(summary["baseline"]["commit"], summary["best"]["commit"], "--unified=1").decode()
-    lines = [
-        "",
-        f"To look around: cd {shlex.quote(str(root))} && pevo tree",
-        "",
-        *describe(summary),
-        "",
-        patch.rstrip(),
-    ]
-    emit(arguments, {**summary, "repo": str(root), "diff": patch}, lines)
+    repo.git("update-ref", "HEAD", repo.commit(repo.text("write-tree"), None, "Store sensor readings"))
+    return repo

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
+from prefect_evo.cli.first_agent import found_agent
 from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
 from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import StudyConfig
@@ -20,6 +21,7 @@ from prefect_evo.core.git import Repo
 from prefect_evo.core.hosts import hosts_on_path
 from prefect_evo.core.objective import BUILT_IN, WALL_TIME
 from prefect_evo.core.project import find_repo
+from prefect_evo.core.search.outlook import outlook
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.subfolder import from_root, subfolder_of
 from prefect_evo.core.text import listing
@@ -78,7 +80,7 @@ def init(arguments: Namespace) -> None:
     write_study(repo.root, name, values)
     lines = [
         *said,
-        f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}. Next: pevo optimize",
+        f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}.",
     ]
     if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
         lines.append(f"Its benchmark was `{old}`. To keep two side by side, give each a --study NAME.")
@@ -96,6 +98,7 @@ def init(arguments: Namespace) -> None:
         lines.append(
             f"Coding agents found here: {listing(hosts, 7)}. To use one: pevo optimize --agent {hosts[0]}"
         )
+    lines.append("Next: pevo optimize")
     chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})
     emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen}, lines)
 
@@ -132,6 +135,10 @@ def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tup
         for key, value in values.items()
         if key in proposed and key not in given
     ]
+    if not ("agent" in given.get("search", {}) or "llm" in given) and (agent := found_agent(repo)):
+        values["search"] = agent | given.get("search", {})
+        said += [f"  search.{key}: {value}" for key, value in agent.items()]
+        said.append(outlook(validated(StudyConfig, values, "the options")))
     if others := [one.command for one in found.benchmarks if one is not best]:
         said.append(f"These look like benchmarks too, for --benchmark: {_quoted(others)}")
     if not sys.stdin.isatty():

@@ -1,14 +1,17 @@
 """`pevo optimize`."""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.cli.common import emit
+from prefect_evo.cli.common import agrees, emit, remark
+from prefect_evo.cli.first_agent import found_agent
 from prefect_evo.cli.flows import ServerLost, run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import Search
+from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
 from prefect_evo.core.progress import progress
@@ -16,6 +19,7 @@ from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.format import describe
 from prefect_evo.core.report.summary import summarize
 from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.search.outlook import outlook
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import one_line
 
@@ -25,9 +29,31 @@ def optimize(arguments: Namespace) -> None:
         key: value for key in Search.model_fields if (value := getattr(arguments, key, None)) is not None
     }
     start = {"rebase": arguments.rebase, "allow_dirty": arguments.allow_dirty, "follow": arguments.follow}
-    summary = run_study(find_repo(Path.cwd()), arguments.study, search, check=arguments.check, **start)
-    hint = ["Next: pevo diff shows the change, and pevo ship puts it on a branch."]
-    emit(arguments, summary, [*describe(summary), *(hint if summary["best"]["parent"] else [])])
+    repo = find_repo(Path.cwd())
+    search = _with_agent(repo, arguments.study, search)
+    summary = run_study(repo, arguments.study, search, check=arguments.check, **start)
+    emit(arguments, summary, describe(summary))
+
+
+def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[str, Any]:
+    """Add the installed agent if the study names none. A yes at the terminal is kept in pevo.toml."""
+    config = load_config(repo.root, name, search)
+    with Study(repo, config.name) as study:
+        last = study.last_run()
+    is_resumed = last and last.stop in (None, "interrupted") and "experiments" not in search
+    if config.search.agent or config.llm.model or is_resumed or not (found := found_agent(repo)):
+        return search
+    if config.search.max_dollars or config.search.max_tokens:
+        found.pop("max_dollars", None)
+    remark(f"The study names no agent, and {found['agent']} is installed.")
+    if sys.stdin.isatty():
+        remark(outlook(load_config(repo.root, name, found | search)))
+        if not agrees("Use it, now and from now on?"):
+            raise PevoError(
+                "Nothing was run.", "choose an agent with --agent; pevo optimize --help lists them."
+            )
+        write_study(repo.root, config.name, {"search": found}, make_current=False)
+    return found | search
 
 
 def run_study(

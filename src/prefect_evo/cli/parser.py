@@ -4,12 +4,16 @@ from argparse import REMAINDER, SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from typing import Any
 
+from prefect_evo.cli.overview import MainParser, PrintVersion
+
 Command = Callable[..., ArgumentParser]
 EXPERIMENT = "an id such as exp-0007, its number, `best` or `baseline`"
 
 
 def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
-    choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
+    choices = parent.add_subparsers(
+        title="commands", metavar="COMMAND", required=required, parser_class=ArgumentParser
+    )
 
     def command(
         name: str, handler: str | None, summary: str, *, study: bool = True, users_only: bool = False
@@ -20,7 +24,7 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
         """
         parser = choices.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if handler:
-            parser.set_defaults(handler=handler, users_only=users_only)
+            parser.set_defaults(handler=handler, users_only=users_only, prog=parser.prog)
             # Below a parent that has these flags too, what was given there must stand.
             given: dict[str, Any] = {} if required else {"default": SUPPRESS}
             parser.add_argument("--json", action="store_true", help="print JSON alone on stdout", **given)
@@ -34,15 +38,17 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
 
 
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = MainParser(
         "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
     )
+    parser.add_argument("--version", action=PrintVersion, nargs=0, help="print the version")
     command = commands_of(parser)
     for group in (
         _starting,
         _optimize,
         _reading,
         _shipping,
+        _sharing,
         _importing,
         _ultracode,
         _manual,
@@ -55,9 +61,13 @@ def build_parser() -> ArgumentParser:
 
 
 def _starting(command: Command) -> None:
-    command("demo", "demo:demo", "optimize a small real problem, with no key and no network", study=False)
+    command("demo", "demo:demo", "watch it work on a small project, with no key and no network", study=False)
 
-    _study_flags(command("init", "init:init", "describe a study in pevo.toml"))
+    _study_flags(command("init", "init:init", "find your benchmark, tests and agent, and write pevo.toml"))
+    flag = command(
+        "completion", "completion:completion", "print a script that completes commands", study=False
+    ).add_argument
+    flag("shell", choices=("bash", "zsh", "fish", "tcsh"))
 
     summary = "measure two git refs against each other; exits with 3 if the new one is worse"
     _study_flags(compare := command("compare", "compare:compare", summary, users_only=True))
@@ -141,7 +151,9 @@ def _study_flags(parser: ArgumentParser) -> None:
 
 
 def _optimize(command: Command) -> None:
-    flag = command("optimize", "optimize:optimize", "run experiments until a stop rule is met").add_argument
+    flag = command(
+        "optimize", "optimize:optimize", "have agents try ideas, and keep those that prove better"
+    ).add_argument
     agents = "a host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME"
     flag("--agent", metavar="SPEC", action="append", help=f"{agents} (repeatable: they share the run)")
     flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
@@ -222,6 +234,25 @@ def _shipping(command: Command) -> None:
     flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
     flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")
     flag("--pr", action="store_true", help="push it, and open a pull request with gh")
+    flag("--update", action="store_true", help="replace the branch pevo/STUDY and its open pull request")
+
+
+def _sharing(command: Command) -> None:
+    push = command(
+        "push", "sharing:push", "send the study to a git remote, or write it to a file", users_only=True
+    )
+    pull = command("pull", "sharing:pull", "get the study from a git remote or a file", users_only=True)
+    for parser in (push, pull):
+        where = parser.add_mutually_exclusive_group().add_argument
+        where(
+            "remote", nargs="?", default="origin", metavar="REMOTE", help="a name or a URL (default: origin)"
+        )
+        where("--file", metavar="FILE", help="one file, in place of a remote")
+    push.add_argument("--holdout", action="store_true", help="send the held-out output too")
+    pull.add_argument(
+        "--replace", action="store_true", help="if both have changed, keep yours under a new name"
+    )
+    pull.add_argument("--optional", action="store_true", help="succeed even if the study is not there yet")
 
 
 def _importing(command: Command) -> None:

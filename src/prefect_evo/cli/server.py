@@ -64,7 +64,7 @@ def configured_server() -> tuple[dict[str, str], dict[str, str]] | None:
     """The variables that lead to the user's server, and its URLs. One that was `pevo up`'s does not count."""
     settings, port = get_current_settings(), server.last_port()
     if not settings.api.url or (
-        port and _same(settings.api.url, server.api_url(port)) and server.free_port(port)
+        port and _same(settings.api.url, server.api_url(port)) and server.is_free(port)
     ):
         return None
     _require_usable()
@@ -104,21 +104,24 @@ def _temporary_server() -> Iterator[tuple[str, str]]:
     auth = server.new_auth()
     with supervised() as supervisor, tempfile.TemporaryFile() as log, contextlib.ExitStack() as stack:
         with first_free([cache_dir() / "locks" / "server-start"]):  # Two would both migrate the database.
-            port = server.free_port()
-            assert port
+            listener = server.listen()
+            port = server.port_of(listener)
             process = subprocess.Popen(
-                server.command(port),
+                server.command(listener),
                 env={
                     **os.environ,
                     **server.settings(port, auth),
                     "PREFECT__SERVER_EPHEMERAL": "1",
+                    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",  # Saving a block registers its type.
                     **inherited_mark(),
                 },
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                pass_fds=[listener.fileno()],
             )
+            listener.close()  # So that a request fails, and does not hang, if the server dies.
             stack.callback(process.wait)
             stack.enter_context(supervisor.watching(process.pid))
             _wait_for(process, server.api_url(port), log)

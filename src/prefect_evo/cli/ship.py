@@ -16,7 +16,7 @@ def ship(arguments: Namespace) -> None:
     patch = arguments.patch and str(Path(arguments.patch).resolve())
     options = ShipOptions(
         *(arguments.experiment, arguments.branch, arguments.onto, patch, arguments.push, arguments.pr),
-        *(arguments.format, arguments.hooks),
+        *(arguments.format, arguments.hooks, arguments.update),
     )
     with open_study(arguments) as study:
         experiment, onto = check_options(study, options)

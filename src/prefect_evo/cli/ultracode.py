@@ -34,7 +34,7 @@ def ultracode(arguments: Namespace) -> int:
                 **others,
             )
     except (KeyboardInterrupt, Interrupted):
-        print("Interrupted. No branch was made.", file=sys.stderr)
+        print("Interrupted. No branch was made. The same command carries on from there.", file=sys.stderr)
         return 130
     emit(arguments, result, describe_result(result))
     return 3 if result["broke_gates"] else 0

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import signal
+import socket
 import sys
 import time
 from argparse import Namespace
@@ -70,10 +71,9 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     if joined:
         client, urls = joined
     else:
-        port, auth = (
-            server.chosen_port(arguments.port, server.last_port() or DEFAULT_PORT),
-            server.lasting_auth(),
-        )
+        listener = stack.enter_context(server.listen(arguments.port, server.last_port() or DEFAULT_PORT))
+        port, auth = server.port_of(listener), server.lasting_auth()
+        server.remember_port(port)
         client = {
             "PREFECT_API_URL": server.api_url(port),
             "PREFECT_API_AUTH_STRING": auth,
@@ -81,7 +81,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         }
         urls = {"api": server.api_url(port), "ui": server.api_url(port).removesuffix("/api")}
         client["PREFECT_UI_URL"] = urls["ui"]
-        own = _own_server(port, auth, client)
+        own = _own_server(listener, auth, client)
         stack.callback(own.stop, 2)
     runner = _runner(client, [repo, *nightly])
     stack.callback(runner.stop, 5)
@@ -89,6 +89,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         "event-sender",
         [sys.executable, "-I", "-S", dispatch.LAUNCHER, "--background", "deliver", "--stay"],
         client,
+        lambda pid: dispatch.has_sender(),
     )
     stack.callback(sender.stop, 0.5)
 
@@ -99,10 +100,8 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     while True:
         shown = dashboard.tend()
         if (own is None or own.tend()) and runner.tend():
-            sender.tend()
-            if shown and not announced:
+            if sender.tend() and shown and not announced:
                 if own:
-                    server.remember_port(port)
                     stack.enter_context(first_free([server.state_path("server.lock")]))
                 _announce(arguments, urls, own=bool(own))
                 announced = True
@@ -111,9 +110,9 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         time.sleep(0.2)
 
 
-def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
+def _own_server(listener: socket.socket, auth: str, client: dict[str, str]) -> Child:
     # Its database is its own: another server on the user's could start our runs without a password.
-    home = locations.in_state("prefect")
+    home, port = locations.in_state("prefect"), server.port_of(listener)
     locations.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
     env = {
         **client,
@@ -126,15 +125,19 @@ def _own_server(port: int, auth: str, client: dict[str, str]) -> Child:
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": f"{home}/ui",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
-    return Child("server", server.command(port), env, lambda pid: server.answers(server.api_url(port)))
+    url = server.api_url(port)
+    return Child(
+        "server", server.command(listener), env, lambda pid: server.answers(url), [listener.fileno()]
+    )
 
 
 def _dashboard(arguments: Namespace, repo: str, client: dict[str, str]) -> tuple[Child, str]:
     usual = 0 if arguments.port == server.DASHBOARD_PORT else server.DASHBOARD_PORT
     port = server.chosen_port(arguments.dashboard_port, usual, "--dashboard-port")
     argv = [sys.executable, "-P", "-m", "prefect_evo.dashboard.app", str(port), repo]
-    ready = f"http://127.0.0.1:{port}/static/icon.svg"
-    return Child("dashboard", argv, client, lambda pid: server.answers(ready, "")), server.dashboard_url(port)
+    return Child("dashboard", argv, client, lambda pid: server.is_held_by(pid, port)), server.dashboard_url(
+        port
+    )
 
 
 def _runner(client: dict[str, str], arguments: list[str]) -> Child:
@@ -153,7 +156,6 @@ def _nightly_arguments(cron: str | None) -> list[str]:
     if cron is None:
         return []
     from prefect.client.schemas.schedules import CronSchedule
-    from tzlocal import get_localzone_name
 
     cron = cron.strip().lower()
     try:
@@ -163,7 +165,7 @@ def _nightly_arguments(cron: str | None) -> list[str]:
         raise PevoError(
             f"{cron!r} is no schedule.", 'give --nightly on, off, or cron such as "0 2 * * *".'
         ) from None
-    return [cron, get_localzone_name() or "UTC"]
+    return [cron]
 
 
 def _announce(arguments: Namespace, urls: dict[str, str], *, own: bool) -> None:

@@ -36,6 +36,11 @@ def open_executor(repo: Repo, config: StudyConfig, resumed: Collection[str] = ()
     backend = backend_from(spec := config.search.backend)
     if config.confine and isinstance(backend, Provider):
         progress.warning("confine holds for agents here, but not for what runs in a sandbox.")
+    if isinstance(backend, Provider) and (life := backend.seconds_to_live) and life <= 2 * config.timeout:
+        progress.warning(
+            f"A sandbox lives for {life:g} s, and one command may take {config.timeout:g} s. "
+            "Make the lifetime twice your longest experiment, or the sandbox may end under it."
+        )
     with backend.start(BackendOptions(repo, spec, config.search.sandboxes, resumed)) as executor:
         if backend.remote:
             destroy_leftovers(repo)

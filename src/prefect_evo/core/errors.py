@@ -18,6 +18,12 @@ class PevoError(Exception):
     def __str__(self) -> str:
         return mask(f"{self.cause}\nFix: {self.fix}")
 
+    __repr__ = __str__  # Prefect shows an error by this.
+
+
+class StudyBusy(PevoError):
+    """Another run has the study."""
+
 
 class Unreachable(PevoError):
     """Another machine did not answer as it should. Trying again may help."""

@@ -35,6 +35,8 @@ _SETTINGS = (
     "core.trustctime=true",
     "core.checkStat=default",
     "submodule.recurse=false",
+    "core.filesRefLockTimeout=2000",  # The user's `git gc` locks each ref for an instant.
+    "core.packedRefsTimeout=5000",
 )
 
 
@@ -110,6 +112,8 @@ class Repo:
     def at(cls, folder: Path) -> Repo | None:
         query = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
         paths = run_git(*query, cwd=folder, check=False).splitlines() if folder.is_dir() else []
+        if paths and paths[0].startswith(b"--"):  # An older git prints the option that it does not know.
+            raise PevoError("This git is older than 2.31.", "install a newer one.")
         return cls(*(Path(os.fsdecode(path)) for path in paths)) if paths else None
 
     def git(self, *args: str, **options: Any) -> bytes:
@@ -157,9 +161,10 @@ class Repo:
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str, *, also: Iterable[str] = ()) -> str:
         """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
-        command = ("commit-tree", "--no-gpg-sign", *(("-p", parent) if parent else ()), tree)
+        parents = (word for one in (parent, *also) if one for word in ("-p", one))
+        command = ("commit-tree", "--no-gpg-sign", *parents, tree)
         fallback = {
             f"GIT_{role}_{field}": value
             for role in ("AUTHOR", "COMMITTER")
@@ -203,7 +208,7 @@ class Repo:
         tree, conflicts = self.merge(old, new, onto)
         return None if conflicts else tree
 
-    def with_entries(self, tree: str, entries: Mapping[str, tuple[str, str]]) -> str:
+    def with_entries(self, tree: str | None, entries: Mapping[str, tuple[str, str]]) -> str:
         """The tree in which these paths have this mode and blob. The mode `ABSENT` removes one."""
         lines = b"".join(os.fsencode(f"{mode} {blob}\t{path}\0") for path, (mode, blob) in entries.items())
         with self.own_index(tree) as aside:
@@ -219,8 +224,11 @@ class Repo:
     def pin(self, name: str, commit: str) -> None:
         """Keep a commit alive under `refs/pevo/`. The caller must be the only one who writes this name."""
         ref = f"refs/pevo/{name}"
-        (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
-        self.git("update-ref", ref, commit)
+        try:
+            self.git("update-ref", ref, commit)
+        except PevoError:
+            (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+            self.git("update-ref", ref, commit)
 
     def uncommitted(self) -> tuple[list[str], list[str]]:
         """The checkout's edited paths and its untracked ones."""

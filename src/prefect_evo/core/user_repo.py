@@ -59,27 +59,56 @@ def followed_commit(repo: Repo, study: str, branch: str) -> str:
     )
 
 
+def remote_refs(repo: Repo, remote: str, pattern: str) -> list[str]:
+    """The names of the refs that match, at a remote, a URL or in a bundle."""
+    return _unattended(repo.root, f"Reading {remote}", "ls-remote", "--", remote, pattern).split()[1::2]
+
+
+def fetched(repo: Repo, remote: str, ref: str, target: str) -> str | None:
+    """The commit of a remote's ref, which is fetched into `target`. None if the remote has no such ref."""
+    if ref not in remote_refs(repo, remote, ref):
+        return None
+    _fetch(repo, remote, ref, target)
+    return repo.resolve(target)
+
+
+def push_ref(repo: Repo, remote: str, commit: str, ref: str) -> None:
+    """Move a ref of pevo's own forward at a remote. It is no branch, so the user's hooks do not run."""
+    plain = "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"
+    _unattended(repo.root, f"Pushing to {remote}", "push", *plain, "--", remote, f"{commit}:{ref}")
+
+
+def clone(url: str, folder: Path) -> None:
+    _unattended(folder, f"Cloning {url}", "clone", "--quiet", "--recurse-submodules", "--", url, ".")
+
+
 def _fetch(repo: Repo, remote: str, source: str, target: str) -> None:
-    quiet = ["--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"]
-    fix = "see that the branch exists, and that git fetch works here without asking for a password."
-    with (
-        supervised(),
-        _open(repo) as opened,
-        _explained(f"Fetching {source} from {remote}", fix, Unreachable),
-    ):
-        opened.git.execute(
-            ["git", "fetch", *quiet, "--no-auto-gc", "--refmap=", "--", remote, f"+{source}:{target}"],
-            env={"GIT_TERMINAL_PROMPT": "0"},
+    quiet = "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules"
+    words = "fetch", *quiet, "--no-auto-gc", "--refmap=", "--", remote, f"+{source}:{target}"
+    _unattended(repo.root, f"Fetching {source} from {remote}", *words)
+
+
+def _unattended(folder: Path, action: str, *words: str) -> str:
+    """Run git where it reaches a remote and nobody can type a password."""
+    import git
+
+    fix = "see that it exists, and that git reaches it from here without asking for a password."
+    with supervised(), _explained(action, fix, Unreachable):
+        output = git.Git(folder).execute(
+            ["git", *words],
+            env={"GIT_TERMINAL_PROMPT": "0", **inherited_mark()},
             kill_after_timeout=FETCH_SECONDS,
             start_new_session=True,  # With no terminal, ssh cannot ask for a password either.
         )
+    return str(output)
 
 
-def push(repo: Repo, remote: str, branch: str) -> None:
-    """Push a branch, with the user's own hooks and logins."""
+def push(repo: Repo, remote: str, branch: str, *, replacing: str | None = None) -> None:
+    """Push a branch, with the user's own hooks and logins. It may replace the commit `replacing` there."""
+    lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
     fix = f"mend that, and do it by hand: the branch {branch} is ready."
     with _open(repo) as opened, _explained("git push", fix):
-        opened.git.push("--", remote, f"refs/heads/{branch}")
+        opened.git.push(*lease, "--", remote, f"refs/heads/{branch}")
 
 
 def remote_url(repo: Repo, remote: str) -> str:
@@ -111,6 +140,11 @@ def new_branch(repo: Repo, stem: str, commit: str) -> str:
         name = next(name for name in names if name not in taken)
         opened.git.branch("--no-track", "--", name, commit)
     return name
+
+
+def move_branch(repo: Repo, name: str, commit: str) -> None:
+    with _open(repo) as opened, _explained("git branch", "switch to another branch first."):
+        opened.git.branch("--no-track", "--force", "--", name, commit)
 
 
 def fast_forward(repo: Repo, branch: str, fix: str) -> None:

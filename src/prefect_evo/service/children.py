@@ -25,12 +25,13 @@ class Child:
         argv: Sequence[str],
         env: Mapping[str, str],
         answers: Callable[[int], bool] = lambda pid: True,
+        fds: Sequence[int] = (),
     ) -> None:
         self.name = name
         self.log = state_path("logs") / f"{name}.log"
         self._argv = argv
         self._env = {**os.environ, **env, **inherited_mark()}
-        self._answers = answers
+        self._answers, self._fds = answers, fds
         self._process: subprocess.Popen[bytes] | None = None
         self._ready = self._ever_ready = False
         self._started = self._not_before = self._pause = 0.0
@@ -80,8 +81,14 @@ class Child:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                pass_fds=self._fds,
             )
 
     def _failed_start(self) -> PevoError:
+        if self._process and self._process.poll() is None:
+            return PevoError(
+                f"The {self.name} did not answer within {STARTUP_SECONDS} s.",
+                f"try again when the machine is less busy. Its log is {self.log}.",
+            )
         said = tail(self.log.read_text(errors="replace"), 600)
         return PevoError(f"The {self.name} did not start. It ended with:\n{said}", f"see {self.log}.")

@@ -3,20 +3,34 @@
 import asyncio
 import gc
 import random
+from importlib.resources import files
 
 from prefect.server.api.server import create_app as create_prefect_app
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from prefect_evo.service.first_start import create_database
+from prefect_evo.blocks.saved import LOGO_PATH
+from prefect_evo.service.database import prepare_database
 from prefect_evo.service.origins import guarded
 
 
 def create_app() -> ASGIApp:
-    create_database()
-    app = guarded(retry_503(create_prefect_app()))
+    prepare_database()
+    app = guarded(with_logo(retry_503(create_prefect_app())))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
     gc.set_threshold(50_000)  # Storing a batch of events makes many objects that live for an instant.
     return app
+
+
+def with_logo(app: ASGIApp) -> ASGIApp:
+    logo = Response(
+        (files("prefect_evo") / "dashboard/static/icon.svg").read_bytes(), media_type="image/svg+xml"
+    )
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        await (logo if scope.get("path") == LOGO_PATH else app)(scope, receive, send)
+
+    return route
 
 
 PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, *[1.6] * 8)

@@ -9,6 +9,8 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
+import psutil
+
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.locks import first_free, try_lock
 from prefect_evo.hooks import locations
@@ -32,11 +34,29 @@ def state_path(name: str) -> Path:
     return Path(locations.state_dir(), name)
 
 
-def command(port: int) -> list[str]:
+def listen(asked: int | None = None, usual: int = 0, flag: str = "--port") -> socket.socket:
+    """A socket on the port that was asked for, or else on the usual one or any.
+
+    Whoever holds it knows that the port is theirs, and so may send a password there.
+    """
+    for port in [usual, 0] if asked is None else [asked] * (0 < asked < 65536):
+        with contextlib.suppress(OSError):
+            listener = socket.create_server(("127.0.0.1", port), backlog=2048)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+            return listener
+    raise PevoError(f"Port {asked} is in use or cannot be opened.", f"choose another with {flag}.")
+
+
+def port_of(listener: socket.socket) -> int:
+    return int(listener.getsockname()[1])
+
+
+def command(listener: socket.socket) -> list[str]:
+    """The server's command. Its process must inherit the socket."""
     application = ["--factory", "prefect_evo.service.guard:create_app", "--log-level", "error"]
-    listen = ["--host", "127.0.0.1", "--port", str(port), "--timeout-graceful-shutdown", "1"]
-    listen += ["--ws-per-message-deflate", "false"]  # Events arrive over loopback.
-    return [sys.executable, "-P", "-m", "uvicorn", *application, *listen]
+    options = ["--fd", str(listener.fileno()), "--timeout-graceful-shutdown", "1"]
+    options += ["--ws-per-message-deflate", "false"]  # Events arrive over loopback.
+    return [sys.executable, "-P", "-m", "uvicorn", *application, *options]
 
 
 def settings(port: int, auth: str) -> dict[str, str]:
@@ -51,16 +71,21 @@ def api_url(port: int) -> str:
     return f"http://127.0.0.1:{port}/api"
 
 
-def free_port(port: int = 0) -> int | None:
-    """This port if nobody listens on it; with 0, any such."""
-    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)) as probe:
-        return int(probe.getsockname()[1])
-    return None
+def is_free(port: int) -> bool:
+    with contextlib.suppress(PevoError), listen(port):
+        return True
+    return False
 
 
-def answers(url: str, path: str = "/health") -> bool:
+def is_held_by(pid: int, port: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return any(one.laddr.port == port for one in psutil.Process(pid).net_connections("tcp4"))
+    return False
+
+
+def answers(url: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError, HTTPException), direct.open(url + path, timeout=1):
+    with contextlib.suppress(OSError, HTTPException), direct.open(f"{url}/health", timeout=1):
         return True
     return False
 
@@ -92,13 +117,8 @@ def dashboard_url(port: int) -> str:
 
 def chosen_port(asked: int | None, usual: int, flag: str = "--port") -> int:
     """The one that was asked for, or else the usual one or any."""
-    if asked is None:
-        port = free_port(usual) or free_port()
-    else:
-        port = free_port(asked) if 0 < asked < 65536 else None
-    if not port:
-        raise PevoError(f"Port {asked} is in use or cannot be opened.", f"choose another with {flag}.")
-    return port
+    with listen(asked, usual, flag) as listener:
+        return port_of(listener)
 
 
 def last_port() -> int | None:

@@ -19,9 +19,11 @@ from prefect.events.schemas.automations import EventTrigger, Posture
 from prefect.events.schemas.deployment_triggers import DeploymentEventTrigger
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
+from tzlocal import get_localzone_name
 
-from prefect_evo import blocks
 from prefect_evo.hooks import locations
+from prefect_evo.hooks.sender import is_local
+from prefect_evo.service.block_types import register_blocks
 from prefect_evo.service.server import HEARTBEAT_SECONDS, TAG, state_path
 
 MOST_RUNS = 16
@@ -29,12 +31,12 @@ DEAD_RUNS = "pevo: mark dead runs as Crashed"
 
 
 def deployments() -> list[RunnerDeployment]:
-    """A deployment that exists keeps its schedules, which the user may have changed."""
+    """A deployment that exists keeps its schedules, and a trigger that the user switched off stays off."""
     declared = yaml.safe_load((files("prefect_evo") / "prefect.yaml").read_bytes())["deployments"]
     return [_deployment(entry) for entry in declared]
 
 
-def set_nightly(cron: str, timezone: str) -> None:
+def set_nightly(cron: str) -> None:
     """Set the nightly schedule. `cron` may be `on`, which keeps the hour, or `off`."""
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name("nightly/nightly")
@@ -44,7 +46,7 @@ def set_nightly(cron: str, timezone: str) -> None:
                 client.update_deployment_schedule(deployment.id, schedule.id, active=False)
             return
         kept = getattr(ours and ours.schedule, "cron", "0 2 * * *")
-        when = CronSchedule(cron=kept if cron == "on" else cron, timezone=timezone)
+        when = CronSchedule(cron=kept if cron == "on" else cron, timezone=_time_zone())
         if ours:
             client.update_deployment_schedule(deployment.id, ours.id, active=True, schedule=when)
         else:
@@ -52,18 +54,18 @@ def set_nightly(cron: str, timezone: str) -> None:
             client.create_deployment_schedules(deployment.id, [wanted])
 
 
-def serve(repo: str, nightly: str = "", timezone: str = "UTC") -> None:
+def serve(repo: str, nightly: str = "") -> None:
     """Serve the deployments. `repo` fills the forms that must have one and have none yet."""
-    for name in blocks.__all__:
-        getattr(blocks, name).register_type_and_schema()
+    register_blocks()
     _watch_for_dead_runs()
-    runner = Runner("pevo", query_seconds=0.5, prefetch_seconds=0, limit=MOST_RUNS, pause_on_shutdown=False)
+    poll = 0.5 if is_local(os.environ["PREFECT_API_URL"]) else 10  # Prefect Cloud counts each request.
+    runner = Runner("pevo", query_seconds=poll, prefetch_seconds=0, limit=MOST_RUNS, pause_on_shutdown=False)
     for deployment in deployments():
         if repo and deployment.name not in ("nightly", "host-event"):
             deployment.parameters = {"repo": repo, **deployment.parameters}
         runner.add_deployment(deployment)
     if nightly:
-        set_nightly(nightly, timezone)
+        set_nightly(nightly)
     locations.write(str(state_path("runner.ready")), str(os.getpid()))
     asyncio.run(runner.start())
 
@@ -74,11 +76,13 @@ def _deployment(entry: dict[str, Any]) -> RunnerDeployment:
         entry["name"],
         description=entry["description"],
         tags=entry["tags"],
-        triggers=[DeploymentEventTrigger(**trigger) for trigger in entry.get("triggers", ())],
+        triggers=[*map(_trigger, entry.get("triggers", ()))],
     )
     deployment.schedules = [
         DeploymentScheduleCreate(
-            schedule=CronSchedule(cron=one["cron"]), active=one["active"], slug=one["slug"]
+            schedule=CronSchedule(cron=one["cron"], timezone=_time_zone()),
+            active=one["active"],
+            slug=one["slug"],
         )
         for one in entry.get("schedules", ())
     ]
@@ -92,7 +96,20 @@ def _deployment(entry: dict[str, Any]) -> RunnerDeployment:
         DeploymentScheduleCreate(**one.model_dump(include={"schedule", "active", "slug", "parameters"}))
         for one in stored.schedules
     ]
+    for one in deployment.schedules:  # An earlier release left it without a time zone, which means UTC.
+        if isinstance(one.schedule, CronSchedule) and not (one.active or one.schedule.timezone):
+            one.schedule.timezone = _time_zone()
     return deployment
+
+
+def _trigger(entry: dict[str, Any]) -> DeploymentEventTrigger:
+    with get_client(sync_client=True) as client:
+        enabled = all(stored.enabled for stored in client.read_automations_by_name(entry["name"]))
+    return DeploymentEventTrigger(**entry, enabled=enabled)
+
+
+def _time_zone() -> str:
+    return get_localzone_name() or "UTC"
 
 
 def _watch_for_dead_runs() -> None:

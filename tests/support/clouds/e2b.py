@@ -13,6 +13,7 @@ class E2b(Service, Boxes):
     def __init__(self, folder):
         Service.__init__(self)
         Boxes.__init__(self, folder)
+        self.names = {}
         self.settings = ["e2b", "api_key=env:THE_PROVIDERS", "cpu=4"]
         self.env = {"E2B_API_URL": self.url, "E2B_SANDBOX_URL": self.url}
 
@@ -34,7 +35,11 @@ class E2b(Service, Boxes):
             case ["POST", "v2", "sandboxes", name, "connect"]:
                 return (200, _view(self.boxes[name])) if name in self.boxes else GONE
             case ["POST", "sandboxes", name, "snapshots"]:
-                return 201, {"snapshotID": self.snapshot(name, "snap"), "names": []}
+                self.names[image := self.snapshot(name, "snap")] = f"team/{request.json()['name']}:default"
+                return 201, {"snapshotID": image, "names": [self.names[image]]}
+            case ["GET", "snapshots"]:
+                named = (one for one in self.snapshots if f"/{request.query['name']}:" in self.names[one])
+                return 200, [{"snapshotID": image, "names": [self.names[image]]} for image in named]
             case ["DELETE", "templates", name]:
                 return (204, b"") if self.snapshots.pop(name, None) else GONE
             case ["DELETE", "sandboxes", name]:

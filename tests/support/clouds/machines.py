@@ -167,6 +167,8 @@ class Azure(Service, _Booting):
             ),
             *self.login,
         ]
+        self.parts = {}
+        """What outlasts its machine, as a schedule always does and an address may: its type and its name."""
         self._machines, self._scheduled, self._turn = {}, set(), threading.Lock()
 
     def route(self, request, words):
@@ -179,7 +181,15 @@ class Azure(Service, _Booting):
                     return 401, {"error": "invalid_client", "error_description": f"Invalid secret {secret}"}
                 return 200, {"access_token": "granted", "expires_in": 3600, "token_type": "Bearer"}
         assert request.headers["Authorization"] == "Bearer granted" and request.query["api-version"]
-        assert words[1:6] == ["subscriptions", "s", "resourceGroups", "g", "providers"]
+        assert words[1:5] == ["subscriptions", "s", "resourceGroups", "g"]
+        if words[5:] == ["resources"]:
+            return 200, {
+                "value": [{"type": kind, "name": name, "id": at} for at, (kind, name) in self.parts.items()]
+            }
+        if words[0] == "DELETE" and (at := "/" + "/".join(words[1:])) in self.parts:
+            kind, name = self.parts.pop(at)
+            assert "publicIP" not in kind or _resource("networkInterfaces", name) not in self.parts, "in use"
+            return 204, b""
         match [words[0], *words[7:]]:
             case ["PUT", "virtualMachines", name]:
                 with self._turn:
@@ -191,6 +201,7 @@ class Azure(Service, _Booting):
                     target := request.json()["properties"]["targetResourceId"].rpartition("/")[2]
                 )
                 assert name == f"shutdown-computevm-{target}" and target in self.running
+                self.parts["/" + "/".join(words[1:])] = "microsoft.devtestlab/schedules", name
                 return 201, request.json()
             case [_, _, name] if name not in self.running:
                 return 404, {"error": {"code": "ResourceNotFound", "message": "It was not found."}}
@@ -206,9 +217,16 @@ class Azure(Service, _Booting):
             case ["GET", "publicIPAddresses", name]:
                 return 200, {"properties": {"ipAddress": f"127.0.2.{self.made.index(name) + 1}"}}
 
+    def __exit__(self, *error):
+        left = [name for _, name in self.parts.values() if not any(one in name for one in self.running)]
+        super().__exit__(*error)
+        assert not left
+
     def _create(self, name, body):
         from azure.mgmt.compute.models import VirtualMachine
 
+        for kind in ("publicIPAddresses", "networkInterfaces"):
+            self.parts[_resource(kind, name)] = f"Microsoft.Network/{kind}", name
         if len(self.running) >= self.quota:
             return 409, {
                 "error": {"code": "OperationNotAllowed", "message": "It exceeds the approved quota."}

@@ -42,22 +42,32 @@ class Sshd:
         (self.home / ".bashrc").write_text("echo Welcome\n")
         with contextlib.suppress(PermissionError):  # Only root needs it.
             Path("/run/sshd").mkdir(exist_ok=True)
-        self._process = subprocess.Popen([SSHD, "-D", "-f", folder / "config", "-E", folder / "log"], env={})
+        self._folder, self._address = folder, address
+        self.start()
+
+    def start(self):
+        config, log = self._folder / "config", self._folder / "log"
+        self._process = subprocess.Popen([SSHD, "-D", "-f", config, "-E", log], env={})
 
         def listens():
-            assert self._process.poll() is None, (folder / "log").read_text()
+            assert self._process.poll() is None, log.read_text()
             with socket.socket() as probe:
-                return probe.connect_ex((address, self.port)) == 0
+                return probe.connect_ex((self._address, self.port)) == 0
 
         wait_until(listens)
 
-    def stop(self):
+    def disconnect(self):
+        """End sshd and its sessions. The jobs that they started run on."""
         with contextlib.suppress(psutil.Error):
             for session in psutil.Process(self._process.pid).children(recursive=True):
                 with contextlib.suppress(psutil.Error):
-                    session.kill()
+                    if session.name().startswith("sshd"):
+                        session.kill()
         self._process.kill()
         self._process.wait()
+
+    def stop(self):
+        self.disconnect()
         kill_with("BOX", str(self.home))
 
 

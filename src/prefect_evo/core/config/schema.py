@@ -107,7 +107,7 @@ def _inside_repo(path: str) -> str:
     return normal
 
 
-def _name(name: str) -> str:
+def checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name.lower()):
         raise ValueError("a name is up to 64 letters, digits, - and _, starting with a letter or digit")
     return name.lower()
@@ -123,7 +123,7 @@ def _registered(registry: Registry) -> AfterValidator:
 
 
 Text = Annotated[str, Field(min_length=1, max_length=20_000)]
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[str, AfterValidator(checked_name)]
 Seconds = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(seconds_in)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 RepoPath = Annotated[Text, AfterValidator(_inside_repo)]

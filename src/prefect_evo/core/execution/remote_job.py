@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import tarfile
 import tempfile
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from pathlib import Path
 from prefect_evo.core.errors import MachineLost, PevoError, WorkspaceLost
 from prefect_evo.core.evaluation.pipeline import Driver
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.core.execution import transfer
+from prefect_evo.core.execution import lfs, transfer
 from prefect_evo.core.execution.executor import LocalExecutor
 from prefect_evo.core.git import Repo, object_format, run_git
 from prefect_evo.core.process.locks import first_free
@@ -68,6 +69,10 @@ class RemoteJob:
         for archive in archives if whole else ():
             archive.pack(buffer := io.BytesIO())
             self._data[archive.digest] = buffer.getvalue()
+        self._lfs = {name for commit in (anchor, *request.commits) for name in lfs.objects_of(repo, commit)}
+        self._lfs_archive = io.BytesIO()
+        if whole and self._lfs:
+            lfs.pack(repo, self._lfs, self._lfs_archive)
 
     def run(self, driver: Driver) -> RemoteResult:
         """Evaluate the request here, on the node."""
@@ -113,8 +118,16 @@ class RemoteJob:
                 with tarfile.open(fileobj=io.BytesIO(data)) as archive:
                     archive.extractall(emptied(folder / "arriving"), filter="tar")
                 (folder / "arriving").rename(folder / digest)
+        if packed := self._lfs_archive.getvalue():
+            with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+                archive.extractall(repo.git_dir, filter="tar")
+            subprocess.run(["sh", repo.git_dir / "lfs/filter.sh", "install"], check=True)
+        needed = [
+            *(digest for _, digest in self._archives),
+            *(f"repo/.git/lfs/objects/{lfs.place_of(name)}" for name in self._lfs),
+        ]
         has_anchor = self._anchor in self._bundles or repo.resolve(f"refs/pevo/{self._anchor}")
-        if not (has_anchor and all((folder / digest).exists() for _, digest in self._archives)):
+        if not (has_anchor and all((folder / name).exists() for name in needed)):
             return None
         for commit, data in self._bundles.items():
             if not repo.resolve(f"refs/pevo/{commit}"):

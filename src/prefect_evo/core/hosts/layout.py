@@ -130,5 +130,9 @@ def written_folders(git_dirs: Iterable[Path]) -> list[Path]:
 
     Not a whole git directory: its hooks and config would run code outside the sandbox.
     """
-    inside = [git_dir / name for git_dir in git_dirs for name in ("pevo", "objects", "refs/pevo")]
+    inside = [
+        git_dir / name
+        for git_dir in git_dirs
+        for name in ("pevo", "objects", "reftable" if (git_dir / "reftable").is_dir() else "refs/pevo")
+    ]
     return [cache_dir(), Path(state_dir(), "events"), *inside]

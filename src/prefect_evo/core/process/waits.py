@@ -30,6 +30,7 @@ class Waits:
 
     folder: Path
     asked_to_stop: Callable[[], bool]
+    is_paused: Callable[[], bool]
 
     @contextlib.contextmanager
     def shown(self, reason: str, until: float) -> Iterator[None]:
@@ -56,6 +57,7 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
     """Call `act`, and again after each trouble that passes, with growing pauses.
 
     Raises the trouble once `give_up` says so, the run is asked to stop, or it would last past a day.
+    A paused run does not try again until it is resumed.
     """
     from tenacity import RetryCallState, Retrying
 
@@ -84,7 +86,8 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
         reason = one_line(trouble.cause if isinstance(trouble, PevoError) else trouble.reason, 400)
         progress.warning(f"{reason} Trying again at {time.strftime('%H:%M:%S', time.localtime(until))}.")
         with waits.shown(reason, until) if waits else contextlib.nullcontext():
-            while time.time() < until:  # By the wall clock, which runs on while a laptop sleeps.
+            # By the wall clock, which runs on while a laptop sleeps.
+            while time.time() < until or (waits and waits.is_paused()):
                 supervisor.stopped.wait(0.3)
                 supervisor.raise_if_stopped()
                 if has_to_end():

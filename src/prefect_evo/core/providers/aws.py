@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from prefect_evo.core.errors import MachineLost
+from prefect_evo.core.progress import progress
 from prefect_evo.core.providers.base import explained
 from prefect_evo.core.providers.virtual_machine import Boot, VirtualMachineProvider, VirtualMachineSettings
 from prefect_evo.core.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
@@ -42,6 +43,8 @@ class Aws(VirtualMachineProvider[AwsSettings]):
 
     @_explained
     def launch(self, request: CreateRequest, boot: Boot) -> str:
+        if not self.settings.security_groups:
+            progress.warning("No security group is set, and a VPC's default one admits no SSH from outside.")
         root = self._ec2.describe_images(ImageIds=[self.settings.image])["Images"][0]["RootDeviceName"]
         network = {"SubnetId": self.settings.subnet, "Groups": self.settings.security_groups}
         tags = [

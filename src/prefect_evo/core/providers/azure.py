@@ -8,12 +8,20 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
+from prefect_evo.core.errors import PevoError
 from prefect_evo.core.providers.base import explained, revealed
 from prefect_evo.core.providers.virtual_machine import Boot, VirtualMachineProvider, VirtualMachineSettings
 from prefect_evo.core.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
 
 _explained = explained("Azure", "azure")
-_NETWORK_API, _SCHEDULES_API = "2024-05-01", "2018-09-15"
+_NETWORK_API, _SCHEDULES_API, _RESOURCES_API = "2024-05-01", "2018-09-15", "2021-04-01"
+_PARTS = {
+    "microsoft.network/networkinterfaces": _NETWORK_API,
+    "microsoft.network/publicipaddresses": _NETWORK_API,
+    "microsoft.compute/disks": "2023-04-02",
+    "microsoft.devtestlab/schedules": _SCHEDULES_API,
+}
+"""What is made with a machine, in the order in which it can be deleted, with the version of its API."""
 
 
 class AzureSettings(VirtualMachineSettings):
@@ -50,12 +58,21 @@ class Azure(VirtualMachineProvider[AzureSettings]):
                 "properties": self._spec(request, boot),
             }
         )
-        started = self._compute.virtual_machines.begin_create_or_update(
-            self.settings.resource_group, request.name, machine
-        )
-        # A machine that shuts itself down is still billed. This schedule deallocates it.
-        group = f"/subscriptions/{self.settings.subscription}"
-        group += f"/resourceGroups/{self.settings.resource_group}/providers"
+        try:
+            started = self._compute.virtual_machines.begin_create_or_update(
+                self.settings.resource_group, request.name, machine
+            )
+            self._schedule_end(request.name)
+            started.result()
+        except Exception:
+            with contextlib.suppress(PevoError):  # Its address may exist, although it does not.
+                self.terminate(request.name)
+            raise
+        return request.name
+
+    def _schedule_end(self, name: str) -> None:
+        """A machine that shuts itself down is still billed. This schedule deallocates it."""
+        group = f"{self._group}/providers"
         schedule = {
             "status": "Enabled",
             "taskType": "ComputeVmShutdownTask",
@@ -63,33 +80,35 @@ class Azure(VirtualMachineProvider[AzureSettings]):
                 "time": time.strftime("%H%M", time.gmtime(time.time() + self.settings.lifetime + 60))
             },
             "timeZoneId": "UTC",
-            "targetResourceId": f"{group}/Microsoft.Compute/virtualMachines/{request.name}",
+            "targetResourceId": f"{group}/Microsoft.Compute/virtualMachines/{name}",
         }
-        path = f"{group}/Microsoft.DevTestLab/schedules/shutdown-computevm-{request.name}"
+        path = f"{group}/Microsoft.DevTestLab/schedules/shutdown-computevm-{name}"
         self._request(
             "PUT", path, _SCHEDULES_API, {"location": self.settings.location, "properties": schedule}
         )
-        started.result()
-        return request.name
 
     @_explained
     def address(self, machine: str) -> str:
         found = self._compute.virtual_machines.get(self.settings.resource_group, machine)
         interface = self._request("GET", found.network_profile.network_interfaces[0].id, _NETWORK_API)
-        addresses = interface["ipConfigurations"][0]["properties"]
+        addresses = interface["properties"]["ipConfigurations"][0]["properties"]
         if self.settings.private_address:
             return str(addresses["privateIPAddress"])
-        return str(self._request("GET", addresses["publicIPAddress"]["id"], _NETWORK_API)["ipAddress"])
+        public = self._request("GET", addresses["publicIPAddress"]["id"], _NETWORK_API)
+        return str(public["properties"]["ipAddress"])
 
     @_explained
     def terminate(self, machine: str) -> None:
-        """Delete a machine, with its disk, interface and address."""
+        """Delete a machine, and then whatever Azure has left of it."""
         from azure.core.exceptions import ResourceNotFoundError
 
         with contextlib.suppress(ResourceNotFoundError):
-            self._compute.virtual_machines.begin_delete(
-                self.settings.resource_group, machine, force_deletion=True
-            ).result()
+            self._compute.virtual_machines.begin_delete(self.settings.resource_group, machine).result()
+        query = {"$filter": f"substringof('{machine}', name)"}
+        left = self._request("GET", f"{self._group}/resources", _RESOURCES_API, **query)["value"]
+        for kind, version in _PARTS.items():
+            for part in (one for one in left if one["type"].lower() == kind and machine in one["name"]):
+                self._request("DELETE", part["id"], version)
 
     @_explained
     def machines(self, owner: str) -> dict[str, str]:
@@ -139,15 +158,19 @@ class Azure(VirtualMachineProvider[AzureSettings]):
             },
         }
 
-    def _request(self, method: str, path: str, version: str, body: object = None) -> Any:
+    def _request(self, method: str, path: str, version: str, body: object = None, **query: str) -> Any:
         """Send a raw request, for the few resources that the compute client has no calls for."""
         from azure.core.rest import HttpRequest
 
         response = self._compute.send_request(
-            HttpRequest(method, path, params={"api-version": version}, json=body)
+            HttpRequest(method, path, params={"api-version": version, **query}, json=body)
         )
         response.raise_for_status()
-        return response.json()["properties"]
+        return response.json() if response.content else None
+
+    @property
+    def _group(self) -> str:
+        return f"/subscriptions/{self.settings.subscription}/resourceGroups/{self.settings.resource_group}"
 
     @cached_property
     def _compute(self) -> Any:

@@ -81,7 +81,7 @@ class Daytona(PaidProvider[DaytonaSettings]):
         }
 
     @_explained
-    def take_snapshot(self, sandbox: str) -> str:
+    def take_snapshot(self, sandbox: str, name: str) -> str:
         """An image of its disk, which the service deletes once it has lain unused."""
         image = self._api.get(sandbox).capture_image(idle_expiry_seconds=self.settings.lifetime)
         deadline = time.monotonic() + CALL_SECONDS

@@ -71,8 +71,13 @@ class E2b(PaidProvider[E2bSettings]):
         return found
 
     @_explained
-    def take_snapshot(self, sandbox: str) -> str:
-        return str(self._sandboxes().create_snapshot(sandbox).snapshot_id)
+    def take_snapshot(self, sandbox: str, name: str) -> str:
+        return str(self._sandboxes().create_snapshot(sandbox, name, request_timeout=CALL_SECONDS).snapshot_id)
+
+    @_explained
+    def find_snapshot(self, name: str) -> str | None:
+        found = self._sandboxes().list_snapshots(name=name).next_items()
+        return next((str(one.snapshot_id) for one in found if any(name in full for full in one.names)), None)
 
     @_explained
     def drop_snapshot(self, snapshot: str) -> None:

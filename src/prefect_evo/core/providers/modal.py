@@ -51,7 +51,7 @@ class Modal(PaidProvider[ModalSettings]):
                 else Image.debian_slim().apt_install("git")
             )
         size: dict[str, Any] = {
-            "cpu": self.settings.cpu,
+            "cpu": self.settings.cpu and (self.settings.cpu, self.settings.cpu),  # Or timings would burst.
             "memory": self.settings.memory_mb,
             "gpu": self.settings.gpu,
         }
@@ -85,7 +85,7 @@ class Modal(PaidProvider[ModalSettings]):
         return {one.get_tags().get(NAME_LABEL, ""): one.object_id for one in found}
 
     @_explained
-    def take_snapshot(self, sandbox: str) -> str:
+    def take_snapshot(self, sandbox: str, name: str) -> str:
         return str(self._sandbox(sandbox).snapshot_filesystem(CALL_SECONDS, ttl=86400).object_id)
 
     @_explained
@@ -122,6 +122,9 @@ class Modal(PaidProvider[ModalSettings]):
 class _Connection(TextConnection):
     def __init__(self, sandbox: Any) -> None:
         self._sandbox = sandbox
+
+    def close(self) -> None:
+        self._sandbox.detach()
 
     @_explained
     def upload(self, path: str, data: bytes) -> None:

@@ -1,9 +1,11 @@
 """Connections to a sandbox through a command, such as `ssh` or `docker exec`."""
 
+import os
 import re
 import shlex
 import subprocess
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -64,11 +66,13 @@ class CommandConnection(Connection):
             raise Unreachable(f"{self._title} did not answer.", "see that it is up.") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
-            fix = next(
-                (fix for sign, fix in _FIXES.items() if sign in said), "see that it is up, and named rightly."
-            )
+            fix = next((fix for sign, fix in _FIXES.items() if sign in said), None)
             last = one_line(said.rpartition("\n")[2], 300) or f"exit code {done.returncode}"
-            raise Unreachable(f"{self._title} cannot be reached: {last}", fix)
+            error = Unreachable(
+                f"{self._title} cannot be reached: {last}", fix or "see that it is up, and named rightly."
+            )
+            error.kind = "key" if fix else "network"
+            raise error
         return done.stdout
 
 
@@ -84,8 +88,9 @@ class SshConnection(CommandConnection):
         )  # A socket's path must be short.
         own = self._own.name
         options = [*_SSH, "ControlMaster=auto", f"ControlPath={own}/line", "ControlPersist=60"]
+        self._cleaner = _cleaner_of(own) if key else None
         if key:
-            locations.write(f"{own}/key", key.strip().replace("\r\n", "\n") + "\n")
+            locations.write(f"{own}/key", _with_line_breaks(key))
             options += [f"IdentityFile={own}/key", "IdentitiesOnly=yes"]
         if host_keys:
             locations.write(f"{own}/known", "".join(f"pevo {one.strip()}\n" for one in host_keys))
@@ -105,3 +110,24 @@ class SshConnection(CommandConnection):
         if Path(self._own.name, "line").exists():
             subprocess.run([*self._ssh, "-O", "exit", "--", self._address], capture_output=True, check=False)
         self._own.cleanup()
+        if self._cleaner:
+            self._cleaner.communicate()
+
+
+def _cleaner_of(folder: str) -> subprocess.Popen[bytes]:
+    """A process that removes the folder once our end of its pipe closes, as it does if we are killed."""
+    return subprocess.Popen(
+        ["sh", "-c", 'cat; rm -rf "$0"', folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    )
+
+
+def _with_line_breaks(key: str) -> str:
+    """A private key as OpenSSH reads it. A form's one-line field turns its line breaks into spaces."""
+    if not (match := re.search(r"(-----BEGIN [A-Z ]+-----)(.*)(-----END [A-Z ]+-----)", key, re.S)):
+        return key
+    return "\n".join([match[1], *textwrap.wrap("".join(match[2].split()), 64), match[3], ""])

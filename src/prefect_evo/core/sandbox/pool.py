@@ -21,6 +21,7 @@ from prefect_evo.core.sandbox.provider import CreateRequest, SandboxService
 from prefect_evo.core.sandbox.records import SandboxRecord, SandboxRecords, dispose, sweep
 from prefect_evo.core.sandbox.sandbox import Sandbox
 from prefect_evo.core.sandbox.workspace import RemoteWorkspace
+from prefect_evo.hooks import locations
 
 IDLE_SECONDS = 600
 """A paid sandbox that has had no work for this long is destroyed, as during a pause."""
@@ -52,8 +53,9 @@ class SandboxPool(Executor):
         self._repo, self._narrowed = options.repo, (0, 0.0)
         """After a refusal: how many sandboxes to make do with, and until when."""
         self._next_create = 0.0
-        self._has_worked = self._has_doubts = False
-        """Whether a sandbox was ever made, and whether one may exist that the pool no longer holds."""
+        self._worked = self._records.success_mark(options.spec)
+        self._has_doubts = False
+        """Whether a sandbox may exist that the pool no longer holds."""
         self._paid = provider.seconds_to_live is not None
         self._change = threading.Condition()
         self._creating = threading.Lock()
@@ -75,7 +77,8 @@ class SandboxPool(Executor):
 
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
         for _ in range(TRIES):
-            pooled = wait_out(partial(self._acquire, request)) if self._has_worked else self._acquire(request)
+            acquire = partial(self._acquire, request)
+            pooled = wait_out(acquire) if self._worked.exists() else acquire()
             try:
                 result = self._perform(pooled, request, driver)
             except MachineLost as error:
@@ -113,7 +116,9 @@ class SandboxPool(Executor):
                 connection = self._provider.connect(record.id)
             except PevoError as error:
                 raise MachineLost(error.cause) from None
-            pooled.sandbox = Sandbox(connection, record, lambda: self._records.save(record))
+            pooled.sandbox = Sandbox(
+                connection, record, partial(self._records.save, record), self._outlast_outage
+            )
         sandbox = pooled.sandbox
         if not sandbox.root:
             sandbox.prepare(request.commits[0])
@@ -133,6 +138,19 @@ class SandboxPool(Executor):
             result = driver(StageContext(request, Machine(lease, scores)))
         record.scores = dict(list(scores.items())[-200:])  # Not earlier: a replay must choose as we did.
         return result
+
+    def _outlast_outage(self) -> bool:
+        """Wait while the provider does not answer, as when our own network is down. True if it came back."""
+        tries = itertools.count()
+
+        def ask() -> int:
+            failures = next(tries)
+            self._provider.find(self._records.owner)
+            return failures
+
+        with contextlib.suppress(PevoError):
+            return bool(wait_out(ask))
+        return False
 
     def _acquire(self, request: EvaluationRequest) -> _PooledSandbox:
         while True:
@@ -219,7 +237,7 @@ class SandboxPool(Executor):
                 self._narrowed = len(self._pool), time.time() + NARROW_SECONDS
             progress.warning(f"Going on for now with fewer sandboxes: {self._narrowed[0]}. {error.cause}")
             return False
-        self._has_worked = True
+        locations.write(str(self._worked), "")
         return True
 
     def _await_turn(self) -> None:
@@ -243,7 +261,8 @@ class SandboxPool(Executor):
         pooled = self._hold(SandboxRecord(backend=self._backend, is_snapshot=True, contents=contents))
         assert pooled
         try:
-            pooled.record.id = self._provider.take_snapshot(source.id)
+            self._records.save(pooled.record)
+            pooled.record.id = self._provider.take_snapshot(source.id, pooled.record.name)
             self._records.save(pooled.record)
             self._snapshot = pooled
         except PevoError as error:

@@ -111,8 +111,12 @@ class SandboxService(ABC):
     def find(self, owner: str) -> dict[str, str]:
         """The ids of the owner's sandboxes, by their names."""
 
-    def take_snapshot(self, sandbox: str) -> str:
+    def take_snapshot(self, sandbox: str, name: str) -> str:
         raise PevoError("This provider makes no snapshots.", "nothing needs mending.")
+
+    def find_snapshot(self, name: str) -> str | None:
+        """The id of a snapshot whose making was cut short. One that expires by itself need not be found."""
+        return None
 
     def drop_snapshot(self, snapshot: str) -> None:  # noqa: B027 - most have none.
         """Delete a snapshot."""

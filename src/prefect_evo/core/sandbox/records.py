@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import re
 import secrets
 import time
@@ -27,6 +28,7 @@ class Contents(BaseModel):
     commits: list[str] = []
     """The first is what later bundles build on."""
     data: list[str] = []
+    lfs: list[str] = []
     setups: dict[str, list[Any]] = {}
     made: dict[str, list[str]] = {}
     """Both by workspace."""
@@ -64,6 +66,10 @@ class SandboxRecords:
         for suffix in ("json", "lock"):
             self._path(name, suffix).unlink(missing_ok=True)
 
+    def success_mark(self, backend: str) -> Path:
+        """A file that exists once the backend has made a sandbox. Until then, no failure is waited out."""
+        return self._folder.with_name("backends") / hashlib.sha256(backend.encode()).hexdigest()[:16]
+
     def held(self, name: str) -> contextlib.AbstractContextManager[bool]:
         return try_lock(self._path(name, "lock"))
 
@@ -77,8 +83,10 @@ class SandboxRecords:
 
 def dispose(provider: SandboxService, records: SandboxRecords, record: SandboxRecord) -> None:
     """The record goes last, so that a failure is tried again."""
-    if record.id:
-        (provider.drop_snapshot if record.is_snapshot else provider.destroy)(record.id)
+    if not record.is_snapshot and record.id:
+        provider.destroy(record.id)
+    elif record.is_snapshot and (snapshot := record.id or provider.find_snapshot(record.name)):
+        provider.drop_snapshot(snapshot)
     records.forget(record.name)
 
 

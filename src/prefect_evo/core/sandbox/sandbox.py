@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
-from prefect_evo.core.execution import transfer
+from prefect_evo.core.execution import lfs, transfer
 from prefect_evo.core.git import Repo, object_format
 from prefect_evo.core.process.capture import TAIL_BYTES, Log, Masker, Stream
 from prefect_evo.core.process.command import Finished
@@ -31,7 +31,15 @@ PAUSES = (0.5, 2.0, 5.0)
 
 
 class Sandbox:
-    def __init__(self, connection: Connection, record: SandboxRecord, save: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        record: SandboxRecord,
+        save: Callable[[], None],
+        outlast_outage: Callable[[], bool],
+    ) -> None:
+        """`outlast_outage` waits while the whole provider is out of reach, and says whether it was."""
+        self._outlast_outage = outlast_outage
         self.connection = connection
         self.record = record
         self.contents = record.contents
@@ -107,6 +115,15 @@ class Sandbox:
             self.contents.data.append(archive.digest)
             self.save()
 
+    def send_lfs_content(self, repo: Repo, commit: str) -> None:
+        if new := sorted(lfs.objects_of(repo, commit) - {*self.contents.lfs}):
+            with tempfile.TemporaryFile() as file:
+                lfs.pack(repo, new, file)
+                file.seek(0)
+                self._send(file, "store_lfs")
+            self.contents.lfs += new
+            self.save()
+
     def _send(self, file: IO[bytes], *words: str) -> None:
         number, part = 0, file.read(_PART)
         while following := file.read(_PART):
@@ -115,14 +132,16 @@ class Sandbox:
         self.verb(*words, number, data=part)
 
     def _call(self, script: str, data: bytes) -> bytes:
-        for pause in (*PAUSES, 0):
-            current_supervisor().raise_if_stopped()
-            try:
-                return self.connection.call(script, data)
-            except Unreachable as error:
-                cause = error.cause
-                current_supervisor().stopped.wait(pause)
-        raise MachineLost(cause)
+        while True:
+            for pause in (*PAUSES, 0):
+                current_supervisor().raise_if_stopped()
+                try:
+                    return self.connection.call(script, data)
+                except Unreachable as error:
+                    cause = error.cause
+                    current_supervisor().stopped.wait(pause)
+            if not self._outlast_outage():
+                raise MachineLost(cause)
 
 
 WAIT_SECONDS = 3

@@ -58,6 +58,12 @@ store() { # DIGEST PARTS
   rm -f parts/*
 }
 
+store_lfs() { # PARTS
+  whole "$1" | tar -xzof - -C repo
+  sh repo/lfs/filter.sh install
+  rm -f parts/*
+}
+
 # The steps that a job's plan calls before its command.
 reset() { # COMMIT
   remove "$w/scratch" "$w/index.lock" "$w/tree/.git"

@@ -49,6 +49,7 @@ class RemoteWorkspace(BaseWorkspace):
         sandbox, contents = self._sandbox, self._sandbox.contents
         emptied(self.scratch)
         sandbox.send_commit(self.spec.repo, commit)
+        sandbox.send_lfs_content(self.spec.repo, commit)
         self._commit, self._needs_reset, self._archives = (
             commit,
             True,

@@ -9,6 +9,7 @@ from prefect_evo.core.errors import AgentFailure, Failure, PevoError
 from prefect_evo.core.evaluation.pipeline import TRY
 from prefect_evo.core.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.core.execution.try_server import serving_tries
+from prefect_evo.core.git_gc import between_collections
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
@@ -114,14 +115,15 @@ def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool
 
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
     """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
-    snapshot = workspace.snapshot()
-    experiment, caveats = study.get(experiment.id), []
+    before, caveats = study.get(experiment.id), []
+    snapshot, experiment = between_collections(
+        study.repo, lambda: (taken := workspace.snapshot(), study.attach_commit(before, taken.tree))
+    )
     if snapshot.left_out:
         caveats = [f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"]
         progress.warning(f"{experiment.id}  {caveats[0]}. To keep such a file, name it in `edit`.")
     if caveats != experiment.caveats:
         experiment = study.update(experiment, caveats=caveats)
-    experiment = study.attach_commit(experiment, snapshot.tree)
     if snapshot.in_submodules:
         raise Failure(
             Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"

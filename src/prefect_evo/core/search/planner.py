@@ -2,6 +2,7 @@
 
 from prefect_evo.core.agents.markers import find_constants
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.git_gc import between_collections
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.progress import progress
 from prefect_evo.core.search.agents import RunAgents
@@ -71,34 +72,38 @@ class ExperimentPlanner:
     ) -> Experiment | None:
         study, present = context.study, context.study.contained_in(best)
         fork = [step for step in study.path_to(win) if step.id in present][-1]
-        tree, conflicts = study.repo.merge(fork.sha, win.sha, best.sha)
+
+        def merge() -> tuple[str, list[str], str]:
+            tree, conflicts = study.repo.merge(fork.sha, win.sha, best.sha)
+            return tree, conflicts, _held(study, study.repo.commit(tree, best.sha, "Merge\n"))
+
+        tree, conflicts, commit = between_collections(study.repo, merge)
         if tree in (best.tree, win.tree):
             self._contained.add(win.id)
             return None
         if conflicts and not resolver:
             self._conflicting.add(win.id)
             return None
-        start = study.repo.commit(tree, best.sha, "Conflicts to resolve\n") if conflicts else None
         kind, agent = (Kind.RESOLVE, resolver) if conflicts else (Kind.MERGE, "combine")
         hypothesis = f"Add {win.id}: {one_line(study.idea_of(win), 400)}"
         with study.transaction():
             experiment = study.create(best, kind=kind, agent=agent, run=context.run, hypothesis=hypothesis)
-            study.add(Merge(experiment.id, win.id, start, conflicts))
-        return experiment if conflicts else study.attach_commit(experiment, tree)
+            study.add(Merge(experiment.id, win.id, commit if conflicts else None, conflicts))
+        if conflicts:
+            study.repo.pin(f"{study.name}/{experiment.id}.conflicts", commit)
+            return experiment
+        return between_collections(study.repo, lambda: study.attach_commit(experiment, tree))
 
     def _bundle(self, context: RunContext, best: Experiment) -> Experiment | None:
         """Test several promising, inconclusive edits as one. Their sum is easier to prove than each."""
-        study, repo = context.study, context.study.repo
+        study = context.study
         promising = [one for one in study.unbundled_inconclusive(_NEAREST_WINS) if _is_promising(one)]
         if not context.config.search.combine or len(promising) < 2:
             return None
         if self._unbundled == (key := (best.id, [one.id for one in promising])):
             return None
-        self._unbundled, commit, tree, parts = key, best.sha, best.tree, list[Experiment]()
-        for edit in promising:
-            added = repo.transplant(study.get(edit.parent).sha, edit.sha, commit)
-            if added and added != tree and len(parts) < _MOST_BUNDLED:
-                commit, tree, parts = repo.commit(added, best.sha, "Bundle\n"), added, [*parts, edit]
+        self._unbundled = key
+        tree, parts = between_collections(study.repo, lambda: _bundled(study, best, promising))
         if len(parts) < 2 or not tree:
             return None
         hypothesis = "; ".join(f"{one_line(one.hypothesis, 110)} ({one.id})" for one in parts)
@@ -107,7 +112,7 @@ class ExperimentPlanner:
                 best, kind=Kind.MERGE, agent="combine", run=context.run, hypothesis=hypothesis
             )
             study.add(*(Bundle(experiment.id, one.id) for one in parts))
-        return study.attach_commit(experiment, tree)
+        return between_collections(study.repo, lambda: study.attach_commit(experiment, tree))
 
     def _tune(self, context: RunContext, best: Experiment) -> Experiment | None:
         """Let the tuner try the constants that a win has marked. One at a time, so that it learns."""
@@ -137,6 +142,23 @@ class ExperimentPlanner:
                 self._marks_constants[step.id] = False
                 progress.warning(f"The constants of {step.id} are not tuned. {error.cause}")
         return self._marks_constants[step.id]
+
+
+def _bundled(study: Study, best: Experiment, edits: list[Experiment]) -> tuple[str | None, list[Experiment]]:
+    """The best's tree with those of the edits that fit, and which those are."""
+    commit, tree, parts = best.sha, best.tree, list[Experiment]()
+    for edit in edits:
+        added = study.repo.transplant(study.get(edit.parent).sha, edit.sha, commit)
+        if added and added != tree and len(parts) < _MOST_BUNDLED:
+            commit, tree, parts = study.repo.commit(added, best.sha, "Bundle\n"), added, [*parts, edit]
+    _held(study, commit)
+    return tree, parts
+
+
+def _held(study: Study, commit: str) -> str:
+    """Keep a commit from `git gc` until the planner's next move."""
+    study.repo.pin(f"{study.name}/planned", commit)
+    return commit
 
 
 def _is_promising(experiment: Experiment) -> bool:

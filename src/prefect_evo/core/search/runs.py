@@ -5,6 +5,7 @@ import random
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from prefect_evo.core.registry import STRATEGIES
 from prefect_evo.core.search.context import RunContext, resume_key
 from prefect_evo.core.search.edits import commit_edit, edit_label
 from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.core.search.outlook import outlook
 from prefect_evo.core.search.stopping import Stop, StopRules
 from prefect_evo.core.search.verdict import VERIFIER, fail
 from prefect_evo.core.steering import directives
@@ -94,6 +96,29 @@ class RunState:
                 timer.cancel()
         current_supervisor().raise_if_stopped()
 
+    @contextlib.contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """A phase with no experiment in flight. A `pevo stop` that comes during it ends it at once."""
+        study, done = self.context.study, threading.Event()
+        stops = partial(study.all, Order, run=self.number, kind="stop")
+        earlier = len(stops())
+        with supervised() as supervisor:
+
+            def watch() -> None:
+                while not done.wait(POLL_SECONDS):
+                    if len(stops()) > earlier:
+                        supervisor.stop()
+
+            watcher = threading.Thread(target=watch, daemon=True)
+            watcher.start()
+            try:
+                with contextlib.suppress(Interrupted):
+                    yield
+            finally:
+                done.set()
+                watcher.join()
+        current_supervisor().raise_if_stopped()
+
     def finish(self, stop: Stop) -> None:
         """Record the stop rule that ended the run."""
         _recover_edits(self.context)
@@ -144,11 +169,12 @@ def open_run(
                 given = _remainder(study, last) | given
                 progress.info(
                     f"Resuming the last run with its options: {count(given['experiments'], 'experiment')} "
-                    "to go. Pass --experiments to start afresh."
+                    "to go. To start afresh instead, give the run a number of experiments."
                 )
         config = load_config(repo.root, name, given)
         config = config.model_copy(update={"check": config.check and check})
         epoch = resolve_epoch(repo, config, study, rebase=rebase, tip=tip, allow_dirty=allow_dirty)
+        progress.info(outlook(config))
         for warning in epoch.warnings:
             progress.warning(warning)
         seed = random.randrange(2**31) if config.search.seed is None else config.search.seed
@@ -159,7 +185,8 @@ def open_run(
             with contextlib.ExitStack() as stack:
                 state = RunState(RunContext(study, epoch, seed, number), number, stack)
                 STRATEGIES.find(config.search.strategy)
-                waits = Waits(emptied(study.waits_folder), lambda: standing_orders(study, number).stop)
+                orders = partial(standing_orders, study, number)
+                waits = Waits(emptied(study.waits_folder), lambda: orders().stop, lambda: orders().paused)
                 stack.callback(current_waits.reset, current_waits.set(waits))
                 stack.enter_context(staying_awake())
                 stack.callback(study.back_up)

@@ -21,6 +21,9 @@ class Stop(NamedTuple):
     reason: str
 
 
+ASKED = Stop("asked", "it was asked to stop")
+
+
 def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
     if not (search.max_tokens or search.max_dollars):
         return None
@@ -77,7 +80,7 @@ class StopRules:
     def reached(self) -> Stop | None:
         search = self._search
         if self.asked_to_stop:
-            return Stop("asked", "it was asked to stop")
+            return ASKED
         if search.target is not None:
             best = self._study.best()
             if self._objective.gain(best.normalized_score or 0, search.target) >= 0:

@@ -1,9 +1,12 @@
 """Delivering a win: the options of `pevo ship`, and the branch, patch, push and pull request."""
 
+import json
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from prefect_evo.core import user_repo
@@ -32,6 +35,7 @@ class ShipOptions:
     pull_request: bool = False
     formatter: str | None = None
     hooks: bool = False
+    update: bool = False
 
     @property
     def remote(self) -> str | None:
@@ -54,9 +58,10 @@ def check_options(study: Study, options: ShipOptions) -> tuple[Experiment, str]:
         if not name or repo.text("check-ref-format", "--branch", name, check=False) != name:
             raise PevoError(f"{name!r} is not a valid branch name.", "give another with --branch.")
         tip = repo.resolve(f"refs/heads/{name}")
-        if tip and study.trailer(experiment) not in user_repo.log(repo, "-1", "--format=%B", tip):
+        is_other = tip and study.trailer(experiment) not in user_repo.log(repo, "-1", "--format=%B", tip)
+        if is_other and not options.update:
             raise branch_taken(name)
-    if options.patch and (options.branch or options.remote):
+    if options.patch and (options.branch or options.remote or options.update):
         raise PevoError(
             "A patch makes no branch to name or to push.", "leave out --patch, or the other flag."
         )
@@ -77,14 +82,17 @@ def branch_taken(name: str) -> PevoError:
     return PevoError(f"The branch {name} exists already, and was left alone.", "give another with --branch.")
 
 
-def deliver(repo: Repo, options: ShipOptions, name: str, onto: str, commit: str) -> dict[str, str | None]:
-    """Write the patch, or make the branch: `name`, unless the options have one. An equal one is reused."""
+def deliver(study: Study, options: ShipOptions, win: str, onto: str, commit: str) -> dict[str, str | None]:
+    """Write the patch, or make the branch. An equal one is reused."""
+    repo = study.repo
+    if options.update:
+        return _update_branch(study, options, onto, commit)
     if options.patch:
         Path(options.patch).write_bytes(repo.git("format-patch", "--stdout", "--binary", f"{onto}..{commit}"))
         return {"branch": None, "patch": options.patch, "commit": commit}
-    name = options.branch or name
+    name = options.branch or f"pevo/{study.name}-{win}"
     tip = repo.resolve(f"refs/heads/{name}")
-    if tip and repo.tree_of(tip) == repo.tree_of(commit) and repo.is_ancestor(onto, tip):
+    if tip and _is_equal(repo, tip, onto, commit):
         return {"branch": name, "patch": None, "commit": tip}
     if tip and options.branch:
         raise branch_taken(name)
@@ -92,11 +100,40 @@ def deliver(repo: Repo, options: ShipOptions, name: str, onto: str, commit: str)
     return {"branch": user_repo.new_branch(repo, name, commit), "patch": None, "commit": commit}
 
 
-def publish(repo: Repo, options: ShipOptions, branch: str, title: str, text: Path) -> str | None:
+def _is_equal(repo: Repo, tip: str, onto: str, commit: str) -> bool:
+    return repo.tree_of(tip) == repo.tree_of(commit) and repo.is_ancestor(onto, tip)
+
+
+def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -> dict[str, str | None]:
+    """Replace the study's one branch, unless somebody has added to it here or at the remote."""
+    repo, ref = study.repo, f"refs/heads/{(name := options.branch or f'pevo/{study.name}')}"
+    repo.git("update-ref", "-d", _pushed(study))
+    pushed = options.remote and user_repo.fetched(repo, options.remote, ref, _pushed(study))
+    tips = [tip for tip in (pushed, repo.resolve(ref)) if tip]
+    foreign = "--no-merges", "--invert-grep", "-F", f"--grep=Pevo-Experiment: {study.name}/", "--format=%h %s"
+    if tips and (added := user_repo.log(repo, *foreign, *tips, f"^{onto}")):
+        raise PevoError(
+            f"The branch {name} was left alone. It has a commit that is not pevo's: {one_line(added, 100)}",
+            "merge or delete that branch, or give another with --branch.",
+        )
+    equal = next((tip for tip in tips if _is_equal(repo, tip, onto, commit)), None)
+    user_repo.move_branch(repo, name, commit := equal or user_repo.signed(repo, onto, commit))
+    return {"branch": name, "patch": None, "commit": commit}
+
+
+def _pushed(study: Study) -> str:
+    """The ref that holds the remote's branch as we last saw it."""
+    return f"refs/pevo/{study.name}/pushed"
+
+
+def publish(study: Study, options: ShipOptions, branch: str, title: str, text: Path) -> str | None:
     """Push the branch and open a pull request, if asked to. Returns the pull request's address."""
     if not options.remote:
         return None
-    user_repo.push(repo, options.remote, branch)
+    repo = study.repo
+    user_repo.push(
+        repo, options.remote, branch, replacing=repo.resolve(_pushed(study)) if options.update else None
+    )
     if not options.pull_request:
         return None
     target = repo.text("rev-parse", "--symbolic-full-name", options.onto, check=False)
@@ -108,10 +145,25 @@ def publish(repo: Repo, options: ShipOptions, branch: str, title: str, text: Pat
         for remote in (options.remote, named or ("upstream" if "upstream" in remotes else options.remote))
     )
     flags = [f"--head={fork['owner'] + ':' if fork else ''}{branch}", *[f"--base={base}"] * (base != target)]
+    where = []
     if fork and upstream and fork["owner"] != upstream["owner"]:
-        flags.append("--repo={host}/{owner}/{name}".format_map(upstream.groupdict()))
-    flags += [f"--title={one_line(title, 200)}", f"--body-file={text}"]
-    return _as_user(repo, branch, "gh", "pr", "create", *flags).rpartition("\n")[2]
+        where.append("--repo={host}/{owner}/{name}".format_map(upstream.groupdict()))
+    gh, content = (
+        partial(_as_user, repo, branch, "gh", "pr"),
+        [f"--title={one_line(title, 200)}", f"--body-file={text}"],
+    )
+    if options.update and (address := _open_request(gh, branch, fork and fork["owner"], where)):
+        gh("edit", address, *content)
+        return address
+    return gh("create", *flags, *where, *content).rpartition("\n")[2]
+
+
+def _open_request(gh: Callable[..., str], branch: str, owner: str | None, where: list[str]) -> str | None:
+    """The address of the branch's open pull request. A stranger's fork may have a branch of the same name."""
+    fields = "--json=url,isCrossRepository,headRepositoryOwner"
+    found = json.loads(gh("list", f"--head={branch}", "--state=open", fields, *where))
+    owners = ((one["url"], one["isCrossRepository"] and one["headRepositoryOwner"]["login"]) for one in found)
+    return next((str(url) for url, other in owners if not other or other == owner), None)
 
 
 def _as_user(repo: Repo, branch: str, *argv: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prefect_evo.core.agents.base import agent_from, verifier_spec
-from prefect_evo.core.config.document import FILE_NAME
+from prefect_evo.core.config.document import FILE_NAME, read_document, study_tables
 from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
@@ -50,8 +50,8 @@ echo "$(getconf _NPROCESSORS_ONLN) cores"
 
 
 def settings_of(study: Study) -> StudyConfig:
-    """The study's settings: those of pevo.toml or, on a branch that has none, those of its epoch."""
-    if (study.repo.root / FILE_NAME).exists():
+    """The study's settings: those of pevo.toml or, if that does not have the study, those of its epoch."""
+    if (document := read_document(study.repo.root)) and study.name in study_tables(document):
         return load_config(study.repo.root, study.name)
     return StudyConfig.model_validate(study.epoch().config)
 

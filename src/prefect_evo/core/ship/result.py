@@ -82,7 +82,7 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
     view: dict[str, Any] = mask_json(
         {
             "experiment": name,
-            **deliver(study.repo, options, f"pevo/{study.name}-{name}", result.onto, result.commit),
+            **deliver(study, options, name, result.onto, result.commit),
             "steps": _steps(study, result.steps),
             **asdict(result.evidence),
             "headline": result.headline and asdict(result.headline),
@@ -105,7 +105,7 @@ def deliver_result(study: Study, options: ShipOptions, result: ShipResult) -> di
     text, file = mask_json(pull_request_text(view, config)), result.logs / "pull-request.md"
     result.logs.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
-    address = publish(study.repo, options, view["branch"], mask_json(config.aim), file)
+    address = publish(study, options, view["branch"], mask_json(config.aim), file)
     return view | {"text": text, "text_file": str(file), "pull_request": address}
 
 

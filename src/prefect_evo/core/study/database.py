@@ -28,6 +28,8 @@ class Row(Protocol):
 
 
 R = TypeVar("R", bound=Row)
+Rows = dict[str, list[dict[str, Any]]]
+"""By their tables."""
 
 
 class Database:
@@ -100,9 +102,31 @@ class Database:
     def move_study(self, name: str | None) -> None:
         """Give all of this study's rows to another name or, with None, delete them."""
         with self.transaction():
-            for (table,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            for table in self._tables():
                 action = f"UPDATE {table} SET study = :name" if name else f"DELETE FROM {table}"
                 self._query(f"{action} WHERE study = :study", name=name)
+
+    def rows(self) -> Rows:
+        """All of this study's rows as they are stored, at one moment."""
+        with self.transaction():
+            return {
+                table: [
+                    {name: cell for name, cell in dict(row).items() if name != "study"}
+                    for row in self._query(f'SELECT * FROM "{table}" WHERE study = :study ORDER BY rowid')
+                ]
+                for table in self._tables()
+            }
+
+    def replace_rows(self, rows: Rows) -> None:
+        """Make these the study's rows. Of two with the same key, the first stands."""
+        with self.transaction():
+            self.move_study(None)
+            for table in self._tables():
+                columns = [column["name"] for column in self._query(f"PRAGMA table_info({table})")]
+                self._db.executemany(
+                    f"INSERT OR IGNORE INTO {table} VALUES (:{', :'.join(columns)})",
+                    ({**row, "study": self._study} for row in rows[table]),
+                )
 
     def back_up(self) -> None:
         """Copy the whole store to its backup. If it is damaged, or the disk is full, the old copy stays."""
@@ -136,6 +160,9 @@ class Database:
                 ):
                     raise _damaged(self._file, str(error)) from None
                 raise
+
+    def _tables(self) -> list[str]:
+        return [name for (name,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'")]
 
     def _format(self) -> int:
         return int(self._query("PRAGMA user_version")[0][0])

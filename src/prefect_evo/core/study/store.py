@@ -13,7 +13,7 @@ from typing import Any
 
 from prefect_evo.core import user_repo
 from prefect_evo.core.config.document import current_study, not_initialized, read_document, study_tables
-from prefect_evo.core.errors import PevoError
+from prefect_evo.core.errors import PevoError, StudyBusy
 from prefect_evo.core.git import Repo
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.process.locks import try_lock
@@ -51,7 +51,7 @@ class Study(ExperimentTree):
                         _locked.reset(token)
                     return
             time.sleep(0.05)
-        raise PevoError(
+        raise StudyBusy(
             f"Another optimize is already running on study {self.name!r}.",
             "wait for it to end (pevo status shows its progress), or stop it first.",
         )

@@ -26,7 +26,7 @@ from prefect_evo.core.text import listing, one_line, tail
 from prefect_evo.core.ultracode.records import AgentCall, CheckResult, UltraResult
 from prefect_evo.core.ultracode.settings import ProjectContext
 from prefect_evo.core.ultracode.team import EditFunction, SolverEnv
-from prefect_evo.core.workspace.files import LIMITS, copy_visible
+from prefect_evo.core.workspace.files import LIMITS, copy_visible, remove
 from prefect_evo.core.workspace.links import Link
 from prefect_evo.core.workspace.local import Workspace
 from prefect_evo.core.workspace.spec import StudySpec, python_roots
@@ -190,6 +190,8 @@ def _usual_gates(repo: Repo, config: StudyConfig) -> list[str]:
 
 
 def scratch_repo(source: Path, home: Path) -> Repo:
+    for old in home.glob("[!.]*"):  # A run that is resumed keeps its commits, and takes the files afresh.
+        remove(old)
     if not copy_visible(source, home):
         progress.warning(f"Agents start with no files: {source} has {LIMITS}.")
     run_git("init", "-q", "--template=", cwd=home)

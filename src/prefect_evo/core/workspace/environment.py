@@ -15,7 +15,7 @@ from prefect_evo.hooks.secrets import is_model_key
 # They would point a command at the user's checkout, at old bytecode, or at our own Prefect run.
 _WITHHELD = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|PYTHONPYCACHEPREFIX|OLDPWD|EVO_\w*"
-    r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING)"
+    r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING|\w*DATABASE_(CONNECTION_URL|PASSWORD))"
 )
 _PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
 

@@ -1,0 +1,65 @@
+"""`pevo push` and `pevo pull`."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from prefect_evo.cli.common import emit, open_study
+from prefect_evo.core.errors import PevoError
+from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.project import find_repo
+from prefect_evo.core.sharing import sync
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import count, listing
+from prefect_evo.core.workspace.files import remove
+
+
+def push(arguments: Namespace) -> None:
+    to = _destination(arguments)
+    with open_study(arguments) as study, supervised():
+        snapshot = sync.push(study, to, holdout=arguments.holdout)
+        size = count(len(study.experiments()), "experiment")
+    line = f"Study {study.name} is in {to.name}, with {size}."
+    emit(arguments, {"study": study.name, "to": to.name, "snapshot": snapshot}, [line])
+
+
+def pull(arguments: Namespace) -> None:
+    repo, source = find_repo(Path.cwd()), _destination(arguments)
+    if source.is_file and not (arguments.optional or Path(source.name).is_file()):
+        raise PevoError(f"There is no file {source.name}.", "name one that pevo push --file has written.")
+    with Study(repo, sync.name_to_pull(repo, arguments.study)) as study, supervised():
+        with _leaving_no_empty_study(study):
+            pulled = sync.pull(study, source, replace=arguments.replace)
+        if not (pulled.found or arguments.optional):
+            others = sync.studies_in(study, source)
+            raise PevoError(
+                f"{source.name} has no study named {study.name!r}.",
+                f"pass --study with one of {listing(others, 20)}."
+                if others
+                else "run pevo push where it is.",
+            )
+        size = count(sum(number for _, _, number in study.counts()), "experiment")
+    if not pulled.found:
+        lines = [f"{source.name} has no study named {study.name!r} yet."]
+    else:
+        lines = [f"Study {study.name} {'now has' if pulled.changed else 'is up to date, with'} {size}."]
+    lines += [f"What was here is kept as the study {pulled.kept_as}."] * bool(pulled.kept_as)
+    emit(arguments, {"study": study.name, **asdict(pulled)}, lines)
+
+
+@contextlib.contextmanager
+def _leaving_no_empty_study(study: Study) -> Iterator[None]:
+    is_new = not study.folder.exists()
+    try:
+        yield
+    finally:
+        if is_new and not study.latest_epoch():
+            remove(study.folder)
+
+
+def _destination(arguments: Namespace) -> sync.Destination:
+    if arguments.file:
+        return sync.Destination(str(Path(arguments.file).resolve()), is_file=True)
+    return sync.Destination(arguments.remote)

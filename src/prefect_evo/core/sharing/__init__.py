@@ -1,0 +1,1 @@
+"""A study that travels: to a git remote or a file, and back."""
