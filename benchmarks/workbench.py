@@ -54,6 +54,17 @@ def workbench(files: dict[str, str]) -> Iterator[Path]:
             yield out
 
 
+@contextlib.contextmanager
+def served() -> Iterator[subprocess.Popen[str]]:
+    """`pevo up`, once it is ready. The other commands find it by themselves."""
+    with subprocess.Popen([*PEVO, "up"], stdout=subprocess.PIPE, text=True) as up:
+        try:
+            assert up.stdout and any(line.startswith("Ready") for line in up.stdout)
+            yield up
+        finally:
+            up.terminate()
+
+
 def pevo(*arguments: str) -> Any:
     done = subprocess.run([*PEVO, *arguments, "--json"], capture_output=True, text=True)
     if done.returncode:

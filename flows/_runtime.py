@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext, TagsContext
-from prefect.exceptions import ObjectNotFound
+from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 from prefect.states import Failed, Running, Scheduled
@@ -34,7 +34,7 @@ R = TypeVar("R")
 
 _POLL_SECONDS = 2
 _LONGEST_QUEUE_PAUSE = 300
-_LAST_WORDS_SECONDS = 30
+_EXIT_SECONDS = 15
 
 _to_ui = APILogHandler()
 _to_ui.addFilter(lambda record: flow_run.id is not None)
@@ -64,27 +64,28 @@ def _with_plain_endings(fn: Callable[P, R]) -> Callable[P, Any]:
             return fn(*args, **kwargs)
         except PevoError as error:
             if deployed and isinstance(error, StudyBusy):
-                return _queued(deployed, error)
+                _queue(deployed, error)
             return Failed(message=str(error), data=error)
         finally:
             if deployed:
-                threading.Thread(
-                    target=contextvars.copy_context().run, args=(_exit_if_alone,), daemon=True
-                ).start()
+                threading.Thread(target=_exit_if_alone, daemon=True).start()
 
     return run
 
 
-def _queued(run: FlowRun, busy: StudyBusy) -> State[Any]:
+def _queue(run: FlowRun, busy: StudyBusy) -> NoReturn:
     """The run goes back to the server, so it holds no process while it waits, and outlasts a restart."""
     when = datetime.now(UTC) + timedelta(seconds=min(5 * 2 ** min(run.run_count, 10), _LONGEST_QUEUE_PAUSE))
-    return Scheduled(name="Queued", scheduled_time=when, message=f"{busy.cause} This run starts after it.")
+    state = Scheduled(name="Queued", scheduled_time=when, message=f"{busy.cause} This run starts after it.")
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(run.id, state)
+    raise Abort(state.message)
 
 
 def _exit_if_alone() -> None:
     """End the process if its server is gone. On exit, Prefect would retry each of its events for seconds."""
     while True:
-        time.sleep(_LAST_WORDS_SECONDS)
+        time.sleep(_EXIT_SECONDS)
         with get_client(sync_client=True) as client:
             if client.api_healthcheck():
                 os._exit(1)

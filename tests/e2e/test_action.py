@@ -14,7 +14,9 @@ from support.project import cost, git, shell
 
 @pytest.fixture
 def hosted(project, monkeypatch):
-    project.init("--no-check", "--agent", f'command:cat > "$OUT/$PEVO_EXPERIMENT"; echo Lower it; {cost("$NEXT")}')
+    project.init(
+        "--no-check", "--agent", f'command:cat > "$OUT/$PEVO_EXPERIMENT"; echo Lower it; {cost("$NEXT")}'
+    )
     project.commit({})
     git("clone", "-q", "--bare", project.root, "remote.git", cwd=project.outside)
     project.git("remote", "add", "origin", project.outside / "remote.git")
@@ -49,9 +51,12 @@ def test_each_night_carries_on_from_the_last_and_there_is_one_pull_request(hoste
     hosted.git("push", "-q", "origin", "main")
     job, (second,) = night(80)
     assert not job.failed and proposed() == "80" and second["body"] != first["body"], job.log
-    assert "110" in (hosted.outside / "exp-0004").read_text(), "the brief remembers the first night"
+    assert "exp-0001: Lower it" in (hosted.outside / "exp-0004").read_text(), "the first night"
 
-    shell("echo mine > README; git -c user.name=a -c user.email=a@b commit -qam Mine; git push -q", checkout(hosted, "pevo/default"))
+    shell(
+        "echo mine > README; git -c user.name=a -c user.email=a@b commit -qam Mine; git push -q",
+        checkout(hosted, "pevo/default"),
+    )
     job, _ = night(70)
     assert job.failed and "is not pevo's" in job.log and proposed() == "80"
     hosted.ok("pull")

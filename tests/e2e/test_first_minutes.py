@@ -7,11 +7,11 @@ from importlib.metadata import version
 
 import pexpect
 import pytest
+from support import hosts
 from support.wire import Shell
 
 from prefect_evo.cli import build_parser
 from prefect_evo.cli.overview import GROUPS
-from support import hosts
 
 BENCHMARK = "import solution\n\n\ndef test_double(benchmark):\n    benchmark(solution.double, 2)\n"
 
@@ -60,8 +60,8 @@ def test_init_finds_the_agent_says_what_it_may_cost_and_asks_once(installed):
     assert "30 experiments with claude-code" in terminal.before and "$10" in terminal.before
     terminal.sendline("y")
     assert terminal.read().strip().endswith("Next: pevo optimize")
-    search = installed.json("config")["search"]
-    assert (search["agent"], search["max_dollars"]) == ("claude-code", 10)
+    settings = installed.json("config")
+    assert (settings["search.agent"], settings["search.max_dollars"]) == ("claude-code", 10)
 
 
 def test_a_no_at_the_terminal_runs_nothing(installed):
@@ -78,4 +78,6 @@ def test_without_a_terminal_optimize_takes_the_installed_agent_and_says_so(proje
     project.ok("config", "set", "search.agent_shell", "true")
     brain.play(Shell("sed -i s/100/60/ solution.py"), "Idea: lower it")
     done = project.ok("optimize", "--experiments", 1)
-    assert "with claude-code" in done.err and "$10" in done.err and project.json("status")["best"]["score"] == 60
+    assert (
+        "with claude-code" in done.err and "$10" in done.err and project.json("status")["best"]["score"] == 60
+    )

@@ -1,6 +1,8 @@
 """What Prefect's own UI shows of us, and keeps."""
 
+import json
 import shutil
+import subprocess
 
 import httpx
 import pytest
@@ -10,10 +12,11 @@ from support.project import cost
 from support.server import wait_until
 from support.up import Up
 
+from prefect_evo.blocks import E2bProvider
 from prefect_evo.flows.optimize import optimize
 
 
-def keys_of(up, name):
+def saved(up, name):
     return up.get(f"/block_types/slug/pevo-ssh-provider/block_documents/name/{name}?include_secrets=true")
 
 
@@ -26,19 +29,24 @@ def save_as_the_last_release_did(up):
     old = up.post("/block_schemas/", fields=schema["fields"], block_type_id=kind)["id"]
     data = {"hosts": ["box"], "private_key": "THE-OLD-KEY"}
     up.post("/block_documents/", name="old", data=data, block_schema_id=old, block_type_id=kind)
+    return old
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
 def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     up = Up(offline)
-    save_as_the_last_release_did(up)
+    old = save_as_the_last_release_did(up)
     (request,) = up.post("/automations/filter", automations={"name": {"any_": ["pevo: optimize on request"]}})
     auth = tuple(up.auth.split(":"))
-    httpx.patch(f"{up.url}/automations/{request['id']}", json={"enabled": False}, auth=auth).raise_for_status()
+    httpx.patch(
+        f"{up.url}/automations/{request['id']}", json={"enabled": False}, auth=auth
+    ).raise_for_status()
     up.interrupt()
 
     up = Up(offline)
+    assert saved(up, "old")["block_schema_id"] != old
+    httpx.delete(f"{up.url}/block_schemas/{old}", auth=auth)  # After a real upgrade it is not the newest.
     assert [one["name"] for one in up.post("/automations/filter") if not one["enabled"]] == [request["name"]]
     assert up.get("/deployments/name/nightly/nightly")["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     with Ssh(offline.outside / "cloud") as host, sync_playwright() as playwright:
@@ -50,7 +58,31 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
         page.keyboard.press("Enter")
         page.get_by_role("link", name="Blocks").first.wait_for()
         page.goto(f"{home}/blocks/catalog/pevo-ssh-provider/create")
-        page.wait_for_timeout(4000); page.screenshot(path="/tmp/w/n/form.png", full_page=True); open("/tmp/w/n/form.html","w").write(page.locator("form").aria_snapshot())
+        fields = page.locator("form").get_by_role("textbox")
+        expect(page.get_by_text("Host keys")).to_be_visible(timeout=60_000)
+        expect(page.locator(f'img[src="{home}/pevo-logo.svg"]').first).to_be_visible()
+        fields.nth(0).fill("new")
+        fields.nth(2).fill(json.dumps([f"{USER}@127.0.0.1:{host.sshd.port}"]))
+        fields.nth(3).fill(json.dumps([host.host_key.strip()]))
+        key = (offline.outside / "cloud/key").read_text()
+        page.locator("form input[type=password]").fill(key.replace("\n", " "))  # As a paste comes out.
+        with page.expect_response("**/block_documents/"):
+            page.get_by_role("button", name="Create").click()
+        for name in ("old", "new"):
+            before = saved(up, name)
+            page.goto(f"{home}/blocks/block/{before['id']}/edit")
+            page.get_by_placeholder(".cache/pevo/sandboxes").fill("elsewhere")
+            with page.expect_response(lambda response: response.request.method == "PATCH"):
+                page.get_by_role("button", name="Save").click()
+            after = saved(up, name)["data"]
+            assert (after["folder"], after["private_key"]) == ("elsewhere", before["data"]["private_key"])
+        check = subprocess.run(
+            ["pevo", "provider", "check", "block:pevo-ssh-provider/new"], capture_output=True
+        )
+        assert check.returncode == 0 and (host.sshd.home / "elsewhere").is_dir(), check.stderr
+    assert httpx.get(f"{home}/pevo-logo.svg").text.startswith("<svg")
+    labels = {name: field["title"] for name, field in E2bProvider.model_json_schema()["properties"].items()}
+    assert (labels["api_key"], labels["memory_mb"]) == ("API key", "Memory (MB)")
     up.interrupt()
 
 
@@ -70,14 +102,23 @@ def test_a_wrong_repo_is_explained_without_a_traceback(project, server):
 
 
 def test_a_cancelled_run_shows_nothing_as_failed_and_says_that_the_next_carries_on(project, server):
-    project.init(benchmark='[ "$EVO_EXPERIMENT_ID" != exp-0001 ] || { touch "$OUT/held"; sleep 600; }; python bench.py')
+    project.init(
+        benchmark='[ "$EVO_EXPERIMENT_ID" != exp-0001 ] || { touch "$OUT/held"; sleep 600; }; python bench.py'
+    )
     process = project.spawn("optimize", "--agent", project.agent(cost(90)), "--experiments", 1)
     wait_until((project.outside / "held").exists)
     run = project.json("status")["run"]["flow_run"]
     server.post(f"/flow_runs/{run}/set_state", state={"type": "CANCELLING"})
     process.wait(120)
     states = wait_until(
-        lambda: (found := {task["name"]: task["state_name"] for task in server.task_runs(run)}).get("benchmark exp-0001") not in (None, "Pending", "Running") and not {"Running", "Pending"} & {*found.values()} and found
+        lambda: (
+            (found := {task["name"]: task["state_name"] for task in server.task_runs(run)}).get(
+                "benchmark exp-0001"
+            )
+            not in (None, "Pending", "Running")
+            and not {"Running", "Pending"} & {*found.values()}
+            and found
+        )
     )
     assert (states["edit exp-0001"], states["benchmark exp-0001"]) == ("Completed", "Cancelled")
     assert {*states.values()} == {"Completed", "Cancelled"}

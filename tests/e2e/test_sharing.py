@@ -54,7 +54,10 @@ def test_a_colleague_opens_it_goes_on_and_sends_it_back(shared):
     assert "HELD-OUT-42" in shared.ok("logs", "1", "--holdout").out
     assert any(run["purpose"] == "holdout" for run in shared.json("show", "1", "--holdout")["measurements"])
     shared.ok("push")
-    assert shared.git("status", "--short") == "" and shared.git("branch", "--format=%(refname)") == "refs/heads/main\n"
+    assert (
+        shared.git("status", "--short") == ""
+        and shared.git("branch", "--format=%(refname)") == "refs/heads/main\n"
+    )
 
 
 def test_held_out_output_and_secrets_stay_home_unless_asked_for(shared, monkeypatch):
@@ -129,7 +132,9 @@ def test_a_worker_that_starts_with_an_empty_folder_runs_deployments(shared):
 def test_a_clone_whose_study_cannot_be_pushed_is_kept(shared):
     (hook := shared.remote / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
     hook.chmod(0o755)
-    state = optimize(f"file://{shared.remote}", agent=shared.agent(cost(80)), experiments=1, return_state=True)
+    state = optimize(
+        f"file://{shared.remote}", agent=shared.agent(cost(80)), experiments=1, return_state=True
+    )
     (kept,) = (shared.outside / "the cache/clones").glob("*/*")
     assert state.is_failed() and str(kept) in state.message
     with contextlib.chdir(kept):

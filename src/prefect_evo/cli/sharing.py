@@ -40,7 +40,7 @@ def pull(arguments: Namespace) -> None:
                 if others
                 else "run pevo push where it is.",
             )
-        size = count(sum(number for _, _, number in study.counts()), "experiment")
+        size = count(len(study.experiments()) if pulled.found else 0, "experiment")
     if not pulled.found:
         lines = [f"{source.name} has no study named {study.name!r} yet."]
     else:
