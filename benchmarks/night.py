@@ -90,6 +90,7 @@ def main() -> None:
         model.edit = provider = Provider()
         os.environ |= {**host.env, "OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "dummy-key"}
         pevo("init", "--benchmark", "sh bench.sh", "--goal", "min", "--edit", "parts", "--timeout", "40")
+        pevo("config", "set", "check", "false")
         pevo("config", "set", "llm.ideator", "false")
         options = {
             **{"agent": "model:openai:scripted", "backend": "ssh:" + ",".join(["box"] * SANDBOXES)},
@@ -111,6 +112,8 @@ def main() -> None:
             run = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, "NIGHT": str(out)})
         for at, (name, begin) in zip(itertools.count(40, 40), troubles.items()):
             wait_until(lambda at=at: len(provider.seen) >= at or run.poll() is not None, 1800)
+            if run.poll() is not None:
+                break
             print(f"{time.monotonic() - began:4.0f} s, {len(provider.seen)} edits: {name}", flush=True)
             begin()
         code, status = run.wait(), pevo("status")

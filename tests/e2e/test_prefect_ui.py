@@ -59,7 +59,7 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
         page.get_by_role("link", name="Blocks").first.wait_for()
         page.goto(f"{home}/blocks/catalog/pevo-ssh-provider/create")
         fields = page.locator("form").get_by_role("textbox")
-        expect(page.get_by_text("Host keys")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("Host keys (Optional)")).to_be_visible(timeout=60_000)
         expect(page.locator(f'img[src="{home}/pevo-logo.svg"]').first).to_be_visible()
         fields.nth(0).fill("new")
         fields.nth(2).fill(json.dumps([f"{USER}@127.0.0.1:{host.sshd.port}"]))

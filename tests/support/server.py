@@ -100,6 +100,17 @@ class PrefectServer(Api):
         self.process.kill()
         self.process.wait()
 
+    def post(self, path, json=None, **body):
+        """Prefect's own server answers 503 when two writes collide."""
+        for _ in range(10):
+            try:
+                return super().post(path, json, **body)
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code != 503:
+                    raise
+                time.sleep(0.3)
+        return super().post(path, json, **body)
+
     def _answers(self):
         assert self.process.poll() is None, (self._home / "server.log").read_text()
         try:
