@@ -51,7 +51,7 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
     assert up.get("/deployments/name/nightly/nightly")["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     with Ssh(offline.outside / "cloud") as host, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(45_000)
         page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
         page.goto(home := up.url.removesuffix("/api"))
         page.locator("input[type=password]").fill(up.auth)
@@ -65,7 +65,7 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
         fields.nth(2).fill(json.dumps([f"{USER}@127.0.0.1:{host.sshd.port}"]))
         fields.nth(3).fill(json.dumps([host.host_key.strip()]))
         key = (offline.outside / "cloud/key").read_text()
-        page.locator("form input[type=password]").fill(key.replace("\n", " "))  # As a paste comes out.
+        fields.nth(4).fill(key.replace("\n", " "))  # As a paste comes out.
         with page.expect_response("**/block_documents/"):
             page.get_by_role("button", name="Create").click()
         for name in ("old", "new"):
