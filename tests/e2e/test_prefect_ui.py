@@ -63,9 +63,9 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
         expect(page.locator(f'img[src="{home}/pevo-logo.svg"]').first).to_be_visible()
         fields.nth(0).fill("new")
         fields.nth(2).fill(json.dumps([f"{USER}@127.0.0.1:{host.sshd.port}"]))
-        fields.nth(3).fill(json.dumps([host.host_key.strip()]))
+        fields.nth(4).fill(json.dumps([host.host_key.strip()]))
         key = (offline.outside / "cloud/key").read_text()
-        fields.nth(4).fill(key.replace("\n", " "))  # As a paste comes out.
+        fields.nth(3).fill(key.replace("\n", " "))  # As a paste comes out.
         with page.expect_response("**/block_documents/"):
             page.get_by_role("button", name="Create").click()
         for name in ("old", "new"):

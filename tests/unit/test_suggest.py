@@ -97,3 +97,10 @@ def test_a_large_project_costs_a_bounded_number_of_reads():
     found = suggest(files, lambda paths: asked.extend(paths) or [files[path].encode() for path in paths])
     assert [each.command.split()[1] for each in found.benchmarks] == ["z/z/z/perf.py"]
     assert len(asked) == len(set(asked)) < 400
+
+
+@pytest.mark.parametrize(("lock", "run"), [('name = "pytest-benchmark"', "uv run"), ("", "uv run --with pytest-benchmark")])
+def test_a_tool_that_uvs_lock_file_lacks_is_added(lock, run):
+    files = {"uv.lock": lock, "bench/test_speed.py": "def test_it(benchmark): ..."}
+    found = suggest(files, lambda paths: [files[path].encode() for path in paths])
+    assert all(command.startswith(f"{run} python") for command in (found.benchmarks[0].command, *found.tests))

@@ -106,9 +106,12 @@ def suggest(files: Collection[str], read: Callable[[list[str]], list[bytes]]) ->
     benchmarks = [suggestion for finder in finders for suggestion in finder(project)]
     tests = _tests(project, {found.tool for found in benchmarks})
     if "uv.lock" in project.files:
-        tests = [re.sub("^python ", "uv run python ", test) for test in tests]
+        # Many projects install their benchmark tool through tox, and leave it out of the lock file.
+        tools = sorted({one.tool for one in benchmarks} & {"pytest-benchmark", "pyperf"})
+        run = "uv run" + "".join(f" --with {one}" for one in tools if f'"{one}"' not in project.text("uv.lock"))
+        tests = [re.sub("^python ", f"{run} python ", test) for test in tests]
         benchmarks = [
-            replace(one, command=f"uv run {one.command}", setup="uv sync")
+            replace(one, command=f"{run} {one.command}", setup="uv sync")
             if one.command.startswith("python ")
             else one
             for one in benchmarks
