@@ -1,8 +1,10 @@
 """Making other programs' output safe to show and to quote."""
 
+import math
 import re
 from collections.abc import Iterable
 
+USUAL_DIGITS = 6
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
@@ -38,11 +40,25 @@ def listing(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
-def format_number(value: float | None, unit: str = "") -> str:
+def format_number(value: float | None, unit: str = "", digits: int = USUAL_DIGITS) -> str:
     if value is None:
         return "-"
-    digits = f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
-    return digits + (unit if unit in ("", "%", "x") else f" {unit}")
+    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return text + (unit if unit in ("", "%", "x") else f" {unit}")
+
+
+def digits_for(changes: Iterable[tuple[float, float]]) -> int:
+    """How many digits it takes to show each change from one figure to another, to a tenth of its size."""
+
+    def shows(old: float, new: float) -> bool:
+        shown = float(format_number(new, "", digits)) - float(format_number(old, "", digits))
+        return math.isclose(old, new, rel_tol=1e-13) or abs(shown - (new - old)) <= abs(new - old) / 10
+
+    digits = USUAL_DIGITS
+    for change in changes:
+        while digits < 15 and not shows(*change):
+            digits += 1
+    return digits
 
 
 def count(number: int, noun: str) -> str:
