@@ -11,7 +11,8 @@ from prefect_evo.core.execution.tries import TryContext, TryRequest
 from prefect_evo.core.manual.experiments import manual_context, on_backend
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.profiling.text import describe_function, functions_named
-from prefect_evo.core.search.profiles import profile_text, stored_profile, take_profile
+from prefect_evo.core.report.profiles import stored_profile
+from prefect_evo.core.search.profiles import profile_text, take_profile
 
 
 def profile(arguments: Namespace) -> int:

@@ -1,8 +1,6 @@
 """The stored profile of a kept experiment, and the hot spot that each of its children is dealt."""
 
-import contextlib
 from collections import Counter
-from pathlib import Path
 
 from prefect_evo.core.errors import MachineLost
 from prefect_evo.core.evaluation.pipeline import PROFILE
@@ -12,6 +10,7 @@ from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.profiling.hot_spots import Profile
 from prefect_evo.core.profiling.text import describe_profile
 from prefect_evo.core.progress import progress
+from prefect_evo.core.report.profiles import profile_file, stored_profile
 from prefect_evo.core.search.context import RunContext
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
@@ -19,12 +18,6 @@ from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 
 _WORTH_DEALING = 0.03
-
-
-def stored_profile(study: Study, experiment: str | None) -> Profile | None:
-    with contextlib.suppress(OSError, ValueError):
-        return Profile.model_validate_json(_file(study, experiment or "").read_bytes())
-    return None
 
 
 def profile_text(study: Study, experiment: Experiment, most: int = 10) -> str:
@@ -39,7 +32,7 @@ def needs_profile(context: RunContext, experiment: Experiment) -> bool:
     config, study = context.config, context.study
     model = ScoreModel.model_validate(study.epoch().calibration["benchmark"])
     wanted = config.search.profiling and is_worth_profiling(config, model) and not config.is_metered
-    return wanted and not _file(study, experiment.id).exists()
+    return wanted and not profile_file(study, experiment.id).exists()
 
 
 def take_profile(context: RunContext, experiment: Experiment, *, again: bool = False) -> Profile:
@@ -53,7 +46,7 @@ def take_profile(context: RunContext, experiment: Experiment, *, again: bool = F
             found = context.executor.evaluate(request.but(parent=None, logs=request.logs / "profile")).profile
         except MachineLost as lost:
             found = Profile(problem=lost.cause.removesuffix("."))
-        locations.write(str(_file(study, experiment.id)), mask(found.model_dump_json()))
+        locations.write(str(profile_file(study, experiment.id)), mask(found.model_dump_json()))
     before = stored_profile(study, experiment.parent)
     if found.problem and not again and not (before and before.problem):
         progress.warning(f"{experiment.id}  has no profile: {found.problem}.")
@@ -72,7 +65,3 @@ def deal_hot_spot(study: Study, experiment: Experiment) -> str:
         dealt = min(spots, key=taken.__getitem__)
         locations.write(str(study.folder / experiment.id / "hot-spot"), dealt)
     return dealt
-
-
-def _file(study: Study, experiment: str) -> Path:
-    return study.folder / experiment / "profile.json"
