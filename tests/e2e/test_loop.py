@@ -221,7 +221,7 @@ def test_commands_that_read_show_the_evidence(project):
     project.init()
     project.optimize(cost(90), BREAK, cost(80))
     assert [node["id"] for node in project.json("tree")] == ["baseline", "exp-0001", "exp-0002", "exp-0003"]
-    assert "  └ exp-0003  kept  80  idea of exp-0003  <- best" in project.ok("tree").out
+    assert "\n* exp-0003  kept  80  idea of exp-0003  <- best" in project.ok("tree").out
     assert [(row["id"], row["chance"]) for row in project.json("frontier")][:2] == [
         ("exp-0003", 1),
         ("exp-0001", 0),

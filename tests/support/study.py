@@ -26,10 +26,11 @@ EDITS = (
     f"{cost(50)}; {append('HIDDEN = 500')}",
     cost(60),
 )
+FAILING_TEST = "test_double (test_solution.Double.test_double)"
 VERDICTS = [
     ("kept", 83, "better than baseline: 83 against 103"),
     ("discarded", 93, "worse than exp-0001: 93 against 83"),
-    ("rejected", None, "gate gate-1 exited with code 1"),
+    ("rejected", None, f"gate gate-1 exited with code 1: {FAILING_TEST} failed"),
     ("rejected", None, "the benchmark changed the linked data data"),
     ("rejected", None, "the benchmark changed tracked files: hidden.py"),
     ("failed", None, "the benchmark exited with code 7"),

@@ -19,7 +19,7 @@ def dashboard(arguments: Namespace) -> None:
     url = server.dashboard_url(port)
     if arguments.study:
         with open_study(arguments) as study:
-            url += f"#{urlencode({'study': study.name})}"
+            url += f"#{urlencode({'repo': root, 'study': study.name})}"
     with contextlib.suppress(KeyboardInterrupt), socket.create_server(("127.0.0.1", port)) as listener:
         emit(arguments, {"url": url}, [f"Dashboard: {url}", "Ctrl-C stops it."])
         sys.stdout.flush()

@@ -5,17 +5,25 @@ import os
 import random
 import sys
 from argparse import Namespace
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from prefect_evo.cli.common import among_agents, emit, open_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
-from prefect_evo.core.report.format import describe, describe_metrics
+from prefect_evo.core.report.format import describe, describe_metrics, holdout_line
 from prefect_evo.core.report.front import trade_off_front
-from prefect_evo.core.report.summary import full_view, overview, public_view, summarize
+from prefect_evo.core.report.summary import (
+    ScoreFormat,
+    full_view,
+    holdout_against,
+    overview,
+    public_view,
+    score_format,
+    summarize,
+)
 from prefect_evo.core.report.task_changes import describe_task_changes
+from prefect_evo.core.report.tree_art import tree_art
 from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.text import format_number, listing, one_line, plain
 from prefect_evo.hooks.secrets import mask
@@ -33,8 +41,14 @@ def tree(arguments: Namespace) -> None:
         best = study.best().id
         nodes = [*map(public_view, [*study.all(Experiment, parent=None), *study.experiments()])]
         units = {epoch.number: epoch.unit for epoch in study.all(Epoch)}
+        formats = {epoch.number: score_format(study, epoch) for epoch in study.all(Epoch)}
     nodes = [node | {"unit": units[node["epoch"]]} for node in nodes]
-    emit(arguments, nodes, _drawn(nodes, best))
+    rows = {node["id"]: _row(node, formats[node["epoch"]]) for node in nodes}
+    rows[best] += "  <- best"
+    lines = (
+        f"{art}{rows[name]}" for name, art in tree_art({one["id"]: one["parent"] for one in nodes}, best)
+    )
+    emit(arguments, nodes, lines)
 
 
 def frontier(arguments: Namespace) -> None:
@@ -46,21 +60,23 @@ def frontier(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         search = load_config(study.repo.root, study.name, {"strategy": arguments.strategy}).search
         ranked = sorted(candidates(study), key=lambda candidate: -candidate.merit)
-        chances, unit = odds(ranked, search), study.epoch().unit
+        chances, unit, shown = odds(ranked, search), study.epoch().unit, score_format(study, study.epoch())
         rows = [
             {**public_view(study.get(one.id)), "unit": unit, "chance": chances.get(one.id, 0.0)}
             for one in ranked
         ]
-    lines = [f"{row['chance']:4.0%}  {_row(row)}" for row in rows]
+    lines = [f"{row['chance']:4.0%}  {_row(row, shown)}" for row in rows]
     emit(arguments, rows, [f"The chance of being extended next, by {search.strategy}:", *lines])
     return None
 
 
 def _trade_offs(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        units = study.epoch().units()
+        units, shown = study.epoch().units(), score_format(study, study.epoch())
         rows = [public_view(one) | {"unit": units["unit"]} for one in trade_off_front(study)]
-    lines = [f"{_row(row)}  [{describe_metrics(row['metrics'], units['metric_units'])}]" for row in rows]
+    lines = [
+        f"{_row(row, shown)}  [{describe_metrics(row['metrics'], units['metric_units'])}]" for row in rows
+    ]
     emit(
         arguments,
         rows,
@@ -79,22 +95,10 @@ def scratchpad(arguments: Namespace) -> None:
     emit(arguments, {"parent": best.id, "brief": brief}, [brief.rstrip()])
 
 
-def _row(node: dict[str, Any]) -> str:
-    why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 80)})"
-    score, idea = format_number(node["score"], node["unit"]), one_line(node["hypothesis"], 80)
+def _row(node: dict[str, Any], shown: ScoreFormat) -> str:
+    why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 120)})"
+    score, idea = shown(node["score"]), one_line(node["hypothesis"], 80)
     return f"{node['id']}  {node['status']}  {score}  {idea}{why}"
-
-
-def _drawn(nodes: list[dict[str, Any]], best: str) -> Iterator[str]:
-    children = defaultdict(list)
-    for node in nodes:
-        children[node["parent"]].append(node)
-    pending = [(root, "", "") for root in reversed(children[None])]
-    while pending:
-        node, branch, indent = pending.pop()
-        yield f"{branch}{_row(node)}{'  <- best' if node['id'] == best else ''}"
-        for place, child in enumerate(reversed(children[node["id"]])):
-            pending.append((child, indent + ("├ " if place else "└ "), indent + ("│ " if place else "  ")))
 
 
 def show(arguments: Namespace) -> None:
@@ -102,7 +106,9 @@ def show(arguments: Namespace) -> None:
         experiment = study.find(arguments.experiment or "best")
         view = full_view(study, experiment, holdout=_wants_holdout(arguments))
         view["traces"] = read_traces(study, experiment)
-    emit(arguments, view, _described(view))
+        shown = score_format(study, study.epoch_of(experiment))
+        against = holdout_against(study, experiment)
+    emit(arguments, view, _described(view, shown, against))
 
 
 def diff(arguments: Namespace) -> int | None:
@@ -156,14 +162,14 @@ def _wants_holdout(arguments: Namespace) -> bool:
     return bool(arguments.holdout)
 
 
-def _described(view: dict[str, Any]) -> Iterator[str]:
+def _described(view: dict[str, Any], shown: ScoreFormat, against: float | None) -> Iterator[str]:
     yield f"{view['id']}: {view['status']}"
     for name in ("hypothesis", "reason", "parent", "commit", "agent"):
         if view[name]:
             yield f"{name.title()}: {view[name]}"
-    yield f"Score: {format_number(view['score'], view['unit'])}"
+    yield f"Score: {shown(view['score'])}"
     if "holdout" in view:
-        yield f"Held-out score: {format_number(view['holdout'], view['holdout_unit'])}"
+        yield holdout_line(view["holdout"], against, view["parent"], view["holdout_unit"])
     for name in ("metrics", "tasks"):
         if view[name]:
             units = view[f"{name[:-1]}_units"]

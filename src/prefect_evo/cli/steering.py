@@ -145,7 +145,8 @@ def _show(arguments: Namespace, study: Study, name: str) -> None:
 def _line(view: dict[str, Any]) -> str:
     readers = f" ({listing(view['delivered_to'], 3)})" if view["delivered_to"] else ""
     ended = "" if view["standing"] else ", no longer standing"
-    return f"{view['id']}  {view['state']}{readers}{ended}: {one_line(view['text'], 100)}"
+    about = f" on {view['experiment']}" if view["experiment"] else ""
+    return f"{view['id']}{about}  {view['state']}{readers}{ended}: {one_line(view['text'], 100)}"
 
 
 def note(arguments: Namespace) -> None:

@@ -34,6 +34,7 @@ _SETTINGS = (
     "core.ignoreStat=false",
     "core.trustctime=true",
     "core.checkStat=default",
+    "core.quotePath=false",
     "submodule.recurse=false",
 )
 

@@ -1,27 +1,29 @@
 """The routes of the page. They are not for other programs, which have `--json`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import JSONResponse
 
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.git import Repo
-from prefect_evo.core.registry import BACKENDS, parse_spec
 from prefect_evo.core.report.render import render
+from prefect_evo.core.report.study_sections import report_on
 from prefect_evo.core.steering import directives, pruning
-from prefect_evo.core.steering.directives import add_note
-from prefect_evo.core.steering.orders import STEERABLE, require_live_run, steer
-from prefect_evo.core.study.records import Order
+from prefect_evo.core.steering.orders import require_live_run
+from prefect_evo.core.study.records import Note, Order
 from prefect_evo.core.study.store import Study, find_study, study_names
-from prefect_evo.core.text import listing, one_line
-from prefect_evo.dashboard import views
+from prefect_evo.core.text import one_line
+from prefect_evo.dashboard.epoch_view import epoch_view
+from prefect_evo.dashboard.experiment_view import comparison_view, experiment_view
 from prefect_evo.dashboard.launcher import Launcher
-from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.dashboard.live_view import live_view
+from prefect_evo.dashboard.settings import change_search
+from prefect_evo.dashboard.shipper import Shipper
+from prefect_evo.hooks.secrets import mask_json
 
 Roots = Callable[[], list[str]]
 Text = Annotated[str, Body(embed=True)]
@@ -30,7 +32,7 @@ MaybeText = Annotated[str | None, Body(embed=True)]
 
 def routes(roots: Roots) -> APIRouter:
     """The dashboard's routes. Only the repositories that `roots` lists can be reached."""
-    router, launcher, repos = APIRouter(), Launcher(), dict[str, Repo]()
+    router, launcher, shipper, repos = APIRouter(), Launcher(), Shipper(), dict[str, Repo]()
 
     def repo_at(root: str) -> Repo:
         found = (repos.get(root) or Repo.at(Path(root))) if root in roots() else None
@@ -38,7 +40,7 @@ def routes(roots: Roots) -> APIRouter:
             raise PevoError(f"{one_line(root)} is not served here.", "run pevo dashboard in it.")
         return repos.setdefault(root, found)
 
-    def opened(repo: str, study: str) -> Iterator[Study]:
+    def opened(repo: str, study: Annotated[str, Query(min_length=1)]) -> Iterator[Study]:
         with find_study(repo_at(repo), study) as found:
             yield found
 
@@ -46,31 +48,38 @@ def routes(roots: Roots) -> APIRouter:
 
     @router.get("/studies")
     def studies() -> Any:
-        found = []
-        for root in roots():
+        found, served = [], roots()
+        for root in served:
+            about = {"repo": root, "name": _short_name(root, served)}
             try:
                 names, current = study_names(repo_at(root))
             except PevoError as error:
-                found.append({"repo": root, "problem": str(error)})
+                found.append(about | {"problem": str(error)})
             else:
-                found += [
-                    {"repo": root, "study": name} for name in sorted(names, key=lambda one: one != current)
-                ]
-        return found
+                found += [about | {"study": name} for name in sorted(names, key=lambda one: one != current)]
+        return mask_json(found)
 
     @router.get("/state")
-    def state(study: Opened, known: str = "") -> Response:
-        view = views.state(study, known) | launcher.state(study)
-        tree = {"tree": view.pop("tree")} if "tree" in view else {}  # It is as stored: without secrets.
-        return JSONResponse(mask_json(view) | tree)
+    def state(study: Opened) -> Response:
+        activity = launcher.activity(study)  # First, so that an idle study is never shown with older figures.
+        view = live_view(study) | {"activity": activity, "ship": shipper.state(study)}
+        return _masked(view | {"run_error": launcher.error(study) or view["run_error"]})
+
+    @router.get("/decision")
+    def decision(study: Opened) -> Response:
+        return _masked(asdict(report_on(study)))
+
+    @router.get("/epoch")
+    def epoch(study: Opened, number: int | None = None) -> Response:
+        return JSONResponse(epoch_view(study, number))
 
     @router.get("/experiment")
-    def experiment(study: Opened, name: str) -> Any:
-        return mask_json(views.detail(study, study.find(name)))
+    def experiment(study: Opened, name: str) -> Response:
+        return _masked(experiment_view(study, study.find(name)))
 
-    @router.get("/diff")
-    def diff(study: Opened, old: str, new: str) -> Any:
-        return mask_json(views.diff(study, study.find(old), study.find(new)))
+    @router.get("/comparison")
+    def comparison(study: Opened, old: str, new: str) -> Response:
+        return _masked(comparison_view(study, study.find(old), study.find(new)))
 
     @router.get("/report")
     def report(study: Opened) -> Response:
@@ -82,11 +91,22 @@ def routes(roots: Roots) -> APIRouter:
 
     @router.post("/order")
     def order(study: Opened, kind: Annotated[Literal["pause", "resume", "stop"], Body(embed=True)]) -> None:
-        study.add(Order(kind, require_live_run(study).number))
+        if kind == "stop":
+            launcher.stop(study)
+        else:
+            study.add(Order(kind, require_live_run(study).number))
+
+    @router.post("/ship")
+    def ship(study: Opened, name: Text) -> None:
+        shipper.start(study, name)
+
+    @router.post("/cancel-ship")
+    def cancel_ship(study: Opened) -> None:
+        shipper.cancel(study)
 
     @router.post("/settings")
-    def settings(study: Opened, search: Annotated[dict[str, str | int | float], Body(embed=True)]) -> None:
-        _change_search(study, search)
+    def settings(study: Opened, search: Annotated[dict[str, str | int | float], Body(embed=True)]) -> str:
+        return change_search(study, search)
 
     @router.post("/prune")
     def prune(study: Opened, name: Text, reason: Text, exhausted: Annotated[bool, Body()] = False) -> None:
@@ -98,7 +118,13 @@ def routes(roots: Roots) -> APIRouter:
 
     @router.post("/note")
     def note(study: Opened, text: Text, name: MaybeText = None) -> None:
-        add_note(study, text, name)
+        directives.add_note(study, text, name)
+
+    @router.post("/remove-note")
+    def remove_note(study: Opened, text: Text, created_at: Text) -> None:
+        for found in study.all(Note, created_at=created_at):
+            if mask_json(found.text) == text:
+                directives.remove_note(study, found)
 
     @router.post("/direct")
     def direct(study: Opened, text: Text, name: MaybeText = None) -> None:
@@ -111,16 +137,12 @@ def routes(roots: Roots) -> APIRouter:
     return router
 
 
-def _change_search(study: Study, search: dict[str, Any]) -> None:
-    if others := sorted(search.keys() - STEERABLE):
-        raise PevoError(f"The dashboard does not set {listing(others)}.", "use pevo config set.")
-    checked = load_config(study.repo.root, study.name, search).search.model_dump(include={*search})
-    if (backend := checked.get("backend")) and (
-        parse_spec(backend)[0] not in (*BACKENDS.paths, "block") or mask(backend) != backend
-    ):
-        raise PevoError(
-            f"{one_line(backend, 80)!r} names no backend, or holds a secret.",
-            f"start with one of {listing([*BACKENDS.paths, 'block'], 20)}.",
-        )
-    write_study(study.repo.root, study.name, {"search": checked}, make_current=False)
-    steer(study, checked)
+def _masked(view: Any) -> Response:
+    return JSONResponse(mask_json(view))
+
+
+def _short_name(root: str, roots: list[str]) -> str:
+    """The fewest last folders of a repository's path that tell it from the others."""
+    parts, others = Path(root).parts, [Path(other).parts for other in roots if other != root]
+    sizes = (size for size in range(1, len(parts)) if all(one[-size:] != parts[-size:] for one in others))
+    return str(Path(*parts[-next(sizes, len(parts)) :]))

@@ -10,20 +10,22 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from prefect_evo.core.errors import PevoError
+from prefect_evo.core.report.page import WEB, page
 from prefect_evo.dashboard.api import Roots, routes
 from prefect_evo.hooks import repos
+from prefect_evo.hooks.secrets import mask
 from prefect_evo.service.origins import guarded
 from prefect_evo.service.server import dashboard_token
 
 LARGEST_REQUEST = 100_000
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -46,14 +48,15 @@ def create_app(roots: Roots, token: str) -> ASGIApp:
         if int(request.headers.get("content-length", 0)) > LARGEST_REQUEST:
             return JSONResponse({"error": "That is over 100 kB.\nFix: send less text."}, 413)
         response = await onward(request)
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     @app.exception_handler(PevoError)
     @app.exception_handler(OSError)
     @app.exception_handler(sqlite3.Error)
     def refuse(request: Request, error: Exception) -> Response:
-        return JSONResponse({"error": str(error)}, 400)
+        return JSONResponse({"error": mask(str(error))}, 400)
 
     @app.exception_handler(RequestValidationError)
     def explain(request: Request, error: RequestValidationError) -> Response:
@@ -61,10 +64,13 @@ def create_app(roots: Roots, token: str) -> ASGIApp:
         return JSONResponse({"error": f"{problem['loc'][-1]}: {problem['msg']}"}, 400)
 
     @app.get("/")
-    def page() -> Response:
-        return FileResponse(_STATIC / "index.html")
+    def index() -> Response:
+        more = {"title": "pevo", "icon": "/static/icon.svg", "style": "/static/style.css"}
+        html, policy = page("/static/report/{}".format, "/static/main.js", sources="'self'", **more)
+        return HTMLResponse(html, headers={"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"})
 
     app.include_router(routes(roots), prefix="/api")
+    app.mount("/static/report", StaticFiles(directory=WEB))
     app.mount("/static", StaticFiles(directory=_STATIC))
     return guarded(app)
 

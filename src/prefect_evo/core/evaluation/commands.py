@@ -18,7 +18,7 @@ from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.artifacts import artifact_names, keep_files
 from prefect_evo.core.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
-from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, tries_allowed
+from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, failed_tests, tries_allowed
 from prefect_evo.core.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
 from prefect_evo.core.evaluation.result_dir import ResultDir, write_traces
 from prefect_evo.core.evaluation.seeds import draw_seed
@@ -174,7 +174,9 @@ class CommandRunner:
         self.require_untouched(gate.title)
         if problem:
             detail = f"$ {gate.command}\n{finished.output}"
-            raise command_failure(finished, Outcome.GATE_FAILED, f"{gate.title} {problem}", detail)
+            tests = listing(failed_tests(finished.output), 2)
+            reason = f"{gate.title} {problem}" + f": {tests} failed" * bool(tests)
+            raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
 
     def sample(
         self,

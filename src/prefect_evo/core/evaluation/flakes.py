@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.values import Calibration
 from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.text import one_line
+from prefect_evo.core.text import one_line, plain
 from prefect_evo.hooks.secrets import mask
 
 MAY_BE_CHANCE = {Outcome.GATE_FAILED, Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.TIMEOUT}
@@ -18,7 +18,8 @@ _TRANSIENT = re.compile(
     re.IGNORECASE,
 )
 _FAILED_TEST = re.compile(
-    r"^(?:FAILED|ERROR) (\S+::\S+)|^(?:FAIL|ERROR): (\w+ \(.*\))|^\s*--- FAIL: (\S+)"  # pytest, unittest, Go
+    r"^(?:FAILED|ERROR) (\S+::[^\s\[]+(?:\[.*?\](?= - |$))?|\S+\.py\b)"  # pytest
+    r"|^(?:FAIL|ERROR): (\w+ \(.*\))|^\s*--- FAIL: (\S+)"  # unittest, Go
     r"|^test (\S+) \.\.\. FAILED|^\s*not ok \d+ - (.+)|^\s*(?:FAIL +\S+ >|\u25cf) (.+)",  # Rust, TAP, Jest
     re.MULTILINE,
 )
@@ -38,8 +39,13 @@ class Tally:
     @property
     def tests(self) -> list[str]:
         """The tests that its failures named."""
-        found = ("".join(groups) for one in self.failures for groups in _FAILED_TEST.findall(one.detail))
-        return list(dict.fromkeys(mask(one_line(name, 120)) for name in found))[:10]
+        return failed_tests("\n".join(one.detail for one in self.failures))[:10]
+
+
+def failed_tests(output: str) -> list[str]:
+    """The tests that a test runner's output names as failed."""
+    found = ("".join(groups) for groups in _FAILED_TEST.findall(plain(output)))
+    return list(dict.fromkeys(one_line(mask(name), 120) for name in found))
 
 
 def tries_allowed(name: str, tally: Tally, calibration: Calibration, *, trusted: bool, noisy: bool) -> int:

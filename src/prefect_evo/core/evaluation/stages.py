@@ -39,7 +39,7 @@ from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreMode
 from prefect_evo.core.objective import DEFAULT_MIN_GAIN
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse
-from prefect_evo.core.text import count, format_number, listing, percent
+from prefect_evo.core.text import count, digits_for, format_number, listing, percent
 
 HOLDOUT_PAIRS = 6
 REFERENCE = "reference"
@@ -233,7 +233,8 @@ def _compare_exactly(context: StageContext) -> StageResult | None:
     model, parent, score = context.calibration.benchmark, context.parent_revision, context.evaluation.score
     assert score is not None
     theirs, least = _parents_score(context, REFERENCE, model), model.min_gain(context.config)
-    against = f"{format_number(score, model.unit)} against {format_number(theirs, model.unit)}"
+    digits = digits_for([(theirs, score)])
+    against = " against ".join(format_number(one, model.unit, digits) for one in (score, theirs))
     if model.same(score, theirs):
         return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs, model.unit)}")
     if context.objective.is_worse(score, theirs):

@@ -5,11 +5,13 @@ import json
 import re
 from typing import NamedTuple
 
-from prefect_evo.core.report.chart import score_chart
+from prefect_evo.core.report.chart import scores_section
+from prefect_evo.core.report.chart_image import chart_image
 from prefect_evo.core.report.events import title
+from prefect_evo.core.report.summary import ScoreFormat, score_format
 from prefect_evo.core.study.records import Experiment, Run
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import fenced, format_number, markdown_text, plain
+from prefect_evo.core.text import fenced, markdown_text, plain
 from prefect_evo.hooks.secrets import mask
 
 MOST_ROWS, LONGEST_DIFF = 200, 100_000
@@ -28,31 +30,33 @@ def key_of(study: Study) -> str:
 
 def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     stem = key_of(study)
-    shown = [
+    artifacts = [
         Artifact(f"{stem}-progress", "progress", "Experiments finished in this run", _progress(study, run))
     ]
     if not (epoch := study.latest_epoch()):
-        return shown
+        return artifacts
     baseline, best = study.get(epoch.baseline), study.best()
     listed = {one.number: one for one in (*study.wins(epoch), *study.latest(MOST_ROWS)) if one.parent}
     experiments = [listed[number] for number in sorted(listed) if listed[number].epoch == epoch.number]
+    shown = score_format(study, epoch)
+    if (scores := scores_section(study, epoch, study.outline(epoch.number))) and scores.figure:
+        image = base64.b64encode(chart_image(scores.figure).encode()).decode()
+        artifacts.append(
+            Artifact(f"{stem}-scores", "image", "Scores of this epoch", f"data:image/svg+xml;base64,{image}")
+        )
     if experiments:
-        chart = base64.b64encode(score_chart(baseline, experiments, epoch).encode()).decode()
-        table = json.dumps([_row(experiment, epoch.unit) for experiment in reversed(experiments)])
-        shown += [
-            Artifact(f"{stem}-scores", "image", "Scores of this epoch", f"data:image/svg+xml;base64,{chart}"),
-            Artifact(
-                f"{stem}-experiments", "table", f"The wins, and the newest {MOST_ROWS} experiments", table
-            ),
-        ]
+        table = json.dumps([_row(experiment, shown) for experiment in reversed(experiments)])
+        about = f"The wins, and the newest {MOST_ROWS} experiments"
+        artifacts.append(Artifact(f"{stem}-experiments", "table", about, table))
     if best.parent:
         patch = mask(plain(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
         more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
-        scores = f"{format_number(best.score, epoch.unit)}, from {format_number(baseline.score, epoch.unit)}"
-        head = f"**{best.id}** scores {scores}. `pevo ship` takes it."
+        head = (
+            f"**{best.id}** scores {shown(best.score)}, from {shown(baseline.score)}. `pevo ship` takes it."
+        )
         text = f"{head}\n\n{fenced(patch[:LONGEST_DIFF].rstrip(), 'diff')}{more}"
-        shown.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
-    return shown
+        artifacts.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
+    return artifacts
 
 
 def _progress(study: Study, run: Run) -> float:
@@ -60,12 +64,12 @@ def _progress(study: Study, run: Run) -> float:
     return 100.0 if run.ended_at else float(min(99, 100 * study.finished_in(run.number) // planned))
 
 
-def _row(experiment: Experiment, unit: str) -> dict[str, str]:
+def _row(experiment: Experiment, shown: ScoreFormat) -> dict[str, str]:
     return {
         "experiment": experiment.id,
         "parent": str(experiment.parent),
         "status": experiment.status,
-        "score": format_number(experiment.score, unit),
+        "score": shown(experiment.score),
         "hypothesis": markdown_text(experiment.hypothesis),
         "reason": markdown_text(experiment.reason),
     }

@@ -1,68 +1,102 @@
-"""The scores of an epoch as an SVG picture. It holds figures and ids, and nobody's free text."""
+"""What the chart of an epoch's scores shows. `web/figures.js` draws it, and `chart_image.py` for Prefect."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from prefect_evo.core.outcome import Status
-from prefect_evo.core.study.records import Epoch, Experiment
-from prefect_evo.core.text import format_number
+from prefect_evo.core.report.sections import Section
+from prefect_evo.core.report.summary import score_format
+from prefect_evo.core.study.records import Epoch, FinalComparison
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import count, digits_for, format_number, one_line
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 84, 696, 44, 276
-_KEPT, _OTHER, _INK = "#16a34a", "#94a3b8", "#475569"
-MOST_DOTS = 500
+MOST_DOTS = 600
+"""Of the experiments that were not kept."""
 
 
-def score_chart(baseline: Experiment, experiments: Sequence[Experiment], epoch: Epoch) -> str:
-    """An SVG chart of the scores.
+def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, Any]]) -> Section | None:
+    """Each score as a dot, and the best so far as a line. None until an experiment has a score.
 
-    Each score as a dot, and the best so far as a line. A dot far on the worse side sits at the edge.
+    `outline` is the epoch's, with its baseline first.
     """
-    scored = [one for one in experiments if one.score is not None]
-    wins = [baseline, *(one for one in scored if one.status is Status.KEPT)]
-    others = [one for one in scored if one.status is not Status.KEPT][-MOST_DOTS:]
-    better = max if epoch.objective.maximize else min
-    levels = [one.normalized_score or 0.0 for one in wins]
-    scores = [*levels, *(one.score or 0.0 for one in scored)]
+    scored = {row["id"]: row for row in outline if row["score"] is not None}
+    if len(scored) < 2:
+        return None
+    objective, shown = epoch.objective, score_format(study, epoch)
+    wins = [row for row in scored.values() if row["status"] is Status.KEPT]
+    others = [row for row in scored.values() if row["status"] is not Status.KEPT]
+    stride = math.ceil(len(others) / MOST_DOTS) or 1
+
+    def ends(start: float, gains: Sequence[float]) -> list[float]:
+        return [start + objective.merit(gain) for gain in gains]
+
+    intervals = {
+        win["id"]: ends(start, [abs(start) * win["low"], abs(start) * win["high"]])
+        for win in wins
+        if win["low"] is not None and win["high"] is not None
+        for start in [scored[win["parent"]]["score"]]
+    }
+    records = wins[:1]
+    for win in wins:
+        if objective.gain(win["normalized_score"] or 0, records[-1]["normalized_score"] or 0) > 0:
+            records.append(win)
+    levels, closing = [win["score"] for win in wins], None
+    headline = study.last(FinalComparison, experiment=study.best(epoch=epoch).id)
+    if headline and headline.low is not None and headline.high is not None:
+        closing = {
+            "y": headline.score,
+            "interval": ends(headline.baseline_score, [headline.low, headline.high]),
+            "title": f"{headline.experiment} on fresh runs: {shown(headline.score)}",
+        }
+        levels.append(headline.score)
+    low, high = _scale(levels, [row["score"] for row in others])
+
+    def point(row: Mapping[str, Any]) -> dict[str, Any]:
+        idea = one_line(row["hypothesis"], 80)
+        return {
+            **{key: row[key] for key in ("id", "status", "at")},
+            "number": row["number"] if row["parent"] else outline[1]["number"] - 1,
+            "y": min(max(row["score"], low), high),
+            "beyond": (row["score"] > high) - (row["score"] < low),
+            "interval": intervals.get(row["id"]),
+            "title": f"{row['id']}, {row['status']}: {shown(row['score'])}\n{idea}",
+        }
+
+    lines = [f"{objective.direction.title()} is better. The line is the best score so far."]
+    if beyond := [row["score"] for row in others if not low <= row["score"] <= high]:
+        farthest = shown(max(beyond, key=lambda score: abs(score - low)))
+        lines.append(f"Triangles are off the scale: {count(len(beyond), 'score')}, as far as {farthest}.")
+    lines += ["The diamond is the best, measured again on fresh runs. Bars are 95% intervals."] * bool(
+        closing
+    )
+    lines += [f"Of the experiments that were not kept, one in {stride} is drawn."] * (stride > 1)
+    figure = {
+        "kind": "scores",
+        "label": f"Score{epoch.unit and f' in {epoch.unit}'} ({objective.direction} is better)",
+        "domain": [low, high],
+        "ticks": _ticks(low, high),
+        "points": [*map(point, [*others[::stride], *wins])],
+        "records": [*map(point, records)],
+        "closing": closing,
+    }
+    return Section("Scores", lines, figure=figure)
+
+
+def _scale(levels: Sequence[float], others: Sequence[float]) -> tuple[float, float]:
+    """The ends of the axis. The wins get at least a third of it, however bad the other scores are."""
+    scores = [*levels, *others]
     reach = (max(levels) - min(levels)) or (max(scores) - min(scores)) or abs(levels[0]) or 1.0
     low, high = max(min(scores), min(levels) - reach), min(max(scores), max(levels) + reach)
-    low, high = low - reach / 20, high + reach / 20
-    first = experiments[0].number - 1 if experiments else 0
-    last = experiments[-1].number if experiments else 1
-
-    def x(experiment: Experiment) -> float:
-        return round(_LEFT + (_RIGHT - _LEFT) * max(experiment.number - first, 0) / (last - first), 1)
-
-    def y(score: float | None) -> float:
-        share = min(max(((score or 0) - low) / (high - low), 0), 1) if high > low else 0.5
-        return round(_BOTTOM - (_BOTTOM - _TOP) * share, 1)
-
-    line, best = f"M{_LEFT} {y(levels[0])}", levels[0]
-    for win, level in zip(wins, levels, strict=True):
-        best = better(best, level)
-        line += f"H{x(win)}V{y(best)}"
-    unit = epoch.unit and f" in {epoch.unit}"
-    parts = [
-        f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
-        _label(
-            _LEFT,
-            26,
-            f"Score{unit} by experiment ({epoch.objective.direction} is better)",
-            "start",
-        ),
-        _label(_RIGHT, 26, "green: kept, and the best so far", "end"),
-        _label(_LEFT, _BOTTOM + 24, "baseline", "start"),
-        _label(_RIGHT, _BOTTOM + 24, experiments[-1].id if experiments else "", "end"),
-    ]
-    for tick in (low + (high - low) * step / 4 for step in range(5)):
-        parts.append(f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="#e2e8f0"/>')
-        parts.append(_label(_LEFT - 10, y(tick) + 4, format_number(float(f"{tick:.4g}")), "end"))
-    parts += [f'<circle cx="{x(one)}" cy="{y(one.score)}" r="3" fill="{_OTHER}"/>' for one in others]
-    parts.append(f'<path d="{line}H{_RIGHT}" fill="none" stroke="{_KEPT}" stroke-width="2"/>')
-    parts += [
-        f'<circle cx="{x(one)}" cy="{y(one.normalized_score)}" r="4.5" fill="{_KEPT}"/>' for one in wins
-    ]
-    size = f'width="{_WIDTH}" height="{_HEIGHT}" viewBox="0 0 {_WIDTH} {_HEIGHT}"'
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">{"".join(parts)}</svg>'
+    return low - reach / 8, high + reach / 8
 
 
-def _label(x: float, y: float, text: str, anchor: str) -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" font-size="13" fill="{_INK}">{text}</text>'
+def _ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """About five round values, each with a label that differs from the next."""
+    if not (rough := (high - low) / 6):
+        return []
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= rough)
+    values = [place * step for place in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    digits = digits_for((value, value + step) for value in values)
+    return [(value, format_number(value, "", digits)) for value in values]

@@ -5,8 +5,13 @@ from typing import Any
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.evaluation.purposes import HIDDEN
+from prefect_evo.core.report.sections import Section
 from prefect_evo.core.study.records import Experiment
 from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import plain
+from prefect_evo.hooks.secrets import mask
+
+_LONGEST_DIFF = 200_000
 
 
 def patch_between(study: Study, old: Experiment, new: Experiment, *options: str) -> bytes:
@@ -38,3 +43,13 @@ def read_traces(study: Study, experiment: Experiment) -> dict[str, dict[str, Any
             except ValueError:  # Cut short by a crash.
                 continue
     return {}
+
+
+def diff_section(study: Study, title: str, old: Experiment, new: Experiment, *lines: str) -> Section:
+    if not (old.commit and new.commit):
+        return Section(title, ["There is no edit to show."])
+    text = mask(plain(patch_between(study, old, new).decode(errors="replace")))
+    if len(text) > _LONGEST_DIFF:
+        text = text[:_LONGEST_DIFF].rpartition("\n")[0]
+        lines = (*lines, "It is cut short here. pevo diff shows all of it.")
+    return Section(title, [*lines] if text else ["No file differs."], diff=text)

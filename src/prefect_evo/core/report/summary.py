@@ -1,13 +1,15 @@
 """A study as plain data: what the `--json` flags print, and what the flow returns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from functools import partial
+from statistics import fmean
 from typing import Any
 
 from prefect_evo.core.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
 from prefect_evo.core.evaluation.budget import min_gain, resolution
-from prefect_evo.core.evaluation.purposes import HIDDEN, INCOMPARABLE
+from prefect_evo.core.evaluation.purposes import HIDDEN, HOLDOUT, INCOMPARABLE
 from prefect_evo.core.evaluation.statistics import spread_of
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.process.waits import waits_in
@@ -26,8 +28,10 @@ from prefect_evo.core.study.records import (
     Note,
 )
 from prefect_evo.core.study.store import Study, as_seen
-from prefect_evo.core.text import sentence
+from prefect_evo.core.text import USUAL_DIGITS, digits_for, format_number, sentence
 from prefect_evo.hooks import locations
+
+ScoreFormat = Callable[[float | None], str]
 
 _PUBLIC = (
     *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
@@ -54,9 +58,6 @@ def overview(study: Study) -> dict[str, Any]:
     """A study's summary without its list of experiments, which is quick at any size."""
     epoch, run = study.latest_epoch(), study.last_run()
     rows = study.counts()
-    counts = Counter[str]()
-    for _, status, number in rows:
-        counts[status.value] += number
     running = study.live_run() is not None
     tokens, dollars = study.spent_in_all()
     runs, benchmark_dollars = study.benchmark_usage()
@@ -82,7 +83,9 @@ def overview(study: Study) -> dict[str, Any]:
         ),
         "waiting": waits_in(study.waits_folder) if running else [],
         "caveats": [],
-        "counts": dict(counts),
+        "counts": _by_status(rows),
+        "epoch_counts": _by_status(study.counts(epoch.number)) if epoch else {},
+        "digits": score_digits(study, epoch) if epoch else USUAL_DIGITS,
         "spent": {"tokens": tokens, "dollars": dollars},
         "benchmark": {"runs": runs, "dollars": benchmark_dollars},
         "final_test": None,
@@ -128,6 +131,31 @@ def final_test_view(study: Study, experiment: Experiment) -> dict[str, Any]:
         "looks": len(looks),
         **{key: last and getattr(last, key) for key in ("comparison", "unit", "problem")},
     }
+
+
+def score_digits(study: Study, epoch: Epoch) -> int:
+    """How many digits an epoch's scores are written with: enough to show each of its wins."""
+    return digits_for(study.winning_changes(epoch.number))
+
+
+def score_format(study: Study, epoch: Epoch) -> ScoreFormat:
+    return partial(format_number, unit=epoch.unit, digits=score_digits(study, epoch))
+
+
+def holdout_against(study: Study, experiment: Experiment) -> float | None:
+    """The parent's held-out score that an experiment's own was compared with."""
+    if experiment.holdout is None or not experiment.parent:
+        return None
+    key = {"experiment": experiment.id, "attempt": experiment.attempt, "subject": experiment.parent}
+    fresh = [run.score for run in study.all(Measurement, **key, purpose=HOLDOUT) if run.score is not None]
+    return fmean(fresh) if fresh else study.get(experiment.parent).holdout
+
+
+def _by_status(rows: Iterable[tuple[str, Status, int]]) -> dict[str, int]:
+    counts = Counter[str]()
+    for _, status, number in rows:
+        counts[status.value] += number
+    return dict(counts)
 
 
 def _agents(study: Study, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
@@ -177,7 +205,7 @@ def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) ->
         if holdout or run.purpose not in HIDDEN
     ]
     tokens, dollars = study.spent(experiment=experiment.id)
-    (epoch,) = study.all(Epoch, number=experiment.epoch)
+    epoch = study.epoch_of(experiment)
     logs = study.evidence_dir(experiment.id, experiment.attempt)
     fixed, broken = task_changes(epoch, experiment, study.get(experiment.parent or experiment.id))
     return {

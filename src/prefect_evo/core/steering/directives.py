@@ -11,24 +11,30 @@ from prefect_evo.core.outcome import Status
 from prefect_evo.core.project import place_of
 from prefect_evo.core.study.records import Directive, Experiment, ManualExperiment, Note, now
 from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import one_line
+from prefect_evo.core.text import one_line, plain
 from prefect_evo.hooks import inbox
+from prefect_evo.hooks.secrets import mask
 
 LONGEST, MOST_STANDING = 2000, 10
 
 
 def direct(study: Study, text: str, experiment: Experiment | None) -> Directive:
-    text = text.strip()
+    """Queue a directive. The same one that still waits for its first reader is not stored again."""
+    text, audience = text.strip(), experiment.id if experiment else None
     if not 0 < len(text) <= LONGEST:
         raise PevoError(f"The directive has {len(text)} characters.", f"give between 1 and {LONGEST}.")
-    if len(standing(study)) >= MOST_STANDING:
-        raise PevoError(
-            f"{MOST_STANDING} directives stand already.",
-            "pevo directives lists them, and pevo withdraw ID takes one back.",
-        )
     box = _box(study, experiment) if experiment else inbox.EVERYONE
     name = f"{inbox.DIRECTIVE}{secrets.token_hex(4)}"
-    study.add(Directive(name, text, experiment.id if experiment else None))
+    with study.transaction():
+        twin = study.last(Directive, text=mask(plain(text)), experiment=audience, closed_at=None)
+        if twin and not inbox.readers(place_of(study.repo), twin.id):
+            return twin
+        if len(standing(study)) >= MOST_STANDING:
+            raise PevoError(
+                f"{MOST_STANDING} directives stand already.",
+                "pevo directives lists them, and pevo withdraw ID takes one back.",
+            )
+        study.add(Directive(name, text, audience))
     directive = find(study, name)  # As stored: without secrets.
     about = f" on {experiment.id}" if experiment else ""
     message = (
@@ -116,9 +122,16 @@ LONGEST_NOTE = 10_000
 def add_note(
     study: Study, text: str, experiment: str | None = None, task: str | None = None, *, by_agent: bool = False
 ) -> Note:
+    """Store a note, unless the same one is there already."""
     if not 0 < len(text := text.strip()) <= LONGEST_NOTE:
         raise PevoError(f"The note has {len(text)} characters.", f"give between 1 and {LONGEST_NOTE}.")
-    study.add(
-        note := Note(text, None if experiment is None else study.find(experiment).id, task, by_agent=by_agent)
-    )
+    about = None if experiment is None else study.find(experiment).id
+    with study.transaction():
+        if twin := study.last(Note, text=mask(plain(text)), experiment=about, task=task, by_agent=by_agent):
+            return twin
+        study.add(note := Note(text, about, task, by_agent=by_agent))
     return note
+
+
+def remove_note(study: Study, note: Note) -> None:
+    study.delete(Note, **vars(note))

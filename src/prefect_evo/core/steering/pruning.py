@@ -2,8 +2,12 @@
 
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.study.records import Experiment, Merge, Pruning, ended
+from prefect_evo.core.steering.directives import add_note, remove_note
+from prefect_evo.core.study.records import Experiment, Merge, Note, Pruning, ended
 from prefect_evo.core.study.store import Study
+
+_NOT_EXTENDED = "No longer extended: "
+"""The start of the note that tells agents why."""
 
 
 def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
@@ -18,7 +22,10 @@ def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
                 "pevo frontier lists those; pevo abort and pevo discard end one that is running.",
             )
         if exhausted:
-            study.add(Pruning(root.id, root.id, exhausted=True, reason=root.reason))
+            if not study.last(Pruning, experiment=root.id):
+                study.add(Pruning(root.id, root.id, exhausted=True, reason=root.reason))
+            if why:
+                add_note(study, f"{_NOT_EXTENDED}{why}", root.id)
             return [root.id]
         taken = study.wins_containing(root)
         for experiment in taken:
@@ -44,6 +51,9 @@ def restore(study: Study, name: str) -> list[str]:
                 f"to try its edit again, use pevo new --from {root.id}.",
             )
         study.delete(Pruning, root=root.id)
+        for note in study.all(Note, experiment=root.id):
+            if note.text.startswith(_NOT_EXTENDED):
+                remove_note(study, note)
         restored = []
         for pruning in sorted(prunings, key=lambda one: study.get(one.experiment).number):
             kept = study.update(study.get(pruning.experiment), **ended(Outcome.BETTER, pruning.reason))

@@ -3,7 +3,6 @@
 import contextlib
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -134,20 +133,37 @@ class Study(ExperimentTree):
         where = "study = :study AND run = :run AND parent IS NOT NULL"
         return int(self._query(f"SELECT count(finished_at) FROM experiments WHERE {where}", run=run)[0][0])
 
-    def counts(self) -> list[tuple[str, Status, int]]:
+    def counts(self, epoch: int | None = None) -> list[tuple[str, Status, int]]:
         """How many experiments each agent has of each status, as `as_seen` shows them."""
         sql = """SELECT agent, status, run IS NOT NULL AS of_run, count(*) FROM experiments
-            WHERE study = :study AND parent IS NOT NULL GROUP BY agent, status, of_run ORDER BY min(number)"""
-        alive = self.is_running()
-        return [(agent, _seen(status, run, alive), number) for agent, status, run, number in self._query(sql)]
+            WHERE study = :study AND parent IS NOT NULL AND (:epoch IS NULL OR epoch = :epoch)
+            GROUP BY agent, status, of_run ORDER BY min(number)"""
+        alive, rows = self.is_running(), self._query(sql, epoch=epoch)
+        return [(agent, _seen(status, run, alive), number) for agent, status, run, number in rows]
 
-    def outline(self) -> list[dict[str, Any]]:
-        """The fields of every experiment that a drawing of the tree needs."""
-        sql = """SELECT id, number, epoch, parent, status, score, normalized_score, hypothesis, reason,
-            agent, run, phase, coalesce(finished_at, created_at) AS at
-            FROM experiments WHERE study = :study ORDER BY epoch, parent IS NOT NULL, number"""
-        alive = self.is_running()
-        return [{**row, "status": _seen(row["status"], row["run"], alive)} for row in self._query(sql)]
+    def outline(self, epoch: int | None = None) -> list[dict[str, Any]]:
+        """The fields that a list or a drawing needs, of every experiment or of one epoch's. It is quick."""
+        sql = """SELECT id, number, epoch, parent, status, outcome, score, normalized_score, hypothesis,
+            reason, agent, run, phase, coalesce(finished_at, created_at) AS at,
+            json_extract(estimate, '$.gain') AS gain, json_extract(estimate, '$.pairs') AS pairs,
+            json_extract(estimate, '$.low') AS low, json_extract(estimate, '$.high') AS high
+            FROM experiments WHERE study = :study AND (:epoch IS NULL OR epoch = :epoch)
+            ORDER BY epoch, parent IS NOT NULL, number"""
+        alive, rows = self.is_running(), [*map(dict, self._query(sql, epoch=epoch))]
+        for row in rows:
+            status = _seen(row["status"], row["run"], alive)
+            if status != row["status"]:
+                row["reason"] = interruption(self.get(row["id"]))
+            row["status"] = status
+        return rows
+
+    def winning_changes(self, epoch: int) -> list[tuple[float, float]]:
+        """For each win of an epoch, its parent's score and its own."""
+        sql = """SELECT above.score, win.score FROM experiments AS win
+            JOIN experiments AS above ON (above.study, above.id) = (win.study, win.parent)
+            WHERE win.study = :study AND win.status = 'kept' AND win.epoch = :epoch
+            AND win.score IS NOT NULL AND above.score IS NOT NULL"""
+        return [(old, new) for old, new in self._query(sql, epoch=epoch)]
 
     def revision(self) -> tuple[object, ...]:
         """A value that changes whenever the tree does."""
@@ -155,18 +171,6 @@ class Study(ExperimentTree):
             total(number * length(status || phase || hypothesis || attempt || reason)),
             (SELECT count(*) FROM prunings WHERE study = :study) FROM experiments WHERE study = :study"""
         return tuple(self._query(sql)[0])
-
-    def confirming_scores(self) -> dict[str, list[float]]:
-        """For each kept experiment, the scores of the runs that it made alone to earn its place."""
-        sql = """SELECT subject, measurements.score FROM experiments JOIN measurements
-            ON (measurements.study, experiment) = (experiments.study, id)
-            WHERE experiments.study = :study AND status = 'kept' AND subject = id
-            AND measurements.score IS NOT NULL
-            AND measurements.attempt = experiments.attempt AND purpose IN ('baseline', 'confirm')"""
-        scores = defaultdict(list)
-        for name, score in self._query(sql):
-            scores[name].append(score)
-        return scores
 
     def _spent(self, where: str, /, **values: Any) -> tuple[int, float | None]:
         totals = "total(tokens), total(dollars), count(*) - count(dollars)"

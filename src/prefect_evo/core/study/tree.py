@@ -47,6 +47,9 @@ class ExperimentTree(Database):
             f"Study {self._study!r} has no baseline yet.", "start it with pevo optimize or pevo new."
         )
 
+    def epoch_of(self, experiment: Experiment) -> Epoch:
+        return self.all(Epoch, number=experiment.epoch)[0]
+
     def get(self, experiment: str | None) -> Experiment:
         if found := self.last(Experiment, id=experiment):
             return found
@@ -101,8 +104,8 @@ class ExperimentTree(Database):
         """Close an experiment that never got its turn. It does not count as finished."""
         return self.update(experiment, **ended(Outcome.INTERRUPTED, reason))
 
-    def best(self, *, extendable: bool = False) -> Experiment:
-        epoch, where = self.epoch(), _EXTENDABLE if extendable else _KEPT
+    def best(self, *, extendable: bool = False, epoch: Epoch | None = None) -> Experiment:
+        epoch, where = epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT
         return self._select(Experiment, where, _best_first(epoch), 1, epoch=epoch.number)[0]
 
     def frontier(self) -> list[Experiment]:

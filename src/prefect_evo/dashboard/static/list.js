@@ -1,65 +1,105 @@
-// The experiments, newest first: to search, to filter, and to pick two from.
+// The experiments as a list: to search, to filter, to sort, and to pick two from.
 
-import { STATUSES, byId, count, empty, figure, fill, hint, html, pill, quantity } from "./dom.js";
+import { signal } from "@preact/signals";
+import { useContext, useEffect, useMemo } from "preact/hooks";
+import { address, go } from "report/address.js";
+import { Opener, Pill, html } from "report/html.js";
+import { Table, sorted } from "report/table.js";
 
+export const STATUSES = ["kept", "running", "discarded", "inconclusive", "rejected", "failed", "interrupted", "pruned"];
+const FILTERS = { "": "All", path: "Best path", frontier: "Frontier", ...Object.fromEntries(STATUSES.map((one) => [one, one])) };
+const HEADINGS = ["", "Experiment", "Status", "Score", "Hypothesis"];
 const PAGE = 50;
-let tree = { nodes: [] }, room = PAGE;
 
-export const ticked = [];
-export let matching = [];
+/** The experiment that was open last. `j` and `k` go on from it. */
+export const cursor = signal(null);
+/** Set to put the keyboard in the search box, once that is on the page. */
+export const wantsSearch = signal(false);
 
-function matches(node, words, wanted) {
-  const group = { path: tree.path, frontier: tree.frontier }[wanted];
-  if (wanted && (group ? !group.includes(node.id) : node.status !== wanted)) return false;
-  const text = words.length && `${node.id} ${node.hypothesis} ${node.reason} ${node.agent}`.toLowerCase();
-  return words.every((word) => text.includes(word));
-}
-
-function tick(event, id) {
-  event.stopPropagation();
-  if (ticked.includes(id)) ticked.splice(ticked.indexOf(id), 1);
-  else if (ticked.push(id) > 2) ticked.shift();
-  drawList();
-}
-
-function row(node) {
-  const doing = ["committed", "evaluating"].includes(node.phase) ? "Being measured" : "Its agent is at work";
-  const box = { type: "checkbox", "aria-label": `Compare ${node.id}`, "data-key": `tick ${node.id}`, checked: ticked.includes(node.id) };
-  return html(
-    "tr",
-    { "data-id": node.id, "data-open": node.id },
-    html("td", {}, html("input", { ...box, onclick: (event) => tick(event, node.id) })),
-    html("td", {}, html("button", { class: "link id", "data-key": node.id }, node.id)),
-    html("td", {}, pill(node.status)),
-    html("td", { class: "number" }, quantity(node.score, tree.units[node.epoch])),
-    html("td", { class: "idea" }, html("div", { class: "clip" }, node.hypothesis || "–"), html("div", { class: "clip hint" }, node.status === "running" ? doing : node.reason)),
-  );
-}
-
-export function drawList(fresh = tree) {
-  tree = fresh;
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  matching = tree.nodes.filter((node) => matches(node, words, byId("filter").value)).reverse();
-  byId("compare").disabled = ticked.length < 2;
-  fill(byId("shown"), matching.length < tree.nodes.length && `${figure(matching.length)} found`);
-  if (!matching.length) return fill(byId("list"), empty(tree.nodes.length ? "Nothing matches." : "No experiment has run yet."));
-  const more = () => {
-    room += 4 * PAGE;
-    drawList();
+/** The experiments that the address asks for, newest first. */
+function matching({ nodes, path, frontier }) {
+  const { search = "", filter, parent } = address.value;
+  const words = search.toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "").split(/\s+/).filter(Boolean);
+  const group = { path, frontier }[filter];
+  const isWanted = (node) => !filter || (group ? group.includes(node.id) : [node.status, node.label].includes(filter));
+  const hasWords = ({ id, status, outcome, shown, hypothesis, reason, agent }) => {
+    const text = [id, status, outcome, shown, hypothesis, reason, agent].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word));
   };
-  const headings = ["", "Experiment", "Status", "Score", "Hypothesis"].map((text) => html("th", { class: text === "Score" && "number" }, text));
-  fill(
-    byId("list"),
-    html("table", {}, html("tr", {}, headings), matching.slice(0, room).map(row)),
-    matching.length > room && html("div", { class: "row" }, html("button", { onclick: more, "data-key": "more" }, "Show more"), hint(count(matching.length - room, "older one"))),
-  );
+  return nodes.filter((node) => (!parent || node.parent === parent) && isWanted(node) && hasWords(node)).reverse();
 }
 
-const groups = [["", "All"], ["path", "Best path"], ["frontier", "Frontier"], ...STATUSES.map((status) => [status, status])];
-fill(byId("filter"), groups.map(([value, text]) => html("option", { value }, text)));
-for (const id of ["search", "filter"]) {
-  byId(id).addEventListener("input", () => {
-    room = PAGE;
-    drawList();
+const ticked = () => address.value.ticked?.split(",") ?? [];
+
+function tick(id) {
+  const now = ticked().includes(id) ? ticked().filter((one) => one !== id) : [...ticked(), id].slice(-2);
+  go({ ticked: now.join(",") }, { replace: true });
+}
+
+function cellsOf(node) {
+  const box = () => html`
+    <input type="checkbox" aria-label="Compare ${node.id}" checked=${ticked().includes(node.id)} onChange=${() => tick(node.id)} />`;
+  const idea = () => html`
+    <div class="clip">${node.exhausted && html`<${Pill} tone="pruned">no longer extended<//> `}${node.hypothesis || "-"}</div>
+    <div class="clip hint">${node.reason}</div>`;
+  return [
+    { kind: "tick", content: box },
+    { kind: "experiment", text: node.id, value: node.parent ? node.number : 0 },
+    { kind: "status", text: node.label },
+    { kind: "number", text: node.shown, value: node.score },
+    { kind: "idea", text: node.hypothesis, content: idea },
+  ];
+}
+
+/** The ids of an epoch's experiments, as the list has them now. */
+export const listed = (epoch) => sorted("Experiments", matching(epoch).map(cellsOf)).map((cells) => cells[1].text);
+
+function Search() {
+  const wanted = wantsSearch.value;
+  useEffect(() => {
+    if (wanted) document.getElementById("search").select();
+    if (wanted) document.getElementById("search").focus();
+    wantsSearch.value = false;
+  }, [wanted]);
+  const type = (event) => go({ search: event.target.value, rows: null }, { replace: true });
+  const leave = (event) => event.key === "Enter" && event.target.blur();
+  return html`
+    <input id="search" type="search" placeholder="Search  /" aria-label="Search experiments"
+      value=${address.value.search ?? ""} onInput=${type} onKeyDown=${leave} />`;
+}
+
+export function List(epoch) {
+  const open = useContext(Opener);
+  const { search, filter = "", parent } = address.value;
+  const most = Number(address.value.rows) || PAGE;
+  const rows = useMemo(() => matching(epoch).map(cellsOf), [epoch.nodes, search, filter, parent]);
+  const current = cursor.value;
+  const rowProps = ([, { text: id }]) => ({
+    key: id,
+    "data-id": id,
+    "aria-current": id === current,
+    onClick: (event) => !event.target.closest(".tick, button") && open(id),
   });
+  const inOrder = () => epoch.nodes.map((node) => node.id).filter((id) => ticked().includes(id));
+  return html`
+    <section id="list" class="card" aria-label="Experiments">
+      <div class="head">
+        <h2>Experiments ${rows.length < epoch.nodes.length && html`<span class="hint">${rows.length} found</span>`}</h2>
+        ${parent && html`<button title="Show all again" onClick=${() => go({ parent: null })}>Children of ${parent} ✕</button>`}
+        <${Search} />
+        <select aria-label="Filter by status" value=${filter} onChange=${(event) => go({ filter: event.target.value, rows: null })}>
+          ${Object.entries(FILTERS).map(([value, label]) => html`<option value=${value}>${label}</option>`)}
+        </select>
+        <button disabled=${ticked().length < 2} title="Tick two experiments" onClick=${() => go({ compare: inOrder().join(",") })}>
+          Compare
+        </button>
+      </div>
+      ${rows.length
+        ? html`<${Table} name="Experiments" headings=${HEADINGS} rows=${rows} most=${most} rowProps=${rowProps} />`
+        : html`<p class="empty">Nothing matches.</p>`}
+      ${rows.length > most &&
+      html`<button class="more" onClick=${() => go({ rows: most + 4 * PAGE }, { replace: true })}>
+        Show more (${rows.length - most} left)
+      </button>`}
+    </section>`;
 }

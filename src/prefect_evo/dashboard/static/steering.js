@@ -1,68 +1,108 @@
-// Starting and stopping a run, its settings, and words for its agents.
+// The third view: words for the agents, the search's settings, and who and what is at work.
 
-import { act } from "./api.js";
-import { byId, fill, html } from "./dom.js";
+import { useState } from "preact/hooks";
+import { Experiment, Pill, html } from "report/html.js";
+import { live, useAction } from "./api.js";
+import { Action, Alert, Composer, Note } from "./controls.js";
 
-const settings = byId("settings"), apply = settings.querySelector("button");
-const fields = [...settings.elements].filter((field) => field.name);
-let current = null;
+const BACKENDS = ["worktree", "pool:", "ssh:", "modal", "e2b", "daytona", "ray:", "dask:", "block:"];
+const NUMBERS = [
+  { name: "k", label: "k", strategies: ["top-k", "softmax"] },
+  { name: "temperature", label: "Temperature", strategies: ["softmax"] },
+  { name: "epsilon", label: "Epsilon", strategies: ["epsilon-greedy"] },
+  { name: "parallel", label: "Parallel" },
+];
+const DIRECTIVE_TONES = { delivered: "running", acknowledged: "good", queued: "warning" };
 
-const changes = () => fields.filter((field) => field.value !== String(current[field.name]));
+const Card = ({ title, children }) => html`<section class="card" aria-label=${title}><h2>${title}</h2>${children}</section>`;
 
-function showParameters() {
-  for (const label of settings.querySelectorAll("[data-for]")) {
-    label.hidden = !label.dataset.for.split(" ").includes(settings.elements.strategy.value);
-  }
-}
+const Items = ({ title, items, nothing }) => html`
+  <${Card} title=${title}>
+    ${items.length ? html`<ul class="items">${items.map((item) => html`<li>${item}</li>`)}</ul>` : html`<p class="hint">${nothing}</p>`}
+  <//>`;
 
-function controls(state) {
-  const order = (kind, text, done) => html("button", { "data-key": "order", onclick: () => act("order", { kind }, done) }, text);
-  if (state.running && !state.stopping) {
-    return [
-      state.paused ? order("resume", "Resume", "The run goes on.") : order("pause", "Pause", "No new experiment starts."),
-      order("stop", "Stop", "It ends once the experiments in flight have."),
-    ];
-  }
-  if (state.running || state.starting || !state.search) return [];
-  const start = (event) => {
+/** Only fields that are shown are sent, and the server says what is wrong with one. */
+function Settings({ search, strategies }) {
+  const [typed, setTyped] = useState({});
+  const { act, isBusy, error } = useAction();
+  const values = { ...search, ...typed };
+  const numbers = NUMBERS.filter((field) => field.strategies?.includes(values.strategy) ?? true);
+  const shown = ["strategy", "backend", ...numbers.map((field) => field.name)];
+  const changed = shown.filter((name) => String(values[name]) !== String(search[name]));
+  const field = (name) => ({ value: values[name], onInput: (event) => setTyped({ ...typed, [name]: event.target.value }) });
+  const parsed = (name) => (typeof search[name] === "number" && values[name] !== "" ? Number(values[name]) : values[name]);
+  const apply = async (event) => {
     event.preventDefault();
-    act("start", { experiments: event.target.elements.experiments.valueAsNumber }, "Starting a run.");
+    if (await act("settings", { search: Object.fromEntries(changed.map((name) => [name, parsed(name)])) })) setTyped({});
   };
-  const count = { name: "experiments", type: "number", min: 0, value: state.search.experiments, "aria-label": "Number of experiments", title: "Number of experiments" };
-  return html("form", { class: "row", onsubmit: start }, html("input", count), html("button", { class: "primary" }, "Start"));
+  const options = (names) => [...new Set(names)].map((name) => html`<option>${name}</option>`);
+  const isTrying = isBusy && changed.includes("backend");
+  return html`
+    <form class="card" aria-label="Search settings" novalidate onSubmit=${apply}>
+      <h2>Search settings</h2>
+      <fieldset disabled=${isBusy}>
+        <label class="wide">Strategy <select ...${field("strategy")}>${options([...strategies, search.strategy])}</select></label>
+        ${numbers.map(({ name, label }) => html`<label key=${name}>${label} <input type="number" step="any" ...${field(name)} /></label>`)}
+        <label class="wide">Backend <input list="backends" spellcheck=${false} ...${field("backend")} /></label>
+        <datalist id="backends">${options(BACKENDS)}</datalist>
+      </fieldset>
+      <${Alert}>${error && `Nothing was saved. ${error}`}<//>
+      <div class="row spaced">
+        <span class="hint">${isTrying ? "Trying the backend." : "A new backend is tried before it is saved."}</span>
+        <button disabled=${isBusy || !changed.length}>Apply</button>
+      </div>
+    </form>`;
 }
 
-export function drawSteering(state) {
-  const activity = byId("activity");
-  const [tone, text] = state.stopping ? ["rejected", "Stopping"] : state.paused ? ["rejected", "Paused"] : state.running ? ["running", "Running"] : state.starting ? ["running", "Starting"] : ["", "Idle"];
-  activity.className = `pill ${tone}`;
-  activity.title = state.run?.stop_reason ? `Stopped: ${state.run.stop_reason}` : "";
-  fill(activity, text);
-  fill(byId("controls"), controls(state));
-  settings.hidden = !state.search;
-  if (!state.search) return;
-  const edited = current ? changes() : [];
-  current = state.search;
-  const strategies = settings.elements.strategy;
-  if (![...strategies].some((option) => option.value === current.strategy)) strategies.append(html("option", {}, current.strategy)); // A plug-in's.
-  for (const field of fields) if (!edited.includes(field) && field.value !== String(current[field.name])) field.value = current[field.name];
-  apply.disabled = !changes().length;
-  showParameters();
+const Directive = ({ id, text, experiment, state, standing, delivered_to: readers }) => html`
+  <li class=${!standing && "closed"}>
+    <p class="written">${text}</p>
+    <div class="row hint">
+      <${Pill} tone=${DIRECTIVE_TONES[state] ?? ""}>${state}<//>
+      <span class="grow">
+        For ${experiment ? html`agents on <${Experiment} id=${experiment} /> and below` : "all agents"}${readers && `. Read by ${readers}`}
+      </span>
+      ${standing && html`<${Action} class="link" route="withdraw" body=${{ name: id }} done="Withdrawn.">Withdraw<//>`}
+    </div>
+  </li>`;
+
+function Words({ directives, notes }) {
+  const body = (text) => ({ text });
+  const buttons = [
+    { label: "Add note", route: "note", body, done: "Noted." },
+    { label: "Send directive", route: "direct", body, done: "The directive is queued." },
+  ];
+  return html`
+    <${Card} title="Tell the agents">
+      <p class="hint">A directive is an instruction that lasts for one run. A note is a fact that stays with the study.</p>
+      <${Composer} draft="directive" label="Directive" placeholder="Look at the tokenizer next" buttons=${buttons} />
+      <ul id="directives" class="items">${directives.map((one) => html`<${Directive} key=${one.id} ...${one} />`)}</ul>
+      <ul id="notes" class="items">${notes.map((note) => html`<${Note} key=${note.created_at} ...${note} />`)}</ul>
+    <//>`;
 }
 
-settings.addEventListener("input", () => {
-  apply.disabled = !changes().length;
-  showParameters();
-});
-
-settings.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const search = Object.fromEntries(changes().map((field) => [field.name, field.type === "number" ? field.valueAsNumber : field.value]));
-  if (await act("settings", { search }, "Saved in pevo.toml. A run under way takes it up.")) Object.assign(current, search);
-});
-
-byId("direct").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const route = event.submitter.value;
-  if (await act(route, { text: event.target.elements.text.value }, route === "note" ? "Noted." : "The directive is queued.")) event.target.reset();
-});
+export function SteeringView() {
+  const state = live.value.data;
+  const budget = ({ share, text }) => html`<label class="budget">${text}<progress value=${share} /></label>`;
+  const agent = ({ name, results }) => html`<div class="clip" title=${name}>${name}</div><div class="hint">${results}</div>`;
+  const sandbox = ({ name, backend, age, experiment }) => html`
+    <div class="id">${name}</div><div class="hint">${backend}, for ${age}${experiment && `; ${experiment}`}</div>`;
+  const conversation = ({ host, live: isLive, workspaces }) => html`
+    <div class="row spaced">${host}<${Pill} tone=${isLive ? "running" : ""}>${isLive ? "live" : "ended"}<//></div>
+    <div class="hint">${workspaces.join(", ") || "In the checkout"}</div>`;
+  return html`
+    <div class="columns">
+      <div class="stack">
+        <${Words} ...${state} />
+        <${Items} title="Agents" items=${state.agents.map(agent)} nothing="Each agent's wins and cost appear here." />
+        <${Items} title="Host conversations" items=${state.conversations.map(conversation)}
+          nothing="None. pevo install HOST lets your coding agent report here." />
+      </div>
+      <div class="stack">
+        ${state.budgets.length > 0 &&
+        html`<${Card} title="The latest run"><p class="hint">${state.run_lines}</p>${state.budgets.map(budget)}<//>`}
+        ${state.search && html`<${Settings} ...${state} />`}
+        <${Items} title="Sandboxes" items=${state.sandboxes.map(sandbox)} nothing="None. A remote backend's machines appear here." />
+      </div>
+    </div>`;
+}

@@ -1,56 +1,97 @@
 // Wins lie in lanes, the best path on top. What was tried and not kept is a cluster of dots beside its parent.
 
-import { byId, dot, empty, figure, fill, svg } from "./dom.js";
+import { useContext, useLayoutEffect, useRef } from "preact/hooks";
+import { go } from "report/address.js";
+import { Opener, html } from "report/html.js";
+import { STATUSES } from "./list.js";
 
-const PITCH = 11, PER_ROW = 5, MOST_LEAVES = 20, MARGIN = 34, NARROWEST = 92, WIDEST = 150;
+const MARGIN = 50;
+const STEP = 112;
+const PITCH = 12;
+const PER_ROW = 5;
+const MOST_LEAVES = 15;
 
+/** The place of each experiment that has a mark of its own, with the `leaves` that cluster beside it. */
 function layOut(nodes, path) {
   const children = Map.groupBy(nodes, (node) => node.parent);
   const isFork = (node) => node.status === "kept" || node.status === "pruned" || children.has(node.id);
-  const places = new Map(), waiting = [[nodes[0], 0]];
+  const places = new Map();
+  const waiting = [[nodes[0], MARGIN]];
   let y = 34;
   while (waiting.length) {
-    let [node, depth] = waiting.pop(), rows = 0;
+    let [node, x] = waiting.pop();
+    let rows = 0;
     while (node) {
-      const below = children.get(node.id) ?? [], forks = below.filter(isFork), leaves = below.filter((one) => !isFork(one));
-      places.set(node.id, { node, depth, y, leaves });
-      rows = Math.max(rows, Math.ceil(Math.min(leaves.length, MOST_LEAVES) / PER_ROW) + (leaves.length > MOST_LEAVES));
-      const next = forks.find((fork) => path.has(fork.id)) ?? forks[0];
+      const below = children.get(node.id) ?? [];
+      const forks = below.filter(isFork);
+      const leaves = below.filter((one) => !isFork(one));
+      places.set(node.id, { node, x, y, leaves });
+      rows = Math.max(rows, Math.ceil(Math.min(leaves.length, MOST_LEAVES + 1) / PER_ROW));
+      const next = forks.find((fork) => path.includes(fork.id)) ?? forks[0];
       // The deepest fork is laid out first, so that no edge crosses a lane.
-      for (const fork of forks.reverse()) if (fork !== next) waiting.push([fork, depth + 1]);
-      [node, depth] = [next, depth + 1];
+      for (const fork of forks.reverse()) if (fork !== next) waiting.push([fork, x + STEP]);
+      [node, x] = [next, x + STEP];
     }
-    y += 46 + rows * PITCH;
+    y += 48 + rows * PITCH;
   }
-  return { places, height: y - 24 };
+  return { places, width: d3.max(places.values(), (place) => place.x) + STEP, height: y - 24 };
 }
 
-export function drawTree(nodes, tree) {
-  const target = byId("tree");
-  if (nodes.length < 2) return fill(target, empty("The tree grows from the baseline once a run starts."));
-  const path = new Set(tree.path), frontier = new Set(tree.frontier), { places, height } = layOut(nodes, path);
-  const columns = [...places.values()].reduce((most, place) => Math.max(most, place.depth + 1), 0);
-  const step = Math.min(Math.max((target.clientWidth - MARGIN) / columns, NARROWEST), WIDEST);
-  const x = (place) => MARGIN + place.depth * step, edges = [], marks = [];
-  for (const place of places.values()) {
-    const { node, y, leaves } = place, parent = places.get(node.parent), merged = places.get(tree.merges[node.id]);
-    if (parent) {
-      const turn = parent.y === y ? "" : `V${y - 14}q0 14 14 14`;
-      edges.push(svg("path", { class: path.has(node.id) ? "best" : "edge", d: `M${x(parent)} ${parent.y}${turn}H${x(place)}` }));
-    }
-    if (merged) edges.push(svg("path", { class: "edge merge", d: `M${x(merged)} ${merged.y}Q${x(place)} ${merged.y} ${x(place)} ${y}` }));
-    const isBest = node.id === tree.path.at(-1), label = `${isBest ? "best " : ""}${figure(node.score, 4)}`;
-    marks.push(
-      frontier.has(node.id) && svg("circle", { class: "ring", cx: x(place), cy: y, r: 10, "data-open": node.id }),
-      dot(node, { cx: x(place), cy: y, r: 6 }),
-      svg("text", { class: isBest && "strong", x: x(place) + (parent ? 0 : 4), y: y - 16, "text-anchor": "middle" }, label),
-      leaves.slice(-MOST_LEAVES).map((leaf, at) =>
-        dot(leaf, { cx: x(place) + 19 + (at % PER_ROW) * PITCH, cy: y + 14 + Math.floor(at / PER_ROW) * PITCH, r: 4 }),
-      ),
-      leaves.length > MOST_LEAVES && svg("text", { x: x(place) + 15, y: y + 19 + 4 * PITCH }, `+${leaves.length - MOST_LEAVES}`),
-    );
-  }
-  const following = target.scrollLeft + target.clientWidth >= target.scrollWidth - step;
-  fill(target, svg("svg", { width: Math.floor(MARGIN + columns * step) - 1, height }, edges, marks));
-  if (following) target.scrollLeft = target.scrollWidth;
+const dot = (node, cx, cy, r) => html`
+  <circle class=${node.label} data-id=${node.id} cx=${cx} cy=${cy} r=${r}>
+    <title>${`${node.id}, ${node.label}: ${node.shown}\n${node.hypothesis}`}</title>
+  </circle>`;
+
+function showChildren(parent) {
+  go({ parent, search: null, filter: null });
+  document.getElementById("list").scrollIntoView();
+}
+
+function marks({ node, x, y, leaves }, isBest, isFrontier) {
+  const hidden = leaves.length - MOST_LEAVES;
+  const leaf = (one, at) => dot(one, x + 19 + (at % PER_ROW) * PITCH, y + 15 + Math.floor(at / PER_ROW) * PITCH, 4.5);
+  const expand = (event) => (event.key ?? "Enter") === "Enter" && showChildren(node.id);
+  return html`
+    ${isFrontier && html`<circle class="ring" data-id=${node.id} cx=${x} cy=${y} r="10" />`}
+    ${dot(node, x, y, 6)}
+    <text class=${isBest && "strong"} x=${x} y=${y - 16} text-anchor="middle">${isBest && "best "}${node.shown}</text>
+    ${leaves.slice(-MOST_LEAVES).map(leaf)}
+    ${hidden > 0 &&
+    html`<text class="others" role="button" tabindex="0" x=${x + 15} y=${y + 20 + (MOST_LEAVES / PER_ROW) * PITCH}
+      onClick=${expand} onKeyDown=${expand}>+${hidden}</text>`}`;
+}
+
+function edges({ node, x, y }, parent, merged, isOnPath) {
+  const turn = parent?.y === y ? "" : `V${y - 14}q0 14 14 14`;
+  return html`
+    ${parent && html`<path class=${isOnPath ? "best" : "edge"} d="M${parent.x} ${parent.y}${turn}H${x}" />`}
+    ${merged && html`<path class="edge merge" d="M${merged.x} ${merged.y}Q${x} ${merged.y} ${x} ${y}" />`}`;
+}
+
+export function Tree({ nodes, path, frontier, merges }) {
+  const open = useContext(Opener);
+  const holder = useRef();
+  const { places, width, height } = layOut(nodes, path);
+  const best = places.get(path.at(-1));
+  useLayoutEffect(() => {
+    holder.current.scrollLeft = best.x + STEP - holder.current.clientWidth;
+  }, [best.node.id]);
+  const edgesOf = (place) => {
+    const { id, parent } = place.node;
+    return edges(place, places.get(parent), places.get(merges[id]), path.includes(id));
+  };
+  const present = STATUSES.filter((status) => nodes.some((node) => node.label === status));
+  return html`
+    <section class="card" aria-label="Tree">
+      <div class="head">
+        <h2>Tree</h2>
+        <div class="legend">${[...present, "frontier"].map((status) => html`<span class=${status}>${status}</span>`)}</div>
+      </div>
+      <div id="tree" ref=${holder} tabindex="0">
+        <svg width=${width} height=${height} onClick=${({ target }) => target.dataset.id && open(target.dataset.id)}>
+          ${[...places.values()].map(edgesOf)}
+          ${[...places.values()].map((place) => marks(place, place === best, frontier.includes(place.node.id)))}
+        </svg>
+      </div>
+    </section>`;
 }

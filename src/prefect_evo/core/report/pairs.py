@@ -1,0 +1,93 @@
+"""The pairs of runs behind a verdict or a closing comparison, found again among the stored runs."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from prefect_evo.core.evaluation.purposes import CLOCK, CLOSING, TOGETHER
+from prefect_evo.core.report.sections import Cell, Section, number, signed_percent
+from prefect_evo.core.report.summary import ScoreFormat
+from prefect_evo.core.study.records import Epoch, Experiment, FinalComparison, Measurement
+from prefect_evo.core.study.store import Study
+from prefect_evo.core.text import count, format_number
+
+
+class StoredPair(NamedTuple):
+    before: Measurement
+    after: Measurement
+
+
+def verdict_pairs(study: Study, experiment: Experiment) -> list[StoredPair]:
+    """Those against its parent. Where runs are costly, the parent's may be an earlier one of that seed."""
+    runs = study.all(Measurement, experiment=experiment.id, attempt=experiment.attempt)
+    own = list(itertools.takewhile(lambda run: run.purpose not in CLOSING, runs))
+    pairs = _paired(run for run in own if run.purpose in ("confirm", TOGETHER))
+    if not (experiment.estimate and len(pairs) < experiment.estimate["pairs"]):
+        return pairs
+
+    def by_seed(runs: Iterable[Measurement], subject: str | None) -> dict[int | None, Measurement]:
+        usable = (run for run in runs if run.purpose in ("baseline", "screen", "confirm"))
+        return {run.seed: run for run in usable if run.subject == subject and run.score is not None}
+
+    theirs = by_seed(study.all(Measurement, subject=experiment.parent), experiment.parent)
+    ours = by_seed(own, experiment.id)
+    return [
+        StoredPair(theirs[seed], run) for seed, run in ours.items() if seed is not None and seed in theirs
+    ]
+
+
+def closing_pairs(study: Study, best: Experiment) -> list[StoredPair]:
+    """Those of its latest closing comparison with the baseline."""
+    times = [one.created_at for one in study.newest(FinalComparison, 2, experiment=best.id)]
+    ended, began, *_ = *times, "", ""
+    runs = (run for run in study.all(Measurement, experiment=best.id) if began < run.created_at <= ended)
+    closing = itertools.dropwhile(lambda run: run.purpose != "headline", runs)
+    scored = itertools.takewhile(lambda run: run.purpose != CLOCK, closing)
+    return _paired(run for run in scored if run.purpose in ("headline", TOGETHER))
+
+
+def pairs_section(
+    title: str,
+    pairs: Sequence[StoredPair],
+    epoch: Epoch,
+    shown: ScoreFormat,
+    interval: Sequence[float | None],
+) -> Section:
+    """Each pair's gain. `interval` has the ends of the gain's, as fractions of the score before."""
+    scores = [(pair.before.score or 0, pair.after.score or 0) for pair in pairs]
+    is_relative = all(before for before, _ in scores)
+    rows, points = [], []
+    for place, (pair, (before, after)) in enumerate(zip(pairs, scores, strict=True), 1):
+        gain = epoch.objective.gain(after, before) / (abs(before) if is_relative else 1)
+        text = signed_percent(gain) if is_relative else format_number(gain, epoch.unit)
+        how = "on one core" if pair.after.purpose == TOGETHER else "in turn"
+        figures = number(before, shown(before)), number(after, shown(after)), number(gain, text)
+        rows.append([number(place, str(place)), Cell(how), *figures])
+        said = f"Pair {place}, {how}: from {shown(before)} to {shown(after)}, a gain of {text}"
+        points.append({"x": place, "y": gain * (100 if is_relative else 1), "title": said})
+    old, new = pairs[0].before.subject, pairs[0].after.subject
+    wins = sum(epoch.objective.gain(after, before) > 0 for before, after in scores)
+    lines = [f"{new} did better than {old} in {wins} of {count(len(pairs), 'pair')} of runs."]
+    if any(pair.after.purpose == TOGETHER for pair in pairs):
+        lines.append("Two runs on one core each take about twice as long as one alone.")
+    band = [100 * end for end in interval if end is not None and is_relative]
+    figure = {
+        "kind": "pairs",
+        "label": f"Gain in {'%' if is_relative else epoch.unit or 'score'}",
+        "points": points,
+        "band": band if len(band) == 2 else None,
+    }
+    return Section(title, lines, ["Pair", "Run", old, new, "Gain"], rows, figure, is_folded=True)
+
+
+def _paired(runs: Iterable[Measurement]) -> list[StoredPair]:
+    """The two runs of a pair have the same purpose and seed. A run whose partner failed is left out."""
+    waiting, pairs = defaultdict[tuple[str, int | None, bool], list[Measurement]](list), []
+    for run in (run for run in runs if run.score is not None):
+        is_ours = run.subject == run.experiment
+        if others := waiting[run.purpose, run.seed, not is_ours]:
+            pairs.append(StoredPair(others.pop(), run) if is_ours else StoredPair(run, others.pop()))
+        else:
+            waiting[run.purpose, run.seed, is_ours].append(run)
+    return pairs

@@ -1,0 +1,20 @@
+// Templates, and the smallest components. A string in a template only ever becomes text, never markup.
+
+import htm from "htm";
+import { createContext, h } from "preact";
+import { useContext } from "preact/hooks";
+
+export const html = htm.bind(h);
+
+/** A function that opens an experiment by its id, where the page can do that. */
+export const Opener = createContext(null);
+
+export function Experiment({ id }) {
+  const open = useContext(Opener);
+  if (!open) return html`<span class="id">${id}</span>`;
+  return html`<button type="button" class="link id" onClick=${() => open(id)}>${id}</button>`;
+}
+
+export const Pill = ({ tone, children }) => html`<span class="pill ${tone}">${children ?? tone}</span>`;
+
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,0 +1,49 @@
+// A `Decision` of decision.py, and a `Section` of sections.py. The report and the dashboard both show these.
+
+import { useState } from "preact/hooks";
+import { Diff } from "report/diff.js";
+import { Figure } from "report/figures.js";
+import { capitalized, html } from "report/html.js";
+import { Table } from "report/table.js";
+
+const FIRST_ROWS = 15;
+
+const Finding = ({ title, value, detail, tone }) => html`
+  <div class="finding ${tone}" data-finding=${title}>
+    <h3>${title}</h3>
+    <div class="value">${value}</div>
+    <p>${capitalized(detail)}</p>
+  </div>`;
+
+/** `action` stands beside the verdict, and the children below it. */
+export const Decision = ({ verdict, findings, risks, action, children }) => html`
+  <section class="card decision" aria-label="The decision">
+    <div class="head"><h2>${verdict}</h2>${action}</div>
+    ${children}
+    <div class="findings">${findings.map((finding) => html`<${Finding} ...${finding} />`)}</div>
+    ${risks.length > 0 && html`<ul class="risks" aria-label="Risks">${risks.map((risk) => html`<li>${risk}</li>`)}</ul>`}
+  </section>`;
+
+function Rows({ title, headings, rows }) {
+  const [isWhole, setWhole] = useState(rows.length <= FIRST_ROWS + 5);
+  return html`
+    <${Table} name=${title || headings[0]} headings=${headings} rows=${rows} most=${isWhole ? undefined : FIRST_ROWS} />
+    ${!isWhole && html`<button class="more" onClick=${() => setWhole(true)}>Show all ${rows.length}</button>`}`;
+}
+
+/** `action` stands beside the title. */
+export function Section({ title, lines, headings, rows, figure, code, diff, is_folded: isFolded, action }) {
+  if (isFolded && code) return html`<details><summary class="id">${title}</summary><pre>${code}</pre></details>`;
+  const table = rows.length > 0 && html`<${Rows} title=${title} headings=${headings} rows=${rows} />`;
+  return html`
+    <section class="card" aria-label=${title}>
+      ${title && html`<div class="head"><h2>${title}</h2>${action}</div>`}
+      ${lines.length > 0 && html`<div class="lines">${lines.map((line) => html`<p>${line}</p>`)}</div>`}
+      ${figure && html`<${Figure} figure=${figure} />`}
+      ${isFolded ? html`<details><summary>The figures</summary>${table}</details>` : table}
+      ${code && html`<pre>${code}</pre>`}
+      ${diff && html`<${Diff} patch=${diff} />`}
+    </section>`;
+}
+
+export const Sections = ({ sections }) => sections.map((one) => html`<${Section} key=${one.title} ...${one} />`);
