@@ -137,3 +137,21 @@ def brain(home, monkeypatch):
 def cloud(request, project, monkeypatch):
     with provided(project, getattr(request, "param", "ssh"), monkeypatch) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """It ends with its module, since Playwright keeps an event loop running in the tests' thread."""
+    from support.browser import launched
+
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def dashboard(chromium, bare):
+    from support.browser import Dashboard
+
+    yield (served := Dashboard(chromium, bare.root))
+    served.close()
+    assert served.trouble == []

@@ -180,6 +180,10 @@ class Project:
         self._children.append(process)
         return process
 
+    def apart(self, *args):
+        """`pevo` as a process that must succeed. Prefect cannot run in the thread that drives a browser."""
+        assert self.spawn(*args).wait() == 0, (self.outside / "output").read_text()
+
     def survivors(self):
         """Live processes that were started on this project's behalf."""
         found = []

@@ -38,10 +38,8 @@ def verdict_pairs(study: Study, experiment: Experiment) -> list[StoredPair]:
 
 
 def closing_pairs(study: Study, best: Experiment) -> list[StoredPair]:
-    """Those of its latest closing comparison with the baseline."""
-    times = [one.created_at for one in study.newest(FinalComparison, 2, experiment=best.id)]
-    ended, began, *_ = *times, "", ""
-    runs = (run for run in study.all(Measurement, experiment=best.id) if began < run.created_at <= ended)
+    """Those of its closing comparison with the baseline."""
+    runs = study.all(Measurement, experiment=best.id)
     closing = itertools.dropwhile(lambda run: run.purpose != "headline", runs)
     scored = itertools.takewhile(lambda run: run.purpose != CLOCK, closing)
     return _paired(run for run in scored if run.purpose in ("headline", TOGETHER))

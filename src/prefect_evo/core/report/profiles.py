@@ -1,6 +1,7 @@
 """The stored profiles of experiments, and two of them side by side."""
 
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import percent
 
 _MOST_SPOTS = 8
+_PROCESS = re.compile(r"process \d+")
+"""The frame that py-spy puts above each process. It would split one function into a piece for each run."""
 _DEEPEST, _THINNEST = 60, 0.002
 """A flame graph leaves out frames that lie deeper, or have a smaller share."""
 
@@ -72,4 +75,7 @@ def _flame(stacks: Mapping[str, float]) -> dict[str, Any]:
             "children": children,
         }
 
-    return frame("all", [(stack.split(";")[:_DEEPEST], share) for stack, share in stacks.items()])
+    def frames(stack: str) -> list[str]:
+        return [name for name in stack.split(";") if not _PROCESS.match(name)][:_DEEPEST]
+
+    return frame("all", [(frames(stack), share) for stack, share in stacks.items()])

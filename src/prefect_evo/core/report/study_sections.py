@@ -48,7 +48,10 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
     )
     found, evidence = findings(study, outline, holdout=holdout), []
     if best.parent:
-        headline, pairs = found["headline"], closing_pairs(study, best) if found["noise"]["noisy"] else []
+        headline, pairs = (
+            found["headline"],
+            closing_pairs(study, best) if found["headline"] and found["noise"]["noisy"] else [],
+        )
         evidence = [
             pairs_section("The pairs behind the gain", pairs, epoch, shown, _interval(headline))
             if pairs
@@ -202,7 +205,7 @@ def _failures(outline: Sequence[dict[str, Any]]) -> Section | None:
         for one in failures[:_MOST_ROWS]
     ]
     more = [f"These are {_MOST_ROWS} of {len(failures)} reasons."] * (len(failures) > _MOST_ROWS)
-    return Section("What did not work", more, ["Status", "Count", "The latest", "Reason", "Hypothesis"], rows)
+    return Section("What did not work", more, ["Status", "Count", "Latest", "Reason", "Hypothesis"], rows)
 
 
 def _reproduce(commands: dict[str, str | None]) -> Section:

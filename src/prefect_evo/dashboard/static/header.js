@@ -37,8 +37,9 @@ function Start({ usual }) {
   };
   return html`
     <form class="row" onSubmit=${start}>
-      <input type="number" min="0" required aria-label="Number of experiments" title="Number of experiments"
+      <input type="number" min="0" required aria-label="Number of experiments"
         value=${typed ?? usual} onInput=${(event) => setTyped(event.target.value)} />
+      <span class="hint progress">experiments</span>
       <button disabled=${isBusy}>Start</button>
     </form>`;
 }

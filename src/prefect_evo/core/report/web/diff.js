@@ -3,7 +3,12 @@
 import { useMemo } from "preact/hooks";
 import { html } from "report/html.js";
 
-const OPTIONS = { drawFileList: false, diffMaxChanges: 4000, diffTooBigMessage: () => "It is too long to draw here." };
+const OPTIONS = {
+  drawFileList: false,
+  matching: "lines",
+  diffMaxChanges: 4000,
+  diffTooBigMessage: () => "This file's change is too long to draw here. pevo diff shows it.",
+};
 const ESCAPED = { t: "\t", n: "\n" };
 
 /** Git escapes quotes, backslashes and tabs in a file's name. */

@@ -3,6 +3,7 @@
 import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Opener, html } from "report/html.js";
 
+const FRAME_HEIGHT = 20;
 const BEST = "var(--kept)";
 const colourOf = (point) => `var(--${point.status})`;
 
@@ -32,6 +33,16 @@ const wholeNumbers = (label, width) => ({
 
 const tips = (points, x) => Plot.tip(points, Plot.pointer({ x, y: "y", title: "title", maxRadius: 16 }));
 
+/** A dot for each experiment. Its element gets the experiment's id, for a click to find. */
+function experimentDots(points, options) {
+  const render = (index, scales, values, dimensions, context, next) => {
+    const group = next(index, scales, values, dimensions, context);
+    index.forEach((at, place) => (group.children[place].dataset.id = points[at].id));
+    return group;
+  };
+  return Plot.dot(points, { y: "y", fill: colourOf, ariaLabel: "title", render, ...options });
+}
+
 function plot(width, options) {
   const chart = Plot.plot({ width, height: 250, marginTop: 28, marginBottom: 38, className: "plot", ...options });
   chart.querySelector("style").remove(); // The page's policy allows no such element. report.css has its rules.
@@ -42,9 +53,8 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
   const x = byTime ? (point) => new Date(point.at) : (point) => point.number;
   const labels = new Map(ticks);
   const last = d3.greatest(points, x);
-  const fresh = closing ? [{ ...last, ...closing, id: null }] : [];
+  const fresh = closing ? [{ ...last, ...closing }] : [];
   const [wins, others] = [true, false].map((kept) => points.filter((point) => (point.status === "kept") === kept));
-  const dots = { x, y: "y", fill: colourOf, ariaLabel: "title" };
   const bars = { x, y1: (point) => point.interval[0], y2: (point) => point.interval[1], clip: "frame" };
   const beyond = { symbol: "triangle", r: 4, rotate: (point) => (point.beyond < 0 ? 180 : 0), className: "beyond" };
   return plot(width, {
@@ -53,11 +63,11 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
     x: byTime ? { type: "time", inset: 12, ticks: width / 120 } : wholeNumbers("Experiment", width),
     y: { label, labelArrow: false, domain, grid: true, ticks: [...labels.keys()], tickFormat: (at) => labels.get(at) },
     marks: [
-      Plot.dot(others.filter((point) => !point.beyond), { ...dots, r: others.length > 300 ? 2 : 3.5, opacity: 0.6 }),
-      Plot.dot(others.filter((point) => point.beyond), { ...dots, ...beyond }),
+      experimentDots(others.filter((point) => !point.beyond), { x, r: others.length > 300 ? 2 : 3.5, opacity: 0.6 }),
+      experimentDots(others.filter((point) => point.beyond), { x, ...beyond }),
       Plot.ruleX(wins.filter((win) => win.interval), { ...bars, stroke: BEST, opacity: 0.5, strokeWidth: 2 }),
       Plot.line([...records, { ...last, y: records.at(-1).y }], { x, y: "y", curve: "step-after", stroke: BEST }),
-      Plot.dot(wins, { ...dots, r: wins.length > 80 ? 2.5 : 5, className: "wins" }),
+      experimentDots(wins, { x, r: wins.length > 80 ? 2.5 : 5, className: "wins" }),
       Plot.ruleX(fresh, { ...bars, clip: false, dx: 24, strokeWidth: 2 }),
       Plot.dot(fresh, { x, y: "y", dx: 24, symbol: "diamond", r: 5, fill: "currentColor", ariaLabel: "title" }),
       tips(points, x),
@@ -97,7 +107,7 @@ function front({ label, costLabel, points }, width) {
     ...uprightAxis(label, points.map((point) => point.y)),
     x: { label: costLabel, labelArrow: false, nice: true, inset: 32, ticks: width / 110, tickFormat: tickText },
     marks: [
-      Plot.dot(points, { x: "x", y: "y", r: 5, fill: colourOf, ariaLabel: "title" }),
+      experimentDots(points, { x: "x", r: 5 }),
       points.length <= 12 && Plot.text(points, named),
       tips(points, "x"),
     ].filter(Boolean),
@@ -105,9 +115,16 @@ function front({ label, costLabel, points }, width) {
 }
 
 function flame({ root }, width) {
-  const graph = flamegraph.default().width(width).cellHeight(20).inverted(true).transitionDuration(0);
-  const holder = d3.create("div").datum(structuredClone(root)); // The library writes into its data.
-  return holder.call(graph.label((frame) => frame.data.title)).node();
+  const graph = flamegraph
+    .default()
+    .width(width)
+    .height(FRAME_HEIGHT * (d3.hierarchy(root).height + 1))
+    .cellHeight(FRAME_HEIGHT)
+    .inverted(true)
+    .transitionDuration(0)
+    .label((frame) => frame.data.title)
+    .color((_, usual) => d3.interpolateRgb(usual, "white")(0.5));
+  return d3.create("div").datum(structuredClone(root)).call(graph).node(); // It writes into its data.
 }
 
 /** What `draw` makes of `data` at the width that there is. A click on an experiment's mark opens it. */
@@ -124,8 +141,8 @@ function Drawing({ draw, data }) {
   useLayoutEffect(() => {
     if (width) holder.current.replaceChildren(draw(data, width));
   }, [JSON.stringify(data), width]);
-  const openPointed = () => {
-    const id = holder.current.firstChild.value?.id;
+  const openPointed = (event) => {
+    const id = event.target.dataset.id ?? holder.current.firstChild.value?.id;
     if (id) open?.(id);
   };
   return html`<div ref=${holder} class="drawing" onClick=${openPointed}></div>`;
