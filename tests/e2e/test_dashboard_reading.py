@@ -199,7 +199,7 @@ def test_a_noisy_study_has_one_set_of_figures_and_shows_its_pairs(bare, dashboar
     page = dashboard.open(view="experiments", filter="inconclusive", open="exp-0001", tab="Measurements")
     pairs = section(page, "The pairs behind its verdict")
     expect(pairs.locator("circle")).to_have_count(wins[0]["estimate"]["pairs"])
-    assert all(float(row[2].split()[0]) > 96 > 88 > float(row[3].split()[0]) for row in rows(pairs))
+    assert all(float(row[1].split()[0]) > 96 > 88 > float(row[2].split()[0]) for row in rows(pairs))
     expect(listed(page)).to_have_text(["exp-0003"])
 
     with stored(bare) as study:

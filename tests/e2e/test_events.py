@@ -69,13 +69,14 @@ def test_a_run_shows_names_artifacts_and_events(project, server):
     assert "Finished in state Completed()" not in server.logs(run)[:-1]
 
     found = server.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
-    shown = {artifact["type"]: artifact["data"] for artifact in found}
-    assert len(found) == 4 and shown["progress"] == 100 and "+COST = 90" in shown["markdown"]
-    rows = json.loads(shown["table"])
+    shown = {artifact["key"].rpartition("-")[2]: artifact["data"] for artifact in found}
+    assert len(found) == 4 and shown["progress"] == 100 and "+COST = 90" in shown["diff"]
+    rows = json.loads(shown["experiments"])
     assert [row["status"] for row in rows] == ["failed", "rejected", "kept"]
     assert rows[0]["hypothesis"].replace("\u200b", "") == odd
     assert "](" not in rows[0]["hypothesis"] and "<img" not in rows[0]["hypothesis"]
-    chart = ElementTree.fromstring(base64.b64decode(shown["image"].partition(",")[2]))
+    assert "image" not in [artifact["type"] for artifact in found]  # The UI would print its whole URL.
+    chart = ElementTree.fromstring(base64.b64decode(shown["scores"].partition(",")[2].removesuffix(")")))
     baseline, win = (float(dot.get("cy")) for dot in chart.findall("{*}circle"))
     assert baseline < win
 

@@ -78,7 +78,7 @@ def comparison_view(study: Study, old: Experiment, new: Experiment) -> list[dict
         ]
         for one in (as_seen(old, alive), as_seen(new, alive))
     ]
-    both = Section("The two", [], ["Experiment", "Status", "Hypothesis"], rows)
+    both = Section("", [], ["Experiment", "Status", "Hypothesis"], rows)
     diff = diff_section(study, "Diff", old, new)
     if old.epoch != new.epoch:
         both.lines.append("They are from different epochs, so their scores do not compare.")
@@ -117,7 +117,7 @@ def _verdict(study: Study, one: Experiment) -> list[str]:
 def _tabs(study: Study, one: Experiment) -> dict[str, list[Section | None]]:
     """The sections of each tab. A tab without any is not shown."""
     epoch, parent = study.epoch_of(one), study.get(one.parent or one.id)
-    pairs, paired = verdict_pairs(study, one) if one.estimate else [], None
+    pairs, paired = verdict_pairs(study, one), None
     if pairs and one.estimate:
         interval = one.estimate["low"], one.estimate["high"]
         paired = pairs_section(

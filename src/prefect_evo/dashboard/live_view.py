@@ -74,10 +74,10 @@ def _budgets(study: Study, run: Run) -> list[dict[str, Any]]:
     budgets: list[tuple[float, float, str]] = [
         (finished, search["experiments"], f"{finished} of {count(search['experiments'], 'experiment')}")
     ]
-    if most := search["max_dollars"]:
+    if most := search.get("max_dollars"):
         used = "An unknown part" if spent is None else dollars(spent)
         budgets.append((spent or 0, most, f"{used} of {dollars(most)}"))
-    if most := search["max_tokens"]:
+    if most := search.get("max_tokens"):
         budgets.append((tokens, most, f"{tokens} of {count(most, 'token')}"))
     if most := search.get("max_benchmark_runs"):
         budgets.append((runs, most, f"{runs} of {count(most, 'benchmark run')}"))

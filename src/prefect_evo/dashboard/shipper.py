@@ -45,7 +45,8 @@ class Shipper:
         if error := command.error:
             stage, lines = ("cancelled", []) if command.was_interrupted else ("refused", [error])
             return {"experiment": name, "stage": stage, "lines": lines}
-        result = json.loads(command.output)
+        if not (result := json.loads(command.output or "{}")):  # The study's folder has been reset.
+            return None
         return {
             "experiment": name,
             "stage": "done",

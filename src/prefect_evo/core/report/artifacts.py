@@ -41,9 +41,9 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     shown = score_format(study, epoch)
     if (scores := scores_section(study, epoch, study.outline(epoch.number))) and scores.figure:
         image = base64.b64encode(chart_image(scores.figure).encode()).decode()
-        artifacts.append(
-            Artifact(f"{stem}-scores", "image", "Scores of this epoch", f"data:image/svg+xml;base64,{image}")
-        )
+        # Prefect's UI prints the whole URL of an image artifact, but not that of an image in Markdown.
+        text = f"![The scores](data:image/svg+xml;base64,{image})"
+        artifacts.append(Artifact(f"{stem}-scores", "markdown", "Scores of this epoch", text))
     if experiments:
         table = json.dumps([_row(experiment, shown) for experiment in reversed(experiments)])
         about = f"The wins, and the newest {MOST_ROWS} experiments"

@@ -24,11 +24,11 @@ def cases_section(
     model, units = epoch.calibration["benchmark"], epoch.units()["task_units"]
     if (model.get("shape") or {}).get("scored"):
         title, headings = "Each case's change", ["Case", old.id, new.id, "Change"]
-        if model["noisy"] and len(alike := _largest_group(pairs)) > 1:
-            rows = [_paired_row(epoch, name, old.tasks.get(name), alike) for name in names]
+        if model["noisy"] and pairs[1:]:
+            rows = [_paired_row(epoch, name, old.tasks.get(name), pairs) for name in names]
             headings.append("95% interval")
             lines = [
-                f"Each change is from {count(len(alike), 'pair')} of runs, applied to {old.id}'s figure."
+                f"Each change is from {count(len(pairs), 'pair')} of runs, applied to {old.id}'s figure."
             ]
         else:
             goals = {name: None if model["noisy"] else task_goal(epoch, name) for name in names}
@@ -81,13 +81,6 @@ def curves_section(study: Study, old: Experiment, new: Experiment) -> Section | 
     if not any(curve["side"] == "after" for curve in curves):
         return None
     return Section("Learning curves", lines, figure={"kind": "curves", "curves": curves})
-
-
-def _largest_group(pairs: Sequence[StoredPair]) -> list[StoredPair]:
-    """The most pairs that were run in one way: in turn, or on one core."""
-    purposes = sorted({pair.after.purpose for pair in pairs})
-    groups = [[pair for pair in pairs if pair.after.purpose == purpose] for purpose in purposes]
-    return max(groups, key=len, default=[])
 
 
 def _paired_row(epoch: Epoch, name: str, before: float | None, pairs: Sequence[StoredPair]) -> list[Cell]:

@@ -93,7 +93,7 @@ def _scale(levels: Sequence[float], others: Sequence[float]) -> tuple[float, flo
 
 def _ticks(low: float, high: float) -> list[tuple[float, str]]:
     """About five round values, each with a label that differs from the next."""
-    if not (rough := (high - low) / 6):
+    if not 0 < (rough := (high - low) / 6) < math.inf:
         return []
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(factor * power for factor in (1, 2, 5, 10, 20) if factor * power >= rough)

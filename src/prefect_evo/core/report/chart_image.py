@@ -23,6 +23,7 @@ def chart_image(figure: dict[str, Any]) -> str:
     parts = [
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
         _label(_LEFT, 26, figure["label"], "start"),
+        _label(_RIGHT, 26, "green: kept; triangle: off the scale", "end"),
         _label(_LEFT, _BOTTOM + 24, points[0]["id"], "start"),
         _label(_RIGHT, _BOTTOM + 24, points[-1]["id"], "end"),
     ]

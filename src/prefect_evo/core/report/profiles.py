@@ -14,7 +14,7 @@ from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import percent
 
 _MOST_SPOTS = 8
-_PROCESS = re.compile(r"process \d+")
+_PROCESS = re.compile(r'process \d+(:".*?")?;')
 """The frame that py-spy puts above each process. It would split one function into a piece for each run."""
 _DEEPEST, _THINNEST = 60, 0.002
 """A flame graph leaves out frames that lie deeper, or have a smaller share."""
@@ -75,7 +75,5 @@ def _flame(stacks: Mapping[str, float]) -> dict[str, Any]:
             "children": children,
         }
 
-    def frames(stack: str) -> list[str]:
-        return [name for name in stack.split(";") if not _PROCESS.match(name)][:_DEEPEST]
-
-    return frame("all", [(frames(stack), share) for stack, share in stacks.items()])
+    split = [(_PROCESS.sub("", stack).split(";")[:_DEEPEST], share) for stack, share in stacks.items()]
+    return frame("all", split)

@@ -50,7 +50,7 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
     if best.parent:
         headline, pairs = (
             found["headline"],
-            closing_pairs(study, best) if found["headline"] and found["noise"]["noisy"] else [],
+            closing_pairs(study, best) if found["noise"]["noisy"] else [],
         )
         evidence = [
             pairs_section("The pairs behind the gain", pairs, epoch, shown, _interval(headline))

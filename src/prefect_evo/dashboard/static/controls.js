@@ -4,7 +4,8 @@ import { useEffect, useState } from "preact/hooks";
 import { html } from "report/html.js";
 import { notice, studyKey, useAction } from "./api.js";
 
-export const Alert = ({ tone = "bad", children }) => children && html`<p class="alert ${tone}" role="alert">${children}</p>`;
+export const Alert = ({ tone = "bad", children }) =>
+  children && html`<p class="alert ${tone}" role="alert">${children}</p>`;
 
 /** Show an error where there is no room for it beside its cause. */
 export function useErrorNotice(error) {
@@ -36,7 +37,8 @@ function useDraft(name) {
 export function Composer({ draft, label, placeholder, buttons, isOptional = false, maxLength }) {
   const [text, setText] = useDraft(draft);
   const { act, isBusy, error } = useAction();
-  const send = (button) => async () => (await act(button.route, button.body(text), button.done)) && setText("");
+  const send = (button) => async () =>
+    (await act(button.route, button.body(text), button.done)) && setText("");
   const isDisabled = isBusy || !(isOptional || text.trim());
   return html`
     <div class="composer">

@@ -25,7 +25,12 @@ function Notes({ id: name, notes }) {
 }
 
 function Prune({ id: name }) {
-  const button = (label, exhausted, done) => ({ label, route: "prune", body: (reason) => ({ name, reason, exhausted }), done });
+  const button = (label, exhausted, done) => ({
+    label,
+    route: "prune",
+    body: (reason) => ({ name, reason, exhausted }),
+    done,
+  });
   const buttons = [
     button("Only stop extending it", true, `${name} gets no more children.`),
     button("Prune it", false, `${name} is pruned.`),

@@ -13,7 +13,8 @@ function Epochs({ epoch, epochs, about }) {
   const current = epochs.at(-1).number;
   const label = ({ number, base }) => `Epoch ${number}, on commit ${base}`;
   if (epochs.length === 1) return html`<p id="epoch" class="hint">${label(epochs[0])}: ${about}.</p>`;
-  const choose = ({ target }) => go({ epoch: Number(target.value) !== current && target.value, ticked: null, parent: null });
+  const choose = ({ target }) =>
+    go({ epoch: Number(target.value) !== current && target.value, ticked: null, parent: null });
   return html`
     <div id="epoch" class="row hint">
       <select aria-label="Epoch" value=${epoch} onChange=${choose}>

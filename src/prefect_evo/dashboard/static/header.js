@@ -7,7 +7,13 @@ import { live, notice, outage, request, studies, useAction } from "./api.js";
 import { Action, Alert, useErrorNotice } from "./controls.js";
 
 const VIEWS = { "": "Decision", experiments: "Experiments", steering: "Steering" };
-const TONES = { Starting: "running", Running: "running", Paused: "warning", Stopping: "warning", Busy: "warning" };
+const TONES = {
+  Starting: "running",
+  Running: "running",
+  Paused: "warning",
+  Stopping: "warning",
+  Busy: "warning",
+};
 
 export const nameOf = ({ name, study }) => (!study || study === "default" ? name : `${name} / ${study}`);
 
@@ -45,7 +51,8 @@ function Start({ usual }) {
 }
 
 function RunControls({ activity, search, problem }) {
-  const order = (kind, label, done) => html`<${Action} key=${kind} route="order" body=${{ kind }} done=${done}>${label}<//>`;
+  const order = (kind, label, done) =>
+    html`<${Action} key=${kind} route="order" body=${{ kind }} done=${done}>${label}<//>`;
   const stop = order("stop", "Stop", "It ends once the experiments in flight have.");
   return {
     Idle: !problem && html`<${Start} usual=${search?.experiments} />`,
@@ -58,7 +65,10 @@ function RunControls({ activity, search, problem }) {
 async function downloadReport() {
   try {
     const href = URL.createObjectURL(await (await request("report")).blob());
-    Object.assign(document.createElement("a"), { href, download: `pevo-${address.value.study}.html` }).click();
+    Object.assign(document.createElement("a"), {
+      href,
+      download: `pevo-${address.value.study}.html`,
+    }).click();
     URL.revokeObjectURL(href);
   } catch (error) {
     notice.value = { text: error.message, isError: true };
@@ -70,7 +80,9 @@ export function setTheme(theme) {
 }
 
 function switchTheme() {
-  const isDark = localStorage.theme ? localStorage.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = localStorage.theme
+    ? localStorage.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   setTheme(isDark ? "light" : "dark");
 }
 
@@ -88,7 +100,9 @@ function ViewLink({ view, label }) {
 export function Header() {
   const state = live.value.data;
   const isLive = state && !outage.value;
-  const [tone, activity] = outage.value ? ["bad", "Not connected"] : [TONES[state?.activity] ?? "", state?.activity];
+  const [tone, activity] = outage.value
+    ? ["bad", "Not connected"]
+    : [TONES[state?.activity] ?? "", state?.activity];
   return html`
     <header>
       <div class="bar">

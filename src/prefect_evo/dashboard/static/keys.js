@@ -15,7 +15,8 @@ async function shownEpoch() {
   const { epoch: number } = address.peek();
   const { key, data } = live.peek();
   const wanted = JSON.stringify([key, number, data.revision]);
-  if (known.wanted !== wanted) known = { wanted, epoch: await (await request("epoch", number ? { number } : {})).json() };
+  if (known.wanted !== wanted)
+    known = { wanted, epoch: await (await request("epoch", number ? { number } : {})).json() };
   return known.epoch;
 }
 
@@ -31,12 +32,24 @@ function search() {
   wantsSearch.value = true;
 }
 
-const inTurn = (by) => () => (stepping = stepping.then(() => step(by), () => step(by)));
+const inTurn = (by) => () =>
+  (stepping = stepping.then(
+    () => step(by),
+    () => step(by),
+  ));
 const KEYS = { "/": search, j: inTurn(1), k: inTurn(-1), b: () => openExperiment(live.peek().data.best) };
 
 export function onKey(event) {
   const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select");
-  if (!KEYS[event.key] || isTyping || event.ctrlKey || event.metaKey || event.altKey || !live.peek().data?.epoch) return;
+  if (
+    !KEYS[event.key] ||
+    isTyping ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey ||
+    !live.peek().data?.epoch
+  )
+    return;
   event.preventDefault();
   KEYS[event.key]();
 }

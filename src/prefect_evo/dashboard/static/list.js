@@ -6,8 +6,22 @@ import { address, go } from "report/address.js";
 import { Opener, Pill, html } from "report/html.js";
 import { Table, sorted } from "report/table.js";
 
-export const STATUSES = ["kept", "running", "discarded", "inconclusive", "rejected", "failed", "interrupted", "pruned"];
-const FILTERS = { "": "All", path: "Best path", frontier: "Frontier", ...Object.fromEntries(STATUSES.map((one) => [one, one])) };
+export const STATUSES = [
+  "kept",
+  "running",
+  "discarded",
+  "inconclusive",
+  "rejected",
+  "failed",
+  "interrupted",
+  "pruned",
+];
+const FILTERS = {
+  "": "All",
+  path: "Best path",
+  frontier: "Frontier",
+  ...Object.fromEntries(STATUSES.map((one) => [one, one])),
+};
 const HEADINGS = ["", "Experiment", "Status", "Score", "Hypothesis"];
 const PAGE = 50;
 
@@ -19,14 +33,21 @@ export const wantsSearch = signal(false);
 /** The experiments that the address asks for, newest first. */
 function matching({ nodes, path, frontier }) {
   const { search = "", filter, parent } = address.value;
-  const words = search.toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "").split(/\s+/).filter(Boolean);
+  const words = search
+    .toLowerCase()
+    .replace(/(?<=\d),(?=\d{3})/g, "")
+    .split(/\s+/)
+    .filter(Boolean);
   const group = { path, frontier }[filter];
-  const isWanted = (node) => !filter || (group ? group.includes(node.id) : [node.status, node.label].includes(filter));
+  const isWanted = (node) =>
+    !filter || (group ? group.includes(node.id) : [node.status, node.label].includes(filter));
   const hasWords = ({ id, status, outcome, shown, hypothesis, reason, agent }) => {
     const text = [id, status, outcome, shown, hypothesis, reason, agent].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   };
-  return nodes.filter((node) => (!parent || node.parent === parent) && isWanted(node) && hasWords(node)).reverse();
+  return nodes
+    .filter((node) => (!parent || node.parent === parent) && isWanted(node) && hasWords(node))
+    .reverse();
 }
 
 const ticked = () => address.value.ticked?.split(",") ?? [];
@@ -52,7 +73,8 @@ function cellsOf(node) {
 }
 
 /** The ids of an epoch's experiments, as the list has them now. */
-export const listed = (epoch) => sorted("Experiments", matching(epoch).map(cellsOf)).map((cells) => cells[1].text);
+export const listed = (epoch) =>
+  sorted("Experiments", matching(epoch).map(cellsOf)).map((cells) => cells[1].text);
 
 function Search() {
   const wanted = wantsSearch.value;
@@ -94,12 +116,16 @@ export function List(epoch) {
           Compare
         </button>
       </div>
-      ${rows.length
-        ? html`<${Table} name="Experiments" headings=${HEADINGS} rows=${rows} most=${most} rowProps=${rowProps} />`
-        : html`<p class="empty">Nothing matches.</p>`}
-      ${rows.length > most &&
-      html`<button class="more" onClick=${() => go({ rows: most + 4 * PAGE }, { replace: true })}>
+      ${
+        rows.length
+          ? html`<${Table} name="Experiments" headings=${HEADINGS} rows=${rows} most=${most} rowProps=${rowProps} />`
+          : html`<p class="empty">Nothing matches.</p>`
+      }
+      ${
+        rows.length > most &&
+        html`<button class="more" onClick=${() => go({ rows: most + 4 * PAGE }, { replace: true })}>
         Show more (${rows.length - most} left)
-      </button>`}
+      </button>`
+      }
     </section>`;
 }

@@ -60,7 +60,10 @@ function Notice() {
     element.current.togglePopover(false); // Shown anew, it lies above an open drawer.
     if (!said) return;
     element.current.togglePopover(true);
-    const timer = setTimeout(() => (notice.value = null), (said.isError ? 10_000 : 2500) + 40 * said.text.length);
+    const timer = setTimeout(
+      () => (notice.value = null),
+      (said.isError ? 10_000 : 2500) + 40 * said.text.length,
+    );
     return () => clearTimeout(timer);
   }, [said]);
   return html`<div id="notice" ref=${element} role="status" popover="manual">${said?.text}</div>`;

@@ -14,7 +14,8 @@ const NUMBERS = [
 ];
 const DIRECTIVE_TONES = { delivered: "running", acknowledged: "good", queued: "warning" };
 
-const Card = ({ title, children }) => html`<section class="card" aria-label=${title}><h2>${title}</h2>${children}</section>`;
+const Card = ({ title, children }) =>
+  html`<section class="card" aria-label=${title}><h2>${title}</h2>${children}</section>`;
 
 const Items = ({ title, items, nothing }) => html`
   <${Card} title=${title}>
@@ -29,11 +30,16 @@ function Settings({ search, strategies }) {
   const numbers = NUMBERS.filter((field) => field.strategies?.includes(values.strategy) ?? true);
   const shown = ["strategy", "backend", ...numbers.map((field) => field.name)];
   const changed = shown.filter((name) => String(values[name]) !== String(search[name]));
-  const field = (name) => ({ value: values[name], onInput: (event) => setTyped({ ...typed, [name]: event.target.value }) });
-  const parsed = (name) => (typeof search[name] === "number" && values[name] !== "" ? Number(values[name]) : values[name]);
+  const field = (name) => ({
+    value: values[name],
+    onInput: (event) => setTyped({ ...typed, [name]: event.target.value }),
+  });
+  const parsed = (name) =>
+    typeof search[name] === "number" && values[name] !== "" ? Number(values[name]) : values[name];
   const apply = async (event) => {
     event.preventDefault();
-    if (await act("settings", { search: Object.fromEntries(changed.map((name) => [name, parsed(name)])) })) setTyped({});
+    if (await act("settings", { search: Object.fromEntries(changed.map((name) => [name, parsed(name)])) }))
+      setTyped({});
   };
   const options = (names) => [...new Set(names)].map((name) => html`<option>${name}</option>`);
   const isTrying = isBusy && changed.includes("backend");
@@ -84,7 +90,8 @@ function Words({ directives, notes }) {
 export function SteeringView() {
   const state = live.value.data;
   const budget = ({ share, text }) => html`<label class="budget">${text}<progress value=${share} /></label>`;
-  const agent = ({ name, results }) => html`<div class="clip" title=${name}>${name}</div><div class="hint">${results}</div>`;
+  const agent = ({ name, results }) =>
+    html`<div class="clip" title=${name}>${name}</div><div class="hint">${results}</div>`;
   const sandbox = ({ name, backend, age, experiment }) => html`
     <div class="id">${name}</div><div class="hint">${backend}, for ${age}${experiment && `; ${experiment}`}</div>`;
   const conversation = ({ host, live: isLive, workspaces }) => html`
@@ -99,8 +106,10 @@ export function SteeringView() {
           nothing="None. pevo install HOST lets your coding agent report here." />
       </div>
       <div class="stack">
-        ${state.budgets.length > 0 &&
-        html`<${Card} title="The latest run"><p class="hint">${state.run_lines}</p>${state.budgets.map(budget)}<//>`}
+        ${
+          state.budgets.length > 0 &&
+          html`<${Card} title="The latest run"><p class="hint">${state.run_lines}</p>${state.budgets.map(budget)}<//>`
+        }
         ${state.search && html`<${Settings} ...${state} />`}
         <${Items} title="Sandboxes" items=${state.sandboxes.map(sandbox)} nothing="None. A remote backend's machines appear here." />
       </div>

@@ -49,16 +49,19 @@ function showChildren(parent) {
 
 function marks({ node, x, y, leaves }, isBest, isFrontier) {
   const hidden = leaves.length - MOST_LEAVES;
-  const leaf = (one, at) => dot(one, x + 19 + (at % PER_ROW) * PITCH, y + 15 + Math.floor(at / PER_ROW) * PITCH, 4.5);
+  const leaf = (one, at) =>
+    dot(one, x + 19 + (at % PER_ROW) * PITCH, y + 15 + Math.floor(at / PER_ROW) * PITCH, 4.5);
   const expand = (event) => (event.key ?? "Enter") === "Enter" && showChildren(node.id);
   return html`
     ${isFrontier && html`<circle class="ring" data-id=${node.id} cx=${x} cy=${y} r="10" />`}
     ${dot(node, x, y, 6)}
     <text class=${isBest && "strong"} x=${x} y=${y - 16} text-anchor="middle">${isBest && "best "}${node.shown}</text>
     ${leaves.slice(-MOST_LEAVES).map(leaf)}
-    ${hidden > 0 &&
-    html`<text class="others" role="button" tabindex="0" x=${x + 15} y=${y + 20 + (MOST_LEAVES / PER_ROW) * PITCH}
-      onClick=${expand} onKeyDown=${expand}>+${hidden}</text>`}`;
+    ${
+      hidden > 0 &&
+      html`<text class="others" role="button" tabindex="0" x=${x + 15} y=${y + 20 + (MOST_LEAVES / PER_ROW) * PITCH}
+      onClick=${expand} onKeyDown=${expand}>+${hidden}</text>`
+    }`;
 }
 
 function edges({ node, x, y }, parent, merged, isOnPath) {

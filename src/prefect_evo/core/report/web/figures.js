@@ -44,7 +44,14 @@ function experimentDots(points, options) {
 }
 
 function plot(width, options) {
-  const chart = Plot.plot({ width, height: 250, marginTop: 28, marginBottom: 38, className: "plot", ...options });
+  const chart = Plot.plot({
+    width,
+    height: 250,
+    marginTop: 28,
+    marginBottom: 38,
+    className: "plot",
+    ...options,
+  });
   chart.querySelector("style").remove(); // The page's policy allows no such element. report.css has its rules.
   return chart;
 }
@@ -54,22 +61,58 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
   const labels = new Map(ticks);
   const last = d3.greatest(points, x);
   const fresh = closing ? [{ ...last, ...closing }] : [];
-  const [wins, others] = [true, false].map((kept) => points.filter((point) => (point.status === "kept") === kept));
+  const [wins, others] = [true, false].map((kept) =>
+    points.filter((point) => (point.status === "kept") === kept),
+  );
   const bars = { x, y1: (point) => point.interval[0], y2: (point) => point.interval[1], clip: "frame" };
-  const beyond = { symbol: "triangle", r: 4, rotate: (point) => (point.beyond < 0 ? 180 : 0), className: "beyond" };
+  const beyond = {
+    symbol: "triangle",
+    r: 4,
+    rotate: (point) => (point.beyond < 0 ? 180 : 0),
+    className: "beyond",
+  };
   return plot(width, {
     marginLeft: marginFor([...labels.values()]),
     marginRight: 30,
     x: byTime ? { type: "time", inset: 12, ticks: width / 120 } : wholeNumbers("Experiment", width),
-    y: { label, labelArrow: false, domain, grid: true, ticks: [...labels.keys()], tickFormat: (at) => labels.get(at) },
+    y: {
+      label,
+      labelArrow: false,
+      domain,
+      grid: true,
+      ticks: [...labels.keys()],
+      tickFormat: (at) => labels.get(at),
+    },
     marks: [
-      experimentDots(others.filter((point) => !point.beyond), { x, r: others.length > 300 ? 2 : 3.5, opacity: 0.6 }),
-      experimentDots(others.filter((point) => point.beyond), { x, ...beyond }),
-      Plot.ruleX(wins.filter((win) => win.interval), { ...bars, stroke: BEST, opacity: 0.5, strokeWidth: 2 }),
-      Plot.line([...records, { ...last, y: records.at(-1).y }], { x, y: "y", curve: "step-after", stroke: BEST }),
+      experimentDots(
+        others.filter((point) => !point.beyond),
+        { x, r: others.length > 300 ? 2 : 3.5, opacity: 0.6 },
+      ),
+      experimentDots(
+        others.filter((point) => point.beyond),
+        { x, ...beyond },
+      ),
+      Plot.ruleX(
+        wins.filter((win) => win.interval),
+        { ...bars, stroke: BEST, opacity: 0.5, strokeWidth: 2 },
+      ),
+      Plot.line([...records, { ...last, y: records.at(-1).y }], {
+        x,
+        y: "y",
+        curve: "step-after",
+        stroke: BEST,
+      }),
       experimentDots(wins, { x, r: wins.length > 80 ? 2.5 : 5, className: "wins" }),
       Plot.ruleX(fresh, { ...bars, clip: false, dx: 24, strokeWidth: 2 }),
-      Plot.dot(fresh, { x, y: "y", dx: 24, symbol: "diamond", r: 5, fill: "currentColor", ariaLabel: "title" }),
+      Plot.dot(fresh, {
+        x,
+        y: "y",
+        dx: 24,
+        symbol: "diamond",
+        r: 5,
+        fill: "currentColor",
+        ariaLabel: "title",
+      }),
       tips(points, x),
     ],
   });
@@ -83,7 +126,12 @@ function pairs({ label, points, band }, width) {
     marks: [
       band && Plot.rect([band], { y1: "0", y2: "1", fill: "var(--running)", opacity: 0.15 }),
       Plot.ruleY([0]),
-      Plot.dot(points, { x: "x", y: "y", fill: (pair) => (pair.y > 0 ? BEST : "var(--failed)"), ariaLabel: "title" }),
+      Plot.dot(points, {
+        x: "x",
+        y: "y",
+        fill: (pair) => (pair.y > 0 ? BEST : "var(--failed)"),
+        ariaLabel: "title",
+      }),
       tips(points, "x"),
     ],
   });
@@ -95,7 +143,10 @@ function curves({ curves: runs }, width) {
   );
   const stroke = (point) => (point.side === "after" ? BEST : "var(--discarded)");
   return plot(width, {
-    ...uprightAxis("Value", points.map((point) => point.y)),
+    ...uprightAxis(
+      "Value",
+      points.map((point) => point.y),
+    ),
     x: wholeNumbers("Step", width),
     marks: [Plot.line(points, { x: "x", y: "y", z: "run", stroke }), tips(points, "x")],
   });
@@ -104,8 +155,18 @@ function curves({ curves: runs }, width) {
 function front({ label, costLabel, points }, width) {
   const named = { x: "x", y: "y", text: "id", dy: -12 };
   return plot(width, {
-    ...uprightAxis(label, points.map((point) => point.y)),
-    x: { label: costLabel, labelArrow: false, nice: true, inset: 32, ticks: width / 110, tickFormat: tickText },
+    ...uprightAxis(
+      label,
+      points.map((point) => point.y),
+    ),
+    x: {
+      label: costLabel,
+      labelArrow: false,
+      nice: true,
+      inset: 32,
+      ticks: width / 110,
+      tickFormat: tickText,
+    },
     marks: [
       experimentDots(points, { x: "x", r: 5 }),
       points.length <= 12 && Plot.text(points, named),
@@ -133,7 +194,9 @@ function Drawing({ draw, data }) {
   const open = useContext(Opener);
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => requestAnimationFrame(() => setWidth(holder.current?.clientWidth)));
+    const observer = new ResizeObserver(() =>
+      requestAnimationFrame(() => setWidth(holder.current?.clientWidth)),
+    );
     observer.observe(holder.current);
     setWidth(holder.current.clientWidth);
     return () => observer.disconnect();
@@ -150,7 +213,8 @@ function Drawing({ draw, data }) {
 
 const FIGURES = {
   scores: (figure) => html`<${Drawing} draw=${scores} data=${figure} />`,
-  pairs: (figure) => html`<${Drawing} draw=${pairs} data=${figure} />`,
+  pairs: (figure) =>
+    html`<${Drawing} draw=${pairs} data=${figure} /><figcaption>${figure.caption}</figcaption>`,
   curves: (figure) => html`
     <div class="legend">
       ${[...new Map(figure.curves.map((curve) => [curve.name, curve.side]))].map(
@@ -159,9 +223,12 @@ const FIGURES = {
     </div>
     <${Drawing} draw=${curves} data=${figure} />`,
   front: ({ label, charts }) =>
-    charts.map((chart) => html`<${Drawing} draw=${front} data=${{ ...chart, label, costLabel: chart.label }} />`),
+    charts.map(
+      (chart) => html`<${Drawing} draw=${front} data=${{ ...chart, label, costLabel: chart.label }} />`,
+    ),
   flames: ({ graphs }) =>
     graphs.map((graph) => html`<div><h3>${graph.label}</h3><${Drawing} draw=${flame} data=${graph} /></div>`),
 };
 
-export const Figure = ({ figure }) => html`<figure class=${figure.kind}>${FIGURES[figure.kind](figure)}</figure>`;
+export const Figure = ({ figure }) =>
+  html`<figure class=${figure.kind}>${FIGURES[figure.kind](figure)}</figure>`;

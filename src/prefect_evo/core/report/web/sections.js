@@ -33,7 +33,8 @@ function Rows({ title, headings, rows }) {
 
 /** `action` stands beside the title. */
 export function Section({ title, lines, headings, rows, figure, code, diff, is_folded: isFolded, action }) {
-  if (isFolded && code) return html`<details><summary class="id">${title}</summary><pre>${code}</pre></details>`;
+  if (isFolded && code)
+    return html`<details><summary class="id">${title}</summary><pre>${code}</pre></details>`;
   const table = rows.length > 0 && html`<${Rows} title=${title} headings=${headings} rows=${rows} />`;
   return html`
     <section class="card" aria-label=${title}>
@@ -46,4 +47,5 @@ export function Section({ title, lines, headings, rows, figure, code, diff, is_f
     </section>`;
 }
 
-export const Sections = ({ sections }) => sections.map((one) => html`<${Section} key=${one.title} ...${one} />`);
+export const Sections = ({ sections }) =>
+  sections.map((one) => html`<${Section} key=${one.title} ...${one} />`);

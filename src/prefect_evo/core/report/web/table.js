@@ -3,6 +3,7 @@
 import { address, go } from "report/address.js";
 import { Experiment, Pill, html } from "report/html.js";
 
+const SHORT_HEADING = 16;
 const collator = new Intl.Collator("en", { numeric: true });
 const keyOf = (name) => `sort-${name.toLowerCase().replace(/\W+/g, "-")}`;
 
@@ -28,10 +29,13 @@ function Heading({ name, text, column, kind }) {
   const direction = { [column]: "ascending", [-column]: "descending" }[order];
   const next = { ascending: -column, descending: null }[direction];
   const sort = () => go({ [keyOf(name)]: direction ? next : column });
-  return html`<th class=${kind} aria-sort=${direction}><button type="button" onClick=${sort}>${text}</button></th>`;
+  return html`
+    <th class="${kind} ${text.length > SHORT_HEADING ? "long" : ""}" aria-sort=${direction}>
+      <button type="button" onClick=${sort}>${text}</button>
+    </th>`;
 }
 
-function Cell({ text, kind, shade, content }) {
+function Cell({ text, kind, shade, content, heading }) {
   if (shade) {
     const tone = shade > 0 ? "better" : "worse";
     return html`<td class="${kind} ${tone}" style=${{ "--shade": Math.abs(shade) }} title=${tone}>${text}</td>`;
@@ -40,13 +44,15 @@ function Cell({ text, kind, shade, content }) {
     experiment: () => html`<${Experiment} id=${text} />`,
     status: () => text && html`<${Pill} tone=${text} />`,
   }[kind];
-  return html`<td class=${kind}>${content?.() ?? special?.() ?? text}</td>`;
+  return html`<td class=${kind} data-heading=${heading}>${content?.() ?? special?.() ?? text}</td>`;
 }
 
 /** `name` keeps its order apart from other tables' in the address. It shows the first `most` rows. */
 export function Table({ name, headings, rows, most, rowProps }) {
-  const heading = (text, at) => html`<${Heading} name=${name} text=${text} column=${at + 1} kind=${rows[0][at].kind} />`;
-  const row = (cells) => html`<tr ...${rowProps?.(cells)}>${cells.map((cell) => html`<${Cell} ...${cell} />`)}</tr>`;
+  const heading = (text, at) =>
+    html`<${Heading} name=${name} text=${text} column=${at + 1} kind=${rows[0][at].kind} />`;
+  const cell = (one, at) => html`<${Cell} ...${one} heading=${headings[at]} />`;
+  const row = (cells) => html`<tr ...${rowProps?.(cells)}>${cells.map(cell)}</tr>`;
   return html`
     <div class="scroll">
       <table>
