@@ -1,6 +1,7 @@
 """`pevo report`, in each format."""
 
 import csv
+import re
 import subprocess
 
 import pytest
@@ -27,6 +28,9 @@ def test_it_tells_the_gain_the_steps_the_failures_and_how_to_reproduce_it(study,
     assert all(
         part in text for part in ("Gain: 40%", "From 100 to 60", "gate gate-1 exited", "worse than exp-0001")
     )
+    opening = text.partition("\n\n")[0]
+    assert all(part in opening for part in ("Gain: 40%", "Behaviour: Gates only", "Risks: ", "Cost: "))
+    assert "+COST = 60" in text and "test_double" in text
     report = study.json("report")
     assert [(step["id"], step["gain"]) for step in report["steps"]] == [("exp-0001", 10), ("exp-0004", 30)]
     monkeypatch.setenv("EVO_EXPERIMENT_ID", "any")
@@ -45,8 +49,12 @@ def test_agents_text_stays_text_in_every_format(study):
     assert [row["hypothesis"] for row in rows[1:]] == [f"'{ODD}", "Break it", "'-1", "Last"]
     assert (rows[1]["score"], rows[1]["on_best_path"]) == ("90.0", "True")
     page, markdown = ((study.outside / name).read_text() for name in ("r.html", "r.md"))
-    assert "<script" not in page + markdown and "&lt;script&gt;" in page
-    assert "<svg" in page and "<ins>+COST = 60</ins>" in page and "src=" not in page
+    assert "<script>" not in page + markdown and "&lt;script&gt;" in page
+    assert "+COST = 60" in page.partition("<noscript>")[2].partition("</noscript>")[0]
+    assert "```diff\n" in markdown and "+COST = 60" in markdown
+    assert all(
+        url.startswith("data:") for url in re.findall(r'<(?:script|link) [^>]*(?:src|href)="(.*?)"', page)
+    )
     assert "](" not in markdown and " \\| " in markdown
 
 

@@ -14,12 +14,13 @@ export function useErrorNotice(error) {
   }, [error]);
 }
 
-/** A button that posts `body` to `route`, and then says `done`. The second click of a double one does nothing. */
+/** A button that posts `body` to `route`, and then says `done`. A double click counts as one. */
 export function Action({ route, body = {}, done, after, children, ...props }) {
   const { act, isBusy, error } = useAction();
   useErrorNotice(error);
   const click = async (event) => event.detail < 2 && (await act(route, body, done)) && after?.();
-  return html`<button type="button" ...${props} disabled=${isBusy || props.disabled} onClick=${click}>${children}</button>`;
+  const isDisabled = isBusy || props.disabled;
+  return html`<button type="button" ...${props} disabled=${isDisabled} onClick=${click}>${children}</button>`;
 }
 
 /** Text that is being typed. It is kept for its study until it is sent, also across a reload. */
@@ -40,14 +41,13 @@ export function Composer({ draft, label, placeholder, buttons, isOptional = fals
   const send = (button) => async () =>
     (await act(button.route, button.body(text), button.done)) && setText("");
   const isDisabled = isBusy || !(isOptional || text.trim());
+  const button = (one) => html`<button disabled=${isDisabled} onClick=${send(one)}>${one.label}</button>`;
   return html`
     <div class="composer">
       <textarea rows="3" aria-label=${label} placeholder=${placeholder} maxlength=${maxLength} value=${text}
         readonly=${isBusy} onInput=${(event) => setText(event.target.value)} />
       <${Alert}>${error}<//>
-      <div class="row end">
-        ${buttons.map((button) => html`<button disabled=${isDisabled} onClick=${send(button)}>${button.label}</button>`)}
-      </div>
+      <div class="row end">${buttons.map(button)}</div>
     </div>`;
 }
 
@@ -56,6 +56,8 @@ export const Note = ({ text, task, created_at, by_agent }) => html`
     <p class="written">${text}</p>
     <div class="row spaced hint">
       ${by_agent ? "A note by its agent" : "Note"}${task && ` on task ${task}`}
-      <${Action} class="link" route="remove-note" body=${{ text, created_at }} done="The note is removed.">Remove<//>
+      <${Action} class="link" route="remove-note" body=${{ text, created_at }} done="The note is removed.">
+        Remove
+      <//>
     </div>
   </li>`;

@@ -1,6 +1,6 @@
 // The first view: the study's report, with a button that ships.
 
-import { html } from "report/html.js";
+import { html, listItem } from "report/html.js";
 import { Decision, Sections } from "report/sections.js";
 import { live, notice, useFetched } from "./api.js";
 import { Action, Alert } from "./controls.js";
@@ -9,7 +9,8 @@ export function ShipButton({ id, after }) {
   const isShipping = live.value.data.ship?.stage === "running";
   const about = "Measure it again on your current commit, and make a branch. Your checkout does not change.";
   return html`
-    <${Action} class="primary" route="ship" body=${{ name: id }} after=${after} disabled=${isShipping} title=${about}>
+    <${Action} class="primary" route="ship" body=${{ name: id }} after=${after} disabled=${isShipping}
+      title=${about}>
       Ship ${id}
     <//>`;
 }
@@ -33,7 +34,10 @@ function Shipment({ experiment, stage, lines, branch, merge }) {
     done: () => html`
       <strong>${experiment} is on the branch ${branch}. To take it:</strong>
       <div class="row"><pre>${merge}</pre><button onClick=${() => copy(merge)}>Copy</button></div>
-      <details><summary>What was measured on your commit</summary><ul>${lines.map((line) => html`<li>${line}</li>`)}</ul></details>`,
+      <details>
+        <summary>What was measured on your commit</summary>
+        <ul>${lines.map(listItem)}</ul>
+      </details>`,
   };
   const tone = { running: "running", cancelled: "discarded", refused: "bad", done: "good" }[stage];
   return html`<div id="shipment" class="alert shipment ${tone}" role="status">${stages[stage]()}</div>`;

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { address, go } from "report/address.js";
-import { Experiment, Pill, html } from "report/html.js";
+import { Experiment, Pill, html, listItem } from "report/html.js";
 import { Sections } from "report/sections.js";
 import { useFetched } from "./api.js";
 import { Action, Alert, Composer, Note } from "./controls.js";
@@ -11,7 +11,10 @@ import { ShipButton } from "./decision.js";
 export const CLOSED = { open: null, tab: null, compare: null };
 
 const Heading = ({ children }) => html`
-  <div class="row heading">${children}<button class="close" aria-label="Close" onClick=${() => go(CLOSED)}>✕</button></div>`;
+  <div class="row heading">
+    ${children}
+    <button class="close" aria-label="Close" onClick=${() => go(CLOSED)}>✕</button>
+  </div>`;
 
 function Notes({ id: name, notes }) {
   const body = (text) => ({ text, name });
@@ -21,7 +24,8 @@ function Notes({ id: name, notes }) {
   ];
   return html`
     <ul class="items">${notes.map((note) => html`<${Note} key=${note.created_at} ...${note} />`)}</ul>
-    <${Composer} draft="note ${name}" label="Annotation" placeholder="Agents will read this" buttons=${buttons} />`;
+    <${Composer} draft="note ${name}" label="Annotation" placeholder="Agents will read this"
+      buttons=${buttons} />`;
 }
 
 function Prune({ id: name }) {
@@ -36,12 +40,10 @@ function Prune({ id: name }) {
     button("Prune it", false, `${name} is pruned.`),
   ];
   return html`
-    <p class="hint">
-      Pruning takes it out of the search, with all that builds on it. If you only stop extending it, it stays kept
-      and can still ship. Restore undoes either.
-    </p>
-    <${Composer} draft="prune ${name}" label="Reason" placeholder="Why? Agents will read this" buttons=${buttons}
-      isOptional maxLength="500" />`;
+    <p class="hint">Pruning takes it out of the search, with all that builds on it.</p>
+    <p class="hint">If you only stop extending it, it can still ship. Restore undoes either.</p>
+    <${Composer} draft="prune ${name}" label="Reason" placeholder="Why? Agents will read this"
+      buttons=${buttons} isOptional maxLength="500" />`;
 }
 
 function Tabs(one) {
@@ -49,7 +51,9 @@ function Tabs(one) {
   const tab = names.includes(address.value.tab) ? address.value.tab : names[0];
   const Form = { Notes, Prune }[tab];
   const button = (name) => html`
-    <button key=${name} role="tab" aria-selected=${name === tab} onClick=${() => go({ tab: name })}>${name}</button>`;
+    <button key=${name} role="tab" aria-selected=${name === tab} onClick=${() => go({ tab: name })}>
+      ${name}
+    </button>`;
   return html`
     <div class="tabs" role="tablist">${names.map(button)}</div>
     <div class="stack" role="tabpanel" key=${tab}>
@@ -67,7 +71,7 @@ function Facts({ score, epoch, parent, merged, agent, cost, url }) {
     cost,
     /^https?:\/\//.test(url) && html`<a href=${url} target="_blank" rel="noreferrer">Prefect run</a>`,
   ];
-  return html`<ul class="facts">${facts.filter(Boolean).map((fact) => html`<li>${fact}</li>`)}</ul>`;
+  return html`<ul class="facts">${facts.filter(Boolean).map(listItem)}</ul>`;
 }
 
 function Details({ name }) {
@@ -78,7 +82,10 @@ function Details({ name }) {
       <strong class="id">${one.id}</strong>
       <${Pill} tone=${one.label} />
       ${one.exhausted && html`<${Pill} tone="pruned">no longer extended<//>`}
-      ${one.can_restore && html`<${Action} route="restore" body=${{ name: one.id }} done="Restored.">Restore<//>`}
+      ${
+        one.can_restore &&
+        html`<${Action} route="restore" body=${{ name: one.id }} done="Restored.">Restore<//>`
+      }
       ${one.can_ship && html`<${ShipButton} id=${one.id} after=${() => go({ ...CLOSED, view: null })} />`}
     <//>
     <h2 class="hypothesis">${one.hypothesis || "No hypothesis yet"}</h2>
@@ -116,7 +123,8 @@ export function Drawer() {
     <dialog id="drawer" ref=${dialog} aria-label="Details" onKeyDown=${escape} onCancel=${() => go(CLOSED)}
       onClick=${(event) => event.target === dialog.current && go(CLOSED)}>
       <div class="stack" tabindex="-1" autofocus>
-        ${open ? html`<${Details} key=${open} name=${open} />` : compare && html`<${Comparison} names=${compare} />`}
+        ${open && html`<${Details} key=${open} name=${open} />`}
+        ${compare && !open && html`<${Comparison} names=${compare} />`}
       </div>
     </dialog>`;
 }

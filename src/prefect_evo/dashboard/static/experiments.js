@@ -13,12 +13,14 @@ function Epochs({ epoch, epochs, about }) {
   const current = epochs.at(-1).number;
   const label = ({ number, base }) => `Epoch ${number}, on commit ${base}`;
   if (epochs.length === 1) return html`<p id="epoch" class="hint">${label(epochs[0])}: ${about}.</p>`;
+  const option = (one) => html`
+    <option value=${one.number}>${label(one)}${one.number === current && " (current)"}</option>`;
   const choose = ({ target }) =>
     go({ epoch: Number(target.value) !== current && target.value, ticked: null, parent: null });
   return html`
     <div id="epoch" class="row hint">
       <select aria-label="Epoch" value=${epoch} onChange=${choose}>
-        ${epochs.map((one) => html`<option value=${one.number}>${label(one)}${one.number === current && " (current)"}</option>`)}
+        ${epochs.map(option)}
       </select>
       ${about}. Scores compare only within one epoch.
     </div>`;
@@ -26,18 +28,20 @@ function Epochs({ epoch, epochs, about }) {
 
 function Scores({ section }) {
   const axis = address.value.axis ?? "";
+  const choose = (event) => go({ axis: event.target.value });
   const action = html`
-    <select aria-label="Horizontal axis" value=${axis} onChange=${(event) => go({ axis: event.target.value })}>
+    <select aria-label="Horizontal axis" value=${axis} onChange=${choose}>
       <option value="">by experiment</option>
       <option value="time">by time</option>
     </select>`;
-  return html`<${Section} ...${section} figure=${{ ...section.figure, byTime: axis === "time" }} action=${action} />`;
+  const figure = { ...section.figure, byTime: axis === "time" };
+  return html`<${Section} ...${section} figure=${figure} action=${action} />`;
 }
 
 export function ExperimentsView() {
   const { epoch: number } = address.value;
   const { data, error } = useFetched("epoch", number ? { number } : {});
-  const tree = useMemo(() => data && html`<${Tree} ...${data} />`, [data]); // Typing a search does not redraw it.
+  const tree = useMemo(() => data && html`<${Tree} ...${data} />`, [data]); // A search does not redraw it.
   if (!data) return html`<${Alert}>${error}<//>`;
   return html`
     <${Epochs} ...${data} />

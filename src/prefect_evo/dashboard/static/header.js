@@ -25,9 +25,10 @@ export function chosenStudy() {
 function Switcher() {
   const chosen = chosenStudy();
   const hash = ({ repo, study }) => hashOf({ repo, study, view: address.value.view });
+  const choose = (event) => location.assign(event.target.value);
   const option = (one) => html`<option value=${hash(one)} title=${one.repo}>${nameOf(one)}</option>`;
   return html`
-    <select aria-label="Study" value=${chosen ? hash(chosen) : ""} onChange=${(event) => location.assign(event.target.value)}>
+    <select aria-label="Study" value=${chosen ? hash(chosen) : ""} onChange=${choose}>
       ${!chosen && html`<option value="" disabled>Choose a study</option>`}
       ${studies.value.map(option)}
     </select>`;
@@ -94,7 +95,8 @@ function ViewLink({ view, label }) {
     scrollTo(0, 0);
   };
   const current = (address.value.view ?? "") === view && "page";
-  return html`<a href=${hashOf({ ...address.value, view })} aria-current=${current} onClick=${follow}>${label}</a>`;
+  const href = hashOf({ ...address.value, view });
+  return html`<a href=${href} aria-current=${current} onClick=${follow}>${label}</a>`;
 }
 
 export function Header() {
@@ -103,17 +105,21 @@ export function Header() {
   const [tone, activity] = outage.value
     ? ["bad", "Not connected"]
     : [TONES[state?.activity] ?? "", state?.activity];
+  const hasProgress = ["Running", "Paused"].includes(activity);
+  const link = ([view, label]) => html`<${ViewLink} view=${view} label=${label} />`;
   return html`
     <header>
       <div class="bar">
-        <span class="brand"><img src="/static/icon.svg" alt="" width="24" height="24" /><span>pevo</span></span>
+        <span class="brand">
+          <img src="/static/icon.svg" alt="" width="24" height="24" /><span>pevo</span>
+        </span>
         ${studies.value?.length > 0 && html`<${Switcher} />`}
         ${activity && html`<span id="activity" role="status"><${Pill} tone=${tone}>${activity}<//></span>`}
-        ${isLive && ["Running", "Paused"].includes(activity) && html`<span class="hint progress">${state.budgets[0]?.text}</span>`}
+        ${hasProgress && html`<span class="hint progress">${state.budgets[0]?.text}</span>`}
         <span class="row controls">${isLive && html`<${RunControls} ...${state} />`}</span>
       </div>
       <div class="bar">
-        <nav>${state && Object.entries(VIEWS).map(([view, label]) => html`<${ViewLink} view=${view} label=${label} />`)}</nav>
+        <nav>${state && Object.entries(VIEWS).map(link)}</nav>
         ${isLive && state.epoch && html`<button class="link" onClick=${downloadReport}>Report</button>`}
         <button class="link" aria-label="Switch between light and dark" onClick=${switchTheme}>◐</button>
       </div>

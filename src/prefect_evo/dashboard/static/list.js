@@ -1,7 +1,7 @@
 // The experiments as a list: to search, to filter, to sort, and to pick two from.
 
 import { signal } from "@preact/signals";
-import { useContext, useEffect, useMemo } from "preact/hooks";
+import { useContext, useEffect, useMemo, useRef } from "preact/hooks";
 import { address, go } from "report/address.js";
 import { Opener, Pill, html } from "report/html.js";
 import { Table, sorted } from "report/table.js";
@@ -59,9 +59,13 @@ function tick(id) {
 
 function cellsOf(node) {
   const box = () => html`
-    <input type="checkbox" aria-label="Compare ${node.id}" checked=${ticked().includes(node.id)} onChange=${() => tick(node.id)} />`;
+    <input type="checkbox" aria-label="Compare ${node.id}" checked=${ticked().includes(node.id)}
+      onChange=${() => tick(node.id)} />`;
   const idea = () => html`
-    <div class="clip">${node.exhausted && html`<${Pill} tone="pruned">no longer extended<//> `}${node.hypothesis || "-"}</div>
+    <div class="clip">
+      ${node.exhausted && html`<${Pill} tone="pruned">no longer extended<//>`}
+      ${node.hypothesis || "-"}
+    </div>
     <div class="clip hint">${node.reason}</div>`;
   return [
     { kind: "tick", content: box },
@@ -77,22 +81,43 @@ export const listed = (epoch) =>
   sorted("Experiments", matching(epoch).map(cellsOf)).map((cells) => cells[1].text);
 
 function Search() {
+  const box = useRef();
   const wanted = wantsSearch.value;
   useEffect(() => {
-    if (wanted) document.getElementById("search").select();
-    if (wanted) document.getElementById("search").focus();
+    if (!wanted) return;
+    box.current.focus();
+    box.current.select();
     wantsSearch.value = false;
   }, [wanted]);
   const type = (event) => go({ search: event.target.value, rows: null }, { replace: true });
   const leave = (event) => event.key === "Enter" && event.target.blur();
   return html`
-    <input id="search" type="search" placeholder="Search  /" aria-label="Search experiments"
+    <input id="search" ref=${box} type="search" placeholder="Search  /" aria-label="Search experiments"
       value=${address.value.search ?? ""} onInput=${type} onKeyDown=${leave} />`;
+}
+
+function Toolbar({ nodes, found }) {
+  const { filter = "", parent } = address.value;
+  const pair = nodes.map((node) => node.id).filter((id) => ticked().includes(id));
+  const choose = (event) => go({ filter: event.target.value, rows: null });
+  const compare = () => go({ compare: pair.join(",") });
+  const showAll = () => go({ parent: null });
+  return html`
+    <div class="head">
+      <h2>Experiments</h2>
+      ${found < nodes.length && html`<span class="hint">${found} found</span>`}
+      ${parent && html`<button title="Show all again" onClick=${showAll}>Children of ${parent} ✕</button>`}
+      <${Search} />
+      <select aria-label="Filter by status" value=${filter} onChange=${choose}>
+        ${Object.entries(FILTERS).map(([value, label]) => html`<option value=${value}>${label}</option>`)}
+      </select>
+      <button disabled=${pair.length < 2} title="Tick two experiments" onClick=${compare}>Compare</button>
+    </div>`;
 }
 
 export function List(epoch) {
   const open = useContext(Opener);
-  const { search, filter = "", parent } = address.value;
+  const { search, filter, parent } = address.value;
   const most = Number(address.value.rows) || PAGE;
   const rows = useMemo(() => matching(epoch).map(cellsOf), [epoch.nodes, search, filter, parent]);
   const current = cursor.value;
@@ -102,30 +127,13 @@ export function List(epoch) {
     "aria-current": id === current,
     onClick: (event) => !event.target.closest(".tick, button") && open(id),
   });
-  const inOrder = () => epoch.nodes.map((node) => node.id).filter((id) => ticked().includes(id));
+  const table = { name: "Experiments", headings: HEADINGS, rows, most, rowProps };
+  const showMore = () => go({ rows: most + 4 * PAGE }, { replace: true });
+  const left = rows.length - most;
   return html`
     <section id="list" class="card" aria-label="Experiments">
-      <div class="head">
-        <h2>Experiments ${rows.length < epoch.nodes.length && html`<span class="hint">${rows.length} found</span>`}</h2>
-        ${parent && html`<button title="Show all again" onClick=${() => go({ parent: null })}>Children of ${parent} ✕</button>`}
-        <${Search} />
-        <select aria-label="Filter by status" value=${filter} onChange=${(event) => go({ filter: event.target.value, rows: null })}>
-          ${Object.entries(FILTERS).map(([value, label]) => html`<option value=${value}>${label}</option>`)}
-        </select>
-        <button disabled=${ticked().length < 2} title="Tick two experiments" onClick=${() => go({ compare: inOrder().join(",") })}>
-          Compare
-        </button>
-      </div>
-      ${
-        rows.length
-          ? html`<${Table} name="Experiments" headings=${HEADINGS} rows=${rows} most=${most} rowProps=${rowProps} />`
-          : html`<p class="empty">Nothing matches.</p>`
-      }
-      ${
-        rows.length > most &&
-        html`<button class="more" onClick=${() => go({ rows: most + 4 * PAGE }, { replace: true })}>
-        Show more (${rows.length - most} left)
-      </button>`
-      }
+      <${Toolbar} nodes=${epoch.nodes} found=${rows.length} />
+      ${rows.length ? html`<${Table} ...${table} />` : html`<p class="empty">Nothing matches.</p>`}
+      ${left > 0 && html`<button class="more" onClick=${showMore}>Show more (${left} left)</button>`}
     </section>`;
 }

@@ -26,7 +26,7 @@ const Welcome = () => html`
 const NoBaseline = () => html`
   <section class="card empty">
     <h2>Nothing has been measured yet</h2>
-    <p>Press Start, or run <code>pevo optimize</code>. A run measures the baseline first, and then tries ideas.</p>
+    <p>Press Start, or run <code>pevo optimize</code>. It measures the baseline, then tries ideas.</p>
   </section>`;
 
 function Study({ objective, problem, run_error: runError, waiting, epoch }) {
@@ -49,7 +49,8 @@ function Content() {
   if (studyKey.value || !studies.value) return html`<${Alert}>${error}<//>`;
   if (!studies.value.length) return html`<${Welcome} />`;
   const { repo, study } = address.value;
-  const unknown = `There is no study ${study ? `named ${study}` : `in ${repo}`} here.\nFix: choose one at the top.`;
+  const which = study ? `named ${study}` : `of ${repo}`;
+  const unknown = `There is no study ${which} here.\nFix: choose one at the top.`;
   return html`<${Alert}>${chosenStudy()?.problem ?? ((repo || study) && unknown)}<//>`;
 }
 

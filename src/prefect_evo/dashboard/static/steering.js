@@ -1,7 +1,7 @@
 // The third view: words for the agents, the search's settings, and who and what is at work.
 
 import { useState } from "preact/hooks";
-import { Experiment, Pill, html } from "report/html.js";
+import { Experiment, Pill, html, listItem } from "report/html.js";
 import { live, useAction } from "./api.js";
 import { Action, Alert, Composer, Note } from "./controls.js";
 
@@ -19,7 +19,8 @@ const Card = ({ title, children }) =>
 
 const Items = ({ title, items, nothing }) => html`
   <${Card} title=${title}>
-    ${items.length ? html`<ul class="items">${items.map((item) => html`<li>${item}</li>`)}</ul>` : html`<p class="hint">${nothing}</p>`}
+    <ul class="items">${items.map(listItem)}</ul>
+    ${!items.length && html`<p class="hint">${nothing}</p>`}
   <//>`;
 
 /** Only fields that are shown are sent, and the server says what is wrong with one. */
@@ -42,19 +43,25 @@ function Settings({ search, strategies }) {
       setTyped({});
   };
   const options = (names) => [...new Set(names)].map((name) => html`<option>${name}</option>`);
+  const number = ({ name, label }) => html`
+    <label key=${name}>${label} <input type="number" step="any" ...${field(name)} /></label>`;
   const isTrying = isBusy && changed.includes("backend");
   return html`
     <form class="card" aria-label="Search settings" novalidate onSubmit=${apply}>
       <h2>Search settings</h2>
       <fieldset disabled=${isBusy}>
-        <label class="wide">Strategy <select ...${field("strategy")}>${options([...strategies, search.strategy])}</select></label>
-        ${numbers.map(({ name, label }) => html`<label key=${name}>${label} <input type="number" step="any" ...${field(name)} /></label>`)}
-        <label class="wide">Backend <input list="backends" spellcheck=${false} ...${field("backend")} /></label>
+        <label class="wide">
+          Strategy <select ...${field("strategy")}>${options([...strategies, search.strategy])}</select>
+        </label>
+        ${numbers.map(number)}
+        <label class="wide">
+          Backend <input list="backends" spellcheck=${false} ...${field("backend")} />
+        </label>
         <datalist id="backends">${options(BACKENDS)}</datalist>
       </fieldset>
       <${Alert}>${error && `Nothing was saved. ${error}`}<//>
       <div class="row spaced">
-        <span class="hint">${isTrying ? "Trying the backend." : "A new backend is tried before it is saved."}</span>
+        <span class="hint">${isTrying ? "Trying the backend." : "A new backend is tried first."}</span>
         <button disabled=${isBusy || !changed.length}>Apply</button>
       </div>
     </form>`;
@@ -66,9 +73,13 @@ const Directive = ({ id, text, experiment, state, standing, delivered_to: reader
     <div class="row hint">
       <${Pill} tone=${DIRECTIVE_TONES[state] ?? ""}>${state}<//>
       <span class="grow">
-        For ${experiment ? html`agents on <${Experiment} id=${experiment} /> and below` : "all agents"}${readers && `. Read by ${readers}`}
+        For ${experiment ? html`agents on <${Experiment} id=${experiment} /> and below` : "all agents"}.
+        ${readers && ` Read by ${readers}.`}
       </span>
-      ${standing && html`<${Action} class="link" route="withdraw" body=${{ name: id }} done="Withdrawn.">Withdraw<//>`}
+      ${
+        standing &&
+        html`<${Action} class="link" route="withdraw" body=${{ name: id }} done="Withdrawn.">Withdraw<//>`
+      }
     </div>
   </li>`;
 
@@ -80,38 +91,50 @@ function Words({ directives, notes }) {
   ];
   return html`
     <${Card} title="Tell the agents">
-      <p class="hint">A directive is an instruction that lasts for one run. A note is a fact that stays with the study.</p>
-      <${Composer} draft="directive" label="Directive" placeholder="Look at the tokenizer next" buttons=${buttons} />
-      <ul id="directives" class="items">${directives.map((one) => html`<${Directive} key=${one.id} ...${one} />`)}</ul>
-      <ul id="notes" class="items">${notes.map((note) => html`<${Note} key=${note.created_at} ...${note} />`)}</ul>
+      <p class="hint">A directive is an instruction for one run. A note stays with the study.</p>
+      <${Composer} draft="directive" label="Directive" placeholder="Look at the tokenizer next"
+        buttons=${buttons} />
+      <ul id="directives" class="items">
+        ${directives.map((one) => html`<${Directive} key=${one.id} ...${one} />`)}
+      </ul>
+      <ul id="notes" class="items">
+        ${notes.map((note) => html`<${Note} key=${note.created_at} ...${note} />`)}
+      </ul>
     <//>`;
 }
 
+const LatestRun = ({ run_lines: lines, budgets }) => html`
+  <${Card} title="The latest run">
+    <p class="hint">${lines}</p>
+    ${budgets.map(({ share, text }) => html`<p class="budget">${text}<progress value=${share} /></p>`)}
+  <//>`;
+
 export function SteeringView() {
   const state = live.value.data;
-  const budget = ({ share, text }) => html`<label class="budget">${text}<progress value=${share} /></label>`;
   const agent = ({ name, results }) =>
     html`<div class="clip" title=${name}>${name}</div><div class="hint">${results}</div>`;
   const sandbox = ({ name, backend, age, experiment }) => html`
-    <div class="id">${name}</div><div class="hint">${backend}, for ${age}${experiment && `; ${experiment}`}</div>`;
+    <div class="id">${name}</div>
+    <div class="hint">${backend}, for ${age}${experiment && `; ${experiment}`}</div>`;
   const conversation = ({ host, live: isLive, workspaces }) => html`
-    <div class="row spaced">${host}<${Pill} tone=${isLive ? "running" : ""}>${isLive ? "live" : "ended"}<//></div>
+    <div class="row spaced">
+      ${host}<${Pill} tone=${isLive ? "running" : ""}>${isLive ? "live" : "ended"}<//>
+    </div>
     <div class="hint">${workspaces.join(", ") || "In the checkout"}</div>`;
   return html`
     <div class="columns">
       <div class="stack">
         <${Words} ...${state} />
-        <${Items} title="Agents" items=${state.agents.map(agent)} nothing="Each agent's wins and cost appear here." />
+        <${Items} title="Agents" items=${state.agents.map(agent)}
+          nothing="Each agent's wins and cost appear here." />
         <${Items} title="Host conversations" items=${state.conversations.map(conversation)}
           nothing="None. pevo install HOST lets your coding agent report here." />
       </div>
       <div class="stack">
-        ${
-          state.budgets.length > 0 &&
-          html`<${Card} title="The latest run"><p class="hint">${state.run_lines}</p>${state.budgets.map(budget)}<//>`
-        }
+        ${state.budgets.length > 0 && html`<${LatestRun} ...${state} />`}
         ${state.search && html`<${Settings} ...${state} />`}
-        <${Items} title="Sandboxes" items=${state.sandboxes.map(sandbox)} nothing="None. A remote backend's machines appear here." />
+        <${Items} title="Sandboxes" items=${state.sandboxes.map(sandbox)}
+          nothing="None. A remote backend's machines appear here." />
       </div>
     </div>`;
 }

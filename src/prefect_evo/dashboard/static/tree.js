@@ -1,4 +1,4 @@
-// Wins lie in lanes, the best path on top. What was tried and not kept is a cluster of dots beside its parent.
+// The tree. Wins lie in lanes, the best path on top. What was not kept is a dot beside its parent.
 
 import { useContext, useLayoutEffect, useRef } from "preact/hooks";
 import { go } from "report/address.js";
@@ -48,6 +48,7 @@ function showChildren(parent) {
 }
 
 function marks({ node, x, y, leaves }, isBest, isFrontier) {
+  const below = y + 20 + (MOST_LEAVES / PER_ROW) * PITCH;
   const hidden = leaves.length - MOST_LEAVES;
   const leaf = (one, at) =>
     dot(one, x + 19 + (at % PER_ROW) * PITCH, y + 15 + Math.floor(at / PER_ROW) * PITCH, 4.5);
@@ -55,11 +56,13 @@ function marks({ node, x, y, leaves }, isBest, isFrontier) {
   return html`
     ${isFrontier && html`<circle class="ring" data-id=${node.id} cx=${x} cy=${y} r="10" />`}
     ${dot(node, x, y, 6)}
-    <text class=${isBest && "strong"} x=${x} y=${y - 16} text-anchor="middle">${isBest && "best "}${node.shown}</text>
+    <text class=${isBest && "strong"} x=${x} y=${y - 16} text-anchor="middle">
+      ${isBest && "best "}${node.shown}
+    </text>
     ${leaves.slice(-MOST_LEAVES).map(leaf)}
     ${
       hidden > 0 &&
-      html`<text class="others" role="button" tabindex="0" x=${x + 15} y=${y + 20 + (MOST_LEAVES / PER_ROW) * PITCH}
+      html`<text class="others" role="button" tabindex="0" x=${x + 15} y=${below}
       onClick=${expand} onKeyDown=${expand}>+${hidden}</text>`
     }`;
 }
@@ -83,17 +86,21 @@ export function Tree({ nodes, path, frontier, merges }) {
     const { id, parent } = place.node;
     return edges(place, places.get(parent), places.get(merges[id]), path.includes(id));
   };
+  const marksOf = (place) => marks(place, place === best, frontier.includes(place.node.id));
+  const openClicked = ({ target }) => target.dataset.id && open(target.dataset.id);
   const present = STATUSES.filter((status) => nodes.some((node) => node.label === status));
   return html`
     <section class="card" aria-label="Tree">
       <div class="head">
         <h2>Tree</h2>
-        <div class="legend">${[...present, "frontier"].map((status) => html`<span class=${status}>${status}</span>`)}</div>
+        <div class="legend">
+          ${[...present, "frontier"].map((status) => html`<span class=${status}>${status}</span>`)}
+        </div>
       </div>
       <div id="tree" ref=${holder} tabindex="0">
-        <svg width=${width} height=${height} onClick=${({ target }) => target.dataset.id && open(target.dataset.id)}>
+        <svg width=${width} height=${height} onClick=${openClicked}>
           ${[...places.values()].map(edgesOf)}
-          ${[...places.values()].map((place) => marks(place, place === best, frontier.includes(place.node.id)))}
+          ${[...places.values()].map(marksOf)}
         </svg>
       </div>
     </section>`;

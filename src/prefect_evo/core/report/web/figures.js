@@ -52,7 +52,7 @@ function plot(width, options) {
     className: "plot",
     ...options,
   });
-  chart.querySelector("style").remove(); // The page's policy allows no such element. report.css has its rules.
+  chart.querySelector("style").remove(); // The page's policy forbids it. report.css has its rules.
   return chart;
 }
 

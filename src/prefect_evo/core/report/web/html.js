@@ -17,4 +17,6 @@ export function Experiment({ id }) {
 
 export const Pill = ({ tone, children }) => html`<span class="pill ${tone}">${children ?? tone}</span>`;
 
+export const listItem = (content) => html`<li>${content}</li>`;
+
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { Diff } from "report/diff.js";
 import { Figure } from "report/figures.js";
-import { capitalized, html } from "report/html.js";
+import { capitalized, html, listItem } from "report/html.js";
 import { Table } from "report/table.js";
 
 const FIRST_ROWS = 15;
@@ -21,14 +21,16 @@ export const Decision = ({ verdict, findings, risks, action, children }) => html
     <div class="head"><h2>${verdict}</h2>${action}</div>
     ${children}
     <div class="findings">${findings.map((finding) => html`<${Finding} ...${finding} />`)}</div>
-    ${risks.length > 0 && html`<ul class="risks" aria-label="Risks">${risks.map((risk) => html`<li>${risk}</li>`)}</ul>`}
+    ${risks.length > 0 && html`<ul class="risks" aria-label="Risks">${risks.map(listItem)}</ul>`}
   </section>`;
 
 function Rows({ title, headings, rows }) {
   const [isWhole, setWhole] = useState(rows.length <= FIRST_ROWS + 5);
+  const most = isWhole ? rows.length : FIRST_ROWS;
+  const showAll = () => setWhole(true);
   return html`
-    <${Table} name=${title || headings[0]} headings=${headings} rows=${rows} most=${isWhole ? undefined : FIRST_ROWS} />
-    ${!isWhole && html`<button class="more" onClick=${() => setWhole(true)}>Show all ${rows.length}</button>`}`;
+    <${Table} name=${title || headings[0]} headings=${headings} rows=${rows} most=${most} />
+    ${!isWhole && html`<button class="more" onClick=${showAll}>Show all ${rows.length}</button>`}`;
 }
 
 /** `action` stands beside the title. */

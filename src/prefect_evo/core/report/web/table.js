@@ -38,7 +38,8 @@ function Heading({ name, text, column, kind }) {
 function Cell({ text, kind, shade, content, heading }) {
   if (shade) {
     const tone = shade > 0 ? "better" : "worse";
-    return html`<td class="${kind} ${tone}" style=${{ "--shade": Math.abs(shade) }} title=${tone}>${text}</td>`;
+    const style = { "--shade": Math.abs(shade) };
+    return html`<td class="${kind} ${tone}" style=${style} title=${tone}>${text}</td>`;
   }
   const special = {
     experiment: () => html`<${Experiment} id=${text} />`,
