@@ -12,6 +12,7 @@ from support.project import BREAK, append, cost
 from prefect_evo.core.profiling.hot_spots import HotSpot, Profile
 from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.profiles import profile_file
+from prefect_evo.core.search.written_probes import Script
 from prefect_evo.core.study.records import FinalComparison
 from prefect_evo.core.study.store import Study
 
@@ -126,6 +127,7 @@ def test_every_view_has_an_address_and_lists_sort(bare, dashboard):
     page.get_by_label("Search experiments").fill("idea")
     page.get_by_label("Filter by status").select_option("discarded")
     page.get_by_label("Compare exp-0003").check()
+    page.get_by_label("Horizontal axis").select_option("time")
     listed(page).first.click()
     page.get_by_role("tab", name="Measurements").click()
 
@@ -141,6 +143,8 @@ def test_every_view_has_an_address_and_lists_sort(bare, dashboard):
     expect(page.get_by_label("Compare exp-0003")).to_be_checked()
     expect(page.get_by_label("Search experiments")).to_have_value("idea")
     expect(page.get_by_label("Filter by status")).to_have_value("discarded")
+    expect(page.get_by_label("Horizontal axis")).to_have_value("time")
+    expect(section(page, "Scores").locator("circle")).to_have_count(3)
     expect(dashboard.open(open="exp-0099").get_by_role("alert")).to_contain_text("no experiment 'exp-0099'")
 
 
@@ -208,6 +212,16 @@ def test_a_noisy_study_has_one_set_of_figures_and_shows_its_pairs(bare, dashboar
         expect(finding(page, "Gain")).to_have_class(re.compile("warning"))
         expect(finding(page, "Gain")).to_contain_text("This does not confirm a gain")
         expect(section(page, "The decision")).to_contain_text("its gain is not confirmed")
+
+
+def test_a_probe_that_no_longer_runs_does_not_count_as_a_check(bare, dashboard):
+    quick(bare)
+    with stored(bare) as study:
+        Script(".sh", "exit 1").save(study)
+    judged(bare, cost(90))
+    page = dashboard.open()
+    expect(finding(page, "Behaviour")).to_contain_text("Not checked")
+    expect(page.get_by_role("list", name="Risks")).to_contain_text("its behaviour was not compared")
 
 
 def test_each_case_has_its_change_from_the_pairs(bare, dashboard):

@@ -68,7 +68,7 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
     if not baseline.tasks:
         return None
     experiments, tasks = [baseline, *(others[key] for key in sorted(others))], [*baseline.tasks]
-    scale = max(map(abs, baseline.tasks.values()))
+    scale = max(abs(value) for one in experiments for value in one.tasks.values())
 
     def score(experiment: Experiment, task: str) -> float | None:
         before, after = baseline.tasks[task], experiment.tasks.get(task)
@@ -81,7 +81,7 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
             number(
                 after,
                 format_number(after, units.get(task, ""), digits),
-                shade_of(task_goal(epoch, task), before, after)
+                shade_of(task_goal(epoch, task), before, after, scale)
                 if after is not None and one.status is Status.KEPT
                 else 0,
             )

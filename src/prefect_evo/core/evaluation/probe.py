@@ -18,6 +18,7 @@ FRESH_SEEDS, REMEMBERED_SEEDS = 3, 5
 _SECOND_OPINIONS = 2
 """How often the parent runs again, to see whether a word that differs varies by itself."""
 _MOST_VARYING, _OWN, _CRASHED = 200, "the probe", "(the probe "
+NOT_PROBED = "no probe runs on its parent any more, so its behaviour was not compared"
 _FIX = "have the probe make its inputs from $PEVO_SEED alone, catch and print each error, and print no times."
 
 
@@ -81,7 +82,7 @@ def probe(context: StageContext) -> StageResult:
                 detail = f"{ran}\n{_shown(old, new, found[0])}"
                 return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
             alike += len(old)
-    return StageResult(probed_lines=alike)
+    return StageResult(probed_lines=alike, caveats=[NOT_PROBED] * bool(probes_of(context) and not alike))
 
 
 def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:

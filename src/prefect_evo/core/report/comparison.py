@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from prefect_evo.core.report.format import pairing_line
-from prefect_evo.core.text import count, format_number, markdown_text, one_line, percent
+from prefect_evo.core.text import count, digits_for, format_number, markdown_text, one_line, percent
 
 _VERDICTS = {
     "better": "is better than",
@@ -58,7 +58,9 @@ def _rows(result: dict[str, Any]) -> list[list[str]]:
 
 def _row(one: dict[str, Any]) -> list[str]:
     gain, low, high = ("-" if one[key] is None else percent(one[key]) for key in ("gain", "low", "high"))
-    scores = (format_number(one[key], one["unit"]) for key in ("old_score", "new_score"))
+    old, new = one["old_score"], one["new_score"]
+    digits = digits_for([(old, new)] if one["outcome"] in ("better", "worse") else [])
+    scores = (format_number(score, one["unit"], digits) for score in (old, new))
     return [
         one["name"],
         one["outcome"],

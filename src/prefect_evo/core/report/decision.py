@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from prefect_evo.core.evaluation.probe import NOT_PROBED
 from prefect_evo.core.report.format import dollars, experiment_counts, gain_of, probe_line, spending
 from prefect_evo.core.report.sections import Tone
 from prefect_evo.core.report.task_changes import task_changes
@@ -65,7 +66,7 @@ def _behaviour(study: Study, summary: dict[str, Any], steps: Sequence[Experiment
 
     results = study.all(GateResult, experiment=steps[-1].id, attempt=steps[-1].attempt)
     gates = {gate.name: gate.tests or 0 for gate in results if not gate.problem}
-    probed = have_log("probe.{}.log")
+    probed = [one for one in have_log("probe.{}.log") if NOT_PROBED not in one.caveats]
     read = [
         one for one in have_log("verifier.log") if not any("the verifier" in said for said in one.caveats)
     ]

@@ -48,9 +48,9 @@ def is_dust(before: float, after: float, scale: float) -> bool:
     return same(before, after) or abs(after - before) < 1e-13 * scale
 
 
-def shade_of(goal: str, before: float, after: float) -> float:
-    """The colour of a change. All changes share one scale, so a small one is always faint."""
-    share = Objective(goal).gain(after, before) / (max(abs(before), abs(after)) or 1)
+def shade_of(goal: str, before: float, after: float, scale: float) -> float:
+    """The colour of a change, by its share of the figure. A change from zero is a share of `scale`."""
+    share = Objective(goal).gain(after, before) / (max(abs(before or scale), abs(after)) or 1)
     return max(-1, min(1, share / _FULL_SHADE))
 
 
@@ -68,4 +68,4 @@ def change_cells(
         return [*cells, number(0, "none")]
     change = (after - before) / abs(before) if before else after
     text = signed_percent(change) if before else "+" * (after > 0) + format_number(after, unit)
-    return [*cells, number(change, text, shade_of(goal, before, after) if goal else 0)]
+    return [*cells, number(change, text, shade_of(goal, before, after, scale) if goal else 0)]
