@@ -34,6 +34,7 @@ _SETTINGS = (
     "core.ignoreStat=false",
     "core.trustctime=true",
     "core.checkStat=default",
+    "core.quotePath=false",
     "submodule.recurse=false",
     "core.filesRefLockTimeout=2000",  # The user's `git gc` locks each ref for an instant.
     "core.packedRefsTimeout=5000",
