@@ -12,6 +12,7 @@ from statistics import fmean
 
 from prefect_evo.core.evaluation.acceptance import Decision
 from prefect_evo.core.evaluation.costly import FewRunsRule
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.statistics import deviation, spread_of
 from prefect_evo.core.evaluation.task_sample import (
     decide_by_tasks,
@@ -19,7 +20,7 @@ from prefect_evo.core.evaluation.task_sample import (
     objection,
     task_gains,
 )
-from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel
+from prefect_evo.core.evaluation.values import Pair, Sample
 from prefect_evo.core.scores.shape import ScoreShape
 
 TASKS = [str(number) for number in range(80)]

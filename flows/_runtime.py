@@ -76,7 +76,9 @@ def _with_plain_endings(fn: Callable[P, R]) -> Callable[P, Any]:
 def _queue(run: FlowRun, busy: StudyBusy) -> NoReturn:
     """The run goes back to the server, so it holds no process while it waits, and outlasts a restart."""
     when = datetime.now(UTC) + timedelta(seconds=min(5 * 2 ** min(run.run_count, 10), _LONGEST_QUEUE_PAUSE))
-    state: State[Any] = Scheduled(name="Queued", scheduled_time=when, message=f"{busy.cause} This run starts after it.")
+    state: State[Any] = Scheduled(
+        name="Queued", scheduled_time=when, message=f"{busy.cause} This run starts after it."
+    )
     with get_client(sync_client=True) as client:
         client.set_flow_run_state(run.id, state)
     raise Abort(state.message)

@@ -9,7 +9,7 @@ from prefect.states import Cancelled
 
 from prefect_evo.core.backends import open_executor
 from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.evaluation.values import Calibration
+from prefect_evo.core.evaluation.score_model import Calibration
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.process.supervisor import supervised
 from prefect_evo.core.progress import progress

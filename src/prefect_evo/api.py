@@ -9,13 +9,8 @@ from prefect_evo.core.config.load import load_config
 from prefect_evo.core.config.schema import Search
 from prefect_evo.core.errors import AgentFailure, Failure, PevoError
 from prefect_evo.core.evaluation.pipeline import EXPERIMENT, StageContext
-from prefect_evo.core.evaluation.values import (
-    Calibration,
-    Evaluation,
-    EvaluationRequest,
-    Revision,
-    StageResult,
-)
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.core.execution.executor import Backend
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.project import find_repo

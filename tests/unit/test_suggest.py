@@ -99,7 +99,9 @@ def test_a_large_project_costs_a_bounded_number_of_reads():
     assert len(asked) == len(set(asked)) < 400
 
 
-@pytest.mark.parametrize(("lock", "run"), [('name = "pytest-benchmark"', "uv run"), ("", "uv run --with pytest-benchmark")])
+@pytest.mark.parametrize(
+    ("lock", "run"), [('name = "pytest-benchmark"', "uv run"), ("", "uv run --with pytest-benchmark")]
+)
 def test_a_tool_that_uvs_lock_file_lacks_is_added(lock, run):
     files = {"uv.lock": lock, "bench/test_speed.py": "def test_it(benchmark): ..."}
     found = suggest(files, lambda paths: [files[path].encode() for path in paths])

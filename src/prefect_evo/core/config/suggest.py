@@ -108,7 +108,9 @@ def suggest(files: Collection[str], read: Callable[[list[str]], list[bytes]]) ->
     if "uv.lock" in project.files:
         # Many projects install their benchmark tool through tox, and leave it out of the lock file.
         tools = sorted({one.tool for one in benchmarks} & {"pytest-benchmark", "pyperf"})
-        run = "uv run" + "".join(f" --with {one}" for one in tools if f'"{one}"' not in project.text("uv.lock"))
+        run = "uv run" + "".join(
+            f" --with {one}" for one in tools if f'"{one}"' not in project.text("uv.lock")
+        )
         tests = [re.sub("^python ", f"{run} python ", test) for test in tests]
         benchmarks = [
             replace(one, command=f"{run} {one.command}", setup="uv sync")

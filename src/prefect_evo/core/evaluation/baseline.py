@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from prefect_evo.core.errors import Failure, PevoError
-from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
+from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.planted_faults import plant_faults
 from prefect_evo.core.evaluation.probe import output_of, probes_of
 from prefect_evo.core.evaluation.probe_output import differences
 from prefect_evo.core.evaluation.repeats import learn_repeats
+from prefect_evo.core.evaluation.run_log import RunLog
 from prefect_evo.core.evaluation.seeds import fixed_seeds
 from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.git import ABSENT

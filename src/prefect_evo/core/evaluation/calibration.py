@@ -16,11 +16,12 @@ from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.plan import MOST_SEEDS, Plan, forecast
 from prefect_evo.core.evaluation.purposes import HOLDOUT, OVERLAP
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.seeds import draw_seed
 from prefect_evo.core.evaluation.stages import REFERENCE
 from prefect_evo.core.evaluation.statistics import deviation, spread_of
 from prefect_evo.core.evaluation.task_sample import FEWEST_TASKS, has_independent_tasks, is_sample
-from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Sample, StageResult
 from prefect_evo.core.objective import WALL_TIME
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.paths import is_source

@@ -6,16 +6,17 @@ from dataclasses import asdict, replace
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.acceptance import CLOSING_PAIRS, Decision, PrecisionRule
 from prefect_evo.core.evaluation.budget import BY_HAND_SECONDS, Budget
-from prefect_evo.core.evaluation.commands import OutOfRuns
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
 from prefect_evo.core.evaluation.pairing import choose_pairing
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.plan import FINAL_TEST_PAIRS, Plan
 from prefect_evo.core.evaluation.purposes import CLOCK, FINAL_TEST
+from prefect_evo.core.evaluation.run_log import OutOfRuns
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.statistics import spread_of
 from prefect_evo.core.evaluation.task_sample import is_sample, task_gains, task_interval
-from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Sample, StageResult
 from prefect_evo.core.objective import WALL_TIME, Objective
 from prefect_evo.core.study.records import FinalComparison, FinalTest
 

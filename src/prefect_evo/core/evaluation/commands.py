@@ -1,18 +1,13 @@
 """Running the gates and the benchmark in one workspace, and logging every run."""
 
 import contextlib
-import itertools
-import random
-import re
 import shutil
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from prefect_evo.core.config.schema import Gate
 from prefect_evo.core.errors import Failure
@@ -21,25 +16,28 @@ from prefect_evo.core.evaluation.curves import Curve, read_curve, stopping_if_ho
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE, Tally, failed_tests, tries_allowed
 from prefect_evo.core.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
 from prefect_evo.core.evaluation.result_dir import ResultDir, write_traces
+from prefect_evo.core.evaluation.run_log import OutOfRuns, RunLog, counted
+from prefect_evo.core.evaluation.run_output import (
+    PreparedRun,
+    limited_metrics,
+    output_of,
+    read_run,
+    tests_passed,
+)
+from prefect_evo.core.evaluation.score_model import Calibration, ScoreModel
 from prefect_evo.core.evaluation.seeds import draw_seed
 from prefect_evo.core.evaluation.values import (
     BENCHMARK_NAME,
     HOLDOUT_NAME,
-    Calibration,
     EvaluationRequest,
     Revision,
     Sample,
-    ScoreModel,
-    Usage,
 )
 from prefect_evo.core.objective import BUILT_IN, INSTRUCTIONS, Objective
 from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.command import Finished
-from prefect_evo.core.process.meter import NO_COUNTER
-from prefect_evo.core.scores.read import is_printed, keywords, read_score, task_scores
-from prefect_evo.core.scores.reading import NoScore, Output, Reading
-from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.core.scores.read import is_printed, keywords, read_score
+from prefect_evo.core.scores.reading import NoScore
 from prefect_evo.core.study.records import GateResult, Measurement
 from prefect_evo.core.text import listing, one_line
 from prefect_evo.core.workspace.base import BaseWorkspace, Job, command_failure
@@ -47,49 +45,7 @@ from prefect_evo.core.workspace.environment import tracker_variables
 from prefect_evo.core.workspace.files import remove
 from prefect_evo.hooks.secrets import mask
 
-_TESTS_PASSED = re.compile(r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^\W+pass (\d+)$", re.MULTILINE)
-_SCORE_FIX = (
-    "use a benchmark tool that pevo reads, print the score as the last line (a number, or JSON such as "
-    '{"score": 1.5}), name the figure with --metric NAME, or time the whole command with --metric wall-time.'
-)
-
-
 T = TypeVar("T")
-
-
-class OutOfRuns(Exception):
-    """The evaluation has made all the runs of benchmarks that it may."""
-
-
-@dataclass
-class RunLog:
-    """Every run of a command that one evaluation made."""
-
-    measurements: list[Measurement] = field(default_factory=list)
-    gates: list[GateResult] = field(default_factory=list)
-    gate_scores: dict[str, float] = field(default_factory=dict)
-    """The gates whose output reads as a score, with that score."""
-    tallies: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
-    """By the revision's id and the command's name."""
-    rng: random.Random = field(default_factory=random.Random)
-    """The source of their seeds."""
-    _numbers: dict[str, Iterator[int]] = field(default_factory=dict)
-
-    def new_file(self, folder: Path, stem: str) -> str:
-        """A file name that no run has used, not even before a restart."""
-        numbers = self._numbers.setdefault(stem, itertools.count(1))
-        names = (f"{stem}.log" if number == 1 else f"{stem}.{number}.log" for number in numbers)
-        return next(name for name in names if not (folder / name).exists())
-
-
-@dataclass(frozen=True)
-class PreparedRun:
-    """One run of the benchmark or the held-out check, ready to start."""
-
-    name: str
-    purpose: str
-    job: Job
-    results: ResultDir
 
 
 class CommandRunner:
@@ -163,12 +119,14 @@ class CommandRunner:
             self.workspace.clean()
         wanted = keywords(filter(None, [self.objective.metric]))
         finished = self.workspace.run(gate.command, request.logs / log, env=self._env, keywords=wanted)
-        passed, problem = _tests_passed(finished), finished.problem
+        passed, problem = tests_passed(finished), finished.problem
         if not problem and (passed or 0) < baseline_tests.get(gate.name, 0):
             problem = f"passed {passed or 0} tests, but {baseline_tests[gate.name]} on the baseline"
         if self.revision is not request.parent:
             with contextlib.suppress(NoScore):
-                self._log.gate_scores[gate.name] = read_score(_output(finished), self.objective.metric).score
+                self._log.gate_scores[gate.name] = read_score(
+                    output_of(finished), self.objective.metric
+                ).score
             about = request.candidate.id, request.attempt, gate.name, mask(gate.command), gate.phase
             self._log.gates.append(GateResult(*about, problem, passed, finished.seconds, log))
         self.require_untouched(gate.title)
@@ -318,7 +276,7 @@ class CommandRunner:
             if keep:
                 write_traces(traces, request.logs)
             self.require_untouched(run.name)
-            reading = self._read(run, finished, usage, traces, model)
+            reading = read_run(run, finished, usage, traces, model, self._config)
             curve = thinned(read_curve(run.results.curve_file))
             if keep:
                 declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
@@ -346,12 +304,7 @@ class CommandRunner:
 
     def _wanted(self, purpose: str) -> list[str]:
         """The names of the figures that a run must give."""
-        return [*filter(None, [self.objective.metric]), *self._limited(purpose)]
-
-    def _limited(self, purpose: str) -> list[str]:
-        if purpose in (*HIDDEN, QUICK):
-            return [*filter(None, [self.objective.cost_metric])]
-        return [*self.objective.secondary]
+        return [*filter(None, [self.objective.metric]), *limited_metrics(self.objective, purpose)]
 
     def _warm_start(self) -> dict[str, str]:
         """A copy, since a run may write to it."""
@@ -368,59 +321,9 @@ class CommandRunner:
         if (self.objective.metric or "").lower() != INSTRUCTIONS:  # Counting would spoil any other score.
             names.discard(INSTRUCTIONS)
         with contextlib.suppress(NoScore):
-            output = _output(finished, run.results.result())
+            output = output_of(finished, run.results.result())
             model.built_in = sorted(name for name in names if not is_printed(output, name))
         return INSTRUCTIONS in model.built_in
-
-    def _read(
-        self,
-        run: PreparedRun,
-        finished: Finished,
-        usage: Usage | None,
-        traces: dict[str, dict[str, Any]],
-        model: ScoreModel,
-    ) -> Reading:
-        """Read a run's score. The first reading gives the model its shape, and later ones must fit that."""
-        name, results = run.name, run.results
-
-        def require_published(times: int) -> None:
-            if results.published_over(times):
-                reason = f"{name} published its result file {'twice' if times == 1 else 'too often'}"
-                raise Failure(
-                    Outcome.NO_SCORE, reason, finished.output, fix="write the result file once, at the end."
-                )
-
-        if model.shape and not model.shape.scored:
-            require_published(1)
-        if NO_COUNTER in finished.output and finished.problem:
-            reason, fix = "instructions cannot be counted here", "install valgrind, or use --metric cpu-time."
-            raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
-        if finished.problem:
-            raise command_failure(
-                finished, Outcome.BENCHMARK_FAILED, f"{name} {finished.problem}", finished.output
-            )
-        measured = {one: usage.metrics[one] for one in model.built_in if usage and usage.metrics.get(one)}
-        if missing := [one for one in model.built_in if one not in measured]:
-            fix = "install python3 where the benchmark runs, or use --metric wall-time."
-            raise Failure(Outcome.NO_SCORE, f"{listing(missing)} could not be measured", fix=fix)
-        try:
-            output = replace(_output(finished, results.result()), measured=measured)
-            reading = read_score(
-                output, self.objective.metric, self._limited(run.purpose), self._config.score_format
-            )
-            if not reading.tasks:
-                reading = replace(reading, tasks=task_scores(traces))
-            if not model.shape:
-                _require_goal(name, reading, self.objective.goal)
-                model.shape = ScoreShape.of(reading)
-            # Tools such as pyperf and hyperfine write their report again after each case.
-            require_published(len(model.shape.tasks) + 1 if model.shape.scored else 1)
-            return model.shape.conform(reading)
-        except NoScore as problem:
-            reason = f"{name} gave no score: {problem}"
-            raise Failure(
-                Outcome.NO_SCORE, reason, finished.output, repairable=True, fix=_SCORE_FIX
-            ) from None
 
     def _is_exclusive(self, name: str) -> bool:
         return name in (self._calibration or self._request.calibration).exclusive
@@ -438,31 +341,3 @@ def name_of(purpose: str) -> str:
     return {HOLDOUT: HOLDOUT_NAME, FINAL_TEST: "the final test", QUICK: "the screen"}.get(
         purpose, BENCHMARK_NAME
     )
-
-
-def counted(runs: Iterable[Measurement]) -> list[Measurement]:
-    """Those that count towards `max_benchmark_runs`."""
-    return [run for run in runs if run.purpose != QUICK]
-
-
-def _require_goal(name: str, reading: Reading, goal: str) -> None:
-    if reading.goal and reading.goal != goal:
-        better = Objective(reading.goal).direction
-        reason = f"{name} gave {reading.source} in {reading.unit}, of which {better} is better, "
-        raise Failure(
-            Outcome.NO_SCORE, f"{reason}but the goal is {goal}", fix=f"pevo config set goal {reading.goal}"
-        )
-
-
-def _output(finished: Finished, result_file: bytes | None = None) -> Output:
-    stdout, stderr = finished.stdout, finished.stderr
-    noted = list(stdout.noted), list(stderr.noted)
-    truncated = stdout.tail.total > TAIL_BYTES, stderr.tail.total > TAIL_BYTES
-    return Output(stdout.tail.text(), stderr.tail.text(), noted, result_file, finished.seconds, truncated)
-
-
-def _tests_passed(finished: Finished) -> int | None:
-    """The count in a test runner's summary. Code that exits early or skips tests cannot keep it up."""
-    text = f"{finished.stdout.tail.text()}\n{finished.stderr.tail.text()}"
-    counts = [int("".join(groups)[:9]) for groups in _TESTS_PASSED.findall(text)]
-    return sum(counts) if counts else None

@@ -11,8 +11,9 @@ from prefect_evo.core.evaluation.budget import ASSURED_PAIRS, Budget
 from prefect_evo.core.evaluation.pairing import unfair, unfit
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.statistics import Gains
-from prefect_evo.core.evaluation.values import Pair, ScoreModel
+from prefect_evo.core.evaluation.values import Pair
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.study.records import Estimate
 from prefect_evo.core.text import count, format_number, percent

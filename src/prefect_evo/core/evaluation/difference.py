@@ -15,8 +15,9 @@ from prefect_evo.core.evaluation.acceptance import (
 from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.comparison import Comparison, compare_in_pairs, estimate_of, fixed_pairs
 from prefect_evo.core.evaluation.pipeline import StageContext
+from prefect_evo.core.evaluation.score_model import Pairing, ScoreModel
 from prefect_evo.core.evaluation.statistics import Gains
-from prefect_evo.core.evaluation.values import Pair, Pairing, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, StageResult
 from prefect_evo.core.objective import DEFAULT_MIN_GAIN
 
 USEFUL_SHARE = 0.1

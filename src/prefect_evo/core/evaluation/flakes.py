@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.values import Calibration
+from prefect_evo.core.evaluation.score_model import Calibration
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.text import one_line, plain
 from prefect_evo.hooks.secrets import mask

@@ -14,8 +14,9 @@ from prefect_evo.core.evaluation.budget import Budget
 from prefect_evo.core.evaluation.pairs import PairRunner
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.plan import Plan
+from prefect_evo.core.evaluation.score_model import Pairing, ScoreModel
 from prefect_evo.core.evaluation.statistics import Gains, spread_of
-from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Pairing, Sample, ScoreModel, Usage
+from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage
 from prefect_evo.core.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
 from prefect_evo.core.scores.read import COMMAND_TIME
 from prefect_evo.core.text import percent

@@ -13,8 +13,9 @@ from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.purposes import TOGETHER
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.seeds import draw_seed
-from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Sample, ScoreModel
+from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Pair, Sample
 
 _FAILURES_IN_A_ROW = 3
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.commands import CommandRunner, OutOfRuns, RunLog
+from prefect_evo.core.evaluation.commands import CommandRunner
+from prefect_evo.core.evaluation.run_log import OutOfRuns, RunLog
 from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.text import count, duration
 
 PLENTY = 150

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.commands import CommandRunner, RunLog
+from prefect_evo.core.evaluation.commands import CommandRunner
 from prefect_evo.core.evaluation.coverage import lines_run
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.probe import FRESH_SEEDS, output_of, probes_of
 from prefect_evo.core.evaluation.probe_output import differences
+from prefect_evo.core.evaluation.run_log import RunLog
+from prefect_evo.core.evaluation.score_model import ProbeStrength
 from prefect_evo.core.evaluation.tracing import traced
-from prefect_evo.core.evaluation.values import ProbeStrength, Revision, StageResult
+from prefect_evo.core.evaluation.values import Revision, StageResult
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.paths import is_source
 from prefect_evo.core.scope import Scope, is_test, open_lines

@@ -8,7 +8,8 @@ from pathlib import Path
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.result_dir import MOST_EVIDENCE
-from prefect_evo.core.evaluation.values import ScoreModel, StageResult
+from prefect_evo.core.evaluation.score_model import ScoreModel
+from prefect_evo.core.evaluation.values import StageResult
 from prefect_evo.core.objective import BUILT_IN, WALL_TIME
 from prefect_evo.core.process.command import Finished
 from prefect_evo.core.profiling.formats import Stack, read_profile

@@ -8,8 +8,9 @@ from prefect_evo.core.evaluation import statistics
 from prefect_evo.core.evaluation.comparison import fixed_pairs
 from prefect_evo.core.evaluation.pipeline import StageContext
 from prefect_evo.core.evaluation.purposes import QUICK, RACE
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.task_sample import FEWEST_TASKS, chance_of, task_gains
-from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Sample, StageResult
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.text import count, format_number
 

@@ -25,6 +25,7 @@ from prefect_evo.core.evaluation.plan import Plan
 from prefect_evo.core.evaluation.purposes import HOLDOUT
 from prefect_evo.core.evaluation.reliability import check_reliability
 from prefect_evo.core.evaluation.repeats import gain_from_repeats
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.seeds import changed_seeds
 from prefect_evo.core.evaluation.statistics import Gains
 from prefect_evo.core.evaluation.task_sample import (
@@ -35,7 +36,7 @@ from prefect_evo.core.evaluation.task_sample import (
     task_gains,
 )
 from prefect_evo.core.evaluation.tie_break import break_tie, second_gain
-from prefect_evo.core.evaluation.values import Pair, Revision, Sample, ScoreModel, StageResult
+from prefect_evo.core.evaluation.values import Pair, Revision, Sample, StageResult
 from prefect_evo.core.objective import DEFAULT_MIN_GAIN
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.scores.shape import cases_worse

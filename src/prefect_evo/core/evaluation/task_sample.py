@@ -6,8 +6,9 @@ from statistics import fmean, variance
 
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.acceptance import Decision
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.statistics import interval
-from prefect_evo.core.evaluation.values import Pair, Sample, ScoreModel
+from prefect_evo.core.evaluation.values import Pair, Sample
 from prefect_evo.core.objective import Objective
 
 FEWEST_TASKS, LEVEL = 20, 0.01

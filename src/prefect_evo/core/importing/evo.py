@@ -9,7 +9,7 @@ from prefect_evo.core.config.load import validated
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.config.write import write_study
 from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.values import Calibration, ScoreModel
+from prefect_evo.core.evaluation.score_model import Calibration, ScoreModel
 from prefect_evo.core.git import Repo
 from prefect_evo.core.importing import free_name, slug
 from prefect_evo.core.importing.evo_files import (

@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from prefect_evo.core.errors import MachineLost, PevoError
 from prefect_evo.core.evaluation.pipeline import BASELINE, FINAL
 from prefect_evo.core.evaluation.repeats import repeats_warning
+from prefect_evo.core.evaluation.score_model import Calibration
 from prefect_evo.core.evaluation.task_sample import is_sample
-from prefect_evo.core.evaluation.values import Calibration, Evaluation, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision
 from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.git import fields
 from prefect_evo.core.outcome import Outcome

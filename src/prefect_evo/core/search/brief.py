@@ -8,8 +8,8 @@ from prefect_evo.core.backends import is_remote
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.budget import resolution
 from prefect_evo.core.evaluation.profile import is_worth_profiling
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.evaluation.task_sample import is_sample
-from prefect_evo.core.evaluation.values import ScoreModel
 from prefect_evo.core.git import Repo
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.project import history_dir

@@ -11,7 +11,8 @@ from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.evaluation.artifacts import CHECKPOINT
 from prefect_evo.core.evaluation.pipeline import EXPERIMENT
 from prefect_evo.core.evaluation.plan import Plan
-from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision, Sample
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import EvaluationRequest, Revision, Sample
 from prefect_evo.core.execution.executor import Executor, LocalExecutor
 from prefect_evo.core.scope import Scope
 from prefect_evo.core.search.epochs import EpochSpec

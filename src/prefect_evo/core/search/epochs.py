@@ -12,7 +12,7 @@ from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.evaluation.budget import SETTINGS
 from prefect_evo.core.evaluation.purposes import HOLDOUT
-from prefect_evo.core.evaluation.values import Calibration
+from prefect_evo.core.evaluation.score_model import Calibration
 from prefect_evo.core.git import ABSENT, Repo
 from prefect_evo.core.paths import named_by_any, outside_scripts, within
 from prefect_evo.core.process.confine import require_bubblewrap

@@ -6,7 +6,8 @@ from prefect_evo.core.agents.question import Question, as_data
 from prefect_evo.core.agents.readable_copy import readable_copy
 from prefect_evo.core.errors import AgentFailure, Failure, MachineLost
 from prefect_evo.core.evaluation.pipeline import NEW_PROBE
-from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.core.outcome import Outcome
 from prefect_evo.core.progress import progress
 from prefect_evo.core.prompts import prompt

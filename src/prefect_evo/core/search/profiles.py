@@ -5,7 +5,7 @@ from collections import Counter
 from prefect_evo.core.errors import MachineLost
 from prefect_evo.core.evaluation.pipeline import PROFILE
 from prefect_evo.core.evaluation.profile import is_worth_profiling
-from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.process.locks import first_free
 from prefect_evo.core.profiling.hot_spots import Profile
 from prefect_evo.core.profiling.text import describe_profile

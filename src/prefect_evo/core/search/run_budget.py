@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.commands import counted
 from prefect_evo.core.evaluation.plan import Plan, closing_runs
 from prefect_evo.core.evaluation.purposes import QUICK
-from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.evaluation.run_log import counted
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.study.records import BenchmarkUsage, Measurement
 from prefect_evo.core.study.store import Study

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prefect_evo.core.config.schema import Search, StudyConfig
 from prefect_evo.core.evaluation.plan import Plan, closing_runs
-from prefect_evo.core.evaluation.values import ScoreModel
+from prefect_evo.core.evaluation.score_model import ScoreModel
 from prefect_evo.core.objective import Objective
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.search.run_budget import runs_left, score_model

@@ -7,8 +7,9 @@ from prefect_evo.core.agents.base import Agent
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.commands import name_of
 from prefect_evo.core.evaluation.probe import REMEMBERED_SEEDS
+from prefect_evo.core.evaluation.score_model import Calibration
 from prefect_evo.core.evaluation.seeds import changed_seeds
-from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Calibration, Evaluation, StageResult
+from prefect_evo.core.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
 from prefect_evo.core.outcome import Outcome, Status
 from prefect_evo.core.process.waits import role
 from prefect_evo.core.progress import progress

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.evaluation.values import Probe, ScoreModel
+from prefect_evo.core.evaluation.score_model import ScoreModel
+from prefect_evo.core.evaluation.values import Probe
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.units import is_size
 from prefect_evo.hooks.secrets import mask

@@ -23,13 +23,8 @@ from prefect_evo.core.evaluation.pipeline import (
     run_all,
 )
 from prefect_evo.core.evaluation.plan import Plan
-from prefect_evo.core.evaluation.values import (
-    Calibration,
-    Evaluation,
-    EvaluationRequest,
-    Revision,
-    StageResult,
-)
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.core.execution.executor import Executor
 from prefect_evo.core.outcome import Status
 from prefect_evo.core.search.baseline import evaluate_base

@@ -7,7 +7,8 @@ from typing import Any
 
 from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.evaluation.purposes import INCOMPARABLE
-from prefect_evo.core.evaluation.values import Calibration, Evaluation
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import Evaluation
 from prefect_evo.core.search.written_probes import should_keep_behaviour
 from prefect_evo.core.study.records import Measurement
 from prefect_evo.core.text import listing

@@ -15,7 +15,8 @@ from prefect_evo.core.config.schema import Gate, StudyConfig
 from prefect_evo.core.config.suggest import suggest_for
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.pipeline import GATES, evaluate_in
-from prefect_evo.core.evaluation.values import Calibration, EvaluationRequest, Revision
+from prefect_evo.core.evaluation.score_model import Calibration
+from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.core.execution.tries import TryRequest, TryResult
 from prefect_evo.core.git import ABSENT, Repo, run_git
 from prefect_evo.core.process.confine import require_bubblewrap
