@@ -1,7 +1,9 @@
 """Ordinary trouble in the night: outages, failed creates, and a damaged store."""
 
 import os
+import shlex
 import shutil
+import signal
 import sqlite3
 import subprocess
 import threading
@@ -11,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import hosts, study
-from support.model import call, text_of
+from support.model import after, call, text_of
 from support.project import append, cost
 from support.server import wait_until
 from support.wire import Error, Shell
@@ -306,3 +308,35 @@ def test_lfs_content_reaches_another_machine(project, cloud, has_git_lfs):
     tool.chmod(0o755)
     project.init("--backend", cloud.spec, "--no-check", "--edit", "solution.py")
     assert [one["score"] for one in project.optimize(cost(90), cost(80))] == [5090, 5080]
+
+
+def test_a_model_is_not_blamed_for_the_time_in_which_pevo_was_suspended(project, model):
+    project.init()
+    asked, woken = threading.Event(), threading.Event()
+    edit = after(call("edit_file", path="solution.py", old="100", new="90"))
+    model.edit = lambda request: asked.set() or (woken.wait(60) and edit(request))
+    run = project.spawn("optimize", "--agent", "model:openai:m", "--experiments", 1, "--agent-timeout", 8)
+    assert asked.wait(120)
+    run.send_signal(signal.SIGSTOP)
+    time.sleep(9)
+    run.send_signal(signal.SIGCONT)
+    woken.set()
+    assert run.wait(120) == 0 and project.json("status")["counts"] == {"kept": 1}
+
+
+def test_losing_all_sandboxes_at_once_and_failing_to_make_new_ones_loses_no_edit(project, cloud):
+    project.init("--backend", "ssh:box,box,box,box", "--pass-env", "OUT", "--no-check", gate=None)
+    meet = append("""
+        import os, pathlib, time
+        (out := pathlib.Path(os.environ["OUT"])).joinpath(f"at-{COST}").touch()
+        while len(list(out.glob("at-*"))) < 4:
+            time.sleep(0.05)
+    """)
+    home = shlex.quote(str(cloud.sshd.home / ".cache/pevo/sandboxes"))
+    idle = 'until [ "$(grep -c ^exp-.*discarded "$OUT/output")" = 4 ]; do sleep 0.1; done'
+    lose = f"{idle}; rm -rf {home}; touch {home}; {cost(90)}"
+    agent = project.agent(*[f"{cost('$((100 + N))')}; {meet}"] * 4, lose)
+    run = project.spawn("optimize", "--agent", agent, "--experiments", 5, "--parallel", 5)
+    wait_until(lambda: project.json("status")["waiting"])
+    (cloud.sshd.home / ".cache/pevo/sandboxes").unlink()
+    assert run.wait(120) == 0 and project.json("status")["counts"] == {"discarded": 4, "kept": 1}

@@ -29,6 +29,7 @@ from prefect_evo.core.config.schema import Effort
 from prefect_evo.core.errors import AgentFailure, CutShort, Interrupted, Outage, PevoError
 from prefect_evo.core.process.capture import TAIL_BYTES
 from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.process.timer import timeout_of
 from prefect_evo.core.process.waits import wait_out
 from prefect_evo.core.text import one_line, tail
 from prefect_evo.hooks.secrets import mask
@@ -81,14 +82,17 @@ class ModelConversation:
     def _ask_once(self, request: str, instructions: str | None, tools: Sequence[Tool[None]]) -> str:
         token = CancellationToken()
         try:
-            with current_supervisor().on_stop(token.cancel):
+            with (
+                current_supervisor().on_stop(token.cancel),
+                timeout_of(self.timeout, token.cancel) as expired,
+            ):
                 talk = self._converse(mask(request), instructions and mask(instructions), tools, token)
                 return mask(asyncio.run(talk))
         except exceptions.UsageLimitExceeded:
             return ""
-        except exceptions.RunTimedOut:
-            raise CutShort(f"the model timed out after {self.timeout:g} s") from None
         except exceptions.RunCancelled:
+            if expired.is_set():
+                raise CutShort(f"the model timed out after {self.timeout:g} s") from None
             raise Interrupted from None
         except exceptions.AgentRunError as error:
             said = one_line(mask(str(error)), 400)
@@ -124,6 +128,9 @@ class ModelConversation:
             earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
         # Writing to the cache costs extra, and pays only if the conversation goes on.
         settings = ModelSettings(cache=("1h" if self.has_slow_tools else True) if tools else False)
+        settings["timeout"] = max(
+            self.timeout, 600
+        )  # The client's own would cut a long reply, and ask again.
         if self.effort:
             settings["thinking"] = "xhigh" if self.effort == "max" else self.effort
         async with (
@@ -134,7 +141,6 @@ class ModelConversation:
                 model_settings=settings,
                 usage_limits=limits,
                 cancellation_token=token,
-                timeout=self.timeout,
             ) as run,
         ):
             try:

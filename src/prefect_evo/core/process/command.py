@@ -18,10 +18,9 @@ import psutil
 from prefect_evo.core.process import lineage
 from prefect_evo.core.process.capture import Log, Stream, masked_chunks
 from prefect_evo.core.process.supervisor import current_supervisor
+from prefect_evo.core.process.timer import timeout_of
 from prefect_evo.core.text import tail
 from prefect_evo.hooks.secrets import secret_values
-
-_TICK_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,6 @@ def run_command(
     job = f".{uuid.uuid4().hex[:12]}"
     secrets = [os.fsencode(secret) for secret in secret_values(env)]
     streams = Stream(keywords, on_first_line), Stream(keywords)
-    expired, ended = threading.Event(), threading.Event()
     bystanders = set(psutil.pids())
     sink = Log(log)
     errors: list[Exception] = []
@@ -83,15 +81,6 @@ def run_command(
                         on_output(chunk)
                 except Exception as error:  # noqa: BLE001 - the caller's, raised once the pipe is drained.
                     errors.append(error)
-
-    def expire() -> None:
-        left = timeout
-        while left > 0:  # In steps, so that time in which we were suspended does not count.
-            if ended.wait(step := min(left, _TICK_SECONDS)):
-                return
-            left -= step
-        expired.set()
-        lineage.kill_tree(process.pid)
 
     try:
         with tempfile.TemporaryFile() as source:
@@ -111,15 +100,14 @@ def run_command(
             threading.Thread(target=contextvars.copy_context().run, args=(drain, pipe, stream), daemon=True)
             for pipe, stream in zip((process.stdout, process.stderr), streams, strict=True)
         ]
-        timer = threading.Thread(target=expire, daemon=True)
-        with supervisor.watching(process.pid):
-            try:
-                for thread in (*readers, timer):
-                    thread.start()
-                exit_code = process.wait()
-                seconds = time.perf_counter() - started
-            finally:
-                ended.set()
+        with (
+            supervisor.watching(process.pid),
+            timeout_of(timeout, lambda: lineage.kill_tree(process.pid)) as expired,
+        ):
+            for reader in readers:
+                reader.start()
+            exit_code = process.wait()
+            seconds = time.perf_counter() - started
         lineage.kill_marked(supervisor.mark + job, skip=bystanders)
         for reader in readers:
             reader.join(5)  # Only a process that shed both its group and its mark can hold a pipe open.

@@ -76,8 +76,9 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
 
     def pause(state: RetryCallState) -> float:
         trouble, usual = troubles[-1], min(FIRST_PAUSE * 2 ** min(state.attempt_number - 1, 9), LONGEST_PAUSE)
-        usual = usual / 6 if isinstance(trouble, Outage | Unreachable) else usual
-        return trouble.ends(usual) - time.time() if isinstance(trouble, UsageLimit) else usual
+        if isinstance(trouble, Outage):  # An overloaded service asks for a second, again and again.
+            return max(trouble.ends(0) - time.time(), usual / 6)
+        return trouble.ends(usual) - time.time() if isinstance(trouble, UsageLimit) else usual / 6
 
     def sleep(seconds: float) -> None:
         trouble, until, supervisor = troubles[-1], time.time() + seconds, current_supervisor()

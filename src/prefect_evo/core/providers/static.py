@@ -8,7 +8,7 @@ from typing import Annotated, Self, TypeVar
 
 from pydantic import BaseModel, Field, SecretStr, StringConstraints, field_validator
 
-from prefect_evo.core.errors import PevoError
+from prefect_evo.core.errors import MachineLost, PevoError, Unreachable
 from prefect_evo.core.progress import progress
 from prefect_evo.core.providers.base import ConfiguredProvider, revealed
 from prefect_evo.core.sandbox.connections import CommandConnection, SshConnection
@@ -77,7 +77,10 @@ class StaticHostProvider(ConfiguredProvider[StaticS]):
         return f"{self.settings.folder.removeprefix('~/')}/{owner}"
 
     def _make(self, machine: str, folder: str) -> str:
-        self._call(machine, f"mkdir -p {shlex.quote(folder)}")
+        try:
+            self._call(machine, f"mkdir -p {shlex.quote(folder)}")
+        except MachineLost as error:  # Such as a full disk, or a home folder that is not mounted yet.
+            raise Unreachable(error.cause, f"see that {machine} has room for {folder}.") from None
         return json.dumps([machine, folder])
 
     def _call(self, machine: str, script: str) -> str:

@@ -76,13 +76,14 @@ class SandboxPool(Executor):
         self._idle_thread.start()
 
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
+        lost_at = 0.0
         for _ in range(TRIES):
-            acquire = partial(self._acquire, request)
+            acquire = partial(self._acquire, request, lost_at)
             pooled = wait_out(acquire) if self._worked.exists() else acquire()
             try:
                 result = self._perform(pooled, request, driver)
             except MachineLost as error:
-                cause = error.cause
+                cause, lost_at = error.cause, time.time()
                 progress.warning(f"The sandbox {pooled.record.name} is given up. {cause}")
                 self._destroy(pooled)
             except BaseException:
@@ -152,7 +153,8 @@ class SandboxPool(Executor):
             return bool(wait_out(ask))
         return False
 
-    def _acquire(self, request: EvaluationRequest) -> _PooledSandbox:
+    def _acquire(self, request: EvaluationRequest, lost_at: float) -> _PooledSandbox:
+        """After a loss, a sandbox that has lain idle since before it is replaced: it may be lost too."""
         while True:
             current_supervisor().raise_if_stopped()
             with self._change:
@@ -164,6 +166,8 @@ class SandboxPool(Executor):
             if not pooled.record.id:
                 if self._create(pooled):
                     return pooled
+            elif pooled.idle_since < lost_at:
+                self._destroy(pooled)
             elif (resumed and pooled.record.resume_key == request.resume_key) or self._suits(pooled, request):
                 return pooled
             else:
