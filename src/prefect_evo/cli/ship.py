@@ -1,5 +1,6 @@
 """`pevo ship`."""
 
+import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -29,4 +30,5 @@ def ship(arguments: Namespace) -> None:
                 result = run_flow(
                     "ship", **where, **asdict(options), keep_all=arguments.keep_all, trim=arguments.trim
                 )
-    emit(arguments, result, describe_ship_result(result))
+    take = f"git merge {result['branch']}" if result["branch"] else f"git am {shlex.quote(result['patch'])}"
+    emit(arguments, result, [*describe_ship_result(result), f"Next: {take}"])
