@@ -1,5 +1,6 @@
 """`pevo demo`: the real loop on the project in `prefect_evo/demo`, in two studies."""
 
+import math
 import shlex
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from typing import Any
 
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import with_prefect
+from prefect_evo.core.evaluation.purposes import TOGETHER
 from prefect_evo.core.git import Repo, run_git
 from prefect_evo.core.project import find_repo, workspaces_dir
 from prefect_evo.core.report.format import describe
@@ -37,8 +39,7 @@ _STUDIES: dict[str, dict[str, Any]] = {
         "probe": f"{_PYTHON} probe_summary.py",
         "edit": ["summary.py"],
         "min_gain": "2%",
-        "pairing": "in-turn",
-        "measure_time": "10s",
+        "measure_time": "15s",
         "search": {"agent": f"command:{_PYTHON} prepared_edits.py", "experiments": 4, "parallel": 1},
     },
 }
@@ -62,23 +63,23 @@ def demo(arguments: Namespace) -> None:
     lines = [
         *("", *describe(tuned), "", patch.rstrip(), "", *describe(judged), ""),
         *(f"{one['hypothesis']}\n  {one['status']}: {one['reason']}" for one in judged["experiments"]),
-        *("", _luck(repo, judged["experiments"][0]["id"])),
+        *_luck(repo, judged["experiments"][0]["id"]),
         *("", f"Next: cd {shlex.quote(str(root))} && pevo dashboard --study speed"),
     ]
     emit(arguments, {**tuned, "repo": str(root), "diff": patch, "prepared": judged}, lines)
 
 
-def _luck(repo: Repo, lucky: str) -> str:
-    """What single runs would have made of the edit that changes nothing."""
+def _luck(repo: Repo, lucky: str) -> list[str]:
+    """What single runs would have made of the edit that changes nothing, if they would have kept it."""
     with Study(repo, "speed") as study:
-        best, worst = (
-            pick(run.score for run in study.all(Measurement, subject=name) if run.score)
-            for pick, name in ((min, lucky), (max, study.epoch().baseline))
-        )
-    return (
+        runs = [run for run in study.all(Measurement) if run.purpose != TOGETHER]
+        best = min((run.score for run in runs if run.score and run.subject == lucky), default=math.inf)
+        worst = max(run.score for run in runs if run.score and run.subject == study.epoch().baseline)
+    line = (
         f"The lucky edit's fastest run took {best:.1f} ms, and the baseline's slowest {worst:.1f} ms. "
         f"Judged by those two runs, it would have gained {1 - best / worst:.0%}."
     )
+    return ["", line] if best < worst else []
 
 
 def _project_in(root: Path) -> Repo:
