@@ -2,39 +2,32 @@
 
 import contextlib
 import contextvars
-import functools
-import inspect
-import os
 import threading
-import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.context import FlowRunContext, TagsContext
-from prefect.exceptions import Abort, ObjectNotFound
+from prefect.context import TagsContext
+from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
-from prefect.states import Failed, Running, Scheduled
+from prefect.states import Running
 
 from prefect_evo.core.backends import sweep_sandboxes
-from prefect_evo.core.errors import PevoError, StudyBusy
+from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.supervisor import current_supervisor
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import find_repo
-from prefect_evo.core.sharing.clone import cloned, is_url
+from prefect_evo.flows._endings import with_plain_endings
 from prefect_evo.hooks.secrets import mask_json
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _POLL_SECONDS = 2
-_LONGEST_QUEUE_PAUSE = 300
-_EXIT_SECONDS = 15
 
 _to_ui = APILogHandler()
 _to_ui.addFilter(lambda record: flow_run.id is not None)
@@ -48,49 +41,7 @@ class _MaskedFlow(Flow[P, R]):
 
 def masked_flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Like Prefect's `flow`, but the parameters reach the server with secrets masked."""
-    return lambda fn: _MaskedFlow(_with_plain_endings(fn), **options)
-
-
-def _with_plain_endings(fn: Callable[P, R]) -> Callable[P, Any]:
-    """An error that the user can mend fails the run without a traceback. A deployment's run may be queued."""
-
-    @functools.wraps(fn)
-    def run(*args: P.args, **kwargs: P.kwargs) -> Any:
-        context = FlowRunContext.get()
-        deployed = (
-            context.flow_run if context and context.flow_run and context.flow_run.deployment_id else None
-        )
-        try:
-            return fn(*args, **kwargs)
-        except PevoError as error:
-            if deployed and isinstance(error, StudyBusy):
-                _queue(deployed, error)
-            return Failed(message=str(error), data=error)
-        finally:
-            if deployed:
-                threading.Thread(target=_exit_if_alone, daemon=True).start()
-
-    return run
-
-
-def _queue(run: FlowRun, busy: StudyBusy) -> NoReturn:
-    """The run goes back to the server, so it holds no process while it waits, and outlasts a restart."""
-    when = datetime.now(UTC) + timedelta(seconds=min(5 * 2 ** min(run.run_count, 10), _LONGEST_QUEUE_PAUSE))
-    state: State[Any] = Scheduled(
-        name="Queued", scheduled_time=when, message=f"{busy.cause} This run starts after it."
-    )
-    with get_client(sync_client=True) as client:
-        client.set_flow_run_state(run.id, state)
-    raise Abort(state.message)
-
-
-def _exit_if_alone() -> None:
-    """End the process if its server is gone. On exit, Prefect would retry each of its events for seconds."""
-    while True:
-        time.sleep(_EXIT_SECONDS)
-        with get_client(sync_client=True) as client:
-            if client.api_healthcheck():
-                os._exit(1)
+    return lambda fn: _MaskedFlow(with_plain_endings(fn), **options)
 
 
 @contextlib.contextmanager
@@ -118,24 +69,6 @@ def obeying_cancel() -> Iterator[None]:
 def untagged() -> TagsContext:
     """Keep the flow's tags from its tasks. A tagged task asks the server for a slot, and fails without it."""
     return TagsContext(current_tags=set())
-
-
-def in_clone(fn: Callable[P, R]) -> Callable[P, R]:
-    """Let a flow's `repo` be a git URL. The flow then works in a clone, and the study is pushed back."""
-
-    @functools.wraps(fn)
-    def run(*args: P.args, **kwargs: P.kwargs) -> R:
-        call = inspect.signature(fn).bind(*args, **kwargs)
-        given = call.arguments
-        if given.get("event") or not is_url(url := (given.get("repo") or "").strip()):
-            return fn(*args, **kwargs)
-        if fn.__name__ == "ship":  # A branch in the clone would vanish with it.
-            given["push"] = given.get("push") or "origin"
-        with cloned(url, given.get("study")) as folder:
-            given["repo"] = str(folder)
-            return fn(*call.args, **call.kwargs)
-
-    return run
 
 
 def folder_of(repo: str) -> Path:

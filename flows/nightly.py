@@ -16,14 +16,15 @@ from prefect_evo.core.project import find_repo
 from prefect_evo.core.report.events import title
 from prefect_evo.core.study.store import Study
 from prefect_evo.core.text import listing
+from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
+from prefect_evo.flows._runtime import folder_of, masked_flow
 from prefect_evo.flows.optimize import optimize
 from prefect_evo.hooks.locations import in_state
 
 
 @masked_flow(name="nightly")
-@in_clone
+@in_clone()
 def nightly(repo: str | None = None, *, study: str | None = None) -> State[Any]:
     """Follow each study's branch, try its unshipped wins again if that has moved, and search on.
 

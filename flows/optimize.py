@@ -43,11 +43,11 @@ from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict
 from prefect_evo.core.steering.orders import POLL_SECONDS, abortable, standing_orders
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
 from prefect_evo.core.workspace.local import lease_slot
+from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
 from prefect_evo.flows._runtime import (
     CLEANUP_HOOKS,
     folder_of,
-    in_clone,
     masked_flow,
     obeying_cancel,
     untagged,
@@ -73,7 +73,7 @@ MOST_WAITING = 32
 @masked_flow(
     name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS
 )
-@in_clone
+@in_clone()
 def optimize(
     repo: str,
     *,

@@ -9,12 +9,13 @@ from prefect_evo.core.report.artifacts import key_of
 from prefect_evo.core.report.events import title
 from prefect_evo.core.report.render import contents, render
 from prefect_evo.core.study.store import find_study
+from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
+from prefect_evo.flows._runtime import folder_of, masked_flow
 
 
 @masked_flow(name="report")
-@in_clone
+@in_clone()
 def report(repo: str, *, study: str | None = None) -> dict[str, Any]:
     """Keep the study's report as an artifact, and return what `pevo report --json` shows.
 

@@ -26,11 +26,11 @@ from prefect_evo.core.ship.trim import MOST_TRIALS, Hunks, Trimmed, without_piec
 from prefect_evo.core.study.records import Epoch, Experiment
 from prefect_evo.core.study.store import Study, find_study
 from prefect_evo.core.text import tail
+from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import (
     CLEANUP_HOOKS,
     folder_of,
-    in_clone,
     masked_flow,
     obeying_cancel,
     untagged,
@@ -40,7 +40,7 @@ from prefect_evo.tasks.study import does_as_well
 
 
 @masked_flow(name="ship", **CLEANUP_HOOKS)
-@in_clone
+@in_clone(push="origin")  # A branch in the clone would vanish with it.
 def ship(
     repo: str,
     *,

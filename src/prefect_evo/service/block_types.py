@@ -2,6 +2,7 @@
 
 from prefect import get_client
 from prefect.blocks.core import Block
+from prefect.client.schemas.actions import BlockDocumentUpdate
 
 from prefect_evo import blocks
 
@@ -16,6 +17,5 @@ def register_blocks() -> None:
                 kind.get_block_type_slug(), include_secrets=False
             ):
                 if saved.name and saved.block_schema_id != kind._block_schema_id:
-                    path = f"/block_documents/{saved.id}"
-                    change = {"block_schema_id": str(kind._block_schema_id), "data": {}}
-                    client._client.patch(path, json=change)
+                    change = BlockDocumentUpdate(block_schema_id=kind._block_schema_id, data={})
+                    client.update_block_document(saved.id, change)
