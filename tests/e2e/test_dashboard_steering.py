@@ -131,7 +131,7 @@ def test_the_header_tells_waiting_cleaning_up_and_a_lost_server(offline, dashboa
     search = {"experiments": 3, "max_dollars": None, "max_tokens": None, "seed": 1}
     with Study(find_repo(offline.root), "default") as study, study.locked():
         study.add(Run(1, "mark", {"given": {}, "search": search | {"strategy": "argmax"}}, None))
-        with Waits(study.waits_folder, lambda: False).shown("The usage limit is reached.", 4e9):
+        with Waits(study.waits_folder, bool, bool).shown("The usage limit is reached.", 4e9):
             (waiting,) = re.findall("Waiting until.*", offline.ok("status").out)
             expect(page.get_by_role("alert")).to_have_text(waiting)
         expect(activity(page)).to_have_text("Running")

@@ -276,7 +276,7 @@ class CommandRunner:
             if keep:
                 write_traces(traces, request.logs)
             self.require_untouched(run.name)
-            reading = read_run(run, finished, usage, traces, model, self._config)
+            reading = read_run(run, finished, usage, traces, model, self.objective, self._config.score_format)
             curve = thinned(read_curve(run.results.curve_file))
             if keep:
                 declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))

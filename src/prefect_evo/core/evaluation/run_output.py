@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from prefect_evo.core.config.schema import StudyConfig
 from prefect_evo.core.errors import Failure
 from prefect_evo.core.evaluation.purposes import HIDDEN, QUICK
 from prefect_evo.core.evaluation.result_dir import ResultDir
@@ -44,10 +43,11 @@ def read_run(
     usage: Usage | None,
     traces: dict[str, dict[str, Any]],
     model: ScoreModel,
-    config: StudyConfig,
+    objective: Objective,
+    score_format: str | None,
 ) -> Reading:
     """Read a run's score. The first reading gives the model its shape, and later ones must fit that."""
-    name, results, objective = run.name, run.results, Objective.of(vars(config))
+    name, results = run.name, run.results
 
     def require_published(times: int) -> None:
         if results.published_over(times):
@@ -71,9 +71,7 @@ def read_run(
         raise Failure(Outcome.NO_SCORE, f"{listing(missing)} could not be measured", fix=fix)
     try:
         output = replace(output_of(finished, results.result()), measured=measured)
-        reading = read_score(
-            output, objective.metric, limited_metrics(objective, run.purpose), config.score_format
-        )
+        reading = read_score(output, objective.metric, limited_metrics(objective, run.purpose), score_format)
         if not reading.tasks:
             reading = replace(reading, tasks=task_scores(traces))
         if not model.shape:

@@ -18,7 +18,9 @@ _LONGEST_POINTER = 1024
 def objects_of(repo: Repo, commit: str) -> set[str]:
     """The ids of the LFS files in a commit whose content this machine has. Another stays a pointer."""
     return (
-        {name for name in _pointers(repo, commit) if _path(repo, name).is_file()} if _store(repo) else set()
+        {name for name in _pointers(repo, commit) if _path(repo, name).is_file()}
+        if _store(repo).is_dir()
+        else set()
     )
 
 
@@ -46,10 +48,9 @@ def _pointers(repo: Repo, commit: str) -> list[str]:
 
 
 @lru_cache(maxsize=16)
-def _store(repo: Repo) -> Path | None:
-    folder = repo.git_dir / (repo.text("config", "lfs.storage", check=False) or "lfs") / "objects"
-    return folder if folder.is_dir() else None
+def _store(repo: Repo) -> Path:
+    return repo.git_dir / (repo.text("config", "lfs.storage", check=False) or "lfs") / "objects"
 
 
 def _path(repo: Repo, name: str) -> Path:
-    return Path(_store(repo) or "", place_of(name))
+    return _store(repo) / place_of(name)
