@@ -1,7 +1,9 @@
-"""Running two functions at once, each under the caller's supervisor."""
+"""Running functions in other threads, under the caller's supervisor."""
 
+import contextlib
 import contextvars
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,3 +22,21 @@ def side_by_side(first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]
         except BaseException:
             supervisor.stop()
             raise
+
+
+@contextlib.contextmanager
+def repeating(seconds: float, act: Callable[[], object]) -> Iterator[None]:
+    """Call `act` at this interval while the block lasts. The block's end waits for a call under way."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(seconds):
+            act()
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(repeat,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

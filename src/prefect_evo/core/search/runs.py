@@ -28,7 +28,7 @@ from prefect_evo.core.search.outlook import outlook
 from prefect_evo.core.search.stopping import Stop, StopRules
 from prefect_evo.core.search.verdict import VERIFIER, fail
 from prefect_evo.core.steering import directives
-from prefect_evo.core.steering.orders import POLL_SECONDS, standing_orders
+from prefect_evo.core.steering.orders import POLL_SECONDS, standing_orders, stopped_when
 from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
 from prefect_evo.core.study.store import Study, interruption
 from prefect_evo.core.text import count, one_line
@@ -99,24 +99,10 @@ class RunState:
     @contextlib.contextmanager
     def stoppable(self) -> Iterator[None]:
         """A phase with no experiment in flight. A `pevo stop` that comes during it ends it at once."""
-        study, done = self.context.study, threading.Event()
-        stops = partial(study.all, Order, run=self.number, kind="stop")
+        stops = partial(self.context.study.all, Order, run=self.number, kind="stop")
         earlier = len(stops())
-        with supervised() as supervisor:
-
-            def watch() -> None:
-                while not done.wait(POLL_SECONDS):
-                    if len(stops()) > earlier:
-                        supervisor.stop()
-
-            watcher = threading.Thread(target=watch, daemon=True)
-            watcher.start()
-            try:
-                with contextlib.suppress(Interrupted):
-                    yield
-            finally:
-                done.set()
-                watcher.join()
+        with stopped_when(lambda: len(stops()) > earlier), contextlib.suppress(Interrupted):
+            yield
         current_supervisor().raise_if_stopped()
 
     def finish(self, stop: Stop) -> None:

@@ -1,16 +1,15 @@
 """A clone for one run, on a machine that keeps nothing. The study comes from its remote, and goes back."""
 
 import contextlib
-import contextvars
 import re
 import tempfile
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 from prefect_evo.core import user_repo
 from prefect_evo.core.errors import PevoError
 from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.core.process.threads import repeating
 from prefect_evo.core.progress import progress
 from prefect_evo.core.project import cache_dir, find_repo, workspaces_dir
 from prefect_evo.core.sharing.sync import Destination, name_to_pull, pull, push
@@ -44,7 +43,7 @@ def cloned(url: str, name: str | None) -> Iterator[Path]:
         with Study(repo, name) as study:
             before = study.rows()
             try:
-                with _pushing_now_and_then(study):
+                with repeating(PUSH_SECONDS, lambda: _push_quietly(study)):
                     yield folder
             finally:
                 if study.latest_epoch() and study.rows() != before:
@@ -61,19 +60,6 @@ def _push_or_say_where(study: Study) -> None:
     progress.info(f"Study {study.name} was pushed. pevo pull opens it in any clone.")
 
 
-@contextlib.contextmanager
-def _pushing_now_and_then(study: Study) -> Iterator[None]:
-    done = threading.Event()
-
-    def repeat() -> None:
-        while not done.wait(PUSH_SECONDS):
-            with contextlib.suppress(PevoError, OSError):  # The last push says what is wrong.
-                push(study, _ORIGIN, aside=False)
-
-    pusher = threading.Thread(target=contextvars.copy_context().run, args=(repeat,), daemon=True)
-    pusher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        pusher.join()
+def _push_quietly(study: Study) -> None:
+    with contextlib.suppress(PevoError, OSError):  # The last push says what is wrong.
+        push(study, _ORIGIN, aside=False)

@@ -18,6 +18,7 @@ from prefect_evo.core.study.store import Study, study_names
 
 NAMESPACE = "refs/pevo-studies"
 """Here and at a remote: the latest snapshot of each study."""
+_REPLACE = "pevo pull --replace takes theirs, and keeps yours as a study of another name."
 _ONLY_ADDED_TO = {
     *("notes", "directives", "node_gates", "orders", "conversations", "requests"),
     *("spending", "benchmark_spending", "final_tests"),
@@ -85,7 +86,7 @@ def pull(study: Study, source: Destination, *, replace: bool = False) -> Pulled:
             if not replace:
                 raise Diverged(
                     f"Study {study.name!r} has changed both here and in {source.name}. Nothing was changed.",
-                    "pevo pull --replace takes theirs, and keeps yours as a study of another name.",
+                    _REPLACE,
                 )
             kept_as, known = reset(study, erase=False), None
         with study.locked():
@@ -144,11 +145,10 @@ def _sent(study: Study, to: Destination, snapshot: str) -> bool:
 
 def _diverged(study: Study, to: Destination, snapshot: str, *, aside: bool) -> Diverged:
     cause = f"Study {study.name!r} has changed both here and in {to.name}, and theirs was left as it is."
-    fix = "pevo pull --replace takes theirs, and keeps yours as a study of another name."
     if aside:
         user_repo.push_ref(study.repo, to.name, snapshot, _ref(name := f"{study.name[:50]}-{snapshot[:7]}"))
         cause += f" Yours was pushed beside it: pevo pull --study {name} opens it."
-    return Diverged(cause, fix)
+    return Diverged(cause, _REPLACE)
 
 
 def _has_own_work(study: Study, known: str | None) -> bool:

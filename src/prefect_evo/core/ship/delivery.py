@@ -16,7 +16,7 @@ from prefect_evo.core.outcome import Status
 from prefect_evo.core.report.front import trade_off_front
 from prefect_evo.core.ship.formatting import hook_command
 from prefect_evo.core.study.records import Experiment
-from prefect_evo.core.study.store import Study
+from prefect_evo.core.study.store import TRAILER, Study
 from prefect_evo.core.text import one_line, tail
 
 _HOSTED = re.compile(
@@ -110,7 +110,7 @@ def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -
     repo.git("update-ref", "-d", _pushed(study))
     pushed = options.remote and user_repo.fetched(repo, options.remote, ref, _pushed(study))
     tips = [tip for tip in (pushed, repo.resolve(ref)) if tip]
-    foreign = "--no-merges", "--invert-grep", "-F", f"--grep=Pevo-Experiment: {study.name}/", "--format=%h %s"
+    foreign = "--no-merges", "--invert-grep", "-F", f"--grep={TRAILER}{study.name}/", "--format=%h %s"
     if tips and (added := user_repo.log(repo, *foreign, *tips, f"^{onto}")):
         raise PevoError(
             f"The branch {name} was left alone. It has a commit that is not pevo's: {one_line(added, 100)}",

@@ -1,13 +1,13 @@
 """Orders travel through the store, so they reach a run however it was started, with or without a server."""
 
 import contextlib
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from prefect_evo.core.errors import Aborted, Interrupted, PevoError
 from prefect_evo.core.process.supervisor import current_supervisor, supervised
+from prefect_evo.core.process.threads import repeating
 from prefect_evo.core.study.records import Experiment, Order, Run
 from prefect_evo.core.study.store import Study
 
@@ -52,21 +52,23 @@ def abortable(study: Study, experiment: Experiment) -> Iterator[None]:
 
     Raises `Aborted`, once all that it started has ended, if `pevo abort` names this experiment.
     """
-    outer, done = current_supervisor(), threading.Event()
+    outer = current_supervisor()
+    try:
+        with stopped_when(lambda: study.last(Order, kind="abort", experiment=experiment.id)):
+            yield
+    except Interrupted:
+        outer.raise_if_stopped()
+        raise Aborted from None
+
+
+@contextlib.contextmanager
+def stopped_when(ordered: Callable[[], object]) -> Iterator[None]:
+    """Run the block under a supervisor of its own, which stops once `ordered` says so."""
     with supervised() as supervisor:
 
-        def watch() -> None:
-            while not done.wait(POLL_SECONDS):
-                if study.last(Order, kind="abort", experiment=experiment.id):
-                    supervisor.stop()
+        def obey() -> None:
+            if ordered():
+                supervisor.stop()
 
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
+        with repeating(POLL_SECONDS, obey):
             yield
-        except Interrupted:
-            outer.raise_if_stopped()
-            raise Aborted from None
-        finally:
-            done.set()
-            watcher.join()

@@ -21,7 +21,7 @@ from prefect_evo.core.study.records import Experiment, ExperimentPhase, Run, end
 from prefect_evo.core.study.tree import ExperimentTree
 from prefect_evo.core.text import listing
 
-_TRAILER = "Pevo-Experiment: "
+TRAILER = "Pevo-Experiment: "
 _LATEST_OF_AGENT = """SELECT * FROM experiments
     WHERE study = :study AND agent = :agent AND status != 'interrupted' ORDER BY number DESC LIMIT :last"""
 
@@ -76,12 +76,12 @@ class Study(ExperimentTree):
 
     def trailer(self, experiment: Experiment) -> str:
         """The line by which a commit names its experiment. It outlasts a rebase and most squashes."""
-        return f"{_TRAILER}{self.name}/{experiment.id}"
+        return f"{TRAILER}{self.name}/{experiment.id}"
 
     def named_between(self, base: str, tip: str) -> set[str]:
         """The experiments that the commits after `base`, up to `tip`, name in their trailers."""
-        messages = user_repo.log(self.repo, "--format=%B", f"--grep={_TRAILER}", "-F", tip, f"^{base}")
-        return set(re.findall(rf"(?m)^\s*{_TRAILER}{re.escape(self.name)}/(\S+)", messages))
+        messages = user_repo.log(self.repo, "--format=%B", f"--grep={TRAILER}", "-F", tip, f"^{base}")
+        return set(re.findall(rf"(?m)^\s*{TRAILER}{re.escape(self.name)}/(\S+)", messages))
 
     def attach_commit(self, experiment: Experiment, tree: str) -> Experiment:
         """Commit a tree on the experiment's parent, and keep it alive under `refs/pevo`."""
