@@ -4,9 +4,9 @@ import random
 from dataclasses import replace
 from pathlib import Path
 
-from prefect_evo.core.outcome import Status
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.study.store import Study
+from prefect_evo.outcome import Status
+from prefect_evo.repo.project import find_repo
+from prefect_evo.study.store import Study
 
 _OUTCOMES = [Status.DISCARDED] * 7 + [Status.REJECTED] * 2 + [Status.FAILED]
 

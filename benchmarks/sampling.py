@@ -10,18 +10,18 @@ import sys
 from collections.abc import Callable
 from statistics import fmean
 
-from prefect_evo.core.evaluation.acceptance import Decision
-from prefect_evo.core.evaluation.costly import FewRunsRule
-from prefect_evo.core.evaluation.score_model import ScoreModel
-from prefect_evo.core.evaluation.statistics import deviation, spread_of
-from prefect_evo.core.evaluation.task_sample import (
+from prefect_evo.evaluation.acceptance import Decision
+from prefect_evo.evaluation.costly import FewRunsRule
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.evaluation.statistics import deviation, spread_of
+from prefect_evo.evaluation.task_sample import (
     decide_by_tasks,
     has_independent_tasks,
     objection,
     task_gains,
 )
-from prefect_evo.core.evaluation.values import Pair, Sample
-from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.evaluation.values import Pair, Sample
+from prefect_evo.scores.shape import ScoreShape
 
 TASKS = [str(number) for number in range(80)]
 SHAPE = ScoreShape(source="", unit="", mentions=1, tasks=TASKS, directions={})

@@ -13,9 +13,9 @@ import planted
 from workbench import pevo, scratch_repo
 
 from prefect_evo.api import evaluation_request, load_study
-from prefect_evo.core.execution.executor import LocalExecutor
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.study.store import Study
+from prefect_evo.execution.executor import LocalExecutor
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.study.store import Study
 
 
 def main() -> None:

@@ -11,18 +11,18 @@ from statistics import fmean, stdev
 
 from landscapes import LANDSCAPES, SITES, Landscape, Program
 
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.evaluation.acceptance import (
+from prefect_evo.config.schema import Search
+from prefect_evo.evaluation.acceptance import (
     ASSURED_PAIRS,
     Decision,
     WinRule,
     draw_pairs,
     run_rule,
 )
-from prefect_evo.core.evaluation.values import Sample
-from prefect_evo.core.objective import Objective
-from prefect_evo.core.registry import STRATEGIES
-from prefect_evo.core.search.strategies import Candidate, choose
+from prefect_evo.evaluation.values import Sample
+from prefect_evo.objective import Objective
+from prefect_evo.registry import STRATEGIES
+from prefect_evo.search.strategies import Candidate, choose
 
 SIZES = ((30, 2), (100, 8))
 """Experiments, and how many are in flight."""

@@ -10,13 +10,13 @@ from statistics import median
 import optuna
 from workbench import scratch_repo
 
-from prefect_evo.core.agents.markers import find_constants
-from prefect_evo.core.agents.sampling import _distribution, suggest
-from prefect_evo.core.objective import Objective
-from prefect_evo.core.outcome import Status
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.study.records import Epoch, Experiment
-from prefect_evo.core.study.store import Study
+from prefect_evo.coding_agents.markers import find_constants
+from prefect_evo.coding_agents.sampling import _distribution, suggest
+from prefect_evo.objective import Objective
+from prefect_evo.outcome import Status
+from prefect_evo.repo.project import find_repo
+from prefect_evo.study.records import Epoch, Experiment
+from prefect_evo.study.store import Study
 
 TRIALS = 30
 PROBLEMS: dict[str, tuple[str, Callable[..., float]]] = {

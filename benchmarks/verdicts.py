@@ -7,10 +7,10 @@ import random
 import sys
 from statistics import fmean
 
-from prefect_evo.core.evaluation.acceptance import Decision, WinRule, draw_pairs, run_rule
-from prefect_evo.core.evaluation.budget import MOST_PAIRS
-from prefect_evo.core.evaluation.values import Sample
-from prefect_evo.core.objective import Objective
+from prefect_evo.evaluation.acceptance import Decision, WinRule, draw_pairs, run_rule
+from prefect_evo.evaluation.budget import MOST_PAIRS
+from prefect_evo.evaluation.values import Sample
+from prefect_evo.objective import Objective
 
 NOISES = ("Gaussian", "spiky", "drifting", "coarse")
 BUDGETS = (16, 32, 200)

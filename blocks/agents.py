@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, SecretStr
 
 from prefect_evo.blocks.saved import SettingsBlock
-from prefect_evo.core.agents import command, host, model, tuner
+from prefect_evo.coding_agents import command, host, model, tuner
 
 
 class CommandAgent(SettingsBlock):

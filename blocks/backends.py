@@ -1,19 +1,19 @@
-"""The blocks of backends. A provider's fields stand beside its code, in `core.providers`."""
+"""The blocks of backends. A provider's fields stand beside its code, in `backends.providers`."""
 
 from abc import ABC
 from typing import Any
 
 from pydantic import Field
 
+from prefect_evo.backends.providers.aws import Aws, AwsSettings
+from prefect_evo.backends.providers.azure import Azure, AzureSettings
+from prefect_evo.backends.providers.daytona import Daytona, DaytonaSettings
+from prefect_evo.backends.providers.e2b import E2b, E2bSettings
+from prefect_evo.backends.providers.modal import Modal, ModalSettings
+from prefect_evo.backends.providers.static import Manual, ManualSettings, Ssh, SshSettings
 from prefect_evo.blocks.saved import SettingsBlock
-from prefect_evo.core.execution.executor import Worktrees
-from prefect_evo.core.execution.pool import Pool
-from prefect_evo.core.providers.aws import Aws, AwsSettings
-from prefect_evo.core.providers.azure import Azure, AzureSettings
-from prefect_evo.core.providers.daytona import Daytona, DaytonaSettings
-from prefect_evo.core.providers.e2b import E2b, E2bSettings
-from prefect_evo.core.providers.modal import Modal, ModalSettings
-from prefect_evo.core.providers.static import Manual, ManualSettings, Ssh, SshSettings
+from prefect_evo.execution.executor import Worktrees
+from prefect_evo.execution.pool import Pool
 from prefect_evo.tasks.cluster import Dask, Ray
 
 

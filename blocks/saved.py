@@ -11,12 +11,12 @@ from pydantic import GetJsonSchemaHandler, HttpUrl
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from prefect_evo.core.agents.base import Agent
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.execution.executor import Backend
-from prefect_evo.core.registry import AGENTS, Registry
-from prefect_evo.core.text import one_line
+from prefect_evo.coding_agents.base import Agent
+from prefect_evo.errors import PevoError
+from prefect_evo.execution.executor import Backend
 from prefect_evo.hooks import locations
+from prefect_evo.registry import AGENTS, Registry
+from prefect_evo.text import one_line
 
 LOGO_PATH = "/pevo-logo.svg"
 _SPELLINGS = {"api": "API", "cpu": "CPU", "gpu": "GPU", "id": "ID", "url": "URL", "mb": "(MB)", "gb": "(GB)"}

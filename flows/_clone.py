@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from prefect_evo.core.sharing.clone import cloned, is_url
+from prefect_evo.sharing.clone import cloned, is_url
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -19,15 +19,15 @@ from prefect.runtime import flow_run
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 from prefect.states import Completed, Crashed
 
-from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.report.artifacts import artifacts_of
-from prefect_evo.core.report.events import Event, experiment_event, finished_event, title
-from prefect_evo.core.report.format import describe
-from prefect_evo.core.report.summary import summarize
-from prefect_evo.core.study.records import Experiment, Run
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import one_line
+from prefect_evo.errors import Interrupted
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.report.artifacts import artifacts_of
+from prefect_evo.report.events import Event, experiment_event, finished_event, title
+from prefect_evo.report.format import describe
+from prefect_evo.report.summary import summarize
+from prefect_evo.study.records import Experiment, Run
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
 
 REFRESH_SECONDS = 5
 

@@ -14,7 +14,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import Abort
 from prefect.states import Failed, Scheduled
 
-from prefect_evo.core.errors import PevoError, StudyBusy
+from prefect_evo.errors import PevoError, StudyBusy
 
 P = ParamSpec("P")
 R = TypeVar("R")

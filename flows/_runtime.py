@@ -16,13 +16,13 @@ from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 from prefect.states import Running
 
-from prefect_evo.core.backends import sweep_sandboxes
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
+from prefect_evo.backends.start import sweep_sandboxes
+from prefect_evo.errors import PevoError
 from prefect_evo.flows._endings import with_plain_endings
 from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.progress import progress
+from prefect_evo.repo.project import find_repo
 
 P = ParamSpec("P")
 R = TypeVar("R")

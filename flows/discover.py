@@ -6,24 +6,24 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.core.agents.base import Agent, agent_from, role_spec
-from prefect_evo.core.discovery.discovery import (
+from prefect_evo.coding_agents.base import Agent, agent_from, role_spec
+from prefect_evo.discovery.discovery import (
     ROUNDS,
     Discovery,
     describe_proposal,
     discovery_config,
     open_discovery,
 )
-from prefect_evo.core.discovery.review import Checked
-from prefect_evo.core.errors import AgentFailure, Failure, Interrupted, PevoError
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.text import fenced, one_line
+from prefect_evo.discovery.review import Checked
+from prefect_evo.errors import AgentFailure, Failure, Interrupted, PevoError
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.progress import progress
+from prefect_evo.repo.project import find_repo
 from prefect_evo.tasks.discovery import explore, review
+from prefect_evo.text import fenced, one_line
 
 
 @masked_flow(name="discover")

@@ -5,21 +5,21 @@ from typing import Any
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed
 
-from prefect_evo.core.agents.base import verifier_spec
-from prefect_evo.core.automation import admit_event
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import Interrupted, PevoError
-from prefect_evo.core.manual.experiments import judge_workspace
-from prefect_evo.core.manual.workspaces import ManualWorkspace, manual_workspaces, workspace_of
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.events import title
-from prefect_evo.core.report.format import verdict_message
-from prefect_evo.core.report.summary import public_view
-from prefect_evo.core.study.records import Experiment
-from prefect_evo.core.study.store import Study
+from prefect_evo.coding_agents.base import verifier_spec
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import Interrupted, PevoError
 from prefect_evo.flows._display import announce_verdict, name_run
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.manual.experiments import judge_workspace
+from prefect_evo.manual.workspaces import ManualWorkspace, manual_workspaces, workspace_of
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.events import title
+from prefect_evo.report.format import verdict_message
+from prefect_evo.report.summary import public_view
+from prefect_evo.steering.automation import admit_event
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import Study
 from prefect_evo.tasks.evaluation import as_tasks
 
 _NOT_ALLOWED = (

@@ -1,12 +1,12 @@
 """What is left to do when a host conversation ends."""
 
-from prefect_evo.core.automation import admit_event, remember_conversation, studies_visited
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.progress import progress
-from prefect_evo.core.study.store import Study
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import PevoError
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import masked_flow
+from prefect_evo.progress import progress
+from prefect_evo.steering.automation import admit_event, remember_conversation, studies_visited
+from prefect_evo.study.store import Study
 
 
 @masked_flow(name="host-event")

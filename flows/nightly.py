@@ -6,21 +6,21 @@ from typing import Any
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Failed
 
-from prefect_evo.core.automation import nightly_studies
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.git import Repo
-from prefect_evo.core.process.locks import try_lock
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.events import title
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing
+from prefect_evo.config.load import load_config
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import folder_of, masked_flow
 from prefect_evo.flows.optimize import optimize
 from prefect_evo.hooks.locations import in_state
+from prefect_evo.process.locks import try_lock
+from prefect_evo.progress import progress
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.events import title
+from prefect_evo.steering.automation import nightly_studies
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
 
 
 @masked_flow(name="nightly")

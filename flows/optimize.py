@@ -14,9 +14,8 @@ from prefect.runtime import flow_run, task_run
 from prefect.states import Cancelled, Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from prefect_evo.core.automation import read_request
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.errors import (
+from prefect_evo.config.schema import Search
+from prefect_evo.errors import (
     Aborted,
     AgentFailure,
     Failure,
@@ -25,24 +24,7 @@ from prefect_evo.core.errors import (
     Unreachable,
     WorkspaceLost,
 )
-from prefect_evo.core.evaluation.values import Evaluation, Revision
-from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.search.agents import RunAgents
-from prefect_evo.core.search.context import RunContext
-from prefect_evo.core.search.edits import after_edit, starting_commit
-from prefect_evo.core.search.planner import ExperimentPlanner
-from prefect_evo.core.search.probe_writer import needs_probe
-from prefect_evo.core.search.profiles import needs_profile
-from prefect_evo.core.search.remeasuring import remeasure_wins
-from prefect_evo.core.search.retrying import wins_to_retry
-from prefect_evo.core.search.run_budget import record_usage
-from prefect_evo.core.search.runs import RunState, open_run, unevaluated
-from prefect_evo.core.search.stopping import ASKED, Stop
-from prefect_evo.core.search.verdict import abort, admit, conclude, give_verdict, store_runs
-from prefect_evo.core.steering.orders import POLL_SECONDS, abortable, standing_orders
-from prefect_evo.core.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
-from prefect_evo.core.workspace.local import lease_slot
+from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
 from prefect_evo.flows._runtime import (
@@ -52,6 +34,23 @@ from prefect_evo.flows._runtime import (
     obeying_cancel,
     untagged,
 )
+from prefect_evo.outcome import Outcome
+from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.search.agents import RunAgents
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.edits import after_edit, starting_commit
+from prefect_evo.search.planner import ExperimentPlanner
+from prefect_evo.search.probe_writer import needs_probe
+from prefect_evo.search.profiles import needs_profile
+from prefect_evo.search.remeasuring import remeasure_wins
+from prefect_evo.search.retrying import wins_to_retry
+from prefect_evo.search.run_budget import record_usage
+from prefect_evo.search.runs import RunState, open_run, unevaluated
+from prefect_evo.search.stopping import ASKED, Stop
+from prefect_evo.search.verdict import abort, admit, conclude, give_verdict, store_runs
+from prefect_evo.steering.automation import read_request
+from prefect_evo.steering.orders import POLL_SECONDS, abortable, standing_orders
+from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, SeenEvent
 from prefect_evo.tasks.base import RETRIES, step
 from prefect_evo.tasks.evaluation import as_tasks
 from prefect_evo.tasks.experiment import (
@@ -65,6 +64,7 @@ from prefect_evo.tasks.experiment import (
     select_frontier,
 )
 from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline
+from prefect_evo.workspace.local import lease_slot
 
 MOST_WAITING = 32
 """Past this many wins that wait for their verifier, each holds a slot again."""

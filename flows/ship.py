@@ -7,25 +7,9 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.evaluation.score_model import Calibration
-from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.events import title
-from prefect_evo.core.report.summary import final_test_view
-from prefect_evo.core.ship.delivery import ShipOptions, check_options
-from prefect_evo.core.ship.evaluator import ShipEvaluator, settings_of
-from prefect_evo.core.ship.evidence import evidence_of
-from prefect_evo.core.ship.formatting import formatted
-from prefect_evo.core.ship.rebase import Rebased, commits_for, rebase
-from prefect_evo.core.ship.result import ShipResult, caveats_to_ship, deliver_result, with_formatting
-from prefect_evo.core.ship.trim import MOST_TRIALS, Hunks, Trimmed, without_pieces, without_steps
-from prefect_evo.core.study.records import Epoch, Experiment
-from prefect_evo.core.study.store import Study, find_study
-from prefect_evo.core.text import tail
+from prefect_evo.backends.start import open_executor
+from prefect_evo.errors import Interrupted
+from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import (
@@ -35,8 +19,24 @@ from prefect_evo.flows._runtime import (
     obeying_cancel,
     untagged,
 )
+from prefect_evo.outcome import Outcome
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.progress import progress
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.events import title
+from prefect_evo.report.summary import final_test_view
+from prefect_evo.ship.delivery import ShipOptions, check_options
+from prefect_evo.ship.evaluator import ShipEvaluator, settings_of
+from prefect_evo.ship.evidence import evidence_of
+from prefect_evo.ship.formatting import formatted
+from prefect_evo.ship.rebase import Rebased, commits_for, rebase
+from prefect_evo.ship.result import ShipResult, caveats_to_ship, deliver_result, with_formatting
+from prefect_evo.ship.trim import MOST_TRIALS, Hunks, Trimmed, without_pieces, without_steps
+from prefect_evo.study.records import Epoch, Experiment
+from prefect_evo.study.store import Study, find_study
 from prefect_evo.tasks.evaluation import as_tasks
 from prefect_evo.tasks.study import does_as_well
+from prefect_evo.text import tail
 
 
 @masked_flow(name="ship", **CLEANUP_HOOKS)

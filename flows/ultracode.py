@@ -10,23 +10,23 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
-from prefect_evo.core.agents.base import agent_from
-from prefect_evo.core.agents.editor import MODES
-from prefect_evo.core.config.schema import Effort
-from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.progress import progress
-from prefect_evo.core.text import fenced
-from prefect_evo.core.ultracode.journal import journaled, resumable_logs
-from prefect_evo.core.ultracode.pipeline import Pipeline
-from prefect_evo.core.ultracode.records import Limits, describe_result
-from prefect_evo.core.ultracode.settings import ModelRoles, ProjectContext, assign_roles, require_task
-from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
-from prefect_evo.core.ultracode.team import AgentTeam
+from prefect_evo.coding_agents.base import agent_from
+from prefect_evo.coding_agents.editor import MODES
+from prefect_evo.config.schema import Effort
+from prefect_evo.errors import Interrupted
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.progress import progress
 from prefect_evo.tasks.ultracode import run_stage
+from prefect_evo.text import fenced
+from prefect_evo.ultracode.journal import journaled, resumable_logs
+from prefect_evo.ultracode.pipeline import Pipeline
+from prefect_evo.ultracode.records import Limits, describe_result
+from prefect_evo.ultracode.settings import ModelRoles, ProjectContext, assign_roles, require_task
+from prefect_evo.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.ultracode.team import AgentTeam
 
 
 @masked_flow(name="ultracode")

@@ -2,7 +2,7 @@
 # Fetches the pinned libraries of the dashboard and the HTML report again, as their makers published them.
 # It needs npm. After changing a version, run the browser tests: tests/e2e/test_dashboard*.py.
 set -euo pipefail
-vendor=$(cd "$(dirname "$0")/.." && pwd)/src/prefect_evo/core/report/web/vendor
+vendor=$(cd "$(dirname "$0")/.." && pwd)/src/prefect_evo/report/web/vendor
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

@@ -12,7 +12,7 @@ from prefect.states import Cancelled, Failed
 from prefect.transactions import Transaction
 from prefect.utilities.annotations import opaque
 
-from prefect_evo.core.errors import Failure, Interrupted, PevoError, WorkspaceLost
+from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
 from prefect_evo.hooks.secrets import mask
 
 P = ParamSpec("P")

@@ -16,15 +16,15 @@ from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 from prefect.task_runners import TaskRunner
 
-from prefect_evo.core.errors import MachineLost, PevoError
-from prefect_evo.core.evaluation.pipeline import Driver, run_all
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.core.execution import transfer
-from prefect_evo.core.execution.executor import TRIES, Backend, BackendOptions, Executor, needing
-from prefect_evo.core.execution.remote_job import RemoteJob, RemoteResult
-from prefect_evo.core.process.supervisor import current_supervisor
-from prefect_evo.core.progress import progress
-from prefect_evo.core.text import one_line
+from prefect_evo.errors import MachineLost, PevoError
+from prefect_evo.evaluation.pipeline import Driver, run_all
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
+from prefect_evo.execution import transfer
+from prefect_evo.execution.executor import TRIES, Backend, BackendOptions, Executor, needing
+from prefect_evo.execution.remote_job import RemoteJob, RemoteResult
+from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.progress import progress
+from prefect_evo.text import one_line
 
 _NO_GPU = "The study has `gpus`, and no node of the cluster offers one."
 

@@ -1,9 +1,9 @@
 """The tasks of the discover flow. Each raises a `Failure` that says what the agent should mend."""
 
-from prefect_evo.core.agents.base import Agent
-from prefect_evo.core.discovery.discovery import Discovery
-from prefect_evo.core.discovery.review import Checked, check_proposal, review_proposal
-from prefect_evo.core.errors import Failure
+from prefect_evo.coding_agents.base import Agent
+from prefect_evo.discovery.discovery import Discovery
+from prefect_evo.discovery.review import Checked, check_proposal, review_proposal
+from prefect_evo.errors import Failure
 from prefect_evo.tasks.base import step
 
 

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Sequence
 from contextvars import ContextVar
 
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.config.schema import Phase
-from prefect_evo.core.errors import Failure
-from prefect_evo.core.evaluation.pipeline import GATES, StageContext, stages_of
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.backends.start import open_executor
+from prefect_evo.config.schema import Phase
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.pipeline import GATES, StageContext, stages_of
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
+from prefect_evo.process.supervisor import supervised
 from prefect_evo.tasks.base import step
 
 _in_progress: ContextVar[StageContext] = ContextVar("in_progress")

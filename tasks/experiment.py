@@ -6,30 +6,30 @@ import time
 from functools import partial
 from pathlib import Path
 
-from prefect_evo.core.agents.base import Toolset
-from prefect_evo.core.agents.question import Usage
-from prefect_evo.core.errors import AgentFailure, CutShort, Failure, PevoError
-from prefect_evo.core.evaluation.values import Revision
-from prefect_evo.core.progress import progress
-from prefect_evo.core.search.agents import RunAgents
-from prefect_evo.core.search.brief import deliver_brief, write_brief
-from prefect_evo.core.search.context import RunContext
-from prefect_evo.core.search.edits import commit_edit, edit_label, editing, fill_workspace, has_edit
-from prefect_evo.core.search.escalation import Escalation, StudyEnv
-from prefect_evo.core.search.ideator import Ideator
-from prefect_evo.core.search.profiles import take_profile
-from prefect_evo.core.search.strategies import choose_parent
-from prefect_evo.core.search.verdict import give_verdict
-from prefect_evo.core.steering import directives
-from prefect_evo.core.steering.orders import standing_orders
-from prefect_evo.core.study.records import Experiment, Kind
-from prefect_evo.core.study.store import study_for_task
-from prefect_evo.core.ultracode.pipeline import Pipeline
-from prefect_evo.core.ultracode.records import Limits
-from prefect_evo.core.workspace.local import Workspace
-from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.coding_agents.base import Toolset
+from prefect_evo.coding_agents.question import Usage
+from prefect_evo.errors import AgentFailure, CutShort, Failure, PevoError
+from prefect_evo.evaluation.values import Revision
+from prefect_evo.progress import progress
+from prefect_evo.search.agents import RunAgents
+from prefect_evo.search.brief import deliver_brief, write_brief
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.edits import commit_edit, edit_label, editing, fill_workspace, has_edit
+from prefect_evo.search.escalation import Escalation, StudyEnv
+from prefect_evo.search.ideator import Ideator
+from prefect_evo.search.profiles import take_profile
+from prefect_evo.search.strategies import choose_parent
+from prefect_evo.search.verdict import give_verdict
+from prefect_evo.steering import directives
+from prefect_evo.steering.orders import standing_orders
+from prefect_evo.study.records import Experiment, Kind
+from prefect_evo.study.store import study_for_task
 from prefect_evo.tasks.base import step
 from prefect_evo.tasks.ultracode import run_stage
+from prefect_evo.ultracode.pipeline import Pipeline
+from prefect_evo.ultracode.records import Limits
+from prefect_evo.workspace.local import Workspace
+from prefect_evo.workspace.spec import StudySpec
 
 
 @step("select frontier", "select frontier by {spec.config.search.strategy}")

@@ -5,15 +5,15 @@ from pathlib import Path
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from prefect_evo.core import user_repo
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import Unreachable
-from prefect_evo.core.evaluation.values import Revision
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.baseline import compare_with_baseline, start_epoch
-from prefect_evo.core.search.probe_writer import write_probe
-from prefect_evo.core.ship.evaluator import ShipEvaluator
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import Unreachable
+from prefect_evo.evaluation.values import Revision
+from prefect_evo.progress import progress
+from prefect_evo.repo import user_repo
+from prefect_evo.repo.project import find_repo
+from prefect_evo.search.baseline import compare_with_baseline, start_epoch
+from prefect_evo.search.probe_writer import write_probe
+from prefect_evo.ship.evaluator import ShipEvaluator
 from prefect_evo.tasks.base import step
 
 measure_baseline = step("baseline", "measure the baseline", leases=True)(start_epoch)

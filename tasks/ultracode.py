@@ -1,8 +1,8 @@
 """The stages of ultracode. They differ only in their prompts, so one function makes the four tasks."""
 
-from prefect_evo.core.ultracode.records import AgentCall, Work
-from prefect_evo.core.ultracode.team import SolverEnv, Team, perform
 from prefect_evo.tasks.base import step
+from prefect_evo.ultracode.records import AgentCall, Work
+from prefect_evo.ultracode.team import SolverEnv, Team, perform
 
 _TASKS = {
     name: step(name, f"{name} {{call.label}}")(perform)

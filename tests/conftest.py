@@ -14,9 +14,9 @@ from support.project import Project
 from support.server import PrefectServer, free_port
 from support.wire import HostModel
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.confine import require_bubblewrap
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import is_model_key
+from prefect_evo.process.confine import require_bubblewrap
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")

@@ -3,27 +3,27 @@
 import uuid
 from pathlib import Path
 
-from prefect_evo.core.agents.base import Agent, EditRequest
-from prefect_evo.core.agents.question import Question
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.errors import AgentFailure, Failure, PevoError
-from prefect_evo.core.evaluation.pipeline import EXPERIMENT, StageContext
-from prefect_evo.core.evaluation.score_model import Calibration
-from prefect_evo.core.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
-from prefect_evo.core.execution.executor import Backend
-from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.providers.base import Provider
-from prefect_evo.core.sandbox.provider import Connection, CreateRequest
-from prefect_evo.core.scores.reading import Case
-from prefect_evo.core.search.context import gates_below
-from prefect_evo.core.search.epochs import resolve_epoch
-from prefect_evo.core.search.strategies import Candidate
-from prefect_evo.core.study.records import Experiment
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.backends.providers.base import Provider
+from prefect_evo.backends.sandbox.provider import Connection, CreateRequest
+from prefect_evo.coding_agents.base import Agent, EditRequest
+from prefect_evo.coding_agents.question import Question
+from prefect_evo.config.load import load_config
+from prefect_evo.config.schema import Search
+from prefect_evo.errors import AgentFailure, Failure, PevoError
+from prefect_evo.evaluation.pipeline import EXPERIMENT, StageContext
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.execution.executor import Backend
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.repo.project import find_repo
+from prefect_evo.scores.reading import Case
+from prefect_evo.search.context import gates_below
+from prefect_evo.search.epochs import resolve_epoch
+from prefect_evo.search.strategies import Candidate
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
+from prefect_evo.workspace.spec import StudySpec
 
 __all__ = [
     "Agent",

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from prefect_evo.cli import main
-from prefect_evo.core.config.schema import Automation, Llm, Search, StudyConfig, Ultracode
+from prefect_evo.config.schema import Automation, Llm, Search, StudyConfig, Ultracode
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]

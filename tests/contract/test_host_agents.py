@@ -168,7 +168,7 @@ def subscribed(brain, monkeypatch):
 @pytest.mark.parametrize("host", hosts.QUICK)
 def test_a_usage_limit_is_waited_out(project, brain, subscribed, host, monkeypatch):
     hosts.require(host)
-    monkeypatch.setattr("prefect_evo.core.process.waits.FIRST_PAUSE", 1)
+    monkeypatch.setattr("prefect_evo.process.waits.FIRST_PAUSE", 1)
     project.init()
     edit_then(project, brain, "Idea: lower it")
     works = brain.script

@@ -17,7 +17,7 @@ from support.server import wait_until
 from support.up import Up
 from support.wire import Shell
 
-from prefect_evo.core.hosts.layout import ROLES, SKILLS
+from prefect_evo.hosts.layout import ROLES, SKILLS
 
 ROOT = Path(__file__).parents[2]
 

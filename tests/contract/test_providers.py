@@ -10,14 +10,14 @@ from support.clouds import KEY
 from support.clouds.choice import LIVE, PROVIDERS, save
 from support.server import free_port, wait_until
 
-from prefect_evo.core.backends import backend_from, open_executor
-from prefect_evo.core.config.schema import Search, StudyConfig
-from prefect_evo.core.errors import MachineLost
-from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo, owner_of
-from prefect_evo.core.sandbox.provider import CreateRequest
-from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.backends.sandbox.provider import CreateRequest
+from prefect_evo.backends.start import backend_from, open_executor
+from prefect_evo.config.schema import Search, StudyConfig
+from prefect_evo.errors import MachineLost
+from prefect_evo.evaluation.values import EvaluationRequest, Revision
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import find_repo, owner_of
+from prefect_evo.workspace.spec import StudySpec
 
 CONTRACT = pytest.mark.parametrize("cloud", PROVIDERS + ["live"] * bool(LIVE), indirect=True)
 VENDORS = pytest.mark.parametrize("cloud", PROVIDERS[2:], indirect=True)

@@ -12,7 +12,7 @@ import pytest
 from support.surface import surface
 
 from prefect_evo.cli import build_parser
-from prefect_evo.core.config.schema import Search
+from prefect_evo.config.schema import Search
 from prefect_evo.hooks.dispatch import LAUNCHER
 
 RELEASE = Path(__file__).parents[1] / "formats/release-48520ce"

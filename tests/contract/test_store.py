@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from prefect_evo.core.study.database import FORMAT
+from prefect_evo.study.database import FORMAT
 
 DUMPS = Path(__file__).parents[1] / "formats"
 

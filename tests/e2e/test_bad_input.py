@@ -6,7 +6,7 @@ import sys
 import pytest
 from support.project import git
 
-from prefect_evo.core.config.load import load_config
+from prefect_evo.config.load import load_config
 
 CLEAN = 'benchmark = "python bench.py"\ngoal = "min"\nedit = ["solution.py"]\n\n[search]\ntime_limit = 60\n'
 

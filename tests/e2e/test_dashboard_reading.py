@@ -9,12 +9,12 @@ from playwright.sync_api import expect
 from support.browser import PHONE, SCRIPT, finding, go_to, press, rows, scrolls_sideways, section
 from support.project import BREAK, append, cost
 
-from prefect_evo.core.profiling.hot_spots import HotSpot, Profile
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.profiles import profile_file
-from prefect_evo.core.search.written_probes import Script
-from prefect_evo.core.study.records import FinalComparison
-from prefect_evo.core.study.store import Study
+from prefect_evo.profiling.hot_spots import HotSpot, Profile
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.profiles import profile_file
+from prefect_evo.search.written_probes import Script
+from prefect_evo.study.records import FinalComparison
+from prefect_evo.study.store import Study
 
 LONG_TASK = "a-task-whose-name-is-far-longer-than-eight-letters"
 TASKS = f"""\

@@ -10,10 +10,10 @@ from support.model import call
 from support.project import FILES, cost, git
 from support.server import wait_until
 
-from prefect_evo.core.process.waits import Waits
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.study.records import Directive, Note, Run, now
-from prefect_evo.core.study.store import Study
+from prefect_evo.process.waits import Waits
+from prefect_evo.repo.project import find_repo
+from prefect_evo.study.records import Directive, Note, Run, now
+from prefect_evo.study.store import Study
 
 
 def stored(root, table):

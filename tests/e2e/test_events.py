@@ -14,7 +14,7 @@ from support.model import text_of
 from support.project import BREAK, cost
 from support.server import wait_until
 
-from prefect_evo.core.errors import PevoError
+from prefect_evo.errors import PevoError
 from prefect_evo.flows.evaluate import evaluate
 from prefect_evo.flows.host_event import host_event
 from prefect_evo.flows.optimize import optimize

@@ -10,8 +10,8 @@ import pytest
 from support.project import GATE, append, cost
 from support.server import PrefectServer, free_port, wait_until
 
-from prefect_evo.core.process.command import run_command
-from prefect_evo.core.process.supervisor import supervised
+from prefect_evo.process.command import run_command
+from prefect_evo.process.supervisor import supervised
 
 CHILDREN = "sleep 600 & setsid sleep 600 &"
 

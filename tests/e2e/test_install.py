@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.server import free_port
 
-from prefect_evo.core.hosts import HOSTS
-from prefect_evo.core.hosts.layout import SKILLS, Entry
-from prefect_evo.core.install.settings import merge, unmerge
+from prefect_evo.hosts import HOSTS
+from prefect_evo.hosts.layout import SKILLS, Entry
+from prefect_evo.install.settings import merge, unmerge
 
 CLAUDES = """{
 \t// Mine.

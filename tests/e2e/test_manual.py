@@ -28,7 +28,7 @@ def test_no_command_by_hand_loads_prefect(offline):
     script = f"""
 import subprocess, sys
 from prefect_evo.cli import main
-from prefect_evo.core.project import cache_dir
+from prefect_evo.repo.project import cache_dir
 assert main(["new"]) == 0
 subprocess.run({cost(90)!r}, shell=True, cwd=next(cache_dir().rglob("hand-0001")) / "tree")
 for command in ("run 1", "wait 1", "gate check", "prune 1", "restore 1", "config", "gc", "reset --yes"):

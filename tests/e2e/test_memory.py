@@ -6,12 +6,12 @@ import re
 
 from support.project import BREAK, append, cost
 
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.outcome import Status
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.brief import write_brief
-from prefect_evo.core.study.records import Note
-from prefect_evo.core.study.store import Study
+from prefect_evo.config.load import load_config
+from prefect_evo.outcome import Status
+from prefect_evo.repo.project import find_repo
+from prefect_evo.search.brief import write_brief
+from prefect_evo.study.records import Note
+from prefect_evo.study.store import Study
 
 TRACING = """\
     import json, os

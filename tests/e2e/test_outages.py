@@ -18,21 +18,21 @@ from support.project import append, cost
 from support.server import wait_until
 from support.wire import Error, Shell
 
-from prefect_evo.core.backends import backend_from
-from prefect_evo.core.errors import Unreachable
-from prefect_evo.core.hosts.codex import _reset_time
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.providers.e2b import E2b
-from prefect_evo.core.study.records import Order
-from prefect_evo.core.study.store import Study
+from prefect_evo.backends.providers.e2b import E2b
+from prefect_evo.backends.start import backend_from
+from prefect_evo.errors import Unreachable
 from prefect_evo.hooks.locations import read
+from prefect_evo.hosts.codex import _reset_time
+from prefect_evo.repo.project import find_repo
+from prefect_evo.study.records import Order
+from prefect_evo.study.store import Study
 
 ON_E2B = pytest.mark.parametrize("cloud", ["e2b"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.process.waits.FIRST_PAUSE", 0.6)
+    monkeypatch.setattr("prefect_evo.process.waits.FIRST_PAUSE", 0.6)
 
 
 @pytest.mark.parametrize("status", [429, 500, 529])
@@ -106,7 +106,7 @@ def failing(monkeypatch, method, when, kind="network"):
 
 @ON_E2B
 def test_failed_creates_are_waited_out_and_a_failed_destroy_is_tried_again(project, cloud, monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
+    monkeypatch.setattr("prefect_evo.backends.sandbox.pool.IDLE_SECONDS", 1)
     project.init("--backend", cloud.spec, "--pass-env", "OUT", "--no-check")
     failing(monkeypatch, "create", lambda number, request: number in (2, 3))
     failing(monkeypatch, "destroy", lambda number, sandbox: number == 1)
@@ -117,7 +117,7 @@ def test_failed_creates_are_waited_out_and_a_failed_destroy_is_tried_again(proje
 
 @ON_E2B
 def test_an_expired_snapshot_is_given_up(project, cloud, monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
+    monkeypatch.setattr("prefect_evo.backends.sandbox.pool.IDLE_SECONDS", 1)
     project.init(
         "--backend",
         cloud.spec,
@@ -147,7 +147,7 @@ def test_a_snapshot_whose_answer_was_lost_is_found_and_deleted(project, cloud, m
 
 
 def test_a_benchmark_runs_on_while_ssh_is_down_and_is_not_run_again(project, cloud, monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.sandbox.sandbox.PAUSES", (0.1,))
+    monkeypatch.setattr("prefect_evo.backends.sandbox.sandbox.PAUSES", (0.1,))
     project.init("--backend", cloud.spec, "--pass-env", "OUT", "--no-check", gate=None)
     held = append("""
         import os, time
@@ -190,7 +190,7 @@ def test_aws_gets_a_new_client_before_an_assumed_role_expires(project, cloud, mo
     first = provider._ec2
     assert provider._ec2 is first
     later = time.time() + 3000
-    monkeypatch.setattr("prefect_evo.core.providers.aws.time", SimpleNamespace(time=lambda: later))
+    monkeypatch.setattr("prefect_evo.backends.providers.aws.time", SimpleNamespace(time=lambda: later))
     assert provider._ec2 is not first and provider.find("nobody") == {}
 
 
@@ -254,7 +254,7 @@ def test_a_paused_run_does_not_try_again_until_it_is_resumed(project, model):
     clock.time = lambda: time.time() + clock.ahead
     threading.Thread(target=steer, daemon=True).start()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prefect_evo.core.process.waits.time", clock)
+        patch.setattr("prefect_evo.process.waits.time", clock)
         summary = project.json("optimize", "--agent", "model:openai:m", "--experiments", 1)
     assert seen == [0] and summary["counts"] == {"kept": 1}
 

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from support.project import BREAK, cost, shell
 
-from prefect_evo.core.config.load import load_config
+from prefect_evo.config.load import load_config
 
 
 def needs(program):
@@ -85,7 +85,7 @@ def test_init_in_a_subfolder_leaves_what_starts_from_the_root(bare, monkeypatch)
 @needs("node")
 @pytest.mark.parametrize("largest_copy", [10**9, 0])
 def test_an_npm_workspaces_package_is_the_experiments_own(bare, monkeypatch, largest_copy):
-    monkeypatch.setattr("prefect_evo.core.workspace.links.LARGEST_COPY", largest_copy)
+    monkeypatch.setattr("prefect_evo.workspace.links.LARGEST_COPY", largest_copy)
     package = {"packages/core/index.js": "module.exports = 10\n", "packages/core/package.json": "{}"}
     bare.commit({**package, "bench.js": 'console.log(require("@my/core"))\n', ".gitignore": "node_modules\n"})
     shell(

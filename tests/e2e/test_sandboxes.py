@@ -9,10 +9,10 @@ from support.project import append, cost, git, shell
 from support.server import wait_until
 from support.up import Up
 
-from prefect_evo.core.execution.transfer import bundle
-from prefect_evo.core.git import Repo
-from prefect_evo.core.sandbox import sandbox
-from prefect_evo.core.workspace import links
+from prefect_evo.backends.sandbox import sandbox
+from prefect_evo.execution.transfer import bundle
+from prefect_evo.repo.git import Repo
+from prefect_evo.workspace import links
 
 ON_E2B = pytest.mark.parametrize("cloud", ["e2b"], indirect=True)
 HELD = append("""
@@ -150,7 +150,7 @@ def test_a_quota_narrows_the_run_and_does_not_end_it(remote, cloud):
 
 @ON_E2B
 def test_an_idle_sandbox_is_destroyed_while_the_agent_thinks(remote, cloud, monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.sandbox.pool.IDLE_SECONDS", 1)
+    monkeypatch.setattr("prefect_evo.backends.sandbox.pool.IDLE_SECONDS", 1)
     wait = f'while [ -n "$(ls "{cloud.folder}")" ]; do sleep 0.1; done'
     assert remote.optimize(f"{wait}; {cost(90)}")[0]["status"] == "kept" and len(cloud.made) >= 2
 

@@ -5,8 +5,8 @@ import json
 from support.project import cost
 from support.server import wait_until
 
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.study.store import Study
+from prefect_evo.repo.project import find_repo
+from prefect_evo.study.store import Study
 
 HELD = f'until [ -e "$OUT/go-$N" ]; do sleep 0.05; done; {cost("$((100 - N))")}'
 

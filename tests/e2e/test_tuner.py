@@ -3,8 +3,8 @@ import tempfile
 
 import pytest
 
-from prefect_evo.core.agents.markers import Range, find_constants, with_values
-from prefect_evo.core.errors import PevoError
+from prefect_evo.coding_agents.markers import Range, find_constants, with_values
+from prefect_evo.errors import PevoError
 
 
 @pytest.mark.parametrize(

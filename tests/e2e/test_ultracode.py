@@ -12,10 +12,10 @@ from support.model import after, angle_of, call, text_of, tools_of
 from support.project import FILES, GATE
 from support.server import wait_until
 
-from prefect_evo.core.agents.model import with_provider
-from prefect_evo.core.config.schema import Preferences
-from prefect_evo.core.ultracode.pipeline import approves
-from prefect_evo.core.ultracode.settings import assign_roles, is_small
+from prefect_evo.coding_agents.model import with_provider
+from prefect_evo.config.schema import Preferences
+from prefect_evo.ultracode.pipeline import approves
+from prefect_evo.ultracode.settings import assign_roles, is_small
 
 SOLUTION = FILES["solution.py"]
 BROKEN = SOLUTION.replace("2 * n", "3 * n")

@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.project import BREAK, append, cost, git
 
-from prefect_evo.core.workspace import links
+from prefect_evo.workspace import links
 
 
 def test_a_plain_pytest_gate_and_placeholders_work_on_paths_with_spaces(project):
@@ -127,7 +127,7 @@ def test_workspaces_are_recycled(project):
 
 @pytest.mark.parametrize("large_index", [0, 10**9])
 def test_scans_that_run_side_by_side_miss_nothing(offline, monkeypatch, large_index):
-    monkeypatch.setattr("prefect_evo.core.workspace.checkout.LARGE_INDEX", large_index)
+    monkeypatch.setattr("prefect_evo.workspace.checkout.LARGE_INDEX", large_index)
     litter = append("import os; assert not os.path.exists('local-left'); open('local-left', 'w')")
     edits = [
         f"mkdir new; echo 'N = 90' > new/n.py; echo 'from new.n import N as COST' >> solution.py; {litter}",

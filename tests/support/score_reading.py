@@ -1,8 +1,8 @@
 """Reading made-up output as a run would."""
 
-from prefect_evo.core.scores.read import keywords, read_score
-from prefect_evo.core.scores.reading import Output
-from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.scores.read import keywords, read_score
+from prefect_evo.scores.reading import Output
+from prefect_evo.scores.shape import ScoreShape
 
 
 def read(stdout="", metric=None, *, stderr="", result=None, limited=(), score_format=None, **fields):

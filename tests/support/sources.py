@@ -2,9 +2,9 @@
 
 import contextlib
 
-from prefect_evo.core.search.baseline import start_epoch
-from prefect_evo.core.search.runs import open_run
-from prefect_evo.core.search.verdict import admit, give_verdict
+from prefect_evo.search.baseline import start_epoch
+from prefect_evo.search.runs import open_run
+from prefect_evo.search.verdict import admit, give_verdict
 
 FILES = {
     "code.sh": "SCORE=100 MEMORY=10 HELD=100\n",

@@ -73,7 +73,7 @@ def json_fields(value, path):
 
 
 def surface(parser, read_json):
-    from prefect_evo.core.config.schema import StudyConfig
+    from prefect_evo.config.schema import StudyConfig
 
     fields = (line for words in READING for line in json_fields(read_json(*words.split()), words))
     return {*commands(parser), *keys(StudyConfig), *python_names(), *fields}

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import wilcoxon
 
-from prefect_evo.core.evaluation.acceptance import (
+from prefect_evo.evaluation.acceptance import (
     Decision,
     NoLossRule,
     PrecisionRule,
@@ -19,10 +19,10 @@ from prefect_evo.core.evaluation.acceptance import (
     outcome_of_loser,
     run_rule,
 )
-from prefect_evo.core.evaluation.budget import Budget
-from prefect_evo.core.evaluation.statistics import Gains
-from prefect_evo.core.evaluation.values import Pair, Sample
-from prefect_evo.core.objective import Objective
+from prefect_evo.evaluation.budget import Budget
+from prefect_evo.evaluation.statistics import Gains
+from prefect_evo.evaluation.values import Pair, Sample
+from prefect_evo.objective import Objective
 
 MIN = Objective("min")
 TIMES = st.floats(1e-9, 1e9)

@@ -12,9 +12,9 @@ import pytest
 from support.server import free_port, wait_until
 from support.sources import committed, judged, started
 
-from prefect_evo.core.report.summary import overview
-from prefect_evo.core.search.baseline import compare_with_baseline
-from prefect_evo.core.study.records import Kind
+from prefect_evo.report.summary import overview
+from prefect_evo.search.baseline import compare_with_baseline
+from prefect_evo.study.records import Kind
 
 JITTER = 'SCORE=$SCORE.0$((10 + $(wc -l < "$OUT/count") * 37 % 89))'
 
@@ -107,8 +107,8 @@ def test_a_command_with_a_fixed_port_runs_alone(bare, monkeypatch, variable, nam
 def test_time_in_which_we_were_suspended_is_no_timeout(tmp_path):
     script = """if True:
         import os, pathlib
-        from prefect_evo.core.process.command import run_command
-        from prefect_evo.core.process.supervisor import supervised
+        from prefect_evo.process.command import run_command
+        from prefect_evo.process.supervisor import supervised
         with supervised():
             words = ["sh", "-c", "touch began; until [ -e go ]; do sleep 0.05; done"]
             here = pathlib.Path.cwd()

@@ -6,9 +6,9 @@ import pytest
 from support.project import append, cost
 from support.sources import judged, started
 
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.git import Repo
-from prefect_evo.core.scope import Scope
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.repo.git import Repo
+from prefect_evo.scope import Scope
 
 TABLE = append("TABLE = b'x' * 60_000_000")
 

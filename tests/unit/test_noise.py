@@ -6,12 +6,12 @@ import pytest
 from support.project import cost
 from support.sources import FILES, judged, started
 
-from prefect_evo.core.report.format import describe
-from prefect_evo.core.report.summary import overview
-from prefect_evo.core.search.baseline import compare_with_baseline
-from prefect_evo.core.search.brief import write_brief
-from prefect_evo.core.search.remeasuring import remeasure_wins
-from prefect_evo.core.study.records import Kind
+from prefect_evo.report.format import describe
+from prefect_evo.report.summary import overview
+from prefect_evo.search.baseline import compare_with_baseline
+from prefect_evo.search.brief import write_brief
+from prefect_evo.search.remeasuring import remeasure_wins
+from prefect_evo.study.records import Kind
 
 SEED = {"seed": 1}
 

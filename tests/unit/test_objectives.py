@@ -2,7 +2,7 @@
 
 import pytest
 
-from prefect_evo.core.objective import Limit
+from prefect_evo.objective import Limit
 
 BENCH = "import json, solution\nprint(json.dumps({'score': solution.A, 'cost_usd': solution.C}))\n"
 

@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.sources import committed, judged, started
 
-from prefect_evo.core.agents.base import Agent
-from prefect_evo.core.execution.executor import BackendOptions
-from prefect_evo.core.git import Repo
-from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.sandbox.pool import SandboxPool
-from prefect_evo.core.sandbox.provider import SandboxService
-from prefect_evo.core.sandbox.records import SandboxRecord, SandboxRecords
-from prefect_evo.core.search.agents import RunAgents
-from prefect_evo.core.search.ideator import Ideator
-from prefect_evo.core.search.planner import ExperimentPlanner
+from prefect_evo.backends.sandbox.pool import SandboxPool
+from prefect_evo.backends.sandbox.provider import SandboxService
+from prefect_evo.backends.sandbox.records import SandboxRecord, SandboxRecords
+from prefect_evo.coding_agents.base import Agent
+from prefect_evo.execution.executor import BackendOptions
+from prefect_evo.outcome import Outcome
+from prefect_evo.repo.git import Repo
+from prefect_evo.search.agents import RunAgents
+from prefect_evo.search.ideator import Ideator
+from prefect_evo.search.planner import ExperimentPlanner
 
 
 def planner_of(run):

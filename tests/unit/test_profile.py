@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from prefect_evo.core.profiling import profilers
-from prefect_evo.core.profiling.formats import Frame, read_profile
-from prefect_evo.core.profiling.outline import outline
+from prefect_evo.profiling import profilers
+from prefect_evo.profiling.formats import Frame, read_profile
+from prefect_evo.profiling.outline import outline
 
 PYTHON = """\
 import re
@@ -74,7 +74,7 @@ def top(project):
 
 @pytest.fixture(autouse=True)
 def few_runs(monkeypatch):
-    monkeypatch.setattr("prefect_evo.core.evaluation.profile.MOST_RUNS", 3)
+    monkeypatch.setattr("prefect_evo.evaluation.profile.MOST_RUNS", 3)
 
 
 def only(monkeypatch, language, name):

@@ -9,8 +9,8 @@ from support import benchmark_output as tools
 from support.benchmark_output import GOALS, SECONDS, WRITERS
 from support.score_reading import after, read
 
-from prefect_evo.core.scores.reading import Case, NoScore
-from prefect_evo.core.units import convert
+from prefect_evo.scores.reading import Case, NoScore
+from prefect_evo.units import convert
 
 CASES = {"parse": 990.0, "render": 250.0, "write": 1250.0}
 LOG = '[INFO] starting 3 workers\n{"event": "ready", "port": 8000}\nBenchmarking takes a while: 12 s\n'

@@ -6,8 +6,8 @@ import pytest
 from support import benchmark_output as tools
 from support.score_reading import after, read
 
-from prefect_evo.core.scores.reading import RESULT_FILE, NoScore
-from prefect_evo.core.scores.shape import ScoreShape, cases_worse, reread
+from prefect_evo.scores.reading import RESULT_FILE, NoScore
+from prefect_evo.scores.shape import ScoreShape, cases_worse, reread
 
 TWO = tools.criterion_text({"a": 2, "b": 8}, "ms")
 

@@ -5,8 +5,8 @@ import random
 import pytest
 from support.score_reading import after, read
 
-from prefect_evo.core.scores.reading import NoScore
-from prefect_evo.core.units import convert
+from prefect_evo.scores.reading import NoScore
+from prefect_evo.units import convert
 
 
 @pytest.mark.parametrize(

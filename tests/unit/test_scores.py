@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prefect_evo.core.process.capture import Stream, masked_chunks
-from prefect_evo.core.scores.read import keywords, read_score
-from prefect_evo.core.scores.reading import NoScore, Output
-from prefect_evo.core.scores.shape import ScoreShape
+from prefect_evo.process.capture import Stream, masked_chunks
+from prefect_evo.scores.read import keywords, read_score
+from prefect_evo.scores.reading import NoScore, Output
+from prefect_evo.scores.shape import ScoreShape
 
 
 def read(stdout, metric=None, stderr="", result=None):

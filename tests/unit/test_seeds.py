@@ -67,8 +67,8 @@ def test_a_benchmark_with_its_own_seed_gets_honest_words(bare, noise):
     ],
 )
 def test_a_change_of_seed_is_recognised(bare, name, line, is_seed):
-    from prefect_evo.core.evaluation.seeds import changed_seeds
-    from prefect_evo.core.git import Repo
+    from prefect_evo.evaluation.seeds import changed_seeds
+    from prefect_evo.repo.git import Repo
 
     for number in ("1", "94_673"):
         bare.commit({name: line.replace("N", number) + "\n"})

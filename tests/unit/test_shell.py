@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from prefect_evo.core.shell import shell_script
+from prefect_evo.process.shell import shell_script
 
 PYTHON = f"'{sys.executable}' -S -c"
 SHELLS = [shell for shell in ("bash", "dash") if shutil.which(shell)]

@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from support.sources import FILES, committed, judged, started
 
-from prefect_evo.core.evaluation import pipeline
-from prefect_evo.core.evaluation.result_dir import ResultDir
-from prefect_evo.core.evaluation.values import EvaluationRequest
-from prefect_evo.core.execution.remote_job import RemoteJob
-from prefect_evo.core.outcome import Outcome
-from prefect_evo.core.search.brief import write_brief
-from prefect_evo.core.study.records import NodeGate
+from prefect_evo.evaluation import pipeline
+from prefect_evo.evaluation.result_dir import ResultDir
+from prefect_evo.evaluation.values import EvaluationRequest
+from prefect_evo.execution.remote_job import RemoteJob
+from prefect_evo.outcome import Outcome
+from prefect_evo.search.brief import write_brief
+from prefect_evo.study.records import NodeGate
 
 # It gives another score on each run, without drawing on chance.
 JITTER = 'echo >> "$OUT/count"; SCORE=$((SCORE + $(wc -l < "$OUT/count") % 3))'

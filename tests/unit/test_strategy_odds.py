@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.registry import STRATEGIES
-from prefect_evo.core.search.agents import AgentStats, draw
-from prefect_evo.core.search.strategies import Candidate, choose, odds
+from prefect_evo.config.schema import Search
+from prefect_evo.registry import STRATEGIES
+from prefect_evo.search.agents import AgentStats, draw
+from prefect_evo.search.strategies import Candidate, choose, odds
 
 TREE = [
     Candidate("root", 1, {"x": 1, "y": 1}, children=3),

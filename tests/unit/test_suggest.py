@@ -2,7 +2,7 @@
 
 import pytest
 
-from prefect_evo.core.config.suggest import Suggestion, suggest
+from prefect_evo.config.suggest import Suggestion, suggest
 
 
 def suggested(files):

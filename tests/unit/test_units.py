@@ -2,7 +2,7 @@
 
 import pytest
 
-from prefect_evo.core.units import bound_in, convert, is_unit, parse_quantity
+from prefect_evo.units import bound_in, convert, is_unit, parse_quantity
 
 
 @pytest.mark.parametrize(

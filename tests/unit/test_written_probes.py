@@ -5,8 +5,8 @@ import re
 import pytest
 from support.model import after, call, text_of, tools_of
 
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.search.written_probes import python_of
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.search.written_probes import python_of
 
 CODE = """\
 COST = 100

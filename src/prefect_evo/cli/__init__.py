@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from prefect_evo.cli.parser import build_parser
-from prefect_evo.core.errors import Interrupted, PevoError, WorkspaceLost
-from prefect_evo.core.text import plain
+from prefect_evo.errors import Interrupted, PevoError, WorkspaceLost
+from prefect_evo.text import plain
 
 _STORED = "What had finished is stored."
 

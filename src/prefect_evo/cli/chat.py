@@ -11,22 +11,22 @@ from prefect_evo.cli.common import remark
 from prefect_evo.cli.flows import run_flow, with_prefect
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.cli.ultracode import chosen_agent
-from prefect_evo.core.agents.base import agent_from
-from prefect_evo.core.agents.question import Question, Usage, as_data, transcript
-from prefect_evo.core.config.load import user_file
-from prefect_evo.core.config.schema import Chat, Effort, Search
-from prefect_evo.core.config.write import write_key
-from prefect_evo.core.errors import Failure, Interrupted, PevoError
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.prompts import prompt
-from prefect_evo.core.registry import needs_prefect
-from prefect_evo.core.report.format import cost
-from prefect_evo.core.text import one_line, plain, tail
-from prefect_evo.core.ultracode.records import describe_result
-from prefect_evo.core.ultracode.settings import ProjectContext, require_task
-from prefect_evo.core.ultracode.standalone import new_logs
+from prefect_evo.coding_agents.base import agent_from
+from prefect_evo.coding_agents.question import Question, Usage, as_data, transcript
+from prefect_evo.config.load import user_file
+from prefect_evo.config.schema import Chat, Effort, Search
+from prefect_evo.config.write import write_key
+from prefect_evo.errors import Failure, Interrupted, PevoError
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.prompts import prompt
+from prefect_evo.registry import needs_prefect
+from prefect_evo.report.format import cost
+from prefect_evo.text import one_line, plain, tail
+from prefect_evo.ultracode.records import describe_result
+from prefect_evo.ultracode.settings import ProjectContext, require_task
+from prefect_evo.ultracode.standalone import new_logs
 
 SHORTEST_TASK = 25
 """With ultracode on, a shorter message such as "thanks" still gets a plain answer."""

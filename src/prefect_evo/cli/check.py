@@ -4,15 +4,15 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
+from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import prefect_for
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.baseline import evaluate_base, warnings_of
-from prefect_evo.core.search.epochs import resolve_epoch
+from prefect_evo.config.load import load_config
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import find_repo
+from prefect_evo.search.baseline import evaluate_base, warnings_of
+from prefect_evo.search.epochs import resolve_epoch
 
 
 def check(arguments: Namespace) -> None:

@@ -4,19 +4,19 @@ import contextlib
 from argparse import Namespace
 from pathlib import Path
 
+from prefect_evo.backends.sandbox.records import SandboxRecords
+from prefect_evo.backends.start import sweep_sandboxes
 from prefect_evo.cli.common import agrees, emit, open_study
 from prefect_evo.cli.flows import prefect_for
-from prefect_evo.core import cleanup
-from prefect_evo.core.backends import sweep_sandboxes
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.registry import parse_spec
-from prefect_evo.core.sandbox.records import SandboxRecords
-from prefect_evo.core.steering import pruning
-from prefect_evo.core.study import recovery
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import count, listing, one_line
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import PevoError
+from prefect_evo.manual import cleanup
+from prefect_evo.registry import parse_spec
+from prefect_evo.repo.project import find_repo
+from prefect_evo.steering import pruning
+from prefect_evo.study import recovery
+from prefect_evo.study.store import Study
+from prefect_evo.text import count, listing, one_line
 
 _NO_SANDBOXES = ("worktree", "pool", "ray", "dask")
 

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import cache_dir, find_repo
-from prefect_evo.core.study.store import Study, find_study
-from prefect_evo.core.text import plain
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks.locations import locate
 from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.repo.project import cache_dir, find_repo
+from prefect_evo.study.store import Study, find_study
+from prefect_evo.text import plain
 
 
 @contextlib.contextmanager
@@ -30,7 +30,7 @@ def among_agents() -> bool:
 
 
 def seconds(text: str, flag: str) -> float:
-    from prefect_evo.core.config.schema import seconds_in
+    from prefect_evo.config.schema import seconds_in
 
     try:
         return float(seconds_in(text))

@@ -6,26 +6,26 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import prefect_for
 from prefect_evo.cli.init import proposed_settings, settings_from
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.compare import compare_commits
-from prefect_evo.core.config.document import read_document, study_tables
-from prefect_evo.core.config.load import load_config, validated
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.config.suggest import suggest_for
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.execution.executor import Executor, TemporaryExecutor
-from prefect_evo.core.git import Repo
-from prefect_evo.core.objective import BUILT_IN, WALL_TIME
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import cache_dir, find_repo
-from prefect_evo.core.report.comparison import as_markdown, as_text, is_regression
-from prefect_evo.core.subfolder import from_root, subfolder_of
-from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.files import remove
+from prefect_evo.config.document import read_document, study_tables
+from prefect_evo.config.load import load_config, validated
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.suggest import suggest_for
+from prefect_evo.discovery.subfolder import from_root, subfolder_of
+from prefect_evo.errors import PevoError
+from prefect_evo.execution.executor import Executor, TemporaryExecutor
+from prefect_evo.objective import BUILT_IN, WALL_TIME
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import cache_dir, find_repo
+from prefect_evo.report.comparison import as_markdown, as_text, is_regression
+from prefect_evo.search.compare import compare_commits
+from prefect_evo.text import one_line
+from prefect_evo.workspace.files import remove
 
 WORSE = 3
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from prefect_evo.cli.common import emit, open_study
-from prefect_evo.core.project import find_repo
 from prefect_evo.dashboard.app import serve
+from prefect_evo.repo.project import find_repo
 from prefect_evo.service import server
 
 

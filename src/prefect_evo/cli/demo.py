@@ -11,13 +11,13 @@ from typing import Any
 
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import with_prefect
-from prefect_evo.core.evaluation.purposes import TOGETHER
-from prefect_evo.core.git import Repo, run_git
-from prefect_evo.core.project import find_repo, workspaces_dir
-from prefect_evo.core.report.format import describe
-from prefect_evo.core.study.records import Measurement
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.workspace.files import remove
+from prefect_evo.evaluation.purposes import TOGETHER
+from prefect_evo.repo.git import Repo, run_git
+from prefect_evo.repo.project import find_repo, workspaces_dir
+from prefect_evo.report.format import describe
+from prefect_evo.study.records import Measurement
+from prefect_evo.study.store import Study
+from prefect_evo.workspace.files import remove
 
 _PYTHON = f"{shlex.quote(sys.executable)} -S"
 _STUDIES: dict[str, dict[str, Any]] = {
@@ -83,7 +83,7 @@ def _luck(repo: Repo, lucky: str) -> list[str]:
 
 
 def _project_in(root: Path) -> Repo:
-    from prefect_evo.core.config.write import write_study
+    from prefect_evo.config.write import write_study
 
     for source in (files("prefect_evo") / "demo").iterdir():
         if source.name.endswith(".py"):

@@ -6,9 +6,9 @@ from pathlib import Path
 from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core import user_repo
-from prefect_evo.core.discovery.discovery import describe_proposal, discovery_config, require_discoverable
-from prefect_evo.core.project import find_repo
+from prefect_evo.discovery.discovery import describe_proposal, discovery_config, require_discoverable
+from prefect_evo.repo import user_repo
+from prefect_evo.repo.project import find_repo
 
 
 def discover(arguments: Namespace) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from prefect_evo.cli.common import emit, open_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import find_repo, place_of
-from prefect_evo.core.text import listing
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import buffer, dispatch, repos
 from prefect_evo.hooks.conversations import conversations
+from prefect_evo.repo.project import find_repo, place_of
+from prefect_evo.text import listing
 
 
 def register(arguments: Namespace) -> None:
@@ -28,9 +28,9 @@ def register(arguments: Namespace) -> None:
 
 
 def request(arguments: Namespace) -> None:
-    from prefect_evo.core.automation import require_requests_allowed
-    from prefect_evo.core.config.load import load_config
-    from prefect_evo.core.report.events import study_event
+    from prefect_evo.config.load import load_config
+    from prefect_evo.report.events import study_event
+    from prefect_evo.steering.automation import require_requests_allowed
 
     with open_study(arguments) as study:
         require_requests_allowed(

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from prefect_evo.core.git import Repo
-from prefect_evo.core.hosts import hosts_on_path
+from prefect_evo.hosts import hosts_on_path
+from prefect_evo.repo.git import Repo
 
 FIRST_BUDGET = 10
 """In dollars, for one run."""

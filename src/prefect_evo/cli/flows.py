@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from prefect_evo.core.errors import Interrupted, PevoError
-from prefect_evo.core.registry import needs_prefect
-from prefect_evo.core.text import one_line
+from prefect_evo.errors import Interrupted, PevoError
+from prefect_evo.registry import needs_prefect
+from prefect_evo.text import one_line
 
 
 class ServerLost(PevoError):

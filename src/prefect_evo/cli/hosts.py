@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import emit
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.git import Repo
-from prefect_evo.core.hosts import HOSTS, host_named
-from prefect_evo.core.hosts.base import Host
-from prefect_evo.core.hosts.layout import Target
-from prefect_evo.core.hosts.session import require_installed
-from prefect_evo.core.install import codex_trust
-from prefect_evo.core.install.doctor import examine
-from prefect_evo.core.install.installation import Installation
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.text import count
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import repos
+from prefect_evo.hosts import HOSTS, host_named
+from prefect_evo.hosts.base import Host
+from prefect_evo.hosts.layout import Target
+from prefect_evo.hosts.session import require_installed
+from prefect_evo.install import codex_trust
+from prefect_evo.install.doctor import examine
+from prefect_evo.install.installation import Installation
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import find_repo
 from prefect_evo.service.server import running_server
+from prefect_evo.text import count
 
 _TRUST = "Codex runs no hook until you trust it: pass --trust, or use /hooks inside Codex."
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.git import Repo
-from prefect_evo.core.importing.evo import import_evo
-from prefect_evo.core.importing.openevolve import import_openevolve
-from prefect_evo.core.importing.openevolve_files import Problem
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.format import describe
-from prefect_evo.core.report.summary import summarize
-from prefect_evo.core.study.store import Study
+from prefect_evo.importing.evo import import_evo
+from prefect_evo.importing.openevolve import import_openevolve
+from prefect_evo.importing.openevolve_files import Problem
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.format import describe
+from prefect_evo.report.summary import summarize
+from prefect_evo.study.store import Study
 
 
 def evo(arguments: Namespace) -> None:

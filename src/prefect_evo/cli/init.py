@@ -11,20 +11,20 @@ from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.first_agent import found_agent
-from prefect_evo.core.config.document import FILE_NAME, current_study, read_document, study_tables
-from prefect_evo.core.config.load import validated
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.config.suggest import Suggestions, suggest_for
-from prefect_evo.core.config.write import write_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.git import Repo
-from prefect_evo.core.hosts import hosts_on_path
-from prefect_evo.core.objective import BUILT_IN, WALL_TIME
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.search.outlook import outlook
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.subfolder import from_root, subfolder_of
-from prefect_evo.core.text import listing
+from prefect_evo.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.config.load import validated
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.suggest import Suggestions, suggest_for
+from prefect_evo.config.write import write_study
+from prefect_evo.discovery.subfolder import from_root, subfolder_of
+from prefect_evo.errors import PevoError
+from prefect_evo.hosts import hosts_on_path
+from prefect_evo.objective import BUILT_IN, WALL_TIME
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import find_repo
+from prefect_evo.search.outlook import outlook
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
 
 _KEYS = (
     *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),

@@ -9,9 +9,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from prefect_evo.core.progress import progress
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import plain
+from prefect_evo.progress import progress
+from prefect_evo.study.store import Study
+from prefect_evo.text import plain
 
 
 class _Printer(logging.Handler):

@@ -10,10 +10,12 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.cli.flows import prefect_for
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.agents.base import verifier_spec
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.manual.experiments import (
+from prefect_evo.coding_agents.base import verifier_spec
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import PevoError
+from prefect_evo.hooks import buffer, repos
+from prefect_evo.hooks.dispatch import start_sender
+from prefect_evo.manual.experiments import (
     check_gates,
     discard_edits,
     ensure_baseline,
@@ -21,18 +23,16 @@ from prefect_evo.core.manual.experiments import (
     manual_context,
     open_experiment,
 )
-from prefect_evo.core.manual.workspaces import ManualWorkspace, workspace_around, workspace_of
-from prefect_evo.core.outcome import Status
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.progress import progress
-from prefect_evo.core.report.events import experiment_event
-from prefect_evo.core.report.format import verdict_message
-from prefect_evo.core.report.summary import full_view
-from prefect_evo.core.study.records import Experiment
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing
-from prefect_evo.hooks import buffer, repos
-from prefect_evo.hooks.dispatch import start_sender
+from prefect_evo.manual.workspaces import ManualWorkspace, workspace_around, workspace_of
+from prefect_evo.outcome import Status
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.progress import progress
+from prefect_evo.report.events import experiment_event
+from prefect_evo.report.format import verdict_message
+from prefect_evo.report.summary import full_view
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
 
 NOT_KEPT = 3
 

@@ -4,7 +4,7 @@ import contextlib
 from argparse import Namespace
 
 from prefect_evo.cli.common import among_agents, open_study, remark
-from prefect_evo.core.errors import PevoError
+from prefect_evo.errors import PevoError
 
 _BY_STATE = {
     *("status", "report", "tree", "show", "diff", "logs", "traces", "profile", "frontier", "scratchpad"),

@@ -9,19 +9,19 @@ from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.first_agent import found_agent
 from prefect_evo.cli.flows import ServerLost, run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.config.write import write_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.git import Repo
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.report.format import describe
-from prefect_evo.core.report.summary import summarize
-from prefect_evo.core.search.epochs import resolve_epoch
-from prefect_evo.core.search.outlook import outlook
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import one_line
+from prefect_evo.config.load import load_config
+from prefect_evo.config.schema import Search
+from prefect_evo.config.write import write_study
+from prefect_evo.errors import PevoError
+from prefect_evo.progress import progress
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import find_repo
+from prefect_evo.report.format import describe
+from prefect_evo.report.summary import summarize
+from prefect_evo.search.epochs import resolve_epoch
+from prefect_evo.search.outlook import outlook
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
 
 
 def optimize(arguments: Namespace) -> None:

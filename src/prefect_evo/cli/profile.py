@@ -6,13 +6,13 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.cli.flows import prefect_for
 from prefect_evo.cli.tries import answer_with
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.execution.tries import TryContext, TryRequest
-from prefect_evo.core.manual.experiments import manual_context, on_backend
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.profiling.text import describe_function, functions_named
-from prefect_evo.core.report.profiles import stored_profile
-from prefect_evo.core.search.profiles import profile_text, take_profile
+from prefect_evo.errors import PevoError
+from prefect_evo.execution.tries import TryContext, TryRequest
+from prefect_evo.manual.experiments import manual_context, on_backend
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.profiling.text import describe_function, functions_named
+from prefect_evo.report.profiles import stored_profile
+from prefect_evo.search.profiles import profile_text, take_profile
 
 
 def profile(arguments: Namespace) -> int:

@@ -12,19 +12,19 @@ from typing import Any
 from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
+from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import prefect_for, with_prefect
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.config.document import fold_key
-from prefect_evo.core.config.schema import Search, StudyConfig
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.pipeline import COMMAND
-from prefect_evo.core.evaluation.values import EvaluationRequest, Revision
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.text import one_line
-from prefect_evo.core.workspace.spec import StudySpec
+from prefect_evo.config.document import fold_key
+from prefect_evo.config.schema import Search, StudyConfig
+from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.pipeline import COMMAND
+from prefect_evo.evaluation.values import EvaluationRequest, Revision
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import find_repo
+from prefect_evo.text import one_line
+from prefect_evo.workspace.spec import StudySpec
 
 
 def add(arguments: Namespace) -> None:

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from prefect_evo.cli.common import among_agents, emit, open_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.report.evidence import logs_of, patch_between, read_traces
-from prefect_evo.core.report.format import describe, describe_metrics, holdout_line
-from prefect_evo.core.report.front import trade_off_front
-from prefect_evo.core.report.summary import (
+from prefect_evo.errors import PevoError
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.report.evidence import logs_of, patch_between, read_traces
+from prefect_evo.report.format import describe, describe_metrics, holdout_line
+from prefect_evo.report.front import trade_off_front
+from prefect_evo.report.summary import (
     ScoreFormat,
     full_view,
     holdout_against,
@@ -22,11 +23,10 @@ from prefect_evo.core.report.summary import (
     score_format,
     summarize,
 )
-from prefect_evo.core.report.task_changes import describe_task_changes
-from prefect_evo.core.report.tree_art import tree_art
-from prefect_evo.core.study.records import Epoch, Experiment
-from prefect_evo.core.text import format_number, listing, one_line, plain
-from prefect_evo.hooks.secrets import mask
+from prefect_evo.report.task_changes import describe_task_changes
+from prefect_evo.report.tree_art import tree_art
+from prefect_evo.study.records import Epoch, Experiment
+from prefect_evo.text import format_number, listing, one_line, plain
 
 
 def status(arguments: Namespace) -> None:
@@ -52,8 +52,8 @@ def tree(arguments: Namespace) -> None:
 
 
 def frontier(arguments: Namespace) -> None:
-    from prefect_evo.core.config.load import load_config
-    from prefect_evo.core.search.strategies import candidates, odds
+    from prefect_evo.config.load import load_config
+    from prefect_evo.search.strategies import candidates, odds
 
     if arguments.trade_offs:
         return _trade_offs(arguments)
@@ -85,8 +85,8 @@ def _trade_offs(arguments: Namespace) -> None:
 
 
 def scratchpad(arguments: Namespace) -> None:
-    from prefect_evo.core.config.load import load_config
-    from prefect_evo.core.search.brief import write_brief
+    from prefect_evo.config.load import load_config
+    from prefect_evo.search.brief import write_brief
 
     with open_study(arguments) as study:
         config, best = load_config(study.repo.root, study.name), study.best()
@@ -114,7 +114,7 @@ def show(arguments: Namespace) -> None:
 def diff(arguments: Namespace) -> int | None:
     if arguments.mine:
         from prefect_evo.cli.tries import answer_with
-        from prefect_evo.core.execution.tries import TryRequest
+        from prefect_evo.execution.tries import TryRequest
 
         return answer_with(arguments, "diff --mine", TryRequest(diff=True))
     with open_study(arguments) as study:

@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from prefect_evo.cli.common import among_agents, open_study, remark
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.report.render import SUFFIXES, render
-from prefect_evo.core.text import one_line
+from prefect_evo.errors import PevoError
+from prefect_evo.report.render import SUFFIXES, render
+from prefect_evo.text import one_line
 
 
 def report(arguments: Namespace) -> None:

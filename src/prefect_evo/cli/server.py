@@ -24,15 +24,15 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.lineage import inherited_mark
-from prefect_evo.core.process.locks import first_free
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.progress import progress
-from prefect_evo.core.project import cache_dir
-from prefect_evo.core.text import one_line, tail
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import secrets
+from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.process.locks import first_free
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.progress import progress
+from prefect_evo.repo.project import cache_dir
 from prefect_evo.service import server
+from prefect_evo.text import one_line, tail
 
 _DELIVERY_SECONDS = 60
 

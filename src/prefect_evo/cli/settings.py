@@ -7,12 +7,12 @@ from argparse import Namespace
 from typing import Any
 
 from prefect_evo.cli.common import emit, open_study
-from prefect_evo.core.config.document import fold_key, read_document, study_tables
-from prefect_evo.core.config.load import load_config, validated
-from prefect_evo.core.config.schema import StudyConfig
-from prefect_evo.core.config.write import write_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.steering.orders import steer
+from prefect_evo.config.document import fold_key, read_document, study_tables
+from prefect_evo.config.load import load_config, validated
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.write import write_study
+from prefect_evo.errors import PevoError
+from prefect_evo.steering.orders import steer
 
 
 def show(arguments: Namespace) -> None:

@@ -7,13 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from prefect_evo.cli.common import emit, open_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import find_repo
-from prefect_evo.core.sharing import sync
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import count, listing
-from prefect_evo.core.workspace.files import remove
+from prefect_evo.errors import PevoError
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import find_repo
+from prefect_evo.sharing import sync
+from prefect_evo.study.store import Study
+from prefect_evo.text import count, listing
+from prefect_evo.workspace.files import remove
 
 
 def push(arguments: Namespace) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.ship.delivery import ShipOptions, check_options
-from prefect_evo.core.ship.rebase import rebase
-from prefect_evo.core.ship.result import as_it_is, deliver_result, describe_ship_result
+from prefect_evo.ship.delivery import ShipOptions, check_options
+from prefect_evo.ship.rebase import rebase
+from prefect_evo.ship.result import as_it_is, deliver_result, describe_ship_result
 
 
 def ship(arguments: Namespace) -> None:

@@ -8,22 +8,22 @@ from typing import Any
 
 from prefect_evo.cli.common import emit, open_study, seconds
 from prefect_evo.cli.tries import ask, is_relayed
-from prefect_evo.core import waiting
-from prefect_evo.core.config.load import load_config, validated
-from prefect_evo.core.config.schema import Gate
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.execution.tries import TryRequest
-from prefect_evo.core.manual.workspaces import workspace_around, workspace_of
-from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.report.format import verdict_message
-from prefect_evo.core.search.context import gates_below
-from prefect_evo.core.steering import directives
-from prefect_evo.core.steering.directives import add_note
-from prefect_evo.core.steering.orders import POLL_SECONDS, require_live_run
-from prefect_evo.core.study.records import Directive, Experiment, NodeGate, Order
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing, one_line
+from prefect_evo.config.load import load_config, validated
+from prefect_evo.config.schema import Gate
+from prefect_evo.errors import PevoError
+from prefect_evo.execution.tries import TryRequest
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.manual import waiting
+from prefect_evo.manual.workspaces import workspace_around, workspace_of
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.format import verdict_message
+from prefect_evo.search.context import gates_below
+from prefect_evo.steering import directives
+from prefect_evo.steering.directives import add_note
+from prefect_evo.steering.orders import POLL_SECONDS, require_live_run
+from prefect_evo.study.records import Directive, Experiment, NodeGate, Order
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing, one_line
 
 TIMED_OUT = 124
 _ORDERS = {

@@ -10,19 +10,19 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import prefect_for
-from prefect_evo.core.backends import open_executor
-from prefect_evo.core.config.document import FILE_NAME
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.discovery.proposal import try_proposal
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.evaluation.pipeline import COMMAND_LOG
-from prefect_evo.core.execution.executor import Executor, LocalExecutor
-from prefect_evo.core.execution.tries import TryContext, TryRequest, TryResult, run_try
-from prefect_evo.core.execution.try_server import ask_try_server
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.text import fenced
+from prefect_evo.config.document import FILE_NAME
+from prefect_evo.config.load import load_config
+from prefect_evo.discovery.proposal import try_proposal
+from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.pipeline import COMMAND_LOG
+from prefect_evo.execution.executor import Executor, LocalExecutor
+from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
+from prefect_evo.execution.try_server import ask_try_server
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.text import fenced
 
 
 def try_files(arguments: Namespace) -> int:

@@ -7,9 +7,9 @@ from pathlib import Path
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.errors import Interrupted
-from prefect_evo.core.ultracode.records import describe_result
-from prefect_evo.core.ultracode.settings import LONGEST_TASK, ProjectContext, assign_roles, require_task
+from prefect_evo.errors import Interrupted
+from prefect_evo.ultracode.records import describe_result
+from prefect_evo.ultracode.settings import LONGEST_TASK, ProjectContext, assign_roles, require_task
 
 
 def ultracode(arguments: Namespace) -> int:

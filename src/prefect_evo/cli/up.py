@@ -13,15 +13,15 @@ from pathlib import Path
 
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.live import showing_progress
-from prefect_evo.core.automation import nightly_studies
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.locks import first_free, try_lock
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.project import cache_dir
-from prefect_evo.core.text import listing
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import dispatch, locations, repos
+from prefect_evo.process.locks import first_free, try_lock
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.repo.project import cache_dir
 from prefect_evo.service import server
 from prefect_evo.service.children import Child
+from prefect_evo.steering.automation import nightly_studies
+from prefect_evo.text import listing
 
 DEFAULT_PORT = 4200
 _RETENTION = {

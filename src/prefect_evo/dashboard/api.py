@@ -8,22 +8,22 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import JSONResponse
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.git import Repo
-from prefect_evo.core.report.render import render
-from prefect_evo.core.report.study_sections import report_on
-from prefect_evo.core.steering import directives, pruning
-from prefect_evo.core.steering.orders import require_live_run
-from prefect_evo.core.study.records import Note, Order
-from prefect_evo.core.study.store import Study, find_study, study_names
-from prefect_evo.core.text import one_line
 from prefect_evo.dashboard.epoch_view import epoch_view
 from prefect_evo.dashboard.experiment_view import comparison_view, experiment_view
 from prefect_evo.dashboard.launcher import Launcher
 from prefect_evo.dashboard.live_view import live_view
 from prefect_evo.dashboard.settings import change_search
 from prefect_evo.dashboard.shipper import Shipper
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.repo.git import Repo
+from prefect_evo.report.render import render
+from prefect_evo.report.study_sections import report_on
+from prefect_evo.steering import directives, pruning
+from prefect_evo.steering.orders import require_live_run
+from prefect_evo.study.records import Note, Order
+from prefect_evo.study.store import Study, find_study, study_names
+from prefect_evo.text import one_line
 
 Roots = Callable[[], list[str]]
 Text = Annotated[str, Body(embed=True)]

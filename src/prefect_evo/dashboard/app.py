@@ -14,11 +14,11 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.report.page import WEB, page
 from prefect_evo.dashboard.api import Roots, routes
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import repos
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.report.page import WEB, page
 from prefect_evo.service.origins import guarded
 from prefect_evo.service.server import dashboard_token
 

@@ -4,10 +4,10 @@ import signal
 import subprocess
 import sys
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import plain, tail
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
+from prefect_evo.study.store import Study
+from prefect_evo.text import plain, tail
 
 
 class Command:

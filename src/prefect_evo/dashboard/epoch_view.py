@@ -4,15 +4,15 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.report.chart import scores_section
-from prefect_evo.core.report.sections import Cell, Section, is_dust, number, shade_of
-from prefect_evo.core.report.summary import score_format
-from prefect_evo.core.report.task_changes import task_goal
-from prefect_evo.core.study.records import Epoch, Experiment, ExperimentPhase, Merge, Pruning
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import count, digits_for, format_number
+from prefect_evo.errors import PevoError
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.chart import scores_section
+from prefect_evo.report.sections import Cell, Section, is_dust, number, shade_of
+from prefect_evo.report.summary import score_format
+from prefect_evo.report.task_changes import task_goal
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Merge, Pruning
+from prefect_evo.study.store import Study
+from prefect_evo.text import count, digits_for, format_number
 
 _HEAT_WINS, _HEAT_LATEST, _HEAT_TASKS = 8, 4, 100
 

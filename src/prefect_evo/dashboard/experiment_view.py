@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from prefect_evo.core.evaluation import purposes
-from prefect_evo.core.outcome import Outcome, Status
-from prefect_evo.core.report.changes import cases_section, curves_section, metrics_section
-from prefect_evo.core.report.evidence import diff_section, logs_of, read_traces
-from prefect_evo.core.report.format import cost, holdout_line
-from prefect_evo.core.report.front import trade_off_front
-from prefect_evo.core.report.pairs import pairs_section, verdict_pairs
-from prefect_evo.core.report.profiles import profile_section
-from prefect_evo.core.report.sections import Cell, Section, change_cells, number
-from prefect_evo.core.report.summary import holdout_against, score_digits, score_format
-from prefect_evo.core.study.records import Experiment, GateResult, Measurement, Merge, Note, Pruning, Run
-from prefect_evo.core.study.store import Study, as_seen
-from prefect_evo.core.text import count, format_number, tail
 from prefect_evo.dashboard.epoch_view import status_label
+from prefect_evo.evaluation import purposes
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.changes import cases_section, curves_section, metrics_section
+from prefect_evo.report.evidence import diff_section, logs_of, read_traces
+from prefect_evo.report.format import cost, holdout_line
+from prefect_evo.report.front import trade_off_front
+from prefect_evo.report.pairs import pairs_section, verdict_pairs
+from prefect_evo.report.profiles import profile_section
+from prefect_evo.report.sections import Cell, Section, change_cells, number
+from prefect_evo.report.summary import holdout_against, score_digits, score_format
+from prefect_evo.study.records import Experiment, GateResult, Measurement, Merge, Note, Pruning, Run
+from prefect_evo.study.store import Study, as_seen
+from prefect_evo.text import count, format_number, tail
 
 _LONGEST_LOG = 40_000
 _VERDICTS = {

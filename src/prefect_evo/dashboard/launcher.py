@@ -4,13 +4,13 @@ import threading
 from pathlib import Path
 from typing import Literal
 
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.search.epochs import resolve_epoch
-from prefect_evo.core.steering.orders import require_live_run, standing_orders
-from prefect_evo.core.study.records import Order
-from prefect_evo.core.study.store import Study
+from prefect_evo.config.load import load_config
 from prefect_evo.dashboard.commands import Command
+from prefect_evo.errors import PevoError
+from prefect_evo.search.epochs import resolve_epoch
+from prefect_evo.steering.orders import require_live_run, standing_orders
+from prefect_evo.study.records import Order
+from prefect_evo.study.store import Study
 
 Activity = Literal["Idle", "Starting", "Running", "Paused", "Stopping", "Busy"]
 """A study is busy while something holds its lock with no run under way, as a run does while it cleans up."""

@@ -4,20 +4,20 @@ import hashlib
 import time
 from typing import Any
 
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.project import place_of
-from prefect_evo.core.registry import STRATEGIES
-from prefect_evo.core.report.format import agent_results, dollars, run_lines, waiting_lines
-from prefect_evo.core.report.profiles import profile_file
-from prefect_evo.core.report.summary import overview
-from prefect_evo.core.sandbox.records import SandboxRecords
-from prefect_evo.core.steering import directives
-from prefect_evo.core.steering.orders import standing_orders
-from prefect_evo.core.study.records import Directive, Note, Run
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import count, duration, listing
+from prefect_evo.backends.sandbox.records import SandboxRecords
+from prefect_evo.config.load import load_config
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks.conversations import conversations
+from prefect_evo.registry import STRATEGIES
+from prefect_evo.repo.project import place_of
+from prefect_evo.report.format import agent_results, dollars, run_lines, waiting_lines
+from prefect_evo.report.profiles import profile_file
+from prefect_evo.report.summary import overview
+from prefect_evo.steering import directives
+from prefect_evo.steering.orders import standing_orders
+from prefect_evo.study.records import Directive, Note, Run
+from prefect_evo.study.store import Study
+from prefect_evo.text import count, duration, listing
 
 _CLOSED_DIRECTIVES = 5
 

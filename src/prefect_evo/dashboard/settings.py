@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from prefect_evo.core.config.load import load_config
-from prefect_evo.core.config.write import write_study
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.registry import BACKENDS, parse_spec
-from prefect_evo.core.steering.orders import STEERABLE, steer
-from prefect_evo.core.study.store import Study
-from prefect_evo.core.text import listing, one_line
+from prefect_evo.config.load import load_config
+from prefect_evo.config.write import write_study
 from prefect_evo.dashboard.commands import Command
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.registry import BACKENDS, parse_spec
+from prefect_evo.steering.orders import STEERABLE, steer
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing, one_line
 
 _CHECK_SECONDS = 240
 

@@ -6,11 +6,11 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.ship.delivery import ShipOptions, check_options
-from prefect_evo.core.ship.pull_request import findings
-from prefect_evo.core.study.store import Study
 from prefect_evo.dashboard.commands import Command
+from prefect_evo.errors import PevoError
+from prefect_evo.ship.delivery import ShipOptions, check_options
+from prefect_evo.ship.pull_request import findings
+from prefect_evo.study.store import Study
 
 _PROGRESS_LINES = 8
 

@@ -1,10 +1,10 @@
 """Ultracode and parallel subagents from Python, with the signatures of `evi.sdk`."""
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.ultracode.pipeline import fan_out
-from prefect_evo.core.ultracode.records import UltraConfig, UltraResult, UltraStage
+from prefect_evo.errors import PevoError
 from prefect_evo.sdk._agent import build_agent, run_subagents_parallel
 from prefect_evo.sdk._ultracode import make_runner, run_ultracode
+from prefect_evo.ultracode.pipeline import fan_out
+from prefect_evo.ultracode.records import UltraConfig, UltraResult, UltraStage
 
 __all__ = [
     "PevoError",

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.core.agents.base import EditRequest
-from prefect_evo.core.agents.conversation import ModelConversation, Tools
-from prefect_evo.core.agents.editor import CATEGORIES, carry_out
-from prefect_evo.core.agents.model import connect, with_provider
-from prefect_evo.core.config.load import user_file
-from prefect_evo.core.config.schema import Search
-from prefect_evo.core.errors import AgentFailure, Failure, PevoError
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.ultracode.pipeline import fan_out
-from prefect_evo.core.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult
-from prefect_evo.core.ultracode.settings import ProjectContext
-from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.coding_agents.base import EditRequest
+from prefect_evo.coding_agents.conversation import ModelConversation, Tools
+from prefect_evo.coding_agents.editor import CATEGORIES, carry_out
+from prefect_evo.coding_agents.model import connect, with_provider
+from prefect_evo.config.load import user_file
+from prefect_evo.config.schema import Search
+from prefect_evo.errors import AgentFailure, Failure, PevoError
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.ultracode.pipeline import fan_out
+from prefect_evo.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult
+from prefect_evo.ultracode.settings import ProjectContext
+from prefect_evo.ultracode.standalone import new_logs, open_standalone_env
 
 _ONLY_IN_EVI = {
     *("ask", "calendar", "computer", "custom", "federation", "image", "mcp", "memory", "meta", "ocr", "pdf"),

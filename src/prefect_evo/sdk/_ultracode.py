@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from prefect_evo.core.agents.base import EditRequest
-from prefect_evo.core.agents.editor import MODES
-from prefect_evo.core.config.load import validated
-from prefect_evo.core.config.schema import Angle, Search, Ultracode
-from prefect_evo.core.errors import AgentFailure, Interrupted, PevoError
-from prefect_evo.core.process.supervisor import supervised
-from prefect_evo.core.ultracode.pipeline import Pipeline
-from prefect_evo.core.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult, UltraStage
-from prefect_evo.core.ultracode.settings import ProjectContext, require_task
-from prefect_evo.core.ultracode.standalone import new_logs, open_standalone_env
-from prefect_evo.core.ultracode.team import Team, perform
+from prefect_evo.coding_agents.base import EditRequest
+from prefect_evo.coding_agents.editor import MODES
+from prefect_evo.config.load import validated
+from prefect_evo.config.schema import Angle, Search, Ultracode
+from prefect_evo.errors import AgentFailure, Interrupted, PevoError
+from prefect_evo.process.supervisor import supervised
 from prefect_evo.sdk._agent import Agent, or_error
+from prefect_evo.ultracode.pipeline import Pipeline
+from prefect_evo.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult, UltraStage
+from prefect_evo.ultracode.settings import ProjectContext, require_task
+from prefect_evo.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.ultracode.team import Team, perform
 
 RunOne = Callable[[str, str, str, str], str]
 NO_TOOLS = "none"

@@ -7,12 +7,12 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.lineage import inherited_mark
-from prefect_evo.core.progress import progress
-from prefect_evo.core.text import tail
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
+from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.progress import progress
 from prefect_evo.service.server import STARTUP_SECONDS, state_path
+from prefect_evo.text import tail
 
 LARGEST_LOG = 10 * 1024 * 1024
 _STEADY_SECONDS, _LONGEST_PAUSE = 60, 30

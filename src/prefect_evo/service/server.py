@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from prefect_evo.core.errors import PevoError
-from prefect_evo.core.process.locks import first_free, try_lock
+from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
+from prefect_evo.process.locks import first_free, try_lock
 
 SERVER_SETTINGS = {
     "DO_NOT_TRACK": "1",

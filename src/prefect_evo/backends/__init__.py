@@ -1,0 +1,1 @@
+"""Where experiments are measured: starting a backend, its sandboxes and their providers."""

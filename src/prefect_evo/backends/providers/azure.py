@@ -1,0 +1,199 @@
+"""The provider for Azure."""
+
+import base64
+import contextlib
+import time
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field, SecretStr
+
+from prefect_evo.backends.providers.base import explained, revealed
+from prefect_evo.backends.providers.virtual_machine import (
+    Boot,
+    VirtualMachineProvider,
+    VirtualMachineSettings,
+)
+from prefect_evo.backends.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
+from prefect_evo.errors import PevoError
+
+_explained = explained("Azure", "azure")
+_NETWORK_API, _SCHEDULES_API, _RESOURCES_API = "2024-05-01", "2018-09-15", "2021-04-01"
+_PARTS = {
+    "microsoft.network/networkinterfaces": _NETWORK_API,
+    "microsoft.network/publicipaddresses": _NETWORK_API,
+    "microsoft.compute/disks": "2023-04-02",
+    "microsoft.devtestlab/schedules": _SCHEDULES_API,
+}
+"""What is made with a machine, in the order in which it can be deleted, with the version of its API."""
+
+
+class AzureSettings(VirtualMachineSettings):
+    subscription: str = Field(description="Its id.")
+    resource_group: str = Field(description="One that exists.")
+    location: str = Field(description="That of the subnet, such as westeurope.")
+    subnet: str = Field(
+        description="Its resource id. Its security group must admit SSH from the flow's machine."
+    )
+    size: str = Field("Standard_D2s_v5", description="It sets the CPU, the memory and any GPU.")
+    image: str = Field(
+        "Canonical:ubuntu-24_04-lts:server:latest",
+        description="A URN or a resource id, of Linux with cloud-init.",
+    )
+    disk_gb: int = Field(30, ge=30, description="The size of the system's disk.")
+    tenant_id: str | None = Field(None, description="Of a service principal.")
+    client_id: str | None = Field(None, description="Of that service principal.")
+    client_secret: SecretStr | None = Field(None, description="If empty, Azure's usual sources are used.")
+    authority: str | None = Field(None, description="Where to sign in, if not at the public cloud.")
+    endpoint: str = Field("https://management.azure.com", description="The resource manager.")
+
+
+class Azure(VirtualMachineProvider[AzureSettings]):
+    """Azure virtual machines, reached with SSH. It needs the extra `azure`."""
+
+    @_explained
+    def launch(self, request: CreateRequest, boot: Boot) -> str:
+        from azure.mgmt.compute.models import VirtualMachine
+
+        machine = VirtualMachine(
+            {
+                "location": self.settings.location,
+                "tags": request.labels,
+                "properties": self._spec(request, boot),
+            }
+        )
+        try:
+            started = self._compute.virtual_machines.begin_create_or_update(
+                self.settings.resource_group, request.name, machine
+            )
+            self._schedule_end(request.name)
+            started.result()
+        except Exception:
+            with contextlib.suppress(PevoError):  # Its address may exist, although it does not.
+                self.terminate(request.name)
+            raise
+        return request.name
+
+    def _schedule_end(self, name: str) -> None:
+        """A machine that shuts itself down is still billed. This schedule deallocates it."""
+        group = f"{self._group}/providers"
+        schedule = {
+            "status": "Enabled",
+            "taskType": "ComputeVmShutdownTask",
+            "dailyRecurrence": {
+                "time": time.strftime("%H%M", time.gmtime(time.time() + self.settings.lifetime + 60))
+            },
+            "timeZoneId": "UTC",
+            "targetResourceId": f"{group}/Microsoft.Compute/virtualMachines/{name}",
+        }
+        path = f"{group}/Microsoft.DevTestLab/schedules/shutdown-computevm-{name}"
+        self._request(
+            "PUT", path, _SCHEDULES_API, {"location": self.settings.location, "properties": schedule}
+        )
+
+    @_explained
+    def address(self, machine: str) -> str:
+        found = self._compute.virtual_machines.get(self.settings.resource_group, machine)
+        interface = self._request("GET", found.network_profile.network_interfaces[0].id, _NETWORK_API)
+        addresses = interface["properties"]["ipConfigurations"][0]["properties"]
+        if self.settings.private_address:
+            return str(addresses["privateIPAddress"])
+        public = self._request("GET", addresses["publicIPAddress"]["id"], _NETWORK_API)
+        return str(public["properties"]["ipAddress"])
+
+    @_explained
+    def terminate(self, machine: str) -> None:
+        """Delete a machine, and then whatever Azure has left of it."""
+        from azure.core.exceptions import ResourceNotFoundError
+
+        with contextlib.suppress(ResourceNotFoundError):
+            self._compute.virtual_machines.begin_delete(self.settings.resource_group, machine).result()
+        query = {"$filter": f"substringof('{machine}', name)"}
+        left = self._request("GET", f"{self._group}/resources", _RESOURCES_API, **query)["value"]
+        for kind, version in _PARTS.items():
+            for part in (one for one in left if one["type"].lower() == kind and machine in one["name"]):
+                self._request("DELETE", part["id"], version)
+
+    @_explained
+    def machines(self, owner: str) -> dict[str, str]:
+        found = self._compute.virtual_machines.list(self.settings.resource_group)
+        return {
+            one.tags.get(NAME_LABEL, ""): one.name
+            for one in found
+            if (one.tags or {}).get(OWNER_LABEL) == owner
+        }
+
+    def _spec(self, request: CreateRequest, boot: Boot) -> dict[str, Any]:
+        """A machine's description, in the service's own spelling: the SDK sends a dict as it is."""
+        urn = dict(
+            zip(("publisher", "offer", "sku", "version"), self.settings.image.split(":"), strict=False)
+        )
+        key = {"path": f"/home/{self.settings.user}/.ssh/authorized_keys", "keyData": boot.public_key}
+        address: dict[str, Any] = {"subnet": {"id": self.settings.subnet}}
+        if not self.settings.private_address:
+            address["publicIPAddressConfiguration"] = {
+                "name": request.name,
+                "sku": {"name": "Standard"},
+                "properties": {"deleteOption": "Delete", "publicIPAllocationMethod": "Static"},
+            }
+        interface = {
+            "deleteOption": "Delete",
+            "ipConfigurations": [{"name": request.name, "properties": address}],
+        }
+        return {
+            "hardwareProfile": {"vmSize": self.settings.size},
+            "storageProfile": {
+                "imageReference": {"id": self.settings.image} if self.settings.image.startswith("/") else urn,
+                "osDisk": {
+                    "createOption": "FromImage",
+                    "deleteOption": "Delete",
+                    "diskSizeGB": self.settings.disk_gb,
+                },
+            },
+            "osProfile": {
+                "computerName": request.name,
+                "adminUsername": self.settings.user,
+                "customData": base64.b64encode(boot.cloud_config.encode()).decode(),
+                "linuxConfiguration": {"disablePasswordAuthentication": True, "ssh": {"publicKeys": [key]}},
+            },
+            "networkProfile": {
+                "networkApiVersion": "2022-11-01",
+                "networkInterfaceConfigurations": [{"name": request.name, "properties": interface}],
+            },
+        }
+
+    def _request(self, method: str, path: str, version: str, body: object = None, **query: str) -> Any:
+        """Send a raw request, for the few resources that the compute client has no calls for."""
+        from azure.core.rest import HttpRequest
+
+        response = self._compute.send_request(
+            HttpRequest(method, path, params={"api-version": version, **query}, json=body)
+        )
+        response.raise_for_status()
+        return response.json() if response.content else None
+
+    @property
+    def _group(self) -> str:
+        return f"/subscriptions/{self.settings.subscription}/resourceGroups/{self.settings.resource_group}"
+
+    @cached_property
+    def _compute(self) -> Any:
+        from azure.identity import ClientSecretCredential, DefaultAzureCredential
+        from azure.mgmt.compute import ComputeManagementClient
+
+        where: dict[str, Any] = (
+            {"authority": self.settings.authority, "disable_instance_discovery": True}
+            if self.settings.authority
+            else {}
+        )
+        credential = (
+            ClientSecretCredential(
+                self.settings.tenant_id or "", self.settings.client_id or "", secret, **where
+            )
+            if (secret := revealed(self.settings.client_secret))
+            else DefaultAzureCredential(**where)
+        )
+        scopes = [f"{self.settings.endpoint}/.default"]
+        return ComputeManagementClient(
+            credential, self.settings.subscription, base_url=self.settings.endpoint, credential_scopes=scopes
+        )

@@ -1,0 +1,250 @@
+"""One sandbox, driven through `sandbox.sh`: sending it files, and following a command to its end."""
+
+import contextlib
+import hashlib
+import io
+import os
+import secrets
+import shlex
+import signal
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import IO
+
+from prefect_evo.backends.sandbox.provider import Connection
+from prefect_evo.backends.sandbox.records import SandboxRecord
+from prefect_evo.errors import MachineLost, PevoError, Unreachable
+from prefect_evo.execution import lfs, transfer
+from prefect_evo.hooks.secrets import secret_values
+from prefect_evo.process.capture import TAIL_BYTES, Log, Masker, Stream
+from prefect_evo.process.command import Finished
+from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.repo.git import Repo, object_format
+from prefect_evo.text import tail
+
+_PART, _SMALL = 16 * 1024 * 1024, 1024 * 1024
+PAUSES = (0.5, 2.0, 5.0)
+"""Between tries, while the line is down. A job goes on meanwhile."""
+
+
+class Sandbox:
+    def __init__(
+        self,
+        connection: Connection,
+        record: SandboxRecord,
+        save: Callable[[], None],
+        outlast_outage: Callable[[], bool],
+    ) -> None:
+        """`outlast_outage` waits while the whole provider is out of reach, and says whether it was."""
+        self._outlast_outage = outlast_outage
+        self.connection = connection
+        self.record = record
+        self.contents = record.contents
+        self.save = save
+        self.root = ""
+        self.unsent: dict[str, bytes] = {}
+        self.unsure: set[str] = set()
+        """The workspaces whose last job was only read again, so that later ones may have changed them."""
+        self._chain = ""
+
+    def prepare(self, commit: str) -> None:
+        folder, script = shlex.quote(self.connection.folder), files(__package__) / "sandbox.sh"
+        install = f"mkdir -p {folder} && chmod 700 {folder} && cd {folder} && cat >new && mv new sandbox.sh"
+        try:
+            root = self._call(
+                f"{install} && sh ./sandbox.sh init {object_format(commit)}", script.read_bytes()
+            )
+        except MachineLost as error:
+            if "it lacks" not in error.cause and "%N" not in error.cause:
+                raise
+            raise PevoError(
+                error.cause, "use a Linux image with git, tar, coreutils and util-linux."
+            ) from None
+        self.root = root.decode()
+        self.verb("meter", data=(files("prefect_evo.process") / "meter.py").read_bytes())
+
+    def begin(self, resume_key: str) -> None:
+        """Start an evaluation. If a dead run left it here, its jobs' results are read and nothing reruns."""
+        if not (resume_key and resume_key == self.record.resume_key):
+            self.record.resume_key, self.record.jobs = resume_key, secrets.token_hex(4)
+            self.save()
+        self._chain = ""
+        self.unsure.clear()
+
+    def next_job(self, *facts: object, replayable: bool = True) -> str:
+        """The next job's name. It hashes all that the evaluation has run, so only an equal job matches."""
+        if not replayable:
+            return f"jobs/{self.record.jobs}/{secrets.token_hex(8)}"
+        self._chain = hashlib.sha256(ascii((self._chain, facts)).encode()).hexdigest()[:16]
+        return f"jobs/{self.record.jobs}/{self._chain}"
+
+    def verb(self, *words: object, data: bytes = b"") -> bytes:
+        return self._call(shlex.join(["sh", f"{self.root}/sandbox.sh", *map(str, words)]), data)
+
+    def halt(self) -> None:
+        with contextlib.suppress(PevoError):
+            self.connection.call(shlex.join(["sh", f"{self.root}/sandbox.sh", "halt"]))
+
+    def send_commit(self, repo: Repo, commit: str) -> None:
+        """A small one waits in `unsent`, and goes with the next job."""
+        anchor = next(iter(self.contents.commits), None)
+        if commit in self.contents.commits or commit in self.unsent:
+            return
+        if len(bundle := transfer.bundle(repo, commit, anchor)) < _SMALL and anchor:
+            self.unsent[commit] = bundle
+        else:
+            self._send(
+                io.BytesIO(bundle), "receive", commit, "" if anchor else transfer.nearest_tag(repo, commit)
+            )
+            self.note_sent(commit)
+
+    def note_sent(self, commit: str) -> None:
+        commits = self.contents.commits
+        commits[:] = [*commits[:1], *commits[1:][-200:], commit]
+        self.unsent.pop(commit, None)
+
+    def send_archive(self, archive: transfer.DataArchive) -> None:
+        if archive.digest not in self.contents.data:
+            with tempfile.TemporaryFile() as file:
+                archive.pack(file)
+                file.seek(0)
+                self._send(file, "store", archive.digest)
+            self.contents.data.append(archive.digest)
+            self.save()
+
+    def send_lfs_content(self, repo: Repo, commit: str) -> None:
+        if new := sorted(lfs.objects_of(repo, commit) - {*self.contents.lfs}):
+            with tempfile.TemporaryFile() as file:
+                lfs.pack(repo, new, file)
+                file.seek(0)
+                self._send(file, "store_lfs")
+            self.contents.lfs += new
+            self.save()
+
+    def _send(self, file: IO[bytes], *words: str) -> None:
+        number, part = 0, file.read(_PART)
+        while following := file.read(_PART):
+            self.verb("part", number, data=part)
+            number, part = number + 1, following
+        self.verb(*words, number, data=part)
+
+    def _call(self, script: str, data: bytes) -> bytes:
+        while True:
+            for pause in (*PAUSES, 0):
+                current_supervisor().raise_if_stopped()
+                try:
+                    return self.connection.call(script, data)
+                except Unreachable as error:
+                    cause = error.cause
+                    current_supervisor().stopped.wait(pause)
+            if not self._outlast_outage():
+                raise MachineLost(cause)
+
+
+WAIT_SECONDS = 3
+_PIECE = 4 * 1024 * 1024  # As in sandbox.sh.
+_MOST_READ = 64 * 1024 * 1024
+"""Past this much of a stream, only its end is fetched."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    finished: Finished
+    found: str
+    """`started`, or else whether the job was there as the `latest` or an `earlier` one."""
+    files: dict[str, bytes]
+    """Its report and its result folder, by their paths in the sandbox."""
+
+
+class _Pipe:
+    def __init__(self, sink: Log, secrets: list[bytes], keywords: Sequence[str]) -> None:
+        self.offset = 0
+        self.stream = Stream(keywords)
+        self._sink = sink
+        self._masker = Masker(secrets)
+        self._skipped = False
+
+    def take(self, data: bytes, size: int) -> tuple[bytes, bool]:
+        """Return the rest of `data`, and whether all `size` bytes of the stream are here now."""
+        length = max(0, min(size - self.offset, _PIECE))
+        piece = data[:length].partition(b"\n")[2] if self._skipped else data[:length]  # No half of a secret.
+        self._pass_on(self._masker.feed(piece))
+        self.offset += length
+        complete = self.offset >= size
+        self._skipped = self.offset > _MOST_READ and size - self.offset > TAIL_BYTES
+        if self._skipped:
+            self.offset, self._masker.held = size - TAIL_BYTES, b""
+        return data[length:], complete
+
+    def flush(self) -> None:
+        self._pass_on(self._masker.held)
+
+    def _pass_on(self, lines: bytes) -> None:
+        self._sink.add(lines)
+        self.stream.add(lines)
+
+
+def start_job(
+    sandbox: Sandbox,
+    job: str,
+    plan: str,
+    env: Mapping[str, str],
+    *,
+    limit: float,
+    log: Path,
+    keywords: Sequence[str],
+    side: int | None = None,
+) -> Callable[[], Ended]:
+    """Start a job, and return the function that follows it to its end. Two that share a core have a `side`.
+
+    The variables travel in a file, which is removed before the command starts.
+    """
+    exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
+    commits = {f"commit-{commit}": bundle for commit, bundle in sandbox.unsent.items()}
+    papers = transfer.packed(
+        {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
+    )
+    how = 0.01 if side == 0 else WAIT_SECONDS, *["beside"] * (side == 1)
+    found, _, reply = sandbox.verb("start", job, *how, data=papers).partition(b"\n")
+    for commit in list(sandbox.unsent) if found == b"started" else ():
+        sandbox.note_sent(commit)
+    secrets = [os.fsencode(secret) for secret in secret_values(env)]
+    return lambda: _follow(sandbox, job, found, reply, limit, Log(log), secrets, keywords)
+
+
+def _follow(
+    sandbox: Sandbox,
+    job: str,
+    found: bytes,
+    reply: bytes,
+    limit: float,
+    sink: Log,
+    secrets: list[bytes],
+    keywords: Sequence[str],
+) -> Ended:
+    out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
+    try:
+        while True:
+            header, _, rest = reply.partition(b"\n")
+            state, out_size, err_size = header.split()
+            rest, out_complete = out.take(rest, int(out_size))
+            rest, err_complete = err.take(rest, int(err_size))
+            if state == b"ended" and out_complete and err_complete:
+                break
+            reply = sandbox.verb("follow", job, WAIT_SECONDS, out.offset, err.offset)
+        out.flush()
+        err.flush()
+        files = transfer.unpacked(rest)
+        status, began, ended = files[f"{job}/report/exit"].split()
+        code, seconds = int(status), float(ended) - float(began)
+    except (ValueError, KeyError):
+        raise MachineLost("The sandbox's answer made no sense.") from None
+    finally:
+        sink.close()
+    code = 128 - code if 128 < code < 128 + signal.NSIG else code
+    timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
+    finished = Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text()))
+    return Ended(finished, found.decode(), files)

@@ -1,0 +1,192 @@
+"""A workspace in a sandbox. Its local folders hold only what has come back from there.
+
+Whatever prepares the files is done as part of the next command's job. So a job that is read again
+after a restart changes nothing, and a short command costs one round trip.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from prefect_evo.backends.sandbox.sandbox import Ended, Sandbox, start_job
+from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
+from prefect_evo.execution import transfer
+from prefect_evo.process.command import Finished
+from prefect_evo.process.shell import shell_script
+from prefect_evo.repo.git import fields
+from prefect_evo.workspace.base import (
+    BaseWorkspace,
+    Job,
+    SetupNeed,
+    changed_data,
+    changed_files,
+    lasting,
+    require_set_up,
+)
+from prefect_evo.workspace.environment import expand, location_variables
+from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.spec import StudySpec
+
+
+class RemoteWorkspace(BaseWorkspace):
+    def __init__(
+        self, spec: StudySpec, folder: Path, sandbox: Sandbox, on_set_up: Callable[[], None]
+    ) -> None:
+        super().__init__(spec, folder)
+        self._sandbox, self._on_set_up = sandbox, on_set_up
+        self._name = folder.name
+        self._there = Path(sandbox.root, self._name)
+        self._commit = ""
+        self._archives: list[transfer.DataArchive] = []
+        self._needs_reset = self._needs_sweep = False
+        self._report: dict[str, bytes] = {}
+
+    def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
+        sandbox, contents = self._sandbox, self._sandbox.contents
+        emptied(self.scratch)
+        sandbox.send_commit(self.spec.repo, commit)
+        sandbox.send_lfs_content(self.spec.repo, commit)
+        self._commit, self._needs_reset, self._archives = (
+            commit,
+            True,
+            transfer.data_archives(self.spec, commit),
+        )
+        for archive in self._archives:
+            sandbox.send_archive(archive)
+        if (need := self._setup_need(contents.setups.get(self._name), commit)) is SetupNeed.CLEAN:
+            self.forget_setup()
+        if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
+            contents.setups.pop(self._name, None)
+            sandbox.save()
+            finished = self._start(Job(command, logs / "setup.log", {}, (), {}), setup=True)()
+            contents.made[self._name] = lasting(
+                path.rstrip("/") for path in fields(self._report["untracked"])
+            )
+            if record := self._setup_record(commit, finished):
+                contents.setups[self._name] = record
+            self._needs_reset = True  # Installers like to rewrite lock files.
+            sandbox.save()
+            require_set_up(finished)
+            self._on_set_up()
+
+    def forget_setup(self) -> None:
+        self._sandbox.contents.setups.pop(self._name, None)
+        self._sandbox.contents.made.pop(self._name, None)
+
+    def run(
+        self, command: str, log: Path, *, env: Mapping[str, str] | None = None, keywords: Sequence[str] = ()
+    ) -> Finished:
+        return self._start(Job(command, log, env or {}, keywords, {}))()
+
+    def measure(self, job: Job) -> Finished:
+        return self._start(job)()
+
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        meeting = Path(self._sandbox.root, self._sandbox.next_job(replayable=False))
+        first, second = (
+            self._start(job.sharing(meeting, 0), side=0),
+            other._start(other_job.sharing(meeting, 1), side=1),
+        )
+        return first(), second()
+
+    def require_untouched(self, by: str) -> None:
+        if changed := fields(self._report["changed"]):
+            raise changed_files(by, changed)
+        if touched := self._touched():
+            raise changed_data(by, touched[0].name)
+
+    def clean(self) -> None:
+        self._needs_sweep = True
+
+    def lane(self, lanes: int, *, alone: bool) -> contextlib.AbstractContextManager[int]:
+        """A sandbox does one evaluation at a time."""
+        return contextlib.nullcontext(0)
+
+    def fetch(self, names: list[str]) -> list[str]:
+        checkpoints = self._report.get("checkpoints", b"").decode(errors="replace").splitlines()
+        stranded = [f"/the checkpoint {name}" for name in checkpoints]
+        return [*self._fetch(names), *stranded] if names else stranded
+
+    def _fetch(self, names: list[str]) -> list[str]:
+        names = [name.removeprefix(f"{self._there}/tree/") for name in names if "\n" not in name]
+        wanted = "".join(f"./{name}\n" for name in names).encode(errors="replace")
+        archive = self._sandbox.verb("fetch", self._name, MOST_EVIDENCE, data=wanted or b"\n")
+        transfer.write_files(transfer.unpacked(archive), emptied(self.path))
+        return names
+
+    def _start(self, job: Job, *, setup: bool = False, side: int | None = None) -> Callable[[], Finished]:
+        sandbox, config = self._sandbox, self.spec.config
+        variables = {name: os.environ[name] for name in config.pass_env if name in os.environ}
+        variables |= location_variables(self.spec, self._there / "tree")
+        variables |= {name: self._with_paths_there(value) for name, value in job.env.items()}
+        # Half of a pair cannot be read again while the other half runs anew.
+        name = sandbox.next_job(self._name, self._commit, job.command, replayable=not setup and side is None)
+        limit, plan = job.timeout(config.timeout), self._plan(job, setup=setup)
+        follow = start_job(
+            sandbox, name, plan, variables, limit=limit, log=job.log, keywords=job.keywords, side=side
+        )
+        return lambda: self._take_in(name, follow())
+
+    def _with_paths_there(self, text: str) -> str:
+        return text.replace(str(self.folder), str(self._there))
+
+    def _take_in(self, job: str, ended: Ended) -> Finished:
+        sandbox = self._sandbox
+        self._needs_reset = self._needs_sweep = False
+        if ended.found == "earlier":
+            sandbox.unsure.add(self._name)
+        else:
+            sandbox.unsure -= sandbox.unsure if ended.found == "latest" else {self._name}
+        self._report = {"changed": b"", "untracked": b"", "touched": b""} | _under(
+            f"{job}/report/", ended.files
+        )
+        transfer.write_files(_under(f"{self._name}/scratch/results/", ended.files), self.scratch / "results")
+        for archive in self._touched():
+            if (
+                archive.shared and archive.digest in sandbox.contents.data
+            ):  # The write reached the only copy there.
+                sandbox.contents.data.remove(archive.digest)
+        return ended.finished
+
+    def _plan(self, job: Job, *, setup: bool) -> str:
+        """The steps around the command, as calls of functions in `sandbox.sh`."""
+        reset = self._needs_reset or self._name in self._sandbox.unsure
+        kept = (
+            *self._sandbox.contents.made.get(self._name, ()),
+            *(archive.name for archive in self._archives),
+        )
+        patterns = [word for path in kept for word in ("-e", "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path))]
+        data_archives = [
+            [str(number), archive.name, archive.digest, "link" if archive.shared else "copy"]
+            for number, archive in enumerate(self._archives)
+        ]
+        results = f"{self._name}/scratch/results"
+        before = [
+            *([["reset", self._commit]] if reset else []),
+            *([["sweep", *patterns]] if reset or self._needs_sweep else []),
+            *([step, *archive] for step in ("place", "note") for archive in data_archives if reset),
+            ["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"],
+        ]
+        after = [
+            'in_tree ls-files -z --modified >"$job/report/changed"',
+            *(['in_tree ls-files -z --others --directory >"$job/report/untracked"'] if setup else []),
+            *(shlex.join(["compare", *archive]) for archive in data_archives),
+        ]
+        return (
+            f"set -- {shlex.join(map(self._with_paths_there, job.meter_words if job.meter else ()))}\n"
+            f"w={self._name} limit={job.timeout(self.spec.config.timeout):f} "
+            f"command={shlex.quote(shell_script(expand(job.command)))}\n"
+            f"prepare() {{ {'; '.join(map(shlex.join, before))}; }}\nsurvey() {{ {'; '.join(after)}; }}\n"
+        )
+
+    def _touched(self) -> list[transfer.DataArchive]:
+        numbers = self._report["touched"].split()
+        return [archive for number, archive in enumerate(self._archives) if str(number).encode() in numbers]
+
+
+def _under(prefix: str, files: dict[str, bytes]) -> dict[str, bytes]:
+    return {name.removeprefix(prefix): content for name, content in files.items() if name.startswith(prefix)}

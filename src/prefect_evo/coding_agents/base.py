@@ -1,0 +1,166 @@
+"""What an agent is, and what it is handed for one edit."""
+
+import contextlib
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from prefect_evo.coding_agents.question import Question, Spender
+from prefect_evo.config.schema import Effort, StudyConfig
+from prefect_evo.errors import AgentFailure, PevoError
+from prefect_evo.execution.tries import TryRequest, TryResult
+from prefect_evo.objective import Objective
+from prefect_evo.registry import AGENTS
+from prefect_evo.repo.git import Repo
+from prefect_evo.scope import Scope
+from prefect_evo.study.records import Experiment
+from prefect_evo.text import one_line
+from prefect_evo.workspace.local import Workspace
+
+BudgetKind = Literal["tokens", "dollars"]
+Toolset = Literal["shell", "pevo", "files", "own"]
+"""What an agent has: any command; files and pevo's commands; files alone; or tools that pevo describes."""
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    """The role and the tools for a task in words, which no benchmark judges."""
+
+    role: str
+    categories: frozenset[str]
+    effort: Effort | None
+
+
+@dataclass(frozen=True)
+class TuningHistory:
+    """What the tuner may know of a study."""
+
+    objective: Objective
+    parent: Experiment
+    origin: Callable[[], Experiment]
+    """The last step on the parent's path that was not the tuner's."""
+    tried: Callable[[], list[Experiment]]
+    rng: random.Random
+    reserve: Callable[[dict[str, Any]], object]
+    """Records the chosen values, so that parallel experiments choose others."""
+
+
+@dataclass(kw_only=True)
+class EditRequest:
+    """One edit for an agent to make: the folder, the brief, and the ways to report back."""
+
+    workspace: Workspace
+    brief: str
+    objective: str
+    scope: Scope
+    timeout: float
+    log: Path
+    spend: Spender
+    """Records tokens and dollars. The dollars are None if the price is unknown."""
+    run_try: Callable[[TryRequest], TryResult]
+    """Runs the gates, the benchmark or a command on the files as they are."""
+    variables: dict[str, str] = field(default_factory=dict)
+    label: str = ""
+    """Goes into the workspace's receipt once the edit is finished."""
+    task: TaskOptions | None = None
+    history: TuningHistory | None = None
+    may_spend: Callable[[], bool] = lambda: True
+    dollars_left: Callable[[], float | None] = lambda: None
+    history_folder: Path | None = None
+    """The study's history, as files to read."""
+    try_seconds: float = 0
+    """About how long the gates and the benchmark take."""
+    should_give_way: Callable[[], bool] = lambda: False
+    """Whether to stop waiting for the end of a usage limit."""
+    on_hypothesis: Callable[[str], object] = lambda hypothesis: None
+    hypothesis: str = ""
+    answer: str = ""
+    """The agent's closing words."""
+
+    @property
+    def effort(self) -> Effort | None:
+        return self.task.effort if self.task else self.workspace.spec.config.search.effort
+
+    @property
+    def folder(self) -> Path:
+        """The files to edit."""
+        return self.workspace.path
+
+    def announce(self, hypothesis: str) -> None:
+        """Say what is being tried, so that other agents try something else. Only the first call counts."""
+        if not self.hypothesis and (said := one_line(hypothesis, 500)):
+            self.hypothesis = said
+            self.on_hypothesis(said)
+
+
+class Agent(ABC):
+    """Whatever edits a workspace."""
+
+    reads_brief: ClassVar[bool] = True
+    """If not, it gets no directive, set-up or repair."""
+    can_answer: ClassVar[bool] = False
+    """Whether it implements `ask`, and so can be the verifier, the ideator or a part of ultracode."""
+
+    @classmethod
+    def from_spec(cls, name: str, argument: str) -> Self:
+        """Build it from `NAME` or `NAME:ARGUMENT`. A bad argument raises `ValueError` or `TypeError`."""
+        return cls(*filter(None, [argument]))
+
+    @property
+    def label(self) -> str:
+        """The name under which its experiments are stored."""
+        return type(self).__name__
+
+    @abstractmethod
+    def edit(self, request: EditRequest) -> None:
+        """Change the files in `request.folder`, and announce the hypothesis as early as it is known.
+
+        Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
+        """
+
+    def ask(self, question: Question) -> str:
+        """Answer a question, and change nothing. Raises an `AgentFailure` if there is no answer."""
+        raise AgentFailure(f"{self.label} can only edit")
+
+    def toolset(self, config: StudyConfig) -> Toolset:
+        """Its brief names only these tools."""
+        return "shell"
+
+    def warnings(self) -> list[str]:
+        """What the user should know before it runs unattended."""
+        return []
+
+    def prepare(self) -> None:  # noqa: B027 - optional.
+        """Raise a `PevoError` if it cannot work on this machine. It is called before anything is measured."""
+
+    def check_code(self, repo: Repo, commit: str, scope: Scope) -> None:  # noqa: B027 - optional.
+        """Raise a `PevoError` if it has nothing to work on in this commit."""
+
+    def knows(self, kind: BudgetKind) -> bool:
+        """Whether it reports all that it spends, so that a budget can be kept."""
+        return False
+
+
+def agent_from(spec: str) -> Agent:
+    if not isinstance(agent := AGENTS.create(spec), Agent):
+        raise AGENTS.unknown(spec)
+    return agent
+
+
+def can_answer(spec: str) -> bool:
+    """Whether a spec names an agent that can play a role."""
+    with contextlib.suppress(PevoError):  # A bad name is refused when the agent is built.
+        return bool(getattr(AGENTS.class_of(spec), "can_answer", False))
+    return False
+
+
+def role_spec(config: StudyConfig) -> str | None:
+    """The spec of whoever plays the roles: `llm.model`, or else the first agent that can."""
+    return config.llm.agent or next(filter(can_answer, config.agents), None)
+
+
+def verifier_spec(config: StudyConfig) -> str | None:
+    return role_spec(config) if config.llm.verifier else None

@@ -1,0 +1,70 @@
+"""Questions to whoever plays a role, and the count of what models have cost."""
+
+import re
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.coding_agents.readable_copy import ReadableCopy
+from prefect_evo.config.schema import Effort
+from prefect_evo.text import fenced
+
+Spender = Callable[[int, float | None], None]
+_RULING = re.compile(
+    r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A request to a model or a host that only reads and answers."""
+
+    role: str
+    """The text of one of the files in `agents/`."""
+    request: str
+    log: Path
+    timeout: float
+    spend: Spender
+    give_up: Callable[[], bool] = lambda: False
+    """Whether to stop waiting for the end of a usage limit."""
+    history: Sequence[tuple[str, str]] = ()
+    """Earlier requests, each with its answer."""
+    effort: Effort | None = None
+    repository: ReadableCopy | None = None
+    """Files that it may read with tools."""
+
+
+def as_data(sections: Mapping[str, str]) -> str:
+    return "\n\n".join(f"## {title}\n\n{fenced(text)}" for title, text in sections.items())
+
+
+def transcript(history: Sequence[tuple[str, str]]) -> str:
+    return "\n\n".join(f"User: {request}\n\nAssistant: {answer}" for request, answer in history)
+
+
+def rulings(answer: str) -> list[tuple[bool, str]]:
+    """Each line that says PASS or REJECT: whether it passes, and the reason."""
+    return [(word.upper() == "PASS", why) for word, why in _RULING.findall(answer)]
+
+
+class Usage:
+    """A running total of tokens and dollars, for work that no study records."""
+
+    def __init__(self, onward: Spender | None = None) -> None:
+        self.tokens = 0
+        self.dollars: float | None = 0.0
+        """None once a call had no known price."""
+        self._onward = onward
+        self._lock = threading.Lock()
+
+    def add(self, tokens: int, dollars: float | None) -> None:
+        with self._lock:
+            self.tokens += tokens
+            self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
+        if self._onward:
+            self._onward(tokens, dollars)
+
+    def view(self) -> dict[str, Any]:
+        return {"tokens": self.tokens, "dollars": self.dollars}

@@ -1,0 +1,75 @@
+"""What an agent may propose: new files, and settings that only describe the measuring."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from prefect_evo.config.document import FILE_NAME, SHARED, read_document
+from prefect_evo.config.load import validated
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.errors import Failure, PevoError
+from prefect_evo.evaluation.pipeline import TRY
+from prefect_evo.evaluation.values import EvaluationRequest, Revision
+from prefect_evo.execution.executor import LocalExecutor
+from prefect_evo.execution.tries import TryRequest, TryResult, run_try
+from prefect_evo.outcome import Outcome
+from prefect_evo.scope import Scope, steers_a_host
+from prefect_evo.text import listing
+from prefect_evo.workspace.local import Workspace
+
+# They turn checks off, spend money, or hand out secrets and rights.
+_THE_USERS = {
+    "check",
+    "confine",
+    "confine_write",
+    "pass_env",
+    "search",
+    "automation",
+    "studies",
+    "stages",
+    "score_format",
+    *SHARED,
+}
+
+
+class OnlyAdditions(Scope):
+    def refusal(self, path: str) -> str | None:
+        if path in self.files:
+            return "exists already, and only new files may be proposed"
+        return "would steer a coding agent" if steers_a_host(path) else None
+
+
+def proposed_settings(tree: Path) -> StudyConfig:
+    """Read a proposal's settings. A `Failure` tells the agent what to mend."""
+    try:
+        document = read_document(tree)
+        if document is None:
+            raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME}")
+        if theirs := sorted(_THE_USERS & document.keys()):
+            raise Failure(
+                Outcome.BAD_EDIT, f"{FILE_NAME} sets {listing(theirs)}, which is for the user to decide"
+            )
+        config = validated(StudyConfig, document, FILE_NAME)
+    except PevoError as error:
+        raise Failure(Outcome.BAD_EDIT, error.cause, f"Fix: {error.fix}") from None
+    if missing := [key for key in ("gates", "holdout") if not getattr(config, key)]:
+        raise Failure(Outcome.BAD_EDIT, f"{FILE_NAME} has no {' and no '.join(missing)}")
+    if config.holdout == config.benchmark:
+        raise Failure(Outcome.BAD_EDIT, "the held-out check is the benchmark itself")
+    return config
+
+
+def proposal_request(workspace: Workspace) -> EvaluationRequest:
+    return EvaluationRequest.of(workspace.spec, TRY, Revision(id="proposal"), workspace.scratch / "try")
+
+
+def try_proposal(workspace: Workspace, asked: TryRequest) -> TryResult:
+    """Run the proposed commands for the agent's own use, on the files as they are and without set-up."""
+    try:
+        config = proposed_settings(workspace.path)
+    except Failure as failure:
+        return TryResult(code=1, report=f"Not passing: {failure}\n{failure.detail}".strip())
+    config = config.model_copy(update={"confine": workspace.spec.config.confine})
+    request = proposal_request(
+        proposed := Workspace(replace(workspace.spec, config=config), workspace.folder)
+    )
+    return run_try(LocalExecutor(), request, proposed, asked, request.logs)

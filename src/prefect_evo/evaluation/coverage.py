@@ -1,0 +1,114 @@
+"""The stage that lists a win's changed lines which no gate or probe ran."""
+
+import ast
+import contextlib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from pydantic import TypeAdapter, ValidationError
+
+from prefect_evo.evaluation.coverage_reports import Hit, hits_in, path_named
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.probe import probes_of
+from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
+from prefect_evo.evaluation.tracing import Traced, traced
+from prefect_evo.evaluation.values import Coverage, StageResult
+from prefect_evo.paths import is_source
+from prefect_evo.repo.git import ABSENT, Repo
+from prefect_evo.scope import is_test
+from prefect_evo.text import listing
+
+UNRUN = "no gate or probe ran the changed lines"
+_LONGEST_GATES = 600
+"""Gates that took longer than this are not run again."""
+_MOST_REPORTS = 50
+_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_RAN = TypeAdapter(list[list[tuple[str, int]]])
+Line = tuple[str, int]
+
+
+def coverage(context: StageContext) -> StageResult:
+    """Run the gates and the probes once more, traced, and read the coverage reports that they write."""
+    repo, (parent, commit) = context.request.spec.repo, context.request.commits
+    changed = _changed_lines(repo, parent, commit)
+    if not changed or sum(gate.seconds for gate in context.log.gates) > _LONGEST_GATES:
+        return StageResult()
+    python = [path for path in changed if path.endswith(".py")]
+    commands = [(gate.command, dict[str, str]()) for gate in context.request.gates]
+    commands += [(probe.command, probe.variables(0)) for probe in probes_of(context)]
+    ran: set[Line] | None = set()
+    hits = list[Hit]()
+    for command, variables in commands:
+        found = traced(context.candidate, command, "lines", python, **variables)
+        ran = None if ran is None or not found else ran | lines_run(found)
+        hits += _reported(context, found.written) if found else []
+    known = _from_reports(hits, list(repo.files(commit)))
+    if ran:  # Otherwise the code may have run in a way that the tracer does not see.
+        for path, source in zip(python, repo.read(f"{commit}:{path}" for path in python), strict=True):
+            for lines in statements(source):
+                known[path] |= dict.fromkeys(lines, any((path, line) in ran for line in lines))
+    unrun = [(path, line) for path in changed for line in changed[path] if not known[path].get(line, True)]
+    found_in = Coverage(list(_ranges(unrun)), [path for path in changed if not known[path]])
+    caveats = [f"{UNRUN} {listing(found_in.unrun, 8)}"] * bool(unrun)
+    return StageResult(caveats=caveats, coverage=found_in)
+
+
+def lines_run(found: Traced) -> set[Line]:
+    """The lines in the tracer's reports, and one of no file if any process loaded the workspace's code."""
+    with contextlib.suppress(ValidationError):
+        return {line for report in _RAN.validate_python(found.reports) for line in (("", 0), *report)}
+    return set()
+
+
+def statements(source: bytes) -> Iterator[range]:
+    """The lines of each Python statement that does something, less those of the statements inside it."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Expr(ast.Constant()) | ast.Global() | ast.Nonlocal() | ast.Try() | ast.Pass():
+                continue
+            case ast.AnnAssign(value=None) | ast.While(ast.Constant()):
+                continue
+            case ast.stmt() | ast.ExceptHandler():
+                inner = getattr(node, "body", None) or [one.pattern for one in getattr(node, "cases", ())]
+                last = inner[0].lineno - 1 if inner else node.end_lineno or 0
+                yield range(node.lineno, max(last, node.lineno) + 1)
+
+
+def _changed_lines(repo: Repo, parent: str, commit: str) -> dict[str, list[int]]:
+    changed = {}
+    for change in repo.changes(parent, commit):
+        if change.new_mode == ABSENT or is_test(change.path) or not is_source(change.path):
+            continue
+        diff = repo.git("diff-tree", "-p", "-U0", parent, commit, "--", f":(literal){change.path}")
+        starts = ((int(first), int(size or 1)) for first, size in _HUNK.findall(diff))
+        if lines := [line for first, size in starts for line in range(first, first + size)]:
+            changed[change.path] = lines
+    return changed
+
+
+def _reported(context: StageContext, names: Sequence[str]) -> list[Hit]:
+    workspace = context.candidate.workspace
+    paths = [workspace.path / name for name in workspace.fetch([*names[:_MOST_REPORTS]])] if names else []
+    readable = (path for path in paths if path.is_file() and path.stat().st_size <= MOST_EVIDENCE)
+    return [hit for path in readable for hit in hits_in(path.read_bytes())]
+
+
+def _from_reports(hits: Sequence[Hit], files: list[str]) -> defaultdict[str, dict[int, bool]]:
+    paths = {name: path_named(name, files) for name in {name for name, _, _ in hits}}
+    known = defaultdict[str, dict[int, bool]](dict)
+    for name, line, ran in hits:
+        if path := paths[name]:
+            known[path][line] = ran or known[path].get(line, False)
+    return known
+
+
+def _ranges(lines: Iterable[Line]) -> Iterator[str]:
+    for (path, _), run in itertools.groupby(enumerate(lines), lambda one: (one[1][0], one[1][1] - one[0])):
+        first, *rest = (line for _, (_, line) in run)
+        yield f"{path}:{first}" + (f"-{rest[-1]}" if rest else "")

@@ -1,0 +1,70 @@
+"""Flaky commands: which failures get another try, and whether one side fails more often."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.outcome import Outcome
+from prefect_evo.text import one_line, plain
+
+MAY_BE_CHANCE = {Outcome.GATE_FAILED, Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.TIMEOUT}
+_TRANSIENT = re.compile(
+    r"connection (reset|refused|aborted|timed out)|address already in use|temporar(y failure|ily unavailable)"
+    r"|rate.?limit|too many requests|service unavailable|bad gateway|overloaded|database is locked"
+    r"|\b(ECONNRESET|ECONNREFUSED|EADDRINUSE|ETIMEDOUT)\b",
+    re.IGNORECASE,
+)
+_FAILED_TEST = re.compile(
+    r"^(?:FAILED|ERROR) (\S+::[^\s\[]+(?:\[.*?\](?= - |$))?|\S+\.py\b)"  # pytest
+    r"|^(?:FAIL|ERROR): (\w+ \(.*\))|^\s*--- FAIL: (\S+)"  # unittest, Go
+    r"|^test (\S+) \.\.\. FAILED|^\s*not ok \d+ - (.+)|^\s*(?:FAIL +\S+ >|\u25cf) (.+)",  # Rust, TAP, Jest
+    re.MULTILINE,
+)
+
+
+@dataclass
+class Tally:
+    """How one command has fared on one revision, in one evaluation."""
+
+    passes: int = 0
+    failures: list[Failure] = field(default_factory=list)
+
+    @property
+    def runs(self) -> int:
+        return self.passes + len(self.failures)
+
+    @property
+    def tests(self) -> list[str]:
+        """The tests that its failures named."""
+        return failed_tests("\n".join(one.detail for one in self.failures))[:10]
+
+
+def failed_tests(output: str) -> list[str]:
+    """The tests that a test runner's output names as failed."""
+    found = ("".join(groups) for groups in _FAILED_TEST.findall(plain(output)))
+    return list(dict.fromkeys(one_line(mask(name), 120) for name in found))
+
+
+def tries_allowed(name: str, tally: Tally, calibration: Calibration, *, trusted: bool, noisy: bool) -> int:
+    """How many failures in a row stand, given the latest. A parent and a baseline are `trusted`."""
+    failure = tally.failures[-1]
+    if failure.outcome not in MAY_BE_CHANCE:
+        return 1
+    if failure.outcome is Outcome.TIMEOUT:
+        return 1 + (trusted or name in calibration.flaky)
+    if tally.passes or name in calibration.flaky:
+        return 3
+    # After the 1st, 2nd, 4th, 8th... edit on which it failed, a second try looks for chance.
+    is_spot_check = calibration.failures.get(name, 0).bit_count() == 1
+    return 1 + bool(trusted or noisy or is_spot_check or _TRANSIENT.search(failure.detail))
+
+
+def fails_more_often(ours: Tally, theirs: Tally) -> bool:
+    """Whether chance alone would put so many of all failures on our side less than 4% of the time."""
+    failed, share = len(ours.failures), ours.runs / (ours.runs + theirs.runs)
+    total = failed + len(theirs.failures)
+    chances = (math.comb(total, k) * share**k * (1 - share) ** (total - k) for k in range(failed, total + 1))
+    return sum(chances) < 0.04

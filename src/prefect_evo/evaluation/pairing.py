@@ -1,0 +1,143 @@
+"""When the two runs of a pair may share a core: the choice at the baseline, and the checks on a candidate.
+
+Sharing a core makes both sides meet the same noise. It is fair only to code that keeps one thread busy,
+and only while the spans that the two sides time are at the same moment.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from statistics import median
+
+from prefect_evo.evaluation.acceptance import FEWEST_PAIRS, gains_of
+from prefect_evo.evaluation.budget import Budget
+from prefect_evo.evaluation.pairs import PairRunner
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.plan import Plan
+from prefect_evo.evaluation.score_model import Pairing, ScoreModel
+from prefect_evo.evaluation.statistics import Gains, spread_of
+from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage
+from prefect_evo.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
+from prefect_evo.scores.read import COMMAND_TIME
+from prefect_evo.text import percent
+
+TRIAL_PAIRS = 8
+_SHORTEST_SECONDS = 0.05
+_MOST_PARALLEL, _MOST_WAITING = 0.1, 0.15
+"""The shares of a baseline's time in which it may use several threads, and none."""
+_UNTIMED = 0.05
+"""How far the change in the whole command's CPU time may stray from the change in its score."""
+
+
+def choose_pairing(
+    context: StageContext, model: ScoreModel, alone: Sequence[Sample], runner: PairRunner
+) -> list[Pair]:
+    """Set `model.pairing` from the baseline's runs alone and, if they allow it, from some together."""
+    usages = [one.usage for one in alone if one.usage]
+    if reason := _obstacle(context, model, usages):
+        model.pairing = Pairing(reason=reason)
+        return []
+    affordable = int(Budget.of(context.config).seconds / (2 * model.seconds))
+    wanted = min(TRIAL_PAIRS, max(affordable, 4), max(context.config.max_repeats or TRIAL_PAIRS, 3))
+    pairs = list(itertools.islice(runner.together(), wanted))
+    model.pairing = (
+        _after_trial(context, model, alone, pairs)
+        if len(pairs) == wanted
+        else Pairing(reason="two copies of the benchmark fail side by side")
+    )
+    return pairs if model.pairing.together else []
+
+
+def unfit(model: ScoreModel, pair: Pair) -> str | None:
+    """Why two revisions cannot share a core, from one run of each alone."""
+    known = model.pairing
+    for usage in (side.usage for side in pair):
+        if not usage:
+            return "this machine cannot tell what a run uses"
+        if (usage.parallel or 0) > 2 * known.parallel + 0.03:
+            return "one side uses several threads"
+        if (usage.waiting or 0) > 1.5 * known.waiting + 0.06:
+            return "one side waits"
+        if _is_too_large(usage):
+            return "two copies would take over half of the memory"
+    return None
+
+
+def unfair(context: StageContext, model: ScoreModel, pairs: Sequence[Pair]) -> str | None:
+    """Why pairs that shared a core cannot be trusted, as soon as that is clear."""
+    usages = [(ours.usage, theirs.usage) for ours, theirs in pairs if ours.usage and theirs.usage]
+    if len(usages) < FEWEST_PAIRS or model.source == BUILT_IN[CPU_TIME][0]:
+        return None
+    shares = Gains.of(((_share(ours), _share(theirs)) for ours, theirs in usages), maximize=True)
+    low, high = shares.bounds(0.999)
+    if low > 0.005 or high < -0.005:
+        return "one side got more of the core"
+    saved = Gains.of(((ours.cpu_seconds, theirs.cpu_seconds) for ours, theirs in usages), maximize=False)
+    gain, (low, high) = gains_of(context.objective, pairs).center, saved.bounds(0.9)
+    if model.source != COMMAND_TIME and (low > max(gain, 0) + _UNTIMED or high < min(gain, 0) - _UNTIMED):
+        return "work that is not timed changed, so the timed parts no longer overlap"
+    return None
+
+
+def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage]) -> str | None:
+    asked = context.config.pairing
+    if asked == "in-turn":
+        return "the settings say so"
+    if model.source in (BUILT_IN[INSTRUCTIONS][0], BUILT_IN[PEAK_MEMORY][0]):
+        return "the score is no timing"
+    if model.seeded or model.independent_tasks:
+        return "the score is no timing"
+    if context.config.gpus:
+        return "each run has a GPU to itself"
+    if Plan.of(context.config, model):
+        return "runs are too costly to try sharing a core"
+    if BENCHMARK_NAME in context.calibration.exclusive:
+        return "two copies of the benchmark would collide"
+    if asked == "auto" and (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:
+        return "max_repeats leaves too few runs to try sharing a core"
+    if asked == "auto" and model.seconds < _SHORTEST_SECONDS:
+        return "the benchmark is too short to share a core evenly"
+    if not usages or all(usage.parallel is None for usage in usages):
+        return "sharing a core needs Linux with python3"
+    parallel, waiting = _usual_activity(usages)
+    if any(map(_is_too_large, usages)):
+        return "two copies would take over half of the memory"
+    if asked == "auto" and parallel > _MOST_PARALLEL:
+        return f"the benchmark uses several threads or processes for {parallel:.0%} of its time"
+    if asked == "auto" and waiting > _MOST_WAITING:
+        return f"the benchmark waits for {waiting:.0%} of its time"
+    if asked == "auto" and model.seconds > 60 and not model.is_timing:
+        return "the score is not known to be a timing, and a trial would take long"
+    return None
+
+
+def _after_trial(
+    context: StageContext, model: ScoreModel, alone: Sequence[Sample], pairs: Sequence[Pair]
+) -> Pairing:
+    gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
+    if not gains.is_ratio or level <= 0:
+        return Pairing(reason="the score is no timing")
+    if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
+        return Pairing(reason="this machine does not keep two runs on one core")
+    model.slows_when_shared = 1.4 < (level / gains.level) ** gains.sign < 4
+    together, in_turn = spread_of(gains.values), math.sqrt(2) * model.spread / level
+    figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
+    # A timing may meet more noise later than it did just now, so it only has to be about as steady.
+    steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
+    if not steadier and context.config.pairing == "auto":
+        return Pairing(reason=f"sharing a core is no steadier: {figures}")
+    parallel, waiting = _usual_activity([one.usage for one in alone if one.usage])
+    return Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
+
+
+def _usual_activity(usages: Sequence[Usage]) -> tuple[float, float]:
+    return median(one.parallel or 0 for one in usages), median(one.waiting or 0 for one in usages)
+
+
+def _is_too_large(usage: Usage) -> bool:
+    return 4 * usage.peak_bytes > usage.machine_bytes
+
+
+def _share(usage: Usage) -> float:
+    """How much of a core a run got."""
+    return usage.cpu_seconds / usage.seconds

@@ -1,0 +1,187 @@
+"""The pipeline, which runs a request's stages in order on one machine. Every caller uses one of its lists."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.run_log import OutOfRuns, RunLog
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.objective import Objective
+from prefect_evo.outcome import Outcome
+from prefect_evo.registry import STAGES
+from prefect_evo.workspace.base import BaseWorkspace
+
+EXPERIMENT = (
+    *("reference", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
+    *("probe", "holdout", "plug-ins", "coverage"),
+)
+"""The verdict on an experiment, and on a win that is being shipped."""
+BASELINE = (
+    "fresh-setup",
+    "gate",
+    "benchmark",
+    "gate-after",
+    "calibrate",
+    "calibrate-screen",
+    "calibrate-probe",
+    "check",
+)
+TRY = ("gate", "benchmark", "gate-after")
+"""All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
+GATES = ("gate",)
+TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "holdout", "plug-ins")
+"""Whether a win does as well with a part left out."""
+REMEASURE = ("benchmark", "compare")
+"""A win that has passed everything else, against fresh runs of its parent."""
+NEW_PROBE = ("calibrate-probe", "plant-faults")
+"""Whether a probe that a model wrote is sound, and notices faults."""
+COUNTER_EXAMPLE = ("probe",)
+FINAL = ("final", "final-test")
+REUSE = ("gate", "probe", "plug-ins", "coverage")
+"""For a win that is shipped on the study's own figures."""
+TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "coverage")
+"""For an experiment that the user ships although its score is not the better one."""
+CALIBRATION = ("benchmark", "calibrate")
+DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
+"""`pevo compare` runs the first on the old commit, and the second on the new."""
+BENCHMARK = ("benchmark",)
+PROFILE = ("profile",)
+COMMAND = ("command",)
+COMMAND_LOG = "output.log"
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A machine that an executor holds for one evaluation."""
+
+    lease: Callable[[], BaseWorkspace]
+    """Gives another workspace on it."""
+    scores: dict[str, float] = field(default_factory=dict)
+    """The deterministic scores that it has measured in this run."""
+    is_shared: bool = False
+    """Whether other evaluations may run on it at the same time."""
+
+    def remember(self, purpose: str, revision: Revision, score: float) -> None:
+        self.scores[f"{purpose} {revision.commit}"] = score
+
+    def recall(self, purpose: str, revision: Revision) -> float | None:
+        return self.scores.get(f"{purpose} {revision.commit}")
+
+
+class StageContext:
+    """What a stage is given: the request, the results so far, and a runner for each side."""
+
+    def __init__(self, request: EvaluationRequest, machine: Machine) -> None:
+        self.request, self.machine = request, machine
+        self.config = request.spec.config
+        self.objective = Objective.of(vars(self.config))
+        self.calibration = request.calibration.model_copy(deep=True)
+        """A stage that finds noise or learns from the baseline records that here."""
+        self.rng = random.Random(request.seed)
+        self.log = RunLog(rng=random.Random(f"seeds {request.seed}"))
+        self._results: list[StageResult] = []
+
+    @cached_property
+    def workspace(self) -> BaseWorkspace:
+        """The candidate's workspace, whatever it holds now."""
+        return self.machine.lease()
+
+    @cached_property
+    def candidate(self) -> CommandRunner:
+        """Runs commands on the candidate. Set-up takes a lane, so never ask first while holding one."""
+        return self._runner(self.request.candidate, self.workspace)
+
+    @cached_property
+    def parent(self) -> CommandRunner:
+        """Runs commands on the parent, in a workspace of its own."""
+        with self.blaming_parent():
+            return self._runner(self.parent_revision, self.machine.lease())
+
+    @cached_property
+    def twin(self) -> CommandRunner:
+        """Runs commands on a baseline, in a second workspace."""
+        (workspace := self.machine.lease()).forget_setup()
+        return self._runner(self.request.candidate, workspace)
+
+    @property
+    def parent_revision(self) -> Revision:
+        assert self.request.parent, "this stage compares two revisions"
+        return self.request.parent
+
+    def borrow_workspace(self, revision: Revision) -> CommandRunner:
+        """Put another revision into the candidate's workspace, which saves a second set-up."""
+        vars(self).pop("candidate", None)
+        return self._runner(revision, self.workspace)
+
+    @contextlib.contextmanager
+    def blaming_parent(self) -> Iterator[None]:
+        """A failure inside is the parent's or the machine's, and is never held against the candidate."""
+        try:
+            yield
+        except Failure as failure:
+            reason = f"on {self.parent_revision.id}, run for comparison, {failure}"
+            raise Failure(Outcome.INFRASTRUCTURE, reason, failure.detail) from None
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """The evaluation so far."""
+        return Evaluation([*self._results], self.calibration, self.log.measurements, self.log.gates)
+
+    def run_stages(self, names: Iterable[str]) -> Evaluation:
+        """Run stages for as long as all have passed."""
+        for name in names:
+            if self._results and not self._results[-1].passed:
+                break
+            try:
+                self._results.append(STAGES.find(name)(self))
+            except Failure as failure:
+                self._results.append(StageResult.of(failure))
+            except OutOfRuns:
+                self._results.append(
+                    StageResult(Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict")
+                )
+            except OverflowError:
+                self._results.append(StageResult(Outcome.NO_SCORE, "its figures are too large to compare"))
+        return self.evaluation
+
+    def _runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:
+        trusted = revision is self.request.parent or self.request.candidate_is_trusted
+        if revision.commit:
+            try:
+                workspace.materialize(revision.commit, self.request.logs)
+            except Failure as failure:
+                if not trusted or failure.outcome is not Outcome.SETUP_FAILED:
+                    raise
+                workspace.materialize(revision.commit, self.request.logs)
+        return CommandRunner(self.request, revision, workspace, self.log, self.calibration, trusted=trusted)
+
+
+def stages_of(request: EvaluationRequest) -> list[str]:
+    """The request's stages, less those that have nothing to do, and with the study's own for `plug-ins`."""
+    config, phases = request.spec.config, {gate.phase for gate in request.gates}
+    needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
+    has_probe = bool(config.probe or request.probes)
+    needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
+    needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2
+    needed |= dict.fromkeys(("screen", "calibrate-screen"), bool(config.screen))
+    needed |= {"race": request.calibration.benchmark.takes_subsets, "final-test": bool(config.final_test)}
+    needed |= dict.fromkeys(("reference", "compare"), bool(request.parent))
+    names = (name for name in request.stages if needed.get(name, True))
+    return [stage for name in names for stage in (config.stages if name == "plug-ins" else [name])]
+
+
+def run_all(context: StageContext) -> Evaluation:
+    return context.run_stages(stages_of(context.request))
+
+
+Driver = Callable[[StageContext], Evaluation]
+"""Runs all stages of a request: `run_all`, or one that shows them as Prefect tasks."""
+
+
+def evaluate_in(workspace: BaseWorkspace, request: EvaluationRequest) -> Evaluation:
+    """Evaluate in a workspace that the caller holds, with no executor."""
+    return run_all(StageContext(request, Machine(lambda: workspace)))

@@ -1,0 +1,139 @@
+"""The probe: a command that prints what the code does on inputs made from a seed."""
+
+import itertools
+from collections.abc import Sequence
+
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.probe_output import WHOLE_LINE, Difference, differences, form_of
+from prefect_evo.evaluation.values import Probe, StageResult
+from prefect_evo.outcome import Outcome
+from prefect_evo.process.capture import TAIL_BYTES
+from prefect_evo.process.command import Finished
+from prefect_evo.text import count, listing, one_line
+from prefect_evo.workspace.base import command_failure
+
+FRESH_SEEDS, REMEMBERED_SEEDS = 3, 5
+_SECOND_OPINIONS = 2
+"""How often the parent runs again, to see whether a word that differs varies by itself."""
+_MOST_VARYING, _OWN, _CRASHED = 200, "the probe", "(the probe "
+NOT_PROBED = "no probe runs on its parent any more, so its behaviour was not compared"
+_FIX = "have the probe make its inputs from $PEVO_SEED alone, catch and print each error, and print no times."
+
+
+def probes_of(context: StageContext) -> list[Probe]:
+    """The user's probe, and then those that models wrote."""
+    own = [Probe(name=_OWN, command=context.config.probe)] if context.config.probe else []
+    return [*own, *context.request.probes]
+
+
+def calibrate_probe(context: StageContext) -> StageResult:
+    """Run the probe twice on each of some seeds, to learn which words vary on the baseline by themselves."""
+    calibration, probe, outputs, examples = context.calibration, probes_of(context)[0], [], dict[str, str]()
+    for seed in _fresh_seeds(context):
+        first, second = (_sound_output(side, probe, seed) for side in (context.candidate, context.twin))
+        found = list(differences(first, second))
+        if len(first) != len(second) or 2 * len({one.line for one in found}) > len(first):
+            reason = f"the probe prints other things on two runs with PEVO_SEED={seed}"
+            raise Failure(Outcome.BEHAVIOUR_CHANGED, reason, _shown(first, second, found[0]), fix=_FIX)
+        varying = {*calibration.probe_varying, *((form_of(first[line]), word) for line, word in found)}
+        calibration.probe_varying = sorted(varying)[:_MOST_VARYING]
+        examples |= {form_of(first[one.line]): first[one.line] for one in found}
+        outputs.append(first)
+    if examples:
+        lines = listing((f"`{one_line(line, 80)}`" for line in examples.values()), 3)
+        calibration.warnings.append(
+            f"The probe's output varies by itself, and those parts are ignored: {lines}."
+        )
+    if not any(any(differences(outputs[0], other, calibration.probe_varying)) for other in outputs[1:]):
+        calibration.warnings.append(
+            "The probe prints the same for each PEVO_SEED, so it tries no fresh inputs."
+        )
+    return StageResult()
+
+
+def probe(context: StageContext) -> StageResult:
+    """Reject a would-be win that does something else than its parent.
+
+    Seeds that showed a difference before are tried again, so that a repair meets the same inputs.
+    """
+    calibration, parent, alike = context.calibration, context.parent_revision, 0
+    seeds = [*calibration.probe_seeds, *_fresh_seeds(context)]
+    for probe in probes_of(context):
+        for seed in seeds if not probe.script or "PEVO_SEED" in probe.script else seeds[:1]:
+            old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
+            if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
+                break
+            found = list(differences(old, new, calibration.probe_varying))
+            for _ in range(_SECOND_OPINIONS * bool(found)):
+                again = _parents_output(context, probe, seed)
+                is_steady = len(again) == len(old)
+                found = (
+                    _without(found, set(differences(old, again))) if is_steady else found * (not probe.script)
+                )
+            if found:
+                calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][
+                    :REMEMBERED_SEEDS
+                ]
+                lines = count(len({one.line for one in found}), "line")
+                reason = f"it behaves differently from {parent.id}, in {lines} of {probe.name}"
+                ran = f"$ PEVO_SEED={seed} {probe.name if probe.script else probe.command}"
+                detail = f"{ran}\n{_shown(old, new, found[0])}"
+                return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
+            alike += len(old)
+    return StageResult(probed_lines=alike, caveats=[NOT_PROBED] * bool(probes_of(context) and not alike))
+
+
+def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
+    """The lines on stdout. A crash is behaviour too, and is a last line."""
+    finished = _run(side, probe, seed)
+    return _lines(side, finished) + [f"{_CRASHED}{finished.problem})"] * bool(finished.problem)
+
+
+def _fresh_seeds(context: StageContext) -> list[int]:
+    return context.rng.sample(range(2**31), FRESH_SEEDS)
+
+
+def _parents_output(context: StageContext, probe: Probe, seed: int) -> list[str]:
+    side = context.parent
+    with context.blaming_parent():
+        return output_of(side, probe, seed)
+
+
+def _sound_output(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
+    finished = _run(side, probe, seed)
+    lines = _lines(side, finished)
+    if problem := finished.problem or (not any(lines) and "printed nothing on stdout"):
+        raise Failure(Outcome.BEHAVIOUR_CHANGED, f"the probe {problem}", finished.output, fix=_FIX)
+    return lines
+
+
+def _run(side: CommandRunner, probe: Probe, seed: int) -> Finished:
+    side.workspace.clean()
+    finished = side.run(probe.command, f"probe.{side.revision.id}", probe.variables(seed), by=probe.name)
+    if finished.timeout is not None:
+        raise command_failure(finished, Outcome.TIMEOUT, f"{probe.name} {finished.problem}", finished.output)
+    if finished.stdout.tail.total > TAIL_BYTES:
+        reason = f"{probe.name} printed over {TAIL_BYTES // 1024} kB"
+        raise Failure(Outcome.BEHAVIOUR_CHANGED, reason, fix="have it try fewer inputs, or print digests.")
+    return finished
+
+
+def _lines(side: CommandRunner, finished: Finished) -> list[str]:
+    text = bytes(finished.stdout.tail).decode(errors="backslashreplace")
+    return text.replace(str(side.workspace.path), "{worktree}").removesuffix("\n").split("\n")
+
+
+def _without(found: Sequence[Difference], varying: set[Difference]) -> list[Difference]:
+    return [one for one in found if one not in varying and (one.line, WHOLE_LINE) not in varying]
+
+
+def _shown(old: Sequence[str], new: Sequence[str], difference: Difference) -> str:
+    """The first line that differs, from shortly before the difference, with the line above it."""
+    number = difference.line
+    theirs, ours = (lines[number] if number < len(lines) else "(no more lines)" for lines in (old, new))
+    alike = itertools.takewhile(bool, map(str.__eq__, theirs, ours))
+    start = max(sum(alike) - 300, 0)
+    above = f"  above: {old[number - 1][:600]}\n" if number else ""
+    return f"Line {number + 1} differs:\n{above}  before: {theirs[start:][:600]}\n  now: {ours[start:][:600]}"

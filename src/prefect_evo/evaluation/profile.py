@@ -1,0 +1,124 @@
+"""The stage that profiles the benchmark. It decides nothing, and its failure costs only the profile."""
+
+import sysconfig
+import time
+from importlib.resources import files
+from pathlib import Path
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.evaluation.values import StageResult
+from prefect_evo.objective import BUILT_IN, WALL_TIME
+from prefect_evo.process.command import Finished
+from prefect_evo.process.shell import shell_script
+from prefect_evo.profiling.formats import Stack, read_profile
+from prefect_evo.profiling.hot_spots import Profile, Sources, summarize
+from prefect_evo.profiling.profilers import MISSING, Profiler, profilers_for
+from prefect_evo.scope import Scope
+from prefect_evo.text import one_line
+from prefect_evo.units import is_size
+from prefect_evo.workspace.environment import expand
+from prefect_evo.workspace.files import remove
+
+SECONDS, MOST_RUNS = 6, 20
+"""A sampling profiler gets no new run after either."""
+_LONGEST_SLOW_RUN = 600
+_AROUND = """
+aside=$(mktemp -d) || exit
+trap 'rm -rf "$aside"' EXIT
+shell=$(command -v bash || command -v sh)
+"""
+
+
+def is_worth_profiling(config: StudyConfig, model: ScoreModel) -> bool:
+    return bool(config.profile) or model.measures_speed or _measures_memory(config, model)
+
+
+def profile(context: StageContext) -> StageResult:
+    """Use the study's own command, or else the first profiler that sees the editable code."""
+    config, model, sources = context.config, context.calibration.benchmark, _sources(context)
+    if config.profile:
+        own = Profiler("the profile command", "what was recorded", '"$shell" -c "$PEVO_PROFILED"')
+        return StageResult(profile=_record(context, own, config.profile, sources))
+    problems = []
+    for profiler in profilers_for(sources.editable, memory=_measures_memory(config, model)):
+        if profiler.slowdown > 1 and model.seconds * profiler.slowdown > min(
+            config.timeout, _LONGEST_SLOW_RUN
+        ):
+            problems.append(f"{profiler.name} would take too long")
+            continue
+        found = _record(context, profiler, config.benchmark, sources)
+        # A stripped program has names of functions, and no files.
+        unplaced = found.hot_spots and not found.weight and profiler.name == "Callgrind"
+        if found.weight > profiler.enough / 20 or unplaced:
+            return StageResult(profile=found)
+        problems.append(found.problem or f"{profiler.name} saw too little of the editable code")
+    said = "; ".join(problems) or "pevo knows no profiler for this language"
+    return StageResult(profile=Profile(problem=said))
+
+
+def _measures_memory(config: StudyConfig, model: ScoreModel) -> bool:
+    """A size may also be that of a file, which no profiler explains."""
+    said = f"{config.objective} {config.metric or ''} {model.source}".lower()
+    return is_size(model.unit) and any(word in said for word in ("mem", "heap", "alloc", "rss", "peak"))
+
+
+def _sources(context: StageContext) -> Sources:
+    repo, commit = context.request.spec.repo, context.request.candidate.commit
+    scope = Scope(repo, commit or context.request.commits[0], context.config, context.request.gates)
+    if commit:
+        return Sources(scope.files, scope.editable_files, lambda path: repo.read([f"{commit}:{path}"])[0])
+    tree = context.workspace.path
+    present = [path for path in scope.editable_files if (tree / path).is_file()]
+    return Sources(scope.files, present, lambda path: (tree / path).read_bytes())
+
+
+def _record(context: StageContext, profiler: Profiler, command: str, sources: Sources) -> Profile:
+    model, started, samples = context.calibration.benchmark, time.monotonic(), list[tuple[Stack, float]]()
+    whole_command = (
+        model.source in (one for one, _ in BUILT_IN.values()) or context.config.metric == WALL_TIME
+    )
+    imports = whole_command or _measures_memory(context.config, model)
+    for _ in range(MOST_RUNS):
+        finished, written = _run(context, profiler, command)
+        if finished.exit_code == MISSING:
+            return Profile(problem=f"{profiler.name} cannot run here")
+        if finished.problem:
+            said = one_line(finished.output.rpartition("\n")[2], 200)
+            return Profile(problem=f"under {profiler.name}, the run {finished.problem}: {said}")
+        printed = [bytes(finished.stdout.tail)] if context.config.profile else []
+        try:
+            samples += [one for content in written or printed for one in read_profile(content)]
+        except ValueError as error:
+            return Profile(problem=f"what {profiler.name} wrote cannot be read: {one_line(str(error))}")
+        found = summarize(samples, sources, profiler.name, profiler.measure, imports=imports)
+        if not 0 < found.weight < profiler.enough or time.monotonic() - started > SECONDS:
+            break
+    if context.config.profile and not found.hot_spots:
+        return Profile(problem=f"{profiler.name} wrote no folded stacks or speedscope to $PEVO_PROFILE")
+    return found
+
+
+def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finished, list[bytes]]:
+    side, model = context.candidate, context.calibration.benchmark
+    folder = side.workspace.scratch / "results"
+    hook = (files("prefect_evo.process") / profiler.hook).read_text() if profiler.hook else ""
+    variables = {
+        "PEVO_PROFILE": str(folder / "profile"),
+        "PEVO_PROFILED": shell_script(expand(command)),
+        "PEVO_PROFILER": hook,
+        "PEVO_PY_SPY": str(Path(sysconfig.get_path("scripts"), "py-spy")),
+        "PEVO_RATE": str(round(min(1000, max(10, 5000 / (model.seconds or 1))))),
+    }
+    with side.workspace.lane(1, alone=True) as lane:
+        job = side.prepare(lane, "profile", model, variables).job
+        finished = side.workspace.run(
+            _AROUND + profiler.script, job.log.with_name("profile.log"), env=job.env
+        )
+    written = (one for one in folder.glob("profile*") if one.is_file() and not one.is_symlink())
+    contents = [one.read_bytes() for one in written if 0 < one.stat().st_size <= MOST_EVIDENCE]
+    remove(folder)
+    side.require_untouched("the profiled run")
+    return finished, contents

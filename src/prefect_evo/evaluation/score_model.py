@@ -1,0 +1,161 @@
+"""What a baseline shows about a study's commands: their noise, their units and their quirks."""
+
+import math
+from dataclasses import replace
+
+from pydantic import BaseModel, computed_field
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.objective import (
+    BUILT_IN,
+    DEFAULT_MIN_GAIN,
+    INSTRUCTIONS,
+    fraction_in,
+    same,
+)
+from prefect_evo.scores.shape import ScoreShape
+from prefect_evo.text import count
+from prefect_evo.units import is_rate, is_size, is_time
+from prefect_evo.workspace.spec import StudySpec
+
+
+class Pairing(BaseModel, frozen=True):
+    """Whether the two runs of a pair share one core, and why."""
+
+    together: bool = False
+    reason: str = ""
+    spread: float = 0.0
+    """The standard deviation of one such pair, as a fraction of the score."""
+    parallel: float = 0.0
+    waiting: float = 0.0
+    """The baseline's, as in `Usage`."""
+
+
+class ScoreModel(BaseModel):
+    """How a benchmark's score is read, and how much it varies."""
+
+    shape: ScoreShape | None = None
+    """None until the benchmark has run once."""
+    noisy: bool = False
+    spread: float = 0.0
+    """The standard deviation of one run."""
+    built_in: list[str] = []
+    """The metrics that we measure, because the baseline printed no figure of that name."""
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_bytes: float = 0.0
+    """What one run of the baseline took, or 0 if that is not known."""
+    pairing: Pairing = Pairing()
+    slows_when_shared: bool = False
+    """Whether it got about twice as bad on half a core, as a time does even if it has no unit."""
+    biased: bool = False
+    """Whether the baseline scored differently in two workspaces."""
+    seeded: bool = False
+    """Whether the score was found to depend on `PEVO_SEED`."""
+    dollars: float = 0.0
+    """What one run of the baseline cost, by the study's cost metric."""
+    curve_spread: float | None = None
+    """How much the end of the learning curve varies. None if the benchmark reports no curve."""
+    independent_tasks: bool = False
+    """Whether the score is the mean of tasks whose noise has no part in common."""
+    takes_subsets: bool = False
+    """Whether the benchmark's source mentions `PEVO_TASKS`."""
+
+    @property
+    def is_timing(self) -> bool:
+        return self.slows_when_shared or is_time(self.unit) or is_rate(self.unit)
+
+    @property
+    def measures_speed(self) -> bool:
+        return self.is_timing or self.counts_instructions or "instruction" in self.unit.lower()
+
+    @property
+    def measures_quality(self) -> bool:
+        """Whether the score is something like an accuracy or a loss, which a machine's load does not move."""
+        return not (self.measures_speed or is_size(self.unit))
+
+    @property
+    def counts_instructions(self) -> bool:
+        return self.source == BUILT_IN[INSTRUCTIONS][0]
+
+    def same(self, first: float, second: float) -> bool:
+        """Whether two scores are equal. Instruction counts move a little with paths and process ids."""
+        return math.isclose(first, second, rel_tol=1e-3) if self.counts_instructions else same(first, second)
+
+    def min_gain(self, config: StudyConfig) -> float:
+        """The smallest gain that is kept, as a fraction of the parent's score."""
+        return fraction_in(config.min_gain) if config.min_gain else self.default_min_gain
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def default_min_gain(self) -> float:
+        measured = self.source in (source for source, _ in BUILT_IN.values())
+        return DEFAULT_MIN_GAIN if measured or self.measures_speed else 0.0
+
+    @property
+    def source(self) -> str:
+        return self.shape.source if self.shape else ""
+
+    @property
+    def unit(self) -> str:
+        return self.shape.unit if self.shape else ""
+
+
+class ProbeStrength(BaseModel, frozen=True):
+    """How many planted faults a probe noticed, and those that it did not."""
+
+    caught: int
+    missed: list[str]
+
+    @property
+    def share(self) -> float:
+        return self.caught / (self.caught + len(self.missed)) if self.missed else 1
+
+    @property
+    def is_weak(self) -> bool:
+        return self.share < 1 / 2
+
+    def __str__(self) -> str:
+        return f"noticed {self.caught} of {count(self.caught + len(self.missed), 'planted fault')}"
+
+
+class Calibration(BaseModel):
+    """What the baseline taught us. It is stored with the epoch."""
+
+    benchmark: ScoreModel = ScoreModel()
+    holdout: ScoreModel | None = None
+    screen: ScoreModel | None = None
+    """None also if the screen prints no score."""
+    metrics: dict[str, float] = {}
+    """The baseline's secondary metrics."""
+    seeds: list[int] = []
+    """Those of the baseline's runs. Where runs are costly, every experiment is run on them in this order."""
+    tests: dict[str, int] = {}
+    """How many tests each gate passed on the baseline."""
+    scoreless_gates: list[str] = []
+    """The gates that printed nothing like a score on the baseline."""
+    built: tuple[str, ...] = ()
+    incremental: tuple[str, ...] = ()
+    """Both as in `StudySpec`."""
+    warnings: list[str] = []
+    multi_machine: bool = False
+    """Whether a stored score may be from another machine than the one that is measuring."""
+    exclusive: dict[str, str] = {}
+    """The commands that cannot run beside another, each with how that showed. Their keys read `gate NAME`."""
+    flaky: dict[str, list[str]] = {}
+    """The commands that failed and passed on the same sound code, each with the tests that it named."""
+    failures: dict[str, int] = {}
+    """On how many edits each command has failed."""
+    probe_varying: list[tuple[str, int]] = []
+    """The words of the probe's output that differ between two runs of the baseline."""
+    probe_seeds: list[int] = []
+    """The seeds on which the probe has lately shown a difference."""
+    probe_strength: ProbeStrength | None = None
+    repeats: str | None = None
+    """How the benchmark repeats its input: empty if it does not, and None if that is not known."""
+    unconfirmed: list[str] = []
+    """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
+
+    def applied_to(self, spec: StudySpec) -> StudySpec:
+        """The spec, with what was learnt about set-up."""
+        return replace(spec, built=self.built, incremental=self.incremental)

@@ -1,0 +1,64 @@
+"""Seeds: those that we hand to a benchmark, and those that code has fixed for itself."""
+
+import random
+import re
+from collections.abc import Iterable
+
+from prefect_evo.evaluation.purposes import CLOSING
+from prefect_evo.paths import is_source
+from prefect_evo.repo.git import Repo
+from prefect_evo.scope import is_test
+
+_MOST_FILES = 2000
+_SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")
+_FIXED = re.compile(
+    rb"(?i)((?:seed(?:_value)?|random_state)[\"']?(?:\s*:\s*\w+)?\s*[=:]\s*"
+    rb"|--seed[\"']?(?:[ =]|, *(?:type=int, *)?default=)"
+    rb"|(?:seed\w*|Random|RandomState|default_rng|PRNGKey|random\.key|srand|NewSource"
+    rb"|mt19937\w*(?: \w+)?)\(\s*)"
+    rb"(0x[\da-f]+|\d[\d_]*)(?![\w.])"
+)
+_COMMENT = re.compile(rb"(?m)(^|\s)(#|//)(?!define).*")
+
+
+def draw_seed(rng: random.Random, purpose: str) -> int:
+    """A number below 2**31. Those of the search are even, and those that close it odd."""
+    return 2 * rng.randrange(1, 2**30) + (purpose in CLOSING)
+
+
+def fixed_seeds(repo: Repo, commit: str, paths: Iterable[str]) -> list[str]:
+    """The places, as `path:line`, where a seed is a number."""
+    paths = [path for path in paths if _may_hold_seed(path)][:_MOST_FILES]
+    contents = repo.read(f"{commit}:{path}" for path in paths)
+    return [
+        f"{path}:{number}"
+        for path, content in zip(paths, contents, strict=True)
+        if _has_seed_word(content)
+        for number, line in enumerate(content.splitlines(), 1)
+        if _FIXED.search(_COMMENT.sub(b"", line[:500]))
+    ]
+
+
+def changed_seeds(repo: Repo, parent: str, commit: str) -> tuple[list[str], bool]:
+    """The files in which a seed is newly fixed or has another value, and whether nothing else changed."""
+    changes = repo.changes(parent, commit)
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    paths, is_all = [], True
+    for change, *sides in zip(changes, blobs[::2], blobs[1::2], strict=True):
+        if not (_may_hold_seed(change.path) and _has_seed_word(sides[1])):
+            is_all &= change.path.lower().endswith((".md", ".rst"))
+            continue
+        old, new = (_COMMENT.sub(b"", side) for side in sides)
+        values = [{found[2] for found in _FIXED.finditer(side)} for side in (old, new)]
+        paths += [change.path] * bool(values[1] - values[0])
+        is_all &= _FIXED.sub(rb"\1", old).split() == _FIXED.sub(rb"\1", new).split()
+    return paths, bool(paths) and is_all
+
+
+def _may_hold_seed(path: str) -> bool:
+    return (is_source(path) or path.lower().endswith(_SETTINGS)) and not is_test(path)
+
+
+def _has_seed_word(content: bytes) -> bool:
+    """A quick look, since the full pattern is slow on long lines."""
+    return len(content) < 1_000_000 and bool(re.search(rb"(?i)seed|rand|rng|mt19937|NewSource", content))

@@ -1,0 +1,302 @@
+"""The values of an evaluation: the request that goes in, and the results that come out."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import mean
+from typing import Any, NamedTuple, Self, cast
+
+from pydantic import BaseModel
+
+from prefect_evo.config.schema import Gate
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.objective import (
+    CPU_TIME,
+    INSTRUCTIONS,
+    PEAK_MEMORY,
+)
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.profiling.hot_spots import Profile
+from prefect_evo.study.records import (
+    Estimate,
+    Experiment,
+    FinalComparison,
+    FinalTest,
+    GateResult,
+    Measurement,
+)
+from prefect_evo.workspace.base import Purpose
+from prefect_evo.workspace.spec import StudySpec
+
+BENCHMARK_NAME, HOLDOUT_NAME = "the benchmark", "the held-out check"
+
+
+class Probe(BaseModel, frozen=True):
+    """A command that prints what the code does: the user's, or one that runs a script which a model wrote."""
+
+    name: str
+    command: str
+    script: str = ""
+
+    def variables(self, seed: int) -> dict[str, str]:
+        hashing = os.environ.get("PYTHONHASHSEED", str(seed))
+        script = {"PEVO_PROBE_SCRIPT": self.script} if self.script else {}
+        return {"PEVO_SEED": str(seed), "PYTHONHASHSEED": hashing, **script}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one run of a command used, as `process/meter.py` reports it."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+    machine_bytes: float
+    parallel: float | None = None
+    waiting: float | None = None
+    """The shares of its time in which several of its threads wanted a core, and in which none did."""
+    instructions: float | None = None
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        counted = {} if self.instructions is None else {INSTRUCTIONS: self.instructions}
+        return {CPU_TIME: self.cpu_seconds, PEAK_MEMORY: self.peak_bytes / 1e6, **counted}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run of a benchmark: its score, its other metrics and its tasks, in the baseline's units."""
+
+    score: float
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tasks: Mapping[str, float] = field(default_factory=dict)
+    usage: Usage | None = None
+    seed: int | None = None
+    curve: Sequence[tuple[int, float]] = ()
+
+    @classmethod
+    def mean(cls, samples: Sequence["Sample"]) -> "Sample":
+        tables = [one.metrics for one in samples], [one.tasks for one in samples]
+        return cls(mean(one.score for one in samples), _means(tables[0]), _means(tables[1]))
+
+
+def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for table in tables for name in table)
+    return {name: mean(table[name] for table in tables if name in table) for name in names}
+
+
+class Revision(BaseModel, frozen=True):
+    """One version of the code, with the figures that are stored for it."""
+
+    id: str
+    commit: str | None = None
+    """None for the files of a workspace as they are, committed or not."""
+    score: float | None = None
+    normalized_score: float | None = None
+    spread: float = 0.0
+    tasks: dict[str, float] = {}
+    holdout: float | None = None
+    metrics: dict[str, float] = {}
+    runs: tuple[Sample, ...] = ()
+    """Its stored runs, if the study reuses them or their learning curves."""
+    checkpoint: Path | None = None
+    """The folder that its runs start from."""
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Revision":
+        return cls.model_validate(experiment, from_attributes=True)
+
+
+class Resources(BaseModel, frozen=True):
+    """What an evaluation needs of the machine that runs it."""
+
+    purpose: Purpose = "measure"
+    """An agent's own runs never share a workspace, or a paid sandbox, with measuring."""
+    lanes: int = 1
+    """How many timings may run on the machine at once, each with a `PEVO_LANE` of its own."""
+
+
+class EvaluationRequest(BaseModel, frozen=True):
+    """All that an evaluation needs, as plain data that can travel as JSON."""
+
+    spec: StudySpec
+    stages: tuple[str, ...]
+    candidate: Revision
+    parent: Revision | None = None
+    gates: tuple[Gate, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    """Those that models have written for the study. They run beside the user's own."""
+    calibration: Calibration = Calibration()
+    resources: Resources = Resources()
+    logs: Path
+    attempt: int = 1
+    seed: str = ""
+    resume_key: str = ""
+    """The same after a restart, if a sandbox may still be at work on this request."""
+    command: str = ""
+    """For the stage `command`."""
+    whole_gain: float = 0.0
+    """For the stage `no-loss`: the gain of the change from which a part was left out."""
+    edit_seconds: float | None = None
+    """How long an edit takes in this run, which is the default time for measuring."""
+    most_runs: int | None = None
+    """How many runs of benchmarks it may make."""
+
+    @classmethod
+    def of(cls, spec: StudySpec, stages: Sequence[str], candidate: Revision, logs: Path, **more: Any) -> Self:
+        """A request with the study's own gates and lanes, unless `more` has others."""
+        usual = {"gates": spec.config.gates, "resources": Resources(lanes=spec.config.lanes)}
+        return cls(spec=spec, stages=tuple(stages), candidate=candidate, logs=logs, **(usual | more))
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def candidate_is_trusted(self) -> bool:
+        """Whether the candidate is a baseline or has passed already, so that a failure is not its own."""
+        return not {"calibrate", "calibrate-probe", "final", "difference"}.isdisjoint(self.stages)
+
+    @property
+    def commits(self) -> list[str]:
+        """The commits that must reach the machine, the parent's first."""
+        return [one.commit for one in (self.parent, self.candidate) if one and one.commit]
+
+
+class Pair(NamedTuple):
+    """One run of a candidate and one of its parent, made side by side."""
+
+    candidate: Sample
+    parent: Sample
+
+
+class Coverage(NamedTuple):
+    """What is known of a win's changed lines."""
+
+    unrun: list[str]
+    """Those that no gate or probe ran, as `path:3-5`."""
+    unknown: list[str]
+    """The changed source files of which nothing is known."""
+
+
+@dataclass(frozen=True)
+class StageResult:
+    """What one stage found. Any outcome but `PASSED` and `BETTER` ends the evaluation."""
+
+    outcome: Outcome = Outcome.PASSED
+    reason: str = ""
+    detail: str = ""
+    """The end of the output that explains a failure."""
+    caveats: Sequence[str] = ()
+    """What a win carries if it is kept."""
+    repairable: bool = False
+    fix: str = ""
+    samples: Sequence[Sample] = ()
+    """Runs of the candidate, made alone. Its figures are their means, unless a later stage has others."""
+    score: float | None = None
+    """The score to show in place of that mean, on its parent's scale."""
+    estimate: Estimate | None = None
+    pairs: Sequence[Pair] = ()
+    normalized_score: float | None = None
+    spread: float | None = None
+    holdout: float | None = None
+    final: FinalComparison | None = None
+    final_test: FinalTest | None = None
+    lost_tasks: Mapping[str, float] | None = None
+    """The scores of the tasks on which it lost a race."""
+    difference: dict[str, Any] | None = None
+    """What `pevo compare` found."""
+    probed_lines: int | None = None
+    """How many lines the probes printed alike on both sides."""
+    coverage: Coverage | None = None
+    profile: Profile | None = None
+    exit_code: int = 0
+
+    @classmethod
+    def of(cls, failure: Failure) -> "StageResult":
+        return cls(
+            failure.outcome, failure.reason, failure.detail, repairable=failure.repairable, fix=failure.fix
+        )
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in (Outcome.PASSED, Outcome.BETTER)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The results of the stages that ran, with every command's run and the calibration as it is now."""
+
+    results: Sequence[StageResult]
+    calibration: Calibration
+    measurements: Sequence[Measurement] = ()
+    gates: Sequence[GateResult] = ()
+
+    @property
+    def verdict(self) -> StageResult:
+        """The result of the last stage that decided anything."""
+        return next(
+            (one for one in reversed(self.results) if one.outcome is not Outcome.PASSED), StageResult()
+        )
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.verdict.outcome
+
+    @property
+    def reason(self) -> str:
+        return self.verdict.reason
+
+    @property
+    def caveats(self) -> list[str]:
+        return [caveat for result in self.results for caveat in result.caveats]
+
+    @property
+    def score(self) -> float | None:
+        """The candidate's score. A candidate that crashed or tampered has none."""
+        untrusted = self.outcome.is_failure and self.outcome.status is not Status.REJECTED
+        samples = None if untrusted or self.outcome is Outcome.TAMPERED else self._latest("samples")
+        shown: float | None = self._latest("score")
+        return None if not samples else mean(one.score for one in samples) if shown is None else shown
+
+    @property
+    def final(self) -> FinalComparison | None:
+        return cast(FinalComparison | None, self._latest("final"))
+
+    @property
+    def final_test(self) -> FinalTest | None:
+        return cast(FinalTest | None, self._latest("final_test"))
+
+    @property
+    def probed_lines(self) -> int | None:
+        return cast(int | None, self._latest("probed_lines"))
+
+    @property
+    def coverage(self) -> Coverage | None:
+        return cast(Coverage | None, self._latest("coverage"))
+
+    @property
+    def profile(self) -> Profile:
+        return cast(Profile, self._latest("profile") or Profile(problem=self.reason))
+
+    def figures(self) -> dict[str, Any]:
+        """The fields that go into the experiment's record."""
+        average = Sample.mean(self._latest("samples") or [Sample(0)])
+        return {
+            "score": self.score,
+            "normalized_score": self._latest("normalized_score") if self.verdict.passed else None,
+            "spread": self._latest("spread") or 0.0,
+            "metrics": average.metrics,
+            "tasks": average.tasks or self._latest("lost_tasks") or {},
+            "holdout": self._latest("holdout"),
+            "caveats": self.caveats,
+            "estimate": self._latest("estimate"),
+        }
+
+    def with_result(self, result: StageResult) -> "Evaluation":
+        return replace(self, results=[*self.results, result])
+
+    def _latest(self, name: str) -> Any:
+        values = (getattr(result, name) for result in reversed(self.results))
+        return next((value for value in values if value not in (None, ())), None)

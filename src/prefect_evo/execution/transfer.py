@@ -1,0 +1,107 @@
+"""What travels to another machine: commits as git bundles, and data as archives."""
+
+import contextlib
+import io
+import tarfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from prefect_evo.repo.git import Repo
+from prefect_evo.workspace.checkout import submodules
+from prefect_evo.workspace.links import Link
+from prefect_evo.workspace.spec import StudySpec
+
+
+def bundle(repo: Repo, commit: str, anchor: str | None) -> bytes:
+    """The commit without its history, less what `anchor` has. Whoever takes it marks it as shallow."""
+    trees = f"{commit}^{{tree}}", *([f"^{anchor}^{{tree}}"] if anchor else [])
+    objects = repo.git("rev-list", "--objects", "--no-object-names", *trees)
+    pack = repo.git("pack-objects", "--stdout", "-q", stdin=f"{commit}\n".encode() + objects)
+    version = "v2 git bundle" if len(commit) == 40 else "v3 git bundle\n@object-format=sha256"
+    prerequisite = f"-{anchor} anchor\n" if anchor else ""
+    return f"# {version}\n{prerequisite}{commit} refs/pevo/{commit}\n\n".encode() + pack
+
+
+def nearest_tag(repo: Repo, commit: str) -> str:
+    """The latest tag at or before a commit.
+
+    It is put on the first commit that arrives, since builds often take their version from a tag.
+    """
+    return repo.text("describe", "--tags", "--abbrev=0", commit, check=False)
+
+
+@dataclass(frozen=True)
+class DataArchive:
+    """Files that no commit of the repository holds. In its archive they are called `data`."""
+
+    name: str
+    digest: str
+    shared: bool
+    pack: Callable[[IO[bytes]], None]
+
+
+def data_archives(spec: StudySpec, commit: str) -> list[DataArchive]:
+    """The submodules as the commit pins them, and the linked data."""
+    found = [
+        DataArchive(path, pinned, False, partial(_pack_commit, repo, pinned))
+        for path, repo, pinned in _pinned(spec.repo, commit)
+    ]
+    return found + [
+        DataArchive(link.name, link.digest[:40], link.shared, partial(_pack_link, link))
+        for link in spec.links
+    ]
+
+
+def _pinned(repo: Repo, commit: str) -> list[tuple[str, Repo, str]]:
+    found = []
+    for path, nested in submodules(repo, commit).items() if (repo.root / ".gitmodules").exists() else ():
+        if nested:
+            pinned = repo.text("rev-parse", f"{commit}:{path}")
+            found += [(path, nested, pinned)]
+            found += [(f"{path}/{name}", inner, at) for name, inner, at in _pinned(nested, pinned)]
+    return found
+
+
+def _pack_commit(repo: Repo, commit: str, file: IO[bytes]) -> None:
+    file.write(repo.git("archive", "--format=tar.gz", "--prefix=data/", commit))
+
+
+def _pack_link(link: Link, file: IO[bytes]) -> None:
+    link.require_unchanged()
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
+        archive.add(link.source, "data")
+
+
+def packed(files: dict[str, bytes]) -> bytes:
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(content), 0o600
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def unpacked(data: bytes) -> dict[str, bytes]:
+    """The plain files of an archive from another machine, as far as it can be read. None lies outside it."""
+    files = {}
+    with contextlib.suppress(tarfile.TarError), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        for member in archive:
+            path = Path(member.name)
+            plain = (
+                member.isfile()
+                and not member.issparse()
+                and not path.is_absolute()
+                and ".." not in path.parts
+            )
+            if plain and (file := archive.extractfile(member)):
+                files[path.as_posix()] = file.read()
+    return files
+
+
+def write_files(files: dict[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -1,0 +1,237 @@
+"""An agent's own runs of unfinished work: `pevo try`, `pevo exec` and the like. They count for nothing."""
+
+import difflib
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, model_validator
+
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.pipeline import (
+    BENCHMARK,
+    COMMAND,
+    COMMAND_LOG,
+    GATES,
+    PROFILE,
+    TRY,
+    evaluate_in,
+)
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Resources, Revision, StageResult
+from prefect_evo.execution.executor import Executor
+from prefect_evo.paths import outside_scripts
+from prefect_evo.process.confine import can_confine
+from prefect_evo.profiling.text import describe_function, describe_profile, functions_named
+from prefect_evo.scope import held_out_files
+from prefect_evo.study.records import Measurement
+from prefect_evo.text import format_number, listing, tail
+from prefect_evo.workspace.local import Workspace
+
+LONGEST_OUTPUT = 12_000
+_FILE = "draft.json"
+_HELD_BACK = {
+    "spec": {"config": {"holdout", "final_test", "search", "llm"}},
+    "parent": {"holdout"},
+    "calibration": {"holdout"},
+}
+
+
+class TryRequest(BaseModel):
+    """What an agent asks for. With nothing set, that is a run of the gates."""
+
+    benchmark: bool = False
+    gates: bool = True
+    command: str | None = None
+    both: bool = False
+    """Whether the command runs on the parent's code too."""
+    seconds: float | None = Field(None, gt=0)
+    """A shorter limit for the command than the study's."""
+    profile: bool = False
+    function: str = ""
+    """The function to profile by line."""
+    diff: bool = False
+    undo: list[str] | None = None
+    note: str | None = None
+
+
+class TryResult(BaseModel):
+    code: int
+    report: str = ""
+    runs: list[Measurement] = Field([], exclude=True)
+    """The benchmark's, which may cost money."""
+
+
+class TryContext(BaseModel):
+    """What `pevo try` needs. It lies beside the workspace, so that a confined agent needs no store."""
+
+    request: EvaluationRequest
+    relayed: bool = False
+    """Whether the agent must ask the run's try server, which is outside the agent's own sandbox."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_3(cls, old: Any) -> Any:
+        """Read the file of a manual workspace that was opened before store format 4."""
+        if "site" not in old:
+            return old
+        model = {**old["ruler"], "shape": old["ruler"]}
+        request = {"spec": old["site"], "stages": (), "gates": old["gates"], "logs": "."}
+        sides = {"candidate": {"id": old["experiment"]}, "parent": {"id": "", "score": old["parent_score"]}}
+        return {"request": request | sides | {"calibration": {"benchmark": model, "tests": old["tests"]}}}
+
+    def save(self, workspace: Workspace) -> None:
+        text = self.model_dump_json(exclude={"request": _HELD_BACK})  # type: ignore[arg-type]
+        (workspace.folder / _FILE).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def around(cls, folder: Path) -> tuple["TryContext", Workspace] | None:
+        for tree in (folder, *folder.parents):
+            if tree.name == "tree" and (file := tree.parent / _FILE).is_file():
+                context = cls.model_validate(json.loads(file.read_bytes()))
+                spec = context.request.spec
+                if "PEVO_CONFINED" in os.environ:  # Already inside the agent's confinement.
+                    spec = replace(spec, config=spec.config.model_copy(update={"confine": False}), links=())
+                return context, Workspace(spec, tree.parent)
+        return None
+
+
+def evaluate_files(executor: Executor, request: EvaluationRequest, workspace: Workspace) -> Evaluation:
+    """Evaluate a workspace's files as they are: in place, or as a commit if the executor is remote."""
+    try:
+        commit = workspace.draft_commit() if executor.remote else None
+    except Failure as failure:
+        return Evaluation([StageResult.of(failure)], request.calibration)
+    request = _unofficial(request, Revision(id=request.candidate.id, commit=commit))
+    return executor.evaluate(request) if commit else evaluate_in(workspace, request)
+
+
+def run_try(
+    executor: Executor,
+    request: EvaluationRequest,
+    workspace: Workspace,
+    asked: TryRequest,
+    logs: Path,
+    *,
+    confine: bool = False,
+) -> TryResult:
+    """Do what an agent asked for, and report on it. A command's output goes to `COMMAND_LOG` in `logs`.
+
+    With `confine`, a command of the agent's own is confined if this machine can do that.
+    """
+    request = request.but(logs=logs)
+    if asked.command:
+        request = _for_command(request, asked, confine=confine and not executor.remote)
+        return _run_command(executor, request, Workspace(request.spec, workspace.folder), both=asked.both)
+    if not (asked.profile or asked.diff or asked.undo is not None):
+        return _measure(executor, request, workspace, asked)
+    if not request.parent:
+        return TryResult(code=1, report="That needs a study with a baseline.")
+    if asked.profile:
+        return _profile(executor, request, workspace, asked.function)
+    start, repo = request.commits[0], request.spec.repo
+    try:
+        if asked.undo is not None:
+            undone = listing(workspace.undo(start, asked.undo), 30)
+            return TryResult(code=0, report=f"Undone: {undone}." if undone else "There was nothing to undo.")
+        patch = repo.diff(start, workspace.snapshot().tree).decode(errors="replace")
+        return TryResult(code=0, report=patch.rstrip("\n") or "Nothing has changed.")
+    except Failure as failure:
+        return _not_passing(StageResult.of(failure))
+
+
+def _unofficial(request: EvaluationRequest, candidate: Revision) -> EvaluationRequest:
+    resources = Resources(purpose="edit", lanes=request.spec.config.lanes)
+    return request.but(candidate=candidate, resources=resources, resume_key="")
+
+
+def _not_passing(verdict: StageResult) -> TryResult:
+    return TryResult(code=1, report=f"Not passing: {verdict.reason}.\n{verdict.detail}".strip())
+
+
+def _measure(
+    executor: Executor, request: EvaluationRequest, workspace: Workspace, asked: TryRequest
+) -> TryResult:
+    stages = (TRY if asked.gates else BENCHMARK) if asked.benchmark else GATES
+    evaluation = evaluate_files(executor, request.but(stages=stages), workspace)
+    return _report_on(evaluation, request, asked).model_copy(update={"runs": [*evaluation.measurements]})
+
+
+def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryRequest) -> TryResult:
+    if not evaluation.verdict.passed:
+        return _not_passing(evaluation.verdict)
+    if not asked.benchmark:
+        return TryResult(code=0, report="The gates that come before the benchmark pass.")
+    model = evaluation.calibration.benchmark
+    said = f"{'The gates pass. ' * asked.gates}Score {format_number(evaluation.score, model.unit)}"
+    if not request.parent:
+        return TryResult(code=0, report=f"{said}, read from {model.source}.")
+    said += f"; the parent has {format_number(request.parent.score, model.unit)}"
+    said += f", and the goal is {request.spec.config.goal}."
+    said += (
+        f" One run varies by about {format_number(request.parent.spread or model.spread, model.unit)}."
+        * model.noisy
+    )
+    if not asked.gates:
+        output = (request.logs / evaluation.measurements[-1].log).read_text("utf-8", "replace")
+        said = f"{tail(output, LONGEST_OUTPUT)}\n\n{said}".strip()
+    return TryResult(code=0, report=said)
+
+
+def _profile(
+    executor: Executor, request: EvaluationRequest, workspace: Workspace, function: str
+) -> TryResult:
+    found = evaluate_files(executor, request.but(stages=PROFILE), workspace).profile
+    if found.problem or not function:
+        return TryResult(code=bool(found.problem), report=describe_profile(found))
+    files = {one.file: workspace.path / one.file for one in functions_named(found, function)}
+    inside = {name: file for name, file in files.items() if file.is_file() and file.resolve() == file}
+    return TryResult(
+        code=0,
+        report=describe_function(found, function, {name: file.read_bytes() for name, file in inside.items()}),
+    )
+
+
+def _for_command(request: EvaluationRequest, asked: TryRequest, *, confine: bool) -> EvaluationRequest:
+    spec, config = request.spec, request.spec.config
+    limits = {
+        "confine": config.confine or (confine and can_confine()),
+        "timeout": min(config.timeout, asked.seconds or config.timeout),
+    }
+    held_out = (
+        held_out_files(config, spec.repo.files(request.commits[0]))
+        if config.hidden_commands and request.commits
+        else ()
+    )
+    unseen = (*held_out, *map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root)))
+    spec = replace(spec, config=config.model_copy(update=limits), unseen=unseen)
+    return request.but(spec=spec, stages=COMMAND, command=asked.command)
+
+
+def _run_command(
+    executor: Executor, request: EvaluationRequest, workspace: Workspace, *, both: bool
+) -> TryResult:
+    ours = request.but(logs=request.logs / "new") if both else request
+    runs = [evaluate_files(executor, ours, workspace)]
+    if both and request.parent:
+        runs.append(executor.evaluate(_unofficial(request.but(logs=request.logs / "old"), request.parent)))
+    for evaluation in runs:
+        if not evaluation.verdict.passed:
+            return _not_passing(evaluation.verdict)
+    if not both:
+        return TryResult(code=runs[0].results[-1].exit_code, report=runs[0].results[-1].reason)
+    new, old = (
+        [*_output(request.logs / side).splitlines(), last.reason or f"(exit code {last.exit_code})"]
+        for side, last in (("new", runs[0].results[-1]), ("old" if runs[1:] else "new", runs[-1].results[-1]))
+    )
+    if old == new:
+        return TryResult(code=0, report="Old and new code give the same:\n" + tail("\n".join(new), 2000))
+    changes = "\n".join(difflib.unified_diff(old, new, "old code", "new code", lineterm=""))
+    return TryResult(code=1, report=f"Old and new code differ:\n{changes[:LONGEST_OUTPUT]}")
+
+
+def _output(logs: Path) -> str:
+    """A command's output, less the number of its workspace, which tracebacks hold."""
+    return re.sub(r"/(edit|hand)-\d+/tree\b", "/.../tree", (logs / COMMAND_LOG).read_text("utf-8", "replace"))

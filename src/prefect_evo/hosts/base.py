@@ -1,0 +1,119 @@
+"""What pevo needs to know of a host."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from prefect_evo.hosts.layout import Layout, Target
+
+Access = Literal["none", "read", "edit", "shell"]
+"""`edit` is the files of its folder, and those of `OWN_COMMANDS` where the host can allow single commands.
+
+`read` is for a copy that is thrown away, so a host that cannot tell it from `edit` may write.
+"""
+OWN_COMMANDS = tuple(f"pevo {name}" for name in ("try", "exec", "profile", "diff", "undo", "note", "ack"))
+
+
+@dataclass(frozen=True)
+class Call:
+    """One headless run."""
+
+    prompt: str
+    access: Access
+    model: str | None
+    timeout: float
+    scratch: Path
+    """An empty folder, for files that the run needs or reports in."""
+    writable: tuple[Path, ...] = ()
+    """What our own commands write outside the host's folder."""
+    confined: bool = False
+    """Whether it runs inside our own confinement."""
+    hooked: bool = False
+    """Whether the user's installed hooks must fire."""
+    readable: Path | None = None
+    """A folder outside its own that it may read."""
+    effort: str | None = None
+    dollars: float | None = None
+    """What is left of the run's budget."""
+
+    def effort_as(self, flag: str, *, highest: str = "max", prefix: str = "") -> list[str]:
+        return [flag, prefix + self.effort.replace("max", highest)] if self.effort else []
+
+    def model_as(self, flag: str) -> list[str]:
+        return [flag, self.model] if self.model else []
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    stdin: bool = True
+    """Whether the prompt goes there, and not among the arguments."""
+
+
+@dataclass
+class HostReport:
+    """What a host has said of its run so far."""
+
+    words: str = ""
+    """The model's latest message."""
+    finished: bool = False
+    error: str = ""
+    tokens: int = 0
+    dollars: float = 0.0
+    """Hosts report 0 where they know no price."""
+    denied: list[str] = field(default_factory=list)
+    """The tools that it asked for in vain."""
+    resets_at: float | None = None
+    """When a usage limit that it ran into ends."""
+    out_of_budget: bool = False
+    replies: dict[str, tuple[int, float]] = field(default_factory=dict)
+    """The tokens and dollars of each reply so far, for a host that may be ended before it gives a total."""
+
+
+class Host(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    program: ClassVar[str]
+    package: ClassVar[str]
+    """How to get it."""
+    home_variable: ClassVar[str]
+    default_home: ClassVar[str]
+    meters: ClassVar[tuple[str, ...]] = ("tokens", "dollars")
+    has_projects: ClassVar[bool] = True
+    """Whether it loads hooks and skills from a project."""
+    runs_pevo: ClassVar[bool] = True
+    """Whether it can run `OWN_COMMANDS` without being given any command that it likes."""
+
+    def key_over_subscription(self) -> str | None:
+        """The exported variable that it would use in place of the user's subscription."""
+        return None
+
+    def executable(self) -> str | None:
+        return shutil.which(self.program)
+
+    def home(self) -> Path:
+        return Path(os.environ.get(self.home_variable) or self.default_home).expanduser().absolute()
+
+    def own_folders(self) -> list[Path]:
+        """What it writes to while it runs."""
+        return [self.home()]
+
+    def folder(self, target: Target) -> Path:
+        """Where its settings for a project, or else for the user, lie."""
+        return target.project / f".{self.program}" if target.project else self.home()
+
+    @abstractmethod
+    def launch(self, call: Call) -> Launch: ...
+
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:  # noqa: B027
+        """Take in one line of JSON output."""
+
+    def conclude(self, call: Call, stdout: str, report: HostReport) -> None:  # noqa: B027
+        """Take in what it reports only once it has ended."""
+
+    @abstractmethod
+    def layout(self, target: Target) -> Layout: ...

@@ -1,0 +1,104 @@
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch
+from prefect_evo.hosts.layout import (
+    Entry,
+    Layout,
+    Target,
+    hook_entries,
+    role_files,
+    skill_files,
+    written_folders,
+)
+from prefect_evo.repo.project import cache_dir
+
+EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd")
+_TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    title = "Claude Code"
+    program = "claude"
+    package = "npm install -g @anthropic-ai/claude-code"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    default_home = "~/.claude"
+
+    def own_folders(self) -> list[Path]:
+        return [self.home(), Path.home() / ".claude.json"]
+
+    def key_over_subscription(self) -> str | None:
+        subscribed = bool(os.environ.get("CLAUDE_CODE_OAUTH_TOKEN"))
+        for folder in (self.home(), Path.home()):
+            with contextlib.suppress(OSError, ValueError, AttributeError):
+                subscribed |= bool(json.loads((folder / ".claude.json").read_bytes()).get("oauthAccount"))
+        return "ANTHROPIC_API_KEY" if subscribed and os.environ.get("ANTHROPIC_API_KEY") else None
+
+    def launch(self, call: Call) -> Launch:
+        arguments = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
+        arguments += ["--strict-mcp-config", "--permission-prompts", "none", *call.model_as("--model")]
+        arguments += call.effort_as("--effort")
+        arguments += ["--max-budget-usd", f"{max(call.dollars, 1e-4):f}"] if call.dollars is not None else []
+        if call.access in ("none", "read"):
+            return Launch([*arguments, "--tools", "Read,Glob,Grep" * (call.access == "read")])
+        allowed = ["Bash"] if call.access == "shell" else [f"Bash({command}:*)" for command in OWN_COMMANDS]
+        allowed += [f"Read(/{call.readable}/**)"] * bool(call.readable)
+        arguments += ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep,Bash"]
+        return Launch([*arguments, "--allowedTools", *allowed])
+
+    def hear(self, event: dict[str, Any], report: HostReport) -> None:
+        match event:
+            case {"type": "assistant", "message": {"content": [*blocks]} as message}:
+                report.replies[message.get("id", "")] = _cost(message)
+                report.words = "\n".join(block.get("text", "") for block in blocks).strip() or report.words
+            case {"rate_limit_info": {"status": "rejected", "resetsAt": int(when) | float(when)}}:
+                report.resets_at = when
+            case {"type": "result"}:
+                report.finished, said = True, str(event.get("result") or "")
+                if event.get("is_error"):  # `subtype` says "success" even then.
+                    report.error = said or str(event.get("errors") or event.get("subtype"))
+                report.words, report.out_of_budget = said, event.get("subtype") == "error_max_budget_usd"
+                used = event.get("modelUsage", {}).values()
+                report.tokens = sum(usage.get(kind, 0) for usage in used for kind in _TOKENS)
+                report.dollars = event.get("total_cost_usd") or 0
+                report.denied = [denial["tool_name"] for denial in event.get("permission_denials", ())]
+
+    def layout(self, target: Target) -> Layout:
+        folder, written = self.folder(target), written_folders(target.git_dirs)
+        entries = [
+            *hook_entries(self.name, EVENTS),
+            Entry(("permissions", "additionalDirectories"), str(cache_dir() / "workspaces")),
+            *(Entry(("sandbox", "filesystem", "allowWrite"), str(path)) for path in written),
+        ]
+        # Our entries hold paths of this machine, so they stay out of the file that a team shares.
+        settings = folder / ("settings.local.json" if target.project else "settings.json")
+        return Layout(
+            skill_files(folder) | role_files(folder, tools="Read, Grep, Glob"),
+            {settings: entries},
+            [*written, cache_dir() / "workspaces"],
+        )
+
+
+def _cost(message: dict[str, Any]) -> tuple[int, float]:
+    """The tokens of one reply, and their list price if that is known."""
+    from genai_prices import Usage, calc_price
+
+    counts = message.get("usage") or {}
+    fresh, read, written, output = (
+        int(counts.get(f"{kind}_tokens") or 0)
+        for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+    )
+    usage = Usage(
+        input_tokens=fresh + read + written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=output,
+    )
+    dollars = 0.0
+    with contextlib.suppress(LookupError):
+        dollars = float(calc_price(usage, str(message.get("model")), provider_id="anthropic").total_price)
+    return fresh + read + written + output, dollars

@@ -1,0 +1,113 @@
+"""The workspaces of manual experiments. Each run of one with new edits is an experiment."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.errors import Failure, PevoError
+from prefect_evo.hooks import inbox, locations
+from prefect_evo.process.locks import first_free, try_lock
+from prefect_evo.repo.project import place_of, workspaces_dir
+from prefect_evo.study.records import Epoch, Experiment, ManualExperiment
+from prefect_evo.study.store import Study
+from prefect_evo.workspace.files import remove
+from prefect_evo.workspace.local import Workspace
+from prefect_evo.workspace.spec import StudySpec
+
+
+class ManualWorkspace:
+    def __init__(self, study: Study, name: str) -> None:
+        self.study = study
+        self.name = name
+        self.box = f"{study.name}.{name}"
+        self.lock = study.folder / "slots" / name
+        # Hooks read it, and so does a flow whose cache directory is another.
+        self._pointer = Path(place_of(study.repo).pointer(study.name, name))
+        self.folder = Path(
+            locations.read(str(self._pointer)) or workspaces_dir(study.repo, study.name) / name
+        )
+        self.path = self.folder / "tree"
+
+    def publish(self) -> None:
+        locations.write(str(self._pointer), str(self.folder))
+
+    def latest(self) -> Experiment:
+        work = self.study.last(ManualExperiment, workspace=self.name)
+        if not work:
+            raise PevoError(f"Study {self.study.name!r} has no such workspace.", "pevo new makes one.")
+        return self.study.get(work.experiment)
+
+    def open(self, spec: StudySpec) -> Workspace:
+        if not self.path.is_dir():
+            raise PevoError(
+                f"The workspace of {self.latest().id} is gone from {self.path}.",
+                "make another with pevo new; --from EXPERIMENT starts it with a stored edit.",
+            )
+        return Workspace(spec, self.folder)
+
+    def as_stored(self) -> Workspace:
+        """The workspace with its epoch's settings: enough to read its files, whatever pevo.toml says now."""
+        epoch = self.study.last(Epoch, number=self.latest().epoch)
+        assert epoch
+        return self.open(StudySpec(self.study.repo, StudyConfig.model_validate(epoch.config), (), ()))
+
+    def has_edits(self) -> bool:
+        """Whether its files differ from what was last committed, or else from the parent's."""
+        if not self.path.is_dir():
+            return False
+        latest = self.latest()
+        try:
+            snapshot = self.as_stored().snapshot()
+        except Failure:
+            return True
+        return snapshot.tree != (latest.tree or self.study.get(latest.parent).tree) or bool(
+            snapshot.in_submodules
+        )
+
+    def is_busy(self) -> bool:
+        with try_lock(self.lock, shared=True) as free:
+            return not free
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        with first_free([self.lock]):
+            yield
+
+    def remove(self) -> None:
+        self._pointer.unlink(missing_ok=True)
+        remove(self.folder)
+        self.drop_messages()
+
+    def tell(self, text: str) -> None:
+        """Leave word for the conversations that work here, in place of any older word."""
+        self.drop_messages(inbox.VERDICT)
+        message = f"{inbox.VERDICT}{secrets.token_hex(4)}"
+        inbox.post(
+            place_of(self.study.repo), self.box, message, f"[pevo] {text}".encode(errors="replace").decode()
+        )
+
+    def drop_messages(self, kind: str = "") -> None:
+        for message in Path(place_of(self.study.repo).hosts, "mail", self.box).glob(f"{kind}*"):
+            message.unlink(missing_ok=True)
+
+
+def manual_workspaces(study: Study) -> list[ManualWorkspace]:
+    pointers = Path(place_of(study.repo).pointer(study.name, ""))
+    return [ManualWorkspace(study, name) for name in locations.names_in(str(pointers))]
+
+
+def workspace_of(study: Study, experiment: Experiment) -> ManualWorkspace:
+    if work := study.last(ManualExperiment, experiment=experiment.id):
+        return ManualWorkspace(study, work.workspace)
+    raise PevoError(
+        f"{experiment.id} was not made by hand, so it has no workspace.",
+        f"start one with its edit: pevo new --from {experiment.id}",
+    )
+
+
+def workspace_around(study: Study, folder: Path) -> ManualWorkspace | None:
+    place = locations.locate(str(folder))
+    inside = place and place.study == study.name and place.workspace.startswith("hand-")
+    return ManualWorkspace(study, place.workspace) if place and inside else None

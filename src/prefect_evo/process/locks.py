@@ -1,0 +1,39 @@
+"""File locks. The kernel frees them when their holder dies, so none can go stale."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from prefect_evo.process.supervisor import current_supervisor
+
+
+@contextlib.contextmanager
+def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
+    """Yield whether the lock was free, holding it if so."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fd = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            held = True
+        except BlockingIOError:
+            held = False
+        yield held
+    finally:
+        os.close(fd)
+
+
+@contextlib.contextmanager
+def first_free(paths: list[Path], *, shared: bool = False) -> Iterator[int]:
+    """Wait for any one of some locks, and yield its place in the list."""
+    while True:
+        for number, path in enumerate(paths):
+            with try_lock(path, shared=shared) as held:
+                if held:
+                    yield number
+                    return
+        current_supervisor().raise_if_stopped()
+        time.sleep(0.02)

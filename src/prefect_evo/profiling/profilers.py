@@ -1,0 +1,96 @@
+"""The profilers that need no set-up, as shell scripts around a benchmark.
+
+Each runs `$PEVO_PROFILED` and leaves files whose names start with `$PEVO_PROFILE`. `$aside` is a folder
+that it may use.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from prefect_evo.paths import COMPILED
+
+MISSING = 125
+"""The exit code of a script whose profiler is not installed."""
+
+
+@dataclass(frozen=True)
+class Profiler:
+    name: str
+    measure: str
+    script: str
+    enough: float = 0
+    """For one that samples: the benchmark is repeated until the editable code has this many samples."""
+    slowdown: float = 1
+    hook: str = ""
+    """A file of `process` that the script finds in `$PEVO_PROFILER`."""
+
+
+def _python(mode: str) -> str:
+    return (
+        'printf %s "$PEVO_PROFILER" > "$aside/sitecustomize.py"\n'
+        f'PEVO_PROFILE_MODE={mode} PYTHONPATH="$aside${{PYTHONPATH:+:$PYTHONPATH}}" '
+        '"$shell" -c "$PEVO_PROFILED"'
+    )
+
+
+def _node(mode: str) -> str:
+    return (
+        'printf %s "$PEVO_PROFILER" > "$aside/profiler.cjs"\n'
+        f'PEVO_PROFILE_MODE={mode} NODE_OPTIONS="${{NODE_OPTIONS-}} --require \\"$aside/profiler.cjs\\"" '
+        '"$shell" -c "$PEVO_PROFILED"'
+    )
+
+
+def _valgrind(tool: str, options: str) -> str:
+    return (
+        f"command -v valgrind >/dev/null || exit {MISSING}\n"
+        f'valgrind -q --tool={tool} --trace-children=yes --{tool}-out-file="%q{{PEVO_PROFILE}}.%p" {options} '
+        '"$shell" -c "$PEVO_PROFILED"'
+    )
+
+
+_PY_SPY = f"""
+spy=$(command -v "$PEVO_PY_SPY" || command -v py-spy) || exit {MISSING}
+"$spy" record --subprocesses --full-filenames --rate "$PEVO_RATE" --format raw --output "$PEVO_PROFILE" \\
+  -- "$shell" -c "$PEVO_PROFILED"
+"""
+_PERF = f"""
+perf record -q -o "$aside/data" true 2>/dev/null || exit {MISSING}
+perf record -q -N -F "$PEVO_RATE" --call-graph dwarf -o "$aside/data" -- "$shell" -c "$PEVO_PROFILED" &&
+  DEBUGINFOD_URLS= perf script -i "$aside/data" -F ip,sym,srcline --full-source-path > "$PEVO_PROFILE"
+"""
+_CALLGRIND = _valgrind("callgrind", "--separate-callers=8 --compress-strings=no --compress-pos=no")
+_TIME = {
+    "python": (
+        Profiler("py-spy", "the time", _PY_SPY, enough=1000),
+        Profiler("cProfile", "the time", _python("time"), slowdown=3, hook="profiler.py"),
+    ),
+    "node": (Profiler("V8", "the time", _node("time"), enough=1000, hook="profiler.cjs"),),
+    "native": (
+        Profiler("perf", "the CPU time", _PERF, enough=500),
+        Profiler("Callgrind", "the instructions", _CALLGRIND, slowdown=50),
+    ),
+}
+_MEMORY = {
+    "python": (
+        Profiler("tracemalloc", "the memory at its peak", _python("memory"), slowdown=10, hook="profiler.py"),
+    ),
+    "node": (Profiler("V8", "the memory allocated", _node("memory"), hook="profiler.cjs"),),
+    "native": (Profiler("Massif", "the heap at its peak", _valgrind("massif", ""), slowdown=20),),
+}
+_ON_A_VIRTUAL_MACHINE = (".java", ".kt", ".scala", ".cs", ".ex")
+
+
+def profilers_for(editable: Iterable[str], *, memory: bool) -> list[Profiler]:
+    """Those to try, in order. The language with the most editable files comes first."""
+    languages = Counter(filter(None, (_language(path.lower()) for path in editable)))
+    return [one for name, _ in languages.most_common() for one in (_MEMORY if memory else _TIME)[name]]
+
+
+def _language(path: str) -> str | None:
+    if path.endswith(".py"):
+        return "python"
+    if path.endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx")):
+        return "node"
+    return "native" if path.endswith(COMPILED) and not path.endswith(_ON_A_VIRTUAL_MACHINE) else None

@@ -1,0 +1,1 @@
+"""The user's repository: finding it, and running git in it."""

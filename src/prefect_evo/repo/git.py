@@ -1,0 +1,241 @@
+"""Our own git runner, for objects, trees and `refs/pevo`. It never touches the user's index, files or HEAD.
+
+It runs git with a private index, in a session of its own and with our process mark, which GitPython
+does not offer. `user_repo` uses GitPython for the user's remotes, branches, log and submodules.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.errors import PevoError
+from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.text import tail
+
+SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+
+# The user's settings for their own checkout must not thin out or speak for a workspace.
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.quotePath=false",
+    "submodule.recurse=false",
+    "core.filesRefLockTimeout=2000",  # The user's `git gc` locks each ref for an instant.
+    "core.packedRefsTimeout=5000",
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that differs between two commits. A rename is a deletion and an addition."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+
+def run_git(
+    *args: str,
+    cwd: Path,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    check: bool = True,
+    settings: Iterable[str] = (),
+) -> bytes:
+    """Return git's output; with `check=False`, a failure returns nothing."""
+    command = ["git", *(part for setting in (*_SETTINGS, *settings) for part in ("-c", setting)), *args]
+    try:
+        # Not `subprocess.run`, nor in our session: Ctrl-C must not cut a commit short.
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env={**os.environ, "LC_ALL": "C", **inherited_mark(), **(env or {})},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        if error.filename == "git":
+            raise PevoError("git is not on the PATH.", "install git, then run the command again.") from None
+        raise PevoError(f"The folder {cwd} is gone.", "put it back, then run the command again.") from None
+    with process:
+        output, errors = process.communicate(stdin)
+    if process.returncode and (owner := re.search(rb"dubious ownership in repository at '(.*)'", errors)):
+        root = os.fsdecode(owner[1])
+        raise PevoError(
+            f"git refuses {root}, because another user owns it (dubious ownership).",
+            f"if you trust it, run: git config --global --add safe.directory {shlex.quote(root)}",
+        )
+    if process.returncode and check:
+        raise PevoError(
+            f"git {args[0]} failed in {cwd}: {tail(errors.decode(errors='replace').strip(), 600)}",
+            "mend what git reports (a full disk is a common cause), then run the command again.",
+        )
+    return b"" if process.returncode else output
+
+
+def object_format(commit: str) -> str:
+    return "sha1" if len(commit) == 40 else "sha256"
+
+
+def fields(output: bytes) -> list[str]:
+    """Split the output of a `-z` command."""
+    return [os.fsdecode(field) for field in output.split(b"\0") if field]
+
+
+@dataclass(frozen=True)
+class Repo:
+    """A checkout, and the git directory that it shares with its linked worktrees."""
+
+    root: Path
+    git_dir: Path
+
+    @classmethod
+    def at(cls, folder: Path) -> Repo | None:
+        query = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        paths = run_git(*query, cwd=folder, check=False).splitlines() if folder.is_dir() else []
+        if paths and paths[0].startswith(b"--"):  # An older git prints the option that it does not know.
+            raise PevoError("This git is older than 2.31.", "install a newer one.")
+        return cls(*(Path(os.fsdecode(path)) for path in paths)) if paths else None
+
+    def git(self, *args: str, **options: Any) -> bytes:
+        return run_git(*args, cwd=self.root, **options)
+
+    def text(self, *args: str, **options: Any) -> str:
+        return os.fsdecode(self.git(*args, **options)).strip()
+
+    def resolve(self, revision: str) -> str | None:
+        return self.text("rev-parse", "--verify", "-q", "--end-of-options", revision, check=False) or None
+
+    def tree_of(self, commit: str | None) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
+    def head(self) -> str:
+        if commit := self.resolve("HEAD^{commit}"):
+            return commit
+        raise PevoError(
+            f"The repository at {self.root} has no commit yet, and experiments start from one.",
+            'commit your code: git add -A && git commit -m "Initial commit"',
+        )
+
+    def files(self, commit: str) -> dict[str, str]:
+        """Every path in a commit, with its mode."""
+        entries = fields(self.git("ls-tree", "-r", "-z", "--full-tree", commit))
+        return {entry.partition("\t")[2]: entry[:6] for entry in entries}
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        raw = fields(self.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
+        return [Change(path, *meta[1:].split()[:4]) for meta, path in zip(raw[::2], raw[1::2], strict=True)]
+
+    def read(self, names: Iterable[str]) -> list[bytes]:
+        """The contents of objects, named by id or as `commit:path`. A missing one is empty."""
+        request = b"".join(os.fsencode(name) + b"\n" for name in names)
+        output = self.git("cat-file", "--batch", stdin=request) if request else b""
+        contents, at = [], 0
+        while at < len(output):
+            start = output.index(b"\n", at) + 1
+            last_word = output[at:start].split()[-1]
+            size = int(last_word) if last_word.isdigit() else -1
+            contents.append(output[start : start + max(size, 0)])
+            at = start + size + 1
+        return contents
+
+    def diff(self, old: str, new: str, *options: str) -> bytes:
+        return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
+
+    def commit(self, tree: str, parent: str | None, message: str, *, also: Iterable[str] = ()) -> str:
+        """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
+        parents = (word for one in (parent, *also) if one for word in ("-p", one))
+        command = ("commit-tree", "--no-gpg-sign", *parents, tree)
+        fallback = {
+            f"GIT_{role}_{field}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for field, value in (("NAME", "pevo"), ("EMAIL", "pevo@localhost"))
+        }
+        body = message.encode()
+        return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=fallback)
+
+    @contextlib.contextmanager
+    def own_index(self, tree: str | None, files: Path | None = None) -> Iterator[Callable[..., bytes]]:
+        """Git with an index that holds `tree`, and with `files` or an empty folder as its work tree."""
+        with tempfile.TemporaryDirectory() as folder:
+            (empty := Path(folder, "files")).mkdir()
+            locations = {
+                "GIT_DIR": self.git_dir,
+                "GIT_WORK_TREE": files or empty,
+                "GIT_INDEX_FILE": f"{folder}/index",
+            }
+            aside = functools.partial(
+                run_git, cwd=files or empty, env={key: str(at) for key, at in locations.items()}
+            )
+            aside("read-tree", tree or "--empty")
+            yield aside
+
+    def merge(self, old: str, new: str, onto: str) -> tuple[str, list[str]]:
+        """The tree of `onto` with the change from `old` to `new`, and the paths that hold conflicts."""
+        with self.own_index(onto) as aside:
+            try:
+                aside("merge-recursive", old, "--", onto, new)
+            except PevoError:
+                if not aside("ls-files", "--unmerged"):
+                    raise
+            conflicts = sorted({entry.partition("\t")[2] for entry in fields(aside("ls-files", "-uz"))})
+            if conflicts:
+                names = b"".join(os.fsencode(path) + b"\0" for path in conflicts)
+                aside("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+            return aside("write-tree").decode().strip(), conflicts
+
+    def transplant(self, old: str, new: str, onto: str) -> str | None:
+        """The tree that `merge` gives, or None if the two conflict."""
+        tree, conflicts = self.merge(old, new, onto)
+        return None if conflicts else tree
+
+    def with_entries(self, tree: str | None, entries: Mapping[str, tuple[str, str]]) -> str:
+        """The tree in which these paths have this mode and blob. The mode `ABSENT` removes one."""
+        lines = b"".join(os.fsencode(f"{mode} {blob}\t{path}\0") for path, (mode, blob) in entries.items())
+        with self.own_index(tree) as aside:
+            aside("update-index", "-z", "--index-info", stdin=lines)
+            return aside("write-tree").decode().strip()
+
+    def blob(self, content: bytes) -> str:
+        return self.text("hash-object", "-w", "--stdin", stdin=content)
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.text("merge-base", commit, of, check=False) == commit
+
+    def pin(self, name: str, commit: str) -> None:
+        """Keep a commit alive under `refs/pevo/`. The caller must be the only one who writes this name."""
+        ref = f"refs/pevo/{name}"
+        try:
+            self.git("update-ref", ref, commit)
+        except PevoError:
+            (self.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+            self.git("update-ref", ref, commit)
+
+    def uncommitted(self) -> tuple[list[str], list[str]]:
+        """The checkout's edited paths and its untracked ones."""
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        entries = fields(self.git(*status, env={"GIT_OPTIONAL_LOCKS": "0"}))
+        return (
+            [entry[3:] for entry in entries if not entry.startswith("??")],
+            [entry[3:] for entry in entries if entry.startswith("??")],
+        )

@@ -1,0 +1,57 @@
+"""Finding the user's repository, and the places that we keep for it."""
+
+import hashlib
+import os
+import socket
+from pathlib import Path
+
+import platformdirs
+
+from prefect_evo.errors import PevoError
+from prefect_evo.hooks.locations import ORIGIN_FILE, Place
+from prefect_evo.repo.git import Repo
+
+
+def find_repo(folder: Path) -> Repo:
+    """The user's repository around a folder, also from inside one of our workspaces."""
+    repo = Repo.at(folder)
+    if repo and (origin := repo.git_dir / ORIGIN_FILE).exists():
+        repo = Repo.at(Path(os.fsdecode(origin.read_bytes())))
+    if repo is None and not folder.is_dir():
+        raise PevoError(
+            f"There is no folder {folder} on {socket.gethostname()}.",
+            "give the absolute path of a repository on that machine, or a git URL.",
+        )
+    if repo is None:
+        raise PevoError(
+            f"{folder} is not inside a git repository.",
+            'change to your repository, or make one: git init && git add -A && git commit -m "Start"',
+        )
+    return repo
+
+
+def data_dir(repo: Repo) -> Path:
+    return repo.git_dir / "pevo"
+
+
+def place_of(repo: Repo) -> Place:
+    """The repository as hooks know it."""
+    return Place(str(repo.root), str(repo.git_dir))
+
+
+def owner_of(repo: Repo) -> str:
+    """Names this repository of this machine among others that use the same sandboxes or nodes."""
+    return hashlib.sha256(socket.gethostname().encode() + bytes(repo.git_dir)).hexdigest()[:12]
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("PEVO_CACHE_DIR") or platformdirs.user_cache_dir("pevo")).resolve()
+
+
+def history_dir(repo: Repo, study: str) -> Path:
+    """The study's history, as files for agents to read."""
+    return workspaces_dir(repo, study) / "history"
+
+
+def workspaces_dir(repo: Repo, study: str) -> Path:
+    return cache_dir() / "workspaces" / hashlib.sha256(bytes(repo.root)).hexdigest()[:12] / study

@@ -1,0 +1,86 @@
+"""What `pevo compare` found, as text and as Markdown."""
+
+import re
+from typing import Any
+
+from prefect_evo.report.format import pairing_line
+from prefect_evo.text import count, digits_for, format_number, markdown_text, one_line, percent
+
+_VERDICTS = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "same": "is the same as",
+    "inconclusive": "could not be told from",
+}
+_HEADINGS = ("Case", "Outcome", "Old", "New", "Gain", "95% interval")
+
+
+def is_regression(result: dict[str, Any]) -> bool:
+    """Whether the score is worse, or one of a benchmark tool's cases."""
+    return result["outcome"] == "worse" or any(
+        one["scored"] and one["outcome"] == "worse" for one in result["cases"]
+    )
+
+
+def as_text(result: dict[str, Any], old: str, new: str) -> list[str]:
+    rows = [_HEADINGS, *([one_line(name, 60), *cells] for name, *cells in _rows(result))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [_verdict(result, one_line(old), one_line(new)), *table, *_method(result)]
+
+
+def as_markdown(result: dict[str, Any], old: str, new: str) -> list[str]:
+    rows = [_HEADINGS, ["---"] * len(_HEADINGS), *([*map(_escaped, row)] for row in _rows(result))]
+    table = [f"| {' | '.join(row)} |" for row in rows]
+    return [
+        f"### {_verdict(result, _escaped(old), _escaped(new))}",
+        "",
+        *table,
+        "",
+        *map(_escaped, _method(result)),
+    ]
+
+
+def _verdict(result: dict[str, Any], old: str, new: str) -> str:
+    worse = sum(one["outcome"] == "worse" for one in result["cases"]) * (result["outcome"] != "worse")
+    return (
+        f"{new} {_VERDICTS[result['outcome']]} {old}"
+        + f", and worse in {count(worse, 'case')}" * bool(worse)
+        + "."
+    )
+
+
+def _rows(result: dict[str, Any]) -> list[list[str]]:
+    cases = result["cases"]
+    is_only_case = len(cases) == 1 and cases[0]["scored"]
+    return [_row(one) for one in (*(() if is_only_case else [result | {"name": "the score"}]), *cases)]
+
+
+def _row(one: dict[str, Any]) -> list[str]:
+    gain, low, high = ("-" if one[key] is None else percent(one[key]) for key in ("gain", "low", "high"))
+    old, new = one["old_score"], one["new_score"]
+    digits = digits_for([(old, new)] if one["outcome"] in ("better", "worse") else [])
+    scores = (format_number(score, one["unit"], digits) for score in (old, new))
+    return [
+        one["name"],
+        one["outcome"],
+        *scores,
+        gain,
+        "-" if one["low"] == one["high"] else f"{low} to {high}",
+    ]
+
+
+def _method(result: dict[str, Any]) -> list[str]:
+    lines = [f"It took {count(result['pairs'], 'pair')} of runs."]
+    if result["min_gain"]:
+        lines.append(f"A change of under {percent(result['min_gain'])} counts as the same.")
+    if result["pairing"]:
+        lines.append(pairing_line(result["pairing"]))
+    return [
+        " ".join(lines),
+        *["A longer --measure-time may settle it."] * (result["outcome"] == "inconclusive"),
+    ]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_|~#\[]", r"\\\g<0>", markdown_text(text))

@@ -1,0 +1,39 @@
+"""The events that users' own automations can act on."""
+
+from typing import Any, NamedTuple
+
+from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.report.summary import public_view
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import Study
+
+
+class Event(NamedTuple):
+    name: str
+    resource: dict[str, str]
+    payload: dict[str, Any]
+
+
+def experiment_event(study: Study, experiment: Experiment) -> Event:
+    payload = {**public_view(experiment), "best": study.best().id == experiment.id}
+    return study_event(study, f"pevo.experiment.{experiment.status}", payload)
+
+
+def finished_event(study: Study, summary: dict[str, Any]) -> Event:
+    payload = {
+        key: summary[key] for key in ("baseline", "best", "headline", "caveats", "counts", "run", "spent")
+    }
+    return study_event(study, "pevo.study.finished", payload)
+
+
+def study_event(study: Study, name: str, payload: dict[str, Any]) -> Event:
+    resource = {
+        "prefect.resource.id": f"pevo.study.{study.name}",
+        "prefect.resource.name": title(study),
+        "pevo.repo": str(study.repo.root),
+    }
+    return Event(name, resource, mask_json({"repo": str(study.repo.root), "study": study.name, **payload}))
+
+
+def title(study: Study) -> str:
+    return f"{study.repo.root.name}/{study.name}"

@@ -1,0 +1,71 @@
+"""The parts that reports and the dashboard are made of. Each figure in them is text already."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from prefect_evo.objective import Objective, same
+from prefect_evo.text import digits_for, format_number, percent
+
+Tone = Literal["good", "warning", "bad", ""]
+_FULL_SHADE = 0.5
+"""The share by which a figure must change to get the strongest colour."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    kind: Literal["text", "number", "status", "experiment", "code"] = "text"
+    value: float | None = None
+    """What a column of numbers sorts by."""
+    shade: float = 0
+    """How strongly it is coloured: from -1, much worse, to 1, much better."""
+
+
+@dataclass
+class Section:
+    title: str
+    lines: list[str] = field(default_factory=list)
+    headings: list[str] = field(default_factory=list)
+    rows: list[list[Cell]] = field(default_factory=list)
+    figure: dict[str, Any] | None = None
+    """The data of a chart, with the `kind` by which `web/figures.js` draws it. Only HTML shows it."""
+    code: str = ""
+    diff: str = ""
+    is_folded: bool = False
+    """Whether HTML shows its table or code only after a click."""
+
+
+def number(value: float | None, text: str, shade: float = 0) -> Cell:
+    return Cell(text, "number", value, shade)
+
+
+def signed_percent(fraction: float) -> str:
+    return "+" * (fraction > 0) + percent(fraction)
+
+
+def is_dust(before: float, after: float, scale: float) -> bool:
+    """Whether two figures differ only by rounding. `scale` is the size of figures like them."""
+    return same(before, after) or abs(after - before) < 1e-13 * scale
+
+
+def shade_of(goal: str, before: float, after: float, scale: float) -> float:
+    """The colour of a change, by its share of the figure. A change from zero is a share of `scale`."""
+    share = Objective(goal).gain(after, before) / (max(abs(before or scale), abs(after)) or 1)
+    return max(-1, min(1, share / _FULL_SHADE))
+
+
+def change_cells(
+    before: float | None, after: float | None, unit: str, goal: str | None, scale: float = 0, digits: int = 0
+) -> list[Cell]:
+    """A figure before, after, and its change. With a `goal`, the change is coloured."""
+    if before is None or after is None:
+        return [*(number(one, format_number(one, unit)) for one in (before, after)), number(None, "-")]
+    if is_dust(before, after, scale):
+        after = before
+    digits = max(digits, digits_for([(before, after)]))
+    cells = [number(one, format_number(one, unit, digits)) for one in (before, after)]
+    if before == after:
+        return [*cells, number(0, "none")]
+    change = (after - before) / abs(before) if before else after
+    text = signed_percent(change) if before else "+" * (after > 0) + format_number(after, unit)
+    return [*cells, number(change, text, shade_of(goal, before, after, scale) if goal else 0)]

@@ -1,0 +1,280 @@
+"""The scope: which paths and lines an experiment may change.
+
+The defaults protect whatever measures or tests, and the files that configure those.
+"""
+
+import itertools
+import posixpath
+import re
+import sys
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cached_property
+
+from prefect_evo.config.document import FILE_NAME
+from prefect_evo.config.schema import Gate, StudyConfig
+from prefect_evo.errors import Failure
+from prefect_evo.outcome import Outcome
+from prefect_evo.paths import (
+    folder_of,
+    gitignore_matcher,
+    is_script,
+    matcher,
+    modules,
+    named_by_any,
+    named_files,
+    within,
+)
+from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo
+from prefect_evo.text import one_line
+
+is_test = gitignore_matcher("""
+    tests/ test/ __tests__/ __snapshots__/ spec/ testdata/ test_*.* *_test.* *_tests.* *.test.* *.spec.*
+    *_spec.rb tests.py test.py test.sh test.js
+""")
+_steers = gitignore_matcher("""
+    conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg pyproject.toml
+    sitecustomize.* usercustomize.* sitecustomize/ usercustomize/ *.pth *.pyc *.dist-info/ *.egg-info/
+    pyvenv.cfg .python-version uv.toml .env .envrc .tool-versions
+    package.json .npmrc jest.config.* jest.setup.* vitest.config.* vitest.workspace.* .mocharc* .babelrc*
+    babel.config.* __mocks__/ node_modules/ .rspec .cargo/ rust-toolchain rust-toolchain.toml go.work
+    .gitattributes .gitmodules .pre-commit-config.yaml .husky/ .githooks/ lefthook.yml
+""")
+steers_a_host = gitignore_matcher("""
+    **/.claude/settings*.json **/.claude/hooks/ .mcp.json **/.codex/config.toml **/.codex/hooks.json
+    **/.codex/rules/ **/.cursor/hooks.json **/.cursor/mcp.json **/.cursor/cli.json **/.opencode/plugin*/
+    **/.opencode/tool*/ opencode.json opencode.jsonc **/.pi/extensions/ **/.pi/settings.json
+""")
+_RUNNERS = {
+    "pytest",
+    "_pytest",
+    "pluggy",
+    "iniconfig",
+    "py",
+    "nose",
+    "nose2",
+    "coverage",
+    "hypothesis",
+    "xdist",
+}
+_BENCHMARK_FOLDER = re.compile(r"(.*/)?(bench|benches|benchmarks?|perf)/", re.IGNORECASE)
+_HELPER = re.compile(
+    r"(^|[/_.-])(workloads?|harness|fixtures?|corpus|bench(mark)?s?)([/_.-]|$)"
+    r"|(^|/)(data|inputs?|samples)[/.](?!.*\b(py|js|ts|rs|go|c|rb)$)",
+    re.IGNORECASE,
+)
+_MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
+_IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
+
+
+def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
+    own = config.benchmark, *config.hidden_commands, config.screen, config.probe, config.setup
+    commands = (*own, *(gate.command for gate in (*config.gates, *gates)))
+    return [command for command in commands if command]
+
+
+def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:
+    """The files that only the held-out check and the final test name."""
+    known = named_by_any(commands_of(config.model_copy(update={"holdout": None, "final_test": None})), files)
+    return named_by_any(config.hidden_commands, files) - known - set(config.edit)
+
+
+class Scope:
+    """The rules for one base commit and one set of commands."""
+
+    def __init__(self, repo: Repo, base: str, config: StudyConfig, gates: Sequence[Gate] = ()) -> None:
+        self.files = repo.files(base)
+        self._repo = repo
+        self._base = base
+        self._config = config
+        self._commands = commands_of(config, gates)
+        self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
+        self._editable = matcher(config.edit or ["."])
+        self._protected = matcher(config.protect)
+        named = self._named_among(self.files)
+        self.named = named | self._link_targets(named)
+
+    def refusal(self, path: str) -> str | None:
+        """Why a path may not change, or None if it may."""
+        if self._protected(path):
+            return "is protected"
+        if within(path, set(self._config.link)):
+            return "is linked data"
+        if path in self._config.edit:
+            return None
+        if reason := self._default_protection(path):
+            return f"is protected: {reason}"
+        return None if self._editable(path) else "is outside the paths that may be edited"
+
+    @cached_property
+    def editable_files(self) -> list[str]:
+        plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
+        return [path for path in plain if self._editable(path) and not self.refusal(path)]
+
+    @cached_property
+    def helpers(self) -> set[str]:
+        """The files that only the measuring scripts need, as far as their names and places tell.
+
+        Code that a script imports is otherwise taken to be the code under study.
+        """
+        scripts = [path for path in self.named if is_script(path)]
+        folders = {found[0] for path in self.named if (found := _BENCHMARK_FOLDER.match(path))}
+        candidates = [path for path in self.files if _HELPER.search(path)]
+        mentioned: set[str] = set()
+        while scripts and candidates:
+            words = set(re.findall(r"[\w-]+", "\n".join(self._read(scripts))))
+            new = {path for path in candidates if posixpath.basename(path).partition(".")[0] in words}
+            scripts, mentioned = list(filter(is_script, new - mentioned)), mentioned | new
+        beside = {path for path in self.files if path.startswith(tuple(folders))} if folders else set()
+        # An `edit` pattern that itself names such a place says that the code under study lies there.
+        places = (
+            one
+            for one in self._config.edit
+            if _HELPER.search(f"{one}/") or _BENCHMARK_FOLDER.match(f"{one}/")
+        )
+        return set(itertools.filterfalse(matcher(places), (mentioned | beside) - self.named))
+
+    def _named_among(self, files: Container[str]) -> set[str]:
+        """The files that a study's commands name.
+
+        Of what set-up names, only scripts count: its sources and requirements are there to be changed.
+        """
+        measuring = named_by_any(self._measuring, files)
+        return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
+
+    def _default_protection(self, path: str) -> str | None:
+        if path.lower() == FILE_NAME:
+            return "it holds the study's settings"
+        if path in self.named:
+            return "a benchmark, gate or set-up command names it"
+        exists = path in self.files
+        if exists and is_test(path):
+            return "it is an existing test"
+        if exists and path in self.helpers:
+            return "it is a helper or data of the benchmark"
+        if _steers(path) or (is_test(path) and path.endswith("/__init__.py")):
+            return "it steers a test runner or an interpreter"
+        if steers_a_host(path):
+            return "it would run code in, or widen the rights of, the next agent"
+        if not exists and self._shadows(path):
+            return "it would shadow a module that the benchmark or the tests load"
+        if not exists and self._named_among({path}):
+            return "a benchmark, gate or set-up command would pick it up"
+        return None
+
+    def _shadows(self, path: str) -> bool:
+        module = _MODULE.fullmatch(path)
+        if not module:
+            return False
+        stem = module["stem"]
+        if f"{stem}.py" in self.files:  # A package or an extension wins over the plain module.
+            return self.refusal(f"{stem}.py") is not None
+        on_path = folder_of(stem) in self._import_roots or is_test(folder_of(stem) + "/")
+        return on_path and posixpath.basename(stem).lower() in self._loaded_modules
+
+    @cached_property
+    def _import_roots(self) -> set[str]:
+        return {".", "src", *(self._config.python_path or ()), *map(folder_of, self.named)}
+
+    @cached_property
+    def _loaded_modules(self) -> set[str]:
+        """Modules from outside the repository that the interpreter, the runners or the scripts import."""
+        names = {module for command in self._commands for module in modules(command)}
+        for source in self._read(path for path in self.named if path.endswith(".py")):
+            for single, several in _IMPORT.findall(source):
+                names.update(
+                    [single] if single else (part.strip().split(" ")[0] for part in several.split(","))
+                )
+        return {name.split(".")[0].lower() for name in (*names, *_RUNNERS, *sys.stdlib_module_names)}
+
+    def _link_targets(self, paths: set[str]) -> set[str]:
+        links = [path for path in paths if self.files[path] == SYMLINK]
+        targets = zip(links, self._read(links), strict=True)
+        found = {posixpath.normpath(posixpath.join(folder_of(link), target)) for link, target in targets}
+        return found & self.files.keys()
+
+    def _read(self, paths: Iterable[str]) -> list[str]:
+        return [blob.decode(errors="replace") for blob in self._repo.read(f"{self._base}:{p}" for p in paths)]
+
+
+class OpenScope(Scope):
+    """The scope of a task that no benchmark judges, and that may well be about the tests."""
+
+    def refusal(self, path: str) -> str | None:
+        if self._protected(path) or within(path, set(self._config.link)):
+            return "is protected"
+        return "would steer a coding agent" if steers_a_host(path) else None
+
+
+_START, _END = b"EVOLVE-BLOCK-START", b"EVOLVE-BLOCK-END"
+
+
+def open_lines(content: bytes) -> list[bool]:
+    """For each line, whether it may change. A block that is never closed opens nothing."""
+    lines = content.splitlines()
+    if _START not in content or _END not in content:
+        return [True] * len(lines)
+    allowed = [False] * len(lines)
+    start = None
+    for number, line in enumerate(lines):
+        if _START in line and start is None:
+            start = number + 1
+        elif _END in line and start is not None:
+            allowed[start:number] = [True] * (number - start)
+            start = None
+    return allowed
+
+
+def fixed_lines(content: bytes) -> list[bytes]:
+    return [line for line, free in zip(content.splitlines(), open_lines(content), strict=True) if not free]
+
+
+_COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
+
+
+def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes]) -> list[str]:
+    """The changed code, outside tests and comments, in which a pattern occurs more often than before."""
+    changes = [
+        one
+        for one in repo.changes(parent, commit)
+        if not (is_test(one.path) or one.path.lower().endswith((".md", ".rst", ".txt")))
+    ]
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    counts = [len(sign.findall(_COMMENT.sub(b"", blob))) for blob in blobs]
+    return [one.path for one, old, new in zip(changes, counts[::2], counts[1::2], strict=True) if new > old]
+
+
+_RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")
+
+
+def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
+    """Raise a `Failure` that names what should not have changed."""
+    changes = repo.changes(parent, commit)
+    breaches = list(_paths(scope, changes)) or list(_contents(repo, changes))
+    if breaches:
+        more = f" (and {len(breaches) - 1} more)" if len(breaches) > 1 else ""
+        raise Failure(
+            Outcome.OUT_OF_SCOPE,
+            f"out of scope: {one_line(breaches[0], 300)}{more}",
+            "\n".join(breaches[:30]),
+        )
+
+
+def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:
+    for change in changes:
+        if refusal := scope.refusal(change.path):
+            yield f"{change.path} {refusal}"
+        elif change.new_mode == SYMLINK:
+            yield f"{change.path} is a symbolic link, which could point past the scope"
+        elif SUBMODULE in (change.old_mode, change.new_mode):
+            yield f"{change.path} is a submodule"
+
+
+def _contents(repo: Repo, changes: list[Change]) -> Iterator[str]:
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True):
+        fixed = fixed_lines(old)
+        if fixed and (change.new_mode == ABSENT or fixed != fixed_lines(new)):
+            yield f"{change.path} changed outside its EVOLVE-BLOCK markers"
+        for channel in _RESULT_CHANNELS:
+            if channel in new and channel not in old:
+                yield f"{change.path} now refers to {channel.decode()}, which is the benchmark's to write"

@@ -1,0 +1,82 @@
+"""Reading pevo's own result: a JSON object with a score, and perhaps tasks, metrics and artifacts."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.scores.figures import number, shown_line
+from prefect_evo.scores.reading import NoScore, Reading
+from prefect_evo.text import listing, plain
+
+CLOSING_OBJECT = "the closing JSON object"
+
+
+def closing_object(text: str) -> dict[str, Any] | None:
+    """The JSON object that ends the output, on one line or several."""
+    if not text.endswith("}"):
+        return None
+    for start in (text.rfind("\n") + 1, text.rfind("\n{") + 1):
+        try:
+            if isinstance(value := json.loads(text[start:]), dict):
+                return value
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
+def has_figure(value: Any, name: str) -> bool:
+    """Whether this is an object that has, or was meant to have, a number under this name."""
+    if not isinstance(value, dict):
+        return False
+    return not isinstance(_figures(value).get(name.lower(), {}), dict)
+
+
+def read_object(value: Any, metric: str | None, source: str) -> Reading:
+    """The score under `metric`, or else under "score", and all else that the object holds."""
+    if not isinstance(value, dict):
+        raise NoScore(f"{source} is not a JSON object")
+    value = {key.strip().lower(): item for key, item in mask_json(value).items()}
+    figures = _figures(value)
+    key = metric.lower() if metric and metric.lower() in figures else "score"
+    if key not in figures:
+        raise NoScore(f'{source} has no "{metric or key}" (its keys: {listing(figures) or "none"})')
+    if value.get("tasks") and isinstance(value["tasks"], list):
+        raise NoScore(f'"tasks" in {source} must map each task\'s id to its score')
+    tasks = {plain(task): score for task, score in _table(value, "tasks").items()}
+    score = number(figures[key], f'"{key}" in {source}')
+    return Reading(
+        score,
+        source,
+        metrics=numbers({name: item for name, item in figures.items() if name != key}),
+        tasks={task: number(item, f"task {task}") for task, item in tasks.items()},
+        directions={
+            plain(task): meta["direction"]
+            for task, meta in _table(value, "tasks_meta").items()
+            if isinstance(meta, dict) and meta.get("direction") in ("min", "max")
+        },
+        artifacts=value.get("artifacts"),
+        line=shown_line(f'"{key}": {json.dumps(figures[key])}'),
+    )
+
+
+def numbers(values: Mapping[str, Any]) -> dict[str, float]:
+    """Those of the values that are finite numbers."""
+    found = {}
+    for name, value in values.items():
+        if isinstance(value, str | int | float):
+            try:
+                found[plain(name)] = number(value, name)
+            except ValueError:
+                continue
+    return found
+
+
+def _figures(value: dict[str, Any]) -> dict[str, Any]:
+    value = {key.strip().lower(): item for key, item in value.items()}
+    return {**{key.lower(): item for key, item in _table(value, "metrics").items()}, **value}
+
+
+def _table(value: dict[str, Any], key: str) -> dict[str, Any]:
+    table = value.get(key)
+    return table if isinstance(table, dict) else {}

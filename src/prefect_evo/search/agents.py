@@ -1,0 +1,196 @@
+"""A run's agents, and the selector that chooses which of them gets the next experiment."""
+
+import random
+import re
+import statistics
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from prefect_evo.coding_agents.base import Agent, BudgetKind, agent_from, role_spec, verifier_spec
+from prefect_evo.coding_agents.tuner import Tuner
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.errors import AgentFailure, Outage, PevoError, UsageLimit
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.process.waits import LONGEST_PAUSE, LONGEST_WAIT
+from prefect_evo.progress import progress
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.escalation import escalation_for
+from prefect_evo.search.ideator import Ideator
+from prefect_evo.search.stopping import StopRules
+from prefect_evo.study.records import Experiment, Kind
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
+
+SAME_FAILURES = 3
+"""An agent that fails this often in a row, in the same way, leaves the run."""
+WINDOW = 50
+"""How many of an agent's latest experiments count: wins grow rarer as a search goes on."""
+OVERHEAD = 0.25
+"""What an experiment costs whoever proposes it, as a share of the agents' average cost."""
+
+
+@dataclass(frozen=True)
+class AgentStats:
+    started: int
+    finished: int
+    wins: int
+    tokens: float | None
+    dollars: float | None
+    """For one experiment. None where unknown."""
+
+
+def draw(stats: Mapping[str, AgentStats], rng: random.Random) -> str:
+    """Thompson sampling on wins for the money. Each agent has one try first."""
+    for agent, one_stats in stats.items():
+        if not one_stats.started:
+            return agent
+    costs = _relative_costs(stats)
+    return max(
+        stats,
+        key=lambda agent: (
+            rng.betavariate(1 + stats[agent].wins, 1 + stats[agent].finished - stats[agent].wins)
+            / (OVERHEAD + costs.get(agent, 1))
+        ),
+    )
+
+
+def _relative_costs(stats: Mapping[str, AgentStats]) -> dict[str, float]:
+    """Each agent's cost for one experiment.
+
+    In dollars if all who spend have a price, else in tokens. 1 is the average of those who spend.
+    """
+    known = {agent: one_stats for agent, one_stats in stats.items() if one_stats.tokens is not None}
+    priced = all(one_stats.dollars is not None for one_stats in known.values())
+    costs = {
+        agent: (one_stats.dollars if priced else one_stats.tokens) or 0 for agent, one_stats in known.items()
+    }
+    average = statistics.fmean([cost for cost in costs.values() if cost] or [1])
+    return {agent: cost / average for agent, cost in costs.items()}
+
+
+class AgentSelector:
+    """A bandit over the agents, which also tracks those that keep failing or are at a usage limit."""
+
+    def __init__(self, study: Study, agents: Sequence[str], metered: Sequence[str]) -> None:
+        """Agents go by their labels. What those in `metered` spend is recorded."""
+        self._study = study
+        self._metered = metered
+        self._failures: dict[str, list[str]] = {agent: [] for agent in agents}
+        self._rests_until = dict.fromkeys(agents, 0.0)
+        self._lock = threading.RLock()
+
+    def choose(self, rng: random.Random) -> str:
+        """Choose an agent: if all are at a usage limit, the one whose limit ends first."""
+        with self._lock:
+            ready = self._ready() or [min(self._failures, key=self._rests_until.__getitem__)]
+        return ready[0] if len(ready) == 1 else draw({agent: self._stats(agent) for agent in ready}, rng)
+
+    def any_ready(self, among: Sequence[str]) -> str | None:
+        return next((agent for agent in self._ready() if agent in among), None)
+
+    def has_other_ready(self, agent: str) -> bool:
+        return any(other != agent for other in self._ready())
+
+    def record_result(self, agent: str, failure: AgentFailure | None) -> None:
+        """Count how an agent's own process ended. Raises a `PevoError` once no agent is left."""
+        with self._lock:
+            if agent not in self._failures:
+                return
+            if isinstance(failure, UsageLimit):
+                self._rests_until[agent] = failure.ends(
+                    LONGEST_PAUSE / (6 if isinstance(failure, Outage) else 1)
+                )
+                if self._rests_until[agent] > time.time() + LONGEST_WAIT:
+                    self._retire(agent, f"{failure} That lasts for over a day.", "wait for its end.")
+                return
+            latest = self._failures[agent]
+            # Ids and times vary.
+            latest[:] = (
+                [*latest[1 - SAME_FAILURES :], re.sub(r"\S*\d\S*", "", failure.reason)] if failure else []
+            )
+            if latest and latest == latest[:1] * SAME_FAILURES:
+                self._retire(
+                    agent,
+                    f"The agent failed {SAME_FAILURES} times in a row in the same way: {failure}",
+                    "see that it is installed, logged in and has time enough (agent_timeout); "
+                    "pevo logs EXPERIMENT shows its output.",
+                )
+
+    def _retire(self, agent: str, cause: str, fix: str) -> None:
+        if len(self._failures) == 1:
+            raise PevoError(cause, f"{fix} Then run pevo optimize again.")
+        del self._failures[agent]
+        progress.warning(f"The run goes on without {one_line(agent, 80)}. {cause}")
+
+    def _ready(self) -> list[str]:
+        with self._lock:
+            return [agent for agent in self._failures if self._rests_until[agent] <= time.time()]
+
+    def _stats(self, agent: str) -> AgentStats:
+        started, finished, wins = self._study.results_of(agent, WINDOW)
+        if not (finished and agent in self._metered):
+            return AgentStats(started, finished, wins, None, None)
+        tokens, dollars = self._study.spent_by(agent, WINDOW)
+        return AgentStats(started, finished, wins, tokens / finished, dollars and dollars / finished)
+
+
+class RunAgents:
+    """The agents of one run: those that edit, the verifier, the ideator and the team for an escalation."""
+
+    def __init__(self, context: RunContext, rules: StopRules) -> None:
+        """Raises a `PevoError` if an agent cannot work here, or a budget cannot be kept."""
+        config, study = context.config, context.study
+        self._editors: dict[str, Agent] = {}
+        for spec in config.agents:
+            agent = agent_from(spec)
+            self._editors[mask(spec if mask(agent.label) in self._editors else agent.label)] = agent
+        metered = [name for name, agent in self._editors.items() if agent.knows("tokens")]
+        self.selector = AgentSelector(study, list(self._editors), metered)
+        self.readers = [name for name, agent in self._editors.items() if agent.reads_brief]
+        self.verifier = agent_from(role) if (role := verifier_spec(config)) else None
+        writes = config.llm.probe and not config.probe
+        self.probe_writer = self.verifier or (
+            agent_from(role) if writes and (role := role_spec(config)) else None
+        )
+        wants_ideas = config.llm.ideator is not False and self.readers
+        ideator = agent_from(role) if wants_ideas and (role := role_spec(config)) else None
+        self.ideator = Ideator(ideator, rules) if ideator else None
+        self.escalation = escalation_for(context)
+        rules.may_escalate = bool(self.escalation)
+        # The tuner may go on with constants that an earlier run's win has marked.
+        commit = context.epoch.base if context.epoch.new_epoch else study.best().sha
+        solvers = self.escalation.team.solvers if self.escalation else ()
+        for member in filter(None, (*self._editors.values(), self.probe_writer, ideator, *solvers)):
+            member.prepare()
+            member.check_code(study.repo, commit, context.epoch.scope)
+            _require_metered(member, config)
+        for warning in dict.fromkeys(one for agent in self._editors.values() for one in agent.warnings()):
+            progress.warning(warning)
+
+    def editor_of(self, experiment: Experiment) -> Agent:
+        """The experiment's own agent or, if this run does not have that one, another that can repair it."""
+        if experiment.kind is Kind.TUNE:
+            return Tuner(random_starts=3)
+        return self._editors.get(experiment.agent) or max(
+            self._editors.values(), key=lambda one: one.reads_brief
+        )
+
+    def may_repair(self, experiment: Experiment) -> bool:
+        return self.editor_of(experiment).reads_brief and experiment.kind not in (Kind.MERGE, Kind.RETRY)
+
+
+def _require_metered(agent: Agent, config: StudyConfig) -> None:
+    search = config.search
+    budgets: dict[BudgetKind, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
+    for kind, budget in budgets.items():
+        if budget and kind == "dollars" and config.cost_metric and not agent.knows("tokens"):
+            progress.warning(
+                f"The budget in dollars leaves out {one_line(agent.label, 80)}, whose cost is unknown."
+            )
+        elif budget and not agent.knows(kind):
+            raise PevoError(
+                f"A budget in {kind} cannot be kept: the cost of {one_line(agent.label, 80)} is unknown.",
+                f"drop max_{kind}, and limit the run with --experiments or --time-limit.",
+            )

@@ -1,0 +1,200 @@
+"""Measuring an epoch's baseline, and comparing the best with it."""
+
+import re
+import shlex
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from prefect_evo.errors import MachineLost, PevoError
+from prefect_evo.evaluation.pipeline import BASELINE, FINAL
+from prefect_evo.evaluation.repeats import repeats_warning
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.task_sample import is_sample
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision
+from prefect_evo.execution.executor import Executor
+from prefect_evo.outcome import Outcome
+from prefect_evo.progress import progress
+from prefect_evo.registry import STAGES
+from prefect_evo.repo.git import fields
+from prefect_evo.report.format import flaky_caveat, pairing_line
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.epochs import EpochSpec
+from prefect_evo.search.remeasuring import remeasure_wins
+from prefect_evo.search.run_budget import record_usage, runs_left
+from prefect_evo.search.verdict import store_runs, unconfirmed
+from prefect_evo.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
+from prefect_evo.study.recovery import set_aside_refs
+from prefect_evo.text import format_number, listing, sentence
+from prefect_evo.workspace.environment import withheld_keys
+from prefect_evo.workspace.files import emptied, has_junk_name
+from prefect_evo.workspace.spec import StudySpec
+
+_USUAL_FIX = (
+    "make the command pass on the committed code, or correct it in pevo.toml. "
+    "Commands run in a clean checkout: commit what they need, link ignored data, and install with `setup`."
+)
+
+
+def evaluate_base(
+    epoch: EpochSpec, executor: Executor, name: str, logs: Path, *, quiet: bool = False
+) -> Evaluation:
+    """Gate, calibrate and check the base commit. Raises a `PevoError` if it is not sound."""
+    progress.info(f"Measuring the baseline at {epoch.base[:10]}.")
+    for stage in epoch.spec.config.stages:
+        STAGES.find(stage)
+    spec = Calibration().applied_to(epoch.spec)
+    evaluation = executor.evaluate(
+        EvaluationRequest.of(
+            spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs), seed=uuid.uuid4().hex
+        )
+    )
+    if not (verdict := evaluation.verdict).passed:
+        output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
+        raise PevoError(
+            f"On the baseline, {verdict.reason}.{output}",
+            (_link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX) + _key_advice(spec),
+        )
+    if not evaluation.score:
+        evaluation.calibration.warnings += filter(None, [_key_advice(spec).strip()])
+    evaluation.calibration.multi_machine = executor.remote
+    for line in describe_baseline(evaluation):
+        progress.info(line)
+    if is_sample(spec.config, evaluation.calibration.benchmark):
+        progress.info(
+            "  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks"
+        )
+    for warning in () if quiet else warnings_of(evaluation):
+        progress.warning(warning)
+    return evaluation
+
+
+def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
+    """Say what was read: the score, its unit, the line that it came from, and the other figures."""
+    model, figures = evaluation.calibration.benchmark, evaluation.figures()
+    shape = model.shape
+    assert shape
+    spread = format_number(float(f"{model.spread:.3g}"), shape.unit)
+    noise = f"noisy: one run varies by about {spread}" if model.noisy else "deterministic"
+    score = format_number(evaluation.score, shape.unit)
+    yield f"The baseline scores {score}, read from {shape.source}. It is {noise}."
+    if shape.scored[1:]:
+        cases = (
+            f"{name} {format_number(figures['tasks'][name], shape.task_units[name])}" for name in shape.scored
+        )
+        yield f"  It is the {'sum' if shape.summed else 'geometric mean'} of: {listing(cases, 12)}"
+    if shape.line:
+        yield f"  The {'first ' * bool(shape.scored[1:])}line that was read: {shape.line}"
+    if metrics := figures["metrics"]:
+        others = (
+            f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
+        )
+        yield f"  Other figures: {listing(others, 12)}"
+    if model.seeded:
+        yield "  It depends on PEVO_SEED, so each pair of runs shares a fresh seed."
+    if model.curve_spread is not None:
+        yield "  It reports a learning curve, so hopeless runs are stopped early."
+    if model.takes_subsets:
+        yield "  It reads PEVO_TASKS, so each experiment first races on some of the tasks."
+    if model.noisy:
+        yield f"  {pairing_line(model.pairing.model_dump())}"
+    if model.biased:
+        yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
+    if (strength := evaluation.calibration.probe_strength) and (strength.caught or strength.missed):
+        yield f"  The probe {strength}."
+    for name, how in evaluation.calibration.exclusive.items():
+        yield f"  {sentence(f'{name} {how}, so it will run alone')}"
+    for name, tests in evaluation.calibration.flaky.items():
+        yield f"  {sentence(flaky_caveat(name, tests))}"
+
+
+def warnings_of(evaluation: Evaluation) -> list[str]:
+    """A baseline's warnings: those that stay as caveats, and those on how its output was read."""
+    shape = evaluation.calibration.benchmark.shape
+    return [
+        *evaluation.calibration.warnings,
+        *repeats_warning(evaluation.calibration.repeats),
+        *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
+    ]
+
+
+def _key_advice(spec: StudySpec) -> str:
+    if not (keys := withheld_keys(spec.config.pass_env)):
+        return ""
+    return f" Commands do not get {listing(keys)}. If one needs a key: pevo init --pass-env {keys[0]}"
+
+
+def _link_advice(spec: StudySpec, output: str) -> str:
+    """Advice, if a failure's output names a file that the checkout has and git ignores."""
+    if not re.search(r"(?i)no module|cannot (find|import|open)|no such file|not found", output):
+        return ""
+    ignored = fields(
+        spec.repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    )
+    for path in (path.rstrip("/") for path in ignored[:2000] if not has_junk_name(path)):
+        if path not in spec.config.link and re.search(rf"\b{re.escape(PurePosixPath(path).stem)}\b", output):
+            return (
+                f"your checkout has {path}, which git ignores, so workspaces lack it. "
+                f"Add it with pevo init --link {shlex.quote(path)}, or have --setup make it."
+            )
+    return ""
+
+
+def start_epoch(context: RunContext) -> RunContext:
+    """Measure and store the baseline. The context that is returned knows what set-up builds."""
+    study, epoch, last = context.study, context.epoch, context.study.latest_epoch()
+    assert epoch.new_epoch
+    number = last.number + 1 if last else 1
+    name = f"baseline-{number}" if last else "baseline"
+    if last:
+        progress.info(f"Epoch {number} starts, because {epoch.new_epoch}. Earlier scores no longer compare.")
+    evaluation = evaluate_base(epoch, context.executor, name, study.evidence_dir(name, 1))
+    if not last and set_aside_refs(study.repo, study.name, set()):
+        progress.warning("The commits of an earlier store's experiments are now under refs/pevo/_recovered.")
+    study.repo.pin(f"{study.name}/{name}", epoch.base)
+    baseline = Experiment(
+        name,
+        number=0,
+        epoch=number,
+        parent=None,
+        kind=Kind.BASELINE,
+        hypothesis="The code as it was",
+        commit=epoch.base,
+        tree=study.repo.tree_of(epoch.base),
+        run=context.run,
+        finished_at=now(),
+        **ended(Outcome.BASELINE, epoch.new_epoch),
+        **evaluation.figures(),
+    )
+    settings = context.config.model_dump(), evaluation.calibration.model_dump()
+    record = Epoch(number, epoch.base, name, epoch.new_epoch, epoch.fingerprint, *settings)
+    study.add(record, baseline, *evaluation.gates, *evaluation.measurements)
+    record_usage(study, evaluation.measurements, context.run)
+    return replace(context, epoch=replace(epoch, spec=evaluation.calibration.applied_to(epoch.spec)))
+
+
+def compare_with_baseline(context: RunContext) -> None:
+    """Measure the gain that is reported, once for each best experiment."""
+    remeasure_wins(context)
+    study, best = context.study, context.study.best()
+    if not best.parent or study.last(FinalComparison, experiment=best.id):
+        return
+    progress.info(f"Comparing {best.id} with the baseline.")
+    noisy = study.epoch().calibration["benchmark"]["noisy"]
+    left = runs_left(study, context.config, context.run, closing=True)
+    request = context.request(best, study.get(study.epoch().baseline), FINAL)
+    try:
+        evaluation = context.executor.evaluate(request.but(most_runs=left and max(0, left)))
+    except MachineLost as lost:
+        progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
+        return
+    with study.transaction():  # A flow and a manual run may both have measured it.
+        if evaluation.final and not study.last(FinalComparison, experiment=best.id):
+            study.add(evaluation.final)
+        study.add(*filter(None, [evaluation.final_test]))
+    store_runs(study, evaluation)
+    if not evaluation.final:
+        progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")
+    elif unconfirmed(study) and not noisy:  # It was this comparison that found the noise.
+        compare_with_baseline(context)

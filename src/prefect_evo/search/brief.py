@@ -1,0 +1,143 @@
+"""The brief: all that an agent is told."""
+
+import random
+from functools import lru_cache
+
+from prefect_evo.backends.start import is_remote
+from prefect_evo.coding_agents.base import Toolset
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.budget import resolution
+from prefect_evo.evaluation.profile import is_worth_profiling
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.evaluation.task_sample import is_sample
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.objective import Objective
+from prefect_evo.prompts import prompt
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import history_dir
+from prefect_evo.report.format import describe_metrics
+from prefect_evo.scope import Scope
+from prefect_evo.search.benchmark_source import benchmark_source
+from prefect_evo.search.code_map import code_map
+from prefect_evo.search.context import gates_below
+from prefect_evo.search.memory import recall, weakest_tasks
+from prefect_evo.search.profiles import deal_hot_spot, profile_text
+from prefect_evo.search.stopping import what_is_left
+from prefect_evo.search.written_probes import saved_scripts, should_keep_behaviour
+from prefect_evo.steering import directives
+from prefect_evo.study.records import Experiment, Kind, Merge
+from prefect_evo.study.store import Study
+from prefect_evo.text import duration, format_number, listing, one_line, tail
+from prefect_evo.workspace.spec import StudySpec
+
+
+def deliver_brief(
+    study: Study,
+    config: StudyConfig,
+    experiment: Experiment,
+    rng: random.Random,
+    idea: str = "",
+    *,
+    read: bool = True,
+    toolset: Toolset = "shell",
+) -> str:
+    """Write a brief and keep a copy. If it will be `read`, its directives count as delivered."""
+    parent = study.get(experiment.parent)
+    binding = directives.binding(study, parent, experiment) if read else []
+    fresh = experiment.kind is Kind.EDIT and experiment.attempt == 1 and not idea
+    dealt = deal_hot_spot(study, experiment) if read and fresh and config.search.parallel > 1 else ""
+    brief = write_brief(study, config, parent, experiment, rng, idea, toolset=toolset, hot_spot=dealt)
+    folder = study.evidence_dir(experiment.id, experiment.attempt)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "brief.md").write_text(brief, encoding="utf-8")
+    directives.note_briefed(study, binding, experiment, experiment.run)
+    return brief
+
+
+def write_brief(
+    study: Study,
+    config: StudyConfig,
+    parent: Experiment,
+    experiment: Experiment | None,
+    rng: random.Random,
+    idea: str = "",
+    *,
+    toolset: Toolset = "shell",
+    hot_spot: str = "",
+) -> str:
+    """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
+    epoch = study.epoch()
+    model = ScoreModel.model_validate(epoch.calibration["benchmark"])
+    smallest = resolution(vars(config), model.model_dump(), parent.score or 0)
+    repair = ""
+    if experiment and experiment.attempt > 1:
+        parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
+        repair = "\n".join([*parts, weakest_tasks(study, experiment, 1000)]).strip()
+    profile, (source, scope) = (
+        profile_text(study, parent),
+        _benchmark(study.repo, epoch.base, config.model_dump_json()),
+    )
+    in_loop = bool(experiment and experiment.run)
+    seconds, left = what_is_left(study, config.search, experiment) if experiment and in_loop else (0, [])
+    text = prompt(
+        "brief",
+        experiment=experiment,
+        objective=config.aim,
+        goal=config.goal,
+        parent=parent.id,
+        score=format_number(parent.score, epoch.unit),
+        spread=format_number(parent.spread or model.spread, epoch.unit) if model.noisy else None,
+        resolution=format_number(float(f"{smallest:.2g}"), epoch.unit) if smallest else None,
+        benchmark=one_line(config.benchmark, 400),
+        gates=[one_line(gate.command, 1200) for gate in gates_below(study, config, parent)[:10]],
+        limits=listing(config.limits, 10),
+        edit=listing(config.edit, 10),
+        protect=listing(config.protect, 10),
+        probe=one_line(config.probe or "", 200),
+        has_probe=bool(saved_scripts(study)),
+        keeps_behaviour=should_keep_behaviour(config, model),
+        profile=profile,
+        can_profile=config.search.profiling and is_worth_profiling(config, model),
+        hot_spot=hot_spot,
+        source=source,
+        code_map=scope
+        and code_map(study.repo, scope, parent.commit or epoch.base, f"{config.aim}\n{profile}"),
+        toolset=toolset,
+        history=history_dir(study.repo, study.name) if in_loop else None,
+        deadline=duration(seconds) if in_loop else None,
+        left=listing(left),
+        metrics=describe_metrics(parent.metrics, epoch.units()["metric_units"]),
+        tie_break=Objective.of(vars(config)).tie_break,
+        tasks_are_sample=is_sample(config, model),
+        has_seeds=model.measures_quality and model.noisy,
+        gpus=bool(config.gpus),
+        held_out=bool(config.holdout),
+        repair=repair,
+        idea=idea,
+        conflicts=_conflicts(study, experiment),
+        tunable=config.search.refine > 0,
+        remote=is_remote(config.search.backend),
+        directives=[directive.text for directive in directives.binding(study, parent, experiment)],
+        memory=recall(study, parent, experiment.id if experiment else None, rng),
+    )
+    return mask(text)
+
+
+@lru_cache(maxsize=4)
+def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope | None]:
+    """The benchmark's source and the scope, which are the same for each brief of a run."""
+    if not repo.resolve(f"{base}^{{tree}}"):  # The store was copied without its refs.
+        return "", None
+    config = StudyConfig.model_validate_json(settings)
+    scope = Scope(repo, base, config)
+    return benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000).removeprefix(
+        f"$ {config.benchmark}"
+    ).strip(), scope
+
+
+def _conflicts(study: Study, experiment: Experiment | None) -> str:
+    merge = study.last(Merge, experiment=experiment.id) if experiment and experiment.attempt == 1 else None
+    if not (merge and merge.conflicts):
+        return ""
+    win, paths = study.get(merge.win), listing(merge.conflicts, 30)
+    return f"{win.id}, score {format_number(win.score)}: {win.hypothesis}\nConflicts: {paths}"

@@ -1,0 +1,126 @@
+"""What the experiments of one run share."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Any, Self
+
+from prefect_evo.coding_agents.question import Spender
+from prefect_evo.config.schema import Gate, StudyConfig
+from prefect_evo.evaluation.artifacts import CHECKPOINT
+from prefect_evo.evaluation.pipeline import EXPERIMENT
+from prefect_evo.evaluation.plan import Plan
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.values import EvaluationRequest, Revision, Sample
+from prefect_evo.execution.executor import Executor, LocalExecutor
+from prefect_evo.scope import Scope
+from prefect_evo.search.epochs import EpochSpec
+from prefect_evo.search.run_budget import RunShares
+from prefect_evo.search.stopping import budget_spent
+from prefect_evo.search.written_probes import written_probes
+from prefect_evo.study.records import Experiment, Measurement, NodeGate, UsageRecord
+from prefect_evo.study.store import Study
+from prefect_evo.workspace.spec import StudySpec
+
+
+def gates_below(study: Study, config: StudyConfig, parent: Experiment) -> list[Gate]:
+    """The study's gates, then those added at `parent` and above it. One on a baseline outlasts its epoch."""
+    if not (added := study.all(NodeGate)):
+        return config.gates
+    above = {step.id for step in (*study.path_to(parent), *study.all(Experiment, parent=None))}
+    inherited = (gate for gate in added if gate.experiment in above)
+    return [*config.gates, *(Gate.model_validate(gate, from_attributes=True) for gate in inherited)]
+
+
+def resume_key(experiment: Experiment) -> str:
+    return f"{experiment.id} {experiment.attempt} {experiment.commit}"
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """The study, its settings and the executor. Steering a run gives it a new context."""
+
+    study: Study
+    epoch: EpochSpec
+    seed: int
+    run: int | None = None
+    """The run's number. Manual work has none."""
+    executor: Executor = field(default_factory=LocalExecutor)
+    edit_seconds: list[float] = field(default_factory=list)
+    """How long each edit of this run has taken."""
+    shares: RunShares = field(default_factory=RunShares)
+
+    @property
+    def spec(self) -> StudySpec:
+        return self.epoch.spec
+
+    @property
+    def config(self) -> StudyConfig:
+        return self.epoch.spec.config
+
+    def with_spec(self, **changes: Any) -> Self:
+        return replace(self, epoch=replace(self.epoch, spec=replace(self.spec, **changes)))
+
+    def seed_for(self, *labels: object) -> str:
+        """A seed that depends on the run's seed and the labels alone, not on what ran first."""
+        return repr((self.seed, *labels))
+
+    def rng(self, *labels: object) -> random.Random:
+        return random.Random(self.seed_for(*labels))
+
+    def gates(self, parent: Experiment) -> list[Gate]:
+        return gates_below(self.study, self.config, parent)
+
+    def scope(self, parent: Experiment) -> Scope:
+        if (gates := self.gates(parent)) == self.config.gates:
+            return self.epoch.scope
+        return Scope(self.study.repo, self.epoch.base, self.config, gates)
+
+    def request(
+        self, candidate: Experiment, parent: Experiment | None = None, stages: Sequence[str] = EXPERIMENT
+    ) -> EvaluationRequest:
+        """The request that evaluates an experiment against its parent, or against another."""
+        parent = parent or self.study.get(candidate.parent)
+        calibration = Calibration.model_validate(self.study.epoch().calibration)
+        calibration.multi_machine |= self.executor.remote
+        model = calibration.benchmark
+        reuses = model.curve_spread is not None or bool(Plan.of(self.config, model))
+        return EvaluationRequest.of(
+            self.spec,
+            stages,
+            self._revision(candidate),
+            self.study.evidence_dir(candidate.id, candidate.attempt),
+            parent=self._revision(parent, with_runs=reuses and "compare" in stages),
+            gates=self.gates(parent),
+            probes=written_probes(self.study, self.config) if "probe" in stages else (),
+            calibration=calibration,
+            attempt=candidate.attempt,
+            seed=self.seed_for(candidate.id, candidate.attempt, parent.id),
+            edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
+            resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
+        )
+
+    def _revision(self, experiment: Experiment, *, with_runs: bool = False) -> Revision:
+        known: dict[str, Any] = {}
+        if with_runs:
+            known["runs"] = tuple(
+                Sample(
+                    run.score, run.metrics, run.tasks, None, run.seed, [(step, at) for step, at in run.curve]
+                )
+                for run in self.study.newest(Measurement, 60, subject=experiment.id)
+                if run.score is not None
+                and run.purpose in ("baseline", "screen", "confirm")
+                and (run.experiment != experiment.id or run.attempt == experiment.attempt)
+            )
+        if self.config.warm_start and experiment.parent:
+            above = self.study.get(experiment.parent)
+            known["checkpoint"] = self.study.evidence_dir(above.id, above.attempt) / CHECKPOINT
+        return Revision.of(experiment).model_copy(update=known)
+
+    def spender(self, purpose: str) -> Spender:
+        """A function that records usage. `purpose` is an experiment's id, or a role that serves them all."""
+        return lambda tokens, dollars: self.study.add(UsageRecord(self.run or 0, purpose, tokens, dollars))
+
+    def may_spend(self) -> bool:
+        return not budget_spent(self.study, self.config.search, self.run)

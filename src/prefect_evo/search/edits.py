@@ -1,0 +1,143 @@
+"""An agent's edit: where it starts, what the agent is handed, and how it becomes a commit."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from prefect_evo.coding_agents.base import Agent, EditRequest, TuningHistory
+from prefect_evo.errors import AgentFailure, Failure, PevoError
+from prefect_evo.evaluation.pipeline import TRY
+from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
+from prefect_evo.execution.try_server import serving_tries
+from prefect_evo.objective import Objective
+from prefect_evo.outcome import Outcome
+from prefect_evo.progress import progress
+from prefect_evo.repo.git_gc import between_collections
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.history import write_history
+from prefect_evo.search.run_budget import record_usage, runs_left
+from prefect_evo.search.stopping import dollars_left
+from prefect_evo.search.verdict import conclude, fail
+from prefect_evo.steering.directives import add_note
+from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
+from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.local import Workspace
+
+
+def edit_label(experiment: Experiment) -> str:
+    """A name for one attempt that is unique even among repositories that stood at the same path."""
+    return f"{experiment.id} {experiment.attempt} {experiment.created_at}"
+
+
+def starting_commit(study: Study, experiment: Experiment) -> str:
+    """The commit that the agent starts from: a failed attempt, a merge's conflicts, or the parent's."""
+    merge = study.last(Merge, experiment=experiment.id)
+    return experiment.commit or (merge and merge.start) or study.get(experiment.parent).sha
+
+
+def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool) -> None:
+    """Put a commit into an agent's workspace. A set-up that fails is left out: it may need the repair."""
+    try:
+        workspace.materialize(commit, logs, setup=setup)
+    except Failure:
+        workspace.materialize(commit, logs, setup=False)
+
+
+@contextlib.contextmanager
+def editing(
+    context: RunContext, experiment: Experiment, brief: str, workspace: Workspace, agent: Agent
+) -> Iterator[EditRequest]:
+    """Yield the request for an agent. While the block lasts, `pevo try` and the like work in its folder."""
+    study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
+    trying = context.request(experiment, parent, TRY)
+    trying.logs.mkdir(parents=True, exist_ok=True)
+    TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
+    has_shell = agent.toolset(context.config) == "shell"
+
+    def run(asked: TryRequest, logs: Path) -> TryResult:
+        left = runs_left(study, context.config, context.run)
+        if (asked.benchmark or asked.profile) and left is not None and left <= 2 * len(study.unfinished()):
+            return TryResult(code=1, report="The runs of the benchmark that are left are kept for verdicts.")
+        if asked.note is None:
+            result = run_try(context.executor, trying, workspace, asked, logs, confine=not has_shell)
+            record_usage(study, result.runs, context.run)
+            return result
+        try:
+            add_note(study, asked.note, experiment.id, by_agent=True)
+        except PevoError as error:
+            return TryResult(code=1, report=str(error))
+        return TryResult(code=0, report="Noted. Later briefs will hold it.")
+
+    folder = write_history(study, parent) if agent.reads_brief else None
+    gates = study.all(GateResult, experiment=parent.id, attempt=parent.attempt)
+    history = TuningHistory(
+        Objective(context.config.goal),
+        parent,
+        origin=lambda: [step for step in study.path_to(parent) if not step.constants][-1],
+        tried=study.tuned,
+        rng=context.rng("tune", experiment.id),
+        reserve=lambda values: study.update(experiment, constants=values),
+    )
+    with serving_tries(workspace, run) if agent.reads_brief else contextlib.nullcontext():
+        yield EditRequest(
+            workspace=workspace,
+            brief=brief,
+            objective=context.config.aim,
+            scope=context.scope(parent),
+            timeout=search.agent_timeout,
+            log=trying.logs / "agent.log",
+            spend=context.spender(experiment.id),
+            run_try=lambda asked: run(asked, emptied(workspace.scratch / "try")),
+            variables={
+                "PEVO_EXPERIMENT": experiment.id,
+                "PEVO_ATTEMPT": str(experiment.attempt),
+                "PEVO_HISTORY": str(folder or ""),
+            },
+            label=edit_label(experiment),
+            history=history,
+            may_spend=context.may_spend,
+            dollars_left=lambda: dollars_left(study, search, context.run),
+            history_folder=folder,
+            try_seconds=trying.calibration.benchmark.seconds + sum(gate.seconds for gate in gates),
+            on_hypothesis=lambda said: study.update(experiment, hypothesis=said),
+            hypothesis=experiment.hypothesis,
+        )
+
+
+def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool:
+    """Whether the agent has changed any file that it was given."""
+    with contextlib.suppress(Failure):
+        return workspace.snapshot().tree != study.repo.tree_of(starting_commit(study, experiment))
+    return False
+
+
+def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
+    """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
+    before, caveats = study.get(experiment.id), []
+    snapshot, experiment = between_collections(
+        study.repo, lambda: (taken := workspace.snapshot(), study.attach_commit(before, taken.tree))
+    )
+    if snapshot.left_out:
+        caveats = [f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"]
+        progress.warning(f"{experiment.id}  {caveats[0]}. To keep such a file, name it in `edit`.")
+    if caveats != experiment.caveats:
+        experiment = study.update(experiment, caveats=caveats)
+    if snapshot.in_submodules:
+        raise Failure(
+            Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"
+        )
+    return experiment
+
+
+def after_edit(study: Study, before: Experiment, failure: Failure | None) -> Experiment:
+    """The experiment once its agent has ended. After a fruitless repair, the first attempt stands."""
+    edited = study.get(before.id)
+    if before.phase is ExperimentPhase.REPAIRING and before.outcome:
+        unchanged = edited.tree in (before.tree, study.get(before.parent).tree)
+        if unchanged or isinstance(failure, AgentFailure):
+            study.repo.pin(f"{study.name}/{before.id}", before.sha)
+            first = {"commit": before.commit, "tree": before.tree, "score": before.score}
+            return conclude(study, before, before.outcome, before.reason, **first)
+    return fail(study, edited, failure) if failure else edited

@@ -1,0 +1,168 @@
+"""What the study has learnt, cut to fit a brief at any size of tree. Nothing held out is read here."""
+
+import json
+import random
+from collections import Counter
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.evidence import read_traces
+from prefect_evo.report.task_changes import describe_task_changes, task_changes
+from prefect_evo.search.strategies import signed_tasks
+from prefect_evo.study.records import EndedConversation, Experiment, Note
+from prefect_evo.study.store import Study
+from prefect_evo.text import format_number, one_line, tail
+
+_NEWEST, _SAMPLED = 10, 150
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The parts of a brief that come from the study. Together they stay under 29,000 characters."""
+
+    path: str
+    in_flight: str
+    other_wins: str
+    inconclusive: str
+    discarded: str
+    refused: str
+    failures: list[str]
+    weakest: str
+    task_changes: list[str]
+    notes: str
+    agents_notes: str
+    conversations: str
+
+
+def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
+    epoch = study.epoch()
+    path = study.path_to(parent, last=_SAMPLED // 2)
+
+    watched = [*epoch.objective.trade_offs(parent.metrics)][:3]
+
+    def tried(*statuses: Status, skip: Iterable[str] = ()) -> Iterable[Experiment]:
+        """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
+        return study.sample(statuses, rng, _NEWEST, _SAMPLED, skip)
+
+    def line(experiment: Experiment) -> str:
+        # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
+        stale = experiment.epoch != epoch.number and experiment.status in ("kept", "discarded")
+        outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
+        if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
+            outcome += f" (score {format_number(experiment.score, epoch.unit)})"
+        figures = [
+            f"{name} {format_number(experiment.metrics[name])}"
+            for name in watched
+            if name in experiment.metrics
+        ]
+        outcome += f" ({', '.join(figures)})" * bool(figures and not stale)
+        return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
+
+    losers = list(tried(Status.DISCARDED, Status.PRUNED))
+    running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
+    broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
+    scored = study.recent(set(Status) - {Status.RUNNING}, 40, having="tasks") if parent.tasks else []
+    scored = [one for one in scored if one.epoch == epoch.number]
+    ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
+    steps = [
+        f"{step.id}, score {format_number(step.score, epoch.unit)}: {one_line(step.hypothesis)}"
+        for step in path
+    ]
+    return Memory(
+        path="\n".join(_fit(reversed(steps), 2000)[::-1]),
+        in_flight=_lines(
+            (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
+        ),
+        other_wins=_lines(map(line, tried(Status.KEPT, skip=study.contained_in(parent))), 1500),
+        inconclusive=(
+            unproven := _lines((line(one) for one in losers if one.outcome is Outcome.INCONCLUSIVE), 2000)
+        ),
+        discarded=_lines(
+            (line(one) for one in losers if one.outcome is not Outcome.INCONCLUSIVE), 4500 - len(unproven)
+        ),
+        refused=_lines(map(line, tried(Status.REJECTED, Status.FAILED)), 4000),
+        failures=[
+            f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
+            for one in broken
+        ],
+        weakest=weakest_tasks(study, parent, 2100, prefer=_movable(scored)),
+        task_changes=[text for one in scored[:12] if one.parent and (text := _flips(study, one))][:3],
+        notes=_lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
+        agents_notes=_lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
+        conversations=_lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
+    )
+
+
+def _movable(experiments: list[Experiment]) -> set[str]:
+    """The tasks that have had more than one score."""
+    seen = {(task, score) for one in experiments for task, score in one.tasks.items()}
+    return {task for task, scores in Counter(task for task, _ in seen).items() if scores > 1}
+
+
+def _flips(study: Study, experiment: Experiment) -> str:
+    """What it fixed and broke, with the traces of a few."""
+    fixed, broken = task_changes(study.epoch(), experiment, study.get(experiment.parent))
+    if not (fixed or broken):
+        return ""
+    traces = read_traces(study, experiment)
+    heading = f"{experiment.id} ({experiment.status}), {one_line(experiment.hypothesis, 100)}"
+    rows = (
+        one_line(f"task {task} {gist}", 250)
+        for task in (*broken[:3], *fixed[:2])
+        if (gist := _gist(traces.get(task, {})))
+    )
+    return _lines([one_line(f"{heading}: {describe_task_changes(fixed, broken, 8)}", 500), *rows], 1000)
+
+
+def weakest_tasks(study: Study, experiment: Experiment, room: int, prefer: Container[str] = ()) -> str:
+    """The worst tasks first, each with its trace. Without scores, the traces that tell of a failure.
+
+    Among those below the best score, the ones to `prefer` come first.
+    """
+    traces = read_traces(study, experiment)
+    epoch = study.epoch()
+    signed, units = signed_tasks(experiment, epoch), epoch.units()["task_units"]
+    failed = [
+        task
+        for task, trace in traces.items()
+        if trace.get("failure_reason") or trace.get("status") == "failed"
+    ]
+    top = max(signed.values(), default=0)
+    tasks = (
+        sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task])) or failed
+    )
+    rows = (
+        one_line(
+            f"task {task}, score {format_number(experiment.tasks.get(task), units.get(task, ''))} "
+            f"{_gist(traces.get(task, {}))}",
+            min(room - 1, 500),
+        )
+        for task in tasks[:8]
+    )
+    return _lines(rows, room)
+
+
+def _gist(trace: dict[str, Any]) -> str:
+    routine = {"experiment_id", "task_id", "score", "started_at", "ended_at", "artifacts", "direction"}
+    keys = sorted(trace.keys() - routine, key=lambda key: (key not in ("failure_reason", "summary"), key))
+    return json.dumps({key: trace[key] for key in keys}, ensure_ascii=False) if keys else ""
+
+
+def _note(note: Note) -> str:
+    about = " ".join(filter(None, [note.experiment, note.task and f"task {note.task}"]))
+    return one_line(f"On {about}: {note.text}" if about else note.text, 1000)
+
+
+def _fit(lines: Iterable[str], room: int) -> list[str]:
+    fitting = []
+    for line in lines:
+        if (room := room - len(line) - 1) < 0:
+            break
+        fitting.append(line)
+    return fitting
+
+
+def _lines(lines: Iterable[str], room: int) -> str:
+    return "\n".join(_fit(lines, room))

@@ -1,0 +1,140 @@
+"""The probe writer: a model writes a probe for a study that has none, and planted faults test it."""
+
+from prefect_evo.coding_agents.base import Agent
+from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.question import Question, as_data
+from prefect_evo.coding_agents.readable_copy import readable_copy
+from prefect_evo.errors import AgentFailure, Failure, MachineLost
+from prefect_evo.evaluation.pipeline import NEW_PROBE
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.values import EvaluationRequest, Revision
+from prefect_evo.outcome import Outcome
+from prefect_evo.progress import progress
+from prefect_evo.prompts import prompt
+from prefect_evo.search.benchmark_source import benchmark_source
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.written_probes import GENERAL, Script, saved_scripts, should_keep_behaviour
+from prefect_evo.study.records import Epoch
+from prefect_evo.text import one_line, tail
+
+ROUNDS = 3
+_GOOD_SHARE = 0.75
+"""A probe that notices less than this is sent back, while rounds remain."""
+_NONE = "There is no probe"
+
+
+def needs_probe(context: RunContext) -> bool:
+    """Once for each epoch, unless the attempt was cut short."""
+    config, known = context.config, Calibration.model_validate(context.study.epoch().calibration)
+    settled = known.probe_strength or any(one.startswith(_NONE) for one in known.warnings)
+    wanted = config.llm.probe and not config.probe and should_keep_behaviour(config, known.benchmark)
+    return wanted and not settled and context.may_spend()
+
+
+def write_probe(context: RunContext, writer: Agent) -> None:
+    """Keep the strongest sound probe of some rounds. That of an earlier epoch is tried first."""
+    study = context.study
+    earlier = {file: script for file, script in saved_scripts(study).items() if file.stem == GENERAL}
+    try:
+        script, found = _Writing(context, writer).best(next(iter(earlier.values()), None))
+    except (AgentFailure, MachineLost) as trouble:
+        said = trouble.cause if isinstance(trouble, MachineLost) else trouble
+        progress.warning(f"No probe was written, and the next run will try again: {said}")
+        return
+    except Failure as failure:
+        script, found = (
+            None,
+            Calibration(warnings=[f"{_NONE}, so only the gates check behaviour: {failure}."]),
+        )
+        progress.warning(found.warnings[0])
+    for file in earlier:
+        file.replace(file.with_name(f"{file.name}.old"))
+    if script:
+        progress.info(f"The probe {found.probe_strength}. It is in {script.save(study, GENERAL)}")
+    with study.transaction():
+        epoch = study.epoch()
+        learnt = found.model_dump(include={"probe_strength", "probe_varying"})
+        learnt["warnings"] = [*epoch.calibration["warnings"], *found.warnings]
+        study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | learnt)
+
+
+class _Writing:
+    def __init__(self, context: RunContext, writer: Agent) -> None:
+        self._context, self._writer = context, writer
+        self._epoch = context.study.epoch()
+        self._logs = context.study.evidence_dir(self._epoch.baseline, 1) / "probe-writer"
+        self._history: list[tuple[str, str]] = []
+
+    def best(self, earlier: Script | None) -> tuple[Script, Calibration]:
+        """Raises a `Failure` that says why none can be trusted."""
+        sound: list[tuple[float, Script, Calibration]] = []
+        objection = problem = ""
+        for number in range(not earlier, ROUNDS + 1):
+            if number and not self._context.may_spend():
+                break
+            try:
+                script = earlier if earlier and not number else self._ask(objection)
+                found = self._test(script, number)
+            except Failure as failure:
+                if isinstance(failure, AgentFailure) or failure.outcome is Outcome.ABANDONED:
+                    raise
+                problem = failure.reason
+                objection = f"{problem}. {failure.fix}\n{tail(failure.detail)}"
+                continue
+            strength = found.probe_strength
+            assert strength
+            problem = f"the one that was written {strength}"
+            objection = f"It {strength}. It printed the same with these lines:\n" + "\n".join(strength.missed)
+            sound += [(strength.share, script, found)] * (not strength.is_weak)
+            if strength.share >= _GOOD_SHARE:
+                break
+        if not sound:
+            raise Failure(Outcome.BAD_EDIT, problem or "the budget was spent")
+        return max(sound, key=lambda one: one[0])[1:]
+
+    def _ask(self, objection: str) -> Script:
+        context, base = self._context, self._epoch.base
+        scope, config = context.epoch.scope, context.config
+        progress.info("A model is mending the probe." if self._history else "A model is writing a probe.")
+        if self._history:
+            request = f"{as_data({'Your probe was turned down': objection})}\n\nWrite it again, whole."
+        else:
+            benchmark = benchmark_source(context.spec, scope, base)
+            code = excerpts(context.study.repo, base, scope.editable_files, benchmark, 40_000)
+            request = as_data({"Objective": config.aim, "Benchmark": benchmark, "Code": code})
+        limits = self._logs / "model.log", config.search.agent_timeout, context.spender("probe")
+        self._logs.mkdir(parents=True, exist_ok=True)
+        with readable_copy(context.spec, scope, base) as copy:
+            question = Question(
+                prompt("probe-writer"),
+                request,
+                *limits,
+                history=[*self._history],
+                effort=config.search.effort,
+                repository=copy,
+            )
+            answer = self._writer.ask(question)
+        self._history.append((request, answer))
+        if script := Script.in_answer(answer):
+            return script
+        if "NO PROBE" in answer:
+            raise Failure(Outcome.ABANDONED, one_line(answer.partition("NO PROBE")[2].strip(":. \n"), 300))
+        raise Failure(Outcome.BAD_EDIT, "the answer held no script in python, javascript or sh")
+
+    def _test(self, script: Script, number: int) -> Calibration:
+        """Each round plants other faults, so that the share is not one that the model has been told."""
+        context, epoch = self._context, self._epoch
+        known = Calibration.model_validate(epoch.calibration | {"warnings": [], "probe_varying": []})
+        request = EvaluationRequest.of(
+            context.spec,
+            NEW_PROBE,
+            Revision(id=epoch.baseline, commit=epoch.base),
+            self._logs / f"round-{number}",
+            probes=[script.as_probe(context.config, "the probe")],
+            calibration=known,
+            seed=context.seed_for("probe", number),
+        )
+        evaluation = context.executor.evaluate(request)
+        if not (verdict := evaluation.verdict).passed:
+            raise Failure(verdict.outcome, verdict.reason, verdict.detail, fix=verdict.fix)
+        return evaluation.calibration

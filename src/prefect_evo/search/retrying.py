@@ -1,0 +1,79 @@
+"""Trying the unshipped wins of earlier epochs on the new base. They must earn their place again."""
+
+from collections.abc import Generator, Iterator
+
+from prefect_evo.outcome import Status
+from prefect_evo.progress import progress
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.epochs import IMPORTED
+from prefect_evo.study.records import Epoch, Experiment, Kind, Note, Retry
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing, one_line
+
+
+def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experiment]:
+    """Committed experiments, each on the best so far. Judge one before asking for the next.
+
+    Unless the run is `following` a branch, only imported wins come.
+    """
+    study = context.study
+    for epoch in reversed(study.all(Epoch)[:-1]):
+        if not (following or IMPORTED in epoch.fingerprint):
+            continue
+        settled, wins = study.retried_wins(), study.wins(epoch)
+        if settled.issuperset(win.id for win in wins):
+            continue
+        merged = _merged(context, epoch, wins)
+        for win in wins:
+            if win.id in merged and win.id not in settled:
+                study.add(Retry(win.id, None))
+                _remark(study, win, conflict=False)
+        settled |= merged
+        path = [step for step in study.path_to(wins[0])[1:] if step.id not in merged]
+        whole = f"{epoch.baseline}..{wins[0].id}"
+        # Together the steps gain more, which is easier to prove than each of them.
+        if len(path) > 1 and settled.isdisjoint([whole, *(step.id for step in path)]):
+            retry = yield from _retry(context, whole, study.get(path[0].parent), path)
+            if retry and study.get(retry.id).status is Status.KEPT:
+                study.add(*(Retry(step.id, retry.id) for step in path))
+                settled.update(step.id for step in path)
+        for win in {one.id: one for one in (*path, *wins)}.values():
+            if win.id not in settled:
+                yield from _retry(context, win.id, study.get(win.parent), [win], remark=win in path)
+
+
+def _merged(context: RunContext, epoch: Epoch, wins: list[Experiment]) -> set[str]:
+    """The wins that the new base has, even if shipping left out a part of them."""
+    named = context.study.named_between(epoch.base, context.epoch.base)
+    return {held for win in wins if win.id in named for held in context.study.contained_in(win)}
+
+
+def _retry(
+    context: RunContext, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
+) -> Generator[Experiment, None, Experiment | None]:
+    study, best, end = context.study, context.study.best(), steps[-1].sha
+    shipped = study.repo.is_ancestor(end, context.epoch.base)
+    tree = best.tree if shipped else study.repo.transplant(start.sha, end, best.sha)
+    if tree in (None, best.tree):
+        study.add(Retry(name, None))
+        if remark:
+            _remark(study, steps[-1], conflict=not tree)
+        return None
+    assert tree
+    idea = one_line("; ".join(step.hypothesis for step in steps), 400)
+    with study.transaction():
+        hypothesis = f"{idea} (from {listing(step.id for step in steps)})"
+        experiment = study.create(
+            best, kind=Kind.RETRY, agent="retry", run=context.run, hypothesis=hypothesis
+        )
+        study.add(Retry(name, experiment.id))
+    yield study.attach_commit(experiment, tree)
+    return experiment
+
+
+def _remark(study: Study, win: Experiment, *, conflict: bool) -> None:
+    if conflict:
+        progress.warning(f"The win of {win.id} conflicts with the new base, so it is left to the agents.")
+        study.add(Note(f"This won, but no longer applies to the code: {win.hypothesis}", win.id))
+    else:
+        progress.info(f"The win of {win.id} is in the code already.")

@@ -1,0 +1,80 @@
+"""What runs of the benchmark have cost, and the share of a cap on them that an evaluation gets."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.plan import Plan, closing_runs
+from prefect_evo.evaluation.purposes import QUICK
+from prefect_evo.evaluation.run_log import counted
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.study.records import BenchmarkUsage, Measurement
+from prefect_evo.study.store import Study
+
+_FULL_SHARE = 40
+
+
+def score_model(study: Study) -> ScoreModel:
+    return ScoreModel.model_validate(study.epoch().calibration["benchmark"])
+
+
+def record_usage(study: Study, runs: Sequence[Measurement], run: int | None = None) -> None:
+    """A run that did not say what it cost, as one that crashed, counts as the baseline's for its time."""
+    if not runs:
+        return
+    name, dollars = study.epoch().config.get("cost_metric"), 0.0
+    if name:
+        model = score_model(study)
+        guessed = (one for one in runs if name not in one.metrics and one.purpose != QUICK)
+        dollars = sum(max(0, one.metrics.get(name, 0)) for one in runs)
+        dollars += sum(model.dollars * min(1, one.seconds / (model.seconds or 1)) for one in guessed)
+    if run is None and (last := study.last_run()) and not last.ended_at:
+        run = last.number
+    study.add(BenchmarkUsage(run or 0, len(counted(runs)), dollars))
+
+
+def runs_left(study: Study, config: StudyConfig, run: int | None, *, closing: bool = False) -> int | None:
+    """By the cap on runs and the budget in dollars. Unless it is for the `closing`, that is kept back."""
+    search = config.search
+    if run is None or not (search.max_benchmark_runs or (search.max_dollars and config.cost_metric)):
+        return None
+    model, bounds = score_model(study), []
+    if search.max_benchmark_runs:
+        bounds.append(search.max_benchmark_runs - study.benchmark_usage(run)[0])
+    if search.max_dollars and model.dollars > 0:
+        bounds.append(int((search.max_dollars - (study.spent_in_all(run)[1] or 0)) / model.dollars + 1e-9))
+    return min(bounds) - (0 if closing else closing_runs(config, model)) if bounds else None
+
+
+class RunShares:
+    """The runs that evaluations in flight have been promised, so that together they keep a cap."""
+
+    def __init__(self) -> None:
+        self._promised: list[int] = []
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
+    def share(self, study: Study, config: StudyConfig, run: int | None) -> Iterator[int | None]:
+        """Yield the most runs for one evaluation, which must be recorded inside the block.
+
+        Near the cap, evaluations take turns, so that each may use what the last one did not.
+        """
+        plan = Plan.of(config, score_model(study)) if config.is_metered else None
+        full = 2 * plan.pairs + 6 if plan else _FULL_SHARE
+        with self._changed:
+            while (left := runs_left(study, config, run)) is not None:
+                if (left := left - sum(self._promised)) >= full or not self._promised:
+                    break
+                self._changed.wait(0.2)
+                current_supervisor().raise_if_stopped()
+            self._promised.append(
+                most := max(0, min(left or 0, max(full, (left or 0) // (2 * config.search.parallel))))
+            )
+        try:
+            yield None if left is None else most
+        finally:
+            with self._changed:
+                self._promised.remove(most)
+                self._changed.notify_all()

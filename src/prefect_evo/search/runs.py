@@ -1,0 +1,249 @@
+"""Opening, steering and closing a run, so that however the last one ended, the next carries on."""
+
+import contextlib
+import random
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from prefect_evo.backends.start import destroy_leftovers, open_executor
+from prefect_evo.config.load import load_config
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
+from prefect_evo.execution.executor import Executor
+from prefect_evo.hooks.secrets import MASK
+from prefect_evo.process.awake import staying_awake
+from prefect_evo.process.lineage import kill_marked
+from prefect_evo.process.supervisor import current_supervisor, supervised
+from prefect_evo.process.waits import Waits, current_waits, waits_in
+from prefect_evo.progress import progress
+from prefect_evo.registry import STRATEGIES
+from prefect_evo.repo.project import find_repo
+from prefect_evo.search.context import RunContext, resume_key
+from prefect_evo.search.edits import commit_edit, edit_label
+from prefect_evo.search.epochs import resolve_epoch
+from prefect_evo.search.outlook import outlook
+from prefect_evo.search.stopping import Stop, StopRules
+from prefect_evo.search.verdict import VERIFIER, fail
+from prefect_evo.steering import directives
+from prefect_evo.steering.orders import POLL_SECONDS, standing_orders, stopped_when
+from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
+from prefect_evo.study.store import Study, interruption
+from prefect_evo.text import count, one_line
+from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.local import edited_slots
+
+INTERRUPTED = Stop("interrupted", "it was interrupted")
+
+
+class RunState:
+    """The part of a run that changes: its stop rules, whether it is paused, and its current context."""
+
+    def __init__(self, context: RunContext, number: int, stack: contextlib.ExitStack) -> None:
+        self.context, self.number = context, number
+        self.rules = StopRules(context.study, context.config, number)
+        self.paused = False
+        self._stack, self._steered = stack, dict[str, Any]()
+        self._executors: dict[str, Executor] = {}
+        """A backend that the run is steered away from stays open for the experiments that are on it."""
+
+    def use(self, config: StudyConfig) -> None:
+        """Go on with these settings, starting their backend if need be."""
+        study, backend = self.context.study, config.search.backend
+        if backend not in self._executors:
+            resumed = [*map(resume_key, study.unfinished())]
+            self._executors[backend] = self._stack.enter_context(open_executor(study.repo, config, resumed))
+        self.context = replace(self.context.with_spec(config=config), executor=self._executors[backend])
+
+    def waiting_for_verifier(self) -> int:
+        """How many wins wait until their verifier can answer again. They hold no slot."""
+        return sum(wait["role"] == VERIFIER for wait in waits_in(self.context.study.waits_folder))
+
+    def obey_orders(self) -> None:
+        orders = standing_orders(self.context.study, self.number)
+        if orders.paused != self.paused:
+            progress.info(
+                "Paused: no new experiment starts until pevo resume." if orders.paused else "Resumed."
+            )
+        self.paused, self.rules.asked_to_stop = orders.paused, orders.stop
+        changed = {key: new for key, new in orders.search.items() if self._steered.get(key) != new}
+        self._steered = orders.search
+        for key, new in changed.items():
+            self._steer(key, new)
+
+    def wait_while_paused(self) -> bool:
+        """Return whether the run may go on, once it is not paused."""
+        while True:
+            self.obey_orders()
+            if not self.paused:
+                return not self.rules.asked_to_stop
+            current_supervisor().stopped.wait(POLL_SECONDS)
+            current_supervisor().raise_if_stopped()
+
+    @contextlib.contextmanager
+    def time_limited(self) -> Iterator[None]:
+        """At the time limit, stop what is running inside the block, and carry on after it."""
+        with supervised() as supervisor:
+            timer = threading.Timer(self.rules.seconds_left, supervisor.stop)
+            timer.start()
+            try:
+                with contextlib.suppress(Interrupted):
+                    yield
+            finally:
+                timer.cancel()
+        current_supervisor().raise_if_stopped()
+
+    @contextlib.contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """A phase with no experiment in flight. A `pevo stop` that comes during it ends it at once."""
+        stops = partial(self.context.study.all, Order, run=self.number, kind="stop")
+        earlier = len(stops())
+        with stopped_when(lambda: len(stops()) > earlier), contextlib.suppress(Interrupted):
+            yield
+        current_supervisor().raise_if_stopped()
+
+    def finish(self, stop: Stop) -> None:
+        """Record the stop rule that ended the run."""
+        _recover_edits(self.context)
+        _end(self.context.study, self.number, stop)
+        directives.close_used(self.context.study)
+        if (
+            not self.rules.started
+            and self.context.config.search.experiments
+            and stop.rule not in ("target", "asked")
+        ):
+            progress.warning(f"No new experiment ran, because {stop.reason} first.")
+
+    def _steer(self, key: str, value: Any) -> None:
+        old = self.context.config
+        if (config := old.model_copy(update={"search": old.search.model_copy(update={key: value})})) == old:
+            return
+        try:
+            STRATEGIES.find(config.search.strategy)
+            self.use(config)
+        except PevoError as error:
+            progress.warning(f"The run stays on {getattr(old.search, key)}. {error}")
+            self.context.study.add(Order("search", self.number, settings={key: getattr(old.search, key)}))
+        else:
+            progress.info(f"From now on, {key} is {value}.")
+
+
+@contextlib.contextmanager
+def open_run(
+    folder: Path,
+    name: str | None,
+    options: Mapping[str, Any],
+    *,
+    rebase: bool = False,
+    tip: str | None = None,
+    allow_dirty: bool = False,
+    check: bool = True,
+    flow_run: str | None = None,
+) -> Iterator[RunState]:
+    """Lock the study and start a run. `options` override `[search]`, and `tip` is a followed commit."""
+    repo = find_repo(folder)
+    name = load_config(repo.root, name, options).name
+    given = {key: value for key, value in options.items() if value is not None}
+    with Study(repo, name) as study, study.locked(), supervised() as supervisor:
+        last = study.last_run()
+        if last and last.stop in (None, INTERRUPTED.rule):
+            kill_marked(last.mark)
+            if "experiments" not in given:
+                given = _remainder(study, last) | given
+                progress.info(
+                    f"Resuming the last run with its options: {count(given['experiments'], 'experiment')} "
+                    "to go. To start afresh instead, give the run a number of experiments."
+                )
+        config = load_config(repo.root, name, given)
+        config = config.model_copy(update={"check": config.check and check})
+        epoch = resolve_epoch(repo, config, study, rebase=rebase, tip=tip, allow_dirty=allow_dirty)
+        progress.info(outlook(config))
+        for warning in epoch.warnings:
+            progress.warning(warning)
+        seed = random.randrange(2**31) if config.search.seed is None else config.search.seed
+        number = last.number + 1 if last else 1
+        settings = {"given": given, "search": {**config.search.model_dump(), "seed": seed}}
+        study.add(Run(number, supervisor.mark, settings, flow_run))
+        try:
+            with contextlib.ExitStack() as stack:
+                state = RunState(RunContext(study, epoch, seed, number), number, stack)
+                STRATEGIES.find(config.search.strategy)
+                orders = partial(standing_orders, study, number)
+                waits = Waits(emptied(study.waits_folder), lambda: orders().stop, lambda: orders().paused)
+                stack.callback(current_waits.reset, current_waits.set(waits))
+                stack.enter_context(staying_awake())
+                stack.callback(study.back_up)
+                _recover_edits(state.context)
+                state.use(config)
+                if not state.context.executor.remote:
+                    destroy_leftovers(repo)
+                yield state
+        except BaseException as error:
+            _end(study, number, _stop_for(error))
+            raise
+
+
+def unevaluated(study: Study) -> list[Experiment]:
+    """The finished edits that earlier runs did not get to judge."""
+    waiting = []
+    for experiment in study.unfinished():
+        if experiment.epoch != study.epoch().number:
+            study.interrupt(experiment, "a new epoch began before its turn")
+        elif experiment.phase is ExperimentPhase.REPAIRING:  # It goes back to its first attempt.
+            tree = study.repo.tree_of(experiment.sha)
+            waiting.append(study.update(experiment, attempt=1, tree=tree, phase=ExperimentPhase.COMMITTED))
+        else:
+            waiting.append(experiment)
+    if waiting:
+        progress.info(f"Measuring {count(len(waiting), 'finished edit')} left by the last run.")
+    return waiting
+
+
+def _recover_edits(context: RunContext) -> None:
+    """Commit the edits that a dead run had finished, and close the experiments that have none."""
+    study, slots = context.study, edited_slots(context.spec)
+    for experiment in (one for one in study.unfinished() if one.phase.awaits_edit):
+        if workspace := slots.get(edit_label(experiment)):
+            with contextlib.suppress(WorkspaceLost):
+                try:
+                    experiment = commit_edit(study, experiment, workspace)
+                except Failure as failure:
+                    experiment = fail(study, experiment, failure)
+        if experiment.phase is ExperimentPhase.PROPOSING:
+            study.interrupt(experiment, interruption(experiment))
+
+
+def _stop_for(error: BaseException) -> Stop:
+    if isinstance(error, Interrupted) or not isinstance(error, Exception):
+        return INTERRUPTED
+    # Only the first line: the rest may be the output of the held-out check.
+    return Stop("error", one_line(str(error).partition("\n")[0] or type(error).__name__))
+
+
+def _end(study: Study, number: int, stop: Stop) -> None:
+    study.change(Run, {"number": number}, stop=stop.rule, stop_reason=stop.reason, ended_at=now())
+
+
+def _remainder(study: Study, run: Run) -> dict[str, Any]:
+    """The options of a run that was cut short, less what it used."""
+    options = {key: value for key, value in run.settings["given"].items() if MASK not in str(value)}
+    search = run.settings["search"]
+    options["seed"] = search["seed"]  # So that it asks a sandbox for the runs that are under way there.
+    counted = (
+        one for one in study.all(Experiment, run=run.number) if one.kind not in (Kind.BASELINE, Kind.RETRY)
+    )
+    options["experiments"] = search["experiments"] - sum(
+        bool(one.commit or one.finished_at) for one in counted
+    )
+    for budget, spent in zip(("max_tokens", "max_dollars"), study.spent_in_all(run.number), strict=True):
+        if search[budget] and (left := search[budget] - (spent or 0)) > 0:
+            options[budget] = left
+        elif search[budget]:
+            options["experiments"] = 0
+    if cap := search.get("max_benchmark_runs"):
+        left = cap - study.benchmark_usage(run.number)[0]
+        options |= {"max_benchmark_runs": left} if left >= 5 else {"experiments": 0}
+    return options

@@ -1,0 +1,143 @@
+"""The stop rules: when a run stops starting experiments, and why."""
+
+import time
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from prefect_evo.config.schema import Search, StudyConfig
+from prefect_evo.evaluation.plan import Plan, closing_runs
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.objective import Objective
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.search.run_budget import runs_left, score_model
+from prefect_evo.study.records import Experiment, Run
+from prefect_evo.study.store import Study
+from prefect_evo.text import count, duration, format_number
+
+
+class Stop(NamedTuple):
+    rule: str
+    reason: str
+
+
+ASKED = Stop("asked", "it was asked to stop")
+
+
+def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
+    if not (search.max_tokens or search.max_dollars):
+        return None
+    tokens, dollars = study.spent_in_all(run)
+    if search.max_tokens and tokens >= search.max_tokens:
+        return Stop("tokens", f"the budget of {search.max_tokens} tokens was spent ({tokens} used)")
+    if search.max_dollars and dollars is None:
+        return Stop("dollars", "a model call had no known price, so the dollar budget cannot be kept")
+    if search.max_dollars and dollars and dollars >= search.max_dollars:
+        budget = f"{search.max_dollars:g} dollars"
+        return Stop("dollars", f"the budget of {budget} was spent ({dollars:.4f} used)")
+    return None
+
+
+def dollars_left(study: Study, search: Search, run: int | None) -> float | None:
+    return search.max_dollars and max(0.0, search.max_dollars - (study.spent_in_all(run)[1] or 0))
+
+
+def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[float, list[str]]:
+    """The seconds that an experiment's agent has, and in words what its run has left after it."""
+    if not (run := study.last(Run, number=experiment.run)):
+        return search.agent_timeout, []
+    seconds = search.time_limit - (datetime.now(UTC) - datetime.fromisoformat(run.started_at)).total_seconds()
+    started = study.finished_in(run.number) + sum(one.run == run.number for one in study.unfinished())
+    left = [count(max(0, search.experiments - started), "more experiment"), duration(seconds)]
+    if search.max_tokens:
+        left.append(count(max(0, search.max_tokens - study.spent(run=run.number)[0]), "token"))
+    if (dollars := dollars_left(study, search, run.number)) is not None:
+        left.append(f"{dollars:.2f} dollars")
+    return min(search.agent_timeout, seconds), left
+
+
+class StopRules:
+    """The counts of one run, held against its limits. Only the loop's own thread changes them."""
+
+    def __init__(self, study: Study, config: StudyConfig, run: int) -> None:
+        self.started = self.since_best = 0
+        self.asked_to_stop = False
+        self.may_escalate = False
+        """Whether a stall gets one more experiment, from ultracode."""
+        self._study, self._search, self._run = study, config.search, run
+        self._config, self._objective = config, Objective(config.goal)
+        self._deadline = time.monotonic() + config.search.time_limit
+        self._escalated = False
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.monotonic())
+
+    @property
+    def out_of_time(self) -> Stop:
+        return Stop("time", f"the time limit of {self._search.time_limit:g} s was reached")
+
+    def reached(self) -> Stop | None:
+        search = self._search
+        if self.asked_to_stop:
+            return ASKED
+        if search.target is not None:
+            best = self._study.best()
+            if self._objective.gain(best.normalized_score or 0, search.target) >= 0:
+                return Stop("target", f"{best.id} reached the target of {format_number(search.target)}")
+        if spent := budget_spent(self._study, search, self._run):
+            return spent
+        if not self.seconds_left:
+            return self.out_of_time
+        if self.started < search.experiments and (short := self._short_of_runs()):
+            return short
+        if self.started >= search.experiments:
+            return Stop("count", f"the count of {count(search.experiments, 'experiment')} was reached")
+        if self._stalled and (self._escalated or not self.may_escalate):
+            return Stop("stall", f"it stalled: no new best in {count(self.since_best, 'experiment')}")
+        return None
+
+    def _short_of_runs(self) -> Stop | None:
+        """A costly search keeps back what its closing comparison needs, in runs, dollars and time."""
+        study, config = self._study, self._config
+        if (left := runs_left(study, config, self._run)) is not None and left <= len(study.unfinished()):
+            cap = config.search.max_benchmark_runs
+            if cap and cap - study.benchmark_usage(self._run)[0] - closing_runs(config, self._model) <= left:
+                return Stop("runs", f"the cap of {cap} benchmark runs leaves none for another experiment")
+            return Stop(
+                "dollars",
+                f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment",
+            )
+        needed = (
+            (closing_runs(config, self._model) * bool(study.best().parent) + 1)
+            if Plan.of(config, self._model)
+            else 0
+        )
+        if self.started and self.seconds_left < needed * self._model.seconds:
+            return Stop(
+                "time",
+                f"the time limit of {config.search.time_limit:g} s leaves no room for another experiment",
+            )
+        return None
+
+    @cached_property
+    def _model(self) -> ScoreModel:
+        return score_model(self._study)
+
+    def claim_escalation(self) -> bool:
+        """Whether the next experiment goes to ultracode. That is true once for each stall."""
+        due = self._stalled and self.may_escalate and not self._escalated
+        self._escalated |= due
+        return due
+
+    def record(self, experiment: Experiment) -> None:
+        """Count a finished experiment. One that its agent could not even try does not use up the count."""
+        self.started -= experiment.outcome is Outcome.USAGE_LIMIT
+        if experiment.status is Status.KEPT and self._study.best().id == experiment.id:
+            self.since_best, self._escalated = 0, False
+        elif experiment.status is not Status.INTERRUPTED:
+            self.since_best += 1
+
+    @property
+    def _stalled(self) -> bool:
+        return 0 < self._search.stall <= self.since_best

@@ -1,0 +1,210 @@
+"""From a committed edit to its verdict: the checks before it runs, those after it, and storing it."""
+
+import re
+from typing import Any
+
+from prefect_evo.coding_agents.base import Agent
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.commands import name_of
+from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.seeds import changed_seeds
+from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.process.waits import role
+from prefect_evo.progress import progress
+from prefect_evo.report.format import flaky_caveat, verdict_line
+from prefect_evo.scope import review_changes
+from prefect_evo.search.artifacts import settle_artifacts
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.run_budget import record_usage, score_model
+from prefect_evo.search.verifier import Verification
+from prefect_evo.search.warning_signs import warning_signs
+from prefect_evo.steering.pruning import follow_parent
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing, sentence
+
+VERIFIER = "verifier"
+MOST_MEASURINGS = 3
+"""How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
+_LASTING = {
+    *(Outcome.GATE_FAILED, Outcome.LIMIT_EXCEEDED, Outcome.TAMPERED, Outcome.HOLDOUT_FAILED, Outcome.VETOED),
+    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.BEHAVIOUR_CHANGED),
+}
+"""The failures that the same files would meet again. A timeout or an outage is not among them."""
+
+
+def admit(context: RunContext, experiment: Experiment) -> Experiment:
+    """End an experiment that is empty, out of scope or a repeat, before anything in it runs."""
+    study, parent = context.study, context.study.get(experiment.parent)
+    if experiment.tree == parent.tree:
+        said = next(iter(experiment.caveats), "the agent left the files as they were")
+        return conclude(study, experiment, Outcome.NO_CHANGE, f"no change: {said}")
+    if unresolved := _unresolved(study, experiment):
+        return conclude(
+            study, experiment, Outcome.BAD_EDIT, f"conflict markers remain in {listing(unresolved)}"
+        )
+    try:
+        review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
+    except Failure as failure:
+        return fail(study, experiment, failure)
+    if score_model(study).measures_quality:
+        paths, is_all = changed_seeds(study.repo, parent.sha, experiment.sha)
+        if is_all:
+            reason = f"it changes only a seed, in {listing(paths, 3)}, so any gain would be luck"
+            return conclude(study, experiment, Outcome.SEED_CHANGE, reason)
+    twins = study.evaluated_twins(experiment)
+    for twin in twins:
+        if twin.outcome is Outcome.INCONCLUSIVE and (
+            experiment.kind is Kind.MANUAL or len(twins) < MOST_MEASURINGS
+        ):
+            continue
+        if twin.outcome is Outcome.SCREENED_OUT and experiment.kind is Kind.MANUAL:
+            continue
+        if twin.outcome and not twin.outcome.is_failure:
+            return _repeat(study, experiment, twin)
+        if twin.outcome and _would_fail_again(context, experiment, twin):
+            return conclude(
+                study, experiment, twin.outcome, f"a repeat of {twin.id}: {twin.reason}", detail=twin.detail
+            )
+    in_flight = study.start_evaluating(experiment)
+    return _repeat(study, experiment, in_flight) if in_flight else study.get(experiment.id)
+
+
+def give_verdict(
+    context: RunContext,
+    experiment: Experiment,
+    evaluation: Evaluation,
+    verifier: Agent | None,
+    *,
+    repair: bool = False,
+    counted: bool = False,
+) -> Experiment:
+    """Store an evaluation and what it comes to. With `repair`, a first failure goes back to the agent.
+
+    If its runs are `counted`, their cost is in the store already.
+    """
+    study = context.study
+    store_runs(study, evaluation, usage=not counted)
+    if evaluation.outcome is Outcome.BETTER:
+        signs = warning_signs(study.repo, study.get(experiment.parent).sha, experiment.sha)
+        evaluation = evaluation.with_result(StageResult(caveats=signs))
+    if evaluation.outcome is Outcome.BETTER and verifier:
+        scope, spend = context.scope(study.get(experiment.parent)), context.spender(experiment.id)
+        reading = Verification(verifier, study, scope, context.executor, context.request(experiment), spend)
+        token = role.set(VERIFIER)
+        try:
+            evaluation = evaluation.with_result(reading.run(experiment.hypothesis, evaluation))
+        finally:
+            role.reset(token)
+    verdict = evaluation.verdict
+    # What stayed out of its commit may be why it failed.
+    left_out = study.get(experiment.id).caveats
+    detail = "\n".join([verdict.detail, *map(sentence, left_out)]) if verdict.detail else ""
+    fields = evaluation.figures() | {"detail": detail, "caveats": [*left_out, *evaluation.caveats]}
+    if repair and verdict.repairable and experiment.attempt == 1 and context.may_spend():
+        progress.info(f"{experiment.id}  gets one repair: {verdict.reason}")
+        phase = ExperimentPhase.REPAIRING
+        return study.update(
+            experiment, attempt=2, phase=phase, outcome=verdict.outcome, reason=verdict.reason, **fields
+        )
+    with study.transaction():
+        # Another experiment may have found the noise while this one was measured.
+        if (
+            verdict.passed
+            and study.epoch().calibration["benchmark"]["noisy"] > evaluation.calibration.benchmark.noisy
+        ):
+            set_unconfirmed(study, [*unconfirmed(study), experiment.id])
+        done = conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
+    settle_artifacts(study, context.config, done)
+    return done
+
+
+def conclude(
+    study: Study, experiment: Experiment, outcome: Outcome, reason: str, **fields: Any
+) -> Experiment:
+    """End an experiment, and say so."""
+    with study.transaction():
+        done = study.finish(experiment, outcome, reason, **fields)
+        if done.status is Status.KEPT:
+            done = follow_parent(study, done)
+    progress.info(verdict_line(vars(done)))
+    return done
+
+
+def fail(study: Study, experiment: Experiment, failure: Failure) -> Experiment:
+    return conclude(study, experiment, failure.outcome, failure.reason, detail=failure.detail)
+
+
+def abort(study: Study, experiment: Experiment) -> Experiment:
+    """End an experiment as aborted, unless it had its verdict before the order arrived."""
+    if (experiment := study.get(experiment.id)).phase is ExperimentPhase.DONE:
+        return experiment
+    return conclude(study, experiment, Outcome.ABORTED, "it was aborted")
+
+
+def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> None:
+    """Store the runs behind an evaluation, and what they showed about noise, flakes and machines."""
+    with study.transaction():
+        study.add(*evaluation.gates, *evaluation.measurements)
+        record_usage(study, evaluation.measurements if usage else ())
+        epoch, found = study.epoch(), evaluation.calibration
+        known = Calibration.model_validate(epoch.calibration)
+        for name, ours, theirs in (
+            ("benchmark", found.benchmark, known.benchmark),
+            ("holdout", found.holdout, known.holdout),
+        ):
+            if ours and theirs and ours.noisy > theirs.noisy:
+                progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
+                theirs.noisy, theirs.spread = True, ours.spread
+                known.unconfirmed += [win.id for win in study.wins(epoch) if name == "benchmark"]
+        for name, tests in found.flaky.items():
+            if name not in known.flaky:
+                progress.warning(sentence(flaky_caveat(name, tests)))
+            known.flaky[name] = list(dict.fromkeys([*known.flaky.get(name, ()), *tests]))
+        failed = {f"gate {gate.name}" for gate in evaluation.gates if gate.problem}
+        crashed = evaluation.measurements if evaluation.outcome is not Outcome.SCREENED_OUT else ()
+        for name in failed | {name_of(run.purpose) for run in crashed if run.error}:
+            known.failures[name] = known.failures.get(name, 0) + 1
+        known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
+        known.multi_machine |= found.multi_machine
+        if known.model_dump(mode="json") != epoch.calibration:
+            study.change(Epoch, {"number": epoch.number}, calibration=known.model_dump())
+
+
+def _repeat(study: Study, experiment: Experiment, first: Experiment) -> Experiment:
+    reason = f"a repeat of {first.id}, so it was not measured again"
+    return conclude(study, experiment, Outcome.DUPLICATE, reason, score=first.score)
+
+
+def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experiment) -> bool:
+    """Whether an earlier failure of the same files stands. A user who submits them again gets a new run."""
+    if experiment.kind is Kind.MANUAL or twin.outcome not in _LASTING:
+        return False
+    flaky = context.study.epoch().calibration.get("flaky", {})
+    binding = {
+        gate.name for gate in context.gates(context.study.get(experiment.parent)) if gate.title not in flaky
+    }
+    failed = {gate.name for gate in context.study.all(GateResult, experiment=twin.id) if gate.problem}
+    if twin.outcome in (Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE):
+        return BENCHMARK_NAME not in flaky
+    return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)
+
+
+def _unresolved(study: Study, experiment: Experiment) -> list[str]:
+    paths = merge.conflicts if (merge := study.last(Merge, experiment=experiment.id)) else []
+    contents = study.repo.read(f"{experiment.sha}:{path}" for path in paths)
+    return [
+        path for path, text in zip(paths, contents, strict=True) if re.search(rb"(?m)^(<{7}|>{7}) ", text)
+    ]
+
+
+def unconfirmed(study: Study) -> list[str]:
+    """The wins that were kept while the benchmark seemed deterministic."""
+    return list(study.epoch().calibration.get("unconfirmed", ()))
+
+
+def set_unconfirmed(study: Study, wins: list[str]) -> None:
+    epoch = study.epoch()
+    study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | {"unconfirmed": wins})

@@ -1,0 +1,87 @@
+"""The probes that models have written for a study: files in its folder, which the user may delete."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.evaluation.values import Probe
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.study.store import Study
+from prefect_evo.units import is_size
+
+GENERAL = "probe"
+"""The stem of the one that is written before the first experiment. The others are counter-examples."""
+LONGEST_SCRIPT = 60_000
+_SUFFIXES = {"python": ".py", "py": ".py", "sh": ".sh", "bash": ".sh", "shell": ".sh"}
+_SUFFIXES |= dict.fromkeys(("js", "javascript", "node", "mjs", "cjs"), ".mjs")
+_SCRIPT = re.compile(r"^(`{3,})[ \t]*(\w+)[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_RUNNER = re.compile(r"\b(uv|poetry|pdm|hatch|pipenv) run\b")
+_COSTS = re.compile(r"(?i)\b(fast|speed|slow|(run|wall)?.?time\b|latenc|throughput|memory|alloc|size\b)")
+
+
+@dataclass(frozen=True)
+class Script:
+    suffix: str
+    text: str
+
+    @classmethod
+    def in_answer(cls, answer: str) -> "Script | None":
+        """The last fenced block in a language that we can run."""
+        for _, language, text in reversed(_SCRIPT.findall(answer.replace("\r\n", "\n"))):
+            suffix = _SUFFIXES.get(language.lower())
+            if suffix and len(text.encode(errors="replace")) <= LONGEST_SCRIPT and "\0" not in text:
+                is_commonjs = suffix == ".mjs" and not re.search(r"(?m)^import |\bawait import\(", text)
+                return cls(".cjs" if is_commonjs else suffix, mask(text))
+        return None
+
+    def as_probe(self, config: StudyConfig, name: str) -> Probe:
+        """It runs from the root, as a file there, so that relative imports work."""
+        program = {".py": python_of(config), ".sh": "sh"}.get(self.suffix, "node")
+        file = f"_pevo_probe{self.suffix}"
+        command = f'printf %s "$PEVO_PROBE_SCRIPT" > {file} && {program} {file}'
+        return Probe(name=name, command=command, script=self.text)
+
+    def save(self, study: Study, stem: str | None = None) -> Path:
+        stem = stem or f"counter-example-{hashlib.sha256(self.text.encode()).hexdigest()[:8]}"
+        (folder := study.folder / "probes").mkdir(parents=True, exist_ok=True)
+        (draft := folder / f"{stem}.new").write_text(self.text, encoding="utf-8")
+        return draft.replace(folder / f"{stem}{self.suffix}")
+
+
+def saved_scripts(study: Study) -> dict[Path, Script]:
+    files = sorted(
+        one for one in study.folder.glob("probes/*") if one.suffix in (".py", ".sh", ".mjs", ".cjs")
+    )
+    return {one: Script(one.suffix, one.read_text("utf-8-sig", "replace")[:LONGEST_SCRIPT]) for one in files}
+
+
+def written_probes(study: Study, config: StudyConfig) -> tuple[Probe, ...]:
+    return tuple(
+        script.as_probe(config, "the probe" if file.stem == GENERAL else f"the probe {file.name}")
+        for file, script in saved_scripts(study).items()
+        if script.text.strip()
+    )
+
+
+def should_keep_behaviour(config: StudyConfig, model: ScoreModel) -> bool:
+    """Whether the objective is a cost of running the code: a time, memory or a size."""
+    said = f"{config.objective} {config.metric or ''}"
+    by_name = not model.unit and bool(_COSTS.search(said))
+    return bool(config.probe) or model.measures_speed or is_size(model.unit) or by_name
+
+
+def python_of(config: StudyConfig) -> str:
+    """The Python that the study's own commands use."""
+    for command in (config.benchmark, *(gate.command for gate in config.gates)):
+        if runner := _RUNNER.search(command):
+            return f"{runner[0]} python"
+        for word in re.findall(r"""[^\s;&|()<>'"`]+""", command):
+            if re.fullmatch(r"py(thon|py)[\d.]*", (path := PurePosixPath(word)).name):
+                return str(word)
+            if path.parent.name == "bin" and path.name in ("pytest", "pyperf", "asv"):
+                return shlex.quote(str(path.with_name("python")))
+    return "python3"

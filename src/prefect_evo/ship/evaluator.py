@@ -1,0 +1,191 @@
+"""Evaluating for one `pevo ship`. None of it enters the study, whose scores belong to another base."""
+
+import itertools
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from prefect_evo.coding_agents.base import agent_from, verifier_spec
+from prefect_evo.config.document import FILE_NAME, read_document, study_tables
+from prefect_evo.config.load import load_config
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.pipeline import (
+    COMMAND,
+    EXPERIMENT,
+    FINAL,
+    REUSE,
+    TRADE_OFF,
+    TRIM,
+    Driver,
+    run_all,
+)
+from prefect_evo.evaluation.plan import Plan
+from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.execution.executor import Executor
+from prefect_evo.outcome import Status
+from prefect_evo.search.baseline import evaluate_base
+from prefect_evo.search.context import gates_below
+from prefect_evo.search.epochs import EpochSpec, resolve_epoch
+from prefect_evo.search.run_budget import record_usage
+from prefect_evo.search.verifier import Verification
+from prefect_evo.search.written_probes import written_probes
+from prefect_evo.ship.rebase import base_first
+from prefect_evo.study.records import Experiment, FinalComparison, UsageRecord
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
+
+_DESCRIBE_MACHINE = """uname -sm
+sed -n '/^model name/{s/[^:]*: //p;q;}' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string
+echo "$(getconf _NPROCESSORS_ONLN) cores"
+"""
+
+
+def settings_of(study: Study) -> StudyConfig:
+    """The study's settings: those of pevo.toml or, if that does not have the study, those of its epoch."""
+    if (document := read_document(study.repo.root)) and study.name in study_tables(document):
+        return load_config(study.repo.root, study.name)
+    return StudyConfig.model_validate(study.epoch().config)
+
+
+def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
+    """The last run's limits say whether runs are costly."""
+    given = run.settings["search"] if (run := study.last_run()) else {}
+    limits = {
+        key: given[key] for key in ("time_limit", "max_dollars", "max_benchmark_runs") if given.get(key)
+    }
+    return config.model_copy(update={"search": config.search.model_copy(update=limits)})
+
+
+def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> FinalComparison | None:
+    epoch = study.epoch()
+    changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
+    is_same = win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
+    return study.last(FinalComparison, experiment=win.id) if is_same else None
+
+
+class Evaluated(NamedTuple):
+    """A tree on the target branch, with its evaluation."""
+
+    tree: str
+    revision: Revision
+    evaluation: Evaluation
+
+
+class ShipEvaluator:
+    """Evaluates versions of a win on the target branch, which it first measures as a baseline."""
+
+    def __init__(self, study: Study, win: Experiment, onto: str, executor: Executor, driver: Driver) -> None:
+        config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
+        epoch = resolve_epoch(study.repo, config, tip=onto)
+        self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        known = Calibration.model_validate(study.epoch().calibration)
+        self.is_costly = bool(Plan.of(config, known.benchmark))
+        self.stored = _stored_comparison(study, win, epoch) if self.is_costly else None
+        """The study's own closing comparison, if runs are costly and it is of the very same files."""
+        try:
+            base = (
+                Evaluation([], known)
+                if self.stored
+                else evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
+            )
+        except PevoError as error:
+            raise PevoError(
+                f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",
+                f"{base_first(study, win, onto) or error.fix} pevo ship --as-is does not measure.",
+            ) from None
+        record_usage(study, base.measurements, 0)
+        runs = tuple(one for result in base.results[::-1] for one in result.samples)
+        self.branch = Revision(id="branch", commit=onto, runs=runs * self.is_costly, **base.figures())
+        self.is_trade_off = win.status is not Status.KEPT
+        """Whether the user has chosen an experiment that did not win."""
+        self._win, self._executor, self._driver = win, executor, driver
+        self._spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
+        self._gates = gates_below(study, config, study.get(win.parent))
+        self._study, self._scope, self._numbers = study, epoch.scope, itertools.count(1)
+        self.verifier = verifier_spec(config)
+
+    def against_branch(self, tree: str, name: str, *, verify: bool = False) -> Evaluated:
+        """Give a tree the verdict of an experiment, with the branch as its parent."""
+        revision = self._revision(tree, name)
+        stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
+        evaluation = self._evaluate(stages, revision, self.branch)
+        if (verify or self.is_trade_off) and self.verifier and evaluation.verdict.passed:
+            study, request = self._study, self._request(EXPERIMENT, revision, self.branch)
+
+            def spend(tokens: int, dollars: float | None) -> None:
+                study.add(UsageRecord(0, "ship", tokens, dollars))
+
+            reading = Verification(
+                agent_from(self.verifier), study, self._scope, self._executor, request, spend
+            )
+            ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
+            evaluation = evaluation.with_result(reading.run(ideas, evaluation))
+        return Evaluated(
+            tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation
+        )
+
+    def does_as_well(self, whole: Revision, tree: str, lacking: str) -> bool:
+        """Whether a tree passes and scores no worse than the whole change, so that losses cannot add up."""
+        gain = abs((whole.normalized_score or 0) - (self.branch.normalized_score or 0))
+        return self._evaluate(
+            TRIM, self._revision(tree, f"Without {lacking}"), whole, whole_gain=gain
+        ).verdict.passed
+
+    def final(self, revision: Revision) -> Evaluation:
+        """The closing comparison and the final test. Each new look at that is recorded."""
+        if self.stored:
+            return Evaluation([StageResult(final=self.stored)], self._calibration)
+        closing = self._evaluate(FINAL, revision, self.branch)
+        if look := closing.final_test:
+            self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
+        return closing
+
+    def machine(self) -> str:
+        """The system, the processor and the number of cores where measuring happens."""
+        found = self._evaluate(COMMAND, self.branch, self.branch, command=_DESCRIBE_MACHINE)
+        return ", ".join(one_line(line, 80) for line in found.results[-1].detail.splitlines()[:3] if line)
+
+    def no_gain(self, evaluation: Evaluation) -> PevoError:
+        reason = evaluation.reason or "fresh runs show none"
+        why = (
+            f"it does not pass: {reason}" if evaluation.outcome.is_failure else f"its gain is gone: {reason}"
+        )
+        return PevoError(
+            f"{self._win.id} was not shipped, and nothing was changed. On the branch as it is now, {why}.",
+            f"see the logs in {self.logs}. pevo optimize --follow HEAD searches on from the new code, "
+            "and pevo ship --as-is takes it without measuring.",
+        )
+
+    def _revision(self, tree: str, name: str) -> Revision:
+        return Revision(
+            id=f"ship-{next(self._numbers)}",
+            commit=self._spec.repo.commit(tree, self.branch.commit, f"{name}\n"),
+        )
+
+    def _request(
+        self, stages: Sequence[str], candidate: Revision, parent: Revision, **more: Any
+    ) -> EvaluationRequest:
+        more |= {
+            "probes": written_probes(self._study, self._spec.config),
+            "parent": parent,
+            "gates": self._gates,
+            "calibration": self._calibration,
+            "seed": uuid.uuid4().hex,
+        }
+        spec = self._spec
+        if self.is_trade_off:  # The user has seen its figures.
+            spec = replace(spec, config=spec.config.model_copy(update={"limits": []}))
+        return EvaluationRequest.of(spec, stages, candidate, self.logs / candidate.id, **more)
+
+    def _evaluate(
+        self, stages: Sequence[str], candidate: Revision, parent: Revision, **more: Any
+    ) -> Evaluation:
+        request = self._request(stages, candidate, parent, **more)
+        evaluation = self._executor.evaluate(request, self._driver if stages == EXPERIMENT else run_all)
+        self._calibration = evaluation.calibration
+        record_usage(self._study, evaluation.measurements, 0)
+        return evaluation

@@ -1,0 +1,97 @@
+"""Rebasing a winning path onto a branch that may have moved."""
+
+from dataclasses import dataclass
+
+from prefect_evo.errors import PevoError
+from prefect_evo.study.records import Experiment, Kind
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
+
+
+@dataclass(frozen=True)
+class Rebased:
+    onto: str
+    start: Experiment
+    """The last of the path that the branch has already."""
+    steps: list[Experiment]
+    tree: str
+
+
+def rebase(study: Study, experiment: Experiment, onto: str) -> Rebased:
+    repo, path, conflicts = study.repo, study.path_to(experiment), list[str]()
+    merged = study.named_between(path[0].sha, onto)
+    for at, start in enumerate(path):
+        if at and start.id not in merged:
+            continue
+        tree, conflicts = repo.merge(start.sha, experiment.sha, onto)
+        if tree == repo.tree_of(onto):
+            raise PevoError(
+                f"The branch has the change of {experiment.id} already.", "there is nothing to do."
+            )
+        if not conflicts:
+            return Rebased(onto, start, path[at + 1 :], tree)
+    raise PevoError(
+        f"{experiment.id} conflicts with the branch, in {listing(conflicts)}. Nothing was changed.",
+        f"{base_first(study, experiment, onto)}pevo optimize --follow HEAD tries its steps on the new code. "
+        "Or take it with pevo ship --as-is, and resolve the conflict when you merge.",
+    )
+
+
+def base_first(study: Study, experiment: Experiment, onto: str) -> str:
+    """Advice, if the branch lacks the study's base, as it does after an import."""
+    base = study.path_to(experiment)[0].sha
+    if study.repo.is_ancestor(base, onto):
+        return ""
+    return f"the branch lacks the study's base. If it needs that, merge that first: git merge {base[:12]}. "
+
+
+def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Experiment]]:
+    """A commit for each step that has something left in `tree`. Returns the last, and those steps.
+
+    A step that does not apply on its own goes into the next, and so does all but the tuner's last setting.
+    A commit's message has the ideas of the steps that wrote its lines.
+    """
+    repo, tip, shipped, waiting = study.repo, rebased.onto, list[Experiment](), list[Experiment]()
+    kept = {change.path for change in repo.changes(rebased.onto, tree)}
+
+    def narrowed(state: str) -> str:
+        others = (change for change in repo.changes(rebased.onto, state) if change.path not in kept)
+        return repo.with_entries(state, {one.path: (one.old_mode, one.old_blob) for one in others})
+
+    for step, following in zip(rebased.steps, [*rebased.steps[1:], None], strict=True):
+        state: str | None = tree
+        waiting.append(step)
+        if following:
+            whole = repo.transplant(rebased.start.sha, step.sha, rebased.onto)
+            state = whole and repo.transplant(narrowed(rebased.tree), tree, narrowed(whole))
+        if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
+            continue
+        same = (state, tip, study.idea_of(step)) == (
+            step.tree,
+            repo.resolve(f"{step.commit}^"),
+            step.hypothesis,
+        )
+        authors = _authors(study, waiting, _lines_changed(study, tip, state)) or [step]
+        if not same or step.kind is Kind.IMPORTED:
+            ideas = dict.fromkeys(study.idea_of(one) for one in reversed(authors))
+            trailers = "\n".join(dict.fromkeys(map(study.trailer, [*authors, step])))
+            tip = repo.commit(state, tip, "\n\n".join([*ideas, trailers]) + "\n")
+        else:
+            tip = step.sha
+        shipped, waiting = [*shipped, *authors], []
+    return tip, shipped
+
+
+def _authors(study: Study, steps: list[Experiment], lines: set[bytes]) -> list[Experiment]:
+    """The steps that were the last to add one of these lines or, if it adds none, to remove one."""
+    authors, left = list[Experiment](), {line for line in lines if line.startswith(b"+")} or lines
+    for step in reversed(steps):
+        if own := left & _lines_changed(study, study.get(step.parent).sha, step.sha):
+            authors, left = [step, *authors], left - own
+    return authors
+
+
+def _lines_changed(study: Study, old: str, new: str) -> set[bytes]:
+    lines = study.repo.diff(old, new, "-U0").splitlines()
+    changed = (line for line in lines if line.startswith((b"+", b"-")) and line[1:].strip())
+    return {line for line in changed if not line.startswith((b"+++ ", b"--- "))}

@@ -1,0 +1,133 @@
+"""Leaving out what a win does not need: whole steps or, on request, single hunks."""
+
+import difflib
+import itertools
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from prefect_evo.repo.git import ABSENT, Change, Repo
+from prefect_evo.scope import is_test
+from prefect_evo.ship.rebase import Rebased
+from prefect_evo.study.store import Study
+from prefect_evo.text import listing
+
+_LARGEST_TO_CUT, _MOST_PAIRINGS = 500_000, 25
+Lines = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: str
+    old: Lines | None = None
+    new: Lines | None = None
+    """Without them it is the whole file's change."""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.old[0] + 1}" if self.old else self.path
+
+
+class Hunks:
+    def __init__(self, repo: Repo, base: str, tree: str) -> None:
+        self._repo, self._tree = repo, tree
+        self._changes = {change.path: change for change in repo.changes(base, tree)}
+        blobs = repo.read(blob for one in self._changes.values() for blob in (one.old_blob, one.new_blob))
+        self._lines = {
+            path: (old.splitlines(keepends=True), new.splitlines(keepends=True))
+            for path, old, new in zip(self._changes, blobs[::2], blobs[1::2], strict=True)
+            if b"\0" not in old + new and len(old + new) < _LARGEST_TO_CUT
+        }
+        self.hunks = {path: self._cut(change) for path, change in self._changes.items()}
+        self.by_file = {path: [*itertools.chain(*hunks)] for path, hunks in self.hunks.items()}
+
+    def is_new(self, path: str) -> bool:
+        return self._changes[path].old_mode == ABSENT
+
+    def without(self, dropped: Collection[Piece]) -> str:
+        entries = {}
+        for path in {piece.path for piece in dropped}:
+            change, gone = self._changes[path], [one for one in self.by_file[path] if one in dropped]
+            if gone == self.by_file[path]:
+                entries[path] = change.old_mode, change.old_blob
+                continue
+            old, lines = self._lines[path][0], list(self._lines[path][1])
+            for piece in reversed(gone):
+                assert piece.old and piece.new
+                lines[slice(*piece.new)] = old[slice(*piece.old)]
+            entries[path] = change.new_mode, self._repo.blob(b"".join(lines))
+        return self._repo.with_entries(self._tree, entries)
+
+    def _cut(self, change: Change) -> list[list[Piece]]:
+        if change.old_mode != change.new_mode or change.path not in self._lines:
+            return [[Piece(change.path)]]
+        old, new = self._lines[change.path]
+        edits = difflib.SequenceMatcher(None, old, new).get_opcodes()
+        return [
+            [Piece(change.path, *ranges) for ranges in _parts(old, new, range(a, b), range(c, d))]
+            for kind, a, b, c, d in edits
+            if kind != "equal"
+        ]
+
+
+def _parts(old: list[bytes], new: list[bytes], gone: range, come: range) -> Iterator[tuple[Lines, Lines]]:
+    """Cut a hunk into parts.
+
+    In a short hunk, a line that was only altered is apart from what lies above and below it.
+    """
+    if 0 < len(gone) * len(come) <= _MOST_PAIRINGS:
+        likeness, at, to = max(
+            (difflib.SequenceMatcher(None, old[at], new[to]).ratio(), at, to) for at in gone for to in come
+        )
+        if likeness > 0.5:
+            yield from _parts(old, new, range(gone.start, at), range(come.start, to))
+            yield (at, at + 1), (to, to + 1)
+            yield from _parts(old, new, range(at + 1, gone.stop), range(to + 1, come.stop))
+            return
+    if gone or come:
+        yield (gone.start, gone.stop), (come.start, come.stop)
+
+
+MOST_TRIALS = 40
+
+
+@dataclass
+class Trimmed:
+    tree: str
+    dropped: list[str] = field(default_factory=list)
+    exhausted: bool = False
+    """Whether it ran out of trials."""
+
+
+def without_steps(study: Study, rebased: Rebased, does_as_well: Callable[[str, str], bool]) -> Trimmed:
+    """Leave out each whole step that later ones have made needless, the latest first."""
+    repo, result = study.repo, Trimmed(rebased.tree)
+    for step in reversed(rebased.steps[-MOST_TRIALS:]):
+        before = study.get(step.parent).sha
+        tree = repo.transplant(step.sha, before, repo.commit(result.tree, rebased.onto, "Trim\n"))
+        if tree and tree not in (result.tree, repo.tree_of(rebased.onto)) and does_as_well(tree, step.id):
+            result = Trimmed(tree, [step.id, *result.dropped])
+    return replace(result, exhausted=len(rebased.steps) > MOST_TRIALS)
+
+
+def without_pieces(pieces: Hunks, does_as_well: Callable[[str, str], bool]) -> Trimmed:
+    """Whole files first, then hunks, then their parts, and again while that frees more.
+
+    `does_as_well` takes a tree and what it lacks. Tests that the win added stay.
+    """
+    total, dropped, tried = sum(map(len, pieces.by_file.values())), list[Piece](), set[frozenset[Piece]]()
+    paths = [path for path in pieces.by_file if not (pieces.is_new(path) and is_test(path))]
+    hunks = [hunk for path in paths for hunk in reversed(pieces.hunks[path])]
+    groups = [*(pieces.by_file[path] for path in paths), *hunks, *([one] for hunk in hunks for one in hunk)]
+    before, exhausted = None, False
+    while before != len(dropped) and not exhausted:
+        before = len(dropped)
+        for group in groups:
+            more = [piece for piece in group if piece not in dropped]
+            lacking = frozenset([*dropped, *more])
+            if not more or lacking in tried or len(lacking) == total:
+                continue
+            if exhausted := len(tried) == MOST_TRIALS:
+                break
+            tried.add(lacking)
+            if does_as_well(pieces.without(lacking), listing(map(str, more), 3)):
+                dropped += more
+    return Trimmed(pieces.without(dropped), sorted(map(str, dropped)), exhausted)

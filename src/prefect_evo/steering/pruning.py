@@ -1,0 +1,75 @@
+"""Taking kept experiments out of the search, and putting them back. Neither can make a win."""
+
+from prefect_evo.errors import PevoError
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.steering.directives import add_note, remove_note
+from prefect_evo.study.records import Experiment, Merge, Note, Pruning, ended
+from prefect_evo.study.store import Study
+
+_NOT_EXTENDED = "No longer extended: "
+"""The start of the note that tells agents why."""
+
+
+def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
+    """Return the ids that it took out. Descendants and merges go too: their commits hold the same change."""
+    with study.transaction():
+        root = study.find(name)
+        if not root.parent:
+            raise PevoError("The baseline cannot be pruned.", "to start afresh, use pevo reset.")
+        if root.status is not Status.KEPT:
+            raise PevoError(
+                f"{root.id} is {root.status}, and only a kept experiment can be pruned.",
+                "pevo frontier lists those; pevo abort and pevo discard end one that is running.",
+            )
+        if exhausted:
+            if not study.last(Pruning, experiment=root.id):
+                study.add(Pruning(root.id, root.id, exhausted=True, reason=root.reason))
+            if why:
+                add_note(study, f"{_NOT_EXTENDED}{why}", root.id)
+            return [root.id]
+        taken = study.wins_containing(root)
+        for experiment in taken:
+            _take_out(study, experiment, root.id, why)
+    return [experiment.id for experiment in taken]
+
+
+def follow_parent(study: Study, experiment: Experiment) -> Experiment:
+    """A win whose parent was pruned while it was in flight is pruned with it."""
+    above = _pruned_parent(study, experiment)
+    return _take_out(study, experiment, above.root, "") if above else experiment
+
+
+def restore(study: Study, name: str) -> list[str]:
+    with study.transaction():
+        root = study.find(name)
+        if above := _pruned_parent(study, root):
+            raise PevoError(f"{root.id} builds on {above.root}, which is pruned.", f"restore {above.root}.")
+        prunings = study.all(Pruning, root=root.id)
+        if not prunings:
+            raise PevoError(
+                f"{root.id} is {root.status}, not pruned, and a restore changes no verdict.",
+                f"to try its edit again, use pevo new --from {root.id}.",
+            )
+        study.delete(Pruning, root=root.id)
+        for note in study.all(Note, experiment=root.id):
+            if note.text.startswith(_NOT_EXTENDED):
+                remove_note(study, note)
+        restored = []
+        for pruning in sorted(prunings, key=lambda one: study.get(one.experiment).number):
+            kept = study.update(study.get(pruning.experiment), **ended(Outcome.BETTER, pruning.reason))
+            if follow_parent(study, kept).status is Status.KEPT:  # A merge may hold another pruned win.
+                restored.append(kept.id)
+    return sorted(set(restored))
+
+
+def _pruned_parent(study: Study, experiment: Experiment) -> Pruning | None:
+    sources = [experiment.parent, *(merge.win for merge in study.all(Merge, experiment=experiment.id))]
+    return next(
+        (found for one in sources if (found := study.last(Pruning, experiment=one, exhausted=False))), None
+    )
+
+
+def _take_out(study: Study, experiment: Experiment, root: str, why: str) -> Experiment:
+    study.add(Pruning(experiment.id, root, exhausted=False, reason=experiment.reason))
+    how = "pruned" if experiment.id == root else f"pruned with {root}"
+    return study.update(experiment, **ended(Outcome.PRUNED, f"{how}: {why}" if why else how))

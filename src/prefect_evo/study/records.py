@@ -1,0 +1,381 @@
+"""What the store holds. Each record is a row of the table that it names."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar, Literal, TypedDict
+
+from prefect_evo.objective import Objective
+from prefect_evo.outcome import Outcome, Status
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+class Kind(StrEnum):
+    """How an experiment came about."""
+
+    BASELINE = "baseline"
+    EDIT = "edit"  # An agent's own idea.
+    MERGE = "merge"  # A win from another branch, which git could merge.
+    RESOLVE = "resolve"  # Such a win, whose conflicts an agent resolves.
+    TUNE = "tune"  # The tuner's try at constants that a win has marked.
+    RETRY = "retry"  # A win of an earlier epoch, on the new base.
+    ESCALATE = "escalate"  # Ultracode's try, after a stall.
+    MANUAL = "manual"
+    IMPORTED = "imported"
+
+
+class ExperimentPhase(StrEnum):
+    """Where an experiment is. It goes down this list, and from `REPAIRING` back to `COMMITTED` once."""
+
+    PROPOSING = "proposing"
+    COMMITTED = "committed"
+    EVALUATING = "evaluating"
+    REPAIRING = "repairing"
+    DONE = "done"
+
+    @property
+    def awaits_edit(self) -> bool:
+        return self in (ExperimentPhase.PROPOSING, ExperimentPhase.REPAIRING)
+
+
+class Estimate(TypedDict):
+    """A gain and its 95% interval, as fractions of the parent's score. None where there is no such figure."""
+
+    gain: float | None
+    low: float | None
+    high: float | None
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A stretch of a study with one base commit and one way of measuring."""
+
+    table: ClassVar[str] = "epochs"
+
+    number: int
+    base: str
+    baseline: str
+    reason: str
+    fingerprint: dict[str, Any]
+    """What must stay the same for scores to compare."""
+    config: dict[str, Any]
+    calibration: dict[str, Any]
+    created_at: str = field(default_factory=now)
+
+    @property
+    def objective(self) -> Objective:
+        return Objective.of(self.config)
+
+    def units(self, of: str = "benchmark") -> dict[str, Any]:
+        """The `unit` of the score, and the `metric_units` and `task_units` by name."""
+        shape = (self.calibration.get(of) or {}).get("shape") or {}
+        return {
+            "unit": shape.get("unit", ""),
+            **{key: shape.get(key, {}) for key in ("metric_units", "task_units")},
+        }
+
+    @property
+    def unit(self) -> str:
+        return str(self.units()["unit"])
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A node of the tree. An epoch's baseline is the one without a parent."""
+
+    table: ClassVar[str] = "experiments"
+
+    id: str
+    number: int
+    epoch: int
+    parent: str | None
+    status: Status = Status.RUNNING
+    hypothesis: str = ""
+    reason: str = ""
+    detail: str = ""
+    """The end of the output that explains a failure."""
+    commit: str | None = None
+    tree: str | None = None
+    attempt: int = 1
+    score: float | None = None
+    normalized_score: float | None = None
+    """A kept score on the baseline's scale, free of the machine's drift. Kept experiments rank by it."""
+    spread: float = 0.0
+    """The standard deviation of one benchmark run."""
+    metrics: dict[str, float] = field(default_factory=dict)
+    tasks: dict[str, float] = field(default_factory=dict)
+    holdout: float | None = None
+    caveats: list[str] = field(default_factory=list)
+    """What was not proven about a win."""
+    agent: str = ""
+    constants: dict[str, Any] = field(default_factory=dict)
+    """The values that the tuner chose."""
+    run: int | None = None
+    """None if it was made by hand."""
+    created_at: str = field(default_factory=now)
+    finished_at: str | None = None
+    kind: Kind = Kind.EDIT
+    phase: ExperimentPhase = ExperimentPhase.PROPOSING
+    outcome: Outcome | None = None
+    estimate: Estimate | None = None
+    """Its gain over its parent, if the two were compared in pairs."""
+
+    def __post_init__(self) -> None:
+        codes = Status(self.status), Kind(self.kind), ExperimentPhase(self.phase)
+        vars(self).update(zip(("status", "kind", "phase"), codes, strict=True))
+        vars(self)["outcome"] = self.outcome and Outcome(self.outcome)
+
+    @property
+    def sha(self) -> str:
+        """The commit, where the caller knows that there is one."""
+        assert self.commit, f"{self.id} has no commit"
+        return self.commit
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One run of the benchmark or of the held-out check."""
+
+    table: ClassVar[str] = "measurements"
+
+    experiment: str
+    """The experiment for whose sake it ran."""
+    attempt: int
+    subject: str
+    """The experiment whose commit ran: that one, or the one that it is compared with."""
+    purpose: str
+    seconds: float
+    log: str
+    score: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    tasks: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+    created_at: str = field(default_factory=now)
+    cpu_seconds: float | None = None
+    peak_bytes: int | None = None
+    """Of the whole command, as `seconds` is. None where the machine could not tell."""
+    seed: int | None = None
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    """The learning curve that it reported, as steps and values."""
+
+
+@dataclass(frozen=True)
+class GateResult:
+    table: ClassVar[str] = "gate_results"
+
+    experiment: str
+    attempt: int
+    name: str
+    command: str
+    phase: str
+    problem: str | None
+    """How it failed; None if it passed."""
+    tests: int | None
+    """How many tests it said had passed."""
+    seconds: float
+    log: str
+
+
+@dataclass(frozen=True)
+class NodeGate:
+    """A gate that binds the descendants of one experiment."""
+
+    table: ClassVar[str] = "node_gates"
+
+    experiment: str
+    name: str
+    command: str
+    phase: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark on the study or, as an annotation, on an experiment or one of its tasks."""
+
+    table: ClassVar[str] = "notes"
+
+    text: str
+    experiment: str | None = None
+    task: str | None = None
+    created_at: str = field(default_factory=now)
+    by_agent: bool = False
+    """Whether the agent of that experiment left it. Such notes never crowd out the user's."""
+
+
+@dataclass(frozen=True)
+class UsageRecord:
+    table: ClassVar[str] = "spending"
+
+    run: int
+    experiment: str
+    tokens: int
+    dollars: float | None
+    """None when the price is unknown."""
+
+
+@dataclass(frozen=True)
+class FinalComparison:
+    """A fresh comparison of an experiment with its baseline. A positive gain is an improvement."""
+
+    table: ClassVar[str] = "headlines"
+
+    experiment: str
+    baseline_score: float
+    score: float
+    gain: float
+    low: float | None
+    high: float | None
+    """The 95% interval of the gain, where there are runs enough for one."""
+    pairs: int
+    created_at: str = field(default_factory=now)
+    clock: dict[str, Any] | None = None
+    """For a score that counts instructions: the same fields for the wall time."""
+    task_count: int | None = None
+    """How many tasks the interval is taken across, if they are a sample."""
+
+
+@dataclass(frozen=True)
+class FinalTest:
+    """One look at the final test."""
+
+    table: ClassVar[str] = "final_tests"
+
+    experiment: str
+    occasion: Literal["close", "ship"]
+    comparison: dict[str, Any] | None
+    """The fields of a `FinalComparison`. None if there was a `problem`."""
+    unit: str = ""
+    problem: str = ""
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class BenchmarkUsage:
+    """Some runs of the benchmark, and what they cost by its own account."""
+
+    table: ClassVar[str] = "benchmark_spending"
+
+    run: int
+    runs: int
+    dollars: float
+
+
+@dataclass(frozen=True)
+class Run:
+    table: ClassVar[str] = "runs"
+
+    number: int
+    mark: str
+    """What its child processes carry in their environment."""
+    settings: dict[str, Any]
+    flow_run: str | None
+    stop: str | None = None
+    stop_reason: str | None = None
+    started_at: str = field(default_factory=now)
+    ended_at: str | None = None
+
+
+@dataclass(frozen=True)
+class ManualExperiment:
+    """An experiment by hand. Its workspace outlasts it, and may hold later ones."""
+
+    table: ClassVar[str] = "handwork"
+    experiment: str
+    workspace: str
+
+
+@dataclass(frozen=True)
+class Pruning:
+    table: ClassVar[str] = "prunings"
+    experiment: str
+    root: str
+    """The experiment that the user named: this one, or one above it."""
+    exhausted: bool
+    """It stays kept, and only gets no more children."""
+    reason: str
+    """What its reason was before, for a restore."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """Word from another process to a run, or to whoever is working on an experiment."""
+
+    table: ClassVar[str] = "orders"
+    kind: Literal["pause", "resume", "stop", "search", "abort"]
+    run: int | None = None
+    experiment: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Directive:
+    """The user's instruction to agents: to all, or to those who work on an experiment and below it."""
+
+    table: ClassVar[str] = "directives"
+    id: str
+    text: str
+    experiment: str | None
+    run: int | None = None
+    """The last run that put it in a brief."""
+    created_at: str = field(default_factory=now)
+    acknowledged_at: str | None = None
+    closed_at: str | None = None
+
+
+@dataclass(frozen=True)
+class Retry:
+    """What became of an earlier epoch's win on a new base."""
+
+    table: ClassVar[str] = "retries"
+    win: str
+    experiment: str | None
+    """None if the base has it already, or it no longer applies."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    """An experiment that adds a win from another branch to its parent."""
+
+    table: ClassVar[str] = "merges"
+    experiment: str
+    win: str
+    start: str | None = None
+    """If git met conflicts: the commit with their markers, from which an agent started."""
+    conflicts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """An experiment that tests several inconclusive edits as one, and one of those edits."""
+
+    table: ClassVar[str] = "bundles"
+    experiment: str
+    part: str
+
+
+@dataclass(frozen=True)
+class EndedConversation:
+    table: ClassVar[str] = "conversations"
+    id: str
+    host: str
+    text: str
+    """What it did in this study; empty if nothing."""
+    created_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class SeenEvent:
+    """A request event that has had its run, should it arrive again."""
+
+    table: ClassVar[str] = "requests"
+    event: str
+
+
+def ended(outcome: Outcome, reason: str) -> dict[str, Any]:
+    """The fields of an experiment that has this outcome."""
+    return {"status": outcome.status, "outcome": outcome, "phase": ExperimentPhase.DONE, "reason": reason}

@@ -1,0 +1,242 @@
+"""The tree of experiments in the store: its queries, and the changes of an experiment's phase."""
+
+import json
+import random
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from prefect_evo.errors import PevoError
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.study.database import Database
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Kind, Merge, ended, now
+from prefect_evo.text import one_line
+
+_KEPT = "status = 'kept' AND epoch = :epoch"
+_EXTENDABLE = f"{_KEPT} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
+_LISTED = "(SELECT value FROM json_each(:listed))"
+
+
+def _best_first(epoch: Epoch) -> str:
+    keys = [("normalized_score", epoch.objective)]
+    if second := epoch.objective.tie_break:
+        name = str(second.metric).encode().hex().upper()  # So that no name can be read as SQL.
+        keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{name}')", second))
+    return "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys) + "number"
+
+
+def _has_status(statuses: Iterable[Status]) -> str:
+    """A condition with the statuses written out, so that SQLite uses their index."""
+    return f"status IN ({', '.join(repr(Status(status).value) for status in statuses)})"
+
+
+def experiment_id(number: int) -> str:
+    return f"exp-{number:04d}"
+
+
+class ExperimentTree(Database):
+    """The epochs and experiments of one study."""
+
+    def latest_epoch(self) -> Epoch | None:
+        return self.last(Epoch)
+
+    def epoch(self) -> Epoch:
+        if epoch := self.latest_epoch():
+            return epoch
+        raise PevoError(
+            f"Study {self._study!r} has no baseline yet.", "start it with pevo optimize or pevo new."
+        )
+
+    def epoch_of(self, experiment: Experiment) -> Epoch:
+        return self.all(Epoch, number=experiment.epoch)[0]
+
+    def get(self, experiment: str | None) -> Experiment:
+        if found := self.last(Experiment, id=experiment):
+            return found
+        raise PevoError(
+            f"Study {self._study!r} has no experiment {one_line(str(experiment), 60)!r}.",
+            "pevo tree lists them; `best` and `baseline` work too.",
+        )
+
+    def find(self, name: str) -> Experiment:
+        """An experiment as a user names it: `exp-0007`, `7`, `best` or `baseline`."""
+        name = name.strip().lower()
+        if name == "best":
+            return self.best()
+        if name in ("baseline", "root"):
+            return self.get(self.epoch().baseline)
+        number = re.fullmatch(r"(?:exp[-_]?)?([0-9]{1,9})", name)
+        return self.get(experiment_id(int(number[1])) if number else name)
+
+    def last_number(self) -> int:
+        return int(self._query("SELECT max(number) FROM experiments WHERE study = :study")[0][0] or 0)
+
+    def create(self, parent: Experiment, **fields: Any) -> Experiment:
+        """Add a child of `parent`, with the next number."""
+        with self.transaction():
+            number = self.last_number() + 1
+            self.add(
+                experiment := Experiment(experiment_id(number), number, parent.epoch, parent.id, **fields)
+            )
+        return experiment
+
+    def update(self, experiment: Experiment, **changes: Any) -> Experiment:
+        self.change(Experiment, {"id": experiment.id}, **changes)
+        return self.get(experiment.id)
+
+    def start_evaluating(self, experiment: Experiment) -> Experiment | None:
+        """Move an experiment on to its evaluation, unless another of the loop is there with the same files.
+
+        Returns that other one.
+        """
+        where = "tree = :tree AND epoch = :epoch AND phase = 'evaluating' AND run IS NOT NULL AND id != :id"
+        with self.transaction():
+            key = {"tree": experiment.tree, "epoch": experiment.epoch, "id": experiment.id}
+            if experiment.run and (others := self._select(Experiment, where, "+number", 1, **key)):
+                return others[0]
+            self.change(Experiment, {"id": experiment.id}, phase=ExperimentPhase.EVALUATING)
+        return None
+
+    def finish(self, experiment: Experiment, outcome: Outcome, reason: str, **fields: Any) -> Experiment:
+        return self.update(experiment, **ended(outcome, reason), finished_at=now(), **fields)
+
+    def interrupt(self, experiment: Experiment, reason: str) -> Experiment:
+        """Close an experiment that never got its turn. It does not count as finished."""
+        return self.update(experiment, **ended(Outcome.INTERRUPTED, reason))
+
+    def best(self, *, extendable: bool = False, epoch: Epoch | None = None) -> Experiment:
+        epoch, where = epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT
+        return self._select(Experiment, where, _best_first(epoch), 1, epoch=epoch.number)[0]
+
+    def frontier(self) -> list[Experiment]:
+        """The kept experiments of this epoch, with its baseline, that may get children."""
+        return self._select(Experiment, _EXTENDABLE, "number", epoch=self.epoch().number)
+
+    def wins(self, epoch: Epoch, most: int = -1) -> list[Experiment]:
+        """The kept experiments of an epoch without its baseline, best first."""
+        return self._select(
+            Experiment, f"{_KEPT} AND parent IS NOT NULL", _best_first(epoch), most, epoch=epoch.number
+        )
+
+    def unfinished(self, *, manual: bool = False) -> list[Experiment]:
+        """The running experiments of the loop, or else the manual ones, oldest first."""
+        return self._select(
+            Experiment, f"status = 'running' AND run IS {'' if manual else 'NOT'} NULL", "number"
+        )
+
+    def finished_since(self, time: str) -> list[Experiment]:
+        return self._select(
+            Experiment, "parent IS NOT NULL AND finished_at >= :time", "finished_at", time=time
+        )
+
+    def path_to(self, experiment: Experiment, last: int = -1) -> list[Experiment]:
+        """The experiments from the baseline down to this one, or only the `last` so many of those."""
+        where = """id IN (WITH RECURSIVE up(id) AS (
+            SELECT :id UNION SELECT parent FROM experiments JOIN up USING (id) WHERE study = :study
+            LIMIT :last
+        ) SELECT id FROM up)"""
+        return self._select(Experiment, where, "+number", id=experiment.id, last=last)
+
+    def contained_in(self, experiment: Experiment) -> set[str]:
+        """The experiments whose changes it holds: its path, and the wins that were merged into that."""
+        sql = """WITH RECURSIVE up(id) AS (
+            SELECT :id
+            UNION SELECT parent FROM experiments JOIN up USING (id) WHERE study = :study
+            UNION SELECT win FROM merges JOIN up ON experiment = up.id WHERE study = :study
+        ) SELECT id FROM up WHERE id IS NOT NULL"""
+        return {row[0] for row in self._query(sql, id=experiment.id)}
+
+    def wins_containing(self, experiment: Experiment) -> list[Experiment]:
+        """The kept experiments that hold its change: itself, its descendants, and merges of any of those."""
+        where = """status = 'kept' AND id IN (WITH RECURSIVE below(id) AS (
+            SELECT :id UNION SELECT experiments.id FROM experiments JOIN below ON parent = below.id
+            WHERE study = :study
+            UNION SELECT experiment FROM merges JOIN below ON win = below.id WHERE study = :study
+        ) SELECT id FROM below)"""
+        return self._select(Experiment, where, "number", id=experiment.id)
+
+    def idea_of(self, experiment: Experiment) -> str:
+        """Its hypothesis or, for a merge, that of the win which it brought in."""
+        while merge := self.last(Merge, experiment=experiment.id):
+            experiment = self.get(merge.win)
+        return experiment.hypothesis
+
+    def child_counts(self) -> dict[str, int]:
+        sql = "SELECT parent, count(*) FROM experiments WHERE study = :study GROUP BY parent"
+        return dict(map(tuple, self._query(sql)))
+
+    def evaluated_twins(self, experiment: Experiment) -> list[Experiment]:
+        """The finished experiments of its epoch that ran a gate or the benchmark on the same files."""
+        where = """tree = :tree AND epoch = :epoch AND finished_at IS NOT NULL AND (
+            EXISTS (SELECT 1 FROM gate_results WHERE study = :study AND experiment = experiments.id)
+            OR EXISTS (SELECT 1 FROM measurements WHERE study = :study AND experiment = experiments.id))"""
+        return self._select(Experiment, where, "+number", tree=experiment.tree, epoch=experiment.epoch)
+
+    def unmerged_wins(self, known: Iterable[str], most: int) -> list[Experiment]:
+        """The best wins that no merge has tried, less `known`. The tuner's never merge."""
+        where = f"""{_KEPT} AND parent IS NOT NULL AND constants = '{{}}' AND id NOT IN {_LISTED}
+            AND id NOT IN (
+            SELECT win FROM merges JOIN experiments ON (merges.study, experiment) = (experiments.study, id)
+            WHERE merges.study = :study AND status != 'interrupted')"""
+        epoch = self.epoch()
+        return self._select(
+            Experiment, where, _best_first(epoch), most, epoch=epoch.number, listed=json.dumps([*known])
+        )
+
+    def unbundled_inconclusive(self, most: int) -> list[Experiment]:
+        """The inconclusive edits of this epoch that no bundle has had, the largest estimated gain first."""
+        where = """epoch = :epoch AND status = 'discarded' AND outcome = 'inconclusive' AND constants = '{}'
+            AND json_extract(estimate, '$.gain') > 0 AND kind != 'merge'
+            AND id NOT IN (SELECT part FROM bundles WHERE study = :study)"""
+        order = "json_extract(estimate, '$.gain') DESC"
+        return self._select(Experiment, where, order, most, epoch=self.epoch().number)
+
+    def tried_since(self, kind: Kind, number: int, most: int) -> list[Experiment]:
+        """The first experiments of a kind after this number, less the interrupted ones."""
+        where = "kind = :kind AND number > :number AND status != 'interrupted'"
+        return self._select(Experiment, where, "number", most, kind=kind, number=number)
+
+    def tuned(self) -> list[Experiment]:
+        """The experiments of this epoch in which the tuner set constants: the wins, then the newest."""
+        where = "epoch = :epoch AND constants != '{}' AND status != 'interrupted'"
+        return self._select(Experiment, where, "status != 'kept', number DESC", epoch=self.epoch().number)
+
+    def retried_wins(self) -> set[str]:
+        """The wins of earlier epochs that need no further retry. One that was interrupted does not count."""
+        sql = """SELECT win FROM retries
+            LEFT JOIN experiments ON (retries.study, experiment) = (experiments.study, id)
+            WHERE retries.study = :study AND status IS NOT 'interrupted'"""
+        return {row[0] for row in self._query(sql)}
+
+    def recent(
+        self,
+        statuses: Iterable[Status],
+        most: int,
+        *,
+        having: Literal["hypothesis", "detail", "tasks", "id"] = "id",
+    ) -> list[Experiment]:
+        """The newest experiments with one of these statuses, in which the field `having` is not empty."""
+        where = f"{_has_status(statuses)} AND {having} NOT IN ('', '{{}}')"
+        return self._select(Experiment, where, "number DESC", most)
+
+    def latest(self, most: int) -> list[Experiment]:
+        """The newest experiments, newest first."""
+        return self._select(Experiment, "1", "number DESC", most)
+
+    def sample(
+        self,
+        statuses: Iterable[Status],
+        rng: random.Random,
+        newest: int,
+        older: int,
+        skip: Iterable[str] = (),
+    ) -> Iterator[Experiment]:
+        """The `newest` experiments with one of these statuses, then a random sample of the `older` ones."""
+        listed = json.dumps([*skip])
+        where = f"number > 0 AND {_has_status(statuses)}" + (f" AND id NOT IN {_LISTED}" if skip else "")
+        yield from (latest := self._select(Experiment, where, "number DESC", newest, listed=listed))
+        if len(latest) == newest:
+            shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
+            rest = f"study = :study AND {where} AND number < {latest[-1].number}"
+            chosen = f"SELECT rowid FROM experiments WHERE {rest} ORDER BY {shuffled} LIMIT {older}"
+            yield from self._iterate(Experiment, f"rowid IN ({chosen})", shuffled, listed=listed)

@@ -1,0 +1,75 @@
+"""The agents of a run of ultracode, and the environment in which solvers edit and are checked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from prefect_evo.coding_agents.base import Agent, EditRequest
+from prefect_evo.errors import AgentFailure
+from prefect_evo.repo.git import Repo
+from prefect_evo.ultracode.records import AgentCall, CheckResult, Work
+
+EditFunction = Callable[[EditRequest], None]
+
+
+class Team(Protocol):
+    """The agents that ultracode calls. Both methods raise a `Failure` if the agent failed."""
+
+    def ask(self, call: AgentCall) -> str: ...
+
+    def edit(self, call: AgentCall, edit_request: EditRequest) -> None: ...
+
+
+class SolverEnv(ABC):
+    repo: Repo
+    base: str
+    before = CheckResult()
+    """How the base does."""
+
+    @abstractmethod
+    def briefing(self) -> dict[str, str]:
+        """What every agent is told about the files, by heading."""
+
+    @abstractmethod
+    def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
+        """Have `editor` work in a workspace of its own. Returns its words and a pinned commit on the base."""
+
+    @abstractmethod
+    def check(self, call: AgentCall, commit: str) -> CheckResult:
+        """Run the gates on a commit, in a workspace that no agent has touched."""
+
+
+def perform(team: Team, env: SolverEnv | None, call: AgentCall) -> Work:
+    if env and call.start:
+        text, commit = env.edit(call, lambda edit_request: team.edit(call, edit_request))
+        diff = env.repo.diff(env.base, commit).decode(errors="replace")
+        work = Work(call.label, text.strip(), commit, diff, env.check(call, commit) if diff else env.before)
+    else:
+        work = Work(call.label, team.ask(call).strip())
+    if not (work.text or work.diff):
+        raise AgentFailure("it gave no answer")
+    return work
+
+
+@dataclass(frozen=True)
+class AgentTeam:
+    """A `Team` of a lead, the solvers and a synthesizer."""
+
+    lead: Agent
+    solvers: Sequence[Agent]
+    synthesizer: Agent
+    may_spend: Callable[[], bool] = lambda: True
+
+    def ask(self, call: AgentCall) -> str:
+        return self._agent(call).ask(call.question())
+
+    def edit(self, call: AgentCall, edit_request: EditRequest) -> None:
+        self._agent(call).edit(edit_request)
+
+    def _agent(self, call: AgentCall) -> Agent:
+        if not self.may_spend():
+            raise AgentFailure("the budget is spent")
+        if call.stage == "solve":
+            return self.solvers[call.index % len(self.solvers)]
+        return self.synthesizer if call.stage == "synthesize" else self.lead

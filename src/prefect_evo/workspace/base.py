@@ -1,0 +1,158 @@
+"""What measuring needs of a workspace, on this machine or another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from prefect_evo.errors import Failure
+from prefect_evo.outcome import Outcome
+from prefect_evo.process.command import Finished
+from prefect_evo.repo.git import ABSENT
+from prefect_evo.text import listing
+from prefect_evo.workspace.spec import StudySpec
+
+Purpose = Literal["edit", "measure", "read"]
+"""An agent's workspace is never one that measures."""
+
+
+class SetupNeed(Enum):
+    """What a commit needs of set-up, in a workspace that has held others."""
+
+    NONE = auto()
+    INCREMENTAL = auto()  # Run it again, on top of what it made.
+    CLEAN = auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command to run under `process/meter.py`, with that script's options."""
+
+    command: str
+    log: Path
+    env: Mapping[str, str]
+    keywords: Sequence[str]
+    meter: Mapping[str, object]
+
+    def sharing(self, folder: Path, side: int) -> "Job":
+        return replace(self, meter={**self.meter, "meet": folder, "side": side})
+
+    @property
+    def meter_words(self) -> list[str]:
+        return [*(f"{name}={value}" for name, value in self.meter.items()), "--"]
+
+    def timeout(self, usual: float) -> float:
+        """On half a core, a command gets more than twice the time."""
+        return usual * 3 if "meet" in self.meter else usual
+
+
+class BaseWorkspace(ABC):
+    """A folder that holds one commit, in which commands run."""
+
+    def __init__(self, spec: StudySpec, folder: Path) -> None:
+        self.spec = spec
+        self.folder = folder
+        self.path = folder / "tree"
+        self.scratch = folder / "scratch"
+
+    @abstractmethod
+    def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
+        """Hold exactly `commit`, the linked data, and what set-up made."""
+
+    @abstractmethod
+    def forget_setup(self) -> None: ...
+
+    @abstractmethod
+    def run(
+        self, command: str, log: Path, *, env: Mapping[str, str] | None = None, keywords: Sequence[str] = ()
+    ) -> Finished: ...
+
+    @abstractmethod
+    def measure(self, job: Job) -> Finished: ...
+
+    @abstractmethod
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        """Run a job here and one in another workspace of this machine, at the same time and on one core."""
+
+    @abstractmethod
+    def require_untouched(self, by: str) -> None:
+        """Reject a command that rewrote tracked files or linked data."""
+
+    @abstractmethod
+    def clean(self) -> None:
+        """Remove what the last command left, so that no run is helped by an earlier one."""
+
+    @abstractmethod
+    def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
+        """Take one of its machine's lanes, and yield its number. A noisy timing takes it `alone`."""
+
+    def is_set_up_for(self, *commits: str) -> bool:
+        """Whether one run of set-up serves both commits."""
+        if not self.spec.config.setup:
+            return True
+        return not any(self.spec.is_setup_input(one.path) for one in self.spec.repo.changes(*commits))
+
+    def fetch(self, names: list[str]) -> list[str]:
+        """Have these files under `path`, and return what they are called there."""
+        return names
+
+    def _setup_key(self) -> list[Any]:
+        return [self.spec.config.setup, [link.digest for link in self.spec.links]]
+
+    def _setup_need(self, setup: Sequence[Any] | None, commit: str) -> SetupNeed:
+        """`setup` is the key and the commit of the last set-up, with a third item if that failed."""
+        key, built_at, *failed = setup or (None, "")
+        if key != self._setup_key():
+            return SetupNeed.CLEAN
+        if not self.spec.config.setup or (built_at == commit and not failed):
+            return SetupNeed.NONE
+        if not self.spec.repo.resolve(f"{built_at}^{{commit}}"):
+            return SetupNeed.CLEAN
+        inputs = [
+            one for one in self.spec.repo.changes(built_at, commit) if self.spec.is_setup_input(one.path)
+        ]
+        if not (inputs or failed):
+            return SetupNeed.NONE
+        # A deleted source would leave its object behind, and a changed manifest whatever it installed.
+        edits = (
+            one.new_mode != ABSENT and one.path.lower().endswith(self.spec.incremental) for one in inputs
+        )
+        return SetupNeed.INCREMENTAL if inputs and all(edits) else SetupNeed.CLEAN
+
+    def _setup_record(self, commit: str, finished: Finished) -> list[Any] | None:
+        """What `_setup_need` is given next time. A set-up that was killed may have left half a file."""
+        if finished.timeout is not None or not 0 <= finished.exit_code <= 128:
+            return None
+        return [self._setup_key(), commit, *["failed"] * bool(finished.exit_code)]
+
+
+def command_failure(finished: Finished, outcome: Outcome, reason: str, detail: str) -> Failure:
+    """The failure of a command. An agent may repair it, unless it ran out of time."""
+    if finished.timeout is None:
+        return Failure(outcome, reason, detail, repairable=True)
+    return Failure(
+        Outcome.TIMEOUT, reason, detail, fix="raise `timeout` in pevo.toml, or make the command quicker."
+    )
+
+
+def require_set_up(finished: Finished) -> None:
+    if finished.problem:
+        raise command_failure(finished, Outcome.SETUP_FAILED, f"set-up {finished.problem}", finished.output)
+
+
+def changed_files(by: str, paths: Iterable[str]) -> Failure:
+    fix = "have the command write elsewhere, or untrack those files (git rm --cached) and commit."
+    return Failure(Outcome.TAMPERED, f"{by} changed tracked files: {listing(paths)}", fix=fix)
+
+
+def changed_data(by: str, name: str) -> Failure:
+    fix = "have the command write elsewhere: linked data is for reading."
+    return Failure(Outcome.TAMPERED, f"{by} changed the linked data {name}", fix=fix)
+
+
+def lasting(made: Iterable[str]) -> list[str]:
+    """What is kept of set-up's files. Bytecode would go stale."""
+    return [path for path in made if not path.endswith(("__pycache__", ".pyc"))]

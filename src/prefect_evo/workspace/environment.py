@@ -1,0 +1,111 @@
+"""The environment and the placeholders of a command in a workspace."""
+
+import json
+import os
+import re
+import shutil
+import sysconfig
+from collections.abc import Container, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+
+from prefect_evo.hooks.secrets import is_model_key
+from prefect_evo.workspace.spec import StudySpec
+
+# They would point a command at the user's checkout, at old bytecode, or at our own Prefect run.
+_WITHHELD = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|PYTHONPYCACHEPREFIX|OLDPWD|EVO_\w*"
+    r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING|\w*DATABASE_(CONNECTION_URL|PASSWORD))"
+)
+_PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
+
+received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
+"""On a cluster's node: the `pass_env` values of the evaluation in hand, which no other may see."""
+held_device: ContextVar[str] = ContextVar("held_device")
+"""The GPU whose lane the caller holds."""
+SET_BY_CLUSTERS = (
+    *(
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MALLOC_TRIM_THRESHOLD_",
+        "PYTHONHASHSEED",
+    ),
+)
+"""Ray and Dask set these for their workers. A command gets those of the machine that runs the search."""
+
+
+def inherited(*, for_agent: bool, passed: Container[str] = ()) -> dict[str, str]:
+    """Our own environment, less what a command must not see."""
+    received = received_env.get(None)
+    own = {
+        name: value for name, value in os.environ.items() if received is None or name not in SET_BY_CLUSTERS
+    }
+    return {
+        name: value
+        for name, value in (own | (received or {})).items()
+        if name in passed or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
+    }
+
+
+def environment(spec: StudySpec, tree: Path, *, for_agent: bool) -> dict[str, str]:
+    config = spec.config
+    env = inherited(for_agent=for_agent, passed=config.pass_env)
+    theirs = [_rehomed(entry, spec, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    if config.gpus:  # Whoever holds no lane, as an agent does not, gets none.
+        env["CUDA_VISIBLE_DEVICES"] = held_device.get("")
+    return env | location_variables(spec, tree, theirs)
+
+
+def withheld_keys(passed: Container[str]) -> list[str]:
+    return sorted(name for name in os.environ if is_model_key(name) and name not in passed)
+
+
+def tracker_variables(study: str, experiment: str, purpose: str) -> dict[str, str]:
+    """The names for a run in Weights & Biases and MLflow. The user's own stand."""
+    tags = {
+        "mlflow.runName": experiment,
+        "pevo.study": study,
+        "pevo.experiment": experiment,
+        "pevo.purpose": purpose,
+    }
+    names = {
+        "WANDB_RUN_GROUP": study,
+        "WANDB_NAME": experiment,
+        "WANDB_JOB_TYPE": purpose,
+        "MLFLOW_RUN_CONTEXT": json.dumps(tags),
+    }
+    names |= {} if "MLFLOW_EXPERIMENT_ID" in os.environ else {"MLFLOW_EXPERIMENT_NAME": study}
+    return {name: value for name, value in names.items() if name not in os.environ}
+
+
+def location_variables(spec: StudySpec, tree: Path, python_path: Sequence[str] = ()) -> dict[str, str]:
+    """The variables that every command gets. Most lead it to its own workspace."""
+    roots = os.pathsep.join([*(str(tree / root) for root in spec.python_path), *python_path])
+    locations = {"PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / spec.config.target)}
+    locations["PEVO_SEED"] = "0"  # For all but benchmarks and probes, which get their own.
+    return locations | ({"PYTHONPATH": roots} if roots else {})
+
+
+def _rehomed(entry: str, spec: StudySpec, tree: Path) -> str:
+    path = Path(entry)
+    return str(tree / path.relative_to(spec.repo.root)) if path.is_relative_to(spec.repo.root) else entry
+
+
+def expand(command: str) -> str:
+    """Turn `{worktree}` and `{target}` into variables, quoted so that any path is one word."""
+    quote = ""
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal quote
+        piece = match[0]
+        if piece.startswith("{"):
+            variable = f"${{PEVO_{piece[1:-1].upper()}}}"
+            return variable if quote == '"' else f'{quote}"{variable}"{quote}'
+        if piece in ("'", '"') and quote in ("", piece):
+            quote = "" if quote else piece
+        return piece
+
+    return _PIECES.sub(replace, command)

@@ -1,0 +1,106 @@
+"""Ignored data that the benchmark needs.
+
+Each workspace gets its own copy, so that a write harms nobody and the writer is known.
+Data too large to copy is linked: a write then reaches the original, and stops the run.
+"""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect_evo.errors import PevoError
+from prefect_evo.workspace.files import remove
+
+LARGEST_COPY = 256 * 1024 * 1024
+_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp"}
+
+
+def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
+    """A digest of names, sizes and times, and the total size.
+
+    `strict` adds the change time, which no program can set back.
+    """
+    entries = [path]
+    for folder, folders, files in os.walk(path):
+        folders[:] = sorted(set(folders) - _CACHES)
+        entries += [Path(folder, name) for name in sorted(files)]
+    digest, size = hashlib.sha256(), 0
+    for entry in entries:
+        if entry.is_file():
+            stat = entry.stat()
+            size += stat.st_size
+            facts = (
+                str(entry.relative_to(path)),
+                stat.st_size,
+                stat.st_mtime_ns,
+                strict and stat.st_ctime_ns,
+            )
+            digest.update(ascii(facts).encode())
+    return digest.hexdigest(), size
+
+
+def _points_at_code(source: Path, root: Path) -> bool:
+    """Whether it has a link back to a folder of the checkout, as `node_modules` has for an npm workspace.
+
+    Unless it is copied, that link would lead to the user's code and not to an experiment's.
+    """
+    targets = (path.resolve() for path in (*source.glob("*"), *source.glob("@*/*")) if path.is_symlink())
+    return any(
+        (one / "package.json").is_file() and one.is_relative_to(root) and not one.is_relative_to(source)
+        for one in targets
+    )
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    source: Path
+    digest: str
+    shared: bool
+
+    @classmethod
+    def to(cls, root: Path, name: str) -> "Link":
+        source = (root / name).resolve()
+        if not source.exists():
+            raise PevoError(
+                f"The linked path {name} does not exist in {root}.",
+                "create it, or correct `link` in pevo.toml.",
+            )
+        digest, size = fingerprint(source)
+        return cls(name, source, digest, shared=size > LARGEST_COPY and not _points_at_code(source, root))
+
+    def require_unchanged(self) -> None:
+        if fingerprint(self.source)[0] != self.digest:
+            raise PevoError(
+                f"The linked data {self.source} changed during the run, so later scores would not compare.",
+                "check the data, and restore it if an experiment wrote to it. "
+                "The next run measures a new baseline.",
+            )
+
+    def state(self, tree: Path) -> str:
+        """What a workspace holds under this name, in a form that any write alters."""
+        target = tree / self.name
+        return f"{self.digest} {target.readlink() if target.is_symlink() else fingerprint(target)[0]}"
+
+    def place(self, tree: Path) -> None:
+        target = tree / self.name
+        remove(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if self.shared:
+            target.symlink_to(self.source)
+        elif self.source.is_dir():
+            shutil.copytree(self.source, target, symlinks=True)
+            self._anchor_links(target, tree)
+        else:
+            shutil.copy2(self.source, target)
+
+    def _anchor_links(self, copy: Path, tree: Path) -> None:
+        """Point a relative link that leaves the data at its old target, unless the workspace has that."""
+        for link in [path for path in copy.rglob("*") if path.is_symlink()]:
+            original = (self.source / link.relative_to(copy)).resolve()
+            in_workspace = link.exists() and link.resolve().is_relative_to(tree.resolve())
+            if not (link.readlink().is_absolute() or original.is_relative_to(self.source) or in_workspace):
+                link.unlink()
+                link.symlink_to(original)

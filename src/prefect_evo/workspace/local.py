@@ -1,0 +1,310 @@
+"""Workspaces on this machine: numbered folders that are leased, and recycled between experiments."""
+
+import contextlib
+import itertools
+import json
+import shutil
+import socket
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+from prefect_evo.errors import Failure, PevoError, WorkspaceLost
+from prefect_evo.hooks.locations import state_dir
+from prefect_evo.outcome import Outcome
+from prefect_evo.paths import matcher, outside_scripts, within
+from prefect_evo.process.command import Finished, run_command
+from prefect_evo.process.confine import confinement
+from prefect_evo.process.locks import first_free, try_lock
+from prefect_evo.process.shell import shell_argv
+from prefect_evo.process.threads import side_by_side
+from prefect_evo.repo.project import cache_dir, data_dir, history_dir, workspaces_dir
+from prefect_evo.workspace.base import (
+    BaseWorkspace,
+    Job,
+    Purpose,
+    SetupNeed,
+    changed_data,
+    changed_files,
+    lasting,
+    require_set_up,
+)
+from prefect_evo.workspace.checkout import Checkout
+from prefect_evo.workspace.environment import environment, expand, held_device
+from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built
+from prefect_evo.workspace.spec import StudySpec
+
+_METER = str(files("prefect_evo.process") / "meter.py")
+_FULL_DISK = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: list[str]
+    in_submodules: list[str]
+
+
+class Workspace(BaseWorkspace):
+    def __init__(self, spec: StudySpec, folder: Path) -> None:
+        super().__init__(spec, folder)
+        self.receipt = self.scratch / "edited"
+        """Names the finished edit that lies here, until the workspace is recycled."""
+        self._checkout = Checkout(spec.repo, self.path, folder / "index")
+        self._leftovers: list[str] = []
+        self._state_file = folder / "state.json"
+        self._state: dict[str, Any] = (
+            json.loads(self._state_file.read_text()) if self._state_file.exists() else {}
+        )
+
+    def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
+        emptied(self.scratch)
+        need = self._setup_need(self._state.get("setup"), commit)
+        if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
+            need = SetupNeed.CLEAN
+            self._remember(setup=None, made=[])
+        self._checkout.recycle(commit, self._kept)
+        self._leftovers = []
+        self._place_links()
+        if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
+            self._set_up(command, commit, logs)
+
+    def forget_setup(self) -> None:
+        self._remember(setup=None)
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        for_agent: bool = False,
+        network: bool = False,
+        own: Sequence[Path] = (),
+        meter: Sequence[str] = (),
+        **options: Any,
+    ) -> Finished:
+        """Run a shell command or an argv here. Confined, it may write its `own` paths too.
+
+        Other options go to `run_command`.
+        """
+        self._require_present()
+        argv = shell_argv(expand(command), strict=not for_agent) if isinstance(command, str) else [*command]
+        variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
+        if meter:
+            argv = [sys.executable, "-I", "-S", _METER, variables.get("LC_CTYPE", ""), *meter, *argv]
+        if self.spec.config.confine:
+            argv = [*self._confinement(for_agent, network, own), *argv]
+            temporary = emptied(self.scratch / ("agent-tmp" if for_agent else "tmp"))
+            variables |= {"TMPDIR": str(temporary), "PEVO_CONFINED": "1"}
+        limit = timeout or self.spec.config.timeout
+        finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
+        self._require_present()
+        if finished.problem:
+            self._require_room()
+        return finished
+
+    def measure(self, job: Job, own: Sequence[Path] = ()) -> Finished:
+        options: dict[str, Any] = {
+            "env": job.env,
+            "keywords": job.keywords,
+            "timeout": job.timeout(self.spec.config.timeout),
+        }
+        return self.run(job.command, job.log, meter=job.meter_words, own=own, **options)
+
+    def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
+        meeting = emptied(self.scratch / "meeting")
+        return side_by_side(
+            partial(self.measure, job.sharing(meeting, 0)),
+            partial(other.measure, other_job.sharing(meeting, 1), [meeting]),
+        )
+
+    def git(self, *args: str) -> bytes:
+        """Ask git about the files here, through our own index."""
+        return self._checkout.git(*args)
+
+    def require_untouched(self, by: str) -> None:
+        changed, self._leftovers = self._checkout.survey()
+        if changed:
+            raise changed_files(by, changed)
+        self._require_same_links(by)
+
+    def _require_same_links(self, by: str) -> None:
+        for link in self.spec.links:
+            if link.shared:
+                link.require_unchanged()
+            if link.state(self.path) != self._state["links"][link.name]:
+                raise changed_data(by, link.name)
+
+    def clean(self) -> None:
+        self._checkout.sweep(self._leftovers, self._kept)
+        self._leftovers = []
+
+    def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
+        gpus = self.spec.config.gpus
+        return device(gpus[:lanes]) if gpus else lane(lanes, alone=alone)
+
+    def snapshot(self) -> Snapshot:
+        """Store the files as they are now, whatever was staged or committed here, without build output."""
+        try:
+            return self._snapshot()
+        except (PevoError, PermissionError) as error:  # Such as a pipe or an unreadable file.
+            self._require_room()
+            cause = error.cause if isinstance(error, PevoError) else str(error)
+            raise Failure(Outcome.BAD_EDIT, "git cannot commit what the agent left", cause) from None
+
+    def draft_commit(self) -> str:
+        """The files as they lie, for another machine. It is not pinned."""
+        return self.spec.repo.commit(self.snapshot().tree, None, "Unfinished work")
+
+    def settle(self, tree: str) -> None:
+        """Count changes from this tree on. No file is touched."""
+        self._checkout.git("read-tree", "--reset", tree)
+
+    def undo(self, start: str, paths: Sequence[str] = ()) -> list[str]:
+        """Give changed files, or those under `paths`, the content of the commit `start`. Returns them."""
+        wanted, now = matcher(paths or ["."]), self.snapshot().tree
+        changes = [one for one in self.spec.repo.changes(start, now) if wanted(one.path)]
+        restored = {one.path: (one.old_mode, one.old_blob) for one in changes}
+        self._checkout.switch(now, self.spec.repo.with_entries(now, restored))
+        return list(restored)
+
+    def _snapshot(self) -> Snapshot:
+        named, left_out = self.spec.config.edit, list[str]()
+
+        def choose(new: list[str]) -> list[str]:
+            new = [
+                path
+                for path in new
+                if not within(path, self._kept) and (path in named or not has_junk_name(path))
+            ]
+            roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(BUILD_FOLDERS)
+            built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
+            left_out.extend(
+                path
+                for path in new
+                if path not in named and (within(path, built) or looks_built(self.path / path))
+            )
+            return sorted({*new}.difference(left_out))
+
+        tree = self._checkout.write_tree(choose)
+        strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
+        return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
+
+    @property
+    def _kept(self) -> set[str]:
+        return {*self._state.get("made", ()), *self.spec.config.link}
+
+    def _remember(self, **facts: Any) -> None:
+        if any(self._state.get(name) != fact for name, fact in facts.items()):
+            self._state |= facts
+            draft = self._state_file.with_suffix(".new")
+            draft.write_text(json.dumps(self._state))
+            draft.replace(self._state_file)
+
+    def _require_present(self) -> None:
+        if not self.path.is_dir():
+            raise WorkspaceLost(self.path)
+
+    def _require_room(self) -> None:
+        """A full disk is no experiment's fault."""
+        for folder in (self.path, self.spec.repo.git_dir):
+            if shutil.disk_usage(folder).free < _FULL_DISK:
+                raise PevoError(
+                    f"The disk that holds {folder} is full.", "free some space, and run it again."
+                )
+
+    def _place_links(self) -> None:
+        for link in self.spec.links:
+            link.require_unchanged()
+            if link.state(self.path) != self._state.get("links", {}).get(link.name):
+                link.place(self.path)
+        self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
+
+    def _set_up(self, command: str, commit: str, logs: Path) -> None:
+        self.forget_setup()
+        with self.lane(self.spec.config.lanes, alone=False):
+            finished = self.run(command, logs / "setup.log", network=True)
+        self._checkout.reset(commit)  # Installers like to rewrite lock files.
+        untracked = self._checkout.untracked()
+        self._remember(setup=self._setup_record(commit, finished), made=lasting(untracked))
+        self._checkout.sweep(untracked, self._kept)
+        self._place_links()
+        require_set_up(finished)
+
+    def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
+        config, repo = self.spec.config, self.spec.repo
+        hidden = [data_dir(repo), cache_dir() / "workspaces", Path(state_dir())]
+        readable, writable = [self.folder], [self.path, self.scratch, *own]
+        if for_agent:
+            readable.append(history_dir(repo, config.name))
+            hidden += outside_scripts(" ".join(config.hidden_commands), repo.root)
+        if for_agent or network:
+            writable += [Path(path).expanduser() for path in config.confine_write]
+        return confinement(
+            hidden=hidden,
+            readable=readable,
+            writable=writable,
+            network=for_agent or network,
+            gpus=bool(held_device.get("")),
+            blanked=[root / name for name in self.spec.unseen for root in (self.path, repo.root)],
+        )
+
+
+@contextlib.contextmanager
+def lease_slot(spec: StudySpec, purpose: Purpose) -> Iterator[Workspace]:
+    # The locks lie beside the store, so that emptying the cache cannot hand out a slot twice.
+    locks = data_dir(spec.repo) / "studies" / spec.config.name / "slots"
+    for name in (f"{purpose}-{number:03d}" for number in itertools.count()):
+        with try_lock(locks / name) as held:
+            if not held:
+                continue
+            workspace = Workspace(spec, workspaces_dir(spec.repo, spec.config.name) / name)
+            workspace.path.mkdir(parents=True, exist_ok=True)
+            try:
+                yield workspace
+            except (OSError, PevoError):
+                if not workspace.path.is_dir():
+                    raise WorkspaceLost(workspace.path) from None
+                raise
+            return
+
+
+def edited_slots(spec: StudySpec) -> dict[str, Workspace]:
+    """The workspaces that still hold a finished edit, by its label."""
+    folders = workspaces_dir(spec.repo, spec.config.name).glob("edit-*")
+    workspaces = (Workspace(spec, folder) for folder in folders)
+    return {one.receipt.read_text(errors="replace"): one for one in workspaces if one.receipt.is_file()}
+
+
+@contextlib.contextmanager
+def lane(lanes: int, *, alone: bool) -> Iterator[int]:
+    """Take a lane of this machine: `alone` for noisy timing, shared for gates, set-up and the rest."""
+    folder = cache_dir() / "locks" / socket.gethostname()
+    with contextlib.ExitStack() as stack:
+        # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
+        with first_free([folder / "queue"]):
+            paths = [folder / f"lane-{number}" for number in range(lanes)]
+            for path in (path for path in paths if not path.exists()):
+                path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
+            number = stack.enter_context(first_free(paths, shared=not alone))
+        yield number
+
+
+@contextlib.contextmanager
+def device(gpus: Sequence[str]) -> Iterator[int]:
+    """Take one of these GPUs alone, among all studies of this machine, and yield its place in the list."""
+    with first_free(
+        [cache_dir() / "locks" / socket.gethostname() / f"gpu-{name}" for name in gpus]
+    ) as number:
+        token = held_device.set(gpus[number])
+        try:
+            yield number
+        finally:
+            held_device.reset(token)
