@@ -7,11 +7,17 @@ from typing import Self
 class Status(StrEnum):
     RUNNING = "running"
     KEPT = "kept"
+    HELD = "held"
     DISCARDED = "discarded"
     REJECTED = "rejected"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
     PRUNED = "pruned"
+
+    @property
+    def is_win(self) -> bool:
+        """Whether its gain is proven, so that others may build on it."""
+        return self in (Status.KEPT, Status.HELD)
 
 
 class Outcome(StrEnum):
@@ -27,6 +33,7 @@ class Outcome(StrEnum):
     PASSED = "passed"  # Only of a stage: the evaluation goes on.
     BASELINE = "baseline", Status.KEPT
     BETTER = "better", Status.KEPT
+    HELD = "held", Status.HELD
     PRUNED = "pruned", Status.PRUNED
 
     WORSE = "worse", Status.DISCARDED
@@ -34,6 +41,7 @@ class Outcome(StrEnum):
     INCONCLUSIVE = "inconclusive", Status.DISCARDED
     SCREENED_OUT = "screened_out", Status.DISCARDED
     SEED_CHANGE = "seed_change", Status.DISCARDED
+    WITHDRAWN = "withdrawn", Status.DISCARDED
     DUPLICATE = "duplicate", Status.DISCARDED
     ABANDONED = "abandoned", Status.DISCARDED
 
@@ -43,6 +51,7 @@ class Outcome(StrEnum):
     TAMPERED = "tampered", Status.REJECTED
     HOLDOUT_FAILED = "holdout_failed", Status.REJECTED
     BEHAVIOUR_CHANGED = "behaviour_changed", Status.REJECTED
+    REPEATED_INPUT = "repeated_input", Status.REJECTED
     VETOED = "vetoed", Status.REJECTED
 
     AGENT_FAILED = "agent_failed", Status.FAILED

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import posixpath
 import re
 from typing import Annotated, Any, Literal, get_args
@@ -259,6 +260,9 @@ class StudyConfig(Section):
     python_path: RepoPaths | None = None
     pass_env: Texts = []
 
+    score_kind: Annotated[
+        Literal["auto", "speed", "memory", "size", "quality"], BeforeValidator(_keyword)
+    ] = "auto"
     noise: Annotated[Literal["auto", "deterministic", "noisy"], BeforeValidator(_keyword)] = "auto"
     max_repeats: int | None = Field(None, ge=1)
     min_gain: Annotated[str, BeforeValidator(_percentage)] | None = None
@@ -330,6 +334,12 @@ class StudyConfig(Section):
     def agents(self) -> list[str]:
         """The specs of the agents that edit."""
         return list(dict.fromkeys(_as_list(self.search.agent or self.llm.agent or "tuner")))
+
+    @property
+    def rule(self) -> str:
+        """A digest of the settings that judge an edit within an epoch."""
+        judging = {"min_gain", "measure_time", "max_repeats", "pairing", "all_tasks", "stages", "timeout"}
+        return hashlib.sha256(self.model_dump_json(include=judging).encode()).hexdigest()[:16]
 
     @property
     def aim(self) -> str:

@@ -63,7 +63,7 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
     baseline, units = study.get(epoch.baseline), epoch.units()["task_units"]
     latest = [one for one in study.recent(Status, _HEAT_LATEST, having="tasks") if one.epoch == epoch.number]
     others = {
-        one.number: one for one in (*study.wins(epoch, _HEAT_WINS), *latest) if one.tasks and one.parent
+        one.number: one for one in (*study.wins(epoch)[:_HEAT_WINS], *latest) if one.tasks and one.parent
     }
     if not baseline.tasks:
         return None

@@ -91,7 +91,9 @@ def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalCo
                 max(map(spread_of, ([ours.score, best], [theirs.score, baseline]))),
             )
             return None
-    return FinalComparison(name, baseline, best, context.objective.gain(best, baseline), None, None, pairs)
+    return FinalComparison(
+        name, baseline, best, context.objective.gain(best, baseline), None, None, pairs, confirmed=True
+    )
 
 
 def _measure(context: StageContext, purpose: str, model: ScoreModel) -> Comparison:
@@ -123,7 +125,9 @@ def _as_headline(context: StageContext, found: Comparison, stored: float | None)
     varies = len({(ours.score, theirs.score) for ours, theirs in found.pairs}) > 1
     bounds: tuple[float | None, float | None] = (low, high) if varies else (None, None)
     score = gains.applied_to(start, gains.center)
-    return FinalComparison(context.request.candidate.id, start, score, gain, *bounds, len(found.pairs))
+    return FinalComparison(
+        context.request.candidate.id, start, score, gain, *bounds, len(found.pairs), confirmed=low > 0
+    )
 
 
 def _on_the_clock(context: StageContext) -> FinalComparison:

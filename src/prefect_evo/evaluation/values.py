@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.findings import Finding, State
 from prefect_evo.objective import (
     CPU_TIME,
     INSTRUCTIONS,
@@ -280,6 +281,10 @@ class Evaluation:
     def profile(self) -> Profile:
         return cast(Profile, self._latest("profile") or Profile(problem=self.reason))
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [Finding("caveat", State.NOTE, text) for text in self.caveats]
+
     def figures(self) -> dict[str, Any]:
         """The fields that go into the experiment's record."""
         average = Sample.mean(self._latest("samples") or [Sample(0)])
@@ -290,7 +295,7 @@ class Evaluation:
             "metrics": average.metrics,
             "tasks": average.tasks or self._latest("lost_tasks") or {},
             "holdout": self._latest("holdout"),
-            "caveats": self.caveats,
+            "findings": self.findings,
             "estimate": self._latest("estimate"),
         }
 

@@ -10,6 +10,7 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.score_model import Calibration, ScoreModel
+from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.importing import free_name, slug
 from prefect_evo.importing.evo_files import (
@@ -32,6 +33,7 @@ from prefect_evo.study.records import Epoch, Experiment, Kind, Measurement, Node
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, one_line
 
+_STALE = Finding("import", State.NOTE, "evo measured it before a breaking change of its set-up")
 AGENT = "evo"
 _UNPROVEN = (
     "These scores are evo's single readings. pevo optimize measures the wins again before it builds on them."
@@ -115,7 +117,7 @@ def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
         tasks=task_scores({key: {"score": one} for key, one in tasks.items()})
         if isinstance(tasks, dict)
         else {},
-        caveats=["evo measured it before a breaking change of its set-up"] if stale else [],
+        findings=[_STALE] if stale else [],
         agent=AGENT,
         created_at=node.created_at or now(),
         finished_at=node.updated_at or now(),

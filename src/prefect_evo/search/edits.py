@@ -9,6 +9,7 @@ from prefect_evo.errors import AgentFailure, Failure, PevoError
 from prefect_evo.evaluation.pipeline import TRY
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import serving_tries
+from prefect_evo.findings import Finding, State
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -17,7 +18,7 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
 from prefect_evo.search.stopping import dollars_left
-from prefect_evo.search.verdict import conclude, fail
+from prefect_evo.search.verdict import COMMIT_CHECK, conclude, fail
 from prefect_evo.steering.directives import add_note
 from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
 from prefect_evo.study.store import Study
@@ -115,15 +116,16 @@ def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool
 
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
     """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
-    before, caveats = study.get(experiment.id), []
+    before, findings = study.get(experiment.id), []
     snapshot, experiment = between_collections(
         study.repo, lambda: (taken := workspace.snapshot(), study.attach_commit(before, taken.tree))
     )
     if snapshot.left_out:
-        caveats = [f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"]
-        progress.warning(f"{experiment.id}  {caveats[0]}. To keep such a file, name it in `edit`.")
-    if caveats != experiment.caveats:
-        experiment = study.update(experiment, caveats=caveats)
+        said = f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"
+        findings.append(Finding(COMMIT_CHECK, State.NOTE, said, step=experiment.id))
+        progress.warning(f"{experiment.id}  {said}. To keep such a file, name it in `edit`.")
+    if findings != experiment.findings:
+        experiment = study.update(experiment, findings=findings)
     if snapshot.in_submodules:
         raise Failure(
             Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"

@@ -38,7 +38,7 @@ def _remeasure(context: RunContext, win: Experiment) -> bool:
     if evaluation.outcome is Outcome.INFRASTRUCTURE:
         return False
     figures: dict[str, Any] = evaluation.figures() | {"holdout": win.holdout}
-    figures["caveats"] = list(dict.fromkeys([*win.caveats, *figures["caveats"]]))
+    figures["findings"] = list(dict.fromkeys([*win.findings, *figures["findings"]]))
     with study.transaction():
         if study.get(win.id).status is Status.KEPT:  # The user may have pruned it meanwhile.
             done = study.update(

@@ -25,7 +25,7 @@ from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateRe
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, sentence
 
-VERIFIER = "verifier"
+VERIFIER, COMMIT_CHECK = "verifier", "commit"
 MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
@@ -100,9 +100,10 @@ def give_verdict(
             role.reset(token)
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
-    left_out = study.get(experiment.id).caveats
-    detail = "\n".join([verdict.detail, *map(sentence, left_out)]) if verdict.detail else ""
-    fields = evaluation.figures() | {"detail": detail, "caveats": [*left_out, *evaluation.caveats]}
+    left_out = [one for one in study.get(experiment.id).findings if one.check == COMMIT_CHECK]
+    detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)]) if verdict.detail else ""
+    fields = evaluation.figures() | {"detail": detail}
+    fields["findings"] = [*left_out, *fields["findings"]]
     if repair and verdict.repairable and experiment.attempt == 1 and context.may_spend():
         progress.info(f"{experiment.id}  gets one repair: {verdict.reason}")
         phase = ExperimentPhase.REPAIRING

@@ -1,9 +1,10 @@
-"""Taking kept experiments out of the search, and putting them back. Neither can make a win."""
+"""Taking wins out of the search, and putting them back. Neither can make a win."""
 
 from prefect_evo.errors import PevoError
-from prefect_evo.outcome import Outcome, Status
+from prefect_evo.findings import outcome_of_win
+from prefect_evo.outcome import Outcome
 from prefect_evo.steering.directives import add_note, remove_note
-from prefect_evo.study.records import Experiment, Merge, Note, Pruning, ended
+from prefect_evo.study.records import Experiment, Note, Pruning, ended
 from prefect_evo.study.store import Study
 
 _NOT_EXTENDED = "No longer extended: "
@@ -16,9 +17,9 @@ def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
         root = study.find(name)
         if not root.parent:
             raise PevoError("The baseline cannot be pruned.", "to start afresh, use pevo reset.")
-        if root.status is not Status.KEPT:
+        if not root.status.is_win:
             raise PevoError(
-                f"{root.id} is {root.status}, and only a kept experiment can be pruned.",
+                f"{root.id} is {root.status}, and only a kept or held experiment can be pruned.",
                 "pevo frontier lists those; pevo abort and pevo discard end one that is running.",
             )
         if exhausted:
@@ -56,14 +57,15 @@ def restore(study: Study, name: str) -> list[str]:
                 remove_note(study, note)
         restored = []
         for pruning in sorted(prunings, key=lambda one: study.get(one.experiment).number):
-            kept = study.update(study.get(pruning.experiment), **ended(Outcome.BETTER, pruning.reason))
-            if follow_parent(study, kept).status is Status.KEPT:  # A merge may hold another pruned win.
+            win = study.get(pruning.experiment)
+            kept = study.update(win, **ended(outcome_of_win(win.findings), pruning.reason))
+            if follow_parent(study, kept).status.is_win:  # A merge may hold another pruned win.
                 restored.append(kept.id)
     return sorted(set(restored))
 
 
 def _pruned_parent(study: Study, experiment: Experiment) -> Pruning | None:
-    sources = [experiment.parent, *(merge.win for merge in study.all(Merge, experiment=experiment.id))]
+    sources = [one.id for one in study.sources_of(experiment)]
     return next(
         (found for one in sources if (found := study.last(Pruning, experiment=one, exhausted=False))), None
     )

@@ -13,14 +13,17 @@ from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.text import plain
 
-FORMAT = 6
+FORMAT = 7
 """The script `migrations/N.sql` leads to format N."""
 FILE_NAME, BACKUP_NAME = "store.sqlite", "store.backup.sqlite"
 _JSON = {
-    *("fingerprint", "config", "calibration", "metrics", "tasks", "caveats", "constants", "settings"),
-    *("conflicts", "estimate", "clock", "curve", "comparison"),
+    *("fingerprint", "config", "calibration", "metrics", "tasks", "findings", "constants", "settings"),
+    *("conflicts", "estimate", "clock", "curve", "comparison", "figures", "held_attempt"),
 }
-_FREE_TEXT = {"hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"}
+_FREE_TEXT = {
+    *("hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"),
+    *("findings", "held_attempt"),
+}
 
 
 class Row(Protocol):
@@ -199,6 +202,8 @@ def _matching(fields: Iterable[str]) -> str:
 
 def _encode(values: Mapping[str, Any]) -> dict[str, Any]:
     cells = dict(values)
+    if "findings" in cells:
+        cells["findings"] = [vars(finding) for finding in cells["findings"]]
     for name in _FREE_TEXT & cells.keys():
         if value := cells[name]:
             cells[name] = mask(plain(value)) if isinstance(value, str) else mask_json(value)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, TypedDict
 
+from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 
@@ -82,6 +83,16 @@ class Epoch:
     def unit(self) -> str:
         return str(self.units()["unit"])
 
+    @property
+    def score_kind(self) -> str:
+        """What its score measures: `speed`, `memory`, `size` or `quality`."""
+        return str(self.calibration["benchmark"].get("kind", "quality"))
+
+    @property
+    def design(self) -> str:
+        """How its edits are compared with their parents, as a sentence. Empty until a run has said."""
+        return str(self.calibration.get("design", ""))
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -109,8 +120,7 @@ class Experiment:
     metrics: dict[str, float] = field(default_factory=dict)
     tasks: dict[str, float] = field(default_factory=dict)
     holdout: float | None = None
-    caveats: list[str] = field(default_factory=list)
-    """What was not proven about a win."""
+    findings: list[Finding] = field(default_factory=list)
     agent: str = ""
     constants: dict[str, Any] = field(default_factory=dict)
     """The values that the tuner chose."""
@@ -123,11 +133,22 @@ class Experiment:
     outcome: Outcome | None = None
     estimate: Estimate | None = None
     """Its gain over its parent, if the two were compared in pairs."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """A win's memory, times, metrics and cases, on the baseline's scale as `normalized_score` is."""
+    rule: str = ""
+    """A digest of the settings that judged it. Its verdict is reused only under the same."""
+    held_attempt: dict[str, Any] | None = None
+    """During the repair of a held win: its fields, which come back if the repair is no win."""
 
     def __post_init__(self) -> None:
         codes = Status(self.status), Kind(self.kind), ExperimentPhase(self.phase)
         vars(self).update(zip(("status", "kind", "phase"), codes, strict=True))
         vars(self)["outcome"] = self.outcome and Outcome(self.outcome)
+        vars(self)["findings"] = [Finding(**one) if isinstance(one, dict) else one for one in self.findings]
+
+    @property
+    def caveats(self) -> list[str]:
+        return caveats_of(self.findings)
 
     @property
     def sha(self) -> str:
@@ -236,6 +257,11 @@ class FinalComparison:
     """For a score that counts instructions: the same fields for the wall time."""
     task_count: int | None = None
     """How many tasks the interval is taken across, if they are a sample."""
+    confirmed: bool = False
+    """Whether these runs bear the win out."""
+
+    def __post_init__(self) -> None:
+        vars(self)["confirmed"] = bool(self.confirmed)
 
 
 @dataclass(frozen=True)
@@ -251,6 +277,25 @@ class FinalTest:
     unit: str = ""
     problem: str = ""
     created_at: str = field(default_factory=now)
+    worse: bool = False
+    """Whether it proved the experiment worse than the baseline."""
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """The owner's word that one finding is no reason to hold a win."""
+
+    table: ClassVar[str] = "acceptances"
+
+    experiment: str
+    check: str
+    subject: str
+    reach: float
+    reason: str
+    created_at: str = field(default_factory=now)
+
+    def covers(self, finding: Finding) -> bool:
+        return (finding.check, finding.subject) == (self.check, self.subject) and finding.level <= self.reach
 
 
 @dataclass(frozen=True)

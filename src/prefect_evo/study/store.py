@@ -124,8 +124,9 @@ class Study(ExperimentTree):
         return self._spent(f"experiment IN (SELECT id FROM ({theirs}))", agent=agent, last=last)
 
     def results_of(self, agent: str, last: int) -> tuple[int, int, int]:
-        """How many of an agent's `last` experiments were started, finished and kept."""
-        sql = f"SELECT count(*), count(finished_at), total(status = 'kept') FROM ({_LATEST_OF_AGENT})"
+        """How many of an agent's `last` experiments were started, finished and won."""
+        counts = "count(*), count(finished_at), total(status IN ('kept', 'held'))"
+        sql = f"SELECT {counts} FROM ({_LATEST_OF_AGENT})"
         started, finished, wins = self._query(sql, agent=agent, last=last)[0]
         return started, finished, int(wins)
 

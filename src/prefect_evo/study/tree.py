@@ -13,7 +13,8 @@ from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Kind, 
 from prefect_evo.text import one_line
 
 _KEPT = "status = 'kept' AND epoch = :epoch"
-_EXTENDABLE = f"{_KEPT} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
+_WON = "status IN ('kept', 'held') AND epoch = :epoch"
+_EXTENDABLE = f"{_WON} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
 _LISTED = "(SELECT value FROM json_each(:listed))"
 
 
@@ -63,7 +64,7 @@ class ExperimentTree(Database):
         name = name.strip().lower()
         if name == "best":
             return self.best()
-        if name in ("baseline", "root"):
+        if name == "baseline":
             return self.get(self.epoch().baseline)
         number = re.fullmatch(r"(?:exp[-_]?)?([0-9]{1,9})", name)
         return self.get(experiment_id(int(number[1])) if number else name)
@@ -105,18 +106,29 @@ class ExperimentTree(Database):
         return self.update(experiment, **ended(Outcome.INTERRUPTED, reason))
 
     def best(self, *, extendable: bool = False, epoch: Epoch | None = None) -> Experiment:
+        """The best kept experiment or, if `extendable`, the best that may get children, held or not."""
         epoch, where = epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT
         return self._select(Experiment, where, _best_first(epoch), 1, epoch=epoch.number)[0]
 
     def frontier(self) -> list[Experiment]:
-        """The kept experiments of this epoch, with its baseline, that may get children."""
+        """The kept and held experiments of this epoch, with its baseline, that may get children."""
         return self._select(Experiment, _EXTENDABLE, "number", epoch=self.epoch().number)
 
-    def wins(self, epoch: Epoch, most: int = -1) -> list[Experiment]:
-        """The kept experiments of an epoch without its baseline, best first."""
-        return self._select(
-            Experiment, f"{_KEPT} AND parent IS NOT NULL", _best_first(epoch), most, epoch=epoch.number
-        )
+    def wins(self, epoch: Epoch, *, held: bool = False) -> list[Experiment]:
+        """The kept experiments of an epoch without its baseline, best first. With `held`, those too."""
+        where = f"{_WON if held else _KEPT} AND parent IS NOT NULL"
+        return self._select(Experiment, where, _best_first(epoch), epoch=epoch.number)
+
+    def held(self) -> list[Experiment]:
+        """The held experiments of this epoch, best first."""
+        epoch = self.epoch()
+        where = "status = 'held' AND epoch = :epoch"
+        return self._select(Experiment, where, _best_first(epoch), epoch=epoch.number)
+
+    def sources_of(self, experiment: Experiment) -> list[Experiment]:
+        """Its parent, and the win that it merged in."""
+        merged = [merge.win for merge in self.all(Merge, experiment=experiment.id)]
+        return [self.get(name) for name in (experiment.parent, *merged) if name]
 
     def unfinished(self, *, manual: bool = False) -> list[Experiment]:
         """The running experiments of the loop, or else the manual ones, oldest first."""
@@ -147,8 +159,8 @@ class ExperimentTree(Database):
         return {row[0] for row in self._query(sql, id=experiment.id)}
 
     def wins_containing(self, experiment: Experiment) -> list[Experiment]:
-        """The kept experiments that hold its change: itself, its descendants, and merges of any of those."""
-        where = """status = 'kept' AND id IN (WITH RECURSIVE below(id) AS (
+        """The wins that hold its change: itself, its descendants, and merges of any of those."""
+        where = """status IN ('kept', 'held') AND id IN (WITH RECURSIVE below(id) AS (
             SELECT :id UNION SELECT experiments.id FROM experiments JOIN below ON parent = below.id
             WHERE study = :study
             UNION SELECT experiment FROM merges JOIN below ON win = below.id WHERE study = :study

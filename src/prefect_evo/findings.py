@@ -1,0 +1,58 @@
+"""Findings: what each check has to say of a change. Decisions read their fields, and never their text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from prefect_evo.outcome import Outcome
+
+
+class State(StrEnum):
+    PASSED = "passed"
+    NOTE = "note"  # Worth reading, and no reason to stop.
+    HELD = "held"  # A price that only the owner can judge.
+    FAILED = "failed"
+    NOT_RUN = "not_run"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one check found."""
+
+    check: str
+    state: State
+    text: str
+    """A clause for people, with no capital and no full stop."""
+    subject: str = ""
+    """What it is about, such as a metric or a case. An acceptance covers one subject of one check."""
+    step: str = ""
+    """The experiment whose own edit it is about. Empty if it is about the whole change from the baseline."""
+    level: float = 0.0
+    reach: float = 0.0
+    """For a price: the figure, signed so that more is worse, and the most that accepting it allows."""
+    accepted: bool = False
+    """Whether the owner has accepted it, which makes it a note."""
+    unset: bool = False
+    """Whether it did not run because the study has nothing to run it with."""
+
+    def __post_init__(self) -> None:
+        vars(self)["state"] = State(self.state)
+
+    @property
+    def is_caveat(self) -> bool:
+        return self.state in (State.NOTE, State.HELD, State.NOT_RUN) and not self.unset
+
+    def __str__(self) -> str:
+        return f"{self.text} (accepted)" if self.accepted else self.text
+
+
+def having(state: State, findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.state is state]
+
+
+def outcome_of_win(findings: Iterable[Finding]) -> Outcome:
+    return Outcome.HELD if having(State.HELD, findings) else Outcome.BETTER
+
+
+def caveats_of(findings: Iterable[Finding]) -> list[str]:
+    return [str(finding) for finding in findings if finding.is_caveat]
