@@ -12,17 +12,14 @@ from statistics import fmean, stdev
 from landscapes import LANDSCAPES, SITES, Landscape, Program
 
 from prefect_evo.config.schema import Search
-from prefect_evo.evaluation.acceptance import (
-    ASSURED_PAIRS,
-    Decision,
-    WinRule,
-    draw_pairs,
-    run_rule,
-)
-from prefect_evo.evaluation.values import Sample
+from prefect_evo.evaluation.comparison import ask_of
+from prefect_evo.evaluation.values import Pair, Sample
 from prefect_evo.objective import Objective
 from prefect_evo.registry import STRATEGIES
 from prefect_evo.search.strategies import Candidate, choose
+from prefect_evo.stats.budget import ASSURED_PAIRS
+from prefect_evo.stats.decide import Answer, Question
+from prefect_evo.stats.design import Design, Estimator, Sampler
 
 SIZES = ((30, 2), (100, 8))
 """Experiments, and how many are in flight."""
@@ -68,10 +65,15 @@ class Simulation:
     def judge(self, parent: Node, program: Program) -> None:
         gain = self.read(program) - parent.score
         if self.landscape.noise:
-            draws = (lambda: Sample(self.read(program))), (lambda: Sample(self.read(parent.program)))
-            fresh = draw_pairs(*draws, self.rng)
-            decision, pairs = run_rule(WinRule(), Objective("max"), fresh, lambda pairs: ASSURED_PAIRS)
-            gain = fmean(ours.score - theirs.score for ours, theirs in pairs) * (decision is Decision.ACCEPT)
+            fresh = (
+                Pair(Sample(self.read(program)), Sample(self.read(parent.program)))
+                for _ in range(ASSURED_PAIRS)
+            )
+            design = Design(Sampler.IN_TURN, Estimator.RANKS, most_pairs=ASSURED_PAIRS)
+            found = ask_of(fresh, Objective("max"), Question(), design)
+            gain = fmean(ours.score - theirs.score for ours, theirs in found.pairs)
+            if found.answer is not Answer.YES:
+                return
         if gain > 1e-9:
             self.keep(parent, program, parent.score + gain)
 

@@ -44,6 +44,7 @@ from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
 from prefect_evo.search.remeasuring import remeasure_wins
 from prefect_evo.search.retrying import wins_to_retry
+from prefect_evo.search.review import unread_wins
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
 from prefect_evo.search.stopping import ASKED, Stop
@@ -63,7 +64,7 @@ from prefect_evo.tasks.experiment import (
     profile,
     select_frontier,
 )
-from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline
+from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline, read_again
 from prefect_evo.workspace.local import lease_slot
 
 MOST_WAITING = 32
@@ -167,6 +168,9 @@ def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
         if agents.probe_writer and needs_probe(run.context) and run.wait_while_paused():
             with run.stoppable():
                 add_probe(run.context, agents.probe_writer)
+        if agents.verifier and unread_wins(run.context.study) and run.wait_while_paused():
+            with run.stoppable():
+                read_again(run.context, agents.verifier)
         retry_earlier_wins(run, agents, following=following)
         stop = search(run, agents)
         run.wait_while_paused()

@@ -9,7 +9,7 @@ from prefect.states import Cancelled
 
 from prefect_evo.backends.start import open_executor
 from prefect_evo.errors import Interrupted
-from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import (

@@ -44,7 +44,7 @@ def hold_out(request: EvaluationRequest) -> Evaluation:
 
 @step("stage", "{name} {request.candidate.id}")
 def other_stage(request: EvaluationRequest, name: str) -> Evaluation:
-    """Run the probe, or a stage that a plug-in adds."""
+    """Run the probe, the checks, or a stage that a plug-in adds."""
     return _run(request, [name])
 
 

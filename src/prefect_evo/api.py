@@ -10,11 +10,11 @@ from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import Search
 from prefect_evo.errors import AgentFailure, Failure, PevoError
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import EXPERIMENT, StageContext
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Backend
-from prefect_evo.outcome import Outcome, Status
+from prefect_evo.outcome import Outcome
 from prefect_evo.repo.project import find_repo
 from prefect_evo.scores.reading import Case
 from prefect_evo.search.context import gates_below
@@ -81,7 +81,7 @@ def evaluation_request(
         if not parent:
             return request
         if (
-            parent.status is not Status.KEPT
+            not parent.status.is_win
             or resolve_epoch(spec.repo, spec.config, study, allow_dirty=True).new_epoch
             or parent.epoch != study.epoch().number
         ):
@@ -89,6 +89,9 @@ def evaluation_request(
                 f"{parent.id} is no kept experiment that was measured with these settings.",
                 "take one from select_frontier, once pevo optimize or pevo new has measured the baseline.",
             )
-        calibration = Calibration.model_validate(study.epoch().calibration)
+        calibration = Calibration.of(study.epoch())
         gates = tuple(gates_below(study, spec.config, parent))
-        return request.but(parent=Revision.of(parent), gates=gates, calibration=calibration)
+        baseline = Revision.of(study.find("baseline"))
+        return request.but(
+            parent=Revision.of(parent), baseline=baseline, gates=gates, calibration=calibration
+        )

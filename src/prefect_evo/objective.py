@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from prefect_evo.score_kind import cost_goal
 from prefect_evo.units import bound_in, parse_quantity
 
 WALL_TIME = "wall-time"
@@ -20,7 +21,6 @@ BUILT_IN = {
 """The other metrics that we measure, unless the benchmark prints them: each with its source and unit."""
 DEFAULT_MIN_GAIN = 0.01
 _TIMES_BASELINE = re.compile(r"(?i)(?:([\d.]+) *[*x]? *)?baseline(?: *[*x] *([\d.]+))?")
-_LOOKS_COSTLY = re.compile(r"(?i)cost|usd|dollar|price|token|latenc|(?<![a-z])time|memory|vram|params")
 
 
 def same(first: float, second: float) -> bool:
@@ -94,7 +94,7 @@ class Objective:
 
     def trade_offs(self, metrics: Iterable[str]) -> dict[str, str]:
         """The same, with those of these metrics whose name says that they are a cost."""
-        return dict.fromkeys(filter(_LOOKS_COSTLY.search, metrics), "min") | self.secondary
+        return {name: "min" for name in metrics if cost_goal(name, "") == "min"} | self.secondary
 
     @property
     def maximize(self) -> bool:

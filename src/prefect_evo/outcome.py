@@ -71,3 +71,7 @@ class Outcome(StrEnum):
     def is_failure(self) -> bool:
         """Whether something went wrong, as opposed to a score being good or bad."""
         return self.status in (Status.REJECTED, Status.FAILED, Status.INTERRUPTED)
+
+
+ACCEPTABLE = (Outcome.BEHAVIOUR_CHANGED, Outcome.REPEATED_INPUT)
+"""The rejections that may be the owner's intent."""

@@ -149,7 +149,9 @@ STRATEGIES = Registry(
 STAGES = Registry(
     "stage",
     "prefect_evo.stages",
-    _functions("evaluation.stages", "reference gate benchmark gate-after compare no-loss holdout command")
+    _functions("evaluation.stages", "reference gate benchmark gate-after command")
+    | _functions("evaluation.proof", "compare no-loss holdout")
+    | _functions("checks", "checks")
     | _functions("evaluation.probe", "calibrate-probe probe")
     | _functions("evaluation.planted_faults", "plant-faults")
     | _functions("evaluation.coverage", "coverage")
@@ -157,7 +159,7 @@ STAGES = Registry(
     | _functions("evaluation.closing", "final final-test")
     | _functions("evaluation.screening", "calibrate-screen screen race")
     | _functions("evaluation.difference", "difference")
-    | _functions("evaluation.baseline", "fresh-setup check")
+    | _functions("evaluation.sensitivity", "fresh-setup check")
     | _functions("evaluation.calibration", "calibrate"),
 )
 SCORE_FORMATS = Registry(

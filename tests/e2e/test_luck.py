@@ -5,7 +5,7 @@ import math
 import pytest
 from support.project import append, cost
 
-from prefect_evo.evaluation.statistics import Gains
+from prefect_evo.stats.gains import Gains
 
 # The noise is seeded by the number of runs so far, so that these tests repeat exactly.
 NOISY = """\

@@ -19,10 +19,10 @@ from prefect_evo.evaluation.acceptance import (
     outcome_of_loser,
     run_rule,
 )
-from prefect_evo.evaluation.budget import Budget
-from prefect_evo.evaluation.statistics import Gains
 from prefect_evo.evaluation.values import Pair, Sample
 from prefect_evo.objective import Objective
+from prefect_evo.stats.budget import Budget
+from prefect_evo.stats.gains import Gains
 
 MIN = Objective("min")
 TIMES = st.floats(1e-9, 1e9)

@@ -13,7 +13,7 @@ from support.server import free_port, wait_until
 from support.sources import committed, judged, started
 
 from prefect_evo.report.summary import overview
-from prefect_evo.search.baseline import compare_with_baseline
+from prefect_evo.search.closing import compare_with_baseline
 from prefect_evo.study.records import Kind
 
 JITTER = 'SCORE=$SCORE.0$((10 + $(wc -l < "$OUT/count") * 37 % 89))'

@@ -15,6 +15,11 @@ Spender = Callable[[int, float | None], None]
 _RULING = re.compile(
     r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
 )
+_REFUSAL = re.compile(
+    r"\b(I|we)( (must|will|have to|need to|therefore|hereby|am going to))* \W*(reject|refuse|veto)\b"
+    r"|\b(must|should|has to) be \W*rejected\b|\b(I|we) (cannot|can't|can not) \W*(pass|approve|accept)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,10 @@ def transcript(history: Sequence[tuple[str, str]]) -> str:
 
 
 def rulings(answer: str) -> list[tuple[bool, str]]:
-    """Each line that says PASS or REJECT: whether it passes, and the reason."""
-    return [(word.upper() == "PASS", why) for word, why in _RULING.findall(answer)]
+    """Each line that says PASS or REJECT: whether it passes, and the reason. A refusal may be in prose."""
+    if lines := _RULING.findall(answer):
+        return [(word.upper() == "PASS", why) for word, why in lines]
+    return [(False, answer)] if _REFUSAL.search(answer) else []
 
 
 class Usage:

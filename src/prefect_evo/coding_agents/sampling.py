@@ -58,7 +58,7 @@ def _trial(
     """What broke counts as pruned, which Optuna ranks last. It would learn nothing from a failed trial."""
     if experiment.status is Status.RUNNING:
         return optuna.create_trial(state=TrialState.RUNNING, params=values, distributions=space)
-    if experiment.status in (Status.KEPT, Status.DISCARDED) and experiment.score is not None:
+    if experiment.status in (Status.KEPT, Status.HELD, Status.DISCARDED) and experiment.score is not None:
         return optuna.create_trial(value=experiment.score, params=values, distributions=space)
     return optuna.create_trial(state=TrialState.PRUNED, params=values, distributions=space)
 

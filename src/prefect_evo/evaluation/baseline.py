@@ -1,193 +1,197 @@
-"""The stages of a baseline that learn what set-up builds, and that the benchmark measures the workspace."""
+"""What a baseline shows about a study's commands: their noise, their units and their quirks."""
 
-import contextlib
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any, Self
 
-from prefect_evo.errors import Failure, PevoError
-from prefect_evo.evaluation.commands import CommandRunner
-from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.planted_faults import plant_faults
-from prefect_evo.evaluation.probe import output_of, probes_of
-from prefect_evo.evaluation.probe_output import differences
-from prefect_evo.evaluation.repeats import learn_repeats
-from prefect_evo.evaluation.run_log import RunLog
-from prefect_evo.evaluation.seeds import fixed_seeds
-from prefect_evo.evaluation.values import Revision, StageResult
-from prefect_evo.paths import COMPILED, INTERPRETED, is_source, named_files
-from prefect_evo.progress import progress
-from prefect_evo.repo.git import ABSENT
-from prefect_evo.scope import Scope
-from prefect_evo.text import listing
-from prefect_evo.workspace.spec import StudySpec, is_manifest
+from pydantic import BaseModel, computed_field
 
-_GARBAGE = b") this file was broken on purpose by pevo check (\n"
-_OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.objective import (
+    BUILT_IN,
+    DEFAULT_MIN_GAIN,
+    INSTRUCTIONS,
+    fraction_in,
+    same,
+)
+from prefect_evo.score_kind import ScoreKind
+from prefect_evo.scores.shape import ScoreShape
+from prefect_evo.stats.gains import deviation
+from prefect_evo.study.records import Epoch
+from prefect_evo.text import count
+from prefect_evo.units import is_rate, is_time
+from prefect_evo.workspace.spec import StudySpec
 
 
-def fresh_setup(context: StageContext) -> StageResult:
-    """Have set-up run again, since it is not yet known which files it depends on."""
-    context.workspace.forget_setup()
-    return StageResult()
+class Pairing(BaseModel, frozen=True):
+    """Whether the two runs of a pair share one core, and why."""
+
+    together: bool = False
+    reason: str = ""
+    spread: float = 0.0
+    """The standard deviation of one such pair, as a fraction of the score."""
+    parallel: float = 0.0
+    waiting: float = 0.0
+    """The baseline's, as in `Usage`."""
 
 
-def check(context: StageContext) -> StageResult:
-    """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
-    config = context.config
-    warnings = ["It was not checked that the benchmark measures the workspace."]
-    scope = Scope(context.request.spec.repo, context.request.commits[0], config)
-    learn_repeats(context, scope)
-    if config.setup:
-        _learn_what_is_built(context, scope)
-    if config.check:
-        progress.info("Checking that the benchmark and the gates notice broken code.")
-        warnings = _check_sensitivity(context, scope)
-    context.calibration.warnings += [*warnings, *_seed_warnings(context, scope)]
-    if config.warm_start:
-        context.calibration.warnings.append(
-            "Each child starts from its parent's checkpoint, so more training is part of the gain."
-        )
-    return StageResult()
+class Baseline(BaseModel, frozen=True):
+    """What the baseline showed of one command: how its score is read, what kind it is, and how it varies."""
+
+    kind: ScoreKind = "quality"
+    shape: ScoreShape | None = None
+    """None until the benchmark has run once."""
+    noisy: bool = False
+    spread: float = 0.0
+    runs: int = 2
+    """The standard deviation of one run, and how many runs that is from."""
+    built_in: list[str] = []
+    """The metrics that we measure, because the baseline printed no figure of that name."""
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    peak_bytes: float = 0.0
+    """What one run of the baseline took, or 0 if that is not known."""
+    pairing: Pairing = Pairing()
+    slows_when_shared: bool = False
+    """Whether it got about twice as bad on half a core, as a time does even if it has no unit."""
+    biased: bool = False
+    """Whether the baseline scored differently in two workspaces."""
+    seeded: bool = False
+    """Whether the score was found to depend on `PEVO_SEED`."""
+    dollars: float = 0.0
+    """What one run of the baseline cost, by the study's cost metric."""
+    curve_spread: float | None = None
+    """How much the end of the learning curve varies. None if the benchmark reports no curve."""
+    independent_tasks: bool = False
+    """Whether the score is the mean of tasks whose noise has no part in common."""
+    takes_subsets: bool = False
+    """Whether the benchmark's source mentions `PEVO_TASKS`."""
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def found_noisy(self, scores: Sequence[float]) -> Self:
+        """The same, once these runs of one commit have differed."""
+        return self.but(noisy=True, spread=deviation(scores), runs=len(scores))
+
+    @property
+    def measures_speed(self) -> bool:
+        return self.kind == "speed"
+
+    @property
+    def is_timing(self) -> bool:
+        return self.measures_speed and "instruction" not in self.unit.lower()
+
+    @property
+    def measures_quality(self) -> bool:
+        """Whether the score is something like an accuracy or a loss, which a machine's load does not move."""
+        return self.kind == "quality"
+
+    def should_keep_behaviour(self, config: StudyConfig) -> bool:
+        """Whether the score is a cost of running the code, which is to do the same as before."""
+        return bool(config.probe) or not self.measures_quality
+
+    @property
+    def counts_instructions(self) -> bool:
+        return self.source == BUILT_IN[INSTRUCTIONS][0]
+
+    def same(self, first: float, second: float) -> bool:
+        """Whether two scores are equal. Instruction counts move a little with paths and process ids."""
+        return math.isclose(first, second, rel_tol=1e-3) if self.counts_instructions else same(first, second)
+
+    def min_gain(self, config: StudyConfig) -> float:
+        """The smallest gain that is kept, as a fraction of the parent's score."""
+        return fraction_in(config.min_gain) if config.min_gain else self.default_min_gain
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def default_min_gain(self) -> float:
+        """An exact count, such as of a simulator's cycles, has no gain that is too small."""
+        measured = self.source in (source for source, _ in BUILT_IN.values())
+        is_count = self.is_timing and not (self.noisy or is_time(self.unit) or is_rate(self.unit))
+        return DEFAULT_MIN_GAIN if measured or (self.measures_speed and not is_count) else 0.0
+
+    @property
+    def source(self) -> str:
+        return self.shape.source if self.shape else ""
+
+    @property
+    def unit(self) -> str:
+        return self.shape.unit if self.shape else ""
+
+    def metric_unit(self, name: str) -> str:
+        return self.shape.metric_units.get(name, "") if self.shape else ""
 
 
-def _seed_warnings(context: StageContext, scope: Scope) -> list[str]:
-    """Name the seeds that code has fixed, if the score of a model or an algorithm never moves."""
-    model, request = context.calibration.benchmark, context.request
-    if not model.measures_quality or model.spread or context.config.all_tasks:
-        return []
-    paths = {*named_files(context.config.benchmark, scope.files), *scope.editable_files}
-    if not (places := fixed_seeds(request.spec.repo, request.commits[0], sorted(paths))):
-        return []
-    fix = (
-        "Number(process.env.PEVO_SEED ?? 0)" if "js:" in places[0] else 'int(os.environ.get("PEVO_SEED", 0))'
-    )
-    return [
-        f"The score does not depend on PEVO_SEED, and a seed is fixed at {listing(places, 3)}. A gain may be "
-        f"the luck of that seed. To have it tested on others, write {fix} in place of the number."
-    ]
+class ProbeStrength(BaseModel, frozen=True):
+    """How many planted faults a probe noticed, and those that it did not."""
+
+    caught: int
+    missed: list[str]
+
+    @property
+    def share(self) -> float:
+        return self.caught / (self.caught + len(self.missed)) if self.missed else 1
+
+    @property
+    def is_weak(self) -> bool:
+        return self.share < 1 / 2
+
+    def __str__(self) -> str:
+        return f"noticed {self.caught} of {count(self.caught + len(self.missed), 'planted fault')}"
 
 
-def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
-    """Return warnings, or raise a `PevoError` if no edit could move the score."""
-    files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
-    named = sorted(path for path in scope.named if scope.refusal(path))
-    protected = f" Protected, because a command names them: {listing(named)}." if named else ""
-    if helpers := sorted(filter(scope.refusal, scope.helpers)):
-        progress.info(said := f"Protected as the benchmark's own helpers and data: {listing(helpers, 12)}.")
-        protected += f" {said}"
-    widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
-    if not files:
-        raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
-    code = [path for path in files if is_source(path)]
-    # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
-    damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
-    damages += [(files, _GARBAGE), (files, None)]
-    for paths, content in damages:
-        commit = _damaged(context, paths, content)
-        if _benchmark_notices(context, commit):
-            break
-    else:
-        raise PevoError(
-            f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it "
-            "does not measure the workspace. It may run an installed copy or your own checkout, or the code "
-            f"that it runs is out of scope.{protected}",
-            "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
-            f"holds your package; list what `setup` builds from in setup_inputs; or {widen}. " + _OVERRIDE,
-        )
-    warnings = []
-    if code and paths != code:
-        warnings.append(
-            f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
-            "If it should run that code, it is running another copy: see python_path in the docs."
-        )
-    if context.config.probe and not _probe_notices(context, commit):
-        warnings.append("The probe did not notice when the files in scope were broken, so it checks nothing.")
-    elif context.config.probe:
-        plant_faults(context)
-        if (strength := context.calibration.probe_strength) and strength.is_weak:
-            warnings.append(f"The probe is weak: it {strength}. It missed {strength.missed[0]}")
-    if not (context.request.gates or context.config.probe):
-        warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
-    elif context.request.gates and not _gates_notice(context, commit):
-        warnings.append(
-            "No gate noticed when the files in scope were broken, so none guards their correctness."
-        )
-    return warnings
+class Calibration(BaseModel):
+    """What an epoch knows of its commands: their baselines, and what later runs have shown."""
 
+    benchmark: Baseline = Baseline()
+    holdout: Baseline | None = None
+    screen: Baseline | None = None
+    """None also if the screen prints no score."""
+    metrics: dict[str, float] = {}
+    """The baseline's secondary metrics."""
+    seeds: list[int] = []
+    """Those of the baseline's runs. Where runs are costly, every experiment is run on them in this order."""
+    tests: dict[str, int] = {}
+    """How many tests each gate passed on the baseline."""
+    scoreless_gates: list[str] = []
+    """The gates that printed nothing like a score on the baseline."""
+    built: tuple[str, ...] = ()
+    incremental: tuple[str, ...] = ()
+    """Both as in `StudySpec`."""
+    warnings: list[str] = []
+    multi_machine: bool = False
+    """Whether a stored score may be from another machine than the one that is measuring."""
+    exclusive: dict[str, str] = {}
+    """The commands that cannot run beside another, each with how that showed. Their keys read `gate NAME`."""
+    flaky: dict[str, list[str]] = {}
+    """The commands that failed and passed on the same sound code, each with the tests that it named."""
+    failures: dict[str, int] = {}
+    """On how many edits each command has failed."""
+    probe_varying: list[tuple[str, int]] = []
+    """The words of the probe's output that differ between two runs of the baseline."""
+    probe_seeds: list[int] = []
+    """The seeds on which the probe has lately shown a difference."""
+    probe_strength: ProbeStrength | None = None
+    repeats: str | None = None
+    """How the benchmark repeats its input: empty if it does not, and None if that is not known."""
+    unconfirmed: list[str] = []
+    """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
 
-def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
-    """Find the sources that set-up builds, and those that it rebuilds rightly on top of its last build."""
-    spec = context.workspace.spec
+    no_probe: bool = False
+    """Whether a model has tried in vain to write one."""
+    design: str = ""
+    """The design that was last announced, in words."""
+    scope: list[list[str]] | None = None
+    """The `edit` and `protect` against which its wins were last checked."""
 
-    def notices(suffixes: tuple[str, ...], trial: StudySpec) -> bool:
-        context.workspace.spec = trial
-        paths = [path for path in sources if path.lower().endswith(suffixes)]
-        noticed = _benchmark_notices(context, _damaged(context, paths, _GARBAGE))
-        with contextlib.suppress(Failure):
-            _runner_for(context, context.request.commits[0])
-        return noticed
+    @classmethod
+    def of(cls, epoch: Epoch) -> Self:
+        known = cls.model_validate(epoch.calibration)
+        known.benchmark = known.benchmark.but(kind=epoch.score_kind)
+        return known
 
-    for group in (COMPILED, INTERPRETED):
-        sources = [
-            path for path in scope.editable_files if path.lower().endswith(group) and not is_manifest(path)
-        ]
-        if not sources:
-            continue
-        built = spec if notices(group, spec) else replace(spec, built=spec.built + group)
-        # Each suffix is tried apart, since many a Makefile knows its sources and not their headers.
-        inputs = {Path(path).suffix.lower() for path in sources if built.is_setup_input(path)}
-        suffixes = sorted(inputs.intersection(COMPILED))
-        incremental = tuple(one for one in suffixes if notices((one,), replace(built, incremental=(one,))))
-        if incremental or built is spec or notices(group, built):
-            spec = replace(built, incremental=spec.incremental + incremental)
-    context.workspace.spec = spec
-    context.calibration.built, context.calibration.incremental = spec.built, spec.incremental
-
-
-def _runner_for(context: StageContext, commit: str) -> CommandRunner:
-    """A runner for another commit in the baseline's workspace. Its runs are not recorded."""
-    request = context.request.but(logs=context.request.logs / "check")
-    context.workspace.materialize(commit, request.logs)
-    return CommandRunner(request, Revision(id="broken", commit=commit), context.workspace, RunLog())
-
-
-def _benchmark_notices(context: StageContext, commit: str) -> bool:
-    model, baseline = context.calibration.benchmark, context.evaluation.score
-    assert baseline is not None
-    try:
-        runner = _runner_for(context, commit)
-        scores = (runner.sample("check", model).score for _ in range(3 if model.noisy else 1))
-        return all(
-            abs(score - baseline) > 6 * model.spread and not model.same(score, baseline) for score in scores
-        )
-    except Failure:
-        return True
-
-
-def _gates_notice(context: StageContext, commit: str) -> bool:
-    try:
-        runner = _runner_for(context, commit)
-        for phase in ("before", "after"):
-            runner.run_gates(phase, context.calibration.tests)
-    except Failure:
-        return True
-    return False
-
-
-def _probe_notices(context: StageContext, commit: str) -> bool:
-    probe = probes_of(context)[0]
-    sound = output_of(context.twin, probe, 0)
-    try:
-        broken = output_of(_runner_for(context, commit), probe, 0)
-    except Failure:
-        return True
-    return any(differences(sound, broken, context.calibration.probe_varying))
-
-
-def _damaged(context: StageContext, paths: list[str], content: bytes | None) -> str:
-    """A commit in which these files hold `content`, or are gone."""
-    repo, base = context.request.spec.repo, context.request.commits[0]
-    blob = repo.blob(content or b"")
-    modes = repo.files(base) if content else dict.fromkeys(paths, ABSENT)
-    tree = repo.with_entries(base, {path: (modes[path], blob) for path in paths})
-    return repo.commit(tree, base, "Break the code in scope")
+    def applied_to(self, spec: StudySpec) -> StudySpec:
+        """The spec, with what was learnt about set-up."""
+        return replace(spec, built=self.built, incremental=self.incremental)

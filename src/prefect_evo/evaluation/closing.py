@@ -1,141 +1,191 @@
 """The closing comparison: the gain that is reported, from runs that did not choose the best."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.acceptance import CLOSING_PAIRS, Decision, PrecisionRule
-from prefect_evo.evaluation.budget import BY_HAND_SECONDS, Budget
-from prefect_evo.evaluation.comparison import Comparison, compare_in_pairs, fixed_pairs
+from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs, fresh_pairs
 from prefect_evo.evaluation.pairing import choose_pairing
 from prefect_evo.evaluation.pairs import PairRunner
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan
+from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
+from prefect_evo.evaluation.proof import second_gain
 from prefect_evo.evaluation.purposes import CLOCK, FINAL_TEST
 from prefect_evo.evaluation.run_log import OutOfRuns
-from prefect_evo.evaluation.score_model import ScoreModel
-from prefect_evo.evaluation.statistics import spread_of
 from prefect_evo.evaluation.task_sample import is_sample, task_gains, task_interval
-from prefect_evo.evaluation.values import Pair, Sample, StageResult
-from prefect_evo.objective import WALL_TIME, Objective
+from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult, gains_of
+from prefect_evo.objective import DEFAULT_MIN_GAIN, WALL_TIME, Objective
+from prefect_evo.outcome import Outcome
+from prefect_evo.stats.budget import BY_HAND_SECONDS, Budget
+from prefect_evo.stats.decide import ESTIMATING_PAIRS, Answer, Question, decide_once
+from prefect_evo.stats.design import Design, Estimator, Sampler
 from prefect_evo.study.records import FinalComparison, FinalTest
 
 USEFUL_SHARE = 0.2
 """An interval is useful once it reaches no further than this share of the gain, or half of `min_gain`."""
+_LEVEL = 0.025
+"""That of the 95% interval which is shown."""
 _PURPOSE = "headline"
 
 
 def final(context: StageContext) -> StageResult:
     """Measure the best against the baseline, until the interval is useful or the time for it ends."""
-    model, baseline = context.calibration.benchmark, context.parent_revision.score
-    assert baseline is not None
-    comparison = None if model.noisy else _exact(context, model, baseline)
+    comparison = None if context.baseline.noisy else _exact(context)
     sides = context.request.candidate, context.parent_revision
     pairs: Sequence[Pair] = [Pair(*(Sample(0, tasks=side.tasks) for side in sides))]
     if not comparison:
-        found = _measure(context, _PURPOSE, model)
-        comparison, pairs = _as_headline(context, found, baseline), found.pairs
-    comparison = _across_tasks(context, model, comparison, pairs)
-    if model.counts_instructions:
+        found = _measure(context, _PURPOSE, context.baseline)
+        comparison, pairs = _as_headline(context, found, context.parent_revision.score), found.pairs
+    if _stands_on_tie_break(context, comparison):
+        comparison = replace(comparison, confirmed=True)
+    comparison = _across_tasks(context, context.baseline, comparison, pairs)
+    if context.baseline.counts_instructions:
         comparison = replace(comparison, clock=asdict(_on_the_clock(context)))
-    return StageResult(final=comparison)
+    return StageResult(found=comparison)
 
 
 def final_test(context: StageContext) -> StageResult:
-    """Run the final test on both sides. Whatever it shows, the evaluation passes."""
-    name, model = context.request.candidate.id, ScoreModel()
-    plan = Plan.of(context.config, context.calibration.benchmark)
-    most = min(plan.closing_pairs, FINAL_TEST_PAIRS) if plan else FINAL_TEST_PAIRS
+    """Run the final test on both sides. The evaluation passes whatever it shows: only ship acts on it."""
+    name, model = context.request.candidate.id, Baseline(kind=context.baseline.kind)
     try:
-        pairs = fixed_pairs(
-            context, FINAL_TEST, model, min(2, most) if context.config.noise != "deterministic" else 1
-        )
-        if any(
-            not model.same(one.score, other.score) for one, other in zip(pairs[0], pairs[-1], strict=True)
-        ):
-            pairs += fixed_pairs(context, FINAL_TEST, model, most - len(pairs))
-    except (Failure, OutOfRuns) as failure:
-        problem = failure.reason if isinstance(failure, Failure) else "the budget of runs was spent"
-        return StageResult(final_test=FinalTest(name, "close", None, problem=problem))
-    found = _as_headline(context, Comparison(context.objective, Decision.ACCEPT, pairs, pairs), None)
-    comparison = asdict(_across_tasks(context, model, found, pairs))
-    return StageResult(final_test=FinalTest(name, "close", comparison, model.unit))
+        found = _ask_final_test(context, model)
+    except OutOfRuns:
+        return StageResult(found=FinalTest(name, "close", None, problem="the budget of runs was spent"))
+    except Failure as failure:
+        is_its_own = failure.outcome is not Outcome.INFRASTRUCTURE and _runs_on_parent(context, model)
+        return StageResult(found=FinalTest(name, "close", None, problem=failure.reason, worse=is_its_own))
+    model = context.candidate.as_read(FINAL_TEST, model)
+    shown = replace(_as_headline(context, found, None), confirmed=False)
+    shown = _across_tasks(context, model, shown, found.pairs)
+    worse = found.answer is Answer.YES and (shown.high is None or shown.high < 0)
+    return StageResult(found=FinalTest(name, "close", asdict(shown), model.unit, worse=worse))
+
+
+def _ask_final_test(context: StageContext, model: Baseline) -> Comparison:
+    config, plan = context.config, Plan.of(context.config, context.baseline)
+    most = min(plan.closing_pairs if plan else FINAL_TEST_PAIRS, config.max_repeats or FINAL_TEST_PAIRS)
+    if config.noise == "deterministic":
+        most = 1
+    with fresh_pairs(context, FINAL_TEST, model) as fresh:
+        first, second = fresh[0], fresh[min(most, 2) - 1]
+        if all(model.same(one.score, other.score) for one, other in zip(first, second, strict=True)):
+            found = ask_exactly(context.objective, model, Question.loss(), first)
+            return replace(found, pairs=fresh.made)
+        pairs = list(itertools.islice(fresh, min(most, FINAL_TEST_PAIRS)))
+    # The parent's runs show the noise too, which counts where there are only two or three pairs.
+    design = few_pairs(model.found_noisy([pair.parent.score for pair in pairs]), len(pairs))
+    gains = gains_of(context.objective, pairs)
+    return Comparison(design, decide_once(gains, Question.loss(_LEVEL), design), gains, pairs, pairs)
+
+
+def _runs_on_parent(context: StageContext, model: Baseline) -> bool:
+    try:
+        context.parent.sample(FINAL_TEST, model)
+    except (Failure, OutOfRuns):
+        return False
+    return True
+
+
+def _stands_on_tie_break(context: StageContext, comparison: FinalComparison) -> bool:
+    """Whether its second metric is the better one, and its score is not shown to be worse."""
+    if second_gain(context, Sample(0, context.request.candidate.metrics)) < DEFAULT_MIN_GAIN:
+        return False
+    if comparison.high is None:
+        return comparison.gain >= 0
+    margin = context.baseline.min_gain(context.config) or DEFAULT_MIN_GAIN
+    return comparison.high >= -margin * abs(comparison.baseline_score)
 
 
 def _across_tasks(
-    context: StageContext, model: ScoreModel, found: FinalComparison, pairs: Sequence[Pair]
+    context: StageContext, model: Baseline, found: FinalComparison, pairs: Sequence[Pair]
 ) -> FinalComparison:
     """Where the tasks are a sample, the interval also covers the luck of their choice."""
     gains = task_gains(context.objective.goal, model, pairs) if is_sample(context.config, model) else {}
     if not (gains and (bounds := task_interval(gains, found.gain))):
         return found
-    low, high = (
-        pick(bound, bound if own is None else own)
-        for pick, bound, own in zip((min, max), bounds, (found.low, found.high), strict=True)
-    )
+    low, high = bounds
+    if found.low is not None and found.high is not None:
+        low, high = min(low, found.low), max(high, found.high)
     return replace(found, low=low, high=high, task_count=len(gains))
 
 
-def _exact(context: StageContext, model: ScoreModel, baseline: float) -> FinalComparison | None:
+def _exact(context: StageContext) -> FinalComparison | None:
     """None if fresh runs show that the benchmark is noisy after all."""
-    name, best, pairs = context.request.candidate.id, context.request.candidate.score, 0
-    assert best is not None
+    model, best, baseline = context.baseline, context.request.candidate.score, context.parent_revision.score
+    assert best is not None and baseline is not None
+    pairs = 0
     if context.config.noise != "deterministic":
         ((ours, theirs),), pairs = fixed_pairs(context, _PURPOSE, model, 1), 1
         repeats = model.same(ours.score, best) and model.same(theirs.score, baseline)
         if context.calibration.multi_machine and not repeats:  # Then what counts is this machine's.
             best, baseline = (one.score for one in fixed_pairs(context, _PURPOSE, model, 1)[0])
         if not (model.same(ours.score, best) and model.same(theirs.score, baseline)):
-            model.noisy, model.spread = (
-                True,
-                max(map(spread_of, ([ours.score, best], [theirs.score, baseline]))),
+            sides = [ours.score, best], [theirs.score, baseline]
+            context.calibration.benchmark = model.found_noisy(
+                max(sides, key=lambda one: abs(one[0] - one[1]))
             )
             return None
-    return FinalComparison(
-        name, baseline, best, context.objective.gain(best, baseline), None, None, pairs, confirmed=True
-    )
+    answer = ask_exactly(context.objective, model, Question(), Pair(Sample(best), Sample(baseline))).answer
+    name, gain = context.request.candidate.id, context.objective.gain(best, baseline)
+    return FinalComparison(name, baseline, best, gain, None, None, pairs, confirmed=answer is Answer.YES)
 
 
-def _measure(context: StageContext, purpose: str, model: ScoreModel) -> Comparison:
+def _measure(context: StageContext, purpose: str, model: Baseline) -> Comparison:
     """A large gain is clear from runs made alone, which are what users will see."""
+    config = context.config
+    question = Question(level=_LEVEL, precision=USEFUL_SHARE, floor=model.min_gain(config) / 2)
+    budget = Budget(config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS))
+    design = _closing_design(context, model)
+    return ask(context, purpose, model, question, design, budget, alone_first=ESTIMATING_PAIRS)
+
+
+def _closing_design(context: StageContext, model: Baseline) -> Design:
+    """The study's own, on fresh runs, and within the runs that were kept back for it."""
     config, allowed = context.config, context.request.most_runs
-    plan = Plan.of(config, model)
-    for_test = (
-        2 * min(plan.closing_pairs if plan else CLOSING_PAIRS, FINAL_TEST_PAIRS) * bool(config.final_test)
-    )
-    caps = (
-        config.max_repeats,
-        plan.closing_pairs if plan else None,
-        allowed and max(1, (allowed - for_test) // 2 - 4 * model.pairing.together),
-    )
-    seconds = config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS)
-    budget = Budget(seconds, min(filter(None, caps), default=None))
-    rule = PrecisionRule(USEFUL_SHARE, model.min_gain(config) / 2)
-    return compare_in_pairs(context, purpose, model, rule, budget, alone_first=CLOSING_PAIRS)
+    design, plan = design_of(config, model), Plan.of(config, model)
+    most = design.most_pairs
+    if plan:
+        most = min(plan.closing_pairs, config.max_repeats or plan.closing_pairs)
+        design = replace(design, sampler=Sampler.IN_TURN, estimator=Estimator.POOLED, fewest_pairs=1)
+    if allowed:
+        for_others = min(most, FINAL_TEST_PAIRS) if config.final_test else 0
+        if design.sampler is Sampler.TOGETHER:
+            for_others += 4
+        most = min(most, max(1, allowed // 2 - for_others))
+    return replace(design, most_pairs=most)
 
 
 def _as_headline(context: StageContext, found: Comparison, stored: float | None) -> FinalComparison:
     """A timing starts from the baseline's stored score, which is the scale of every other that is shown."""
     gains, objective = found.gains, context.objective
-    may_drift = context.calibration.benchmark.is_timing or not objective.maximize
-    start = stored if stored is not None and may_drift else found.parents_level
+    start = gains_of(objective, found.alone).level
+    if stored is not None and (context.baseline.is_timing or not objective.maximize):
+        start = stored
     gain, low, high = (
-        objective.gain(gains.applied_to(start, one), start) for one in (gains.center, *gains.bounds())
+        objective.gain(gains.applied_to(start, one), start) for one in (gains.center, *found.interval)
     )
     varies = len({(ours.score, theirs.score) for ours, theirs in found.pairs}) > 1
-    bounds: tuple[float | None, float | None] = (low, high) if varies else (None, None)
-    score = gains.applied_to(start, gains.center)
     return FinalComparison(
-        context.request.candidate.id, start, score, gain, *bounds, len(found.pairs), confirmed=low > 0
+        context.request.candidate.id,
+        start,
+        gains.applied_to(start, gains.center),
+        gain,
+        low if varies else None,
+        high if varies else None,
+        len(found.pairs),
+        confirmed=found.answer is Answer.YES,
     )
 
 
 def _on_the_clock(context: StageContext) -> FinalComparison:
     """The same comparison by wall time, since a count of instructions misses waits and cache misses."""
-    model, timed = ScoreModel(noisy=True), Objective("min", WALL_TIME)
+    model, timed = Baseline(noisy=True, kind="speed"), Objective("min", WALL_TIME)
     context.objective = context.candidate.objective = context.parent.objective = timed
     alone = [context.candidate.sample(CLOCK, model) for _ in range(4)]
-    model.spread, model.seconds = spread_of([one.score for one in alone]), alone[-1].score
+    model = context.candidate.as_read(CLOCK, model).found_noisy([one.score for one in alone])
+    model = model.but(seconds=alone[-1].score)
     with PairRunner.against_parent(context, model) as runner:
-        choose_pairing(context, model, alone, runner)
+        model, _ = choose_pairing(context, model, alone, runner)
     return _as_headline(context, _measure(context, CLOCK, model), None)

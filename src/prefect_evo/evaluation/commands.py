@@ -12,6 +12,7 @@ from typing import TypeVar
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.artifacts import artifact_names, keep_files
+from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE, Tally, failed_tests, tries_allowed
 from prefect_evo.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
@@ -24,7 +25,6 @@ from prefect_evo.evaluation.run_output import (
     read_run,
     tests_passed,
 )
-from prefect_evo.evaluation.score_model import Calibration, ScoreModel
 from prefect_evo.evaluation.seeds import draw_seed
 from prefect_evo.evaluation.values import (
     BENCHMARK_NAME,
@@ -39,6 +39,7 @@ from prefect_evo.outcome import Outcome
 from prefect_evo.process.command import Finished
 from prefect_evo.scores.read import is_printed, keywords, read_score
 from prefect_evo.scores.reading import NoScore
+from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.study.records import GateResult, Measurement
 from prefect_evo.text import listing, one_line
 from prefect_evo.workspace.base import BaseWorkspace, Job, command_failure
@@ -132,14 +133,15 @@ class CommandRunner:
         self.require_untouched(gate.title)
         if problem:
             detail = f"$ {gate.command}\n{finished.output}"
-            tests = listing(failed_tests(finished.output), 2)
-            reason = f"{gate.title} {problem}" + f": {tests} failed" * bool(tests)
+            reason = f"{gate.title} {problem}"
+            if tests := listing(failed_tests(finished.output), 2):
+                reason += f": {tests} failed"
             raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
 
     def sample(
         self,
         purpose: str,
-        model: ScoreModel,
+        model: Baseline,
         *,
         alone: bool = False,
         keep: bool = False,
@@ -156,7 +158,7 @@ class CommandRunner:
         self,
         lane: int,
         purpose: str,
-        model: ScoreModel,
+        model: Baseline,
         env: Mapping[str, str] | None = None,
         *,
         keep: bool = False,
@@ -169,7 +171,7 @@ class CommandRunner:
         self,
         lane: int,
         purpose: str,
-        model: ScoreModel,
+        model: Baseline,
         env: Mapping[str, str] | None = None,
         *,
         keep: bool = False,
@@ -223,11 +225,10 @@ class CommandRunner:
             tests = [*self._calibration.flaky.get(name, ()), *(tally.tests if name != HOLDOUT_NAME else ())]
             self._calibration.flaky[name] = list(dict.fromkeys(tests))
 
-    def prepare(
-        self, lane: int, purpose: str, model: ScoreModel, env: Mapping[str, str] | None
-    ) -> PreparedRun:
+    def prepare(self, lane: int, purpose: str, model: Baseline, env: Mapping[str, str] | None) -> PreparedRun:
         """Clean the workspace, and describe a run in it."""
         request, subject, config = self._request, self.revision.id, self._config
+        model = self.as_read(purpose, model)
         if (
             request.most_runs is not None
             and purpose != QUICK
@@ -259,7 +260,7 @@ class CommandRunner:
         return PreparedRun(name_of(purpose), purpose, job, results)
 
     def conclude(
-        self, run: PreparedRun, finished: Finished, model: ScoreModel, *, keep: bool = False
+        self, run: PreparedRun, finished: Finished, model: Baseline, *, keep: bool = False
     ) -> Sample:
         """Read and record a run that has ended."""
         request, record = self._request, self._record(run, finished.seconds)
@@ -276,7 +277,10 @@ class CommandRunner:
             if keep:
                 write_traces(traces, request.logs)
             self.require_untouched(run.name)
+            model = self.as_read(run.purpose, model)
             reading = read_run(run, finished, usage, traces, model, self.objective, self._config.score_format)
+            if not model.shape:
+                self._log.first_read[run.name] = model.but(shape=ScoreShape.of(reading))
             curve = thinned(read_curve(run.results.curve_file))
             if keep:
                 declared = (reading.artifacts, *(trace.get("artifacts") for trace in traces.values()))
@@ -302,6 +306,10 @@ class CommandRunner:
         )
         return Sample(reading.score, reading.metrics, reading.tasks, usage, record.seed, curve)
 
+    def as_read(self, purpose: str, model: Baseline) -> Baseline:
+        """The model or, if it has no shape yet, the same with what the command's first run has shown."""
+        return model if model.shape else self._log.first_read.get(name_of(purpose), model)
+
     def _wanted(self, purpose: str) -> list[str]:
         """The names of the figures that a run must give."""
         return [*filter(None, [self.objective.metric]), *limited_metrics(self.objective, purpose)]
@@ -313,8 +321,9 @@ class CommandRunner:
             return {}
         return {"PEVO_PARENT_CHECKPOINT": str(shutil.copytree(self.revision.checkpoint, copy))}
 
-    def _learns_to_count(self, run: PreparedRun, finished: Finished, model: ScoreModel) -> bool:
+    def _learns_to_count(self, run: PreparedRun, finished: Finished, model: Baseline) -> bool:
         """On the first run, settle which metrics we measure. To count instructions, it must run again."""
+        model = self.as_read(run.purpose, model)
         if model.shape or model.built_in or finished.problem:
             return False
         names = {name.lower() for name in self._wanted(run.purpose)} & BUILT_IN.keys()
@@ -322,7 +331,8 @@ class CommandRunner:
             names.discard(INSTRUCTIONS)
         with contextlib.suppress(NoScore):
             output = output_of(finished, run.results.result())
-            model.built_in = sorted(name for name in names if not is_printed(output, name))
+            model = model.but(built_in=sorted(name for name in names if not is_printed(output, name)))
+            self._log.first_read[run.name] = model
         return INSTRUCTIONS in model.built_in
 
     def _is_exclusive(self, name: str) -> bool:

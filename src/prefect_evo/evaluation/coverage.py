@@ -6,6 +6,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,6 +16,7 @@ from prefect_evo.evaluation.probe import probes_of
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.evaluation.tracing import Traced, traced
 from prefect_evo.evaluation.values import Coverage, StageResult
+from prefect_evo.findings import Finding, State
 from prefect_evo.paths import is_source
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import is_test
@@ -33,8 +35,10 @@ def coverage(context: StageContext) -> StageResult:
     """Run the gates and the probes once more, traced, and read the coverage reports that they write."""
     repo, (parent, commit) = context.request.spec.repo, context.request.commits
     changed = _changed_lines(repo, parent, commit)
-    if not changed or sum(gate.seconds for gate in context.log.gates) > _LONGEST_GATES:
+    if not changed:
         return StageResult()
+    if sum(gate.seconds for gate in context.log.gates) > _LONGEST_GATES:
+        return StageResult(findings=[_unknown(context, [*changed])])
     python = [path for path in changed if path.endswith(".py")]
     commands = [(gate.command, dict[str, str]()) for gate in context.request.gates]
     commands += [(probe.command, probe.variables(0)) for probe in probes_of(context)]
@@ -51,8 +55,16 @@ def coverage(context: StageContext) -> StageResult:
                 known[path] |= dict.fromkeys(lines, any((path, line) in ran for line in lines))
     unrun = [(path, line) for path in changed for line in changed[path] if not known[path].get(line, True)]
     found_in = Coverage(list(_ranges(unrun)), [path for path in changed if not known[path]])
-    caveats = [f"{UNRUN} {listing(found_in.unrun, 8)}"] * bool(unrun)
-    return StageResult(caveats=caveats, coverage=found_in)
+    findings = [_unknown(context, found_in.unknown)] if found_in.unknown else []
+    if unrun:
+        findings.append(context.finding("coverage", State.NOTE, f"{UNRUN} {listing(found_in.unrun, 8)}"))
+    passed = context.finding("coverage", State.PASSED, "a gate or a probe ran every changed line")
+    return StageResult(findings=findings or [passed], found=found_in)
+
+
+def _unknown(context: StageContext, paths: list[str]) -> Finding:
+    said = f"it is not known which changed lines of {listing(paths, 3)} the gates ran"
+    return replace(context.finding("coverage", State.NOT_RUN, said), unset=True)
 
 
 def lines_run(found: Traced) -> set[Line]:

@@ -3,9 +3,10 @@
 import contextlib
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 from prefect_evo.errors import Failure, Interrupted
 from prefect_evo.outcome import Outcome
@@ -36,30 +37,25 @@ def thinned(curve: Curve) -> list[tuple[int, float]]:
 
 
 def hopeless_against(references: Sequence[Curve], spread: float) -> Callable[[Curve], str | None]:
-    """A judge of curves, which says why one is hopeless. It is Optuna's median pruner.
+    """A judge of curves, which says why one is hopeless: it is behind the median bar at two steps in a row.
 
-    The pruner gets the parent's curves less a margin, since half of all equal runs are below a median.
+    A bar is a parent's curve less a margin, since half of all equal runs are below a median.
     """
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     sign = 1 if fmean(one[-1][1] - one[0][1] for one in references) > 0 else -1
-    warm_up = int(_WARM_UP * max(one[-1][0] for one in references)) + 1
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=1, n_warmup_steps=warm_up)
-    study = optuna.create_study(direction="maximize", pruner=pruner)
+    warm_up = _WARM_UP * max(one[-1][0] for one in references)
+    bars, theirs = defaultdict[int, list[float]](list), dict[int, float]()
     for one in references:
-        bars = {step: sign * value - 2 * spread - _CATCH_UP * abs(one[-1][1] - value) for step, value in one}
-        study.add_trial(optuna.trial.create_trial(value=sign * one[-1][1], intermediate_values=bars))
-    trial, theirs = study.ask(), {step: value for one in references for step, value in one}
-    verdicts: dict[int, bool] = {}
+        for step, value in one:
+            bars[step].append(sign * value - 2 * spread - _CATCH_UP * abs(one[-1][1] - value))
+            theirs[step] = value
 
     def judge(curve: Curve) -> str | None:
-        for step, value in (point for point in curve if point[0] in theirs and point[0] not in verdicts):
-            trial.report(sign * value, step)
-            verdicts[step] = trial.should_prune()
-            if [*verdicts.values()][-2:] == [True, True]:
-                figures = f"{format_number(value)}, and its parent {format_number(theirs[step])}"
-                return f"at step {step} it had {figures}"
+        best, behind = -math.inf, 0
+        for step, value in (point for point in curve if point[0] in bars):
+            best = max(best, sign * value)
+            behind = behind + 1 if step > warm_up and best < median(bars[step]) else 0
+            if behind == 2:
+                return f"at step {step} it had {format_number(value)}, and its parent {format_number(theirs[step])}"
         return None
 
     return judge

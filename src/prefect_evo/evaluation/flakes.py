@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Outcome
 from prefect_evo.text import one_line, plain

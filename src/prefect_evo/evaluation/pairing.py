@@ -9,16 +9,17 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from prefect_evo.evaluation.acceptance import FEWEST_PAIRS, gains_of
-from prefect_evo.evaluation.budget import Budget
+from prefect_evo.evaluation.baseline import Baseline, Pairing
 from prefect_evo.evaluation.pairs import PairRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan
-from prefect_evo.evaluation.score_model import Pairing, ScoreModel
-from prefect_evo.evaluation.statistics import Gains, spread_of
-from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage
+from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage, gains_of
 from prefect_evo.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
+from prefect_evo.score_kind import kind_of
 from prefect_evo.scores.read import COMMAND_TIME
+from prefect_evo.stats.budget import Budget
+from prefect_evo.stats.design import FEWEST_PAIRS
+from prefect_evo.stats.gains import Gains, spread_of
 from prefect_evo.text import percent
 
 TRIAL_PAIRS = 8
@@ -30,25 +31,32 @@ _UNTIMED = 0.05
 
 
 def choose_pairing(
-    context: StageContext, model: ScoreModel, alone: Sequence[Sample], runner: PairRunner
-) -> list[Pair]:
-    """Set `model.pairing` from the baseline's runs alone and, if they allow it, from some together."""
+    context: StageContext, model: Baseline, alone: Sequence[Sample], runner: PairRunner
+) -> tuple[Baseline, list[Pair]]:
+    """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
     usages = [one.usage for one in alone if one.usage]
     if reason := _obstacle(context, model, usages):
-        model.pairing = Pairing(reason=reason)
-        return []
-    affordable = int(Budget.of(context.config).seconds / (2 * model.seconds))
+        return model.but(pairing=Pairing(reason=reason)), []
+    affordable = int(Budget.of(context.config.measure_time).seconds / (2 * model.seconds))
     wanted = min(TRIAL_PAIRS, max(affordable, 4), max(context.config.max_repeats or TRIAL_PAIRS, 3))
     pairs = list(itertools.islice(runner.together(), wanted))
-    model.pairing = (
-        _after_trial(context, model, alone, pairs)
-        if len(pairs) == wanted
-        else Pairing(reason="two copies of the benchmark fail side by side")
+    if len(pairs) < wanted:
+        return model.but(pairing=Pairing(reason="two copies of the benchmark fail side by side")), []
+    gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
+    if not gains.is_ratio or level <= 0:
+        return model.but(pairing=Pairing(reason="the score is no timing")), []
+    if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
+        return model.but(pairing=Pairing(reason="this machine does not keep two runs on one core")), []
+    if 1.4 < (level / gains.level) ** gains.sign < 4:
+        kind = kind_of(vars(context.config), model.unit, slows_when_shared=True)
+        model = model.but(slows_when_shared=True, kind=kind)
+    pairing = _after_trial(
+        context, model, usages, spread_of(gains.values), math.sqrt(2) * model.spread / level
     )
-    return pairs if model.pairing.together else []
+    return model.but(pairing=pairing), pairs if pairing.together else []
 
 
-def unfit(model: ScoreModel, pair: Pair) -> str | None:
+def unfit(model: Baseline, pair: Pair) -> str | None:
     """Why two revisions cannot share a core, from one run of each alone."""
     known = model.pairing
     for usage in (side.usage for side in pair):
@@ -63,7 +71,7 @@ def unfit(model: ScoreModel, pair: Pair) -> str | None:
     return None
 
 
-def unfair(context: StageContext, model: ScoreModel, pairs: Sequence[Pair]) -> str | None:
+def unfair(context: StageContext, model: Baseline, pairs: Sequence[Pair]) -> str | None:
     """Why pairs that shared a core cannot be trusted, as soon as that is clear."""
     usages = [(ours.usage, theirs.usage) for ours, theirs in pairs if ours.usage and theirs.usage]
     if len(usages) < FEWEST_PAIRS or model.source == BUILT_IN[CPU_TIME][0]:
@@ -79,7 +87,7 @@ def unfair(context: StageContext, model: ScoreModel, pairs: Sequence[Pair]) -> s
     return None
 
 
-def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage]) -> str | None:
+def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -> str | None:
     asked = context.config.pairing
     if asked == "in-turn":
         return "the settings say so"
@@ -112,21 +120,15 @@ def _obstacle(context: StageContext, model: ScoreModel, usages: Sequence[Usage])
 
 
 def _after_trial(
-    context: StageContext, model: ScoreModel, alone: Sequence[Sample], pairs: Sequence[Pair]
+    context: StageContext, model: Baseline, usages: Sequence[Usage], together: float, in_turn: float
 ) -> Pairing:
-    gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
-    if not gains.is_ratio or level <= 0:
-        return Pairing(reason="the score is no timing")
-    if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
-        return Pairing(reason="this machine does not keep two runs on one core")
-    model.slows_when_shared = 1.4 < (level / gains.level) ** gains.sign < 4
-    together, in_turn = spread_of(gains.values), math.sqrt(2) * model.spread / level
+    """The last two are the spreads of a pair, as fractions of the score."""
     figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
     # A timing may meet more noise later than it did just now, so it only has to be about as steady.
     steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
     if not steadier and context.config.pairing == "auto":
         return Pairing(reason=f"sharing a core is no steadier: {figures}")
-    parallel, waiting = _usual_activity([one.usage for one in alone if one.usage])
+    parallel, waiting = _usual_activity(usages)
     return Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
 
 

@@ -1,30 +1,39 @@
 """Drawing pairs of runs: one after the other, or together on one core."""
 
 import contextlib
+import itertools
 import os
+import random
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.acceptance import first_sides
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.purposes import TOGETHER
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.seeds import draw_seed
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample
 
 _FAILURES_IN_A_ROW = 3
 
 
+def first_sides(rng: random.Random) -> Iterator[int]:
+    """Which side starts each pair: 0 for the candidate, and 1 for the parent.
+
+    Of two pairs, each side goes first in one, so that a steady drift cancels.
+    """
+    return itertools.chain.from_iterable(rng.sample((0, 1), 2) for _ in itertools.count())
+
+
 class PairRunner:
     """Runs two revisions side by side. Each pair holds a lane alone, and others may use it in between."""
 
     def __init__(
-        self, context: StageContext, model: ScoreModel, sides: Sequence[CommandRunner], *, swaps: bool = False
+        self, context: StageContext, model: Baseline, sides: Sequence[CommandRunner], *, swaps: bool = False
     ) -> None:
         """With `swaps`, the two change workspaces every second pair, so that a workspace's bias cancels."""
         self.spent = 0.0
@@ -34,7 +43,7 @@ class PairRunner:
 
     @classmethod
     @contextlib.contextmanager
-    def against_parent(cls, context: StageContext, model: ScoreModel) -> Iterator[Self]:
+    def against_parent(cls, context: StageContext, model: Baseline) -> Iterator[Self]:
         """Where changing workspaces means building again, they change only if a bias was seen."""
         sides = context.candidate, context.parent
         commits = context.request.commits

@@ -3,21 +3,23 @@
 import contextlib
 import random
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.run_log import OutOfRuns, RunLog
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
+from prefect_evo.findings import Finding, State, having
 from prefect_evo.objective import Objective
-from prefect_evo.outcome import Outcome
+from prefect_evo.outcome import Outcome, Status
 from prefect_evo.registry import STAGES
 from prefect_evo.workspace.base import BaseWorkspace
 
 EXPERIMENT = (
     *("reference", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
-    *("probe", "holdout", "plug-ins", "coverage"),
+    *("probe", "holdout", "plug-ins", "checks", "coverage"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
 BASELINE = (
@@ -41,9 +43,9 @@ NEW_PROBE = ("calibrate-probe", "plant-faults")
 """Whether a probe that a model wrote is sound, and notices faults."""
 COUNTER_EXAMPLE = ("probe",)
 FINAL = ("final", "final-test")
-REUSE = ("gate", "probe", "plug-ins", "coverage")
+REUSE = ("gate", "probe", "plug-ins", "checks", "coverage")
 """For a win that is shipped on the study's own figures."""
-TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "coverage")
+TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "checks", "coverage")
 """For an experiment that the user ships although its score is not the better one."""
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
@@ -85,6 +87,15 @@ class StageContext:
         self.log = RunLog(rng=random.Random(f"seeds {request.seed}"))
         self._results: list[StageResult] = []
 
+    @property
+    def baseline(self) -> Baseline:
+        return self.calibration.benchmark
+
+    def finding(self, check: str, state: State, text: str, subject: str | None = None) -> Finding:
+        """A finding about the candidate's own edit. Accepting it covers only this edit, or else `subject`."""
+        step = self.request.candidate.id
+        return Finding(check, state, text, subject=subject or step, step=step)
+
     @cached_property
     def workspace(self) -> BaseWorkspace:
         """The candidate's workspace, whatever it holds now."""
@@ -93,19 +104,19 @@ class StageContext:
     @cached_property
     def candidate(self) -> CommandRunner:
         """Runs commands on the candidate. Set-up takes a lane, so never ask first while holding one."""
-        return self._runner(self.request.candidate, self.workspace)
+        return self.runner(self.request.candidate, self.workspace)
 
     @cached_property
     def parent(self) -> CommandRunner:
         """Runs commands on the parent, in a workspace of its own."""
         with self.blaming_parent():
-            return self._runner(self.parent_revision, self.machine.lease())
+            return self.runner(self.parent_revision, self.machine.lease())
 
     @cached_property
     def twin(self) -> CommandRunner:
         """Runs commands on a baseline, in a second workspace."""
         (workspace := self.machine.lease()).forget_setup()
-        return self._runner(self.request.candidate, workspace)
+        return self.runner(self.request.candidate, workspace)
 
     @property
     def parent_revision(self) -> Revision:
@@ -115,7 +126,7 @@ class StageContext:
     def borrow_workspace(self, revision: Revision) -> CommandRunner:
         """Put another revision into the candidate's workspace, which saves a second set-up."""
         vars(self).pop("candidate", None)
-        return self._runner(revision, self.workspace)
+        return self.runner(revision, self.workspace)
 
     @contextlib.contextmanager
     def blaming_parent(self) -> Iterator[None]:
@@ -129,7 +140,9 @@ class StageContext:
     @property
     def evaluation(self) -> Evaluation:
         """The evaluation so far."""
-        return Evaluation([*self._results], self.calibration, self.log.measurements, self.log.gates)
+        return Evaluation(
+            [*self._results], self.calibration, self.log.measurements, self.log.gates, self.log.figures
+        )
 
     def run_stages(self, names: Iterable[str]) -> Evaluation:
         """Run stages for as long as all have passed."""
@@ -137,18 +150,30 @@ class StageContext:
             if self._results and not self._results[-1].passed:
                 break
             try:
-                self._results.append(STAGES.find(name)(self))
+                result = STAGES.find(name)(self)
             except Failure as failure:
-                self._results.append(StageResult.of(failure))
+                result = StageResult.of(failure)
             except OutOfRuns:
-                self._results.append(
-                    StageResult(Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict")
+                result = StageResult(
+                    Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict"
                 )
             except OverflowError:
-                self._results.append(StageResult(Outcome.NO_SCORE, "its figures are too large to compare"))
+                result = StageResult(Outcome.NO_SCORE, "its figures are too large to compare")
+            self._results.append(self._with_findings(name, result))
         return self.evaluation
 
-    def _runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:
+    def _with_findings(self, stage: str, result: StageResult) -> StageResult:
+        """A plug-in's caveats are notes, and a rejection is a failed check."""
+        findings = [*result.findings, *(self.finding("caveat", State.NOTE, one) for one in result.caveats)]
+        if result.outcome.status is Status.REJECTED and not having(State.FAILED, findings):
+            check = "gates" if stage in ("gate", "gate-after") else stage
+            findings.append(self.finding(check, State.FAILED, result.reason))
+        return replace(result, findings=findings)
+
+    def runner(
+        self, revision: Revision, workspace: BaseWorkspace, request: EvaluationRequest | None = None
+    ) -> CommandRunner:
+        """Put a revision into a workspace, to run this request's commands on it, or another's."""
         trusted = revision is self.request.parent or self.request.candidate_is_trusted
         if revision.commit:
             try:
@@ -157,7 +182,9 @@ class StageContext:
                 if not trusted or failure.outcome is not Outcome.SETUP_FAILED:
                     raise
                 workspace.materialize(revision.commit, self.request.logs)
-        return CommandRunner(self.request, revision, workspace, self.log, self.calibration, trusted=trusted)
+        return CommandRunner(
+            request or self.request, revision, workspace, self.log, self.calibration, trusted=trusted
+        )
 
 
 def stages_of(request: EvaluationRequest) -> list[str]:
@@ -166,11 +193,12 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
     has_probe = bool(config.probe or request.probes)
     needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
+    needed["checks"] = bool(request.parent)
     needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2
     needed |= dict.fromkeys(("screen", "calibrate-screen"), bool(config.screen))
     needed |= {"race": request.calibration.benchmark.takes_subsets, "final-test": bool(config.final_test)}
     needed |= dict.fromkeys(("reference", "compare"), bool(request.parent))
-    names = (name for name in request.stages if needed.get(name, True))
+    names = (name for name in request.stages if needed.get(name, True) and name not in request.waived)
     return [stage for name in names for stage in (config.stages if name == "plug-ins" else [name])]
 
 

@@ -1,77 +1,158 @@
-"""The plan for a benchmark whose runs are costly: how the few that there are get shared out."""
+"""The choice of a study's design, from its baseline and its limits, and the words that tell the user."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.evaluation.score_model import ScoreModel
+from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.task_sample import is_sample
+from prefect_evo.stats.budget import MOST_PAIRS
+from prefect_evo.stats.decide import ESTIMATING_PAIRS
+from prefect_evo.stats.design import EXACT, FEWEST_PAIRS, Design, Estimator, Sampler
 from prefect_evo.text import count, duration
 
 PLENTY = 150
 """A search that can afford this many runs needs no plan."""
-MOST_SEEDS, FINAL_TEST_PAIRS = 6, 5
+MOST_SEEDS, FINAL_TEST_PAIRS, MOST_TASK_PAIRS = 6, 5, 8
 _SHORTEST_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Plan:
+    """How the runs of a costly benchmark are shared out. It changes the power of a test, never its level."""
+
     affordable: int
     """How many runs the search's limits allow."""
 
     @classmethod
-    def of(cls, config: StudyConfig, model: ScoreModel) -> Self | None:
+    def of(cls, config: StudyConfig, baseline: Baseline) -> Self | None:
         search = config.search
-        by_time = (
-            search.time_limit * config.lanes / model.seconds
-            if model.seconds >= _SHORTEST_SECONDS
-            else math.inf
-        )
-        by_money = (
-            search.max_dollars / model.dollars if search.max_dollars and model.dollars > 0 else math.inf
-        )
-        affordable = min(by_time, by_money, search.max_benchmark_runs or math.inf)
+        affordable = search.max_benchmark_runs or math.inf
+        if baseline.seconds >= _SHORTEST_SECONDS:
+            affordable = min(affordable, search.time_limit * config.lanes / baseline.seconds)
+        if search.max_dollars and baseline.dollars > 0:
+            affordable = min(affordable, search.max_dollars / baseline.dollars)
         return cls(int(affordable)) if affordable < PLENTY else None
 
     @property
     def calibration_runs(self) -> int:
-        return 2 if self.affordable < 20 else 3 if self.affordable < 60 else 4
+        if self.affordable < 20:
+            return 2
+        return 3 if self.affordable < 60 else 4
 
     @property
     def pairs(self) -> int:
         """The most for one verdict."""
-        return max(2, min(MOST_SEEDS, self.affordable // 8))
+        return max(3, min(MOST_SEEDS, self.affordable // 8))
 
     @property
     def closing_pairs(self) -> int:
-        return max(1, min(5, self.affordable // 24))
+        return 2 if self.affordable < 20 else max(3, min(5, self.affordable // 24))
 
 
-def closing_runs(config: StudyConfig, model: ScoreModel) -> int:
+def design_of(config: StudyConfig, baseline: Baseline) -> Design:
+    """How an edit is compared with its parent. This is the only place that chooses."""
+    if not baseline.noisy:
+        return EXACT
+    plan, most = Plan.of(config, baseline), config.max_repeats or MOST_PAIRS
+    is_unproven = most < FEWEST_PAIRS
+    if plan:
+        most = min(most, plan.pairs)
+    if is_unproven:
+        design = replace(few_pairs(baseline, most), fewest_pairs=most, is_unproven=True)
+    elif baseline.independent_tasks and is_sample(config, baseline):
+        design = replace(few_pairs(baseline, min(most, MOST_TASK_PAIRS)), fewest_pairs=3)
+    elif plan and baseline.seeded:
+        design = few_pairs(baseline, most)
+    elif plan:  # Its noise may be the machine's, which the baseline's runs do not foretell.
+        design = replace(few_pairs(baseline, most), estimator=Estimator.RANKS, fewest_pairs=3)
+    elif baseline.pairing.together and config.pairing != "in-turn":
+        design = Design(Sampler.TOGETHER, Estimator.RANKS, most_pairs=most)
+    else:
+        design = Design(Sampler.IN_TURN, Estimator.RANKS, most_pairs=most)
+    return replace(design, sampler=Sampler.STORED) if plan and baseline.seeded else design
+
+
+def few_pairs(baseline: Baseline, most: int) -> Design:
+    """Some pairs in turn, weighed with the help of the baseline's spread."""
+    return Design(
+        Sampler.IN_TURN,
+        Estimator.POOLED,
+        fewest_pairs=min(2, most),
+        most_pairs=most,
+        is_sparing=True,
+        spread=baseline.spread,
+        runs=baseline.runs,
+        is_seeded=baseline.seeded,
+    )
+
+
+def ranked_pairs(config: StudyConfig, baseline: Baseline, most: int) -> Design:
+    """Up to `most` pairs in turn, for a figure of whose noise the baseline says nothing. It takes three."""
+    plan = Plan.of(config, baseline)
+    most = max(3, min(plan.pairs if plan else most, config.max_repeats or most))
+    fewest = 3 if plan or most < FEWEST_PAIRS else FEWEST_PAIRS
+    return Design(Sampler.IN_TURN, Estimator.RANKS, fewest, most, is_sparing=bool(plan))
+
+
+def describe_design(config: StudyConfig, baseline: Baseline) -> str:
+    design, plan = design_of(config, baseline), Plan.of(config, baseline)
+    if design is EXACT:
+        return "Runs repeat exactly, so an edit is compared with its parent's score."
+    pairs = "pairs of runs"
+    if design.most_pairs < MOST_PAIRS:
+        pairs = f"up to {count(design.most_pairs, 'pair')} of runs"
+    if design.sampler is Sampler.STORED:
+        said = (
+            f"An edit is compared with its parent's stored runs, on up to {count(design.most_pairs, 'seed')}"
+        )
+    elif design.sampler is Sampler.TOGETHER:
+        said = f"An edit is compared with its parent in {pairs} that share one core"
+    else:
+        said = f"An edit is compared with its parent in {pairs} that take turns"
+    if plan:
+        said += f", because the limits allow only about {count(plan.affordable, 'run')}"
+    elif baseline.pairing.reason and baseline.pairing.together == (design.sampler is Sampler.TOGETHER):
+        said += f" ({baseline.pairing.reason})"
+    if design.is_unproven:
+        return f"{said}. With max_repeats under {FEWEST_PAIRS}, a win is likely but not proven."
+    if design.estimator is Estimator.POOLED:
+        return f"{said}. The test also uses the spread of the baseline's runs."
+    return f"{said}."
+
+
+def closing_runs(config: StudyConfig, baseline: Baseline) -> int:
     """The runs to keep back for the closing comparison and the final test."""
-    plan = Plan.of(config, model)
-    pairs = (plan.closing_pairs if plan else 10) if model.noisy else 1
-    return 2 * pairs + 2 * min(pairs, FINAL_TEST_PAIRS) * bool(config.final_test)
+    pairs = 1
+    if baseline.noisy:
+        plan = Plan.of(config, baseline)
+        pairs = plan.closing_pairs if plan else ESTIMATING_PAIRS
+    if config.final_test:
+        pairs += min(max(pairs, 2), FINAL_TEST_PAIRS)
+    return 2 * pairs
 
 
-def forecast(config: StudyConfig, model: ScoreModel) -> str | None:
+def forecast(config: StudyConfig, baseline: Baseline) -> str | None:
     """What the search will cost, if that is worth saying."""
-    plan, search = Plan.of(config, model), config.search
-    if not (plan or model.dollars or model.seconds >= 30):
+    plan, search, dollars = Plan.of(config, baseline), config.search, baseline.dollars
+    if not (plan or dollars or baseline.seconds >= 30):
         return None
-    price = f" and costs ${model.dollars:.2f}" * bool(model.dollars)
-    said = f"One run takes {duration(model.seconds)}{price}."
+    said = f"One run takes {duration(baseline.seconds)}"
+    if dollars:
+        said += f" and costs ${dollars:.2f}"
     if plan:
         around = plan.calibration_runs + 2 * plan.closing_pairs
         return (
-            f"{said} The limits allow about {count(plan.affordable, 'run')}: {plan.calibration_runs} for the "
-            f"baseline, {2 * plan.closing_pairs} for the closing comparison, and the rest for about "
+            f"{said}. The limits allow about {count(plan.affordable, 'run')}: {plan.calibration_runs} for the "
+            f"baseline, {2 * plan.closing_pairs} for the closing comparison, and the rest for at most "
             f"{count(max(0, plan.affordable - around) * 2 // 3, 'experiment')}."
         )
     fewest, most = 5 + search.experiments, 28 + 12 * search.experiments
-    total = " to ".join(duration(runs * model.seconds / config.lanes) for runs in (fewest, most))
-    total += f" and ${fewest * model.dollars:.0f} to ${most * model.dollars:.0f}" * bool(model.dollars)
+    total = " to ".join(duration(runs * baseline.seconds / config.lanes) for runs in (fewest, most))
+    if dollars:
+        total += f" and ${fewest * dollars:.0f} to ${most * dollars:.0f}"
     return (
-        f"{said} {count(search.experiments, 'experiment')} will take about {fewest} runs if it is "
+        f"{said}. {count(search.experiments, 'experiment')} will take about {fewest} runs if it is "
         f"deterministic and {most} if it is noisy: {total}. --max-benchmark-runs sets a cap."
     )

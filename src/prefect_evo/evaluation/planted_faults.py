@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.baseline import ProbeStrength
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.coverage import lines_run
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import FRESH_SEEDS, output_of, probes_of
 from prefect_evo.evaluation.probe_output import differences
 from prefect_evo.evaluation.run_log import RunLog
-from prefect_evo.evaluation.score_model import ProbeStrength
 from prefect_evo.evaluation.tracing import traced
 from prefect_evo.evaluation.values import Revision, StageResult
 from prefect_evo.outcome import Outcome
@@ -83,8 +83,10 @@ def plant_faults(context: StageContext) -> StageResult:
             noticed = True
         finally:
             workspace.spec = spec
-        caught += noticed
-        missed += [str(fault)] * (not noticed)
+        if noticed:
+            caught += 1
+        else:
+            missed.append(str(fault))
     workspace.materialize(request.commits[0], aside.logs)
     context.calibration.probe_strength = ProbeStrength(caught=caught, missed=missed)
     return StageResult()

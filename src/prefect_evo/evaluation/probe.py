@@ -8,6 +8,7 @@ from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe_output import WHOLE_LINE, Difference, differences, form_of
 from prefect_evo.evaluation.values import Probe, StageResult
+from prefect_evo.findings import State
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.command import Finished
@@ -66,12 +67,12 @@ def probe(context: StageContext) -> StageResult:
             if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
                 break
             found = list(differences(old, new, calibration.probe_varying))
-            for _ in range(_SECOND_OPINIONS * bool(found)):
+            for _ in range(_SECOND_OPINIONS if found else 0):
                 again = _parents_output(context, probe, seed)
-                is_steady = len(again) == len(old)
-                found = (
-                    _without(found, set(differences(old, again))) if is_steady else found * (not probe.script)
-                )
+                if len(again) == len(old):
+                    found = _without(found, set(differences(old, again)))
+                elif probe.script:  # A model's probe that is this unsteady shows nothing.
+                    found = []
             if found:
                 calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][
                     :REMEMBERED_SEEDS
@@ -82,13 +83,17 @@ def probe(context: StageContext) -> StageResult:
                 detail = f"{ran}\n{_shown(old, new, found[0])}"
                 return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
             alike += len(old)
-    return StageResult(probed_lines=alike, caveats=[NOT_PROBED] * bool(probes_of(context) and not alike))
+    if not alike:
+        return StageResult(probed_lines=0, findings=[context.finding("probe", State.NOT_RUN, NOT_PROBED)])
+    said = f"it behaves the same in {count(alike, 'line')} of probe output"
+    return StageResult(probed_lines=alike, findings=[context.finding("probe", State.PASSED, said)])
 
 
 def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
     """The lines on stdout. A crash is behaviour too, and is a last line."""
     finished = _run(side, probe, seed)
-    return _lines(side, finished) + [f"{_CRASHED}{finished.problem})"] * bool(finished.problem)
+    lines = _lines(side, finished)
+    return [*lines, f"{_CRASHED}{finished.problem})"] if finished.problem else lines
 
 
 def _fresh_seeds(context: StageContext) -> list[int]:

@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.values import StageResult
 from prefect_evo.objective import BUILT_IN, WALL_TIME
 from prefect_evo.process.command import Finished
@@ -18,7 +18,6 @@ from prefect_evo.profiling.hot_spots import Profile, Sources, summarize
 from prefect_evo.profiling.profilers import MISSING, Profiler, profilers_for
 from prefect_evo.scope import Scope
 from prefect_evo.text import one_line
-from prefect_evo.units import is_size
 from prefect_evo.workspace.environment import expand
 from prefect_evo.workspace.files import remove
 
@@ -32,8 +31,8 @@ shell=$(command -v bash || command -v sh)
 """
 
 
-def is_worth_profiling(config: StudyConfig, model: ScoreModel) -> bool:
-    return bool(config.profile) or model.measures_speed or _measures_memory(config, model)
+def is_worth_profiling(config: StudyConfig, model: Baseline) -> bool:
+    return bool(config.profile) or model.kind in ("speed", "memory")
 
 
 def profile(context: StageContext) -> StageResult:
@@ -41,9 +40,9 @@ def profile(context: StageContext) -> StageResult:
     config, model, sources = context.config, context.calibration.benchmark, _sources(context)
     if config.profile:
         own = Profiler("the profile command", "what was recorded", '"$shell" -c "$PEVO_PROFILED"')
-        return StageResult(profile=_record(context, own, config.profile, sources))
+        return StageResult(found=_record(context, own, config.profile, sources))
     problems = []
-    for profiler in profilers_for(sources.editable, memory=_measures_memory(config, model)):
+    for profiler in profilers_for(sources.editable, memory=model.kind == "memory"):
         if profiler.slowdown > 1 and model.seconds * profiler.slowdown > min(
             config.timeout, _LONGEST_SLOW_RUN
         ):
@@ -53,16 +52,10 @@ def profile(context: StageContext) -> StageResult:
         # A stripped program has names of functions, and no files.
         unplaced = found.hot_spots and not found.weight and profiler.name == "Callgrind"
         if found.weight > profiler.enough / 20 or unplaced:
-            return StageResult(profile=found)
+            return StageResult(found=found)
         problems.append(found.problem or f"{profiler.name} saw too little of the editable code")
     said = "; ".join(problems) or "pevo knows no profiler for this language"
-    return StageResult(profile=Profile(problem=said))
-
-
-def _measures_memory(config: StudyConfig, model: ScoreModel) -> bool:
-    """A size may also be that of a file, which no profiler explains."""
-    said = f"{config.objective} {config.metric or ''} {model.source}".lower()
-    return is_size(model.unit) and any(word in said for word in ("mem", "heap", "alloc", "rss", "peak"))
+    return StageResult(found=Profile(problem=said))
 
 
 def _sources(context: StageContext) -> Sources:
@@ -80,7 +73,7 @@ def _record(context: StageContext, profiler: Profiler, command: str, sources: So
     whole_command = (
         model.source in (one for one, _ in BUILT_IN.values()) or context.config.metric == WALL_TIME
     )
-    imports = whole_command or _measures_memory(context.config, model)
+    imports = whole_command or model.kind == "memory"
     for _ in range(MOST_RUNS):
         finished, written = _run(context, profiler, command)
         if finished.exit_code == MISSING:

@@ -14,8 +14,12 @@ QUICK = "quick"
 """The purpose of a run of the `screen` command."""
 RACE = "race"
 """The purpose of a run on some of the tasks."""
+RESEEDED = "reseeded"
+"""The purpose of a run with other seeds than those that the code has fixed."""
+REFERENCE = "reference"
+"""The purpose of a parent's run on a machine that has not measured it yet."""
 HIDDEN = (HOLDOUT, FINAL_TEST)
-INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE)
+INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE, RESEEDED)
 """The runs whose scores are not those of the benchmark as the user runs it."""
 CLOSING = ("headline", CLOCK, FINAL_TEST)
 """The runs whose seeds the search never gets."""

@@ -1,6 +1,5 @@
-"""Gains that come from a benchmark repeating its input, as those of a cache of results do."""
+"""Tracing a benchmark's calls, to see whether it repeats its input and whether the code remembers results."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -9,13 +8,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.tracing import traced
-from prefect_evo.scope import Scope, files_with_more
-from prefect_evo.text import count, listing
+from prefect_evo.scope import Scope
+from prefect_evo.text import count
 
 _LONGEST_RUN = 30
 """A longer benchmark is not run again to be traced."""
 _REPEATED_SHARE = 1 / 3
-_CACHE = re.compile(rb"(?i)cache|memo(?!ry|ve|ut)|\bWeakMap\b|\bsync\.Map\b|\bnew Map\(")
 
 
 class _Calls(BaseModel):
@@ -53,7 +51,7 @@ def learn_repeats(context: StageContext, scope: Scope) -> None:
     """Find out whether the baseline's benchmark calls the code with the same input again."""
     calibration = context.calibration
     if (
-        not _is_about_speed(context)
+        not is_about_speed(context)
         or calibration.benchmark.seconds > _LONGEST_RUN
         or context.config.is_metered
     ):
@@ -79,24 +77,18 @@ def repeats_warning(repeats: str | None) -> list[str]:
     ]
 
 
-def gain_from_repeats(context: StageContext) -> list[str]:
-    """The caveat of a win that does less on an input that it has seen, where its parent did not."""
+def newly_cached(context: StageContext) -> list[str] | None:
+    """The functions that do less on an input that they have seen, and did not before. None if not known."""
     request = context.request
-    if context.calibration.repeats == "" or not _is_about_speed(context) or len(request.commits) < 2:
-        return []
-    if context.calibration.repeats:
-        scope = Scope(request.spec.repo, request.commits[-1], context.config)
-        ours, theirs = (_trace(context, side, scope) for side in (context.candidate, context.parent))
-        if theirs and ours and (names := _newly_cached(theirs.functions, ours)):
-            return [
-                f"its gain comes from a cache and the benchmark's repeated input: {listing(names, 3)} "
-                "now does less on an input that it has seen, and a first call may be no faster"
-            ]
-        if ours and theirs and (ours.whole or any(one.compared for one in ours.functions.values())):
-            return []
-    paths = files_with_more(request.spec.repo, request.commits[0], request.commits[1], _CACHE)
-    said = f"it adds what looks like a cache, in {listing(paths, 3)}"
-    return [f"{said}: if the benchmark repeats its input, a first call may be no faster"] * bool(paths)
+    if not context.calibration.repeats:
+        return None if context.calibration.repeats is None else []
+    scope = Scope(request.spec.repo, request.commits[-1], context.config)
+    ours, theirs = (_trace(context, side, scope) for side in (context.candidate, context.parent))
+    if not (ours and theirs):
+        return None
+    if names := _newly_cached(theirs.functions, ours):
+        return names
+    return [] if ours.whole or any(one.compared for one in ours.functions.values()) else None
 
 
 def _newly_cached(theirs: Mapping[str, _Calls], ours: _Report) -> list[str]:
@@ -111,7 +103,7 @@ def _newly_cached(theirs: Mapping[str, _Calls], ours: _Report) -> list[str]:
     return names
 
 
-def _is_about_speed(context: StageContext) -> bool:
+def is_about_speed(context: StageContext) -> bool:
     model = context.calibration.benchmark
     return model.measures_speed or (model.noisy and not model.unit and not context.objective.maximize)
 

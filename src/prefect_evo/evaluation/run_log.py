@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.flakes import Tally
 from prefect_evo.evaluation.purposes import QUICK
 from prefect_evo.study.records import GateResult, Measurement
@@ -26,6 +27,10 @@ class RunLog:
     """The gates whose output reads as a score, with that score."""
     tallies: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
     """By the revision's id and the command's name."""
+    first_read: dict[str, Baseline] = field(default_factory=dict)
+    """For a command that had not run before: how its first run was read, by the command's name."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """The candidate's memory, times, metrics and cases, on the baseline's scale."""
     rng: random.Random = field(default_factory=random.Random)
     """The source of their seeds."""
     _numbers: dict[str, Iterator[int]] = field(default_factory=dict)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.purposes import HIDDEN, QUICK
 from prefect_evo.evaluation.result_dir import ResultDir
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.values import Usage
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
@@ -42,11 +42,11 @@ def read_run(
     finished: Finished,
     usage: Usage | None,
     traces: dict[str, dict[str, Any]],
-    model: ScoreModel,
+    model: Baseline,
     objective: Objective,
     score_format: str | None,
 ) -> Reading:
-    """Read a run's score. The first reading gives the model its shape, and later ones must fit that."""
+    """Read a run's score. If the model has a shape, the reading must fit that."""
     name, results = run.name, run.results
 
     def require_published(times: int) -> None:
@@ -76,10 +76,10 @@ def read_run(
             reading = replace(reading, tasks=task_scores(traces))
         if not model.shape:
             _require_goal(name, reading, objective.goal)
-            model.shape = ScoreShape.of(reading)
+        shape = model.shape or ScoreShape.of(reading)
         # Tools such as pyperf and hyperfine write their report again after each case.
-        require_published(len(model.shape.tasks) + 1 if model.shape.scored else 1)
-        return model.shape.conform(reading)
+        require_published(len(shape.tasks) + 1 if shape.scored else 1)
+        return shape.conform(reading)
     except NoScore as problem:
         reason = f"{name} gave no score: {problem}"
         raise Failure(Outcome.NO_SCORE, reason, finished.output, repairable=True, fix=_SCORE_FIX) from None

@@ -4,17 +4,19 @@ import json
 from statistics import fmean
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation import statistics
-from prefect_evo.evaluation.comparison import fixed_pairs
+from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.comparison import ask_exactly, fixed_pairs
 from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.plan import few_pairs
 from prefect_evo.evaluation.purposes import QUICK, RACE
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, task_gains
-from prefect_evo.evaluation.values import Pair, Sample, StageResult
+from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
 from prefect_evo.outcome import Outcome
+from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.text import count, format_number
 
 _PAIRS, _ROUNDS, _PARTS = 3, 2, 8
+_LOSS = Question.loss(level=0.05)
 _UNLUCKY = 0.15
 """A race is lost by a loss that chance brings about no more often than this."""
 _LONGEST_VARIABLE = 100_000
@@ -22,15 +24,16 @@ _LONGEST_VARIABLE = 100_000
 
 def calibrate_screen(context: StageContext) -> StageResult:
     """Learn whether the screen prints a score, and whether that repeats."""
-    model = ScoreModel()
+    model = Baseline()
     try:
         scores = [context.candidate.sample(QUICK, model).score for _ in range(_PAIRS)]
     except Failure as failure:
-        if failure.outcome is not Outcome.NO_SCORE or model.shape:
+        if failure.outcome is not Outcome.NO_SCORE or context.candidate.as_read(QUICK, model).shape:
             raise
         return StageResult()
-    model.spread = statistics.spread_of(scores)
-    model.noisy = not all(model.same(score, scores[0]) for score in scores)
+    model = context.candidate.as_read(QUICK, model)
+    if not all(model.same(score, scores[0]) for score in scores):
+        model = model.found_noisy(scores)
     context.calibration.screen = model
     return StageResult()
 
@@ -47,10 +50,11 @@ def screen(context: StageContext) -> StageResult:
         )
     pairs = fixed_pairs(context, QUICK, model, _PAIRS if model.noisy else 1)
     ours, theirs = (fmean(one.score for one in side) for side in zip(*pairs, strict=True))
-    gains = [context.objective.gain(one.candidate.score, one.parent.score) for one in pairs]
-    if not context.objective.is_worse(ours, theirs) or (
-        model.noisy and not statistics.is_worse(gains, model.spread)
-    ):
+    if model.noisy:
+        answer = decide_once(gains_of(context.objective, pairs), _LOSS, few_pairs(model, len(pairs)))
+    else:
+        answer = ask_exactly(context.objective, model, _LOSS, pairs[0]).answer
+    if answer is not Answer.YES:
         return StageResult()
     against = f"{format_number(ours, model.unit)} against {format_number(theirs, model.unit)}"
     return StageResult(
@@ -68,7 +72,7 @@ def race(context: StageContext) -> StageResult:
         part = tasks[number * size : (number + 1) * size]
         if len(names := json.dumps(part)) > _LONGEST_VARIABLE:
             break
-        subset = model.model_copy(update={"shape": model.shape.model_copy(update={"tasks": part})})
+        subset = model.but(shape=model.shape.model_copy(update={"tasks": part}))
         with context.candidate.lane(alone=True) as lane:
             seen |= context.candidate.sample_in(lane, RACE, subset, {"PEVO_TASKS": names}).tasks
         gains = task_gains(

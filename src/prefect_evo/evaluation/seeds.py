@@ -2,12 +2,13 @@
 
 import random
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.purposes import CLOSING
-from prefect_evo.paths import is_source
+from prefect_evo.paths import is_source, named_files
 from prefect_evo.repo.git import Repo
-from prefect_evo.scope import is_test
+from prefect_evo.scope import Scope, is_test
 
 _MOST_FILES = 2000
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")
@@ -26,17 +27,42 @@ def draw_seed(rng: random.Random, purpose: str) -> int:
     return 2 * rng.randrange(1, 2**30) + (purpose in CLOSING)
 
 
+def measured_files(config: StudyConfig, scope: Scope) -> list[str]:
+    return sorted({*named_files(config.benchmark, scope.files), *scope.helpers, *scope.editable_files})
+
+
 def fixed_seeds(repo: Repo, commit: str, paths: Iterable[str]) -> list[str]:
-    """The places, as `path:line`, where a seed is a number."""
+    """Those of the paths in which a seed is a number."""
     paths = [path for path in paths if _may_hold_seed(path)][:_MOST_FILES]
     contents = repo.read(f"{commit}:{path}" for path in paths)
     return [
-        f"{path}:{number}"
+        path
         for path, content in zip(paths, contents, strict=True)
-        if _has_seed_word(content)
-        for number, line in enumerate(content.splitlines(), 1)
-        if _FIXED.search(_COMMENT.sub(b"", line[:500]))
+        if _has_seed_word(content) and _FIXED.search(_COMMENT.sub(b"", content))
     ]
+
+
+def shifted(text: bytes, offset: int) -> bytes:
+    """The same text with a number added to each seed, so that seeds which were equal stay equal."""
+
+    def shift(found: re.Match[bytes]) -> bytes:
+        digits = found[2].lower().replace(b"_", b"")
+        seed = int(digits, 16) if digits.startswith(b"0x") else int(digits[:30])
+        return found[1] + b"%d" % ((seed + offset) % 2**31)
+
+    return _FIXED.sub(shift, text)
+
+
+def shift_seeds(repo: Repo, commit: str, paths: Sequence[str], offset: int) -> str:
+    """A commit in which the seeds of these files are shifted."""
+    modes = repo.files(commit)
+    paths = [path for path in paths if path in modes]
+    contents = repo.read(f"{commit}:{path}" for path in paths)
+    entries = {
+        path: (modes[path], repo.blob(shifted(content, offset)))
+        for path, content in zip(paths, contents, strict=True)
+    }
+    return repo.commit(repo.with_entries(commit, entries), commit, "Try other seeds")
 
 
 def changed_seeds(repo: Repo, parent: str, commit: str) -> tuple[list[str], bool]:
@@ -50,7 +76,8 @@ def changed_seeds(repo: Repo, parent: str, commit: str) -> tuple[list[str], bool
             continue
         old, new = (_COMMENT.sub(b"", side) for side in sides)
         values = [{found[2] for found in _FIXED.finditer(side)} for side in (old, new)]
-        paths += [change.path] * bool(values[1] - values[0])
+        if values[1] - values[0]:
+            paths.append(change.path)
         is_all &= _FIXED.sub(rb"\1", old).split() == _FIXED.sub(rb"\1", new).split()
     return paths, bool(paths) and is_all
 

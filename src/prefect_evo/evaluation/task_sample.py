@@ -2,28 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean, variance
+from statistics import fmean
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.evaluation.acceptance import Decision
-from prefect_evo.evaluation.score_model import ScoreModel
-from prefect_evo.evaluation.statistics import interval
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.values import Pair, Sample
 from prefect_evo.objective import Objective
+from prefect_evo.stats.gains import deviation, interval
 
 FEWEST_TASKS, LEVEL = 20, 0.01
-MOST_TASK_PAIRS = 8
-_LEVEL_OF_A_LOOK = 0.004
 _FLIPS, _MOST_FLIPPED = 20_000, 200
 
 
-def is_sample(config: StudyConfig, model: ScoreModel) -> bool:
+def is_sample(config: StudyConfig, model: Baseline) -> bool:
     """The cases of a benchmark of speed or size are taken to be what the user wants measured."""
     tasks = model.shape.tasks if model.shape else ()
     return len(tasks) >= FEWEST_TASKS and model.measures_quality and not config.all_tasks
 
 
-def task_gains(goal: str, model: ScoreModel, pairs: Sequence[Pair]) -> dict[str, float]:
+def task_gains(goal: str, model: Baseline, pairs: Sequence[Pair]) -> dict[str, float]:
     """Each task's mean gain. A task may have a direction of its own."""
     assert model.shape
     ours, theirs = (Sample.mean(side).tasks for side in zip(*pairs, strict=True))
@@ -52,11 +49,17 @@ def chance_of(gains: Sequence[float]) -> float:
 
 def objection(gains: Mapping[str, float]) -> str | None:
     """Why a gain on these tasks says too little of others. One that makes no task worse has none."""
-    better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
-    if not worse or (chance := chance_of([*gains.values()])) <= LEVEL:
+    if min(gains.values(), default=0) >= 0 or (chance := chance_of([*gains.values()])) <= LEVEL:
         return None
-    counts = f"of {len(gains)} tasks, {better} got better and {worse} worse"
-    return f"{counts}, which chance does {chance:.0%} of the time"
+    return describe_gains(gains, chance)
+
+
+def describe_gains(gains: Mapping[str, float], chance: float) -> str:
+    better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
+    often = "under 1%" if chance <= LEVEL else f"{chance:.0%}"
+    return (
+        f"of {len(gains)} tasks, {better} got better and {worse} worse, which chance does {often} of the time"
+    )
 
 
 def task_interval(gains: Mapping[str, float], gain: float) -> tuple[float, float] | None:
@@ -67,29 +70,14 @@ def task_interval(gains: Mapping[str, float], gain: float) -> tuple[float, float
     return bounds[0] * gain / mean, bounds[1] * gain / mean
 
 
-def has_independent_tasks(samples: Sequence[Sample]) -> bool:
-    """Whether each score is the mean of its tasks, and varies no more than their own noise explains."""
+def spread_by_tasks(samples: Sequence[Sample]) -> float | None:
+    """The spread of a score that is the mean of its tasks, if it varies no more than their own noise explains."""
     tasks = samples[0].tasks
     if len(samples) < 3 or not all(
         one.tasks.keys() == tasks.keys() and math.isclose(one.score, fmean(one.tasks.values()), rel_tol=1e-3)
         for one in samples
     ):
-        return False
-    explained = sum(variance(one.tasks[task] for one in samples) for task in tasks) / len(tasks) ** 2
-    return variance(one.score for one in samples) <= 1.8 * explained
-
-
-def decide_by_tasks(
-    goal: str, model: ScoreModel, pairs: Sequence[Pair], most: int = MOST_TASK_PAIRS
-) -> Decision:
-    """The rule for tasks with independent noise. Each is evidence of its own, so a few pairs are enough.
-
-    The gain must also stand out from the noise of whole runs, in case they share more than was seen.
-    """
-    gains, drawn = [Objective(goal).gain(ours.score, theirs.score) for ours, theirs in pairs], len(pairs)
-    chance = chance_of([*task_gains(goal, model, pairs).values()])
-    stands_out = fmean(gains) * math.sqrt(drawn / 2) > 2.5 * model.spread and (drawn > 3 or min(gains) > 0)
-    if drawn >= min(3, most) and chance <= _LEVEL_OF_A_LOOK and stands_out:
-        return Decision.ACCEPT
-    is_futile = chance > (0.9, 0.4, 0.2, 0.1, 0.05)[min(drawn, 5) - 1]
-    return Decision.REJECT if is_futile or drawn >= most else Decision.MORE
+        return None
+    explained = sum(deviation([one.tasks[task] for one in samples]) ** 2 for task in tasks) / len(tasks) ** 2
+    seen = deviation([one.score for one in samples]) ** 2
+    return math.sqrt(max(seen, explained)) if seen <= 1.8 * explained else None

@@ -1,25 +1,30 @@
 """The values of an evaluation: the request that goes in, and the results that come out."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import mean
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel
 
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.score_model import Calibration
-from prefect_evo.findings import Finding, State
+from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import (
     CPU_TIME,
     INSTRUCTIONS,
     PEAK_MEMORY,
+    Objective,
 )
-from prefect_evo.outcome import Outcome, Status
+from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.profiling.hot_spots import Profile
+from prefect_evo.stats.decide import Answer
+from prefect_evo.stats.design import Design, Sampler
+from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import (
     Estimate,
     Experiment,
@@ -28,9 +33,11 @@ from prefect_evo.study.records import (
     GateResult,
     Measurement,
 )
+from prefect_evo.text import count, format_number, percent
 from prefect_evo.workspace.base import Purpose
 from prefect_evo.workspace.spec import StudySpec
 
+T = TypeVar("T")
 BENCHMARK_NAME, HOLDOUT_NAME = "the benchmark", "the held-out check"
 
 
@@ -85,7 +92,8 @@ class Sample:
 
 def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for table in tables for name in table)
-    return {name: mean(table[name] for table in tables if name in table) for name in names}
+    columns = {name: [table[name] for table in tables if name in table] for name in names}
+    return {name: mean(values) if len(set(values)) > 1 else values[0] for name, values in columns.items()}
 
 
 class Revision(BaseModel, frozen=True):
@@ -100,6 +108,7 @@ class Revision(BaseModel, frozen=True):
     tasks: dict[str, float] = {}
     holdout: float | None = None
     metrics: dict[str, float] = {}
+    figures: dict[str, float] = {}
     runs: tuple[Sample, ...] = ()
     """Its stored runs, if the study reuses them or their learning curves."""
     checkpoint: Path | None = None
@@ -126,6 +135,11 @@ class EvaluationRequest(BaseModel, frozen=True):
     stages: tuple[str, ...]
     candidate: Revision
     parent: Revision | None = None
+    baseline: Revision | None = None
+    kept: Revision | None = None
+    """The baseline and the nearest kept ancestor, for their stored figures. If None, each is the parent."""
+    waived: tuple[str, ...] = ()
+    """The checks that do not run, because the owner has accepted what they would find."""
     gates: tuple[Gate, ...] = ()
     probes: tuple[Probe, ...] = ()
     """Those that models have written for the study. They run beside the user's own."""
@@ -172,6 +186,59 @@ class Pair(NamedTuple):
     parent: Sample
 
 
+def gains_of(objective: Objective, pairs: Iterable[Pair], design: Design | None = None) -> Gains:
+    """A score that comes with the seed does not drift, so its gains are plain differences."""
+    scores = ((pair.candidate.score, pair.parent.score) for pair in pairs)
+    return Gains.of(scores, maximize=objective.maximize, ratios=not (design and design.is_seeded))
+
+
+def estimate_of(gains: Gains, interval: tuple[float, float]) -> Estimate:
+    low, high = map(gains.fraction, interval)
+    return Estimate(gain=gains.fraction(gains.center), low=low, high=high, pairs=len(gains.values))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The answer to a question, with the pairs that gave it, and all that were made alone."""
+
+    design: Design
+    answer: Answer
+    gains: Gains
+    pairs: Sequence[Pair]
+    alone: Sequence[Pair]
+    why_in_turn: str = ""
+    """Set if the study's pairs share a core, and these could not."""
+
+    @property
+    def together(self) -> bool:
+        return self.design.sampler is Sampler.TOGETHER
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        return self.design.interval(self.gains)
+
+    @property
+    def estimate(self) -> Estimate:
+        return estimate_of(self.gains, self.interval)
+
+    def describe(self, unit: str) -> str:
+        """The estimate, its interval and how it was measured."""
+
+        def amount(gain: float) -> str:
+            fraction = self.gains.fraction(gain) if self.gains.is_ratio else None
+            return format_number(float(f"{gain:.3g}"), unit) if fraction is None else percent(fraction)
+
+        said = f"a gain of {amount(self.gains.center)}"
+        if self.pairs[1:]:
+            said += f" (95% interval {' to '.join(map(amount, self.interval))})"
+        if self.design.sampler is Sampler.STORED:
+            return f"{said} on {count(len(self.pairs), 'seed')}"
+        said += f" over {count(len(self.pairs), 'fresh pair')} of runs"
+        if self.together:
+            return f"{said} on one core"
+        return f"{said} in turn, because {self.why_in_turn}" if self.why_in_turn else said
+
+
 class Coverage(NamedTuple):
     """What is known of a win's changed lines."""
 
@@ -190,7 +257,8 @@ class StageResult:
     detail: str = ""
     """The end of the output that explains a failure."""
     caveats: Sequence[str] = ()
-    """What a win carries if it is kept."""
+    """A plug-in's short way to leave notes."""
+    findings: Sequence[Finding] = ()
     repairable: bool = False
     fix: str = ""
     samples: Sequence[Sample] = ()
@@ -198,20 +266,15 @@ class StageResult:
     score: float | None = None
     """The score to show in place of that mean, on its parent's scale."""
     estimate: Estimate | None = None
-    pairs: Sequence[Pair] = ()
     normalized_score: float | None = None
     spread: float | None = None
     holdout: float | None = None
-    final: FinalComparison | None = None
-    final_test: FinalTest | None = None
     lost_tasks: Mapping[str, float] | None = None
     """The scores of the tasks on which it lost a race."""
-    difference: dict[str, Any] | None = None
-    """What `pevo compare` found."""
     probed_lines: int | None = None
     """How many lines the probes printed alike on both sides."""
-    coverage: Coverage | None = None
-    profile: Profile | None = None
+    found: object = None
+    """The stage's own kind of result, such as a `Comparison` or a `Profile`. `Evaluation.find` gives it."""
     exit_code: int = 0
 
     @classmethod
@@ -233,6 +296,8 @@ class Evaluation:
     calibration: Calibration
     measurements: Sequence[Measurement] = ()
     gates: Sequence[GateResult] = ()
+    prices: Mapping[str, float] = field(default_factory=dict)
+    """What becomes `Experiment.figures`."""
 
     @property
     def verdict(self) -> StageResult:
@@ -251,7 +316,7 @@ class Evaluation:
 
     @property
     def caveats(self) -> list[str]:
-        return [caveat for result in self.results for caveat in result.caveats]
+        return caveats_of(self.findings)
 
     @property
     def score(self) -> float | None:
@@ -262,40 +327,56 @@ class Evaluation:
         return None if not samples else mean(one.score for one in samples) if shown is None else shown
 
     @property
+    def samples(self) -> Sequence[Sample]:
+        """The candidate's latest runs."""
+        return self._latest("samples") or ()
+
+    def find(self, kind: type[T]) -> T | None:
+        return next((one.found for one in reversed(self.results) if isinstance(one.found, kind)), None)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """That of its score with its parent's."""
+        return self.find(Comparison)
+
+    @property
     def final(self) -> FinalComparison | None:
-        return cast(FinalComparison | None, self._latest("final"))
+        return self.find(FinalComparison)
 
     @property
     def final_test(self) -> FinalTest | None:
-        return cast(FinalTest | None, self._latest("final_test"))
-
-    @property
-    def probed_lines(self) -> int | None:
-        return cast(int | None, self._latest("probed_lines"))
+        return self.find(FinalTest)
 
     @property
     def coverage(self) -> Coverage | None:
-        return cast(Coverage | None, self._latest("coverage"))
+        return self.find(Coverage)
 
     @property
     def profile(self) -> Profile:
-        return cast(Profile, self._latest("profile") or Profile(problem=self.reason))
+        return self.find(Profile) or Profile(problem=self.reason)
+
+    @property
+    def probed_lines(self) -> int | None:
+        lines: int | None = self._latest("probed_lines")
+        return lines
 
     @property
     def findings(self) -> list[Finding]:
-        return [Finding("caveat", State.NOTE, text) for text in self.caveats]
+        return [finding for result in self.results for finding in result.findings]
 
     def figures(self) -> dict[str, Any]:
         """The fields that go into the experiment's record."""
-        average = Sample.mean(self._latest("samples") or [Sample(0)])
+        average = Sample.mean(self.samples or [Sample(0)])
+        is_proven = self.verdict.passed or self.outcome in ACCEPTABLE
         return {
             "score": self.score,
-            "normalized_score": self._latest("normalized_score") if self.verdict.passed else None,
+            "normalized_score": self._latest("normalized_score") if is_proven else None,
             "spread": self._latest("spread") or 0.0,
             "metrics": average.metrics,
             "tasks": average.tasks or self._latest("lost_tasks") or {},
             "holdout": self._latest("holdout"),
             "findings": self.findings,
+            "figures": dict(self.prices),
             "estimate": self._latest("estimate"),
         }
 

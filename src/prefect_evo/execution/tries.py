@@ -6,9 +6,8 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import (
@@ -34,8 +33,9 @@ LONGEST_OUTPUT = 12_000
 _FILE = "draft.json"
 _HELD_BACK = {
     "spec": {"config": {"holdout", "final_test", "search", "llm"}},
-    "parent": {"holdout"},
-    "calibration": {"holdout"},
+    "parent": {"holdout", "runs"},
+    "calibration": {"holdout", "seeds", "probe_seeds"},
+    "seed": True,
 }
 
 
@@ -70,17 +70,6 @@ class TryContext(BaseModel):
     request: EvaluationRequest
     relayed: bool = False
     """Whether the agent must ask the run's try server, which is outside the agent's own sandbox."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_3(cls, old: Any) -> Any:
-        """Read the file of a manual workspace that was opened before store format 4."""
-        if "site" not in old:
-            return old
-        model = {**old["ruler"], "shape": old["ruler"]}
-        request = {"spec": old["site"], "stages": (), "gates": old["gates"], "logs": "."}
-        sides = {"candidate": {"id": old["experiment"]}, "parent": {"id": "", "score": old["parent_score"]}}
-        return {"request": request | sides | {"calibration": {"benchmark": model, "tests": old["tests"]}}}
 
     def save(self, workspace: Workspace) -> None:
         text = self.model_dump_json(exclude={"request": _HELD_BACK})  # type: ignore[arg-type]
@@ -165,15 +154,17 @@ def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryReq
     if not asked.benchmark:
         return TryResult(code=0, report="The gates that come before the benchmark pass.")
     model = evaluation.calibration.benchmark
-    said = f"{'The gates pass. ' * asked.gates}Score {format_number(evaluation.score, model.unit)}"
+    said = f"Score {format_number(evaluation.score, model.unit)}"
+    if asked.gates:
+        said = f"The gates pass. {said}"
     if not request.parent:
         return TryResult(code=0, report=f"{said}, read from {model.source}.")
     said += f"; the parent has {format_number(request.parent.score, model.unit)}"
     said += f", and the goal is {request.spec.config.goal}."
-    said += (
-        f" One run varies by about {format_number(request.parent.spread or model.spread, model.unit)}."
-        * model.noisy
-    )
+    if model.noisy:
+        said += (
+            f" One run varies by about {format_number(request.parent.spread or model.spread, model.unit)}."
+        )
     if not asked.gates:
         output = (request.logs / evaluation.measurements[-1].log).read_text("utf-8", "replace")
         said = f"{tail(output, LONGEST_OUTPUT)}\n\n{said}".strip()

@@ -9,7 +9,7 @@ from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
-from prefect_evo.evaluation.score_model import Calibration, ScoreModel
+from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.importing import free_name, slug
@@ -146,7 +146,7 @@ def _calibration(run: EvoRun) -> dict[str, Any]:
         task: one["direction"] for meta in metas for task, one in meta.items() if "direction" in one
     }
     shape = ScoreShape(source="evo", unit="", mentions=1, tasks=[], directions=directions)
-    return Calibration(benchmark=ScoreModel(shape=shape), warnings=[_UNPROVEN]).model_dump()
+    return Calibration(benchmark=Baseline(shape=shape), warnings=[_UNPROVEN]).model_dump()
 
 
 def _notes(run: EvoRun, ids: dict[str, str]) -> list[Note]:

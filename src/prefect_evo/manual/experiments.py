@@ -18,12 +18,14 @@ from prefect_evo.hooks import inbox
 from prefect_evo.manual.workspaces import ManualWorkspace
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.process.locks import first_free
-from prefect_evo.search.baseline import compare_with_baseline, start_epoch
+from prefect_evo.search.baseline import start_epoch
 from prefect_evo.search.brief import deliver_brief
+from prefect_evo.search.closing import compare_with_baseline
 from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, fill_workspace
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.probe_writer import needs_probe, write_probe
+from prefect_evo.search.review import review_settings
 from prefect_evo.search.strategies import choose_parent
 from prefect_evo.search.verdict import abort, admit, fail, give_verdict, unconfirmed
 from prefect_evo.steering.orders import abortable
@@ -65,9 +67,10 @@ def open_experiment(
 ) -> ManualWorkspace:
     """Open an experiment with a workspace of its own. With a source, that starts with the source's edit."""
     study, search = context.study, context.config.search
+    review_settings(context)
     parent = study.find(parent_name) if parent_name else choose_parent(study, search, context.rng())
-    if parent.status is not Status.KEPT or parent.epoch != study.epoch().number:
-        state = "of an earlier epoch" if parent.status is Status.KEPT else parent.status
+    if not parent.status.is_win or parent.epoch != study.epoch().number:
+        state = "of an earlier epoch" if parent.status.is_win else parent.status
         raise PevoError(
             f"{parent.id} is {state}, so nothing can build on it.",
             f"pevo frontier lists those that can be built on; --from {parent.id} tries its edit again.",
@@ -138,6 +141,7 @@ def judge_workspace(
         except Failure as failure:
             return fail(study, experiment, failure)
         _require_same_epoch(context, experiment)
+        review_settings(context)
         on_commit(experiment)
         try:
             with abortable(study, experiment):
@@ -145,7 +149,7 @@ def judge_workspace(
         except Aborted:
             experiment = abort(study, experiment)
         workspace.settle(experiment.sha)
-        if experiment.status is Status.KEPT:
+        if experiment.status.is_win:
             study.back_up()
         TryContext(request=context.request(experiment, study.get(_parent_after(experiment)), TRY)).save(
             workspace
@@ -209,14 +213,14 @@ def discard_edits(manual: ManualWorkspace, why: str) -> Experiment:
 
 def _parent_after(experiment: Experiment) -> str | None:
     """Further edits build on a win, and otherwise replace what was tried."""
-    return experiment.id if experiment.status is Status.KEPT else experiment.parent
+    return experiment.id if experiment.status.is_win else experiment.parent
 
 
 def _next_experiment(manual: ManualWorkspace, hypothesis: str) -> Experiment:
     study, last, hypothesis = manual.study, manual.latest(), one_line(hypothesis, 500)
     if last.status is Status.RUNNING:
         return study.update(last, hypothesis=hypothesis or last.hypothesis)
-    if not hypothesis and last.status is not Status.KEPT:
+    if not hypothesis and not last.status.is_win:
         hypothesis = last.hypothesis
     with study.transaction():
         experiment = study.create(

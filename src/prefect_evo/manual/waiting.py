@@ -113,14 +113,14 @@ def _no_growth(path: Path, quiet: float) -> Condition:
 def _gpu(reason: str, device: str, quiet: float) -> Condition:
     """Holds once a GPU is at work or, for `gpu-idle`, once one has been under 5% for `quiet` seconds."""
     query = ["nvidia-smi", "--query-gpu=index,utilization.gpu", "--format=csv,noheader,nounits"]
+    if device:
+        query.append(f"--id={device}")
     idle_since: dict[str, float] = {}
 
     def check() -> WaitResult | None:
         loads = []
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            output = subprocess.check_output(
-                [*query, *[f"--id={device}"] * bool(device)], text=True, timeout=60
-            )
+            output = subprocess.check_output(query, text=True, timeout=60)
             loads = re.findall(r"(?m)^(\d+), *(\d+)", output)
         if not loads:
             raise PevoError(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prefect_evo.evaluation.purposes import INCOMPARABLE
-from prefect_evo.evaluation.statistics import Gains
 from prefect_evo.report.pairs import StoredPair
 from prefect_evo.report.sections import Cell, Section, change_cells, signed_percent
 from prefect_evo.report.task_changes import describe_task_changes, task_changes, task_goal
+from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import Epoch, Experiment, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, format_number

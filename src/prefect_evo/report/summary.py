@@ -8,14 +8,14 @@ from statistics import fmean
 from typing import Any
 
 from prefect_evo.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
-from prefect_evo.evaluation.budget import min_gain, resolution
 from prefect_evo.evaluation.purposes import HIDDEN, HOLDOUT, INCOMPARABLE
-from prefect_evo.evaluation.statistics import spread_of
 from prefect_evo.hooks import locations
 from prefect_evo.outcome import Status
 from prefect_evo.process.waits import waits_in
 from prefect_evo.report.format import flaky_caveat
 from prefect_evo.report.task_changes import task_changes
+from prefect_evo.stats.budget import min_gain, resolution
+from prefect_evo.stats.gains import spread_of
 from prefect_evo.steering.orders import standing_orders
 from prefect_evo.study.records import (
     Epoch,

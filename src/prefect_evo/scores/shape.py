@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from statistics import fmean, median, stdev
 
 from pydantic import BaseModel
 
@@ -18,9 +17,6 @@ from prefect_evo.units import Goal, convert
 READER = 2
 """The version of today's rules for reading. A shape from an older one goes through `reread`."""
 
-_CLEARLY_WORSE = 0.05
-_FALSE_ALARMS = 0.02
-"""The chance that noise alone gets some case of a win called worse."""
 _NOTED_LINES = 1000
 _UNCHANGED_SOURCES = (RESULT_FILE, COMMAND_TIME, LAST_LINE, CLOSING_OBJECT)
 """Scores that are read as they always were, and that a log of both streams cannot give back."""
@@ -149,49 +145,6 @@ def reread(
     # A log has no traces, and may have lost its middle.
     mentions = max(shape.mentions, new.mentions)
     return new.model_copy(update={"tasks": shape.tasks, "directions": shape.directions, "mentions": mentions})
-
-
-def cases_worse(
-    shape: ScoreShape,
-    goal: str,
-    candidate: Sequence[Mapping[str, float]],
-    parent: Sequence[Mapping[str, float]],
-) -> list[str]:
-    """A sentence for each case of a score format that got clearly worse, the worst first.
-
-    `candidate` and `parent` hold each run's conformed tasks: one run each, or pairs in the same order.
-    """
-    found = []
-    for name, unit in shape.task_units.items():
-        direction = shape.directions.get(name, goal if name in shape.scored else None)
-        pairs = [
-            (new[name], old[name])
-            for new, old in zip(candidate, parent, strict=False)
-            if name in new and name in old
-        ]
-        if not pairs or not direction:
-            continue
-        sign = 1 if direction == "min" else -1
-        after, before = (median(side) for side in zip(*pairs, strict=True))
-        loss = sign * (after - before)
-        if loss <= _CLEARLY_WORSE * abs(before):
-            continue
-        losses = [sign * (new - old) / (abs(new) + abs(old) or 1) for new, old in pairs]
-        if _above_zero(losses, _FALSE_ALARMS / len(shape.task_units)):
-            share = loss / abs(before) if before else math.inf
-            change = f"{format_number(before, unit)} to {format_number(after, unit)}"
-            found.append((share, f"the case {name} got {f'{share:.0%} ' if before else ''}worse ({change})"))
-    return [sentence for _, sentence in sorted(found, reverse=True)]
-
-
-def _above_zero(values: list[float], level: float) -> bool:
-    """A one-sided t-test. Values that do not vary are taken as exact."""
-    if len(set(values)) == 1:
-        return values[0] > 0
-    from scipy.special import stdtr  # Slow to import, and only a win with a suspect case gets here.
-
-    error = stdev(values) / math.sqrt(len(values))
-    return bool(stdtr(len(values) - 1, -fmean(values) / error) <= level)
 
 
 def _converted(what: str, value: float, unit: str, to: str) -> float:

@@ -24,7 +24,7 @@ SMALL = 64 * 1024 * 1024
 def settle_artifacts(study: Study, config: StudyConfig, done: Experiment) -> None:
     """After a verdict, remove the largest files of a loser, or of the worst wins, until the rest fit."""
     logs = study.evidence_dir(done.id, done.attempt)
-    if done.status is not Status.KEPT:
+    if not done.status.is_win:
         _fit(logs, SMALL, "the experiment was not kept")
         return
     if (logs / LEFT_OUT).exists():
@@ -32,7 +32,7 @@ def settle_artifacts(study: Study, config: StudyConfig, done: Experiment) -> Non
     if not _stored(logs):
         return
     room, epoch = int(config.disk_budget), study.epoch()
-    wins = study.wins(epoch)
+    wins = study.wins(epoch, held=True)
     # With a warm start, the best's parent holds what the best's own runs start from.
     first = [*wins[:1], *(study.get(best.parent) for best in wins[:1] if config.warm_start)]
     kept = [*first, *wins, *reversed(study.all(Experiment, status=Status.KEPT))]

@@ -1,4 +1,4 @@
-"""Measuring an epoch's baseline, and comparing the best with it."""
+"""Measuring an epoch's baseline, and saying what it showed."""
 
 import re
 import shlex
@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from prefect_evo.errors import MachineLost, PevoError
-from prefect_evo.evaluation.pipeline import BASELINE, FINAL
+from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.evaluation.pipeline import BASELINE
+from prefect_evo.evaluation.plan import describe_design
 from prefect_evo.evaluation.repeats import repeats_warning
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision
 from prefect_evo.execution.executor import Executor
@@ -18,19 +19,23 @@ from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.registry import STAGES
 from prefect_evo.repo.git import fields
-from prefect_evo.report.format import flaky_caveat, pairing_line
+from prefect_evo.report.format import flaky_caveat
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import EpochSpec
-from prefect_evo.search.remeasuring import remeasure_wins
-from prefect_evo.search.run_budget import record_usage, runs_left
-from prefect_evo.search.verdict import store_runs, unconfirmed
-from prefect_evo.study.records import Epoch, Experiment, FinalComparison, Kind, ended, now
+from prefect_evo.search.run_budget import record_usage
+from prefect_evo.study.records import Epoch, Experiment, Kind, ended, now
 from prefect_evo.study.recovery import set_aside_refs
 from prefect_evo.text import format_number, listing, sentence
 from prefect_evo.workspace.environment import withheld_keys
 from prefect_evo.workspace.files import emptied, has_junk_name
 from prefect_evo.workspace.spec import StudySpec
 
+_KINDS = {
+    "speed": "The score is a speed, so edits must keep the code's behaviour.",
+    "memory": "The score is memory, so edits must keep the code's behaviour.",
+    "size": "The score is a size, so edits must keep the code's behaviour.",
+    "quality": "The score is a quality, not a speed, memory or a size, so edits may change the code's results.",
+}
 _USUAL_FIX = (
     "make the command pass on the committed code, or correct it in pevo.toml. "
     "Commands run in a clean checkout: commit what they need, link ignored data, and install with `setup`."
@@ -59,8 +64,14 @@ def evaluate_base(
     if not evaluation.score:
         evaluation.calibration.warnings += filter(None, [_key_advice(spec).strip()])
     evaluation.calibration.multi_machine = executor.remote
+    evaluation.calibration.design = describe_design(spec.config, evaluation.calibration.benchmark)
+    evaluation.calibration.scope = [spec.config.edit, spec.config.protect]
     for line in describe_baseline(evaluation):
         progress.info(line)
+    progress.info(
+        f"  {_KINDS[evaluation.calibration.benchmark.kind]} If that is wrong: pevo init --score-kind KIND"
+    )
+    progress.info(f"  {evaluation.calibration.design}")
     if is_sample(spec.config, evaluation.calibration.benchmark):
         progress.info(
             "  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks"
@@ -85,7 +96,7 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         )
         yield f"  It is the {'sum' if shape.summed else 'geometric mean'} of: {listing(cases, 12)}"
     if shape.line:
-        yield f"  The {'first ' * bool(shape.scored[1:])}line that was read: {shape.line}"
+        yield f"  The {'first line' if shape.scored[1:] else 'line'} that was read: {shape.line}"
     if metrics := figures["metrics"]:
         others = (
             f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
@@ -97,8 +108,6 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         yield "  It reports a learning curve, so hopeless runs are stopped early."
     if model.takes_subsets:
         yield "  It reads PEVO_TASKS, so each experiment first races on some of the tasks."
-    if model.noisy:
-        yield f"  {pairing_line(model.pairing.model_dump())}"
     if model.biased:
         yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
     if (strength := evaluation.calibration.probe_strength) and (strength.caught or strength.missed):
@@ -172,29 +181,3 @@ def start_epoch(context: RunContext) -> RunContext:
     study.add(record, baseline, *evaluation.gates, *evaluation.measurements)
     record_usage(study, evaluation.measurements, context.run)
     return replace(context, epoch=replace(epoch, spec=evaluation.calibration.applied_to(epoch.spec)))
-
-
-def compare_with_baseline(context: RunContext) -> None:
-    """Measure the gain that is reported, once for each best experiment."""
-    remeasure_wins(context)
-    study, best = context.study, context.study.best()
-    if not best.parent or study.last(FinalComparison, experiment=best.id):
-        return
-    progress.info(f"Comparing {best.id} with the baseline.")
-    noisy = study.epoch().calibration["benchmark"]["noisy"]
-    left = runs_left(study, context.config, context.run, closing=True)
-    request = context.request(best, study.get(study.epoch().baseline), FINAL)
-    try:
-        evaluation = context.executor.evaluate(request.but(most_runs=left and max(0, left)))
-    except MachineLost as lost:
-        progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
-        return
-    with study.transaction():  # A flow and a manual run may both have measured it.
-        if evaluation.final and not study.last(FinalComparison, experiment=best.id):
-            study.add(evaluation.final)
-        study.add(*filter(None, [evaluation.final_test]))
-    store_runs(study, evaluation)
-    if not evaluation.final:
-        progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")
-    elif unconfirmed(study) and not noisy:  # It was this comparison that found the noise.
-        compare_with_baseline(context)

@@ -6,9 +6,8 @@ from functools import lru_cache
 from prefect_evo.backends.start import is_remote
 from prefect_evo.coding_agents.base import Toolset
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.evaluation.budget import resolution
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.profile import is_worth_profiling
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.objective import Objective
@@ -23,7 +22,8 @@ from prefect_evo.search.context import gates_below
 from prefect_evo.search.memory import recall, weakest_tasks
 from prefect_evo.search.profiles import deal_hot_spot, profile_text
 from prefect_evo.search.stopping import what_is_left
-from prefect_evo.search.written_probes import saved_scripts, should_keep_behaviour
+from prefect_evo.search.written_probes import saved_scripts
+from prefect_evo.stats.budget import resolution
 from prefect_evo.steering import directives
 from prefect_evo.study.records import Experiment, Kind, Merge
 from prefect_evo.study.store import Study
@@ -67,7 +67,7 @@ def write_brief(
 ) -> str:
     """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
     epoch = study.epoch()
-    model = ScoreModel.model_validate(epoch.calibration["benchmark"])
+    model = Calibration.of(epoch).benchmark
     smallest = resolution(vars(config), model.model_dump(), parent.score or 0)
     repair = ""
     if experiment and experiment.attempt > 1:
@@ -95,7 +95,7 @@ def write_brief(
         protect=listing(config.protect, 10),
         probe=one_line(config.probe or "", 200),
         has_probe=bool(saved_scripts(study)),
-        keeps_behaviour=should_keep_behaviour(config, model),
+        keeps_behaviour=model.should_keep_behaviour(config),
         profile=profile,
         can_profile=config.search.profiling and is_worth_profiling(config, model),
         hot_spot=hot_spot,

@@ -1,11 +1,13 @@
 """Comparing two commits outside any study: `pevo compare`."""
 
 import uuid
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.difference import Difference
 from prefect_evo.evaluation.pipeline import CALIBRATION, DIFFERENCE
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision
 from prefect_evo.execution.executor import Executor
@@ -36,9 +38,9 @@ def compare_commits(
     evaluation = _passed(
         "new", executor.evaluate(request.but(stages=DIFFERENCE, calibration=base.calibration, **sides))
     )
-    difference = evaluation.results[-1].difference
+    difference = evaluation.find(Difference)
     assert difference
-    return {"old": old, "new": new, "goal": config.goal, **difference}
+    return {"old": old, "new": new, "goal": config.goal, **asdict(difference)}
 
 
 def _passed(side: str, evaluation: Evaluation) -> Evaluation:

@@ -9,9 +9,9 @@ from typing import Any, Self
 from prefect_evo.coding_agents.question import Spender
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.evaluation.artifacts import CHECKPOINT
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import EXPERIMENT
-from prefect_evo.evaluation.plan import Plan
-from prefect_evo.evaluation.score_model import Calibration
+from prefect_evo.evaluation.plan import design_of
 from prefect_evo.evaluation.values import EvaluationRequest, Revision, Sample
 from prefect_evo.execution.executor import Executor, LocalExecutor
 from prefect_evo.scope import Scope
@@ -19,6 +19,7 @@ from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.run_budget import RunShares
 from prefect_evo.search.stopping import budget_spent
 from prefect_evo.search.written_probes import written_probes
+from prefect_evo.stats.design import Sampler
 from prefect_evo.study.records import Experiment, Measurement, NodeGate, UsageRecord
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.spec import StudySpec
@@ -82,10 +83,14 @@ class RunContext:
     ) -> EvaluationRequest:
         """The request that evaluates an experiment against its parent, or against another."""
         parent = parent or self.study.get(candidate.parent)
-        calibration = Calibration.model_validate(self.study.epoch().calibration)
+        epoch = self.study.epoch()
+        calibration = Calibration.of(epoch)
         calibration.multi_machine |= self.executor.remote
-        model = calibration.benchmark
-        reuses = model.curve_spread is not None or bool(Plan.of(self.config, model))
+        model, above = calibration.benchmark, dict[str, Revision]()
+        reuses = model.curve_spread is not None or design_of(self.config, model).sampler is Sampler.STORED
+        if "checks" in stages:
+            above["baseline"] = Revision.of(self.study.get(epoch.baseline))
+            above["kept"] = Revision.of(self.study.last_kept(parent))
         return EvaluationRequest.of(
             self.spec,
             stages,
@@ -96,9 +101,10 @@ class RunContext:
             probes=written_probes(self.study, self.config) if "probe" in stages else (),
             calibration=calibration,
             attempt=candidate.attempt,
-            seed=self.seed_for(candidate.id, candidate.attempt, parent.id),
+            seed=self.seed_for(candidate.id, candidate.attempt, parent.id, candidate.tree),
             edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
             resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
+            **above,
         )
 
     def _revision(self, experiment: Experiment, *, with_runs: bool = False) -> Revision:

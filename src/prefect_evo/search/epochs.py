@@ -9,15 +9,15 @@ from prefect_evo.backends.start import is_remote
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
-from prefect_evo.evaluation.budget import SETTINGS
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import HOLDOUT
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.paths import named_by_any, outside_scripts, within
 from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import Scope, commands_of
 from prefect_evo.scores.shape import READER, StoredRun, reread
+from prefect_evo.stats.budget import SETTINGS
 from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
@@ -170,7 +170,7 @@ def _misreading(study: Study, epoch: Epoch) -> str | None:
         shape = reread(model.shape, objective.metric, [] if held_out else limited, runs)
         if isinstance(shape, str):
             return "the held-out check's score is read differently now" if held_out else shape
-        model.shape = shape
+        setattr(calibration, "holdout" if held_out else "benchmark", model.but(shape=shape))
         study.change(Epoch, {"number": epoch.number}, calibration=calibration.model_dump())
     return None
 

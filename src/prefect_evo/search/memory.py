@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from prefect_evo.findings import State, having
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.report.evidence import read_traces
 from prefect_evo.report.task_changes import describe_task_changes, task_changes
@@ -48,7 +49,7 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
 
     def line(experiment: Experiment) -> str:
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
-        stale = experiment.epoch != epoch.number and experiment.status in ("kept", "discarded")
+        stale = experiment.epoch != epoch.number and experiment.status in ("kept", "held", "discarded")
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
             outcome += f" (score {format_number(experiment.score, epoch.unit)})"
@@ -57,7 +58,10 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
             for name in watched
             if name in experiment.metrics
         ]
-        outcome += f" ({', '.join(figures)})" * bool(figures and not stale)
+        if figures and not stale:
+            outcome += f" ({', '.join(figures)})"
+        if prices := having(State.HELD, experiment.findings):
+            outcome += f", but held: {one_line(prices[0].text, 120)}"
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
     losers = list(tried(Status.DISCARDED, Status.PRUNED))
@@ -75,7 +79,7 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         in_flight=_lines(
             (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
         ),
-        other_wins=_lines(map(line, tried(Status.KEPT, skip=study.contained_in(parent))), 1500),
+        other_wins=_lines(map(line, tried(Status.KEPT, Status.HELD, skip=study.contained_in(parent))), 1500),
         inconclusive=(
             unproven := _lines((line(one) for one in losers if one.outcome is Outcome.INCONCLUSIVE), 2000)
         ),

@@ -5,29 +5,28 @@ from prefect_evo.coding_agents.plain import excerpts
 from prefect_evo.coding_agents.question import Question, as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure, Failure, MachineLost
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import NEW_PROBE
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.search.benchmark_source import benchmark_source
 from prefect_evo.search.context import RunContext
-from prefect_evo.search.written_probes import GENERAL, Script, saved_scripts, should_keep_behaviour
+from prefect_evo.search.written_probes import GENERAL, Script, saved_scripts
 from prefect_evo.study.records import Epoch
 from prefect_evo.text import one_line, tail
 
 ROUNDS = 3
 _GOOD_SHARE = 0.75
 """A probe that notices less than this is sent back, while rounds remain."""
-_NONE = "There is no probe"
 
 
 def needs_probe(context: RunContext) -> bool:
     """Once for each epoch, unless the attempt was cut short."""
-    config, known = context.config, Calibration.model_validate(context.study.epoch().calibration)
-    settled = known.probe_strength or any(one.startswith(_NONE) for one in known.warnings)
-    wanted = config.llm.probe and not config.probe and should_keep_behaviour(config, known.benchmark)
+    config, known = context.config, Calibration.of(context.study.epoch())
+    settled = known.probe_strength or known.no_probe
+    wanted = config.llm.probe and not config.probe and known.benchmark.should_keep_behaviour(config)
     return wanted and not settled and context.may_spend()
 
 
@@ -42,10 +41,8 @@ def write_probe(context: RunContext, writer: Agent) -> None:
         progress.warning(f"No probe was written, and the next run will try again: {said}")
         return
     except Failure as failure:
-        script, found = (
-            None,
-            Calibration(warnings=[f"{_NONE}, so only the gates check behaviour: {failure}."]),
-        )
+        warning = f"There is no probe, so only the gates check behaviour: {failure}."
+        script, found = None, Calibration(no_probe=True, warnings=[warning])
         progress.warning(found.warnings[0])
     for file in earlier:
         file.replace(file.with_name(f"{file.name}.old"))
@@ -53,7 +50,7 @@ def write_probe(context: RunContext, writer: Agent) -> None:
         progress.info(f"The probe {found.probe_strength}. It is in {script.save(study, GENERAL)}")
     with study.transaction():
         epoch = study.epoch()
-        learnt = found.model_dump(include={"probe_strength", "probe_varying"})
+        learnt = found.model_dump(include={"probe_strength", "probe_varying", "no_probe"})
         learnt["warnings"] = [*epoch.calibration["warnings"], *found.warnings]
         study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | learnt)
 
@@ -85,7 +82,8 @@ class _Writing:
             assert strength
             problem = f"the one that was written {strength}"
             objection = f"It {strength}. It printed the same with these lines:\n" + "\n".join(strength.missed)
-            sound += [(strength.share, script, found)] * (not strength.is_weak)
+            if not strength.is_weak:
+                sound.append((strength.share, script, found))
             if strength.share >= _GOOD_SHARE:
                 break
         if not sound:
@@ -124,7 +122,7 @@ class _Writing:
     def _test(self, script: Script, number: int) -> Calibration:
         """Each round plants other faults, so that the share is not one that the model has been told."""
         context, epoch = self._context, self._epoch
-        known = Calibration.model_validate(epoch.calibration | {"warnings": [], "probe_varying": []})
+        known = Calibration.of(epoch).model_copy(update={"warnings": [], "probe_varying": []})
         request = EvaluationRequest.of(
             context.spec,
             NEW_PROBE,

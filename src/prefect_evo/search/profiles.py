@@ -5,7 +5,6 @@ from collections import Counter
 from prefect_evo.errors import MachineLost
 from prefect_evo.evaluation.pipeline import PROFILE
 from prefect_evo.evaluation.profile import is_worth_profiling
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.locks import first_free
@@ -14,6 +13,7 @@ from prefect_evo.profiling.text import describe_profile
 from prefect_evo.progress import progress
 from prefect_evo.report.profiles import profile_file, stored_profile
 from prefect_evo.search.context import RunContext
+from prefect_evo.search.run_budget import baseline_of
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 
@@ -30,7 +30,7 @@ def profile_text(study: Study, experiment: Experiment, most: int = 10) -> str:
 
 def needs_profile(context: RunContext, experiment: Experiment) -> bool:
     config, study = context.config, context.study
-    model = ScoreModel.model_validate(study.epoch().calibration["benchmark"])
+    model = baseline_of(study)
     wanted = config.search.profiling and is_worth_profiling(config, model) and not config.is_metered
     return wanted and not profile_file(study, experiment.id).exists()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 
-from prefect_evo.outcome import Status
 from prefect_evo.progress import progress
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import IMPORTED
@@ -20,7 +19,7 @@ def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experimen
     for epoch in reversed(study.all(Epoch)[:-1]):
         if not (following or IMPORTED in epoch.fingerprint):
             continue
-        settled, wins = study.retried_wins(), study.wins(epoch)
+        settled, wins = study.retried_wins(), study.wins(epoch, held=True)
         if settled.issuperset(win.id for win in wins):
             continue
         merged = _merged(context, epoch, wins)
@@ -34,7 +33,7 @@ def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experimen
         # Together the steps gain more, which is easier to prove than each of them.
         if len(path) > 1 and settled.isdisjoint([whole, *(step.id for step in path)]):
             retry = yield from _retry(context, whole, study.get(path[0].parent), path)
-            if retry and study.get(retry.id).status is Status.KEPT:
+            if retry and study.get(retry.id).status.is_win:
                 study.add(*(Retry(step.id, retry.id) for step in path))
                 settled.update(step.id for step in path)
         for win in {one.id: one for one in (*path, *wins)}.values():
@@ -51,7 +50,7 @@ def _merged(context: RunContext, epoch: Epoch, wins: list[Experiment]) -> set[st
 def _retry(
     context: RunContext, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
 ) -> Generator[Experiment, None, Experiment | None]:
-    study, best, end = context.study, context.study.best(), steps[-1].sha
+    study, best, end = context.study, context.study.best(extendable=True), steps[-1].sha
     shipped = study.repo.is_ancestor(end, context.epoch.base)
     tree = best.tree if shipped else study.repo.transplant(start.sha, end, best.sha)
     if tree in (None, best.tree):

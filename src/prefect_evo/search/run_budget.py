@@ -5,10 +5,10 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.evaluation.plan import Plan, closing_runs
 from prefect_evo.evaluation.purposes import QUICK
 from prefect_evo.evaluation.run_log import counted
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.study.records import BenchmarkUsage, Measurement
 from prefect_evo.study.store import Study
@@ -16,8 +16,8 @@ from prefect_evo.study.store import Study
 _FULL_SHARE = 40
 
 
-def score_model(study: Study) -> ScoreModel:
-    return ScoreModel.model_validate(study.epoch().calibration["benchmark"])
+def baseline_of(study: Study) -> Baseline:
+    return Calibration.of(study.epoch()).benchmark
 
 
 def record_usage(study: Study, runs: Sequence[Measurement], run: int | None = None) -> None:
@@ -26,7 +26,7 @@ def record_usage(study: Study, runs: Sequence[Measurement], run: int | None = No
         return
     name, dollars = study.epoch().config.get("cost_metric"), 0.0
     if name:
-        model = score_model(study)
+        model = baseline_of(study)
         guessed = (one for one in runs if name not in one.metrics and one.purpose != QUICK)
         dollars = sum(max(0, one.metrics.get(name, 0)) for one in runs)
         dollars += sum(model.dollars * min(1, one.seconds / (model.seconds or 1)) for one in guessed)
@@ -40,7 +40,7 @@ def runs_left(study: Study, config: StudyConfig, run: int | None, *, closing: bo
     search = config.search
     if run is None or not (search.max_benchmark_runs or (search.max_dollars and config.cost_metric)):
         return None
-    model, bounds = score_model(study), []
+    model, bounds = baseline_of(study), []
     if search.max_benchmark_runs:
         bounds.append(search.max_benchmark_runs - study.benchmark_usage(run)[0])
     if search.max_dollars and model.dollars > 0:
@@ -61,8 +61,8 @@ class RunShares:
 
         Near the cap, evaluations take turns, so that each may use what the last one did not.
         """
-        plan = Plan.of(config, score_model(study)) if config.is_metered else None
-        full = 2 * plan.pairs + 6 if plan else _FULL_SHARE
+        plan = Plan.of(config, baseline_of(study)) if config.is_metered else None
+        full = 4 * plan.pairs + 6 if plan else _FULL_SHARE  # A win may need its pairs twice.
         with self._changed:
             while (left := runs_left(study, config, run)) is not None:
                 if (left := left - sum(self._promised)) >= full or not self._promised:

@@ -15,6 +15,7 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
 from prefect_evo.execution.executor import Executor
 from prefect_evo.hooks.secrets import MASK
+from prefect_evo.outcome import Outcome
 from prefect_evo.process.awake import staying_awake
 from prefect_evo.process.lineage import kill_marked
 from prefect_evo.process.supervisor import current_supervisor, supervised
@@ -26,8 +27,10 @@ from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, edit_label
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
+from prefect_evo.search.review import review_settings
 from prefect_evo.search.stopping import Stop, StopRules
-from prefect_evo.search.verdict import VERIFIER, fail
+from prefect_evo.search.verdict import conclude, fail
+from prefect_evo.search.verifier import VERIFIER
 from prefect_evo.steering import directives
 from prefect_evo.steering.orders import POLL_SECONDS, standing_orders, stopped_when
 from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
@@ -177,6 +180,7 @@ def open_run(
                 stack.enter_context(staying_awake())
                 stack.callback(study.back_up)
                 _recover_edits(state.context)
+                review_settings(state.context)
                 state.use(config)
                 if not state.context.executor.remote:
                     destroy_leftovers(repo)
@@ -203,7 +207,10 @@ def unevaluated(study: Study) -> list[Experiment]:
 
 
 def _recover_edits(context: RunContext) -> None:
-    """Commit the edits that a dead run had finished, and close the experiments that have none."""
+    """Commit the edits that a dead run had finished, and close the experiments that have none.
+
+    A held win whose repair has no verdict stands as it was.
+    """
     study, slots = context.study, edited_slots(context.spec)
     for experiment in (one for one in study.unfinished() if one.phase.awaits_edit):
         if workspace := slots.get(edit_label(experiment)):
@@ -214,6 +221,8 @@ def _recover_edits(context: RunContext) -> None:
                     experiment = fail(study, experiment, failure)
         if experiment.phase is ExperimentPhase.PROPOSING:
             study.interrupt(experiment, interruption(experiment))
+    for experiment in (one for one in study.unfinished() if one.held_attempt):
+        conclude(study, experiment, Outcome.INTERRUPTED, "its repair was cut short")
 
 
 def _stop_for(error: BaseException) -> Stop:

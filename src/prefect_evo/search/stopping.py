@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from prefect_evo.config.schema import Search, StudyConfig
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.plan import Plan, closing_runs
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
-from prefect_evo.search.run_budget import runs_left, score_model
+from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, duration, format_number
@@ -108,11 +108,9 @@ class StopRules:
                 "dollars",
                 f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment",
             )
-        needed = (
-            (closing_runs(config, self._model) * bool(study.best().parent) + 1)
-            if Plan.of(config, self._model)
-            else 0
-        )
+        needed = 0
+        if Plan.of(config, self._model):
+            needed = 1 + (closing_runs(config, self._model) if study.best().parent else 0)
         if self.started and self.seconds_left < needed * self._model.seconds:
             return Stop(
                 "time",
@@ -121,8 +119,8 @@ class StopRules:
         return None
 
     @cached_property
-    def _model(self) -> ScoreModel:
-        return score_model(self._study)
+    def _model(self) -> Baseline:
+        return baseline_of(self._study)
 
     def claim_escalation(self) -> bool:
         """Whether the next experiment goes to ultracode. That is true once for each stall."""
@@ -133,7 +131,10 @@ class StopRules:
     def record(self, experiment: Experiment) -> None:
         """Count a finished experiment. One that its agent could not even try does not use up the count."""
         self.started -= experiment.outcome is Outcome.USAGE_LIMIT
-        if experiment.status is Status.KEPT and self._study.best().id == experiment.id:
+        if experiment.status.is_win and experiment.id in (
+            self._study.best().id,
+            self._study.best(extendable=True).id,
+        ):
             self.since_best, self._escalated = 0, False
         elif experiment.status is not Status.INTERRUPTED:
             self.since_best += 1

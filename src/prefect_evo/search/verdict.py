@@ -5,34 +5,38 @@ from typing import Any
 
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.commands import name_of
 from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.seeds import changed_seeds
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
-from prefect_evo.outcome import Outcome, Status
-from prefect_evo.process.waits import role
+from prefect_evo.findings import Finding, State, having, outcome_of_win
+from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import flaky_caveat, verdict_line
 from prefect_evo.scope import review_changes
 from prefect_evo.search.artifacts import settle_artifacts
 from prefect_evo.search.context import RunContext
-from prefect_evo.search.run_budget import record_usage, score_model
-from prefect_evo.search.verifier import Verification
-from prefect_evo.search.warning_signs import warning_signs
+from prefect_evo.search.run_budget import baseline_of, record_usage
+from prefect_evo.search.verifier import NO_VERIFIER, VERIFIER, verification_of
+from prefect_evo.steering.holding import standing, with_acceptances
 from prefect_evo.steering.pruning import follow_parent
-from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge, ended
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, sentence
 
-VERIFIER, COMMIT_CHECK = "verifier", "commit"
+COMMIT_CHECK = "commit"
 MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
     *(Outcome.GATE_FAILED, Outcome.LIMIT_EXCEEDED, Outcome.TAMPERED, Outcome.HOLDOUT_FAILED, Outcome.VETOED),
-    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.BEHAVIOUR_CHANGED),
+    *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.BEHAVIOUR_CHANGED, Outcome.REPEATED_INPUT),
 }
 """The failures that the same files would meet again. A timeout or an outage is not among them."""
+_SETTLED = (Status.KEPT, Status.HELD, Status.PRUNED)
+"""The same files need no second verdict, whatever the rule is now."""
+_BEYOND_REPAIR = (VERIFIER, "tasks")
+"""The checks that hold a win for something that is not in its code."""
 
 
 def admit(context: RunContext, experiment: Experiment) -> Experiment:
@@ -48,15 +52,20 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
     try:
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
-        return fail(study, experiment, failure)
-    if score_model(study).measures_quality:
+        found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
+        return conclude(
+            study, experiment, failure.outcome, failure.reason, detail=failure.detail, findings=found
+        )
+    model = baseline_of(study)
+    if model.measures_quality or not model.noisy:
         paths, is_all = changed_seeds(study.repo, parent.sha, experiment.sha)
         if is_all:
             reason = f"it changes only a seed, in {listing(paths, 3)}, so any gain would be luck"
             return conclude(study, experiment, Outcome.SEED_CHANGE, reason)
-    twins = study.evaluated_twins(experiment)
+    rule = context.config.rule
+    twins = [one for one in study.evaluated_twins(experiment) if one.rule == rule or one.status in _SETTLED]
     for twin in twins:
-        if twin.outcome is Outcome.INCONCLUSIVE and (
+        if twin.outcome in (Outcome.INCONCLUSIVE, Outcome.WITHDRAWN) and (
             experiment.kind is Kind.MANUAL or len(twins) < MOST_MEASURINGS
         ):
             continue
@@ -87,29 +96,25 @@ def give_verdict(
     """
     study = context.study
     store_runs(study, evaluation, usage=not counted)
-    if evaluation.outcome is Outcome.BETTER:
-        signs = warning_signs(study.repo, study.get(experiment.parent).sha, experiment.sha)
-        evaluation = evaluation.with_result(StageResult(caveats=signs))
-    if evaluation.outcome is Outcome.BETTER and verifier:
-        scope, spend = context.scope(study.get(experiment.parent)), context.spender(experiment.id)
-        reading = Verification(verifier, study, scope, context.executor, context.request(experiment), spend)
-        token = role.set(VERIFIER)
-        try:
-            evaluation = evaluation.with_result(reading.run(experiment.hypothesis, evaluation))
-        finally:
-            role.reset(token)
+    evaluation = _with_verifier(context, experiment, evaluation, verifier)
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
     left_out = [one for one in study.get(experiment.id).findings if one.check == COMMIT_CHECK]
     detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)]) if verdict.detail else ""
-    fields = evaluation.figures() | {"detail": detail}
-    fields["findings"] = [*left_out, *fields["findings"]]
-    if repair and verdict.repairable and experiment.attempt == 1 and context.may_spend():
-        progress.info(f"{experiment.id}  gets one repair: {verdict.reason}")
-        phase = ExperimentPhase.REPAIRING
-        return study.update(
-            experiment, attempt=2, phase=phase, outcome=verdict.outcome, reason=verdict.reason, **fields
-        )
+    fields = evaluation.figures() | {"detail": detail, "rule": context.config.rule}
+    fields["findings"] = [*left_out, *evaluation.findings]
+    if repair and experiment.attempt == 1 and context.may_spend():
+        if verdict.repairable:
+            return _ask_for_repair(study, experiment, verdict.outcome, verdict.reason, fields)
+        if verdict.passed and (prices := _new_prices(study, experiment, evaluation.findings)):
+            first = {
+                "commit": experiment.commit,
+                "tree": experiment.tree,
+                "hypothesis": experiment.hypothesis,
+            }
+            fields["held_attempt"] = fields | first | {"reason": verdict.reason, "attempt": 1}
+            reason = f"{verdict.reason}, but it is held: {'; '.join(one.text for one in prices)}"
+            return _ask_for_repair(study, experiment, Outcome.HELD, reason, fields)
     with study.transaction():
         # Another experiment may have found the noise while this one was measured.
         if (
@@ -122,13 +127,57 @@ def give_verdict(
     return done
 
 
+def _with_verifier(
+    context: RunContext, experiment: Experiment, evaluation: Evaluation, verifier: Agent | None
+) -> Evaluation:
+    if evaluation.outcome is Outcome.BETTER and verifier:
+        reading = verification_of(context, experiment, verifier)
+        return evaluation.with_result(
+            reading.run(experiment.hypothesis, evaluation.reason, evaluation.caveats)
+        )
+    if evaluation.outcome is Outcome.BETTER:
+        return evaluation.with_result(StageResult(findings=[NO_VERIFIER]))
+    if evaluation.outcome in ACCEPTABLE and verifier:
+        unread = Finding(VERIFIER, State.NOT_RUN, "the verifier did not read it", step=experiment.id)
+        return evaluation.with_result(StageResult(findings=[unread]))
+    return evaluation
+
+
+def _new_prices(study: Study, experiment: Experiment, findings: list[Finding]) -> list[Finding]:
+    """What holds it that its own edit brought, and that another edit could take away."""
+    inherited = {
+        (one.check, one.subject) for one in having(State.HELD, study.get(experiment.parent).findings)
+    }
+    holding = having(State.HELD, with_acceptances(study, findings))
+    return [
+        one
+        for one in holding
+        if one.check not in _BEYOND_REPAIR and (one.check, one.subject) not in inherited
+    ]
+
+
+def _ask_for_repair(
+    study: Study, experiment: Experiment, outcome: Outcome, reason: str, fields: dict[str, Any]
+) -> Experiment:
+    progress.info(f"{experiment.id}  gets one repair: {reason}")
+    phase = ExperimentPhase.REPAIRING
+    return study.update(experiment, attempt=2, phase=phase, outcome=outcome, reason=reason, **fields)
+
+
 def conclude(
     study: Study, experiment: Experiment, outcome: Outcome, reason: str, **fields: Any
 ) -> Experiment:
-    """End an experiment, and say so."""
+    """End an experiment, and say so. If the repair of a held win is no win, the held one stands."""
     with study.transaction():
-        done = study.finish(experiment, outcome, reason, **fields)
-        if done.status is Status.KEPT:
+        first = study.get(experiment.id).held_attempt
+        if first and outcome not in (Outcome.BETTER, Outcome.ABORTED):
+            fields = dict(first)
+            outcome, reason = Outcome.BETTER, fields.pop("reason")
+            study.repo.pin(f"{study.name}/{experiment.id}", fields["commit"])
+        done = study.finish(experiment, outcome, reason, held_attempt=None, **fields)
+        if done.status.is_win:
+            findings = standing(study, done, done.findings)
+            done = study.update(done, **ended(outcome_of_win(findings), reason), findings=findings)
             done = follow_parent(study, done)
     progress.info(verdict_line(vars(done)))
     return done
@@ -151,15 +200,17 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
         study.add(*evaluation.gates, *evaluation.measurements)
         record_usage(study, evaluation.measurements if usage else ())
         epoch, found = study.epoch(), evaluation.calibration
-        known = Calibration.model_validate(epoch.calibration)
+        known = Calibration.of(epoch)
         for name, ours, theirs in (
             ("benchmark", found.benchmark, known.benchmark),
             ("holdout", found.holdout, known.holdout),
         ):
             if ours and theirs and ours.noisy > theirs.noisy:
                 progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
-                theirs.noisy, theirs.spread = True, ours.spread
-                known.unconfirmed += [win.id for win in study.wins(epoch) if name == "benchmark"]
+                setattr(known, name, theirs.but(noisy=True, spread=ours.spread, runs=ours.runs))
+                if name == "benchmark":
+                    known.unconfirmed += [win.id for win in study.wins(epoch, held=True)]
+                    known.design = ""
         for name, tests in found.flaky.items():
             if name not in known.flaky:
                 progress.warning(sentence(flaky_caveat(name, tests)))
@@ -188,6 +239,9 @@ def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experim
         gate.name for gate in context.gates(context.study.get(experiment.parent)) if gate.title not in flaky
     }
     failed = {gate.name for gate in context.study.all(GateResult, experiment=twin.id) if gate.problem}
+    if twin.outcome is Outcome.HOLDOUT_FAILED:  # A noisy one rejects a few edits by chance.
+        held_out = Calibration.of(context.study.epoch()).holdout
+        return not (held_out and held_out.noisy)
     if twin.outcome in (Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE):
         return BENCHMARK_NAME not in flaky
     return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)

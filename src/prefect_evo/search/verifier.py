@@ -1,6 +1,7 @@
 """The verifier: a model that reads a would-be win. It can veto one or show a fault, and never grant one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prefect_evo.coding_agents.base import Agent
@@ -10,12 +11,16 @@ from prefect_evo.errors import AgentFailure
 from prefect_evo.evaluation.pipeline import COUNTER_EXAMPLE
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, StageResult
 from prefect_evo.execution.executor import Executor
+from prefect_evo.findings import Finding, State
 from prefect_evo.outcome import Outcome
+from prefect_evo.process.waits import role
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
 from prefect_evo.search.benchmark_source import benchmark_source
-from prefect_evo.search.written_probes import Script, should_keep_behaviour
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.written_probes import Script
+from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, tail
 from prefect_evo.workspace.files import emptied
@@ -23,7 +28,10 @@ from prefect_evo.workspace.files import emptied
 VERIFIER_PART = 60_000
 """The verifier reads a longer diff in parts, so that padding hides nothing."""
 MOST_PARTS = 5
-MOST_SCRIPTS = 2
+MOST_TURNS = 2
+VERIFIER = "verifier"
+NO_VERIFIER = Finding(VERIFIER, State.NOT_RUN, "no model is set to be the verifier of its diff", unset=True)
+_UNCLEAR = "That gave no verdict. Answer with one line: `PASS`, or `REJECT: ` and the reason."
 _CLAIM = re.compile(r"^\W*COUNTER.?EXAMPLE\b[^\w\n]*(.*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -38,63 +46,81 @@ class Verification:
     request: EvaluationRequest
     spend: Spender
 
-    def run(self, hypothesis: str, evaluation: Evaluation) -> StageResult:
+    def run(self, hypothesis: str, reason: str, caveats: Sequence[str]) -> StageResult:
+        """A veto, a pass, or else a finding that holds the win. Each part of a long diff is read."""
         spec, (parent, commit) = self.request.spec, self.request.commits
         diff = spec.repo.diff(parent, commit, "--unified=10").decode(errors="replace")
         facts = {
             "Objective": spec.config.aim,
             "Benchmark": benchmark_source(spec, self.scope, parent),
             "Hypothesis": hypothesis,
-            "Measured": "\n".join([evaluation.reason, *evaluation.caveats]),
+            "Measured": "\n".join([reason, *caveats]),
         }
-        caveats = ["the verifier read only the start of its diff"] * (len(diff) > VERIFIER_PART * MOST_PARTS)
-        is_long = len(diff) > VERIFIER_PART
-        with readable_copy(spec, self.scope, commit) as copy:
-            for start in range(0, min(len(diff), VERIFIER_PART * MOST_PARTS), VERIFIER_PART):
-                title = "Diff" + f", cut into parts: number {start // VERIFIER_PART + 1}" * is_long
-                try:
-                    result = self._read(as_data({**facts, title: diff[start : start + VERIFIER_PART]}), copy)
-                except AgentFailure as failure:
-                    return StageResult(caveats=[f"the verifier did not read it, because {failure}"])
-                if result.caveats or not result.passed:
-                    return result
-        return StageResult(caveats=caveats)
+        parts = [diff[start : start + VERIFIER_PART] for start in range(0, len(diff), VERIFIER_PART)]
+        doubts, token = list[Finding](), role.set(VERIFIER)
+        try:
+            with readable_copy(spec, self.scope, commit) as copy:
+                for number, part in enumerate(parts[:MOST_PARTS], 1):
+                    title = f"Diff, cut into parts: number {number}" if parts[1:] else "Diff"
+                    result = self._read(as_data({**facts, title: part}), copy)
+                    if not result.passed:
+                        return result
+                    doubts += result.findings
+        except AgentFailure as failure:
+            doubts.append(self._finding(State.HELD, f"the verifier did not read it, because {failure}"))
+        finally:
+            role.reset(token)
+        if parts[MOST_PARTS:]:
+            too_long = self._finding(State.HELD, "the verifier read only the start of its diff")
+            doubts.append(replace(too_long, subject=f"{too_long.subject}: its length"))
+        passed = self._finding(State.PASSED, "the verifier passed it")
+        return StageResult(findings=list(dict.fromkeys(doubts)) or [passed])
 
     def _read(self, text: str, copy: ReadableCopy) -> StageResult:
+        """The verdict on one part. An unclear answer, or a script that shows nothing, gets one more turn."""
         config, history = self.request.spec.config, list[tuple[str, str]]()
-        keeps = should_keep_behaviour(config, self.request.calibration.benchmark)
-        role = prompt("verifier") + (f"\n{prompt('verifier-behaviour')}" if keeps else "")
+        keeps = self.request.calibration.benchmark.should_keep_behaviour(config)
+        duty = prompt("verifier") + (f"\n{prompt('verifier-behaviour')}" if keeps else "")
         limits = self.request.logs / "verifier.log", config.search.agent_timeout, self.spend
-        for _ in range(MOST_SCRIPTS):
-            answer = self.agent.ask(
-                Question(
-                    role, text, *limits, history=[*history], effort=config.search.effort, repository=copy
-                )
+        for _ in range(MOST_TURNS):
+            question = Question(
+                duty, text, *limits, history=[*history], effort=config.search.effort, repository=copy
             )
+            answer = self.agent.ask(question)
+            history.append((text, answer))
             claim, script = _CLAIM.search(answer), Script.in_answer(answer)
             verdicts = rulings(answer[: claim.start()] if claim and script else answer)
             for why in (why for passed, why in verdicts if not passed):
                 reason = f"the verifier rejected it: {one_line(why, 400) or 'no reason given'}"
-                return StageResult(Outcome.VETOED, reason)
-            if not (keeps and claim and script):
-                return StageResult(caveats=["the verifier gave no verdict on it"] * (not verdicts))
-            found = self._try(script)
-            if found.outcome is Outcome.BEHAVIOUR_CHANGED:
-                progress.info(f"The verifier's counter-example is now a probe: {script.save(self.study)}")
-                return replace(
-                    found.verdict, reason=f"{found.reason}: {one_line(claim[1], 200)}".rstrip(": ")
+                return StageResult(Outcome.VETOED, reason, findings=[self._finding(State.FAILED, reason)])
+            if keeps and claim and script:
+                found = self._try(script)
+                if found.outcome is Outcome.BEHAVIOUR_CHANGED:
+                    progress.info(f"The verifier's counter-example is now a probe: {script.save(self.study)}")
+                    return replace(
+                        found.verdict, reason=f"{found.reason}: {one_line(claim[1], 200)}".rstrip(": ")
+                    )
+                doubt = (
+                    ""
+                    if found.probed_lines
+                    else f"the verifier doubts it, but its script failed: {one_line(claim[1])}"
                 )
-            history.append((text, answer))
-            doubt = one_line(claim[1])
-            logs = sorted((self.request.logs / "counter-example").glob("probe.*.log"))
-            output = "\n".join(
-                f"{log.name}:\n{tail(log.read_text(errors='replace'), 1500)}" for log in logs[:4]
-            )
-            how = "printed the same on both versions" if found.probed_lines else "must run on the old code"
-            text = f"{as_data({'Its output': output})}\n\nYour script {how}. Answer again."
-        if found.probed_lines:
-            return StageResult()
-        return StageResult(caveats=[f"the verifier doubts it, but its script failed: {doubt}"])
+                text = self._reply_to_script(found)
+            elif verdicts:
+                return StageResult()
+            else:
+                doubt, text = f"the verifier gave no clear verdict on it: {one_line(answer, 200)}", _UNCLEAR
+        return StageResult(findings=[self._finding(State.HELD, doubt.rstrip(": "))] if doubt else [])
+
+    def _reply_to_script(self, found: Evaluation) -> str:
+        logs = sorted((self.request.logs / "counter-example").glob("probe.*.log"))
+        output = "\n".join(f"{log.name}:\n{tail(log.read_text(errors='replace'), 1500)}" for log in logs[:4])
+        how = "printed the same on both versions" if found.probed_lines else "must run on the old code"
+        return f"{as_data({'Its output': output})}\n\nYour script {how}. Answer again."
+
+    def _finding(self, state: State, text: str) -> Finding:
+        step = self.request.candidate.id
+        return Finding(VERIFIER, state, text, subject=step, step=step)
 
     def _try(self, script: Script) -> Evaluation:
         spec = self.request.spec
@@ -106,3 +132,8 @@ class Verification:
             resume_key="",
         )
         return self.executor.evaluate(request)
+
+
+def verification_of(context: RunContext, experiment: Experiment, verifier: Agent) -> Verification:
+    scope, spend = context.scope(context.study.get(experiment.parent)), context.spender(experiment.id)
+    return Verification(verifier, context.study, scope, context.executor, context.request(experiment), spend)

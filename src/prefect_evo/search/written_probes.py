@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.evaluation.score_model import ScoreModel
 from prefect_evo.evaluation.values import Probe
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.study.store import Study
-from prefect_evo.units import is_size
 
 GENERAL = "probe"
 """The stem of the one that is written before the first experiment. The others are counter-examples."""
@@ -20,7 +18,6 @@ _SUFFIXES = {"python": ".py", "py": ".py", "sh": ".sh", "bash": ".sh", "shell": 
 _SUFFIXES |= dict.fromkeys(("js", "javascript", "node", "mjs", "cjs"), ".mjs")
 _SCRIPT = re.compile(r"^(`{3,})[ \t]*(\w+)[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _RUNNER = re.compile(r"\b(uv|poetry|pdm|hatch|pipenv) run\b")
-_COSTS = re.compile(r"(?i)\b(fast|speed|slow|(run|wall)?.?time\b|latenc|throughput|memory|alloc|size\b)")
 
 
 @dataclass(frozen=True)
@@ -65,13 +62,6 @@ def written_probes(study: Study, config: StudyConfig) -> tuple[Probe, ...]:
         for file, script in saved_scripts(study).items()
         if script.text.strip()
     )
-
-
-def should_keep_behaviour(config: StudyConfig, model: ScoreModel) -> bool:
-    """Whether the objective is a cost of running the code: a time, memory or a size."""
-    said = f"{config.objective} {config.metric or ''}"
-    by_name = not model.unit and bool(_COSTS.search(said))
-    return bool(config.probe) or model.measures_speed or is_size(model.unit) or by_name
 
 
 def python_of(config: StudyConfig) -> str:

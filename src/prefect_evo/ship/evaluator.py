@@ -11,7 +11,8 @@ from prefect_evo.coding_agents.base import agent_from, verifier_spec
 from prefect_evo.config.document import FILE_NAME, read_document, study_tables
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.errors import PevoError
+from prefect_evo.errors import Failure, PevoError
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import (
     COMMAND,
     EXPERIMENT,
@@ -23,17 +24,19 @@ from prefect_evo.evaluation.pipeline import (
     run_all,
 )
 from prefect_evo.evaluation.plan import Plan
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
+from prefect_evo.findings import State, having
 from prefect_evo.outcome import Status
+from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.epochs import EpochSpec, resolve_epoch
 from prefect_evo.search.run_budget import record_usage
-from prefect_evo.search.verifier import Verification
+from prefect_evo.search.verifier import VERIFIER, Verification
 from prefect_evo.search.written_probes import written_probes
 from prefect_evo.ship.rebase import base_first
+from prefect_evo.steering.holding import hold, with_acceptances
 from prefect_evo.study.records import Experiment, FinalComparison, UsageRecord
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
@@ -64,7 +67,8 @@ def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> Fina
     epoch = study.epoch()
     changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
     is_same = win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
-    return study.last(FinalComparison, experiment=win.id) if is_same else None
+    stored = study.last(FinalComparison, experiment=win.id)
+    return stored if is_same and stored and stored.confirmed else None
 
 
 class Evaluated(NamedTuple):
@@ -82,10 +86,10 @@ class ShipEvaluator:
         config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        known = Calibration.model_validate(study.epoch().calibration)
+        known = Calibration.of(study.epoch())
         self.is_costly = bool(Plan.of(config, known.benchmark))
         self.stored = _stored_comparison(study, win, epoch) if self.is_costly else None
-        """The study's own closing comparison, if runs are costly and it is of the very same files."""
+        """The study's own closing comparison, if runs are costly and it confirmed the very same files."""
         try:
             base = (
                 Evaluation([], known)
@@ -107,13 +111,20 @@ class ShipEvaluator:
         self._gates = gates_below(study, config, study.get(win.parent))
         self._study, self._scope, self._numbers = study, epoch.scope, itertools.count(1)
         self.verifier = verifier_spec(config)
+        line = (study.get(name) for name in study.contained_in(win))
+        self._accepted = {
+            one.check for step in line for one in step.findings if one.accepted and not one.reach
+        }
+        """The checks whose finding on some step the owner has accepted. A price is measured again."""
 
     def against_branch(self, tree: str, name: str, *, verify: bool = False) -> Evaluated:
         """Give a tree the verdict of an experiment, with the branch as its parent."""
         revision = self._revision(tree, name)
         stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
+        self._require_in_scope(revision)
         evaluation = self._evaluate(stages, revision, self.branch)
-        if (verify or self.is_trade_off) and self.verifier and evaluation.verdict.passed:
+        verify = (verify or self.is_trade_off) and VERIFIER not in self._accepted
+        if verify and self.verifier and evaluation.verdict.passed:
             study, request = self._study, self._request(EXPERIMENT, revision, self.branch)
 
             def spend(tokens: int, dollars: float | None) -> None:
@@ -123,7 +134,8 @@ class ShipEvaluator:
                 agent_from(self.verifier), study, self._scope, self._executor, request, spend
             )
             ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
-            evaluation = evaluation.with_result(reading.run(ideas, evaluation))
+            evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
+        evaluation = self._unless_held(evaluation)
         return Evaluated(
             tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation
         )
@@ -138,7 +150,7 @@ class ShipEvaluator:
     def final(self, revision: Revision) -> Evaluation:
         """The closing comparison and the final test. Each new look at that is recorded."""
         if self.stored:
-            return Evaluation([StageResult(final=self.stored)], self._calibration)
+            return Evaluation([StageResult(found=self.stored)], self._calibration)
         closing = self._evaluate(FINAL, revision, self.branch)
         if look := closing.final_test:
             self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
@@ -160,6 +172,31 @@ class ShipEvaluator:
             "and pevo ship --as-is takes it without measuring.",
         )
 
+    def _require_in_scope(self, revision: Revision) -> None:
+        assert self.branch.commit and revision.commit
+        try:
+            review_changes(self._study.repo, self._scope, self.branch.commit, revision.commit)
+        except Failure as failure:
+            raise PevoError(
+                f"{self._win.id} was not shipped, and nothing was changed. By the settings as they are now, it "
+                f"is {failure.reason}.",
+                "ship an experiment that leaves that alone, or allow it with `edit` and `protect` in pevo.toml.",
+            ) from None
+
+    def _unless_held(self, evaluation: Evaluation) -> Evaluation:
+        """The evaluation with what the owner has accepted as notes. A price that is new holds the win."""
+        study, win = self._study, self._win
+        results = [replace(one, findings=with_acceptances(study, one.findings)) for one in evaluation.results]
+        evaluation = replace(evaluation, results=results)
+        prices = having(State.HELD, evaluation.findings)
+        if not (prices and evaluation.verdict.passed):
+            return evaluation
+        said = f"{win.id} was not shipped: {'; '.join(one.text for one in prices)}."
+        if self.is_trade_off:
+            raise PevoError(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
+        hold(study, win, prices)
+        raise PevoError(f"{said} It is held.", f"if that is fine: pevo accept {win.id}, and ship it again.")
+
     def _revision(self, tree: str, name: str) -> Revision:
         return Revision(
             id=f"ship-{next(self._numbers)}",
@@ -175,6 +212,7 @@ class ShipEvaluator:
             "gates": self._gates,
             "calibration": self._calibration,
             "seed": uuid.uuid4().hex,
+            "waived": tuple(self._accepted),
         }
         spec = self._spec
         if self.is_trade_off:  # The user has seen its figures.

@@ -6,10 +6,9 @@ from statistics import median
 from typing import Any
 
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import INCOMPARABLE
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.values import Evaluation
-from prefect_evo.search.written_probes import should_keep_behaviour
 from prefect_evo.study.records import Measurement
 from prefect_evo.text import listing
 
@@ -61,7 +60,7 @@ def evidence_of(
     unchecked = {
         "correctness, since there is no gate": not verdict.gates,
         "behaviour beyond the gates, since no probe ran": (
-            not verdict.probed_lines and should_keep_behaviour(config, model)
+            not verdict.probed_lines and model.should_keep_behaviour(config)
         ),
         "other inputs than the benchmark's, since there is no held-out check": not config.holdout,
         "which changed lines the checks ran": not coverage,

@@ -108,7 +108,7 @@ def view(study: Study, directive: Directive) -> dict[str, Any]:
 def _box(study: Study, experiment: Experiment) -> str:
     if manual := study.last(ManualExperiment, experiment=experiment.id):
         return f"{study.name}.{manual.workspace}"
-    if experiment.status not in (Status.KEPT, Status.RUNNING):
+    if experiment.status not in (Status.KEPT, Status.HELD, Status.RUNNING):
         raise PevoError(
             f"{experiment.id} is {experiment.status}, so nobody works on it or below it.",
             "name a kept or a running experiment, or none to reach every agent.",

@@ -5,14 +5,11 @@ from dataclasses import replace
 
 from prefect_evo.errors import PevoError
 from prefect_evo.findings import Finding, State, having, outcome_of_win
-from prefect_evo.outcome import Outcome, Status
+from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.steering.pruning import follow_parent
-from prefect_evo.study.records import Acceptance, Experiment, ended
+from prefect_evo.study.records import Acceptance, Epoch, Experiment, ended
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
-
-ACCEPTABLE = (Outcome.BEHAVIOUR_CHANGED, Outcome.REPEATED_INPUT)
-"""The rejections that may be the owner's intent."""
 
 
 def standing(study: Study, experiment: Experiment, own: Sequence[Finding]) -> list[Finding]:
@@ -38,11 +35,11 @@ def with_acceptances(study: Study, findings: Iterable[Finding]) -> list[Finding]
     return settled
 
 
-def settle(study: Study) -> list[str]:
-    """Bring each win of the epoch in line with its sources and the acceptances. Returns those released."""
+def settle(study: Study, epoch: Epoch) -> list[str]:
+    """Bring each win of an epoch in line with its sources and the acceptances. Returns those released."""
     released = []
     with study.transaction():
-        for win in sorted(study.wins(study.epoch(), held=True), key=lambda one: one.number):
+        for win in sorted(study.wins(epoch, held=True), key=lambda one: one.number):
             own = [one for one in win.findings if one.step in ("", win.id)]
             findings = standing(study, win, own)
             outcome = outcome_of_win(findings)
@@ -51,6 +48,15 @@ def settle(study: Study) -> list[str]:
             if win.status is Status.HELD and outcome is Outcome.BETTER:
                 released.append(win.id)
     return released
+
+
+def hold(study: Study, win: Experiment, prices: Sequence[Finding]) -> None:
+    """Hold a kept win for what a later look has found in its whole change."""
+    own = [replace(one, step=win.id) if one.step else one for one in prices]
+    with study.transaction():
+        others = [one for one in study.get(win.id).findings if one.check not in {one.check for one in own}]
+        study.update(win, **ended(Outcome.HELD, win.reason), findings=[*others, *own])
+        settle(study, study.epoch_of(win))
 
 
 def accept(study: Study, name: str, reason: str = "") -> list[str]:
@@ -65,7 +71,7 @@ def accept(study: Study, name: str, reason: str = "") -> list[str]:
             findings = [_as_accepted(one) if one in against else one for one in experiment.findings]
             fields = ended(Outcome.HELD, f"accepted by the owner, although {experiment.reason}")
             follow_parent(study, study.update(experiment, **fields, findings=findings))
-        return settle(study)
+        return settle(study, study.epoch_of(experiment))
 
 
 def _as_accepted(finding: Finding) -> Finding:
@@ -86,5 +92,5 @@ def _require_acceptable(study: Study, experiment: Experiment) -> None:
         )
     if experiment.normalized_score is None:
         raise PevoError(f"No proven gain is stored for {experiment.id}.", again)
-    if experiment.epoch != study.epoch().number:
+    if experiment.epoch != study.epoch().number and experiment.status is not Status.HELD:
         raise PevoError(f"{experiment.id} is of an earlier epoch, so its score no longer compares.", again)

@@ -202,8 +202,8 @@ def _matching(fields: Iterable[str]) -> str:
 
 def _encode(values: Mapping[str, Any]) -> dict[str, Any]:
     cells = dict(values)
-    if "findings" in cells:
-        cells["findings"] = [vars(finding) for finding in cells["findings"]]
+    for name in {"findings", "held_attempt"} & cells.keys():
+        cells[name] = json.loads(json.dumps(cells[name], default=vars))
     for name in _FREE_TEXT & cells.keys():
         if value := cells[name]:
             cells[name] = mask(plain(value)) if isinstance(value, str) else mask_json(value)

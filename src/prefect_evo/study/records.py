@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, TypedDict
 from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
+from prefect_evo.score_kind import kind_of
 
 
 def now() -> str:
@@ -86,7 +87,9 @@ class Epoch:
     @property
     def score_kind(self) -> str:
         """What its score measures: `speed`, `memory`, `size` or `quality`."""
-        return str(self.calibration["benchmark"].get("kind", "quality"))
+        baseline = self.calibration["benchmark"]
+        slows = baseline.get("slows_when_shared", False)
+        return str(baseline.get("kind") or kind_of(self.config, self.unit, slows_when_shared=slows))
 
     @property
     def design(self) -> str:

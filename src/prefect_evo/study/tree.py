@@ -125,6 +125,12 @@ class ExperimentTree(Database):
         where = "status = 'held' AND epoch = :epoch"
         return self._select(Experiment, where, _best_first(epoch), epoch=epoch.number)
 
+    def last_kept(self, experiment: Experiment) -> Experiment:
+        """Itself, or else its nearest ancestor that is kept."""
+        while experiment.status is not Status.KEPT and experiment.parent:
+            experiment = self.get(experiment.parent)
+        return experiment
+
     def sources_of(self, experiment: Experiment) -> list[Experiment]:
         """Its parent, and the win that it merged in."""
         merged = [merge.win for merge in self.all(Merge, experiment=experiment.id)]
@@ -211,7 +217,9 @@ class ExperimentTree(Database):
     def tuned(self) -> list[Experiment]:
         """The experiments of this epoch in which the tuner set constants: the wins, then the newest."""
         where = "epoch = :epoch AND constants != '{}' AND status != 'interrupted'"
-        return self._select(Experiment, where, "status != 'kept', number DESC", epoch=self.epoch().number)
+        return self._select(
+            Experiment, where, "status NOT IN ('kept', 'held'), number DESC", epoch=self.epoch().number
+        )
 
     def retried_wins(self) -> set[str]:
         """The wins of earlier epochs that need no further retry. One that was interrupted does not count."""

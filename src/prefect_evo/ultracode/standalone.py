@@ -13,8 +13,8 @@ from prefect_evo.coding_agents.plain import excerpts
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.config.suggest import suggest_for
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import GATES, evaluate_in
-from prefect_evo.evaluation.score_model import Calibration
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.hooks.locations import state_dir

@@ -24,6 +24,9 @@ ALTER TABLE final_tests ADD COLUMN worse INTEGER NOT NULL DEFAULT 0;
 UPDATE final_tests SET
     worse = coalesce(json_extract(comparison, '$.high'), json_extract(comparison, '$.gain'), 0) < 0
     WHERE comparison != 'null';
+UPDATE epochs SET calibration = json_set(calibration, '$.no_probe', json('true')) WHERE EXISTS (
+    SELECT 1 FROM json_each(calibration, '$.warnings') WHERE value LIKE 'There is no probe%'
+);
 CREATE TABLE acceptances (
     study TEXT NOT NULL, experiment TEXT NOT NULL, "check" TEXT NOT NULL, subject TEXT NOT NULL,
     reach REAL NOT NULL, reason TEXT NOT NULL, created_at TEXT NOT NULL

@@ -1,30 +1,30 @@
 """Whether a would-be win that failed now and then makes a command fail more often than its parent does."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.budget import BY_HAND_SECONDS
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE, fails_more_often
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import BENCHMARK_NAME
+from prefect_evo.findings import Finding, State
+from prefect_evo.stats.budget import BY_HAND_SECONDS
 from prefect_evo.text import listing
 
 _FEWEST_RUNS, _ENOUGH_RUNS, _MOST_RUNS = 6, 12, 40
 """Of each side: whatever the time, if the two then look alike, and if they do not."""
 
 
-def check_reliability(context: StageContext) -> list[str]:
-    """Return the caveats of a candidate whose failures look like chance. Otherwise raise its failure."""
+def check(context: StageContext) -> Iterator[Finding]:
+    """Note failures that look like chance. Otherwise raise the candidate's failure."""
     gates = {gate.title: gate for gate in context.request.gates}
-    caveats = []
     for name in (*gates, BENCHMARK_NAME):
         if context.candidate.tally(name).failures:
-            caveats.append(_compare_failures(context, name, partial(_run_once, context, gates.get(name))))
-    return caveats
+            counts = _compare_failures(context, name, partial(_run_once, context, gates.get(name)))
+            yield context.finding("reliability", State.NOTE, counts)
 
 
 def _compare_failures(context: StageContext, name: str, run_once: Callable[[CommandRunner], None]) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from statistics import NormalDist, fmean, median
 from typing import Self
@@ -25,20 +25,18 @@ def deviation(values: Sequence[float]) -> float:
     return math.hypot(*(value - mean for value in values)) / math.sqrt(len(values) - 1)
 
 
-def interval(gains: Sequence[float], confidence: float = 0.95) -> tuple[float, float] | None:
-    """The t interval of the mean gain."""
+def t_quantile(freedom: int, tail: float) -> float:
     from scipy.special import stdtrit
 
+    return float(stdtrit(freedom, 1 - tail))
+
+
+def interval(gains: Sequence[float], confidence: float = 0.95) -> tuple[float, float] | None:
+    """The t interval of the mean gain."""
     if len(gains) < 2:
         return None
-    half = float(stdtrit(len(gains) - 1, (1 + confidence) / 2)) * deviation(gains) / math.sqrt(len(gains))
+    half = t_quantile(len(gains) - 1, (1 - confidence) / 2) * deviation(gains) / math.sqrt(len(gains))
     return fmean(gains) - half, fmean(gains) + half
-
-
-def is_worse(gains: Sequence[float], spread: float) -> bool:
-    """Whether a loss is more than noise, at a one-sided 5%."""
-    bounds = interval(gains, 0.9)
-    return bounds[1] < 0 if bounds else gains[0] < -1.645 * spread * math.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -56,14 +54,18 @@ class Gains:
     """The parent's usual score in these pairs."""
 
     @classmethod
-    def of(cls, scores: Iterable[tuple[float, float]], *, maximize: bool) -> Self:
+    def of(cls, scores: Iterable[tuple[float, float]], *, maximize: bool, ratios: bool = True) -> Self:
         """From the candidate's and the parent's score in each pair."""
         pairs, sign = list(scores), 1 if maximize else -1
-        if min(map(min, pairs)) > 0:
-            ratios = (sign * (math.log(ours) - math.log(theirs)) for ours, theirs in pairs)
-            return cls(tuple(ratios), True, sign, median(theirs for _, theirs in pairs))
+        if ratios and min(map(min, pairs)) > 0:
+            logs = (sign * (math.log(ours) - math.log(theirs)) for ours, theirs in pairs)
+            return cls(tuple(logs), True, sign, median(theirs for _, theirs in pairs))
         differences = (sign * (ours - theirs) for ours, theirs in pairs)
         return cls(tuple(differences), False, sign, fmean(theirs for _, theirs in pairs))
+
+    def reversed(self) -> Self:
+        """The losses."""
+        return replace(self, values=tuple(-gain for gain in self.values), sign=-self.sign)
 
     @property
     def center(self) -> float:

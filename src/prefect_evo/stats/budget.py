@@ -6,12 +6,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from prefect_evo.objective import fraction_in
-
-if TYPE_CHECKING:
-    from prefect_evo.config.schema import StudyConfig
 
 ASSURED_PAIRS, MOST_PAIRS = 16, 500
 """However short or long the time for measuring is, it allows between these."""
@@ -29,23 +26,22 @@ class Budget:
     """The time that one comparison may spend on runs, as a number of pairs."""
 
     seconds: float
-    max_repeats: int | None
     if_promising: float = 0
 
     @classmethod
-    def of(cls, config: "StudyConfig", edit_seconds: float | None = None) -> Self:
-        if config.measure_time or edit_seconds is None:
-            return cls(config.measure_time or BY_HAND_SECONDS, config.max_repeats)
-        return cls(edit_seconds, config.max_repeats, GRACE_SECONDS)
+    def of(cls, measure_time: float | None, edit_seconds: float | None = None) -> Self:
+        if measure_time or edit_seconds is None:
+            return cls(measure_time or BY_HAND_SECONDS)
+        return cls(edit_seconds, GRACE_SECONDS)
 
     def pairs(self, drawn: int, spent: float, each: float, *, promising: bool = False) -> int:
         """The most pairs, once `drawn` of them have taken `spent` seconds, at `each` for one more."""
-        left = max(self.seconds, self.if_promising * promising) - spent
-        return min(max(drawn + int(left / each), ASSURED_PAIRS), MOST_PAIRS, self.max_repeats or MOST_PAIRS)
+        left = max(self.seconds, self.if_promising if promising else 0) - spent
+        return min(max(drawn + int(left / each), ASSURED_PAIRS), MOST_PAIRS)
 
 
 def min_gain(settings: Mapping[str, Any], model: Mapping[str, Any]) -> float:
-    """The smallest gain that is kept, from a stored `StudyConfig` and `ScoreModel`."""
+    """The smallest gain that is kept, from a stored `StudyConfig` and `Baseline`."""
     return fraction_in(given) if (given := settings.get("min_gain")) else model.get("default_min_gain", 0.0)
 
 
@@ -56,6 +52,6 @@ def resolution(settings: Mapping[str, Any], model: Mapping[str, Any], score: flo
         return least
     together = pairing.get("together") and settings.get("pairing") != "in-turn"
     spread: float = pairing["spread"] * abs(score) if together else math.sqrt(2) * model["spread"]
-    budget = Budget(settings.get("measure_time") or BY_HAND_SECONDS, settings.get("max_repeats"))
-    pairs = budget.pairs(0, 0, 2 * model.get("seconds", 0) or math.inf)
+    pairs = Budget.of(settings.get("measure_time")).pairs(0, 0, 2 * model.get("seconds", 0) or math.inf)
+    pairs = min(pairs, settings.get("max_repeats") or pairs)
     return max(least, least / 2 + _PROVABLE * spread / math.sqrt(pairs))

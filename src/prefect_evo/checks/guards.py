@@ -1,0 +1,20 @@
+"""Which of the guards that a study may have were there. The stages of those that ran report for themselves."""
+
+from collections.abc import Iterator
+
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.probe import probes_of
+from prefect_evo.findings import Finding, State
+from prefect_evo.text import listing
+
+
+def check(context: StageContext) -> Iterator[Finding]:
+    config = context.config
+    if gates := dict.fromkeys(gate.name for gate in context.log.gates):
+        yield Finding("gates", State.PASSED, f"these gates pass: {listing(gates, 20)}")
+    elif not context.request.gates:
+        yield Finding("gates", State.NOT_RUN, "no gate checked that it is correct", unset=True)
+    if context.baseline.should_keep_behaviour(config) and not probes_of(context):
+        yield Finding("probe", State.NOT_RUN, "no probe compared its behaviour beyond the gates", unset=True)
+    if not config.holdout:
+        yield Finding("holdout", State.NOT_RUN, "no held-out check tried it on other inputs", unset=True)

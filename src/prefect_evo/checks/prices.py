@@ -1,0 +1,206 @@
+"""What a win costs outside its score: memory, time, the other metrics and single cases.
+
+Each is judged on the whole change from the baseline, so that many small steps cannot add up unseen.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from prefect_evo.evaluation.comparison import fixed_pairs
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.plan import Plan
+from prefect_evo.evaluation.purposes import TOGETHER
+from prefect_evo.findings import Finding, State
+from prefect_evo.objective import CPU_TIME, PEAK_MEMORY, WALL_TIME
+from prefect_evo.outcome import Outcome
+from prefect_evo.score_kind import cost_goal, names_memory, quality_goal
+from prefect_evo.stats.decide import Answer, Question, decide_once
+from prefect_evo.stats.design import Design, Estimator, Sampler
+from prefect_evo.stats.gains import Gains
+from prefect_evo.study.records import Measurement
+from prefect_evo.text import format_number
+
+_PURPOSE, _PAIRS = "cost", 4
+_ALONE = ("screen", "confirm", _PURPOSE)
+_DESIGN = Design(Sampler.IN_TURN, Estimator.RANKS, fewest_pairs=3)
+_FALSE_ALARMS = 0.02
+"""The chance that noise alone moves some figure of one check."""
+_COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
+"""By how much each kind of figure must be worse to count."""
+_ACCEPTED_ROOM = 0.1
+"""Accepting a price also accepts this share more, so that noise does not hold the next win."""
+_SIGNS = {"min": 1, "max": -1}
+_PASSED = {
+    "memory": "its peak memory is not clearly higher",
+    "time": "the whole command is not clearly slower",
+    "metrics": "no other metric is clearly worse",
+    "cases": "no case is clearly worse",
+}
+
+
+@dataclass(frozen=True)
+class _Figure:
+    check: str
+    name: str
+    title: str
+    unit: str
+    read: Callable[[Measurement], float | None]
+    start: float
+    """The baseline's."""
+    sign: int = 1
+    """1 if more is worse, and else -1."""
+    share: float = _COST
+    least: float = 0.0
+    """The smallest loss that counts, as a share and in its unit."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.check} {self.name}"
+
+    def is_worse(self, value: float, than: float) -> bool:
+        return self.sign * (value - than) > max(self.share * abs(than), self.least)
+
+
+def check(context: StageContext) -> Iterator[Finding]:
+    if context.evaluation.outcome is not Outcome.BETTER:
+        return
+    figures = list(_figures(context))
+    if _needs_runs_of_parent(context, figures):
+        fixed_pairs(context, _PURPOSE, context.baseline, _PAIRS)
+    for name, passed in _PASSED.items():
+        own = [one for one in figures if one.check == name and _runs(context, one)[0]]
+        values = {one.key: _value(context, one, _FALSE_ALARMS / len(own)) for one in own}
+        context.log.figures |= values
+        worse = [one for one in own if one.is_worse(values[one.key], one.start)]
+        if name == "time":  # The two say the same.
+            worse = worse[:1]
+        yield from (_price(context, one, values[one.key]) for one in worse)
+        if own and not worse:
+            yield Finding(name, State.PASSED, passed)
+
+
+def _figures(context: StageContext) -> Iterator[_Figure]:
+    model, objective = context.baseline, context.objective
+    read: Callable[[Measurement], float | None]
+    if model.peak_bytes and not model.counts_instructions:  # Those figures would be the counter's.
+        megabytes = model.peak_bytes / 1e6
+        yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", _megabytes, megabytes, least=5)
+        for name, title, read, start in (
+            (WALL_TIME, "the whole command's time", attrgetter("seconds"), model.seconds),
+            (CPU_TIME, "the whole command's CPU time", attrgetter("cpu_seconds"), model.cpu_seconds),
+        ):
+            yield _Figure("time", name, title, "s", read, start, least=0.1)
+    goal: str | None
+    for name, start in context.calibration.metrics.items():
+        unit, goal, share = model.metric_unit(name), quality_goal(name), _QUALITY
+        if name in objective.secondary or not goal:
+            goal, share = objective.secondary.get(name) or cost_goal(name, unit), _COST
+        if goal and name not in (PEAK_MEMORY, WALL_TIME, CPU_TIME):
+            read = _entry("metrics", name)
+            yield _Figure("metrics", name, name, unit, read, start, _SIGNS[goal], share)
+    assert model.shape
+    shape, baseline = model.shape, context.request.baseline or context.parent_revision
+    for name, unit in shape.task_units.items():
+        goal = shape.directions.get(name, objective.goal if name in shape.scored else "")
+        if goal and name in baseline.tasks:
+            read, start = _entry("tasks", name), baseline.tasks[name]
+            yield _Figure("cases", name, f"the case {name}", unit, read, start, _SIGNS[goal], _CASE)
+
+
+def _megabytes(run: Measurement) -> float | None:
+    return run.peak_bytes and run.peak_bytes / 1e6
+
+
+def _entry(table: str, name: str) -> Callable[[Measurement], float | None]:
+    return lambda run: getattr(run, table).get(name)
+
+
+def _runs(context: StageContext, figure: _Figure) -> tuple[list[float], list[float]]:
+    """The candidate's figures and the parent's. A scored case also counts in pairs that shared a core."""
+    found = context.evaluation.comparison
+    purposes: Sequence[str] = _ALONE
+    assert context.baseline.shape
+    if found and found.together and figure.check == "cases" and figure.name in context.baseline.shape.scored:
+        purposes = (TOGETHER,)
+    sides: tuple[list[float], list[float]] = [], []
+    for run in context.log.measurements:
+        if run.purpose in purposes and not run.error and (value := figure.read(run)) is not None:
+            sides[run.subject != run.experiment].append(value)
+    return sides
+
+
+def _before(context: StageContext, figure: _Figure) -> float:
+    return context.parent_revision.figures.get(figure.key, figure.start)
+
+
+def _is_steady(figure: _Figure, ours: Sequence[float]) -> bool:
+    """Whether the figure compares with a stored one, because the machine's load does not move it."""
+    return figure.check == "memory" or (figure.check != "time" and len(set(ours)) == 1)
+
+
+def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> bool:
+    """A deterministic win has none beside it. It gets some if a figure that drifts seems to have moved."""
+    if context.baseline.noisy or context.config.noise == "deterministic":
+        return False
+    if Plan.of(context.config, context.baseline):
+        return False
+    for figure in figures:
+        ours, before = _runs(context, figure)[0], _before(context, figure)
+        if not ours or _is_steady(figure, ours):
+            continue
+        best = _best(figure, ours)
+        if figure.name == WALL_TIME and abs(best - before) < 1:  # Other work stretches it that much.
+            continue
+        if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
+            return True
+        if figure.is_worse(before, figure.start):  # The price may be gone.
+            return True
+    return False
+
+
+def _value(context: StageContext, figure: _Figure, level: float) -> float:
+    """The candidate's figure on the baseline's scale: its parent's, moved by a difference that is clear."""
+    (ours, theirs), before = _runs(context, figure), _before(context, figure)
+    if _is_steady(figure, ours):
+        return _best(figure, ours)
+    pairs = list(zip(reversed(ours), reversed(theirs), strict=False))
+    if (
+        len(pairs) < _DESIGN.fewest_pairs
+    ):  # Runs are too costly for more, so the change must be twice as large.
+        best, further = _best(figure, ours), before + figure.sign * figure.share * abs(before)
+        return best if len(ours) > 1 and figure.is_worse(best, further) else before
+    gains = Gains.of(pairs, maximize=figure.sign < 0)
+    questions = Question(level=level), Question.loss(level)
+    if any(decide_once(gains, question, _DESIGN) is Answer.YES for question in questions):
+        return gains.applied_to(before, gains.center)
+    return before
+
+
+def _best(figure: _Figure, values: Sequence[float]) -> float:
+    return min(values, key=lambda value: figure.sign * value)
+
+
+def _price(context: StageContext, figure: _Figure, value: float) -> Finding:
+    before, after = (format_number(float(f"{one:.3g}"), figure.unit) for one in (figure.start, value))
+    if figure.check == "cases" and figure.start:
+        said = f"{figure.title} got {abs(value / figure.start - 1):.0%} worse ({before} to {after})"
+    else:
+        said = f"{figure.title} {'rose' if figure.sign > 0 else 'fell'} from {before} to {after}"
+    if limit := _limit_on(context, figure):
+        return Finding(figure.check, State.NOTE, f"{said}, within the limit {limit}", subject=figure.name)
+    level = figure.sign * value
+    reach = level + max(_ACCEPTED_ROOM * abs(level), figure.least)
+    return Finding(figure.check, State.HELD, said, subject=figure.name, level=level, reach=reach)
+
+
+def _limit_on(context: StageContext, figure: _Figure) -> str | None:
+    """The user's limit that covers a price. One on the benchmark's own figure for memory must have seen it."""
+    for limit in context.objective.limits:
+        if limit.metric == figure.name or {limit.metric, figure.name} == {WALL_TIME, CPU_TIME}:
+            return limit.text
+        if figure.check == "memory" and names_memory(limit.metric):
+            now = context.evaluation.samples[0].metrics.get(limit.metric, 0)
+            if now > (1 + _COST) * context.calibration.metrics.get(limit.metric, now):
+                return limit.text
+    return None

@@ -1,0 +1,86 @@
+"""What a score or a metric measures, as far as its unit and the words about it tell."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from prefect_evo.units import Goal, goal_of, is_rate, is_size, is_time
+
+ScoreKind = Literal["speed", "memory", "size", "quality"]
+
+_MORE_IS_BETTER = (
+    r"acc|accuracy|success(es)?|passed|pass rate|solved|correct(ness)?|recall|precision|f1|auc|bleu|reward"
+    r"|quality"
+)
+_LESS_IS_BETTER = r"loss|errors?|failures?|failed|perplexity|rmse|mse|mae"
+_TIME = r"(run|wall|cpu)?time|latency|duration|elapsed|seconds|ms|cycles|instructions"
+_RATE = r"throughput|per sec(ond)?|per s|[qrtf]ps"
+_MEMORY = r"mem|memory|ram|vram|rss|heap|alloc\w*"
+_WORDS: tuple[tuple[ScoreKind, Goal | None, str], ...] = (
+    ("quality", None, f"{_MORE_IS_BETTER}|{_LESS_IS_BETTER}"),
+    ("speed", None, r"fast(er)?|quicker|speed ?(up)?|slow\w*"),
+    ("speed", "max", _RATE),
+    ("speed", "min", _TIME),
+    ("memory", "min", _MEMORY),
+    ("size", "min", r"(bundle|binary|file|code|image) size|bytes"),
+)
+"""Each kind, with the goal that its words imply."""
+
+
+def kind_of(settings: Mapping[str, Any], unit: str, *, slows_when_shared: bool = False) -> ScoreKind:
+    """The user's word decides, then the unit and the baseline, then the metric's name, then the objective."""
+    given: ScoreKind | Literal["auto"] = settings.get("score_kind", "auto")
+    if given != "auto":
+        return given
+    if slows_when_shared or is_time(unit) or is_rate(unit) or "instruction" in unit.lower():
+        return "speed"
+    metric, objective = settings.get("metric") or "", settings.get("objective", "")
+    if is_size(unit):
+        return "memory" if names_memory(f"{metric} {objective}") else "size"
+    goal = settings["goal"]
+    return _first_named(metric, goal) or _first_named(objective, goal) or "quality"
+
+
+def names_memory(text: str) -> bool:
+    return bool(_find(f"{_MEMORY}|peak", text))
+
+
+def quality_goal(metric: str) -> Goal | None:
+    """Which way is better, for a metric whose name says how well the work was done."""
+    if _find("train(ing)?|neg(ative)?|drop|gap|free|std(dev)?", metric):
+        return None
+    if _find(_LESS_IS_BETTER, metric):
+        return "min"
+    return "max" if _find(_MORE_IS_BETTER, metric) else None
+
+
+def plain_goal(metric: str) -> Goal | None:
+    """The same, only for a name that leaves no doubt, such as `accuracy` or `val_loss`."""
+    name = re.sub(r"(?i)^(val(id(ation)?)?|test|eval|dev|mean|avg)[_ -]|[_ -]rate$", "", metric)
+    if re.fullmatch(_MORE_IS_BETTER, name, re.IGNORECASE):
+        return "max"
+    return "min" if re.fullmatch(f"{_LESS_IS_BETTER}|latency", name, re.IGNORECASE) else None
+
+
+def cost_goal(metric: str, unit: str) -> Goal | None:
+    """Which way is better, for a metric whose name or unit says what the work took."""
+    if is_rate(unit) or _find(_RATE, metric):
+        return "max"
+    if _find(f"{_TIME}|{_MEMORY}|cost|usd|dollars?|price|tokens?|params|size", metric):
+        return "min"
+    return goal_of(unit)
+
+
+def _first_named(text: str, goal: str) -> ScoreKind | None:
+    places: dict[ScoreKind, int] = {}
+    for kind, implied, words in _WORDS:
+        if implied in (None, goal) and (found := _find(words, text)):
+            places[kind] = min(found.start(), places.get(kind, len(text) * 2))
+    if "quality" in places:  # As in "a memory network's loss".
+        places.pop("memory", None)
+    return min(places, key=places.__getitem__, default=None)
+
+
+def _find(words: str, text: str) -> re.Match[str] | None:
+    spaced = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", text)
+    return re.search(rf"\b({words})\b", spaced, re.IGNORECASE)
