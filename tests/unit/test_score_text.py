@@ -43,6 +43,24 @@ from prefect_evo.units import convert
         ("| name | time [us] |\n|---|---|\n| parse | 12.5 |", "parse", 12.5, "us"),
         ("name    time (ms)   memory (MB)\nparse   12.5   480", "memory", 480, "MB"),
         ("METRIC time=1m3s", "time", 63, "s"),
+        ("Speedup: 1.23x", "speedup", 1.23, "x"),
+        ("cost: $0.25", "cost", 0.25, ""),
+        ("val_bpb  0.99", "val-bpb", 0.99, ""),
+        ("The accuracy is 0.75.", "accuracy", 0.75, ""),
+        ("latency 99th percentile: 12 ms", "latency", 12, "ms"),
+        ("latency p99: 12 ms", "latency", 12, "ms"),
+        ("Run 3: 0.9", "run", 0.9, ""),
+        ("time taken=3.2s", "time", 3.2, "s"),
+        ("passed: 45/50", "passed", 45, ""),
+        ("found: 12 items", "found", 12, "items"),
+        ("epoch 1 took 900 ms loss: 3\nepoch 2 took 1.1 s loss: 2", "loss", 2, ""),
+        ("step 1 loss: 3\nFinal loss: 2", "loss", 2, ""),
+        ("size: 1_000 bytes", "size", 1000, "bytes"),
+        ('{"stats": {"p50": 1.5, "p99": 9}}', "p50", 1.5, ""),
+        ("{'loss': 0.25, 'epoch': 3}", "loss", 0.25, ""),
+        ("5000 loops, best of 5: 41.2 usec per loop", "best of 5", 41.2, "usec"),
+        ("Benchmark 1: a\n  Time (mean ± \u03c3):  12.0 ms ±  0.1 ms", "time", 12, "ms"),
+        ("Mean +- std dev: 8.47 ns +- 0.26 ns", "mean", 8.47, "ns"),
     ],
 )
 def test_the_figure_that_belongs_to_the_name_is_read(text, metric, score, unit):
@@ -77,52 +95,6 @@ def test_the_figure_that_belongs_to_the_name_is_read(text, metric, score, unit):
 def test_a_figure_in_doubt_is_refused(text, metric, cause):
     with pytest.raises(NoScore, match=cause):
         read(text, metric)
-
-
-READ_RIGHTLY_BEFORE = [
-    ("warming up\n12.5\n\n", None, 12.5, "", "the last line"),
-    ('a log line\n{"score": 0.5, "tasks": {"a": 1}}\n', None, 0.5, "", "the closing JSON object"),
-    ('{\n  "score": "3"\n}\n', None, 3, "", "the closing JSON object"),
-    ('accuracy: 0.1\n{"accuracy": 0.9, "score": 1}', "accuracy", 0.9, "", "the closing JSON object"),
-    ("all done\n4\n", "speed", 4, "", "the last line"),
-    ("METRIC ms=9\nMETRIC kb=3\nMETRIC ms=7\nms: 1\n", "ms", 7, "", "the line METRIC ms"),
-    ("METRIC time=1.5 s\nfinished\n", None, 1.5, "s", "the line METRIC time"),
-    *(
-        (text, metric, score, unit, f"the figure {metric}")
-        for text, metric, score, unit in [
-            ("time: 1.2 s", "time", 1.2, "s"),
-            ("Speedup: 1.23x", "speedup", 1.23, "x"),
-            ("cost: $0.25", "cost", 0.25, ""),
-            ("val_bpb:   0.997900\nsteps: 953", "val_bpb", 0.9979, ""),
-            ("val_bpb  0.99", "val-bpb", 0.99, ""),
-            ("The accuracy on 500 samples = 0.75", "accuracy", 0.75, ""),
-            ("The accuracy is 0.75.", "accuracy", 0.75, ""),
-            ("latency 99th percentile: 12 ms", "latency", 12, "ms"),
-            ("latency p99: 12 ms", "latency", 12, "ms"),
-            ("Run 3: 0.9", "run", 0.9, ""),
-            ("time taken=3.2s", "time", 3.2, "s"),
-            ("passed: 45/50", "passed", 45, ""),
-            ("found: 12 items", "found", 12, "items"),
-            ("loss: 3\nval_loss: 9\nloss: 2", "loss", 2, ""),
-            ("epoch 1 took 900 ms loss: 3\nepoch 2 took 1.1 s loss: 2", "loss", 2, ""),
-            ("step 1 loss: 3\nFinal loss: 2", "loss", 2, ""),
-            ("Requests/sec: 1,234,567.5", "requests/sec", 1234567.5, ""),
-            ("size: 1_000 bytes", "size", 1000, "bytes"),
-            ('{"stats": {"p50": 1.5, "p99": 9}}', "p50", 1.5, ""),
-            ("{'loss': 0.25, 'epoch': 3}", "loss", 0.25, ""),
-            ("5000 loops, best of 5: 41.2 usec per loop", "best of 5", 41.2, "usec"),
-            ("Benchmark 1: a\n  Time (mean ± \u03c3):  12.0 ms ±  0.1 ms", "time", 12, "ms"),
-            ("Mean +- std dev: 8.47 ns +- 0.26 ns", "mean", 8.47, "ns"),
-        ]
-    ),
-]
-"""What the previous release gave for these, taken from a run of its reader."""
-
-
-@pytest.mark.parametrize(("text", "metric", "score", "unit", "source"), READ_RIGHTLY_BEFORE)
-def test_what_was_read_rightly_is_read_the_same(text, metric, score, unit, source):
-    reading = read(text, metric)
-    assert (reading.score, reading.unit, reading.source) == (score, unit, source)
 
 
 def test_the_last_of_many_is_not_taken_in_silence():

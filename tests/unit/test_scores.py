@@ -37,6 +37,10 @@ def read(stdout, metric=None, stderr="", result=None):
         ("loss: 3\nval_loss: 9\nloss: 2\n", "loss", 2),
         ("Requests/sec: 1,234,567.5\n", "requests/sec", 1234567.5),
         ("anything", "wall-time", 2.5),
+        ("all done\n4\n", "speed", 4),
+        ("METRIC time=1.5\n3.2 s\n", None, 1.5),
+        ("latency: 7 ms\n3.2 s\n", "latency", 7),
+        ("5 loops, best of 5: 41.2 usec per loop\n3.2 s\n", None, 41.2),
     ],
 )
 def test_a_score_is_read(stdout, metric, score):
@@ -48,6 +52,16 @@ def test_a_score_is_read(stdout, metric, score):
     [
         ("", None, "printed nothing"),
         ("took 12 seconds\n", None, "neither a number"),
+        ("2 warnings\n", None, "not just a number and its unit"),
+        ("3 passed\n", None, "not just a number and its unit"),
+        ("200 OK\n", None, "not just a number and its unit"),
+        ("12 ms 14 ms\n", None, "not just a number and its unit"),
+        ("3 passed\n", "speed", "no figure named"),
+        ("1,234 ms\n", None, "ambiguous"),
+        ("10-20 ms\n", None, "ambiguous"),
+        ("inf ms\n", None, "not a finite"),
+        ('{"score": "3 of 4"}', None, "not just a number and its unit"),
+        ("METRIC a=1\nMETRIC b=2\n3 s\n", None, "several metrics"),
         ("nan\n", None, "not a finite"),
         ('{"score": Infinity}', None, "not a finite"),
         ('{"score": true}', None, "not a finite"),
@@ -61,6 +75,37 @@ def test_a_score_is_read(stdout, metric, score):
 def test_a_doubtful_score_is_no_score(stdout, metric, cause):
     with pytest.raises(NoScore, match=cause):
         read(stdout, metric)
+
+
+@pytest.mark.parametrize("layout", ["warming up\n{}\n", "\ufeff {} \r\n\r\n", '{{"score": "{}"}}'])
+@pytest.mark.parametrize(
+    ("figure", "score", "unit"),
+    [
+        ("11.967 ms", 11.967, "ms"),
+        ("11.967ms", 11.967, "ms"),
+        ("12.3 ± 0.2 µs", 12.3, "µs"),
+        ("12.3 +/- 0.2", 12.3, ""),
+        ("1.2 s ± 30 ms", 1.2, "s"),
+        ("1m3.5s", 63.5, "s"),
+        ("1:03.5", 63.5, "s"),
+        ("1,234,567 ops/s", 1234567, "ops/s"),
+        ("41.2 usec per loop", 41.2, "usec"),
+        ("412 MB", 412, "MB"),
+        ("91.5%", 91.5, "%"),
+        ("1.23x", 1.23, "x"),
+        ("$0.25", 0.25, ""),
+    ],
+)
+def test_a_figure_that_stands_alone_may_have_a_unit(layout, figure, score, unit):
+    reading = read(layout.format(figure))
+    assert (reading.score, reading.unit) == (score, unit)
+
+
+def test_units_on_the_last_line_and_in_json_are_converted():
+    assert ScoreShape.of(read("1.2 s")).conform(read("900 ms")).score == 0.9
+    shape = ScoreShape.of(read("", result=b'{"score": "2 s", "memory": "1 GB", "tasks": {"a": "1 s"}}'))
+    later = shape.conform(read("", result=b'{"score": "500 ms", "memory": "250 MB", "tasks": {"a": "5 ms"}}'))
+    assert (later.score, later.metrics, later.tasks) == (0.5, {"memory": 0.25}, {"a": 0.005})
 
 
 def test_a_result_file_is_the_only_source_when_there_is_one():

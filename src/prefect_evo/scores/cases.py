@@ -115,13 +115,10 @@ def _merge_repeats(cases: list[Case]) -> list[Case]:
     for name, repeats in runs.items():
         first = repeats[0]
         value = median(_in_unit(name, run.value, run.unit, first.unit) for run in repeats)
-        metrics = {
-            key: (
-                median(_in_unit(name, *run.metrics[key], unit) for run in repeats if key in run.metrics),
-                unit,
-            )
-            for key, (_, unit) in first.metrics.items()
-        }
+        metrics = {}
+        for key, (_, unit) in first.metrics.items():
+            figures = [run.metrics[key] for run in repeats if key in run.metrics]
+            metrics[key] = median(_in_unit(name, *figure, unit) for figure in figures), unit
         merged.append(replace(first, value=value, metrics=metrics))
     return merged
 
@@ -141,22 +138,17 @@ def _comparable(cases: list[Case]) -> list[Case]:
 
 
 def _choose(cases: list[Case], name: str, *, exactly: bool = False) -> Case | None:
-    found = [case for case in cases if case.name == name] or [
-        case
-        for case in cases
-        if name.lower() in (case.name.lower(), case.name.lower().removeprefix("benchmark"))
-    ]
+    wanted = name.lower()
+    found = [case for case in cases if case.name == name]
+    if not found:
+        found = [one for one in cases if one.name.lower() in (wanted, f"benchmark{wanted}")]
     if not found and not exactly:
         pattern = name_pattern(name)
         ends = {case.name: match.end() for case in cases for match in pattern.finditer(case.name)}
         found = (
             [case for case in cases if ends.get(case.name) == len(case.name)]
             or [case for case in cases if case.name in ends]
-            or [
-                case
-                for case in cases
-                if case.line.lower().split()[:1] == [name.lower()] and case.name in name
-            ]
+            or [case for case in cases if case.line.lower().split()[:1] == [wanted] and case.name in name]
         )
     if found[1:]:
         names = listing(case.name for case in found)

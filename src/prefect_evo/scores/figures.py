@@ -34,10 +34,11 @@ _CONTINUED = re.compile(r"[-\u2013]\d| ?[x\u00d7*] ?10(?:\^|\*\*|[\u207b\u00b2\u
 
 
 class Figure(NamedTuple):
-    """A number with its unit."""
+    """A number with its unit, and the text that follows them."""
 
     value: float
     unit: str = ""
+    rest: str = ""
 
 
 def starts_figure(text: str) -> bool:
@@ -52,10 +53,12 @@ def read_figure(text: str, where: str) -> Figure:
         raise _refusal(where, text, "not a finite number")
     digits, rest = start["number"], text[start.end() :]
     if clock := _CLOCK.fullmatch(digits):
-        if (unit := _unit(rest)[0]) and convert(1, unit, "s") not in (1, None):
+        unit, after = _unit(rest)
+        if unit and convert(1, unit, "s") not in (1, None):
             raise _ambiguous(where, text)
         parts = [float(part) for part in clock.groups() if part]
-        return Figure(number(round(sum(part * 60**n for n, part in enumerate(parts[::-1])), 9), where), "s")
+        seconds = round(sum(part * 60**n for n, part in enumerate(parts[::-1])), 9)
+        return Figure(number(seconds, where), "s", after if is_time(unit) else rest)
     value = number(digits, where)
     if duration := _duration(text[start.start("number") :], where):
         return duration
@@ -67,7 +70,20 @@ def read_figure(text: str, where: str) -> Figure:
     unit, rest = _unit(rest)
     if unit and (rest[:1].isdigit() or (_is_long_time(unit) and re.match(r",? \d", rest))):
         raise _ambiguous(where, text)
-    return Figure(value, unit)
+    return Figure(value, unit, rest)
+
+
+def lone_figure(value: Any, where: str) -> Figure:
+    """A JSON value or a line that is one figure, with perhaps its unit and its error, and nothing else."""
+    if not (isinstance(value, str) and starts_figure(text := value.strip())):
+        return Figure(number(value, where))
+    figure = read_figure(text, where)
+    rest = figure.rest
+    if spread := _SPREAD.match(rest):
+        rest = _unit(rest[spread.end() :])[1]
+    if rest or (figure.unit and not is_unit(figure.unit)):  # `2 warnings` is no score.
+        raise _refusal(where, value, "not just a number and its unit")
+    return figure
 
 
 def number(value: Any, where: str) -> float:
@@ -131,7 +147,8 @@ def _duration(text: str, where: str) -> Figure | None:
         return None
     if text[end : end + 1].isdigit() or (parts[-1][1] >= 60 and re.match(r",? \d", text[end:])):
         raise _ambiguous(where, text)
-    return Figure(number(round(math.fsum(amount * scale for amount, scale in parts), 12), where), "s")
+    seconds = round(math.fsum(amount * scale for amount, scale in parts), 12)
+    return Figure(number(seconds, where), "s", text[end:])
 
 
 def _is_long_time(unit: str) -> bool:

@@ -1,11 +1,12 @@
 """Reading pevo's own result: a JSON object with a score, and perhaps tasks, metrics and artifacts."""
 
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.scores.figures import number, shown_line
+from prefect_evo.scores.figures import Figure, lone_figure, shown_line
 from prefect_evo.scores.reading import NoScore, Reading
 from prefect_evo.text import listing, plain
 
@@ -43,13 +44,17 @@ def read_object(value: Any, metric: str | None, source: str) -> Reading:
         raise NoScore(f'{source} has no "{metric or key}" (its keys: {listing(figures) or "none"})')
     if value.get("tasks") and isinstance(value["tasks"], list):
         raise NoScore(f'"tasks" in {source} must map each task\'s id to its score')
-    tasks = {plain(task): score for task, score in _table(value, "tasks").items()}
-    score = number(figures[key], f'"{key}" in {source}')
+    score = lone_figure(figures[key], f'"{key}" in {source}')
+    tasks = {plain(task): lone_figure(one, f"task {task}") for task, one in _table(value, "tasks").items()}
+    metrics = figures_among({name: item for name, item in figures.items() if name != key})
     return Reading(
-        score,
+        score.value,
         source,
-        metrics=numbers({name: item for name, item in figures.items() if name != key}),
-        tasks={task: number(item, f"task {task}") for task, item in tasks.items()},
+        score.unit,
+        metrics={name: one.value for name, one in metrics.items()},
+        metric_units={name: one.unit for name, one in metrics.items()},
+        tasks={task: one.value for task, one in tasks.items()},
+        task_units={task: one.unit for task, one in tasks.items() if one.unit},
         directions={
             plain(task): meta["direction"]
             for task, meta in _table(value, "tasks_meta").items()
@@ -60,15 +65,13 @@ def read_object(value: Any, metric: str | None, source: str) -> Reading:
     )
 
 
-def numbers(values: Mapping[str, Any]) -> dict[str, float]:
-    """Those of the values that are finite numbers."""
+def figures_among(values: Mapping[str, Any]) -> dict[str, Figure]:
+    """Those of the values that are finite figures."""
     found = {}
     for name, value in values.items():
         if isinstance(value, str | int | float):
-            try:
-                found[plain(name)] = number(value, name)
-            except ValueError:
-                continue
+            with contextlib.suppress(NoScore):
+                found[plain(name)] = lone_figure(value, name)
     return found
 
 

@@ -13,8 +13,8 @@ from prefect_evo.hooks.secrets import mask
 from prefect_evo.objective import BUILT_IN, WALL_TIME
 from prefect_evo.registry import SCORE_FORMATS
 from prefect_evo.scores.cases import Report, find_report, score_report
-from prefect_evo.scores.figures import NUMBER, number, read_figure, shown_line
-from prefect_evo.scores.objects import CLOSING_OBJECT, closing_object, has_figure, numbers, read_object
+from prefect_evo.scores.figures import NUMBER, lone_figure, read_figure, shown_line, starts_figure
+from prefect_evo.scores.objects import CLOSING_OBJECT, closing_object, figures_among, has_figure, read_object
 from prefect_evo.scores.reading import RESULT_FILE, NoScore, Output, Reading
 from prefect_evo.scores.text import named_figure
 from prefect_evo.text import listing, one_line
@@ -62,7 +62,8 @@ def read_score(
 
 def task_scores(traces: dict[str, dict[str, Any]]) -> dict[str, float]:
     """The score in each task's trace that has one."""
-    return numbers({task: trace.get("score") for task, trace in traces.items()})
+    found = figures_among({task: trace.get("score") for task, trace in traces.items()})
+    return {task: figure.value for task, figure in found.items() if not figure.unit}
 
 
 def is_printed(output: Output, name: str) -> bool:
@@ -106,18 +107,30 @@ def _primary(output: Output, metric: str | None, declared: _Declared, report: _L
     if has_figure(closing, "score") or (metric and has_figure(closing, metric)):
         return read_object(closing, metric, CLOSING_OBJECT)
     if re.fullmatch(NUMBER, last := text.rpartition("\n")[2].strip()):
-        return Reading(number(last, LAST_LINE), LAST_LINE, line=shown_line(last))
+        return _from_last_line(last)
     if not metric and closing is None and (len(declared) == 1 or "score" in declared):
         return _from_metric_line("score" if "score" in declared else next(iter(declared)), declared)
     if cases := report():
         return _from_report(cases, metric)
     if closing is not None:
         return read_object(closing, metric, CLOSING_OBJECT)
+    if declared and not metric:
+        raise NoScore(f"it printed several metrics ({listing(declared)}), and none is chosen as the score")
+    # A tool or a script may well end with the time that it took, so a figure with a unit comes last.
+    if starts_figure(last):
+        try:
+            return _from_last_line(last)
+        except NoScore:
+            if not metric:
+                raise
     if metric:
         raise NoScore(f"its output has no figure named {metric!r}")
-    if declared:
-        raise NoScore(f"it printed several metrics ({listing(declared)}), and none is chosen as the score")
     raise NoScore("its last line is neither a number nor a JSON object" if text else "it printed nothing")
+
+
+def _from_last_line(line: str) -> Reading:
+    score, unit, _ = lone_figure(line, LAST_LINE)
+    return Reading(score, LAST_LINE, unit, line=shown_line(line))
 
 
 def _from_file(content: bytes, metric: str | None, report: _LazyReport) -> Reading:
@@ -147,7 +160,7 @@ def _no_such_case(report: Report, name: str | None) -> NoScore:
 
 def _from_metric_line(name: str, declared: _Declared) -> Reading:
     last = declared[name][-1]
-    score, unit = read_figure(last["value"], f"METRIC {name}")
+    score, unit, _ = read_figure(last["value"], f"METRIC {name}")
     return Reading(score, f"the line METRIC {name}", unit, len(declared[name]), line=shown_line(last[0]))
 
 

@@ -128,7 +128,7 @@ def _last(found: list[_Mention], name: str, text: str) -> Reading:
             f"several cases have a figure named {name!r} ({listing(shown_line(m.line) for m in found[-5:])})"
             "; choose one by giving --metric more of its words, or print a METRIC line"
         )
-    value, unit = read_figure(last.line[last.figure_at :], name)
+    value, unit, _ = read_figure(last.line[last.figure_at :], name)
     if not is_measure(unit):
         unit = _label_unit(last.words) or unit or (_header_unit(text, last) if last.rank == 2 else "")
     warnings = (f"{name} appears {len(found)} times, and the last one is the score",) if found[1:] else ()
