@@ -17,6 +17,7 @@ _FOREIGN = re.compile(r"(^|/)(node_modules|vendor|third[_-]?party|extern(al)?|si
 _LIKELY = re.compile("bench|perf|speed|timing", re.IGNORECASE)
 _RUNNERS = {"py": "python", "js": "node", "mjs": "node", "sh": "sh", "rb": "ruby"}
 _PLAIN_SCRIPT = re.compile(r"(?:(?:bench\w*|evals?)/[a-z]\w*|(?:scripts/)?(?:bench|eval)\w*)\.(\w+)", re.I)
+_PYTEST = "python -m pytest -q"
 _PYTEST_FILE = r"(^|/)(test_\w*|\w*_test)\.py$"
 _TESTS_BY_FILE = {
     "Cargo.toml": "cargo test",
@@ -49,6 +50,11 @@ class Suggestions:
 
     tests: list[str]
     benchmarks: list[Suggestion]
+
+    @property
+    def tool(self) -> Suggestion | None:
+        """The first benchmark whose goal is known, since a tool runs it."""
+        return next((one for one in self.benchmarks if one.goal), None)
 
 
 class _Project:
@@ -104,47 +110,41 @@ def suggest(files: Collection[str], read: Callable[[list[str]], list[bytes]]) ->
         *(_shell_tools, _plain_scripts),
     )
     benchmarks = [suggestion for finder in finders for suggestion in finder(project)]
-    tests = _tests(project, {found.tool for found in benchmarks})
-    if "uv.lock" in project.files:
-        # Many projects install their benchmark tool through tox, and leave it out of the lock file.
-        tools = sorted({one.tool for one in benchmarks} & {"pytest-benchmark", "pyperf"})
-        run = "uv run" + "".join(
-            f" --with {one}" for one in tools if f'"{one}"' not in project.text("uv.lock")
-        )
-        tests = [re.sub("^python ", f"{run} python ", test) for test in tests]
-        benchmarks = [
-            replace(one, command=f"{run} {one.command}", setup="uv sync")
-            if one.command.startswith("python ")
-            else one
-            for one in benchmarks
-        ]
-    return Suggestions(tests, benchmarks)
+    tools = {found.tool for found in benchmarks}
+    tests = _tests(project, tools)
+    if "uv.lock" not in project.files:
+        return Suggestions(tests, benchmarks)
+    run = "uv run"
+    # Many projects install their benchmark tool through tox, and leave it out of the lock file.
+    for tool in sorted(tools & {"pytest-benchmark", "pyperf"}):
+        if f'"{tool}"' not in project.text("uv.lock"):
+            run += f" --with {tool}"
+    for index, one in enumerate(benchmarks):
+        if one.command.startswith("python "):
+            benchmarks[index] = replace(one, command=f"{run} {one.command}", setup="uv sync")
+    return Suggestions([re.sub("^python ", f"{run} python ", test) for test in tests], benchmarks)
 
 
 def _tests(project: _Project, tools: set[str]) -> list[str]:
     tests = [command for name, command in _TESTS_BY_FILE.items() if name in project.files]
     if project.named(_PYTEST_FILE):
-        tests.append("python -m pytest -q" + " --benchmark-skip" * ("pytest-benchmark" in tools))
+        tests.append(f"{_PYTEST} --benchmark-skip" if "pytest-benchmark" in tools else _PYTEST)
     if "no test specified" not in _npm_scripts(project).get("test", "no test specified"):
         tests.append("npm test")
     return tests + [f"make {name}" for name in ("test", "check") if name in _make_rules(project)]
 
 
 def _pytest_benchmark(project: _Project) -> Iterator[Suggestion]:
-    paths = project.containing(
-        r"(?i)(test|bench|perf).*\.py$", r"^\s{0,9}def test\w*\([^)]{0,300}\bbenchmark\b"
-    )
-    if paths:
+    uses_fixture = r"^\s{0,9}def test\w*\([^)]{0,300}\bbenchmark\b"
+    if paths := project.containing(r"(?i)(test|bench|perf).*\.py$", uses_fixture):
         project.covered.update(paths)
         settings = "".join(map(project.text, ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")))
-        # Under xdist, pytest-benchmark measures nothing.
-        serial = " -n 0" * bool(
-            re.search(r"""[\s"'=](-n ?(auto|logical|\d|["'])|--numprocesses)""", settings)
-        )
-        enable = " --benchmark-enable" * ("--benchmark-disable" in settings)
-        quick = "--benchmark-only --benchmark-max-time=0.1"
-        command = f"python -m pytest -q {shlex.join(paths)}{serial}{enable} {quick}"
-        yield Suggestion(command, "min", "pytest-benchmark")
+        command = f"{_PYTEST} {shlex.join(paths)}"
+        if re.search(r"""[\s"'=](-n ?(auto|logical|\d|["'])|--numprocesses)""", settings):
+            command += " -n 0"  # Under xdist, pytest-benchmark measures nothing.
+        if "--benchmark-disable" in settings:
+            command += " --benchmark-enable"
+        yield Suggestion(f"{command} --benchmark-only --benchmark-max-time=0.1", "min", "pytest-benchmark")
 
 
 def _pyperf(project: _Project) -> Iterator[Suggestion]:
@@ -160,19 +160,20 @@ def _asv(project: _Project) -> Iterator[Suggestion]:
         prefix = path.removesuffix(basename(path)) + (folder[1] if folder else "benchmarks")
         project.covered.update(name for name in project.files if name.startswith(prefix))
         # asv drops PYTHONPATH, and would then measure an installed copy of the project.
-        command = (
-            'ASV_PYTHONPATH="${PYTHONPATH:-$PWD}" asv run --python=same --dry-run -a rounds=1 -a repeat=3'
-            + f" --config {shlex.quote(path)}" * (path != "asv.conf.json")
-        )
-        yield Suggestion(
-            command, "min", "asv", "test -e ~/.asv-machine.json || asv machine --yes", protect=[prefix, path]
-        )
+        command = 'ASV_PYTHONPATH="${PYTHONPATH:-$PWD}" asv run --python=same --dry-run'
+        command += " -a rounds=1 -a repeat=3"
+        if path != "asv.conf.json":
+            command += f" --config {shlex.quote(path)}"
+        setup = "test -e ~/.asv-machine.json || asv machine --yes"
+        yield Suggestion(command, "min", "asv", setup, protect=[prefix, path])
 
 
 def _go(project: _Project) -> Iterator[Suggestion]:
     paths = project.containing(r"_test\.go$", r"^func Benchmark")
-    unread = len(project.named(r"_test\.go$")) > _MOST_FILES and "go.mod" in project.files
-    for module in dict.fromkeys(project.nearest(path, "go.mod") or "" for path in paths) or [""] * unread:
+    modules = [project.nearest(path, "go.mod") or "" for path in paths]
+    if not modules and "go.mod" in project.files and len(project.named(r"_test\.go$")) > _MOST_FILES:
+        modules = [""]  # A file that was not read may have one.
+    for module in dict.fromkeys(modules):
         command = "go test -run '^$' -bench . -benchmem -benchtime 100ms ./..."
         yield Suggestion(_inside(module, command), "min", "go")
 
@@ -184,13 +185,10 @@ def _cargo(project: _Project) -> Iterator[Suggestion]:
             targets.setdefault(crate, []).append(_cargo_target(project, crate, path))
     for crate, names in targets.items():
         # Each target is named, as the library's own harness would refuse Criterion's options.
-        cargo = _inside(
-            crate, shlex.join(["cargo", "bench", *(word for name in names for word in ("--bench", name))])
-        )
+        cargo = _inside(crate, "cargo bench " + " ".join(f"--bench {shlex.quote(name)}" for name in names))
         quick = "--warm-up-time 1 --measurement-time 1 --sample-size 10 --nresamples 2000 --noplot"
-        yield Suggestion(
-            f"{cargo} -- {quick}", "min", "criterion", f"{cargo} --no-run", protect=[f"{crate}benches"]
-        )
+        setup = f"{cargo} --no-run"
+        yield Suggestion(f"{cargo} -- {quick}", "min", "criterion", setup, protect=[f"{crate}benches"])
     if not targets and "Cargo.toml" in project.files:
         harness = project.containing(r"\.rs$", r"#\[bench\]")
         if harness or project.named("^benches/"):
@@ -200,9 +198,8 @@ def _cargo(project: _Project) -> Iterator[Suggestion]:
 
 def _cargo_target(project: _Project, crate: str, path: str) -> str:
     for table in project.text(f"{crate}Cargo.toml").split("[[bench]]")[1:]:
-        keys = dict(
-            re.findall(r"""^(name|path) *= *["'](.+?)["']""", table.partition("\n[")[0], re.MULTILINE)
-        )
+        own = table.partition("\n[")[0]
+        keys = dict(re.findall(r"""^(name|path) *= *["'](.+?)["']""", own, re.MULTILINE))
         if "name" in keys and crate + keys.get("path", "") == path:
             return str(keys["name"])
     return basename(splitext(path)[0].removesuffix("/main"))
@@ -210,22 +207,14 @@ def _cargo_target(project: _Project, crate: str, path: str) -> str:
 
 def _vitest(project: _Project) -> Iterator[Suggestion]:
     paths = project.named(r"\.bench(mark)?\.[cm]?[jt]sx?$")
-    packages = dict.fromkeys(project.nearest(path, "package.json") for path in paths[:_MOST_FILES])
-    for package in packages:
-        if package is not None and "vitest" in project.text(f"{package}package.json") + project.text(
-            "package.json"
-        ):
-            project.covered.update(
-                f"npm:{name}" for name, body in _npm_scripts(project).items() if "vitest" in body
-            )
-            command = _inside(package, f"npx --no vitest bench --run --outputJson {_RESULT}")
-            yield Suggestion(
-                command,
-                "max",
-                "vitest",
-                link=_node_modules(project, package),
-                protect=["*.bench.*", "*.benchmark.*"],
-            )
+    for package in dict.fromkeys(project.nearest(path, "package.json") for path in paths[:_MOST_FILES]):
+        manifests = project.text(f"{package}package.json") + project.text("package.json")
+        if package is None or "vitest" not in manifests:
+            continue
+        project.covered |= {f"npm:{name}" for name, body in _npm_scripts(project).items() if "vitest" in body}
+        command = _inside(package, f"npx --no vitest bench --run --outputJson {_RESULT}")
+        link = _node_modules(project, package)
+        yield Suggestion(command, "max", "vitest", link=link, protect=["*.bench.*", "*.benchmark.*"])
 
 
 def _benchmark_js(project: _Project) -> Iterator[Suggestion]:
@@ -237,9 +226,11 @@ def _benchmark_js(project: _Project) -> Iterator[Suggestion]:
 
 def _node_modules(project: _Project, package: str) -> list[str]:
     """Where a package's dependencies are installed: npm and Yarn keep a workspace's at the root."""
-    hoisted = '"workspaces"' in project.text("package.json")
-    shared = ["node_modules"] if hoisted or "pnpm-workspace.yaml" in project.files else []
-    return shared if hoisted else list(dict.fromkeys([*shared, f"{package}node_modules"]))
+    if '"workspaces"' in project.text("package.json"):
+        return ["node_modules"]
+    if package and "pnpm-workspace.yaml" in project.files:
+        return ["node_modules", f"{package}node_modules"]
+    return [f"{package}node_modules"]
 
 
 def _cmake(project: _Project) -> Iterator[Suggestion]:
@@ -261,10 +252,8 @@ def _cmake(project: _Project) -> Iterator[Suggestion]:
                 if basename(path) in map(basename, sources.replace('"', " ").split()):
                     targets[name] = f"build/pevo/{folder}{name}"
         for name, program in targets.items():
-            setup = (
-                "cmake -S . -B build/pevo -DCMAKE_BUILD_TYPE=Release"
-                f" && cmake --build build/pevo --target {name}"
-            )
+            configure = "cmake -S . -B build/pevo -DCMAKE_BUILD_TYPE=Release"
+            setup = f"{configure} && cmake --build build/pevo --target {name}"
             yield Suggestion(f"{shlex.quote(program)} {quick}", "min", tool, setup, protect=paths)
 
 
@@ -276,13 +265,8 @@ def _jmh(project: _Project) -> Iterator[Suggestion]:
         name = re.search(r"<(?:uberjar\.name|finalName)>([\w.-]+)<", project.text(path))
         jar = f"{path.removesuffix('pom.xml')}target/{name[1] if name else 'benchmarks'}.jar"
         where = "" if "pom.xml" in project.files else f" -f {shlex.quote(path)}"
-        yield Suggestion(
-            f"java -jar {shlex.quote(jar)} {quick}",
-            "min",
-            "jmh",
-            f"mvn -q{where} package -DskipTests",
-            protect=sources,
-        )
+        setup = f"mvn -q{where} package -DskipTests"
+        yield Suggestion(f"java -jar {shlex.quote(jar)} {quick}", "min", "jmh", setup, protect=sources)
     for path in project.containing(r"(^|/)build\.gradle(\.kts)?$", r"me\.champeau\.(gradle\.)?jmh"):
         jars = shlex.quote(path.removesuffix(basename(path)) + "build/libs/") + "*-jmh.jar"
         gradle = "./gradlew" if "gradlew" in project.files else "gradle"
@@ -292,25 +276,19 @@ def _jmh(project: _Project) -> Iterator[Suggestion]:
 def _dotnet(project: _Project) -> Iterator[Suggestion]:
     for path in project.containing(r"\.[cf]sproj$", r'Include="BenchmarkDotNet"'):
         command = f"dotnet run -c Release --project {shlex.quote(path)} -- --filter '*' --job short"
-        yield Suggestion(
-            command, "min", "benchmarkdotnet", protect=project.containing(r"\.[cf]s$", r"\[<?Benchmark\b")
-        )
+        sources = project.containing(r"\.[cf]s$", r"\[<?Benchmark\b")
+        yield Suggestion(command, "min", "benchmarkdotnet", protect=sources)
 
 
 def _shell_tools(project: _Project) -> Iterator[Suggestion]:
     """hyperfine and timeit, in Makefile rules, npm scripts and shell scripts."""
-    places: list[tuple[str, str, str, str | None]] = [
-        (f"make:{name}", f"make -s {name}", recipe, f"make -s {needs}" if needs else None)
-        for name, (needs, recipe) in _make_rules(project).items()
-    ]
-    places += [
-        (f"npm:{name}", f"npm run --silent {shlex.quote(name)}", body, None)
-        for name, body in _npm_scripts(project).items()
-    ]
-    places += [
-        (path, f"bash {shlex.quote(path)}", project.text(path), None)
-        for path in project.containing(r"\.(ba)?sh$", "hyperfine|timeit")
-    ]
+    places: list[tuple[str, str, str, str | None]] = []
+    for name, (needs, recipe) in _make_rules(project).items():
+        places.append((f"make:{name}", f"make -s {name}", recipe, f"make -s {needs}" if needs else None))
+    for name, body in _npm_scripts(project).items():
+        places.append((f"npm:{name}", f"npm run --silent {shlex.quote(name)}", body, None))
+    for path in project.containing(r"\.(ba)?sh$", "hyperfine|timeit"):
+        places.append((path, f"bash {shlex.quote(path)}", project.text(path), None))
     for key, whole, body, setup in places:
         steps = [line.strip().lstrip("@") for line in body.replace("\\\n", " ").splitlines()]
         steps = [step for step in steps if step and not re.match(r"#|set -", step)]
@@ -319,11 +297,8 @@ def _shell_tools(project: _Project) -> Iterator[Suggestion]:
             continue
         project.covered.add(key)
         tool = "timeit" if found[1] else "hyperfine"
-        link = (
-            ["node_modules"]
-            if key.startswith("npm:") and "ependencies" in project.text("package.json")
-            else []
-        )
+        has_packages = key.startswith("npm:") and "ependencies" in project.text("package.json")
+        link = ["node_modules"] if has_packages else []
         # Only a lone command can be given other options: more steps, or variables, need their own context.
         quick = None if steps[1:] or link or "$" in f"{steps[0]}{setup}" else _quick(steps[0])
         yield Suggestion(quick or whole, "min", tool, setup if quick else None, link)

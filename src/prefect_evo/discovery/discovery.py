@@ -32,22 +32,17 @@ from prefect_evo.text import format_number, listing, one_line, tail
 from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
+ROUNDS = 3
+_LONGEST_GOAL = 8000
+
 
 def discovery_config(
     agent: str | None, model: str | None, timeout: float | str | None, *, confine: bool
 ) -> StudyConfig:
     agent = agent or (None if model else next((host.name for host in hosts_on_path()), None))
-    search = {
-        key: value for key, value in (("agent", agent), ("agent_timeout", timeout)) if value is not None
-    }
-    values = {
-        "confine": confine,
-        "search": search,
-        "llm": {"model": model or None},
-    }
-    settings = validated(
-        StudyConfig, StudyConfig.without_benchmark().model_dump(exclude_unset=True) | values, "the options"
-    )
+    search = {"agent": agent} if timeout is None else {"agent": agent, "agent_timeout": timeout}
+    values = {"confine": confine, "search": search, "llm": {"model": model or None}}
+    settings = validated(StudyConfig, {"benchmark": "false", "goal": "min", **values}, "the options")
     if not AGENTS.class_of(settings.agents[0]).reads_brief:
         raise PevoError(
             "Writing a benchmark takes a coding agent or a model"
@@ -58,10 +53,6 @@ def discovery_config(
     if not role_spec(settings):
         raise PevoError("This agent cannot be the benchmark reviewer.", "add one with --model PROVIDER:NAME.")
     return settings
-
-
-ROUNDS = 3
-_LONGEST_GOAL = 8000
 
 
 def require_discoverable(repo: Repo, goal: str) -> None:
@@ -86,9 +77,8 @@ class Discovery:
         self.name = f"{time.strftime('%Y%m%d-%H%M%S')}-{folder.name}"
         self.logs = data_dir(repo) / "discoveries" / self.name
         self.scope = OnlyAdditions(repo, self.base, settings)
-        self.workspace = Workspace(
-            StudySpec(repo, settings, (), python_roots(self.scope.files)), folder / "edit-000"
-        )
+        spec = StudySpec(repo, settings, (), python_roots(self.scope.files))
+        self.workspace = Workspace(spec, folder / "edit-000")
         self.workspace.path.mkdir(parents=True)
         self.usage = Usage()
         self.spend = self.usage.add

@@ -55,10 +55,10 @@ def check_proposal(discovery: Discovery, round_: int) -> Checked:
     repo, tree = discovery.repo, discovery.workspace.snapshot().tree
     changes = repo.changes(discovery.base, discovery.commit(tree))
     for change in changes:
-        if refusal := discovery.scope.refusal(change.path) or (
-            change.new_mode == SYMLINK and "is a symbolic link"
-        ):
+        if refusal := discovery.scope.refusal(change.path):
             raise Failure(Outcome.BAD_EDIT, f"{change.path} {refusal}")
+        if change.new_mode == SYMLINK:
+            raise Failure(Outcome.BAD_EDIT, f"{change.path} is a symbolic link")
     files = [change.path for change in changes]
     if FILE_NAME not in files:
         raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME} that git would commit")
@@ -67,12 +67,8 @@ def check_proposal(discovery: Discovery, round_: int) -> Checked:
         remove(used)
     try:
         epoch = resolve_epoch(repo, config, tip=commit)
-        evaluation = evaluate_base(
-            epoch,
-            TemporaryExecutor(discovery.folder),
-            "baseline",
-            discovery.log(round_, "check"),
-        )
+        executor = TemporaryExecutor(discovery.folder)
+        evaluation = evaluate_base(epoch, executor, "baseline", discovery.log(round_, "check"))
     except PevoError as error:
         reason, _, output = error.cause.partition("\n")
         raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {reason}", output) from None
@@ -92,9 +88,7 @@ def _completed(discovery: Discovery, tree: str, files: list[str]) -> tuple[str, 
     values = discovery.settings.model_dump(include={"confine", "search", "llm"}, exclude_defaults=True)
     if mask_json(values) != values:  # The agent's command holds a secret.
         del values["search"]
-    values["protect"] = list(
-        dict.fromkeys([*proposed.protect, *(path for path in files if path != FILE_NAME)])
-    )
+    values["protect"] = [path for path in dict.fromkeys([*proposed.protect, *files]) if path != FILE_NAME]
     values["objective"] = proposed.objective or discovery.goal
     write_study(workspace.path, proposed.name, {key: value for key, value in values.items() if value})
     return discovery.commit(workspace.snapshot().tree), load_config(workspace.path)

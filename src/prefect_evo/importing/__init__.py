@@ -10,9 +10,8 @@ from prefect_evo.repo.project import data_dir
 
 def free_name(repo: Repo, asked: str | None, otherwise: str) -> str:
     """A name that no study has: `default` for the first of a repository."""
-    taken = {
-        name for name, table in study_tables(read_document(repo.root) or {}).items() if "benchmark" in table
-    }
+    tables = study_tables(read_document(repo.root) or {})
+    taken = {name for name, table in tables.items() if "benchmark" in table}
     taken |= {folder.parent.name for folder in (data_dir(repo) / "studies").glob("*/baseline")}
     name = (asked or (slug(otherwise) if taken else "default")).lower()
     if name in taken:

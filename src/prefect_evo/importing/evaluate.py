@@ -38,12 +38,8 @@ def load(path: Path) -> types.ModuleType:
 
 
 def figures(metrics: dict[str, Any]) -> dict[str, float]:
-    real = {
-        key: one
-        for key, one in metrics.items()
-        if isinstance(one, numbers.Real) and not isinstance(one, bool)
-    }
-    return {key: float(one) for key, one in real.items()}
+    real = {key: one for key, one in metrics.items() if isinstance(one, numbers.Real)}
+    return {key: float(one) for key, one in real.items() if not isinstance(one, bool)}
 
 
 def score_of(metrics: dict[str, Any], ignored: list[str]) -> float:
@@ -92,11 +88,8 @@ def main() -> None:
     if error and isinstance(error, str) and not score:
         sys.exit(f"The evaluator reported an error: {error}\n{result.artifacts or ''}")
     if traces:
-        trace = {
-            "task_id": "evaluation",
-            "score": score,
-            "summary": result.artifacts or figures(result.metrics),
-        }
+        summary = result.artifacts or figures(result.metrics)
+        trace = {"task_id": "evaluation", "score": score, "summary": summary}
         Path(traces, "task_evaluation.json").write_text(json.dumps(trace, default=str))
     report = json.dumps({"score": score, "metrics": figures(result.metrics)})
     if target:

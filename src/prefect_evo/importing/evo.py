@@ -54,24 +54,14 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
             "A command of evo's holds a secret, which would be stored.", "refer to it there as $NAME."
         )
     head = repo.head()
-    origin = (
-        experiments.pop(first.id)
-        if first
-        else Experiment("", 0, 1, None, commit=head, tree=repo.tree_of(head))
-    )
-    baseline = replace(
-        origin,
-        id="baseline",
-        number=0,
-        parent=None,
-        kind=Kind.BASELINE,
-        **ended(Outcome.BASELINE, origin.reason),
-    )
+    origin = Experiment("", 0, 1, None, commit=head, tree=repo.tree_of(head))
+    if first:
+        origin = experiments.pop(first.id)
+    verdict = ended(Outcome.BASELINE, origin.reason)
+    baseline = replace(origin, id="baseline", number=0, parent=None, kind=Kind.BASELINE, **verdict)
     ids = {node: one.id for node, one in experiments.items()} | {node.id: baseline.id for node in everywhere}
-    tree = [
-        baseline,
-        *(replace(one, parent=ids.get(str(one.parent), baseline.id)) for one in experiments.values()),
-    ]
+    tree = [baseline]
+    tree += [replace(one, parent=ids.get(str(one.parent), baseline.id)) for one in experiments.values()]
     base = baseline.sha
     fingerprint = resolve_epoch(repo, config, tip=base).fingerprint | {IMPORTED: AGENT}
     epoch = Epoch(
@@ -101,6 +91,7 @@ def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
         outcome, reason = Outcome.INTERRUPTED, "evo kept it, but its commit is not in this repository"
     scored = outcome.status not in (Status.FAILED, Status.INTERRUPTED) and math.isfinite(node.score or 0)
     tasks = (node.benchmark_result or {}).get("tasks")
+    traces = {key: {"score": one} for key, one in tasks.items()} if isinstance(tasks, dict) else {}
     stale = node.eval_epoch not in (None, run.config.current_eval_epoch)
     return Experiment(
         f"exp-{node.number:04d}",
@@ -114,9 +105,7 @@ def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
         tree=repo.tree_of(commit) if commit else None,
         score=node.score if scored else None,
         normalized_score=node.score if outcome is Outcome.BETTER else None,
-        tasks=task_scores({key: {"score": one} for key, one in tasks.items()})
-        if isinstance(tasks, dict)
-        else {},
+        tasks=task_scores(traces),
         findings=[_STALE] if stale else [],
         agent=AGENT,
         created_at=node.created_at or now(),
@@ -152,15 +141,10 @@ def _calibration(run: EvoRun) -> dict[str, Any]:
 def _notes(run: EvoRun, ids: dict[str, str]) -> list[Note]:
     said = [(note, note.experiment_id) for note in (*run.graph.workspace_notes, *run.annotations)]
     said += [(note, node.id) for node in run.nodes for note in node.notes]
-    notes = [
-        Note(
-            note.text,
-            ids.get(str(about)),
-            None if note.task_id is None else str(note.task_id),
-            note.timestamp,
-        )
-        for note, about in sorted(said, key=lambda pair: pair[0].timestamp)
-    ]
+    notes = []
+    for note, about in sorted(said, key=lambda pair: pair[0].timestamp):
+        task = None if note.task_id is None else str(note.task_id)
+        notes.append(Note(note.text, ids.get(str(about)), task, note.timestamp))
     notes += [Note(f"Tags: {listing(node.tags, 50)}", ids[node.id]) for node in run.nodes if node.tags]
     project = run.home / "project.md"
     text = project.read_text(encoding="utf-8-sig", errors="replace").strip() if project.is_file() else ""
@@ -177,15 +161,13 @@ def _add_the_rest(study: Study, run: EvoRun, node: Node, experiment: Experiment)
     if not experiment.parent:
         return
     for gate in (gate_from(run, gate) for gate in node.gates):
-        taken = {one.name for one in study.all(NodeGate)} | {
-            one["name"] for one in study.epoch().config["gates"]
-        }
+        taken = {one.name for one in study.all(NodeGate)}
+        taken |= {one["name"] for one in study.epoch().config["gates"]}
         name = f"{gate['name']}-{len(taken)}" if gate["name"] in taken else gate["name"]
         study.add(NodeGate(experiment.id, name, mask(gate["command"]), gate["phase"]))
     if node.status == "pruned" and experiment.status is Status.KEPT:
-        prune(
-            study, experiment.id, one_line(node.pruned_reason or ""), exhausted=node.prune_kind != "invalid"
-        )
+        reason = one_line(node.pruned_reason or "")
+        prune(study, experiment.id, reason, exhausted=node.prune_kind != "invalid")
 
 
 def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any], list[str]]:
@@ -202,9 +184,7 @@ def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any]
         "target_file": config.target,
         "setup": config.runtime.get("prepare"),
         "timeout": config.per_exp_timeout,
-        "gates": list(
-            {one["name"]: one for one in (gate_from(run, gate) for gate in (*first, *gates))}.values()
-        ),
+        "gates": list({slug(gate.name): gate_from(run, gate) for gate in (*first, *gates)}.values()),
         "search": strategy.get("kind") and {"strategy": strategy["kind"].replace("_", "-"), **parameters},
     }
     left = []

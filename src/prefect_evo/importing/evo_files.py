@@ -19,6 +19,7 @@ from prefect_evo.text import listing, one_line, tail
 
 Model = TypeVar("Model", bound=BaseModel)
 ROOT = "root"
+_UNFINISHED = ("pending", "active")
 
 
 class EvoGate(BaseModel):
@@ -127,9 +128,6 @@ def _damaged(path: Path, why: str) -> PevoError:
     return PevoError(f"{path} cannot be read ({one_line(why)}).", "see that evo status works, with evo 0.8.")
 
 
-_UNFINISHED = ("pending", "active")
-
-
 def verdict_of(run: EvoRun, node: Node) -> tuple[Outcome, str]:
     """A pruned node gets the verdict that it had before."""
     if node.status in _UNFINISHED:
@@ -138,10 +136,8 @@ def verdict_of(run: EvoRun, node: Node) -> tuple[Outcome, str]:
         return Outcome.ABANDONED, f"discarded in evo: {node.discard_reason or 'no reason given'}"
     if node.status == "failed":
         gate = (node.error or "").startswith("pre_gate_failed")
-        return (
-            Outcome.GATE_FAILED if gate else Outcome.BENCHMARK_FAILED,
-            f"it failed in evo: {node.error or 'no reason given'}",
-        )
+        outcome = Outcome.GATE_FAILED if gate else Outcome.BENCHMARK_FAILED
+        return outcome, f"it failed in evo: {node.error or 'no reason given'}"
     if node.gate_result is False:
         return Outcome.GATE_FAILED, f"a gate failed in evo: {', '.join(node.gate_failures or ())}"
     if node.score is None or not math.isfinite(node.score):
@@ -157,10 +153,7 @@ def commit_of(repo: Repo, run: EvoRun, node: Node) -> str | None:
     if not recorded or repo.resolve(f"refs/evo-anchor/{run.name}/{node.id}") == recorded:
         return recorded or None
     attempt, worktree = run.last_attempt(node), run.folder / "worktrees" / node.id
-    patches = [
-        run.folder / "experiments" / node.id / "diff.patch",
-        *([attempt / "diff.patch"] if attempt else []),
-    ]
+    patches = [folder / "diff.patch" for folder in (run.folder / "experiments" / node.id, attempt) if folder]
     patch = next((path.read_bytes() for path in patches if path.is_file()), b"")
     lies_there = (worktree / ".git").exists() and (node.status in _UNFINISHED or not patch)
     with contextlib.suppress(PevoError), repo.own_index(recorded, worktree if lies_there else None) as aside:

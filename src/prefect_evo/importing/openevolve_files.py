@@ -67,12 +67,10 @@ class Problem:
             "--ignore": config.database.feature_dimensions or None,
             "--arguments": evaluator.evaluator_args or None,
         }
-        flags = [
-            word
-            for flag, one in options.items()
-            if one is not None
-            for word in (flag, json.dumps(one, default=str))
-        ]
+        flags = []
+        for flag, value in options.items():
+            if value is not None:
+                flags += [flag, json.dumps(value, default=str)]
         table = {
             "objective": config.prompt.system_message.strip()[:8000],
             "benchmark": f"{python} {shlex.join([*words, *flags])}",
