@@ -105,31 +105,31 @@ def optimize(
 ) -> dict[str, Any] | State[Any]:
     """Run experiments on a study until a stop rule is met, and return what `pevo status --json` shows.
 
-    An option that is left empty comes from pevo.toml.
+    An option that is left empty comes from pevo.toml. Times are in seconds.
 
     Args:
         repo: The absolute path of the repository on the machine that runs the flow, or its git URL.
         study: The study's name, if it is not the current one.
         agent: A host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME.
-            Several share the experiments by their wins and their cost.
-        experiments: How many more experiments to run.
+            Several share the run.
+        experiments: Stop after this many more experiments.
         backend: Where to measure: worktree, pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona,
-            ray, dask or block:TYPE/NAME.
+            ray:ADDRESS, dask:ADDRESS or block:TYPE/NAME.
         sandboxes: The most sandboxes at once.
-        parallel: How many experiments may be in flight.
-        strategy: argmax, top-k, epsilon-greedy, softmax, pareto-per-task or weighted.
-        stall: Stop after this many experiments without a new best. 0 never stops early.
+        parallel: How many experiments run at once, up to 256.
+        strategy: How a parent is chosen: argmax, top-k, epsilon-greedy, softmax, pareto-per-task or weighted.
+        stall: Stop after this many in a row without a new best. 0 turns the rule off.
         seed: Makes the search's choices repeatable.
         target: Stop once the best score is this good.
-        time_limit: Stop after this many seconds.
+        time_limit: Stop as soon as this time is up.
         max_tokens: Stop once models have used this many tokens.
-        max_dollars: Stop once models, and a benchmark with a cost metric, have cost this much.
+        max_dollars: Stop once models and benchmark runs have cost this much.
         max_benchmark_runs: Run the benchmark at most this often.
-        agent_timeout: The most seconds for one agent call.
-        effort: How hard models think: low, medium, high or max.
-        combine: Merge wins from different branches, and measure them together.
-        refine: How many experiments the tuner gets for constants that a win has marked.
-        escalate: Before a stall ends the run, give one experiment to ultracode.
+        agent_timeout: The time for one agent call.
+        effort: How hard models and hosts think: low, medium, high or max.
+        combine: Merge wins from different branches.
+        refine: The tuner's tries at constants that a win marked.
+        escalate: Try ultracode before a stall ends the run.
         rebase: Start a new epoch from the repository's HEAD.
         allow_dirty: Start an epoch although files in scope have uncommitted changes.
         check: Before a new epoch, check that the benchmark notices broken code.

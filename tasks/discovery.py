@@ -13,7 +13,7 @@ def explore(discovery: Discovery, number: int, agent: Agent, objection: Failure 
     agent.edit(discovery.edit_request(number, objection))
 
 
-@step("vet", "check and review, round {number}")
+@step("review", "check and review, round {number}")
 def review(discovery: Discovery, number: int, reviewer: Agent) -> Checked:
     """Put the proposal through `pevo check` and the benchmark reviewer."""
     checked = check_proposal(discovery, number)

@@ -15,8 +15,6 @@ from typing import Any
 from prefect_evo.errors import PevoError
 from prefect_evo.text import listing, one_line
 
-_BLOCKS = "prefect_evo.blocks.saved"
-
 
 def parse_spec(spec: str) -> tuple[str, str]:
     """The name and the argument of a spec such as `ssh:host`."""
@@ -78,9 +76,7 @@ class Registry:
         name, argument = parse_spec(spec)
         if name == "block" and argument:
             return _saved_blocks().load(argument, self).build()
-        if not self.knows(name):
-            raise self.unknown(spec)
-        if not hasattr(factory := self.find(name), "from_spec"):
+        if not (self.knows(name) and hasattr(factory := self.find(name), "from_spec")):
             raise self.unknown(spec)
         try:
             return factory.from_spec(name, argument)
@@ -102,7 +98,7 @@ def _silence_prefect() -> None:
 
 def _saved_blocks() -> Any:
     _silence_prefect()
-    return importlib.import_module(_BLOCKS)
+    return importlib.import_module("prefect_evo.blocks.saved")
 
 
 def _in(package: str, names: Mapping[str, str]) -> dict[str, str]:
@@ -121,23 +117,17 @@ AGENTS = Registry(
     _in(
         "coding_agents.",
         {"tuner": "tuner:Tuner", "model": "model:ModelAgent", "command": "command:CommandAgent"}
-        | dict.fromkeys((*_HOSTS, "claude", "cursor-agent"), "host:HostAgent"),
+        | dict.fromkeys(_HOSTS, "host:HostAgent"),
     ),
     f"use tuner, model:PROVIDER:NAME, command:SHELL, block:TYPE/NAME or a host: {', '.join(_HOSTS)}.",
 )
 BACKENDS = Registry(
     "backend",
     "prefect_evo.backends",
-    {
-        **_in("execution.", {"worktree": "executor:Worktrees", "pool": "pool:Pool"}),
-        **_in(
-            "backends.providers.", {"ssh": "static:Ssh", "manual": "static:Manual", "modal": "modal:Modal"}
-        ),
-        **_in(
-            "backends.providers.", {"modal": "modal:Modal", "e2b": "e2b:E2b", "daytona": "daytona:Daytona"}
-        ),
-        **_in("tasks.cluster:", {"ray": "Ray", "dask": "Dask"}),
-    },
+    _in("execution.", {"worktree": "executor:Worktrees", "pool": "pool:Pool"})
+    | _in("backends.providers.static:", {"ssh": "Ssh", "manual": "Manual"})
+    | _in("backends.providers.", {"modal": "modal:Modal", "e2b": "e2b:E2b", "daytona": "daytona:Daytona"})
+    | _in("tasks.cluster:", {"ray": "Ray", "dask": "Dask"}),
     "use worktree, pool:PATH,PATH, ssh:HOST,HOST, manual:PREFIX, modal, e2b, daytona, ray:ADDRESS, "
     "dask:ADDRESS or block:TYPE/NAME. pevo provider add saves a block, which AWS and Azure need.",
 )

@@ -1,4 +1,4 @@
-"""The docs and the skills speak of commands, flags and keys that exist."""
+"""The docs and the skills speak of commands, flags and keys that exist, as they are declared."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from prefect_evo.cli import main
-from prefect_evo.config.schema import Automation, Llm, Search, StudyConfig, Ultracode
+from prefect_evo.config.schema import SETTINGS, StudyConfig
+from prefect_evo.outcome import Outcome
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]
@@ -39,15 +40,41 @@ def test_commands_flags_and_links_exist(page, capsys):
         assert (page.parent / link).exists()
 
 
-def test_the_reference_has_every_key_and_a_valid_example():
-    reference = (ROOT / "docs/reference.md").read_text()
-    keys = {*StudyConfig.model_fields} - {"search", "llm", "automation", "ultracode"}
-    keys |= {f"search.{key}" for key in Search.model_fields} | {f"llm.{key}" for key in Llm.model_fields}
-    keys |= {f"automation.{key}" for key in Automation.model_fields}
-    keys |= {f"ultracode.{key}" for key in Ultracode.model_fields}
-    assert keys <= set(re.findall(r"`([\w.]+)`", reference))
-    example = tomllib.loads(re.search(r"```toml\n(.*?)```", reference, re.S)[1])
-    assert len(StudyConfig.model_validate(example).gates) == 2
+def rows(first_column):
+    """The rows of the reference's tables that begin with this column, without links and code marks."""
+    text = re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", (ROOT / "docs/reference.md").read_text()).replace("`", "")
+    for table in re.findall(rf"^\| {first_column} \|.*?\n\n", text, re.M | re.S):
+        header, _, *body = (
+            [cell.strip() for cell in row.split("|")[1:-1]] for row in table.splitlines()[:-1]
+        )
+        yield from (dict(zip(header, row, strict=True)) for row in body)
+
+
+def test_the_references_tables_of_settings_are_the_fields():
+    assert sorted(row["Key"] for row in rows("Key")) == sorted(SETTINGS)
+    for row in rows("Key"):
+        key, setting = row["Key"], SETTINGS[row["Key"]]
+        assert f"{row['Meaning']}. ".startswith(f"{setting.help}. "), key
+        assert row["Flag"] == "".join(re.findall(r"--[a-z-]+", setting.flag)), key
+        assert row.get("Effect", "") == setting.effect, key
+        assert (row["Default"] == "required") == (setting.default is ...), key
+        if setting.default not in (..., None, "", []):  # Otherwise the cell says what pevo does without it.
+            table, _, name = key.rpartition(".")
+            written = {table: {name: row["Default"]}} if table else {name: row["Default"]}
+            assert StudyConfig.without_benchmark(**written).by_key()[key] == setting.default, key
+
+
+def test_the_reference_has_each_outcome_under_its_status():
+    status, documented = "", {}
+    for row in rows("Status"):
+        status = row["Status"] or status
+        documented |= dict.fromkeys(row["Outcome"].split(", "), status)
+    assert documented == {outcome: outcome.status for outcome in Outcome if outcome is not Outcome.PASSED}
+
+
+def test_the_references_example_is_valid():
+    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.S)[1]
+    assert len(StudyConfig.model_validate(tomllib.loads(example)).gates) == 2
 
 
 def test_the_packages_and_the_plugins_have_one_version():

@@ -80,7 +80,7 @@ def test_a_host_that_was_denied_its_only_step_has_failed_and_a_shell_can_be_gran
     hosts.require("claude-code")
     project.init()
     brain.play(Shell(f"sh -c '{cost(70)}'"), "Idea: all done")
-    (denied,) = optimize(project, "claude")["experiments"]
+    (denied,) = optimize(project, "claude-code")["experiments"]
     assert denied["status"] == "failed" and "denied Bash; search.agent_shell" in denied["reason"]
     project.ok("config", "set", "search.agent_shell", "true")
     assert optimize(project, "Claude-Code:claude-haiku-4-5")["best"]["score"] == 70

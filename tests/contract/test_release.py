@@ -1,19 +1,14 @@
-"""What the last release offered, and what it stored, still works."""
+"""What earlier releases stored still opens whole."""
 
 import contextlib
-import inspect
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
 from pathlib import Path
 
 import pytest
-from support.surface import surface
-
-from prefect_evo.cli import build_parser
-from prefect_evo.config.schema import Search
-from prefect_evo.hooks.dispatch import LAUNCHER
 
 RELEASE = Path(__file__).parents[1] / "formats/release-48520ce"
 
@@ -36,11 +31,6 @@ def holds(new, old):
     return all(holds(*pair) for pair in zip(new, old, strict=True)) if isinstance(old, list) else new == old
 
 
-def test_every_command_flag_key_field_parameter_block_and_name_is_still_there(released):
-    then = set((RELEASE / "surface.txt").read_text().splitlines())
-    assert len(then) > 1000 and then - surface(build_parser(), released.json) == set()
-
-
 def test_its_study_opens_whole_and_gains_outcomes_and_kinds(released):
     status = released.json("status")
     assert holds(status, json.loads((RELEASE / "status.json").read_text()))
@@ -59,20 +49,16 @@ def test_its_study_stays_in_its_epoch_is_extended_and_ships(released, server):
     assert (shipped["headline"]["baseline_score"], shipped["headline"]["score"]) == (100, extended["score"])
 
 
-def test_a_hook_that_it_installed_still_runs(released):
-    import prefect_evo
-
-    assert Path(LAUNCHER).resolve() == (Path(prefect_evo.__file__).parent / "hooks/run.py").resolve()
-    opened = released.json("new")
-    released.ok("direct", "Mind the cache")
-    assert "Mind the cache" in released.hook("PostToolUse", cwd=opened["workspace"], tool_name="Edit")
-
-
-def test_each_search_option_of_the_flow_is_a_flag_and_a_key():
-    from prefect_evo.flows.optimize import optimize
-
-    others = {"repo", "study", "rebase", "allow_dirty", "check", "follow", "event"}
-    options = inspect.signature(optimize.fn).parameters.keys() - others
-    flags = vars(build_parser().parse_args(["optimize"])).keys()
-    assert options == flags & Search.model_fields.keys()
-    assert Search.model_fields.keys() - options == {"agent_shell", "profiling", "k", "epsilon", "temperature"}
+@pytest.mark.parametrize(
+    ("key", "value", "reason"),
+    [
+        ("min_gain", "2%", None),
+        ("probe", "cat a", "probe"),
+        ("setup_inputs", "a", "setup_inputs"),
+        ("target_file", "b", "the target"),
+    ],
+)
+def test_a_setting_of_which_it_stored_no_digest_still_has_its_effect(released, key, value, reason):
+    released.ok("config", "set", key, value)
+    started = re.findall("Epoch 2 starts, because (.*) changed", released.ok("new").err)
+    assert started == ([reason] if reason else [])

@@ -29,7 +29,8 @@ def console() -> NoReturn:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(next(iter(words), "")).parse_args(words)
     module, _, function = arguments.handler.partition(":")
     try:
         if arguments.users_only and "PEVO_WORKTREE" in os.environ:

@@ -9,8 +9,9 @@ from typing import Any
 from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import prefect_for
-from prefect_evo.cli.init import proposed_settings, settings_from
+from prefect_evo.cli.init import proposed_settings
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.cli.setting_flags import settings_from
 from prefect_evo.config.document import read_document, study_tables
 from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import StudyConfig

@@ -11,6 +11,7 @@ from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.first_agent import found_agent
+from prefect_evo.cli.setting_flags import settings_from
 from prefect_evo.config.document import FILE_NAME, current_study, read_document, study_tables
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
@@ -26,21 +27,6 @@ from prefect_evo.search.outlook import outlook
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 
-_KEYS = (
-    *("objective", "benchmark", "goal", "metric", "edit", "protect", "link", "pass_env", "setup", "holdout"),
-    *(
-        "probe",
-        "profile",
-        "screen",
-        "final_test",
-        "tie_break",
-        "cost_metric",
-        "all_tasks",
-        "gpus",
-        "warm_start",
-    ),
-    *("timeout", "noise", "max_repeats", "min_gain", "measure_time", "pairing", "lanes", "confine", "check"),
-)
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
 
 
@@ -50,26 +36,16 @@ def init(arguments: Namespace) -> None:
     document = read_document(repo.root) or {}
     tables = {name: table for name, table in study_tables(document).items() if "benchmark" in table}
     values, folder = settings_from(arguments), subfolder_of(repo, Path.cwd())
-    name = (
-        arguments.study.lower()
-        if arguments.study
-        else _study_for(repo, values, tables, current_study(document))
-    )
+    name = (arguments.study or _study_for(repo, values, tables, current_study(document))).lower()
     found, said = suggest_for(repo, folder), list[str]()
     if name not in tables and "benchmark" not in values:
         values, said = _with_proposal(repo, found, values)
     if name not in tables and values.get("metric", "").lower() in (WALL_TIME, *BUILT_IN):
         values.setdefault("goal", "min")
-    for key, question in _QUESTIONS.items():
+    for key in _QUESTIONS:
         if key not in values and key not in tables.get(name, {}):
-            hints = _hints(found) if key == "benchmark" else []
-            if not sys.stdin.isatty():
-                fix = 'give both: pevo init --benchmark "COMMAND" --goal min'
-                raise PevoError(f"--{key} is missing.", "\n".join([fix, *hints]))
-            for hint in hints:
-                remark(hint)
             with contextlib.suppress(EOFError):
-                values[key] = input(question)
+                values[key] = _ask(key, _hints(found) if key == "benchmark" else [])
     if name not in tables and values.get("benchmark", "").startswith("uv run") and Path("uv.lock").exists():
         values.setdefault("setup", "uv sync")  # Or each run of the benchmark would install the project.
     if folder:
@@ -78,10 +54,7 @@ def init(arguments: Namespace) -> None:
     if "timeout" in values:
         values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
     write_study(repo.root, name, values)
-    lines = [
-        *said,
-        f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}.",
-    ]
+    lines = [*said, f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}."]
     if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
         lines.append(f"Its benchmark was `{old}`. To keep two side by side, give each a --study NAME.")
     if folder:
@@ -89,9 +62,9 @@ def init(arguments: Namespace) -> None:
             f"Its commands and paths start from the repository's root, {repo.root}: `{config.benchmark}`"
         )
     if not config.gates:
+        advice = f"--gate, such as {_quoted(found.tests)}" if found.tests else "--gate"
         lines.append(
-            "It has no gate, so nothing checks that a change is correct. Add your tests with --gate"
-            + (f", such as {_quoted(tests)}." if (tests := found.tests) else ".")
+            f"It has no gate, so nothing checks that a change is correct. Add your tests with {advice}."
         )
     hosts = [host.name for host in hosts_on_path()]
     if hosts and not (config.search.agent or config.llm.model):
@@ -105,7 +78,7 @@ def init(arguments: Namespace) -> None:
 
 def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> dict[str, Any]:
     """The settings for the first benchmark tool that was found, if any."""
-    if not (best := next((one for one in found.benchmarks if one.goal), None)):
+    if not (best := found.tool):
         return {}
     python = "python " if shutil.which("python") else "python3 "
     alike = sorted(found.tests, key=lambda test: test[:2] != best.command[:2])
@@ -115,7 +88,7 @@ def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> 
     proposed = {
         "benchmark": benchmark,
         "goal": best.goal,
-        "gates": tests * gates,
+        "gates": tests if gates else None,
         "setup": setup,
         "link": link,
         "protect": best.protect,
@@ -125,7 +98,7 @@ def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> 
 
 def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The given values over those for the first benchmark tool that was found, and lines that say so."""
-    if not (best := next((one for one in found.benchmarks if one.goal), None)):
+    if not (best := found.tool):
         return given, []
     proposed = proposed_settings(repo, found)
     values = proposed | given
@@ -147,32 +120,26 @@ def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tup
     return (values if agrees("Use it?") else given), []
 
 
+def _ask(key: str, hints: list[str]) -> str:
+    if not sys.stdin.isatty():
+        fix = 'give both: pevo init --benchmark "COMMAND" --goal min'
+        raise PevoError(f"--{key} is missing.", "\n".join([fix, *hints]))
+    for hint in hints:
+        remark(hint)
+    return input(_QUESTIONS[key])
+
+
 def _hints(found: Suggestions) -> list[str]:
-    return [
-        f"These look like benchmarks: {_quoted([one.command for one in found.benchmarks])}"
-        if found.benchmarks
-        else 'No benchmark was recognised. An agent can write one: pevo discover "GOAL"',
-        *([f"These look like tests, for --gate: {_quoted(found.tests)}"] if found.tests else []),
-    ]
+    hints = ['No benchmark was recognised. An agent can write one: pevo discover "GOAL"']
+    if found.benchmarks:
+        hints = [f"These look like benchmarks: {_quoted([one.command for one in found.benchmarks])}"]
+    if found.tests:
+        hints.append(f"These look like tests, for --gate: {_quoted(found.tests)}")
+    return hints
 
 
 def _quoted(commands: list[str]) -> str:
     return listing(f"`{command}`" for command in commands)
-
-
-def settings_from(arguments: Namespace) -> dict[str, Any]:
-    """The keys of pevo.toml that the flags give."""
-    after = [{"command": command, "phase": "after"} for command in arguments.gate_after or ()]
-    agents = arguments.agent or [None]
-    search = {"agent": agents if agents[1:] else agents[0], "backend": arguments.backend}
-    values = {
-        **{key: getattr(arguments, key) for key in _KEYS},
-        "gates": [*(arguments.gate or ()), *after] or None,
-        "limits": arguments.limit,
-        "search": {key: value for key, value in search.items() if value} or None,
-        "llm": arguments.model and {"model": arguments.model},
-    }
-    return {key: value for key, value in values.items() if value is not None}
 
 
 def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, Any]], current: str) -> str:

@@ -25,9 +25,8 @@ from prefect_evo.text import one_line
 
 
 def optimize(arguments: Namespace) -> None:
-    search = {
-        key: value for key in Search.model_fields if (value := getattr(arguments, key, None)) is not None
-    }
+    given = {key: value for key, value in vars(arguments).items() if value is not None}
+    search = {key: given[key] for key in Search.model_fields if key in given}
     start = {"rebase": arguments.rebase, "allow_dirty": arguments.allow_dirty, "follow": arguments.follow}
     repo = find_repo(Path.cwd())
     search = _with_agent(repo, arguments.study, search)

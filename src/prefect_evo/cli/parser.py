@@ -1,4 +1,4 @@
-"""The commands and their flags. Scripts depend on them, so none is ever renamed or removed."""
+"""The commands and their flags. Those of settings are declared on their fields, in `config.schema`."""
 
 from argparse import REMAINDER, SUPPRESS, ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from prefect_evo.cli.overview import MainParser, PrintVersion
 
 Command = Callable[..., ArgumentParser]
 EXPERIMENT = "an id such as exp-0007, its number, `best` or `baseline`"
+_TABLES = {"init": "", "compare": "", "optimize": "search", "ultracode": "ultracode"}
+"""The commands that have flags for the settings of a table of pevo.toml."""
 
 
 def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
@@ -37,7 +39,8 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
     return command
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(typed: str | None = None) -> MainParser:
+    """With `typed`, only that command gets the flags of its settings, since they are slow to load."""
     parser = MainParser(
         "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
     )
@@ -57,30 +60,28 @@ def build_parser() -> ArgumentParser:
         _hosts,
     ):
         group(command)
+    for name, table in _TABLES.items():
+        if typed in (None, name):
+            from prefect_evo.cli.setting_flags import add_setting_flags
+
+            add_setting_flags(parser.commands[name], table)
     return parser
 
 
 def _starting(command: Command) -> None:
     command("demo", "demo:demo", "watch it work on a small project, with no key and no network", study=False)
 
-    _study_flags(command("init", "init:init", "find your benchmark, tests and agent, and write pevo.toml"))
-    flag = command(
-        "completion", "completion:completion", "print a script that completes commands", study=False
-    ).add_argument
+    command("init", "init:init", "find your benchmark, tests and agent, and write pevo.toml")
+    summary = "print a script that completes commands"
+    flag = command("completion", "completion:completion", summary, study=False).add_argument
     flag("shell", choices=("bash", "zsh", "fish", "tcsh"))
 
     summary = "measure two git refs against each other; exits with 3 if the new one is worse"
-    _study_flags(compare := command("compare", "compare:compare", summary, users_only=True))
-    compare.add_argument("old", metavar="OLD", help="a branch, a tag or a commit")
-    compare.add_argument("new", metavar="NEW", help="another")
-    compare.add_argument("--format", metavar="text|markdown|json", help="default: text")
-    compare.add_argument(
-        "--markdown",
-        dest="format",
-        action="store_const",
-        const="markdown",
-        help="the same as --format markdown",
-    )
+    flag = command("compare", "compare:compare", summary, users_only=True).add_argument
+    flag("old", metavar="OLD", help="a branch, a tag or a commit")
+    flag("new", metavar="NEW", help="another")
+    flag("--format", metavar="text|markdown|json", help="default: text")
+    flag("--markdown", dest="format", action="store_const", const="markdown", help="as --format markdown")
 
     summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
     flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
@@ -96,89 +97,9 @@ def _starting(command: Command) -> None:
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 
 
-def _study_flags(parser: ArgumentParser) -> None:
-    flag = parser.add_argument
-    flag(
-        "--benchmark",
-        metavar="CMD",
-        help="the command that prints the score (default: a benchmark tool that is found)",
-    )
-    flag("--goal", metavar="min|max", help="whether lower or higher is better")
-    flag("--objective", metavar="TEXT", help="what agents should aim for, in words")
-    built_in = "wall-time, cpu-time, peak-memory or instructions"
-    flag("--metric", metavar="NAME", help=f"the case or figure that is the score, or {built_in}")
-    for name, metavar, meaning in (
-        ("--gate", "CMD", "must pass before the benchmark runs"),
-        ("--gate-after", "CMD", "must pass after the benchmark has run"),
-        (
-            "--limit",
-            "RULE",
-            "a bound on another metric, such as 'memory <= 512 MB' or 'cost <= 1.1*baseline'",
-        ),
-        ("--edit", "GLOB", "only these paths may change"),
-        ("--protect", "GLOB", "these paths may not change"),
-        ("--link", "PATH", "ignored data that workspaces need"),
-        ("--pass-env", "NAME", "a model key that benchmarks and gates may see"),
-    ):
-        flag(name, metavar=metavar, action="append", help=f"{meaning} (repeatable)")
-    flag("--setup", metavar="CMD", help="installs what the other commands need; cached")
-    flag("--holdout", metavar="CMD", help="a second benchmark, hidden from agents")
-    flag("--final-test", metavar="CMD", help="a benchmark that runs only at the close and at ship")
-    flag("--screen", metavar="CMD", help="a cheap benchmark or check that drops losers first")
-    flag("--tie-break", metavar="NAME:min|max", help="the metric that decides between equal scores")
-    flag("--cost-metric", metavar="NAME", help="the figure that is one run's cost in dollars")
-    flag("--all-tasks", action="store_const", const=True, help="the tasks are all there is, not a sample")
-    flag("--gpus", metavar="0,1", help="give each run one of these devices to itself")
-    flag("--warm-start", action="store_const", const=True, help="hand each child its parent's checkpoint")
-    flag("--probe", metavar="CMD", help="prints what the code does for $PEVO_SEED; a win must not change it")
-    flag(
-        "--profile", metavar="CMD", help="writes folded stacks or speedscope to $PEVO_PROFILE, or prints them"
-    )
-    flag("--timeout", metavar="SECONDS", help="for each command (default 1800)")
-    flag("--noise", metavar="auto|deterministic|noisy", help="declare it, instead of measuring it")
-    flag("--max-repeats", metavar="N", type=int, help="cap the pairs of runs that confirm a noisy win")
-    flag("--min-gain", metavar="PERCENT", help="the smallest gain to keep (default: 1%% for times, else 0)")
-    flag(
-        "--measure-time", metavar="TIME", help="for one comparison (default: as long as an edit; by hand 2m)"
-    )
-    flag("--pairing", metavar="auto|together|in-turn", help="whether the two runs of a pair share one core")
-    flag("--lanes", metavar="N", type=int, help="how many noisy timings may run at once (default 1)")
-    flag("--confine", action="store_const", const=True, help="run commands under bubblewrap")
-    flag("--no-check", dest="check", action="store_const", const=False, help="never run pevo check first")
-    flag("--agent", metavar="SPEC", action="append", help="the default for pevo optimize (repeatable)")
-    flag("--backend", metavar="SPEC", help="where to measure, as for pevo optimize")
-    flag("--model", metavar="PROVIDER:NAME", help="the verifier, and the agent unless another is given")
-
-
 def _optimize(command: Command) -> None:
-    flag = command(
-        "optimize", "optimize:optimize", "have agents try ideas, and keep those that prove better"
-    ).add_argument
-    agents = "a host such as claude-code, tuner, model:PROVIDER:NAME, command:SHELL or block:TYPE/NAME"
-    flag("--agent", metavar="SPEC", action="append", help=f"{agents} (repeatable: they share the run)")
-    flag("--experiments", metavar="N", type=int, help="how many more to run (default 30)")
-    flag("--parallel", metavar="N", type=int, help="how many may be in flight (default 2)")
-    backends = "worktree (default), pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona, ray:ADDRESS"
-    flag("--backend", metavar="SPEC", help=f"where to measure: {backends}, dask:ADDRESS or block:TYPE/NAME")
-    flag("--sandboxes", metavar="N", type=int, help="the most at once (default: as many as are needed)")
-    strategies = "argmax (default), top-k, epsilon-greedy, softmax, pareto-per-task or weighted"
-    flag("--strategy", metavar="NAME", help=strategies)
-    flag("--stall", metavar="N", type=int, help="stop after N without a new best; 0 never does (default 15)")
-    flag("--seed", metavar="N", type=int, help="makes the search's choices repeatable")
-    flag("--target", metavar="SCORE", type=float, help="stop once the best is this good")
-    flag("--time-limit", metavar="TIME", help="such as 90s, 20m or 8h (the default)")
-    flag("--max-tokens", metavar="N", type=int, help="stop once models have used this many")
-    flag("--max-dollars", metavar="N", type=float, help="stop once models have cost this much")
-    flag("--max-benchmark-runs", metavar="N", type=int, help="run the benchmark at most this often")
-    flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
-    flag("--effort", metavar="low|medium|high|max", help="how hard models think (default: their own)")
-    flag("--combine", action=BooleanOptionalAction, help="merge wins from different branches (default: on)")
-    flag(
-        "--refine", metavar="N", type=int, help="the tuner's tries at constants that a win marks (default 8)"
-    )
-    flag(
-        "--escalate", action=BooleanOptionalAction, help="try ultracode before a stall ends it (default: on)"
-    )
+    summary = "have agents try ideas, and keep those that prove better"
+    flag = command("optimize", "optimize:optimize", summary).add_argument
     flag("--rebase", action="store_true", help="start a new epoch from HEAD")
     flag("--follow", metavar="BRANCH", help="if it has moved, start from it and try unshipped wins again")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
@@ -272,10 +193,6 @@ def _ultracode(command: Command) -> None:
     ultracode = command("ultracode", "ultracode:ultracode", summary, study=False, users_only=True)
     flag = ultracode.add_argument
     flag("task", metavar="TASK", help="what is to be done, in words; - reads it from stdin")
-    flag("-b", "--breadth", metavar="N", type=int, help="how many solvers, up to 6 (default 3)")
-    flag("-r", "--rounds", metavar="N", type=int, help="critiques of each; 0 skips the critic (default 1)")
-    flag("-m", "--mode", metavar="chat|cowork|code", help="no tools; files; files, shell and gates (default)")
-    flag("--cheap-fanout", action=BooleanOptionalAction, help="give the solvers llm.fast_model")
     flag("--solver-model", metavar="NAME", action="append", help="the solvers' model (repeatable: in turn)")
     flag("--synth-model", metavar="NAME", help="the synthesizer's model")
     flag("--gate", metavar="CMD", action="append", help="must pass (default: the study's, or your tests)")

@@ -1,6 +1,5 @@
 """`pevo config`."""
 
-import contextlib
 import json
 import tomllib
 from argparse import Namespace
@@ -9,7 +8,7 @@ from typing import Any
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.config.document import fold_key, read_document, study_tables
 from prefect_evo.config.load import load_config, validated
-from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.schema import SETTINGS, StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
 from prefect_evo.steering.orders import steer
@@ -17,11 +16,11 @@ from prefect_evo.steering.orders import steer
 
 def show(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        settings = _flat(load_config(study.repo.root, study.name))
+        settings = load_config(study.repo.root, study.name).by_key()
     if not (key := fold_key(getattr(arguments, "key", ""))):
         emit(arguments, settings, [f"{name} = {json.dumps(value)}" for name, value in settings.items()])
     else:
-        value = settings[_known(key, settings)]
+        value = settings[_known(key)]
         emit(arguments, value, [value if isinstance(value, str) else json.dumps(value)])
 
 
@@ -34,11 +33,9 @@ def change(arguments: Namespace) -> None:
             raise PevoError("A study's name cannot be set here.", "make a study with pevo init --study NAME.")
         try:
             patch, config = _patched(tables[study.name], key, _parsed(text))
-        except PevoError:
-            patch, config = _patched(
-                tables[study.name], key, text
-            )  # Such as a command that reads as a number.
-        value = _flat(config).get(key)
+        except PevoError:  # Such as a command that reads as a number.
+            patch, config = _patched(tables[study.name], key, text)
+        value = config.by_key().get(key)
         write_study(study.repo.root, study.name, patch, make_current=False)
         lines = [f"{key} = {json.dumps(value)}"]
         if study.live_run():
@@ -48,12 +45,13 @@ def change(arguments: Namespace) -> None:
 
 
 def _parsed(text: str | None) -> Any:
-    with contextlib.suppress(tomllib.TOMLDecodeError):
-        if text is not None:
-            return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
-                "value"
-            ]
-    return text
+    if text is None:
+        return None
+    spelt = text.lower() if text.lower() in ("true", "false") else text
+    try:
+        return tomllib.loads(f"value = {spelt}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
 
 
 def _patched(table: dict[str, Any], key: str, value: Any) -> tuple[dict[str, Any], StudyConfig]:
@@ -61,24 +59,13 @@ def _patched(table: dict[str, Any], key: str, value: Any) -> tuple[dict[str, Any
     section, _, name = key.rpartition(".")
     inner = table.get(section, {}) if section else table
     if not isinstance(inner, dict) or isinstance(value, dict) or (value is None and name not in inner):
-        _known(key, _flat(StudyConfig.without_benchmark()))
+        _known(key)
     changed = {one: item for one, item in {**inner, name: value}.items() if item is not None}
     config = validated(StudyConfig, {**table, section: changed} if section else changed, "the settings")
     return {section: {name: value}} if section else {name: value}, config
 
 
-def _flat(config: StudyConfig) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.model_dump().items():
-        flat |= (
-            {f"{key}.{name}": item for name, item in value.items()}
-            if isinstance(value, dict)
-            else {key: value}
-        )
-    return flat
-
-
-def _known(key: str, settings: dict[str, Any]) -> str:
-    if key not in settings:
+def _known(key: str) -> str:
+    if key not in SETTINGS:
         raise PevoError(f"There is no setting `{key}`.", "pevo config lists them all.")
     return key

@@ -17,29 +17,12 @@ from prefect_evo.config.document import (
     read_document,
     study_tables,
 )
-from prefect_evo.config.schema import (
-    Automation,
-    Chat,
-    Gate,
-    Llm,
-    Preferences,
-    Search,
-    StudyConfig,
-    Ultracode,
-)
+from prefect_evo.config.schema import Gate, Preferences, Search, StudyConfig
+from prefect_evo.config.setting import tables_of
 from prefect_evo.errors import PevoError
 from prefect_evo.text import listing, one_line
 
 Model = TypeVar("Model", bound=BaseModel)
-
-_HOMES: dict[str, type[BaseModel]] = {
-    "": StudyConfig,
-    "search": Search,
-    "llm": Llm,
-    "ultracode": Ultracode,
-    "automation": Automation,
-    "gates": Gate,
-}
 
 
 def load_config(root: Path, study: str | None = None, search: Mapping[str, Any] | None = None) -> StudyConfig:
@@ -81,12 +64,11 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any], source: str) ->
 
 
 def _suggest(whole: type[BaseModel], key: str, table: str) -> str:
-    tables: dict[str, type[BaseModel]] = {**_HOMES, "": whole, "chat": Chat}
-    known = list(tables[table].model_fields)
-    for home, model in _HOMES.items():
-        within_reach = home in whole.model_fields or (not home and whole is StudyConfig)
-        if key in model.model_fields and home != "gates" and within_reach:
+    tables = {"": whole, **tables_of(whole)}
+    for home, model in tables.items():
+        if key in model.model_fields:
             return f"move it under [{home}]." if home else "move it above the first [table] heading."
+    known = list(tables.get(table, Gate).model_fields)
     if close := difflib.get_close_matches(key, known, n=1):
         return f"did you mean `{close[0]}`?"
     return f"remove it. The keys here are {', '.join(known)}."
@@ -104,10 +86,8 @@ def load_preferences(root: Path, study: StudyConfig | None = None) -> Preference
     layers.append(validated(Preferences, tables, FILE_NAME))
     if study:
         layers.append(Preferences(llm=study.llm, ultracode=study.ultracode))
-    written = [layer.model_dump(exclude_unset=True) for layer in layers]
-    return Preferences.model_validate(
-        {
-            table: {key: value for layer in written for key, value in layer.get(table, {}).items()}
-            for table in Preferences.model_fields
-        }
-    )
+    written: dict[str, dict[str, Any]] = {table: {} for table in Preferences.model_fields}
+    for layer in layers:
+        for table, values in layer.model_dump(exclude_unset=True).items():
+            written[table] |= values
+    return Preferences.model_validate(written)

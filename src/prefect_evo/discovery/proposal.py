@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prefect_evo.config.document import FILE_NAME, SHARED, read_document
+from prefect_evo.config.document import FILE_NAME, read_document
 from prefect_evo.config.load import validated
-from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.schema import SETTINGS, StudyConfig
+from prefect_evo.config.setting import tables_of
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.evaluation.pipeline import TRY
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
@@ -16,19 +17,8 @@ from prefect_evo.scope import Scope, steers_a_host
 from prefect_evo.text import listing
 from prefect_evo.workspace.local import Workspace
 
-# They turn checks off, spend money, or hand out secrets and rights.
-_THE_USERS = {
-    "check",
-    "confine",
-    "confine_write",
-    "pass_env",
-    "search",
-    "automation",
-    "studies",
-    "stages",
-    "score_format",
-    *SHARED,
-}
+_THE_USERS = {"studies", *tables_of(StudyConfig), *(key for key, one in SETTINGS.items() if one.users_only)}
+"""The keys that an agent may not propose. The tables are among them, since they spend money."""
 
 
 class OnlyAdditions(Scope):
@@ -69,7 +59,6 @@ def try_proposal(workspace: Workspace, asked: TryRequest) -> TryResult:
     except Failure as failure:
         return TryResult(code=1, report=f"Not passing: {failure}\n{failure.detail}".strip())
     config = config.model_copy(update={"confine": workspace.spec.config.confine})
-    request = proposal_request(
-        proposed := Workspace(replace(workspace.spec, config=config), workspace.folder)
-    )
+    proposed = Workspace(replace(workspace.spec, config=config), workspace.folder)
+    request = proposal_request(proposed)
     return run_try(LocalExecutor(), request, proposed, asked, request.logs)

@@ -7,12 +7,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.config.schema import SETTINGS
 from prefect_evo.paths import named_files, within
 from prefect_evo.repo.git import Repo
 from prefect_evo.workspace.spec import is_manifest, python_roots
-
-_PATHS = ("edit", "protect", "link")
-_COMMANDS = ("benchmark", "holdout", "final_test", "screen", "probe", "profile", "setup")
 
 
 def subfolder_of(repo: Repo, folder: Path) -> str:
@@ -39,11 +37,14 @@ def from_root(repo: Repo, folder: str, values: dict[str, Any], *, new: bool) -> 
     is_project = runs_here(values["benchmark"], has_manifest) if "benchmark" in values else has_manifest
 
     def command_from_root(command: str) -> str:
-        return (
-            f"cd {shlex.quote(folder)} && {command}"
-            if command.strip() and runs_here(command, is_project)
-            else command
-        )
+        if command.strip() and runs_here(command, is_project):
+            return f"cd {shlex.quote(folder)} && {command}"
+        return command
+
+    def gate_from_root(gate: str | dict[str, str]) -> str | dict[str, str]:
+        if isinstance(gate, str):
+            return command_from_root(gate)
+        return gate | {"command": command_from_root(gate["command"])}
 
     def path_from_root(path: str) -> str:
         here, at_root = (
@@ -55,15 +56,14 @@ def from_root(repo: Repo, folder: str, values: dict[str, Any], *, new: bool) -> 
         is_anywhere = "/" not in path.rstrip("/") and re.search(r"[*?\[]", path)  # As in .gitignore.
         return posixpath.normpath(posixpath.join(folder, "**" if is_anywhere else "", path))
 
-    moved = values | {key: command_from_root(values[key]) for key in _COMMANDS if key in values}
-    moved |= {key: [*map(path_from_root, values[key])] for key in _PATHS if key in values}
-    if "gates" in values:
-        moved["gates"] = [
-            gate | {"command": command_from_root(gate["command"])}
-            if isinstance(gate, dict)
-            else command_from_root(gate)
-            for gate in values["gates"]
-        ]
+    moved = dict(values)
+    for key in values.keys() & SETTINGS.keys():
+        if key == "gates":
+            moved[key] = [*map(gate_from_root, values[key])]
+        elif SETTINGS[key].takes == "CMD":
+            moved[key] = command_from_root(values[key])
+        elif SETTINGS[key].takes in ("GLOB", "PATH"):
+            moved[key] = [*map(path_from_root, values[key])]
     if new and is_project:
         if has_manifest:
             moved.setdefault("edit", [folder])

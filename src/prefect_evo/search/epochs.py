@@ -4,13 +4,16 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from prefect_evo.backends.start import is_remote
 from prefect_evo.config.document import FILE_NAME
-from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.schema import SETTINGS, StudyConfig
+from prefect_evo.config.setting import Effect
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import HOLDOUT
+from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.paths import named_by_any, outside_scripts, within
 from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.repo import user_repo
@@ -25,8 +28,7 @@ from prefect_evo.workspace.files import has_junk_name
 from prefect_evo.workspace.links import Link, fingerprint
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
-_MEANING = {"benchmark", "goal", "metric", "limits", "gates", "holdout", "setup", "python_path", "noise"}
-_ALSO_MEANING = ("score_format", "probe", "screen", "final_test", "tie_break", "cost_metric", "warm_start")
+_TARGET = "the target"
 _TOOLS = {".claude", ".codex", ".cursor", ".opencode", ".pi", ".evo"}
 IMPORTED = "imported"
 """In the fingerprint of an epoch that another tool measured."""
@@ -74,8 +76,7 @@ def resolve_epoch(
     elif tip and tip != epoch.base:
         reason = f"the branch that it follows moved to {tip[:10]}"
     else:
-        changed = [name for name in digests if digests[name] != epoch.fingerprint.get(name, digests[name])]
-        if changed := changed + _other_changes(repo, config, epoch):
+        if changed := _changed(repo, config, epoch, digests):
             reason = f"{listing(changed, 20)} changed"
         elif IMPORTED in epoch.fingerprint:
             reason = "the scores so far were imported"
@@ -104,42 +105,62 @@ def resolve_epoch(
         warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
     python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
     if study and epoch and not reason:
-        _store_settings(study, epoch, config)
+        _store_settings(study, epoch, config, digests)
     known = Calibration.model_validate(epoch.calibration) if epoch and not reason else Calibration()
     return EpochSpec(
         known.applied_to(StudySpec(repo, config, links, python_path)), base, scope, digests, reason, warnings
     )
 
 
-def _store_settings(study: Study, epoch: Epoch, config: StudyConfig) -> None:
-    """Keep what `pevo status` says about noise in step with settings that start no epoch."""
-    if (settings := epoch.config | config.model_dump(include={*SETTINGS})) != epoch.config:
-        study.change(Epoch, {"number": epoch.number}, config=settings)
+def _store_settings(study: Study, epoch: Epoch, config: StudyConfig, digests: dict[str, str]) -> None:
+    """Keep an epoch that goes on in step with the rule by which its edits are judged."""
+    judging = {key.partition(".")[0] for key, one in SETTINGS.items() if one.effect is Effect.RULE}
+    settings = mask_json(epoch.config | config.model_dump(include=judging))
+    if (settings, digests) != (epoch.config, epoch.fingerprint):
+        study.change(Epoch, {"number": epoch.number}, config=settings, fingerprint=digests)
 
 
 def _fingerprint(repo: Repo, config: StudyConfig, links: tuple[Link, ...]) -> dict[str, str]:
     """A digest for each thing that gives a score its meaning. Files in the repository go with the base."""
-    scripts = [path for command in commands_of(config) for path in outside_scripts(command, repo.root)]
     parts = {
-        **config.model_dump(include=_MEANING),
+        **_meaning(config.model_dump()),
         "linked data": [(link.name, fingerprint(link.source, strict=False)[0]) for link in links],
-        "a script outside the repository": [_digest(path.read_bytes()) for path in scripts],
+        "a script outside the repository": [*map(_digest, _outside_scripts(repo, config))],
     }
     return {name: _digest(json.dumps(part).encode()) for name, part in parts.items()}
 
 
-def _other_changes(repo: Repo, config: StudyConfig, epoch: Epoch) -> list[str]:
-    """The settings that change what is measured and have no digest, if they differ from the epoch's."""
-    old, commands = StudyConfig.model_construct(**epoch.config), commands_of(config)
-    changed = [key for key in _ALSO_MEANING if getattr(old, key) != getattr(config, key)]
-    if old.target != config.target:
-        scripts = repo.read(f"{epoch.base}:{path}" for path in named_by_any(commands, repo.files(epoch.base)))
-        scripts += [path.read_bytes() for command in commands for path in outside_scripts(command, repo.root)]
-        if any("{target}" in one for one in commands) or b"PEVO_TARGET" in b" ".join(
-            [*map(os.fsencode, commands), *scripts]
-        ):
-            changed.append("the target")
+def _meaning(settings: dict[str, Any]) -> dict[str, Any]:
+    """Of dumped settings, what gives a score its meaning. A key that they lack has its default."""
+    config = StudyConfig.model_construct(**settings)
+    return {
+        **{key: getattr(config, key) for key, one in SETTINGS.items() if one.effect is Effect.EPOCH},
+        _TARGET: config.target,
+        "the use of GPUs": bool(config.gpus),  # Which ones are free may differ from day to day.
+    }
+
+
+def _changed(repo: Repo, config: StudyConfig, epoch: Epoch, digests: dict[str, str]) -> list[str]:
+    """The names of the digests that are not the epoch's."""
+    # For a digest that an earlier release did not store, there are only the settings, which are masked.
+    then, now = _meaning(epoch.config), _meaning(config.model_dump())
+    alike = {name: digests[name] for name in now if mask_json(then[name]) == mask_json(now[name])}
+    stored = alike | epoch.fingerprint
+    changed = [name for name in digests if digests[name] != stored.get(name)]
+    if _TARGET in changed and not _uses_target(repo, config, epoch.base):
+        changed.remove(_TARGET)
     return changed
+
+
+def _uses_target(repo: Repo, config: StudyConfig, base: str) -> bool:
+    commands = commands_of(config)
+    scripts = repo.read(f"{base}:{path}" for path in named_by_any(commands, repo.files(base)))
+    texts = [*map(os.fsencode, commands), *scripts, *_outside_scripts(repo, config)]
+    return any("{target}" in one for one in commands) or any(b"PEVO_TARGET" in text for text in texts)
+
+
+def _outside_scripts(repo: Repo, config: StudyConfig) -> list[bytes]:
+    return [path.read_bytes() for one in commands_of(config) for path in outside_scripts(one, repo.root)]
 
 
 def _misreading(study: Study, epoch: Epoch) -> str | None:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from prefect_evo.backends.sandbox.provider import SandboxService
 from prefect_evo.errors import PevoError
@@ -41,7 +41,7 @@ class SandboxRecord(BaseModel):
     is_snapshot: bool = False
     purpose: Purpose = "measure"
     created_at: float = Field(default_factory=time.time)
-    resume_key: str = Field("", validation_alias=AliasChoices("resume_key", "errand"))
+    resume_key: str = ""
     """That of the evaluation in hand."""
     jobs: str = ""
     """The folder of that evaluation's jobs."""
