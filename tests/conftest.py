@@ -1,4 +1,7 @@
+import compileall
+import gc
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -7,11 +10,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support import hosts
-from support.clouds.choice import provided
+from support.clouds.choice import LIVE, provided
 from support.homes import furnish
 from support.model import ScriptedModel
 from support.project import Project
-from support.server import PrefectServer, free_port
+from support.server import PrefectServer, free_port, one_certificate
 from support.wire import HostModel
 
 from prefect_evo.errors import PevoError
@@ -26,7 +29,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Prefect reads its settings on import, so they are set before any test module loads.
 _HOME = tempfile.TemporaryDirectory(prefix="pevo-tests-")
-_PORT = free_port()
 _THEIRS = ("PREFECT_", "GIT_", "OPENAI_", "ANTHROPIC_", "PEVO_", "XDG_")
 _THEIRS += ("CLAUDE", "CODEX_", "CURSOR_", "HERMES_", "OPENCLAW_", "OPENCODE_", "PI_")
 for name in list(os.environ):
@@ -37,7 +39,6 @@ os.environ |= {
     "PREFECT_HOME": _HOME.name,
     "PEVO_STATE_DIR": f"{_HOME.name}/state",
     "PEVO_CONFIG_DIR": f"{_HOME.name}/config",
-    "PREFECT_API_URL": f"http://127.0.0.1:{_PORT}/api",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -50,6 +51,28 @@ os.environ |= {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
 }
+if not LIVE:  # Each HTTP client would take 30 ms to load the roots of trust, and loopback needs none.
+    os.environ |= dict.fromkeys(("SSL_CERT_FILE", "AWS_CA_BUNDLE"), one_certificate(Path(_HOME.name)))
+_SERVER = PrefectServer(Path(_HOME.name))
+os.environ["PREFECT_API_URL"] = _SERVER.url
+
+
+def pytest_configure(config):
+    """Keep bytecode even where the shell forbids it, or each `pevo` process would compile its source."""
+    sys.dont_write_bytecode = False
+    if not hasattr(config, "workerinput"):
+        for folder in ("src", "flows", "tasks", "blocks", "hooks"):
+            compileall.compile_dir(config.rootpath / folder, rx=re.compile("/demo/"), quiet=2)
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """Imported modules are most of the heap, and each full collection would walk them again."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -60,12 +83,14 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_unconfigure():
+    _SERVER.__exit__()
     _HOME.cleanup()
 
 
 @pytest.fixture(scope="session")
 def server():
-    with PrefectServer(Path(_HOME.name), _PORT) as running:
+    """The real Prefect server. With it, `project` runs flows on the real engine."""
+    with _SERVER as running:
         yield running
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogHandler
@@ -96,8 +121,16 @@ def offline(bare, monkeypatch):
 
 
 @pytest.fixture
-def project(bare, server):
-    return bare
+def project(bare, request):
+    """A repository for any command. Flows in this process run without Prefect's engine, unless the test
+    also takes `server`. The server starts if something needs it, such as a block or a spawned `pevo`."""
+    from support import no_engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "server" not in request.fixturenames:
+            no_engine.install(patch)
+            _SERVER.stand_by()
+        yield bare
 
 
 @pytest.fixture

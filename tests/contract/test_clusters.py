@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("cluster", ["dask", "ray
 
 
 @pytest.fixture
-def cluster(request, project, bubblewrap, monkeypatch):
+def cluster(request, project, server, bubblewrap, monkeypatch):
     port, home = free_port(), project.outside / "node"
     home.mkdir()
     # Even with its usage statistics off, Ray's head asks for cloud metadata unless it finds this file.

@@ -52,7 +52,7 @@ def test_prefect_yaml_deploys_and_a_worker_runs_it(project, server):
     wait_until(lambda: expected <= {(task["name"], task["state_name"]) for task in server.task_runs(run)}, 60)
 
 
-def test_the_flow_can_be_called_from_python(project):
+def test_the_flow_can_be_called_from_python(project, server):
     project.init()
     summary = optimize(str(project.root), agent=project.agent(cost(90)), experiments=1)
     assert summary == project.json("status") and summary["best"]["score"] == 90

@@ -133,8 +133,9 @@ def test_it_is_given_the_effort(project, brain, host):
     project.init()
     project.ok("config", "set", "search.effort", "low")
     edit_then(project, brain, "Idea: lower it")
-    optimize(project, "claude-code:claude-sonnet-5-5" if host == "claude-code" else host)
-    assert all('"effort": "low"' in turn.text for turn in brain.turns)
+    summary = optimize(project, "claude-code:claude-sonnet-5-5" if host == "claude-code" else host)
+    assert summary["best"]["score"] == 60
+    assert ['"effort": "low"' in turn.text for turn in brain.turns] == [True] * 3
 
 
 def test_claude_code_stops_at_the_budget_and_a_key_over_a_subscription_is_named(project, brain, monkeypatch):

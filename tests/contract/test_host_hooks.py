@@ -58,7 +58,7 @@ def test_skills_are_listed_events_arrive_and_directives_reach_the_model(
 
 
 @pytest.mark.parametrize("host", hosts.ALL)
-def test_doctor_proves_delivery_through_the_host_itself(project, brain, host):
+def test_doctor_proves_delivery_through_the_host_itself(project, server, brain, host):
     install(project, host, "--user")
     brain.script = lambda turn: "".join(re.findall(r"The probe's word is (\w+)", turn.text)) or "None."
     (report,) = project.json("doctor", "--live")
@@ -66,7 +66,7 @@ def test_doctor_proves_delivery_through_the_host_itself(project, brain, host):
     assert states == dict.fromkeys(("host", "files", "hook", "prefect"), "ok") and brain.turns
 
 
-def test_doctor_names_the_fix_for_hooks_that_codex_skips(project, brain):
+def test_doctor_names_the_fix_for_hooks_that_codex_skips(project, server, brain):
     hosts.require("codex")
     project.ok("install", "codex")
     result = project.run("doctor", "--live")

@@ -45,7 +45,7 @@ def proposes(*proposals):
     ]
 
 
-def test_a_blind_benchmark_is_turned_down_and_the_mended_one_becomes_a_study(repo, model):
+def test_a_blind_benchmark_is_turned_down_and_the_mended_one_becomes_a_study(repo, server, model):
     model.replies = proposes(BLIND, HONEST)
     head = repo.git("rev-parse", "HEAD")
     found = repo.json("discover", "Lower the cost", *AGENT)

@@ -26,7 +26,7 @@ def event(project, name="e1", **payload):
     return json.dumps({"id": name, "payload": {"repo": str(project.root), **payload}})
 
 
-def test_a_request_needs_a_registered_repo_and_its_consent_and_picks_no_command(project):
+def test_a_request_needs_a_registered_repo_and_its_consent_and_picks_no_command(project, server):
     project.init()
     project.init("--agent", project.agent(otherwise=cost("$((100 - N))")))
     project.ok("config", "set", "search.experiments", 2)
@@ -46,7 +46,7 @@ def test_a_request_needs_a_registered_repo_and_its_consent_and_picks_no_command(
             host_event(event(project, **bad))
 
 
-def test_a_stop_pays_no_verifier_without_consent(project, model):
+def test_a_stop_pays_no_verifier_without_consent(project, server, model):
     project.init("--model", "openai:x")
     opened = project.new(cost(90))
     stop = event(project, workspace="hand-0001")

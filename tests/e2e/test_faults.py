@@ -109,7 +109,7 @@ def test_a_flood_of_output_goes_to_a_bounded_log(project):
 
 
 @pytest.mark.parametrize("where", ["agent", "gate"])
-def test_a_deleted_workspace_is_rebuilt_and_blames_no_hypothesis(project, where):
+def test_a_deleted_workspace_is_rebuilt_and_blames_no_hypothesis(project, server, where):
     wipe = '[ -e "$OUT/wiped" ] || { touch "$OUT/wiped"; rm -rf "$PEVO_CACHE_DIR"; exit 1; }'
     project.init(gate=f"grep -q 90 solution.p? && {{ {wipe}; }}; {GATE}" if where == "gate" else GATE)
     (tried,) = project.optimize(f"{wipe}; {cost(90)}" if where == "agent" else cost(90))

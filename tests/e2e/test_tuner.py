@@ -74,7 +74,7 @@ def test_the_tuner_tries_each_setting_once(project):
 
 
 @pytest.mark.slow
-def test_the_demo_ends_on_a_gain_and_its_diff(project, monkeypatch):
+def test_the_demo_ends_on_a_gain_and_its_diff(project, server, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(project.outside))
     summary = json.loads(project.ok("demo", "--json").out)
     assert summary["headline"]["gain"] > 0 and "+++ b/archive.py" in summary["diff"]

@@ -1,19 +1,30 @@
 """Servers on loopback: a real Prefect server, and the base of our stand-ins."""
 
+import contextlib
 import os
+import select
 import socket
 import subprocess
 import sys
 import threading
 import time
 from http.server import ThreadingHTTPServer
+from pathlib import Path
 
+import certifi
 import httpx
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def one_certificate(folder):
+    """The path of a bundle with a single root of trust."""
+    end = "-----END CERTIFICATE-----\n"
+    (path := folder / "root.pem").write_text(certifi.contents().partition(end)[0] + end)
+    return str(path)
 
 
 def wait_until(condition, seconds=120):
@@ -74,31 +85,62 @@ class Api:
 
 
 class PrefectServer(Api):
-    def __init__(self, home, port):
-        super().__init__(f"http://127.0.0.1:{port}/api")
+    """It holds its port from the first, and refuses connections until it is started or stands by."""
+
+    def __init__(self, home, port=0):
         self._home = home
-        self._port = port
+        self._env = dict(os.environ)
+        self._socket = socket.socket()
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.bind(("127.0.0.1", port))
+        self._lock = threading.Lock()
+        self._watcher = threading.Thread(target=self._start_when_asked, daemon=True)
+        self.process = None
+        super().__init__(f"http://127.0.0.1:{self._socket.getsockname()[1]}/api")
 
     def __enter__(self):
-        from prefect_evo.service.server import SERVER_SETTINGS
-
-        self._home.mkdir(exist_ok=True)
-        command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
-        own = {"PREFECT_HOME": str(self._home), "PREFECT_API_URL": self.url, "PREFECT_UI_ENABLED": "0"}
-        with (self._home / "server.log").open("w") as log:
-            self.process = subprocess.Popen(
-                [*command, "--host", "127.0.0.1", "--port", str(self._port), "--log-level", "error"],
-                env={**os.environ, **SERVER_SETTINGS, **own},
-                cwd=self._home,
-                stdout=log,
-                stderr=log,
-            )
+        self._start()
         wait_until(self._answers, 300)
         return self
 
     def __exit__(self, *error):
-        self.process.kill()
-        self.process.wait()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def stand_by(self):
+        """Start only once something connects. That connection waits for its answer."""
+        with self._lock:
+            if not (self.process or self._watcher.ident):
+                self._socket.listen(2048)
+                self._watcher.start()
+
+    def _start_when_asked(self):
+        with contextlib.suppress(OSError, ValueError):  # It has been started meanwhile.
+            while not select.select([self._socket], [], [], 1)[0]:
+                pass
+        self._start()
+
+    def _start(self):
+        from prefect_evo.service.server import SERVER_SETTINGS
+
+        with self._lock:
+            if self.process:
+                return
+            self._home.mkdir(exist_ok=True)
+            self._socket.listen(2048)
+            command = [sys.executable, "-m", "uvicorn", "--factory", "support.prefect_app:create_app"]
+            command += ["--app-dir", Path(__file__).parents[1], "--log-level", "error"]
+            own = {"PREFECT_HOME": str(self._home), "PREFECT_API_URL": self.url, "PREFECT_UI_ENABLED": "0"}
+            with self._socket, (self._home / "server.log").open("w") as log:
+                self.process = subprocess.Popen(
+                    [*command, "--fd", str(self._socket.fileno()), "--ws-per-message-deflate", "false"],
+                    env={**self._env, **SERVER_SETTINGS, **own, "PYTHONDONTWRITEBYTECODE": ""},
+                    cwd=self._home,
+                    pass_fds=[self._socket.fileno()],
+                    stdout=log,
+                    stderr=log,
+                )
 
     def post(self, path, json=None, **body):
         """Prefect's own server answers 503 when two writes collide."""
