@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from prefect_evo.config.schema import HIDDEN
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import (
     BENCHMARK,
@@ -32,7 +33,7 @@ from prefect_evo.workspace.local import Workspace
 LONGEST_OUTPUT = 12_000
 _FILE = "draft.json"
 _HELD_BACK = {
-    "spec": {"config": {"holdout", "final_test", "search", "llm"}},
+    "spec": {"config": {*HIDDEN, "search", "llm"}},
     "parent": {"holdout", "runs"},
     "calibration": {"holdout", "seeds", "probe_seeds"},
     "seed": True,

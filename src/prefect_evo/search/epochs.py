@@ -20,7 +20,6 @@ from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import Scope, commands_of
 from prefect_evo.scores.shape import READER, StoredRun, reread
-from prefect_evo.stats.budget import SETTINGS
 from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing

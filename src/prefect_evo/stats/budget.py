@@ -15,8 +15,7 @@ ASSURED_PAIRS, MOST_PAIRS = 16, 500
 BY_HAND_SECONDS = 120
 GRACE_SECONDS = 60
 """A promising edit gets this long, even in a run whose edits take less."""
-SETTINGS = ("min_gain", "measure_time", "max_repeats", "pairing", "all_tasks")
-"""The keys that change what can be proven, but start no epoch."""
+
 _PROVABLE = 4
 """A gain of this many standard errors is proven about nine times in ten."""
 
