@@ -119,7 +119,10 @@ runs:
         GH_TOKEN: ${{ inputs.token }}
       run: |
         study=(${STUDY:+"--study=$STUDY"})
-        win=$(pevo status --json "${study[@]}" | jq -r '.best.parent // ""')
+        status=$(pevo status --json "${study[@]}")
+        jq -r '.held[] | "::notice::\(.id) is a proven gain, held for its price, which the summary shows."
+          + " To take it: pevo pull, \(.accept), pevo push."' <<< "$status"
+        win=$(jq -r '.best.parent // ""' <<< "$status")
         [ -n "$win" ] || exit 0
         address=$(pevo ship --update --pr --json "${study[@]}" | jq -r .pull_request)
         echo "pull-request=$address" >> "$GITHUB_OUTPUT"

@@ -55,7 +55,7 @@ deployments:
     work_pool: *pool
 
   - name: ship
-    description: Apply a win to the branch as it is now, trim it, measure it again, and leave a branch.
+    description: Apply a win to the branch as it is now, measure it again, and leave a branch.
     entrypoint: prefect_evo.flows.ship.ship
     tags: [pevo]
     work_pool: *pool

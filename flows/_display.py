@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import threading
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
@@ -23,7 +24,7 @@ from prefect_evo.errors import Interrupted
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.report.artifacts import artifacts_of
 from prefect_evo.report.events import Event, experiment_event, finished_event, title
-from prefect_evo.report.format import describe
+from prefect_evo.report.status import describe
 from prefect_evo.report.summary import summarize
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
@@ -85,7 +86,7 @@ def announce_finish(study: Study) -> dict[str, Any]:
     summary = summarize(study)
     _emit(finished_event(study, summary))
     get_run_logger().info("%s", mask("\n".join(describe(summary))))
-    return summary
+    return asdict(summary)
 
 
 def _emit(event: Event) -> None:

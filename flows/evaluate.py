@@ -15,7 +15,7 @@ from prefect_evo.manual.workspaces import ManualWorkspace, manual_workspaces, wo
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.events import title
-from prefect_evo.report.format import verdict_message
+from prefect_evo.report.findings import verdict_message
 from prefect_evo.report.summary import public_view
 from prefect_evo.steering.automation import admit_event
 from prefect_evo.study.records import Experiment
@@ -75,5 +75,5 @@ def _judge(manual: ManualWorkspace) -> dict[str, Any] | None:
     if not experiment:
         return None
     announce_verdict(manual.study, experiment)
-    manual.tell(verdict_message(vars(experiment)))
+    manual.tell(verdict_message(manual.study, experiment))
     return public_view(experiment)

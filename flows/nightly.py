@@ -42,7 +42,7 @@ def nightly(repo: str | None = None, *, study: str | None = None) -> State[Any]:
 
 
 def _in_turn(due: list[tuple[Repo, StudyConfig]], failures: list[str]) -> State[Any]:
-    done = []
+    done, held = [], []
     for found, config in due:
         with Study(found, config.name) as opened:
             name, busy = title(opened), opened.live_run()
@@ -61,8 +61,12 @@ def _in_turn(due: list[tuple[Repo, StudyConfig]], failures: list[str]) -> State[
             return Cancelled(message=f"The run of {name} was cancelled.")
         if not state.is_completed():
             failures.append(f"{name}: {state.message}")
+        elif isinstance(summary := state.result(), dict):
+            held += [f"{offer['id']} of {name}" for offer in summary["held"]]
     if failures:
         return Failed(message="\n".join(failures))
     if not done:
         return Completed(name="Skipped", message="No registered study with automation.nightly set is free.")
+    if held:
+        return Completed(message=f"Optimized {listing(done)}. Held for you to judge: {listing(held)}.")
     return Completed(message=f"Optimized {listing(done)}.")

@@ -10,7 +10,7 @@ from prefect_evo.tasks.base import step
 @step("explore", "explore, round {number}")
 def explore(discovery: Discovery, number: int, agent: Agent, objection: Failure | None) -> None:
     """Have the agent write a benchmark, or mend the one that was turned down."""
-    agent.edit(discovery.edit_request(number, objection))
+    agent.metered_edit(discovery.edit_request(number, objection))
 
 
 @step("review", "check and review, round {number}")

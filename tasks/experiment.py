@@ -97,7 +97,7 @@ def edit(
             request.should_give_way = should_give_way
             started = time.monotonic()
             try:
-                agent.edit(request)
+                agent.metered_edit(request)
             except CutShort as cut:
                 if not has_edit(study, experiment, workspace):
                     raise

@@ -9,6 +9,7 @@ import tempfile
 import pytest
 import yaml
 from support.action import GH, ROOT, Job
+from support.held import hold
 from support.project import cost, git, shell
 
 
@@ -61,6 +62,17 @@ def test_each_night_carries_on_from_the_last_and_there_is_one_pull_request(hoste
     assert job.failed and "is not pevo's" in job.log and proposed() == "80"
     hosted.ok("pull")
     assert hosted.json("status")["best"]["score"] == 70, "the night's work is pushed, though shipping failed"
+
+
+def test_a_night_with_only_a_held_win_says_so_and_opens_nothing(hosted, monkeypatch):
+    hosted.verdict(hosted.new(cost(80))["id"])
+    hold(hosted, 1)
+    hosted.ok("push")
+    monkeypatch.setenv("NEXT", "110")
+    job = Job(checkout(hosted), "schedule", experiments=1)
+    assert not job.failed and not (hosted.outside / "requests.json").exists(), job.log
+    assert "::notice::exp-0001 is a proven gain" in job.log and "pevo accept exp-0001" in job.log
+    assert "Its price: peak memory rose" in job.summary and "nothing to ship" not in job.summary
 
 
 def test_a_pull_request_is_compared_with_its_base(hosted):

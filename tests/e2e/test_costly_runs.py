@@ -41,7 +41,7 @@ def test_a_cap_holds_with_parallel_experiments_and_the_cost_is_reported(project,
     )
     status, runs = project.json("status"), len(project.lines("runs"))
     assert 10 <= runs <= 14 and status["run"]["stop"] == stop and status["headline"]
-    assert status["spent"]["dollars"] == 2 * runs and "The limits allow about 14 runs" in result.err
+    assert status["benchmark"]["dollars"] == 2 * runs and "The limits allow about 14 runs" in result.err
     assert f"Spent: ${2 * runs}.00 on {runs} benchmark runs" in project.ok("report").out
 
 

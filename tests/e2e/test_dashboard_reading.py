@@ -7,14 +7,13 @@ import pytest
 from large_study import grow
 from playwright.sync_api import expect
 from support.browser import PHONE, SCRIPT, finding, go_to, press, rows, scrolls_sideways, section
+from support.held import MEMORY, hold, stored
 from support.project import BREAK, append, cost
 
 from prefect_evo.profiling.hot_spots import HotSpot, Profile
-from prefect_evo.repo.project import find_repo
 from prefect_evo.report.profiles import profile_file
 from prefect_evo.search.written_probes import Script
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.study.store import Study
 
 LONG_TASK = "a-task-whose-name-is-far-longer-than-eight-letters"
 TASKS = f"""\
@@ -42,10 +41,6 @@ def quick(project, *flags, **options):
 
 def judged(project, edit, idea="An idea"):
     return project.verdict(project.new(edit, f"--hypothesis={idea}")["id"])
-
-
-def stored(project):
-    return Study(find_repo(project.root), "default")
 
 
 def html_report(project, dashboard, options=None):
@@ -78,6 +73,31 @@ def test_it_opens_on_the_decision_and_the_report_shows_the_same(bare, dashboard)
         expect(section(page, "What did not work")).to_contain_text("test_double")
         section(page, "Scores").locator(".wins circle").last.hover()
         expect(page.locator("[aria-label=tip]")).to_contain_text("<script>window.owned")
+
+
+def test_a_held_line_is_offered_and_can_be_accepted(bare, dashboard):
+    quick(bare)
+    for score in (90, 70, 60):
+        judged(bare, cost(score), SCRIPT)
+    hold(bare, 2, 3)
+    report, page = html_report(bare, dashboard), dashboard.open(view="experiments")
+    expect(page.locator("#epoch")).to_contain_text("1 kept, 2 held")
+    expect(section(page, "Tree").locator(".legend .held")).to_have_text("held")
+    expect(page.locator("#tree circle.held")).to_have_count(2)
+    go_to(page, "Decision")
+    for one in (report, page):
+        offer = one.locator("[data-offer]")
+        expect(offer).to_contain_text("exp-0003 has a gain of 40% over the baseline")
+        expect(offer).to_contain_text(re.compile(rf"{MEMORY.text}.*exp-0002 \(30%\)", re.S))
+        expect(section(one, "Scores").locator(".wins circle[fill='var(--held)']")).to_have_count(2)
+    expect(report.locator("[data-offer] code")).to_have_text("pevo accept exp-0003")
+
+    press(page, "Accept exp-0003…")
+    page.get_by_label("Reason").fill("We have the memory")
+    press(page, "Accept it")
+    expect(page.locator("#drawer")).to_contain_text(f"{MEMORY.text} (accepted)")
+    expect(page.locator("[data-offer]")).to_have_count(0)
+    assert bare.json("status")["best"]["id"] == "exp-0003"
 
 
 def test_tasks_that_did_not_change_have_no_colour(bare, dashboard):
@@ -207,7 +227,7 @@ def test_a_noisy_study_has_one_set_of_figures_and_shows_its_pairs(bare, dashboar
     expect(listed(page)).to_have_text(["exp-0003"])
 
     with stored(bare) as study:
-        study.change(FinalComparison, {"experiment": "exp-0002"}, low=-1)
+        study.change(FinalComparison, {"experiment": "exp-0002"}, low=-1, confirmed=False)
     for page in (dashboard.open(), html_report(bare, dashboard)):
         expect(finding(page, "Gain")).to_have_class(re.compile("warning"))
         expect(finding(page, "Gain")).to_contain_text("This does not confirm a gain")

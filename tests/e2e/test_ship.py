@@ -1,10 +1,20 @@
-"""`pevo ship`: onto a branch that has moved, without what the win does not need."""
+"""`pevo ship`: onto a branch that has moved, and only what was judged."""
 
 import os
 import shlex
 
 import pytest
+from support.held import stored, with_findings
 from support.project import BREAK, append, cost, git, shell
+
+from prefect_evo.errors import PevoError
+from prefect_evo.evaluation.values import StageResult
+from prefect_evo.findings import Finding, State
+from prefect_evo.process.supervisor import supervised
+from prefect_evo.ship.evaluator import ShipEvaluator
+from prefect_evo.ship.options import ShipOptions
+from prefect_evo.ship.shipping import ship_measured
+from prefect_evo.study.records import FinalComparison, FinalTest
 
 
 def refs(project):
@@ -59,17 +69,80 @@ def test_a_useless_edit_is_dropped_on_a_branch_that_has_moved(project, server):
     assert "has the change of exp-0002 already" in project.refused("ship")
 
 
-def test_by_default_only_whole_steps_are_left_out(project):
-    project.commit(
-        {"extra.py": "A = 5\n", "bench.py": "import extra, solution\nprint(solution.COST + extra.A)\n"}
-    )
-    project.init()
-    project.optimize("echo 'A = 1' > extra.py", f"{cost(80)}; {append('COVERED_BY_NO_CHECK = 1')}")
-    project.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
-    shipment = project.json("ship")
-    assert (shipment["dropped"], [step["id"] for step in shipment["steps"]]) == (["exp-0001"], ["exp-0002"])
-    assert project.git("diff", "--name-only", "main", shipment["branch"]) == "solution.py\n"
-    assert "COVERED_BY_NO_CHECK" in project.git("show", shipment["branch"] + ":solution.py")
+def judged(project, *edits):
+    for edit in edits:
+        assert project.verdict(project.new(edit)["id"])["status"] == "kept"
+
+
+def shipped(project, **options):
+    """What the flow does, with no Prefect."""
+    with stored(project) as study, supervised():
+        return ship_measured(study, ShipOptions(**options))
+
+
+def test_a_step_stays_whose_import_a_later_one_uses_where_no_test_runs(offline):
+    offline.commit({"solution.py": "COST = 100\n\n\n\n\ndef double(n):\n    return 2 * n\n"})
+    later = "COST = 50\ndef root(n):\n    return math.sqrt(n) if n else 0"
+    judged(offline, f"sed -i '1i import math' solution.py; {cost(90)}", append(later))
+    result = shipped(offline)
+    assert (result.dropped, [step.id for step in result.steps]) == ([], ["exp-0001", "exp-0002"])
+    exec(offline.git("show", f"{result.branch}:solution.py"), names := {})
+    assert names["root"](9) == 3
+
+
+def test_the_proven_last_step_ships_although_the_branch_shows_no_gain_from_it(bare):
+    bench = "import extra, solution\nprint(solution.COST + extra.A)\n"
+    bare.commit({"extra.py": "A = 5\n", "bench.py": bench})
+    bare.init()
+    judged(bare, cost(80), "echo 'A = 1' > extra.py")
+    bare.commit({"bench.py": "import solution\nprint(solution.COST)\n"})
+    result = shipped(bare)
+    assert (result.dropped, [step.id for step in result.steps]) == ([], ["exp-0001", "exp-0002"])
+    assert bare.git("show", f"{result.branch}:extra.py") == "A = 1\n"
+
+
+def test_a_final_test_that_is_proven_worse_is_neither_shipped_nor_pushed(project):
+    project.commit({"final.py": "import solution\nprint(0.8 if solution.COST == 100 else 0.3)\n"})
+    project.init("--final-test", "python final.py", goal="max")
+    git("init", "-q", "--bare", "remote", cwd=project.outside)
+    project.git("remote", "add", "origin", str(project.outside / "remote"))
+    judged(project, cost(110))
+    before = refs(project)
+    for flags in (["--update"], ["--as-is"]):
+        assert "final test proves it worse: from 0.8 to 0.3" in project.refused("ship", "--push", *flags)
+    assert refs(project) == before and project.git("ls-remote", "origin") == ""
+    assert "Final test: proven worse" in project.ok("status").out
+    assert "pevo ship puts it" not in project.ok("report").out
+
+    with stored(project) as study:
+        study.add(FinalTest("exp-0001", "ship", None, problem="it crashed"))
+    assert "proves it worse" in project.refused("ship", "--as-is")
+
+
+def test_a_gain_that_is_not_confirmed_does_not_ship(offline, monkeypatch):
+    judged(offline, cost(80))
+    before = refs(offline)
+    with stored(offline) as study:
+        study.change(FinalComparison, {"experiment": "exp-0001"}, low=-5, high=45, confirmed=False)
+        doubtful = study.last(FinalComparison)
+    assert "is not confirmed. The closing comparison found 20%" in offline.refused("ship", "--as-is")
+
+    measure = ShipEvaluator.final
+
+    def in_doubt(evaluator, revision):
+        return measure(evaluator, revision).with_result(StageResult(final=doubtful))
+
+    monkeypatch.setattr(ShipEvaluator, "final", in_doubt)
+    with pytest.raises(PevoError, match="Its gain is not confirmed"):
+        shipped(offline)
+    assert refs(offline) == before
+
+
+def test_as_is_refuses_a_change_to_a_file_that_was_protected_since(offline):
+    judged(offline, f"{cost(80)}; echo 'SIZE = 1' > workload.py", cost(70))
+    offline.init("--protect", "workload.py")
+    before = refs(offline)
+    assert "out of scope: workload.py" in offline.refused("ship", "--as-is") and refs(offline) == before
 
 
 @pytest.mark.parametrize(
@@ -89,7 +162,7 @@ def test_a_conflict_or_a_vanished_gain_touches_nothing(won, files, message):
     as_is = won.json("ship", "--as-is")
     assert (as_is["commit"], as_is["caveats"]) == (
         won.json("status")["best"]["commit"],
-        ["It was not measured again."],
+        ["When it was shipped, it was not measured again."],
     )
 
 
@@ -143,11 +216,12 @@ def test_the_pull_request_has_the_evidence_and_a_command_that_reproduces_it(proj
     project.commit({"bench.py": bench, "probe.py": probe})
     project.init("--probe", "python probe.py")
     project.optimize(cost(70), append("OTHER = 90\ndef never():\n    return 1"))
+    with_findings(project, 2, Finding("plug-in", State.NOT_RUN, "there is no plug-in", unset=True))
     text = project.json("ship")["text"]
     for wanted in (
         *("**Gain: 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
-        *("on 15 probed inputs", "planted fault", "no gate or probe ran: solution.py:8", "peak memory from "),
-        *(f"Machine: {os.uname().sysname}", "there is no held-out check", "no model to be the verifier"),
+        *("on 15 probed inputs", "planted fault", "peak memory from "),
+        *(f"Machine: {os.uname().sysname}", "### Not checked", "- there is no plug-in"),
     ):
         assert wanted in text
     assert text.count("solution.py:8") == 1 and len(text.splitlines()) <= 40

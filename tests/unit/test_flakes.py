@@ -44,8 +44,8 @@ def test_a_benchmark_that_crashes_now_and_then_loses_no_win(bare, monkeypatch):
             assert best.outcome == "better", best.reason
         compare_with_baseline(run.context)
         summary = overview(run.context.study)
-    assert summary["headline"]["gain"] == pytest.approx(4, abs=0.1)
-    assert any("The benchmark is flaky" in caveat for caveat in summary["caveats"])
+    assert summary.headline.gain == pytest.approx(4, abs=0.1)
+    assert any("The benchmark is flaky" in caveat for caveat in summary.caveats)
 
 
 def test_one_failure_of_the_parent_is_retried(bare, monkeypatch):
@@ -65,8 +65,7 @@ def test_a_baseline_that_fails_once_is_retried_and_its_flaky_test_is_named(bare,
         (bare.outside / "flake").touch()
         assert judged(run.context, "SCORE=90").outcome == "better"
         assert any(
-            "flaky" in one and "test_net.py::test_fetch" in one
-            for one in overview(run.context.study)["caveats"]
+            "flaky" in one and "test_net.py::test_fetch" in one for one in overview(run.context.study).caveats
         )
 
 

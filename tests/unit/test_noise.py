@@ -6,7 +6,7 @@ import pytest
 from support.project import cost
 from support.sources import FILES, judged, started
 
-from prefect_evo.report.format import describe
+from prefect_evo.report.status import describe
 from prefect_evo.report.summary import overview
 from prefect_evo.search.brief import write_brief
 from prefect_evo.search.closing import compare_with_baseline
@@ -51,7 +51,7 @@ def test_the_interval_of_a_huge_gain_stays_under_100_percent(bare, noise):
         compare_with_baseline(run.context)
         summary = overview(run.context.study)
     assert 0.95 < win.estimate["high"] < 1
-    assert summary["headline"]["high"] < summary["headline"]["baseline_score"]
+    assert summary.headline.high < summary.headline.baseline_score
     assert re.search(r"95% interval 9\d[.\d]*% to 9\d[.\d]*%", "\n".join(describe(summary)))
 
 
@@ -61,7 +61,7 @@ def test_a_win_is_shown_on_its_parents_scale_after_the_machine_has_slowed(bare, 
         monkeypatch.setenv("K", "3")
         win = judged(run.context, "SCORE=70")
         compare_with_baseline(run.context)
-        headline = overview(run.context.study)["headline"]
+        headline = vars(overview(run.context.study).headline)
         assert re.search(r"exp-0001, score (6[7-9]|7[0-3])", brief_of(run.context))
     assert [win.score, headline["score"], headline["baseline_score"]] == pytest.approx([70, 70, 100], abs=3)
 
@@ -129,7 +129,7 @@ def test_wins_are_measured_again_when_the_benchmark_turns_out_noisy(bare, noise,
         compare_with_baseline(context)
         remeasure_wins(context)
         assert [context.study.get(one.id).status for one in (real, lucky)] == ["kept", "discarded"]
-        assert overview(context.study)["headline"]["experiment"] == real.id
+        assert overview(context.study).headline.experiment == real.id
 
 
 def test_status_follows_a_min_gain_that_changes_within_an_epoch(offline):

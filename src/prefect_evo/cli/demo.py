@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 from argparse import Namespace
+from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from prefect_evo.cli.flows import with_prefect
 from prefect_evo.evaluation.purposes import TOGETHER
 from prefect_evo.repo.git import Repo, run_git
 from prefect_evo.repo.project import find_repo, workspaces_dir
-from prefect_evo.report.format import describe
+from prefect_evo.report.status import describe
 from prefect_evo.study.records import Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.files import remove
@@ -59,14 +60,15 @@ def demo(arguments: Namespace) -> None:
             judged = run_study(repo, "speed", {})
     finally:
         remove(workspaces_dir(repo, "default").parent)
-    patch = repo.diff(tuned["baseline"]["commit"], tuned["best"]["commit"], "--unified=1").decode()
+    data = asdict(tuned)
+    patch = repo.diff(data["baseline"]["commit"], data["best"]["commit"], "--unified=1").decode()
     lines = [
         *("", *describe(tuned), "", patch.rstrip(), "", *describe(judged), ""),
-        *(f"{one['hypothesis']}\n  {one['status']}: {one['reason']}" for one in judged["experiments"]),
-        *_luck(repo, judged["experiments"][0]["id"]),
+        *(f"{one.hypothesis}\n  {one.status}: {one.reason}" for one in judged.experiments),
+        *_luck(repo, judged.experiments[0].id),
         *("", f"Next: cd {shlex.quote(str(root))} && pevo dashboard --study speed"),
     ]
-    emit(arguments, {**tuned, "repo": str(root), "diff": patch, "prepared": judged}, lines)
+    emit(arguments, {**data, "repo": str(root), "diff": patch, "prepared": asdict(judged)}, lines)
 
 
 def _luck(repo: Repo, lucky: str) -> list[str]:

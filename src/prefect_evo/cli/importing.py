@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from prefect_evo.cli.common import emit
@@ -12,7 +13,7 @@ from prefect_evo.importing.openevolve_files import Problem
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
-from prefect_evo.report.format import describe
+from prefect_evo.report.status import describe
 from prefect_evo.report.summary import summarize
 from prefect_evo.study.store import Study
 
@@ -37,4 +38,5 @@ def openevolve(arguments: Namespace) -> None:
 def _show(arguments: Namespace, repo: Repo, name: str, remarks: list[str]) -> None:
     with Study(repo, name) as study:
         summary = summarize(study)
-    emit(arguments, {**summary, "repo": str(repo.root), "remarks": remarks}, [*describe(summary), *remarks])
+    data = asdict(summary) | {"repo": str(repo.root), "remarks": remarks}
+    emit(arguments, data, [*describe(summary), *remarks])

@@ -25,6 +25,7 @@ class _Printer(logging.Handler):
             ("Warning: " if warning else "") + plain(record.getMessage()), "yellow" if warning else ""
         )
         line.highlight_regex(r"^exp-\d+  kept .*", "bold green")
+        line.highlight_regex(r"^exp-\d+  held .*", "bold magenta")
         line.highlight_regex(r"^exp-\d+  discarded .*", "dim")
         self._console.print(line, soft_wrap=True)
 

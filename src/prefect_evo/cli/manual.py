@@ -28,8 +28,8 @@ from prefect_evo.outcome import Status
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.progress import progress
 from prefect_evo.report.events import experiment_event
-from prefect_evo.report.format import verdict_message
-from prefect_evo.report.summary import full_view
+from prefect_evo.report.evidence import full_view
+from prefect_evo.report.findings import verdict_message
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
@@ -79,9 +79,7 @@ def run(arguments: Namespace) -> int:
                     "to keep a new file that is binary, large or build output, name it in `edit`.",
                 )
             raise PevoError(f"{experiment.id} has no edit yet.", f"change files in {manual.path} first.")
-        view = full_view(study, experiment)
-    lines = [verdict_message(view), *(f"Caveat: {one}." for one in experiment.caveats)]
-    emit(arguments, view, lines)
+        emit(arguments, asdict(full_view(study, experiment)), [verdict_message(study, experiment)])
     return 0 if experiment.status is Status.KEPT else NOT_KEPT
 
 
@@ -89,7 +87,8 @@ def discard(arguments: Namespace) -> None:
     with _working(arguments) as study:
         experiment = discard_edits(_workspace(study, arguments.experiment), arguments.reason)
         _announce(study, experiment)
-        emit(arguments, full_view(study, experiment), [f"{experiment.id} is discarded. Any edit is stored."])
+        view = asdict(full_view(study, experiment))
+    emit(arguments, view, [f"{experiment.id} is discarded. Any edit is stored."])
 
 
 def check_gate(arguments: Namespace) -> int:

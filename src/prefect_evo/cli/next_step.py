@@ -5,12 +5,13 @@ from argparse import Namespace
 
 from prefect_evo.cli.common import among_agents, open_study, remark
 from prefect_evo.errors import PevoError
+from prefect_evo.outcome import Status
 
 _BY_STATE = {
     *("status", "report", "tree", "show", "diff", "logs", "traces", "profile", "frontier", "scratchpad"),
     *("optimize", "pull", "wait", "run", "discard", "abort", "prune", "restore", "note", "annotate"),
     *("withdraw", "directives", "resume", "reset", "config set", "config unset", "gate add", "gate check"),
-    *("gate list", "config", "gc"),
+    *("gate list", "config", "gc", "accept"),
 }
 """The commands after which the study's state says what comes next."""
 _FIXED = {
@@ -42,6 +43,13 @@ def _by_state(arguments: Namespace) -> str:
     with open_study(arguments) as study:
         if study.live_run():
             return f"pevo dashboard{flag} shows the run as it goes, and pevo stop{flag} ends it."
-        if study.latest_epoch() and study.best().parent:
+        best = study.best() if study.latest_epoch() else None
+        leader = study.wins(study.epoch(), held=True)[0] if best and study.held() else None
+        if leader and leader.status is Status.HELD:
+            step = (
+                f"pevo show {leader.id}{flag} shows its price, and pevo accept {leader.id}{flag} accepts it."
+            )
+            return f"{step} pevo ship{flag} takes {best.id} without it." if best and best.parent else step
+        if best and best.parent:
             return f"pevo dashboard{flag} shows the evidence, and pevo ship{flag} puts the gain on a branch."
     return f"pevo optimize{flag} searches for a gain."

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from prefect_evo.errors import PevoError
 from prefect_evo.progress import progress
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
-from prefect_evo.report.format import describe
-from prefect_evo.report.summary import summarize
+from prefect_evo.report.status import describe
+from prefect_evo.report.summary import Summary, summarize
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
 from prefect_evo.study.store import Study
@@ -31,7 +32,7 @@ def optimize(arguments: Namespace) -> None:
     repo = find_repo(Path.cwd())
     search = _with_agent(repo, arguments.study, search)
     summary = run_study(repo, arguments.study, search, check=arguments.check, **start)
-    emit(arguments, summary, describe(summary))
+    emit(arguments, asdict(summary), describe(summary))
 
 
 def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +64,7 @@ def run_study(
     check: bool = True,
     follow: str | None = None,
     **start: Any,
-) -> dict[str, Any]:
+) -> Summary:
     """Run the flow with live progress. What can be refused without Prefect is refused before it loads."""
     config = load_config(repo.root, name, search)
     with Study(repo, config.name) as study:

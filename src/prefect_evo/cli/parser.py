@@ -147,8 +147,8 @@ def _shipping(command: Command) -> None:
     flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help="another kept experiment")
     flag("--branch", metavar="NAME", help="default: pevo/STUDY-EXPERIMENT")
     flag("--onto", metavar="BRANCH", default="HEAD", help="what it is meant for (default: HEAD)")
-    flag("--keep-all", action="store_true", help="drop no step of it")
-    flag("--trim", action="store_true", help="also drop files and lines that no gate or benchmark needs")
+    flag("--keep-all", action="store_true", help="drop nothing, even with --trim")
+    flag("--trim", action="store_true", help="drop files and lines that no gate or benchmark needs")
     flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
     flag("--format", nargs="?", const="auto", metavar="CMD", help="run the repository's formatter, or CMD")
     flag("--hooks", action="store_true", help="run the repository's pre-commit hooks")
@@ -228,6 +228,9 @@ def _manual(command: Command) -> None:
     flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
     flag("--reason", metavar="TEXT", default="", help="what later agents should know")
     flag("--exhausted", action="store_true", help="let it stay a win, and only stop building on it")
+    flag = command("accept", "steering:accept", "take a held win at its price", users_only=True).add_argument
+    flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
+    flag("--reason", metavar="TEXT", default="", help="why the price is worth it")
     flag = command("restore", "cleanup:restore", "undo a prune", users_only=True).add_argument
     flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
 

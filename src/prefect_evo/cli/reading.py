@@ -6,23 +6,19 @@ import random
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import asdict, replace
 
 from prefect_evo.cli.common import among_agents, emit, open_study
 from prefect_evo.errors import PevoError
+from prefect_evo.findings import State
 from prefect_evo.hooks.secrets import mask
-from prefect_evo.report.evidence import logs_of, patch_between, read_traces
-from prefect_evo.report.format import describe, describe_metrics, holdout_line
+from prefect_evo.outcome import Status
+from prefect_evo.report.evidence import FullView, full_view, holdout_line, logs_of, patch_between, read_traces
+from prefect_evo.report.findings import Review, price_of, review_of
+from prefect_evo.report.format import describe_metrics, first_line
 from prefect_evo.report.front import trade_off_front
-from prefect_evo.report.summary import (
-    ScoreFormat,
-    full_view,
-    holdout_against,
-    overview,
-    public_view,
-    score_format,
-    summarize,
-)
+from prefect_evo.report.status import describe
+from prefect_evo.report.summary import ScoreFormat, overview, public_view, score_format, summarize
 from prefect_evo.report.task_changes import describe_task_changes
 from prefect_evo.report.tree_art import tree_art
 from prefect_evo.study.records import Epoch, Experiment
@@ -32,23 +28,20 @@ from prefect_evo.text import format_number, listing, one_line, plain
 def status(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         summary = (summarize if arguments.json else overview)(study)
-    summary |= {"final_test": None} if among_agents() else {}
-    emit(arguments, summary, describe(summary))
+    if among_agents():
+        summary = replace(summary, final_test=None)
+    emit(arguments, asdict(summary), describe(summary))
 
 
 def tree(arguments: Namespace) -> None:
     with open_study(arguments) as study:
-        best = study.best().id
-        nodes = [*map(public_view, [*study.all(Experiment, parent=None), *study.experiments()])]
+        best, nodes = study.best().id, [*study.all(Experiment, parent=None), *study.experiments()]
         units = {epoch.number: epoch.unit for epoch in study.all(Epoch)}
         formats = {epoch.number: score_format(study, epoch) for epoch in study.all(Epoch)}
-    nodes = [node | {"unit": units[node["epoch"]]} for node in nodes]
-    rows = {node["id"]: _row(node, formats[node["epoch"]]) for node in nodes}
+    rows = {node.id: _row(node, formats[node.epoch]) for node in nodes}
     rows[best] += "  <- best"
-    lines = (
-        f"{art}{rows[name]}" for name, art in tree_art({one["id"]: one["parent"] for one in nodes}, best)
-    )
-    emit(arguments, nodes, lines)
+    lines = (f"{art}{rows[name]}" for name, art in tree_art({one.id: one.parent for one in nodes}, best))
+    emit(arguments, [public_view(node) | {"unit": units[node.epoch]} for node in nodes], lines)
 
 
 def frontier(arguments: Namespace) -> None:
@@ -61,11 +54,9 @@ def frontier(arguments: Namespace) -> None:
         search = load_config(study.repo.root, study.name, {"strategy": arguments.strategy}).search
         ranked = sorted(candidates(study), key=lambda candidate: -candidate.merit)
         chances, unit, shown = odds(ranked, search), study.epoch().unit, score_format(study, study.epoch())
-        rows = [
-            {**public_view(study.get(one.id)), "unit": unit, "chance": chances.get(one.id, 0.0)}
-            for one in ranked
-        ]
-    lines = [f"{row['chance']:4.0%}  {_row(row, shown)}" for row in rows]
+        nodes = [(study.get(one.id), chances.get(one.id, 0.0)) for one in ranked]
+    rows = [public_view(node) | {"unit": unit, "chance": chance} for node, chance in nodes]
+    lines = [f"{chance:4.0%}  {_row(node, shown)}" for node, chance in nodes]
     emit(arguments, rows, [f"The chance of being extended next, by {search.strategy}:", *lines])
     return None
 
@@ -73,15 +64,10 @@ def frontier(arguments: Namespace) -> None:
 def _trade_offs(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         units, shown = study.epoch().units(), score_format(study, study.epoch())
-        rows = [public_view(one) | {"unit": units["unit"]} for one in trade_off_front(study)]
-    lines = [
-        f"{_row(row, shown)}  [{describe_metrics(row['metrics'], units['metric_units'])}]" for row in rows
-    ]
-    emit(
-        arguments,
-        rows,
-        lines or ["The study has no second objective. Name one with --tie-break, --cost-metric or --limit."],
-    )
+        front = trade_off_front(study)
+    lines = [f"{_row(one, shown)}  [{describe_metrics(one.metrics, units['metric_units'])}]" for one in front]
+    none = "The study has no second objective. Name one with --tie-break, --cost-metric or --limit."
+    emit(arguments, [public_view(one) | {"unit": units["unit"]} for one in front], lines or [none])
 
 
 def scratchpad(arguments: Namespace) -> None:
@@ -95,20 +81,28 @@ def scratchpad(arguments: Namespace) -> None:
     emit(arguments, {"parent": best.id, "brief": brief}, [brief.rstrip()])
 
 
-def _row(node: dict[str, Any], shown: ScoreFormat) -> str:
-    why = "" if node["status"] in ("kept", "discarded", "running") else f" ({one_line(node['reason'], 120)})"
-    score, idea = shown(node["score"]), one_line(node["hypothesis"], 80)
-    return f"{node['id']}  {node['status']}  {score}  {idea}{why}"
+def _row(node: Experiment, shown: ScoreFormat) -> str:
+    row = f"{node.id}  {node.status}  {shown(node.score)}  {one_line(node.hypothesis, 80)}"
+    if node.status is Status.HELD:
+        return f"{row}  <- its price: {listing(price_of(node), 2)}"
+    if node.status in (Status.KEPT, Status.DISCARDED, Status.RUNNING):
+        return row
+    return f"{row} ({one_line(node.reason, 120)})"
 
 
 def show(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         experiment = study.find(arguments.experiment or "best")
-        view = full_view(study, experiment, holdout=_wants_holdout(arguments))
-        view["traces"] = read_traces(study, experiment)
-        shown = score_format(study, study.epoch_of(experiment))
-        against = holdout_against(study, experiment)
-    emit(arguments, view, _described(view, shown, against))
+        epoch, view = (
+            study.epoch_of(experiment),
+            full_view(study, experiment, holdout=_wants_holdout(arguments)),
+        )
+        data = asdict(view) | {"traces": read_traces(study, experiment)}
+        scores = [f"Score: {score_format(study, epoch)(view.score)}"]
+        if arguments.holdout:
+            data |= {"holdout": experiment.holdout, "holdout_unit": epoch.units("holdout")["unit"]}
+            scores.append(holdout_line(study, experiment))
+        emit(arguments, data, _described(view, scores, review_of(study, experiment)))
 
 
 def diff(arguments: Namespace) -> int | None:
@@ -162,34 +156,32 @@ def _wants_holdout(arguments: Namespace) -> bool:
     return bool(arguments.holdout)
 
 
-def _described(view: dict[str, Any], shown: ScoreFormat, against: float | None) -> Iterator[str]:
-    yield f"{view['id']}: {view['status']}"
+def _described(view: FullView, scores: list[str], review: Review) -> Iterator[str]:
+    yield first_line(f"{view.id}: {view.status}", review.not_run)
     for name in ("hypothesis", "reason", "parent", "commit", "agent"):
-        if view[name]:
-            yield f"{name.title()}: {view[name]}"
-    yield f"Score: {shown(view['score'])}"
-    if "holdout" in view:
-        yield holdout_line(view["holdout"], against, view["parent"], view["holdout_unit"])
-    for name in ("metrics", "tasks"):
-        if view[name]:
-            units = view[f"{name[:-1]}_units"]
-            figures = (
-                f"{key} {format_number(score, units.get(key, ''))}" for key, score in view[name].items()
-            )
-            yield f"{name.title()}: {listing(figures, 20)}"
-    if changes := describe_task_changes(view["fixed_tasks"], view["broken_tasks"], 20):
+        if value := getattr(view, name):
+            yield f"{name.title()}: {value}"
+    yield from scores
+    for name, figures, units in (
+        ("Metrics", view.metrics, view.metric_units),
+        ("Tasks", view.tasks, view.task_units),
+    ):
+        if figures:
+            yield f"{name}: {describe_metrics(figures, units, most=20)}"
+    if changes := describe_task_changes(view.fixed_tasks, view.broken_tasks, 20):
         yield f"It {changes}"
-    yield from (f"Artifact: {path}" for path in view["artifacts"][:20])
-    yield from (f"Not kept: {line}" for line in view["left_out"][:20])
-    yield from (f"Caveat: {caveat}" for caveat in view["caveats"])
-    for gate in view["gates"]:
-        yield f"Gate {gate['name']}, attempt {gate['attempt']}: {gate['problem'] or 'passed'}"
+    yield from (f"Artifact: {path}" for path in view.artifacts[:20])
+    yield from (f"Not kept: {line}" for line in view.left_out[:20])
+    for finding in view.findings:
+        if finding["state"] in (State.PASSED, State.FAILED):
+            yield f"Check {finding['check']} {finding['state']}: {finding['text']}"
+    yield from review.review_lines()
+    for gate in view.gates:
+        yield f"Gate {gate.name}, attempt {gate.attempt}: {gate.problem or 'passed'}"
     runs: dict[str, list[str]] = {}
-    for run in view["measurements"]:
-        runs.setdefault(f"{run['purpose']} of {run['subject']}", []).append(
-            run["error"] or format_number(run["score"])
-        )
-    yield from (f"Runs, {kind}: {', '.join(scores)}" for kind, scores in runs.items())
-    yield from (f"Annotation: {note['text']}" for note in view["annotations"])
-    if view["detail"]:
-        yield f"The end of the output:\n{view['detail']}"
+    for run in view.measurements:
+        runs.setdefault(f"{run.purpose} of {run.subject}", []).append(run.error or format_number(run.score))
+    yield from (f"Runs, {kind}: {', '.join(results)}" for kind, results in runs.items())
+    yield from (f"Annotation: {note.text}" for note in view.annotations)
+    if view.detail:
+        yield f"The end of the output:\n{view.detail}"

@@ -12,13 +12,14 @@ from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import PevoError
 from prefect_evo.execution.tries import TryRequest
+from prefect_evo.findings import State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.manual import waiting
 from prefect_evo.manual.workspaces import workspace_around, workspace_of
 from prefect_evo.outcome import Outcome, Status
-from prefect_evo.report.format import verdict_message
+from prefect_evo.report.findings import verdict_message
 from prefect_evo.search.context import gates_below
-from prefect_evo.steering import directives
+from prefect_evo.steering import directives, holding
 from prefect_evo.steering.directives import add_note
 from prefect_evo.steering.orders import POLL_SECONDS, require_live_run
 from prefect_evo.study.records import Directive, Experiment, NodeGate, Order
@@ -68,6 +69,26 @@ def abort(arguments: Namespace) -> None:
             time.sleep(POLL_SECONDS)
     line = f"{experiment.id} is {experiment.status}: {experiment.reason}"
     emit(arguments, {"id": experiment.id, "status": experiment.status, "reason": experiment.reason}, [line])
+
+
+def accept(arguments: Namespace) -> None:
+    with open_study(arguments) as study:
+        experiment = study.find(arguments.experiment)
+        released = holding.accept(study, experiment.id, arguments.reason)
+        best, held = study.best().id, [win.id for win in study.held()]
+    accepted = [one.text for one in experiment.findings if one.state in (State.HELD, State.FAILED)]
+    lines = [f"Accepted for {experiment.id}: {text}." for text in accepted]
+    lines.append(f"Released, and so kept: {listing(released, 20) or 'none'}. The best is {best}.")
+    if held:
+        lines.append(f"Held for another price: {listing(held, 20)}.")
+    data = {
+        "experiment": experiment.id,
+        "accepted": accepted,
+        "released": released,
+        "held": held,
+        "best": best,
+    }
+    emit(arguments, data, lines)
 
 
 def direct(arguments: Namespace) -> int:
@@ -125,8 +146,7 @@ def wait(arguments: Namespace) -> int:
         elif not conditions:
             conditions.append(waiting.condition_for(study, "experiments", count=arguments.count, quiet=quiet))
         result = waiting.wait(conditions, timeout)
-        verdicts = [study.get(one["id"]) for one in result.get("experiments", ())]
-    messages = [verdict_message(vars(one), by_hand=one.run is None) for one in verdicts]
+        messages = [verdict_message(study, study.get(one["id"])) for one in result.get("experiments", ())]
     emit(arguments, result, [*messages, *filter(None, [_WAITED.get(result["reason"])])])
     return TIMED_OUT if result["reason"] == "timeout" else 0
 
@@ -172,7 +192,7 @@ def add_gate(arguments: Namespace) -> None:
         raise PevoError("The gate's command holds a secret, which would be stored.", "refer to it as $NAME.")
     with open_study(arguments) as study:
         node = study.find(arguments.experiment)
-        if node.status is not Status.KEPT or node.epoch != study.epoch().number:
+        if not node.status.is_win or node.epoch != study.epoch().number:
             raise PevoError(
                 f"{node.id} will have no more children to gate.", "pevo frontier lists those that may."
             )

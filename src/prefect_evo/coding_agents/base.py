@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from prefect_evo.coding_agents.question import Question, Spender
+from prefect_evo.coding_agents.question import Question, Spender, Usage
 from prefect_evo.config.schema import Effort, StudyConfig
 from prefect_evo.errors import AgentFailure, PevoError
 from prefect_evo.execution.tries import TryRequest, TryResult
@@ -120,6 +120,16 @@ class Agent(ABC):
 
         Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
         """
+
+    def metered_edit(self, request: EditRequest) -> None:
+        """Edit, and record an unknown price if it is an agent that may spend without saying so."""
+        usage = Usage(request.spend)
+        request.spend = usage.add
+        try:
+            self.edit(request)
+        finally:
+            if not (usage.tokens or usage.dollars or self.knows("tokens")):
+                usage.add(0, None)
 
     def ask(self, question: Question) -> str:
         """Answer a question, and change nothing. Raises an `AgentFailure` if there is no answer."""

@@ -19,11 +19,11 @@ from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.repo.git import Repo
 from prefect_evo.report.render import render
 from prefect_evo.report.study_sections import report_on
-from prefect_evo.steering import directives, pruning
+from prefect_evo.steering import directives, holding, pruning
 from prefect_evo.steering.orders import require_live_run
 from prefect_evo.study.records import Note, Order
 from prefect_evo.study.store import Study, find_study, study_names
-from prefect_evo.text import one_line
+from prefect_evo.text import listing, one_line
 
 Roots = Callable[[], list[str]]
 Text = Annotated[str, Body(embed=True)]
@@ -111,6 +111,11 @@ def routes(roots: Roots) -> APIRouter:
     @router.post("/prune")
     def prune(study: Opened, name: Text, reason: Text, exhausted: Annotated[bool, Body()] = False) -> None:
         pruning.prune(study, name, one_line(reason, 500), exhausted=exhausted)
+
+    @router.post("/accept")
+    def accept(study: Opened, name: Text, reason: MaybeText = None) -> str:
+        released = holding.accept(study, name, reason or "")
+        return f"Accepted. Released, and so kept: {listing(released) or 'none'}."
 
     @router.post("/restore")
     def restore(study: Opened, name: Text) -> None:

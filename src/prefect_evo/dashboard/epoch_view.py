@@ -26,10 +26,13 @@ def epoch_view(study: Study, wanted: int | None) -> dict[str, Any]:
     scores, heat = scores_section(study, epoch, outline), _heat_map(study, epoch)
     exhausted = {one.experiment for one in study.all(Pruning, exhausted=True)}
     counts = Counter(row["status"] for row in outline[1:])
+    about = f"{count(len(outline) - 1, 'experiment')}, {counts[Status.KEPT]} kept"
+    if counts[Status.HELD]:
+        about += f", {counts[Status.HELD]} held"
     return {
         "epoch": epoch.number,
         "epochs": [{"number": one.number, "base": one.base[:7]} for one in epochs.values()],
-        "about": ", ".join([count(len(outline) - 1, "experiment"), f"{counts[Status.KEPT]} kept"]),
+        "about": about,
         "nodes": [
             {
                 **{key: row[key] for key in ("id", "number", "parent", "status", "outcome", "score")},
@@ -54,6 +57,10 @@ def status_label(status: Status, outcome: str | None) -> str:
     return Outcome.INCONCLUSIVE.value if outcome == Outcome.INCONCLUSIVE else status.value
 
 
+def name_cells(one: Experiment) -> list[Cell]:
+    return [Cell(one.id, "experiment"), Cell(status_label(one.status, one.outcome), "status")]
+
+
 def _doing(phase: str) -> str:
     return "its agent is at work" if ExperimentPhase(phase).awaits_edit else "it is being measured"
 
@@ -62,9 +69,8 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
     """Each task's score in the baseline, the best wins and the latest experiments. Only wins are coloured."""
     baseline, units = study.get(epoch.baseline), epoch.units()["task_units"]
     latest = [one for one in study.recent(Status, _HEAT_LATEST, having="tasks") if one.epoch == epoch.number]
-    others = {
-        one.number: one for one in (*study.wins(epoch)[:_HEAT_WINS], *latest) if one.tasks and one.parent
-    }
+    wins = study.wins(epoch, held=True)[:_HEAT_WINS]
+    others = {one.number: one for one in (*wins, *latest) if one.tasks and one.parent}
     if not baseline.tasks:
         return None
     experiments, tasks = [baseline, *(others[key] for key in sorted(others))], [*baseline.tasks]
@@ -82,16 +88,17 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
                 after,
                 format_number(after, units.get(task, ""), digits),
                 shade_of(task_goal(epoch, task), before, after, scale)
-                if after is not None and one.status is Status.KEPT
+                if after is not None and one.status.is_win
                 else 0,
             )
             for one, after in zip(experiments, scores, strict=True)
         ]
 
     rows = [
-        [Cell(one.id, "experiment"), Cell(status_label(one.status, one.outcome), "status"), *cells]
+        [*name_cells(one), *cells]
         for one, *cells in zip(experiments, *map(column, tasks[:_HEAT_TASKS]), strict=True)
     ]
-    lines = [f"Green is better than {baseline.id}, and red is worse. Only kept experiments are coloured."]
-    lines += [f"These are {_HEAT_TASKS} of {len(tasks)} tasks."] * (len(tasks) > _HEAT_TASKS)
+    lines = [f"Green is better than {baseline.id}, and red is worse. Only wins are coloured."]
+    if len(tasks) > _HEAT_TASKS:
+        lines.append(f"These are {_HEAT_TASKS} of {len(tasks)} tasks.")
     return Section("Scores by task", lines, ["Experiment", "Status", *tasks[:_HEAT_TASKS]], rows)

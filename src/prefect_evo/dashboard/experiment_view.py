@@ -2,20 +2,21 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from prefect_evo.dashboard.epoch_view import status_label
+from prefect_evo.dashboard.epoch_view import name_cells, status_label
 from prefect_evo.evaluation import purposes
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.report.changes import cases_section, curves_section, metrics_section
-from prefect_evo.report.evidence import diff_section, logs_of, read_traces
-from prefect_evo.report.format import cost, holdout_line
+from prefect_evo.report.evidence import diff_section, holdout_line, logs_of, read_traces
+from prefect_evo.report.findings import can_accept, review_of
+from prefect_evo.report.format import cost, first_line
 from prefect_evo.report.front import trade_off_front
 from prefect_evo.report.pairs import pairs_section, verdict_pairs
 from prefect_evo.report.profiles import profile_section
 from prefect_evo.report.sections import Cell, Section, change_cells, number
-from prefect_evo.report.summary import holdout_against, score_digits, score_format
+from prefect_evo.report.summary import score_digits, score_format
 from prefect_evo.study.records import Experiment, GateResult, Measurement, Merge, Note, Pruning, Run
 from prefect_evo.study.store import Study, as_seen
 from prefect_evo.text import count, format_number, tail
@@ -23,6 +24,7 @@ from prefect_evo.text import count, format_number, tail
 _LONGEST_LOG = 40_000
 _VERDICTS = {
     Status.KEPT: "Kept",
+    Status.HELD: "Held",
     Status.DISCARDED: "Not kept",
     Status.REJECTED: "Rejected",
     Status.FAILED: "Failed",
@@ -49,11 +51,13 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
     one = as_seen(experiment, study.is_running())
     run, merge = study.last(Run, number=one.run), study.last(Merge, experiment=one.id)
     tokens, dollars = study.spent(experiment=one.id)
-    is_win, pruning = bool(one.parent) and one.status is Status.KEPT, study.last(Pruning, experiment=one.id)
+    pruning, review = study.last(Pruning, experiment=one.id), review_of(study, one)
+    can_ship = one.status is Status.KEPT or (one.score is not None and one in trade_off_front(study))
     return {
-        **{key: getattr(one, key) for key in ("id", "parent", "hypothesis", "agent", "caveats", "detail")},
+        **{key: getattr(one, key) for key in ("id", "parent", "hypothesis", "agent", "detail")},
+        **asdict(replace(review, held=[offer for offer in review.held if offer.id == one.id])),
         "label": status_label(one.status, one.outcome),
-        "verdict": _verdict(study, one),
+        "verdict": _verdict(study, one, review.not_run),
         "score": score_format(study, study.epoch_of(one))(one.score),
         "epoch": one.epoch,
         "merged": merge and merge.win,
@@ -61,8 +65,9 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
         "url": run and run.settings.get("url"),
         "exhausted": bool(pruning and pruning.exhausted),
         "can_restore": bool(pruning),
-        "can_prune": is_win,
-        "can_ship": is_win or bool(one.parent and one.score is not None and one in trade_off_front(study)),
+        "can_prune": bool(one.parent) and one.status.is_win,
+        "can_accept": can_accept(one) and one.epoch == study.epoch().number,
+        "can_ship": bool(one.parent) and can_ship and one.status is not Status.HELD,
         "notes": [vars(note) for note in study.all(Note, experiment=one.id)],
         "tabs": {name: _as_data(sections) for name, sections in _tabs(study, one).items() if any(sections)},
     }
@@ -70,14 +75,7 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
 
 def comparison_view(study: Study, old: Experiment, new: Experiment) -> list[dict[str, Any]]:
     epoch, alive = study.epoch_of(new), study.is_running()
-    rows = [
-        [
-            Cell(one.id, "experiment"),
-            Cell(status_label(one.status, one.outcome), "status"),
-            Cell(one.hypothesis),
-        ]
-        for one in (as_seen(old, alive), as_seen(new, alive))
-    ]
+    rows = [[*name_cells(one), Cell(one.hypothesis)] for one in (as_seen(old, alive), as_seen(new, alive))]
     both = Section("", [], ["Experiment", "Status", "Hypothesis"], rows)
     diff = diff_section(study, "Diff", old, new)
     if old.epoch != new.epoch:
@@ -103,14 +101,13 @@ def _as_data(sections: Iterable[Section | None]) -> list[dict[str, Any]]:
     return [asdict(one) for one in sections if one]
 
 
-def _verdict(study: Study, one: Experiment) -> list[str]:
+def _verdict(study: Study, one: Experiment, not_run: list[str]) -> list[str]:
     if one.status is Status.RUNNING:
         return ["It has no verdict yet."]
     word = "Not proven" if one.outcome is Outcome.INCONCLUSIVE else _VERDICTS[one.status]
-    lines = [f"{word if one.parent else 'A baseline'}: {one.reason}."]
+    lines = [first_line(f"{word if one.parent else 'A baseline'}: {one.reason}", not_run) + "."]
     if one.holdout is not None:
-        unit = study.epoch_of(one).units("holdout")["unit"]
-        lines.append(f"{holdout_line(one.holdout, holdout_against(study, one), one.parent, unit)}.")
+        lines.append(f"{holdout_line(study, one)}.")
     return lines
 
 
@@ -132,7 +129,7 @@ def _tabs(study: Study, one: Experiment) -> dict[str, list[Section | None]]:
         "Measurements": [paired, metrics_section(epoch, parent, one), _runs(study, one)],
         "Cases": [cases_section(epoch, parent, one, pairs)],
         "Curves": [curves_section(study, parent, one)],
-        "Profile": [profile_section(study, parent, one) if one.status is Status.KEPT else None],
+        "Profile": [profile_section(study, parent, one) if one.status.is_win else None],
         "Gates": [_gates(study, one)],
         "Logs": _folded(logs_of(study, one)),
         "Traces": _folded(traces),

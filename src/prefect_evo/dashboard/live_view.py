@@ -10,8 +10,9 @@ from prefect_evo.errors import PevoError
 from prefect_evo.hooks.conversations import conversations
 from prefect_evo.registry import STRATEGIES
 from prefect_evo.repo.project import place_of
-from prefect_evo.report.format import agent_results, dollars, run_lines, waiting_lines
+from prefect_evo.report.format import dollars
 from prefect_evo.report.profiles import profile_file
+from prefect_evo.report.status import agent_results, run_lines, waiting_lines
 from prefect_evo.report.summary import overview
 from prefect_evo.steering import directives
 from prefect_evo.steering.orders import standing_orders
@@ -26,15 +27,15 @@ def live_view(study: Study) -> dict[str, Any]:
     """Its `revision` changes whenever one of the other views may have."""
     summary, last = overview(study), study.last_run()
     settings = _settings(study, study.live_run())
-    has_profile = bool(summary["best"]) and profile_file(study, summary["best"]["id"]).exists()
+    has_profile = summary.best and profile_file(study, summary.best.id).exists()
     revision = repr((summary, study.revision(), study.last(Note), has_profile))
     failed = last and last.stop == "error" and f"The last run ended with an error: {last.stop_reason}"
     return {
         **settings,
         "revision": hashlib.sha256(revision.encode()).hexdigest(),
-        "objective": summary["objective"] or settings["objective"],
-        "epoch": summary["epoch"],
-        "best": summary["best"] and summary["best"]["id"],
+        "objective": summary.objective or settings["objective"],
+        "epoch": summary.epoch,
+        "best": summary.best and summary.best.id,
         "run_error": failed or None,
         "run_lines": run_lines(summary),
         "waiting": waiting_lines(summary),
@@ -42,7 +43,7 @@ def live_view(study: Study) -> dict[str, Any]:
         "strategies": [*STRATEGIES.paths],
         "directives": _directives(study),
         "notes": [vars(note) for note in reversed(study.all(Note, experiment=None))],
-        "agents": [{"name": one["agent"], "results": agent_results(one)} for one in summary["agents"]],
+        "agents": [{"name": one["agent"], "results": agent_results(one)} for one in summary.agents],
         "conversations": conversations(place_of(study.repo))[-20:],
         "sandboxes": [
             {

@@ -1,15 +1,13 @@
 """Running `pevo ship` from the page."""
 
-import json
-import shlex
 import threading
 from pathlib import Path
 from typing import Any
 
 from prefect_evo.dashboard.commands import Command
 from prefect_evo.errors import PevoError
-from prefect_evo.ship.delivery import ShipOptions, check_options
-from prefect_evo.ship.pull_request import findings
+from prefect_evo.ship.options import ShipOptions, check_options
+from prefect_evo.ship.result import RESULT
 from prefect_evo.study.store import Study
 
 _PROGRESS_LINES = 8
@@ -45,17 +43,8 @@ class Shipper:
         if error := command.error:
             stage, lines = ("cancelled", []) if command.was_interrupted else ("refused", [error])
             return {"experiment": name, "stage": stage, "lines": lines}
-        if not (result := json.loads(command.output or "{}")):  # The study's folder has been reset.
+        if not command.output:  # The study's folder has been reset.
             return None
-        return {
-            "experiment": name,
-            "stage": "done",
-            "branch": result["branch"],
-            "merge": shlex.join(["git", "merge", result["branch"]]),
-            "lines": [
-                *findings(result),
-                *(f"Caveat: {caveat}" for caveat in result["caveats"]),
-                *(f"Not checked: {what}" for what in result["not_checked"]),
-                f"The text for a pull request is in {result['text_file']}",
-            ],
-        }
+        result = RESULT.validate_json(command.output)
+        done = {"headline": result.first_line(), "merge": result.command(), "lines": result.lines()}
+        return {"experiment": name, "stage": "done", **done}

@@ -9,6 +9,9 @@ from prefect_evo.hooks.secrets import mask
 from prefect_evo.report.chart import scores_section
 from prefect_evo.report.chart_image import chart_image
 from prefect_evo.report.events import title
+from prefect_evo.report.findings import review_of
+from prefect_evo.report.format import first_line
+from prefect_evo.report.sections import markdown_item
 from prefect_evo.report.summary import ScoreFormat, score_format
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
@@ -36,7 +39,9 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     if not (epoch := study.latest_epoch()):
         return artifacts
     baseline, best = study.get(epoch.baseline), study.best()
-    listed = {one.number: one for one in (*study.wins(epoch), *study.latest(MOST_ROWS)) if one.parent}
+    listed = {
+        one.number: one for one in (*study.wins(epoch, held=True), *study.latest(MOST_ROWS)) if one.parent
+    }
     experiments = [listed[number] for number in sorted(listed) if listed[number].epoch == epoch.number]
     shown = score_format(study, epoch)
     if (scores := scores_section(study, epoch, study.outline(epoch.number))) and scores.figure:
@@ -48,12 +53,14 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
         table = json.dumps([_row(experiment, shown) for experiment in reversed(experiments)])
         about = f"The wins, and the newest {MOST_ROWS} experiments"
         artifacts.append(Artifact(f"{stem}-experiments", "table", about, table))
+    review = review_of(study, best)
+    text = mask("\n".join(map(markdown_item, review.review_lines()))) or "There are none."
+    artifacts.append(Artifact(f"{stem}-findings", "markdown", "Caveats and held wins", text))
     if best.parent:
         patch = mask(plain(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
         more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
-        head = (
-            f"**{best.id}** scores {shown(best.score)}, from {shown(baseline.score)}. `pevo ship` takes it."
-        )
+        head = f"**{best.id}** scores {shown(best.score)}, from {shown(baseline.score)}"
+        head = f"{first_line(head, review.not_run)}. `pevo ship` takes it."
         text = f"{head}\n\n{fenced(patch[:LONGEST_DIFF].rstrip(), 'diff')}{more}"
         artifacts.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
     return artifacts

@@ -39,7 +39,7 @@ def cases_section(
                 ]
                 for name, goal in goals.items()
             ]
-            lines = ["These runs were not made in pairs, so a change may be noise."] * model["noisy"]
+            lines = ["These runs were not made in pairs, so a change may be noise."] if model["noisy"] else []
     else:
         title, headings = "Tasks fixed and broken", ["Task", old.id, new.id, "Change", "Result"]
         fixed, broken = task_changes(epoch, new, old)

@@ -12,7 +12,7 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import count, digits_for, format_number, one_line
 
 MOST_DOTS = 600
-"""Of the experiments that were not kept."""
+"""Of the experiments that did not win."""
 
 
 def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, Any]]) -> Section | None:
@@ -24,8 +24,8 @@ def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, An
     if len(scored) < 2:
         return None
     objective, shown = epoch.objective, score_format(study, epoch)
-    wins = [row for row in scored.values() if row["status"] is Status.KEPT]
-    others = [row for row in scored.values() if row["status"] is not Status.KEPT]
+    wins = [row for row in scored.values() if row["status"].is_win]
+    others = [row for row in scored.values() if not row["status"].is_win]
     stride = math.ceil(len(others) / MOST_DOTS) or 1
 
     def ends(start: float, gains: Sequence[float]) -> list[float]:
@@ -39,7 +39,8 @@ def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, An
     }
     records = wins[:1]
     for win in wins:
-        if objective.gain(win["normalized_score"] or 0, records[-1]["normalized_score"] or 0) > 0:
+        is_record = objective.gain(win["normalized_score"] or 0, records[-1]["normalized_score"] or 0) > 0
+        if is_record and win["status"] is Status.KEPT:
             records.append(win)
     levels, closing = [win["score"] for win in wins], None
     headline = study.last(FinalComparison, experiment=study.best(epoch=epoch).id)
@@ -67,10 +68,12 @@ def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, An
     if beyond := [row["score"] for row in others if not low <= row["score"] <= high]:
         farthest = shown(max(beyond, key=lambda score: abs(score - low)))
         lines.append(f"Triangles are off the scale: {count(len(beyond), 'score')}, as far as {farthest}.")
-    lines += ["The diamond is the best, measured again on fresh runs. Bars are 95% intervals."] * bool(
-        closing
-    )
-    lines += [f"Of the experiments that were not kept, one in {stride} is drawn."] * (stride > 1)
+    if any(win["status"] is Status.HELD for win in wins):
+        lines.append("Pink dots are held wins. The line leaves them out until you accept them.")
+    if closing:
+        lines.append("The diamond is the best, measured again on fresh runs. Bars are 95% intervals.")
+    if stride > 1:
+        lines.append(f"Of the experiments that did not win, one in {stride} is drawn.")
     figure = {
         "kind": "scores",
         "label": f"Score{epoch.unit and f' in {epoch.unit}'} ({objective.direction} is better)",

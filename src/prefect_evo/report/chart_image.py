@@ -4,7 +4,8 @@ from html import escape
 from typing import Any
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 96, 696, 44, 276
-_KEPT, _OTHER, _INK = "#16a34a", "#94a3b8", "#475569"
+_KEPT, _HELD, _OTHER, _INK = "#16a34a", "#c0268f", "#94a3b8", "#475569"
+_DOTS = {"kept": (4.5, _KEPT), "held": (4.5, _HELD)}
 
 
 def chart_image(figure: dict[str, Any]) -> str:
@@ -23,7 +24,7 @@ def chart_image(figure: dict[str, Any]) -> str:
     parts = [
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
         _label(_LEFT, 26, figure["label"], "start"),
-        _label(_RIGHT, 26, "green: kept; triangle: off the scale", "end"),
+        _label(_RIGHT, 26, "green: kept; pink: held; triangle: off the scale", "end"),
         _label(_LEFT, _BOTTOM + 24, points[0]["id"], "start"),
         _label(_RIGHT, _BOTTOM + 24, points[-1]["id"], "end"),
     ]
@@ -32,7 +33,7 @@ def chart_image(figure: dict[str, Any]) -> str:
         parts.append(_label(_LEFT - 10, float(y(value)) + 4, text, "end"))
     parts.append(f'<path d="{line}H{_RIGHT}" fill="none" stroke="{_KEPT}" stroke-width="2"/>')
     for point in figure["points"]:
-        radius, colour = (4.5, _KEPT) if point["status"] == "kept" else (3, _OTHER)
+        radius, colour = _DOTS.get(point["status"], (3, _OTHER))
         if side := point["beyond"]:
             parts.append(f'<path d="M{x(point)} {y(point["y"])}l4 {7 * side}h-8z" fill="{colour}"/>')
         else:

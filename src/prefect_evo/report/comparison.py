@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from prefect_evo.report.format import pairing_line
+from prefect_evo.report.sections import markdown_table, text_table
 from prefect_evo.text import count, digits_for, format_number, markdown_text, one_line, percent
 
 _VERDICTS = {
@@ -23,31 +24,22 @@ def is_regression(result: dict[str, Any]) -> bool:
 
 
 def as_text(result: dict[str, Any], old: str, new: str) -> list[str]:
-    rows = [_HEADINGS, *([one_line(name, 60), *cells] for name, *cells in _rows(result))]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    table = text_table([_HEADINGS, *_rows(result)])
     return [_verdict(result, one_line(old), one_line(new)), *table, *_method(result)]
 
 
 def as_markdown(result: dict[str, Any], old: str, new: str) -> list[str]:
-    rows = [_HEADINGS, ["---"] * len(_HEADINGS), *([*map(_escaped, row)] for row in _rows(result))]
-    table = [f"| {' | '.join(row)} |" for row in rows]
-    return [
-        f"### {_verdict(result, _escaped(old), _escaped(new))}",
-        "",
-        *table,
-        "",
-        *map(_escaped, _method(result)),
-    ]
+    table = markdown_table([_HEADINGS, *([*map(_escaped, row)] for row in _rows(result))])
+    title = f"### {_verdict(result, _escaped(old), _escaped(new))}"
+    return [title, "", *table, "", *map(_escaped, _method(result))]
 
 
 def _verdict(result: dict[str, Any], old: str, new: str) -> str:
-    worse = sum(one["outcome"] == "worse" for one in result["cases"]) * (result["outcome"] != "worse")
-    return (
-        f"{new} {_VERDICTS[result['outcome']]} {old}"
-        + f", and worse in {count(worse, 'case')}" * bool(worse)
-        + "."
-    )
+    verdict = f"{new} {_VERDICTS[result['outcome']]} {old}"
+    worse = sum(one["outcome"] == "worse" for one in result["cases"])
+    if worse and result["outcome"] != "worse":
+        return f"{verdict}, and worse in {count(worse, 'case')}."
+    return f"{verdict}."
 
 
 def _rows(result: dict[str, Any]) -> list[list[str]]:
@@ -61,13 +53,8 @@ def _row(one: dict[str, Any]) -> list[str]:
     old, new = one["old_score"], one["new_score"]
     digits = digits_for([(old, new)] if one["outcome"] in ("better", "worse") else [])
     scores = (format_number(score, one["unit"], digits) for score in (old, new))
-    return [
-        one["name"],
-        one["outcome"],
-        *scores,
-        gain,
-        "-" if one["low"] == one["high"] else f"{low} to {high}",
-    ]
+    interval = "-" if one["low"] == one["high"] else f"{low} to {high}"
+    return [one["name"], one["outcome"], *scores, gain, interval]
 
 
 def _method(result: dict[str, Any]) -> list[str]:
@@ -76,10 +63,9 @@ def _method(result: dict[str, Any]) -> list[str]:
         lines.append(f"A change of under {percent(result['min_gain'])} counts as the same.")
     if result["pairing"]:
         lines.append(pairing_line(result["pairing"]))
-    return [
-        " ".join(lines),
-        *["A longer --measure-time may settle it."] * (result["outcome"] == "inconclusive"),
-    ]
+    if result["outcome"] == "inconclusive":
+        return [" ".join(lines), "A longer --measure-time may settle it."]
+    return [" ".join(lines)]
 
 
 def _escaped(text: str) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from prefect_evo.evaluation.probe import NOT_PROBED
-from prefect_evo.report.format import dollars, experiment_counts, gain_of, probe_line, spending
+from prefect_evo.findings import State, having
+from prefect_evo.report.findings import Review
+from prefect_evo.report.format import comparison_from, dollars, first_line
 from prefect_evo.report.sections import Tone
+from prefect_evo.report.status import experiment_counts, gain_of, probe_line, spending
+from prefect_evo.report.summary import Summary
 from prefect_evo.report.task_changes import task_changes
 from prefect_evo.study.records import Experiment, GateResult
 from prefect_evo.study.store import Study
@@ -14,7 +16,7 @@ from prefect_evo.text import count, listing
 
 
 @dataclass(frozen=True)
-class Finding:
+class Answer:
     """The answer to one question: a word or a figure, and what it rests on."""
 
     title: str
@@ -24,89 +26,100 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Review):
     verdict: str
-    findings: list[Finding]
-    risks: list[str]
-    win: str | None
+    answers: list[Answer]
+    win: str | None = None
     """The experiment that would ship."""
 
 
-def decision_on(study: Study, summary: dict[str, Any]) -> Decision:
+def decision_on(study: Study, summary: Summary) -> Decision:
     """`summary` is the study's overview. It must have a baseline."""
-    path, gain = study.path_to(study.best()), gain_of(summary)
-    best, risks = path[-1], _risks(study, summary, path)
-    if not gain:
-        tried = f"no change has proved better. Experiments: {experiment_counts(summary)}"
-        findings = [Finding("Gain", "None yet", tried), _cost(summary)]
-        return Decision("There is nothing to ship yet.", findings, risks, None)
-    if gain.is_confirmed:
-        verdict = f"{best.id} is better than the baseline, by {gain.amount}."
-    else:
-        verdict = f"{best.id} is the best so far, but its gain is not confirmed."
-    findings = [
-        Finding("Gain", gain.amount, gain.evidence, "good" if gain.is_confirmed else "warning"),
-        _behaviour(study, summary, path[1:]),
-        _risk_count(risks, has_holdout=bool(study.epoch().config["holdout"])),
-        _cost(summary),
-    ]
-    return Decision(verdict, findings, risks, best.id)
-
-
-def _behaviour(study: Study, summary: dict[str, Any], steps: Sequence[Experiment]) -> Finding:
-    """Which checks the steps of the change have passed, by what their runs left behind."""
-
-    def have_log(name: str) -> list[Experiment]:
-        return [
-            one for one in steps if (study.evidence_dir(one.id, one.attempt) / name.format(one.id)).exists()
+    path, gain, held = study.path_to(study.best()), gain_of(summary), summary.held
+    best, caveats, win = path[-1], _caveats(study, summary, path), None
+    tried = f"Experiments: {experiment_counts(summary)}"
+    if gain:
+        verdict, win = f"{best.id} is better than the baseline, by {gain.amount}", best.id
+        if summary.final_test and summary.final_test.worse:
+            verdict, win = f"{best.id} is the best so far, but the final test proves it worse", None
+        elif not gain.is_confirmed:
+            verdict = f"{best.id} is the best so far, but its gain is not confirmed"
+        answers = [
+            Answer("Gain", gain.amount, gain.evidence, "good" if gain.is_confirmed else "warning"),
+            _behaviour(study, summary, path[1:]),
+            _risks(caveats, has_holdout=bool(study.epoch().config["holdout"])),
         ]
+    elif held:
+        verdict = f"{held[0].id} is better than the baseline, at a price that is yours to judge"
+        answers = [Answer("Gain", "Held", f"{held[0].id} has {held[0].text}. {tried}", "held")]
+    else:
+        verdict = "There is nothing to ship yet"
+        answers = [Answer("Gain", "None yet", f"no change has proved better. {tried}")]
+    return Decision(
+        first_line(verdict, summary.not_run) + ".",
+        [*answers, _cost(summary)],
+        win,
+        caveats=caveats,
+        not_checked=summary.not_checked,
+        not_run=summary.not_run,
+        held=held,
+    )
 
-    def share(some: Sequence[Experiment]) -> str:
-        return "every step" if len(some) == len(steps) else f"{len(some)} of {count(len(steps), 'step')}"
+
+def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> Answer:
+    """Which checks the steps of the change have passed."""
+
+    def share(number: int) -> str:
+        return "every step" if number == len(steps) else f"{number} of {count(len(steps), 'step')}"
 
     results = study.all(GateResult, experiment=steps[-1].id, attempt=steps[-1].attempt)
     gates = {gate.name: gate.tests or 0 for gate in results if not gate.problem}
-    probed = [one for one in have_log("probe.{}.log") if NOT_PROBED not in one.caveats]
-    read = [
-        one for one in have_log("verifier.log") if not any("the verifier" in said for said in one.caveats)
-    ]
+    probed = sum(_has_passed(study, step, "probe", f"probe.{step.id}.log") for step in steps)
+    read = sum(_has_passed(study, step, "verifier", "verifier.log") for step in steps)
     tests = f", with {count(sum(gates.values()), 'test')}" if any(gates.values()) else ""
-    said = [f"{count(len(gates), 'gate')} passed{tests}." if gates else "no gate ran."]
-    said.append(
-        f"The probe printed the same before and after {share(probed)}."
-        if probed
-        else "No probe compared the old and the new code on other inputs."
-    )
-    if probed and (probe := summary["probe"]) and probe["planted"]:
-        said.append(probe_line(probe))
+    said = f"{count(len(gates), 'gate')} passed{tests}." if gates else "no gate ran."
+    if probed:
+        said += (
+            f" The probe printed the same before and after {share(probed)}. {probe_line(summary)}".rstrip()
+        )
+    else:
+        said += " No probe showed that the old and the new code do the same on other inputs."
     if read:
-        said.append(f"A model read the diff of {share(read)}.")
-    if len(probed) == len(steps):
-        return Finding("Behaviour", "Checked", " ".join(said), "good")
+        said += f" A model read the diff of {share(read)}."
+    if probed == len(steps):
+        return Answer("Behaviour", "Checked", said, "good")
     if probed or gates:
-        return Finding("Behaviour", "Partly checked" if probed else "Gates only", " ".join(said), "warning")
-    return Finding("Behaviour", "Not checked", " ".join(said), "bad")
+        return Answer("Behaviour", "Partly checked" if probed else "Gates only", said, "warning")
+    return Answer("Behaviour", "Not checked", said, "bad")
 
 
-def _risks(study: Study, summary: dict[str, Any], path: Sequence[Experiment]) -> list[str]:
-    risks = list(summary["caveats"])
+def _has_passed(study: Study, step: Experiment, check: str, log: str) -> bool:
+    """Earlier formats stored no finding for a check that passed. There, its log shows that it ran."""
+    states = {one.state for one in step.findings if one.check == check and one.step in ("", step.id)}
+    if states or having(State.PASSED, step.findings):
+        return State.PASSED in states
+    return (study.evidence_dir(step.id, step.attempt) / log).exists()
+
+
+def _caveats(study: Study, summary: Summary, path: Sequence[Experiment]) -> list[str]:
+    """Those of the findings, and what the report's own sections would show only further down."""
+    caveats = list(summary.caveats)
     if broken := task_changes(study.epoch(), path[-1], path[0])[1]:
-        risks.append(f"It does worse than the baseline on {count(len(broken), 'task')}: {listing(broken)}.")
-    test = (summary["final_test"] or {}).get("comparison")
-    if test and (test["gain"] if test["low"] is None else test["low"]) <= 0:
-        risks.append("The final test does not confirm a gain.")
-    return risks
+        caveats.append(f"It does worse than the baseline on {count(len(broken), 'task')}: {listing(broken)}.")
+    if (test := summary.final_test) and test.comparison and not comparison_from(test.comparison).confirmed:
+        caveats.append("The final test does not confirm a gain.")
+    return caveats
 
 
-def _risk_count(risks: Sequence[str], *, has_holdout: bool) -> Finding:
+def _risks(caveats: Sequence[str], *, has_holdout: bool) -> Answer:
     holdout = "Every step passed the held-out check." if has_holdout else "There is no held-out check."
-    if risks:
-        return Finding("Risks", f"{len(risks)} to read", f"listed below. {holdout}", "warning")
-    return Finding("Risks", "None found", f"no check left a caveat. {holdout}")
+    if caveats:
+        return Answer("Risks", f"{len(caveats)} to read", f"listed below. {holdout}", "warning")
+    return Answer("Risks", "None found", f"no check left a caveat. {holdout}")
 
 
-def _cost(summary: dict[str, Any]) -> Finding:
-    spent = summary["spent"]
+def _cost(summary: Summary) -> Answer:
+    total = summary.spent["dollars"]
     if not (said := spending(summary)):
-        return Finding("Cost", "Not recorded", "no agent or benchmark has reported one.")
-    return Finding("Cost", "Price unknown" if spent["dollars"] is None else dollars(spent["dollars"]), said)
+        return Answer("Cost", "Not recorded", "no agent or benchmark has reported one.")
+    return Answer("Cost", "Price unknown" if total is None else dollars(total), said)

@@ -1,9 +1,10 @@
 """The events that users' own automations can act on."""
 
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.report.summary import public_view
+from prefect_evo.report.summary import Summary, public_view
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 
@@ -19,11 +20,21 @@ def experiment_event(study: Study, experiment: Experiment) -> Event:
     return study_event(study, f"pevo.experiment.{experiment.status}", payload)
 
 
-def finished_event(study: Study, summary: dict[str, Any]) -> Event:
-    payload = {
-        key: summary[key] for key in ("baseline", "best", "headline", "caveats", "counts", "run", "spent")
-    }
-    return study_event(study, "pevo.study.finished", payload)
+def finished_event(study: Study, summary: Summary) -> Event:
+    fields = asdict(replace(summary, experiments=[]))
+    keys = (
+        "baseline",
+        "best",
+        "headline",
+        "caveats",
+        "not_checked",
+        "not_run",
+        "held",
+        "counts",
+        "run",
+        "spent",
+    )
+    return study_event(study, "pevo.study.finished", {key: fields[key] for key in keys})
 
 
 def study_event(study: Study, name: str, payload: dict[str, Any]) -> Event:

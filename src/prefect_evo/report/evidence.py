@@ -1,17 +1,80 @@
-"""What an experiment left in git and on the disk."""
+"""What an experiment left in the store, in git and on the disk."""
 
 import json
+from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from prefect_evo.errors import PevoError
-from prefect_evo.evaluation.purposes import HIDDEN
+from prefect_evo.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
+from prefect_evo.evaluation.purposes import HIDDEN, HOLDOUT
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.report.sections import Section
-from prefect_evo.study.records import Experiment
-from prefect_evo.study.store import Study
-from prefect_evo.text import plain
+from prefect_evo.report.summary import ExperimentView, Spent
+from prefect_evo.report.task_changes import task_changes
+from prefect_evo.study.records import Experiment, GateResult, Measurement, Merge, Note
+from prefect_evo.study.store import Study, as_seen
+from prefect_evo.text import digits_for, format_number, plain
 
 _LONGEST_DIFF = 200_000
+
+
+@dataclass(frozen=True)
+class FullView(ExperimentView):
+    """One experiment with its evidence."""
+
+    unit: str
+    metric_units: dict[str, str]
+    task_units: dict[str, str]
+    merged: str | None
+    detail: str
+    tasks: dict[str, float]
+    fixed_tasks: list[str]
+    broken_tasks: list[str]
+    artifacts: list[str]
+    left_out: list[str]
+    spent: Spent
+    gates: list[GateResult]
+    measurements: list[Measurement]
+    annotations: list[Note]
+
+
+def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> FullView:
+    """The runs that are held out come only on request."""
+    name, epoch = experiment.id, study.epoch_of(experiment)
+    logs, merge = study.evidence_dir(name, experiment.attempt), study.last(Merge, experiment=name)
+    tokens, dollars = study.spent(experiment=name)
+    fixed, broken = task_changes(epoch, experiment, study.get(experiment.parent or name))
+    return FullView(
+        **vars(ExperimentView.of(as_seen(experiment, study.is_running()))),
+        **epoch.units(),
+        merged=merge.win if merge else None,
+        detail=experiment.detail,
+        tasks=experiment.tasks,
+        fixed_tasks=fixed,
+        broken_tasks=broken,
+        artifacts=[str(file) for kind in (ARTIFACTS, CHECKPOINT) for file in sorted(files_in(logs / kind))],
+        left_out=locations.read(str(logs / LEFT_OUT)).splitlines(),
+        spent=Spent(tokens=tokens, dollars=dollars),
+        gates=study.all(GateResult, experiment=name),
+        measurements=[
+            run for run in study.all(Measurement, experiment=name) if holdout or run.purpose not in HIDDEN
+        ],
+        annotations=study.all(Note, experiment=name),
+    )
+
+
+def holdout_line(study: Study, experiment: Experiment) -> str:
+    """Its held-out score, beside the parent's that it was compared with."""
+    score, unit = experiment.holdout, study.epoch_of(experiment).units("holdout")["unit"]
+    key = {"experiment": experiment.id, "attempt": experiment.attempt, "subject": experiment.parent}
+    fresh = [run.score for run in study.all(Measurement, **key, purpose=HOLDOUT) if run.score is not None]
+    against = fmean(fresh) if fresh else study.get(experiment.parent or experiment.id).holdout
+    if score is None or against is None or not experiment.parent:
+        return f"Held-out score: {format_number(score, unit)}"
+    ours, theirs = (format_number(one, unit, digits_for([(against, score)])) for one in (score, against))
+    return f"Held-out score: {ours}, against {theirs} for {experiment.parent}"
 
 
 def patch_between(study: Study, old: Experiment, new: Experiment, *options: str) -> bytes:

@@ -1,84 +1,181 @@
-"""What a report holds beyond the summary, as plain data."""
+"""What the checks found, in words. Every result that a person reads takes its list from here."""
 
-import itertools
-import re
-import shlex
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
 
-from prefect_evo.report.front import trade_off_front
-from prefect_evo.report.summary import overview, public_view
-from prefect_evo.study.records import Epoch, Experiment, Run, now
+from prefect_evo.findings import Finding, State, having
+from prefect_evo.outcome import Status
+from prefect_evo.report.format import checks_not_run, first_line, flaky_caveat, from_to, share, verdict_line
+from prefect_evo.steering.holding import ACCEPTABLE
+from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
-from prefect_evo.text import one_line
+from prefect_evo.text import fenced, one_line, sentence, tail
 
-_NOT_KEPT = ("rejected", "failed", "discarded", "pruned", "interrupted")
-_TAKES_NO_VALUE = {True: "--{}", False: "--no-{}"}
-
-
-def findings(study: Study, outline: Sequence[dict[str, Any]], *, holdout: bool) -> dict[str, Any]:
-    """The overview, and more. `outline` is that of the current epoch."""
-    epoch, path, held = study.epoch(), study.path_to(study.best()), None
-    if epoch.config["holdout"]:
-        figures = (path[0].holdout, path[-1].holdout) if holdout else (None, None)
-        held = dict(zip(("baseline", "score"), figures, strict=True))
-    return overview(study) | {
-        "created_at": now(),
-        "steps": [
-            {**public_view(step), "gain": epoch.objective.gain(step.score or 0, parent.score or 0)}
-            for parent, step in itertools.pairwise(path)
-        ],
-        "holdout": held,
-        "holdout_unit": epoch.units("holdout")["unit"],
-        "front": [public_view(one) for one in trade_off_front(study)],
-        **({} if holdout else {"final_test": None}),
-        "failures": grouped_failures(outline),
-        "reproduce": _commands(study, epoch, path),
-    }
+_AT_SHIP = "When it was shipped,"
 
 
-def grouped_failures(experiments: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Grouped by their reason, less its ids and figures. The commonest of each status comes first."""
-    groups = defaultdict(list)
-    for one in experiments:
-        if one["status"] in _NOT_KEPT:
-            reason = re.sub(r"exp-\d+|baseline(-\d+)?|(?<![\w-])-?\d[\d.e+-]*", "", one["reason"])
-            groups[one["status"], reason].append(one)
-    return [
-        {
-            "status": status.value,
-            "reason": one_line(members[-1]["reason"], 300),
-            "hypothesis": members[-1]["hypothesis"],
-            "experiments": [one["id"] for one in members],
-        }
-        for (status, _), members in sorted(
-            groups.items(), key=lambda at: (_NOT_KEPT.index(at[0][0]), -len(at[1]))
+@dataclass(frozen=True)
+class Offer:
+    """A held win, for its owner to judge."""
+
+    id: str
+    hypothesis: str
+    gain: float
+    """Over the baseline, in the score's unit."""
+    text: str
+    """That gain in words."""
+    price: list[str]
+    accept: str
+    """The command that releases it."""
+    others: dict[str, str]
+    """The other wins of its line that are held for the same reasons, each with its gain in words."""
+
+    def lines(self) -> list[str]:
+        lines = [f"Held: {self.id}, {self.text}: {one_line(self.hypothesis)}"]
+        lines += [f"  Its price: {price}." for price in self.price]
+        if self.others:
+            others = ", ".join(f"{name} ({gain})" for name, gain in self.others.items())
+            lines.append(f"  Held for the same reasons: {others}")
+        return [*lines, f"  To take it at that price: {self.accept}"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """What to know before taking a change, and the held wins that could be taken in its place."""
+
+    caveats: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    """What the study has no check for."""
+    not_run: list[str] = field(default_factory=list)
+    """The names of the checks that could not run. Each has a caveat too."""
+    held: list[Offer] = field(default_factory=list)
+
+    def review_lines(self) -> list[str]:
+        lines = [f"Caveat: {caveat}" for caveat in self.caveats]
+        if self.not_checked:
+            lines.append(f"Not checked: {'; '.join(self.not_checked)}.")
+        return [*lines, *(line for offer in self.held for line in offer.lines())]
+
+
+def review_of(study: Study, experiment: Experiment, at_ship: Sequence[Finding] = ()) -> Review:
+    """The review of the whole change up to an experiment. `at_ship` is what ship found in that change.
+
+    An experiment that lost, and that is not being shipped, has only its own findings.
+    """
+    known, held = study.epoch_of(experiment).calibration, offers(study, experiment)
+    steps, caveats = [experiment], []
+    if experiment.status.is_win or not experiment.parent or at_ship:
+        steps = study.path_to(experiment)
+        caveats = [
+            *known["warnings"],
+            *(sentence(flaky_caveat(*one)) for one in known.get("flaky", {}).items()),
+        ]
+    standing, not_checked = _standing(steps, at_ship), dict[str, str]()
+    is_offered = any(offer.id == experiment.id for offer in held)
+    for where, finding in standing:
+        if finding.unset and where in (f"{experiment.id}:", _AT_SHIP):
+            not_checked[finding.check] = finding.text
+        elif finding.unset:
+            not_checked.setdefault(finding.check, f"{where} {finding.text}")
+        elif finding.is_caveat and not (is_offered and finding.state is State.HELD):
+            caveats.append(f"{where} {finding}.")
+    not_run = checks_not_run([finding for _, finding in standing])
+    return Review(caveats=caveats, not_checked=list(not_checked.values()), not_run=not_run, held=held)
+
+
+def _standing(steps: Sequence[Experiment], at_ship: Sequence[Finding]) -> list[tuple[str, Finding]]:
+    """Each finding that no later one outdates or repeats, oldest first, after the words that say where."""
+    standing: list[tuple[str, Finding]] = []
+    for step in steps:
+        judged = _judged([one for one in step.findings if one.step in ("", step.id)])
+        standing = [(where, one) for where, one in standing if one.step or one.check not in judged]
+        inherited = [one for _, one in standing if one.step]
+        standing += [(f"{one.step or step.id}:", one) for one in step.findings if one not in inherited]
+    # Ship checks the whole change. That makes up for a step that was not checked, and moves line numbers.
+    judged = _judged(at_ship)
+    standing = [
+        (where, one)
+        for where, one in standing
+        if one.check not in judged
+        or (one.step and one.state is not State.NOT_RUN and one.check != "coverage")
+    ]
+    said = {str(one) for _, one in standing if not one.unset}
+    return standing + [(_AT_SHIP, one) for one in at_ship if str(one) not in said]
+
+
+def _judged(findings: Sequence[Finding]) -> set[str]:
+    """The checks that ran. `caveat` names no single check, so one of those says nothing of another."""
+    return {one.check for one in findings if one.state is not State.NOT_RUN} - {"caveat"}
+
+
+def offers(study: Study, beside: Experiment) -> list[Offer]:
+    """Every held win, best first. Wins of one line that share their price make one offer, led by its tip.
+
+    They are compared with `beside`. If that is held itself, it comes first.
+    """
+    if not (held := study.held()):
+        return []
+    epoch, roots = study.epoch(), dict[str | None, str]()
+    for win in sorted(held, key=lambda win: win.number):
+        roots[win.id] = roots.get(win.parent, win.id)
+    lines: dict[object, list[Experiment]] = {}
+    for win in sorted(held, key=lambda win: win.id != beside.id):
+        reasons = frozenset((one.check, one.subject, one.step) for one in having(State.HELD, win.findings))
+        lines.setdefault((roots[win.id], reasons), []).append(win)
+    start = _level(study.get(epoch.baseline))
+
+    def gain(win: Experiment) -> float:
+        return epoch.objective.gain(_level(win), start)
+
+    def offer(tip: Experiment, *others: Experiment) -> Offer:
+        text = f"a gain of {share(gain(tip), start, epoch.unit)} over the baseline"
+        text += f", {from_to(start, _level(tip), epoch.unit)}"
+        is_rival = beside.parent and beside.status is Status.KEPT and beside.epoch == epoch.number
+        if is_rival and gain(tip) > gain(beside):
+            text += f", which is better than {beside.id}"
+        gains = {one.id: share(gain(one), start, epoch.unit) for one in others}
+        return Offer(
+            tip.id, tip.hypothesis, gain(tip), text, price_of(tip), accept_command(study, tip), gains
         )
+
+    return [offer(*line) for line in lines.values()]
+
+
+def _level(win: Experiment) -> float:
+    return (win.score or 0) if win.normalized_score is None else win.normalized_score
+
+
+def price_of(win: Experiment) -> list[str]:
+    return [
+        f"in {one.step}, {one.text}" if one.step not in ("", win.id) else one.text
+        for one in having(State.HELD, win.findings)
     ]
 
 
-def _commands(study: Study, epoch: Epoch, path: list[Experiment]) -> dict[str, str | None]:
-    config = epoch.config
-    target = config["target_file"] or next(iter(config["edit"]), ".")
-    command = " && ".join(filter(None, [config["setup"], config["benchmark"]]))
-    command = command.replace("{worktree}", ".").replace("{target}", shlex.quote(target))
-    commands: dict[str, str | None] = {
-        name: f"git worktree add -d ../{name} {one.sha[:12]} && (cd ../{name} && {command})"
-        for name, one in (("baseline", path[0]), ("best", path[-1]))
-    }
-    run = study.last(Run, number=path[-1].run) or study.last_run()
-    return commands | {"search": _optimize_command(study, run) if run else None}
+def accept_command(study: Study, win: Experiment) -> str:
+    """It names the study unless that is the only one, since ids repeat from study to study."""
+    is_alone = study.name == "default" and set(study.folder.parent.glob("*")) <= {study.folder}
+    return f"pevo accept {win.id}" if is_alone else f"pevo accept {win.id} --study {study.name}"
 
 
-def _optimize_command(study: Study, run: Run) -> str:
-    words = ["pevo", "optimize", "--study", study.name]
-    for key, given in {**run.settings["given"], "seed": run.settings["search"]["seed"]}.items():
-        flag = key.replace("_", "-")
-        for value in given if isinstance(given, list) else [given]:
-            words += (
-                [_TAKES_NO_VALUE[value].format(flag)]
-                if isinstance(value, bool)
-                else [f"--{flag}", str(value)]
-            )
-    return shlex.join(words)
+def can_accept(experiment: Experiment) -> bool:
+    is_acceptable = experiment.status is Status.HELD or experiment.outcome in ACCEPTABLE
+    return is_acceptable and experiment.normalized_score is not None
+
+
+def verdict_message(study: Study, experiment: Experiment) -> str:
+    """A verdict for whoever made the edit. What programs wrote is fenced as data."""
+    review, accept = review_of(study, experiment), accept_command(study, experiment)
+    facts = [verdict_line(experiment), *review.review_lines(), tail(experiment.detail, 1500)]
+    lines = [
+        first_line(f"The verdict on {experiment.id}: {experiment.status}", review.not_run) + ".",
+        fenced("\n".join(facts).strip()),
+    ]
+    if can_accept(experiment):
+        lines.append(f"Only the user may decide to take it as it is, with: {accept}")
+    if experiment.run is None and experiment.status is Status.HELD:
+        lines.append("To repair it, edit its workspace until that price is gone, and use pevo run again.")
+    elif experiment.run is None:
+        then = "build on it" if experiment.status is Status.KEPT else "replace it"
+        lines.append(f"Further edits in its workspace {then}, as a new experiment.")
+    return "\n".join(lines)

@@ -8,6 +8,7 @@ from prefect_evo.study.store import Study
 _MEASURED = {
     Outcome.BASELINE,
     Outcome.BETTER,
+    Outcome.HELD,
     Outcome.WORSE,
     Outcome.TIE,
     Outcome.INCONCLUSIVE,

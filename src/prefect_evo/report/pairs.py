@@ -39,10 +39,8 @@ def verdict_pairs(study: Study, experiment: Experiment) -> list[StoredPair]:
 
 def closing_pairs(study: Study, best: Experiment) -> list[StoredPair]:
     """Those of its closing comparison with the baseline."""
-    runs, headline = (
-        study.all(Measurement, experiment=best.id),
-        study.last(FinalComparison, experiment=best.id),
-    )
+    runs = study.all(Measurement, experiment=best.id)
+    headline = study.last(FinalComparison, experiment=best.id)
     closing = itertools.dropwhile(lambda run: run.purpose != "headline", runs)
     scored = list(itertools.takewhile(lambda run: run.purpose != CLOCK, closing))
     return _deciding(scored, "headline", headline.pairs if headline else 0)
@@ -77,7 +75,7 @@ def pairs_section(
         "label": f"Gain in {'%' if is_relative else epoch.unit or 'score'}",
         "points": points,
         "band": band if len(band) == 2 else None,
-        "caption": "The band is the 95% interval of the gain." * (len(band) == 2),
+        "caption": "The band is the 95% interval of the gain." if len(band) == 2 else "",
     }
     return Section(title, lines, ["Pair", old, new, "Gain"], rows, figure, is_folded=True)
 

@@ -3,16 +3,17 @@
 import csv
 import io
 import json
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from typing import Any
 
 from prefect_evo.hooks.secrets import mask, mask_json
-from prefect_evo.report.findings import findings
+from prefect_evo.report.contents import contents
 from prefect_evo.report.page import standalone_page
-from prefect_evo.report.study_sections import report_on
-from prefect_evo.report.summary import public_view
-from prefect_evo.report.text_report import as_markdown, as_text
+from prefect_evo.report.sections import Section, markdown_item, markdown_table, text_table
+from prefect_evo.report.study_sections import Report, report_on
 from prefect_evo.study.store import Study
+from prefect_evo.text import count, fenced, markdown_text
 
 SUFFIXES = {
     ".txt": "text",
@@ -34,12 +35,8 @@ _COLUMNS = (
     "commit",
     "created_at",
 )
-
-
-def contents(study: Study, *, holdout: bool = True) -> dict[str, Any]:
-    """What `pevo report --json` shows."""
-    found = findings(study, study.outline(study.epoch().number), holdout=holdout)
-    return found | {"experiments": [public_view(one) for one in study.experiments()]}
+_MOST_ROWS = 25
+_DIFF_LINES_IN_TEXT, _DIFF_LINES_IN_MARKDOWN = 60, 400
 
 
 def render(study: Study, kind: str, *, holdout: bool = True) -> str:
@@ -48,8 +45,54 @@ def render(study: Study, kind: str, *, holdout: bool = True) -> str:
         return json.dumps(data, indent=2) + "\n" if kind == "json" else _csv(data)
     report = report_on(study, holdout=holdout)
     if kind == "html":
-        return standalone_page(mask_json(asdict(report)), mask(as_text(report)))
-    return mask(as_markdown(report) if kind == "markdown" else as_text(report))
+        return standalone_page(mask_json(asdict(report)), mask(_text(report)))
+    return mask(_markdown(report) if kind == "markdown" else _text(report))
+
+
+def _text(report: Report) -> str:
+    parts = []
+    for section in _sections(report, _DIFF_LINES_IN_TEXT):
+        table = text_table(_texts(section))
+        body = [*section.lines, *table, *section.code.splitlines(), *section.diff.splitlines()]
+        parts.append("\n".join([section.title, *(f"  {line}" for line in body)]))
+    return "\n\n".join(parts) + "\n"
+
+
+def _markdown(report: Report) -> str:
+    parts: list[str] = []
+    for section in _sections(report, _DIFF_LINES_IN_MARKDOWN):
+        rows = [[re.sub(r"([\\|])", r"\\\1", markdown_text(text)) for text in row] for row in _texts(section)]
+        parts += [
+            f"{'##' if parts else '#'} {markdown_text(section.title)}",
+            "\n".join(map(markdown_item, section.lines)),
+            "\n".join(markdown_table(rows)),
+            section.code and fenced(section.code, "sh"),
+            section.diff and fenced(section.diff, "diff"),
+        ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _texts(section: Section) -> list[list[str]]:
+    return [section.headings, *([cell.text for cell in row] for row in section.rows)] if section.rows else []
+
+
+def _sections(report: Report, diff_lines: int) -> list[Section]:
+    """The decision as a section, then the others, shortened. One that is only a chart is left out."""
+    decision = report.decision
+    lines = [f"{decision.verdict} pevo ship puts it on a branch." if decision.win else decision.verdict]
+    lines += [f"{one.title}: {one.value}, {one.detail}" for one in decision.answers]
+    others = (one for one in report.sections if not (one.figure and one.figure["kind"] == "scores"))
+    opening = Section(report.title, lines + decision.review_lines())
+    return [opening, *(_shortened(one, diff_lines) for one in others)]
+
+
+def _shortened(section: Section, diff_lines: int) -> Section:
+    lines, diff = list(section.lines), section.diff.splitlines()
+    if section.rows[_MOST_ROWS:]:
+        lines.append(f"These are {_MOST_ROWS} of {count(len(section.rows), 'row')}. The HTML report has all.")
+    if diff[diff_lines:]:
+        lines.append(f"These are its first {diff_lines} lines. pevo diff shows all of it.")
+    return replace(section, lines=lines, rows=section.rows[:_MOST_ROWS], diff="\n".join(diff[:diff_lines]))
 
 
 def _csv(report: dict[str, Any]) -> str:
@@ -57,13 +100,8 @@ def _csv(report: dict[str, Any]) -> str:
     writer = csv.writer(output := io.StringIO())
     writer.writerow([*_COLUMNS, "on_best_path", "unit"])
     for one in (report["baseline"], *report["experiments"]):
-        writer.writerow(
-            [
-                *(_inert(one[column]) for column in _COLUMNS),
-                one["id"] in on_path,
-                _inert(report["unit"]) if one["epoch"] == report["epoch"] else "",
-            ]
-        )
+        unit = report["unit"] if one["epoch"] == report["epoch"] else ""
+        writer.writerow([*(_inert(one[column]) for column in _COLUMNS), one["id"] in on_path, _inert(unit)])
     return output.getvalue()
 
 

@@ -1,12 +1,13 @@
 """The parts that reports and the dashboard are made of. Each figure in them is text already."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from prefect_evo.objective import Objective, same
-from prefect_evo.text import digits_for, format_number, percent
+from prefect_evo.text import digits_for, format_number, markdown_text, one_line, percent
 
-Tone = Literal["good", "warning", "bad", ""]
+Tone = Literal["good", "warning", "bad", "held", ""]
 _FULL_SHADE = 0.5
 """The share by which a figure must change to get the strongest colour."""
 
@@ -39,8 +40,26 @@ def number(value: float | None, text: str, shade: float = 0) -> Cell:
     return Cell(text, "number", value, shade)
 
 
+def text_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    texts = [[one_line(text, 100) for text in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first row has the headings. The cells must be escaped already."""
+    if not rows:
+        return []
+    return [f"| {' | '.join(row)} |" for row in (rows[0], ["---" for _ in rows[0]], *rows[1:])]
+
+
+def markdown_item(line: str) -> str:
+    """An indented line belongs to the item before it."""
+    return f"{'  ' if line.startswith('  ') else ''}- {markdown_text(line)}"
+
+
 def signed_percent(fraction: float) -> str:
-    return "+" * (fraction > 0) + percent(fraction)
+    return f"+{percent(fraction)}" if fraction > 0 else percent(fraction)
 
 
 def is_dust(before: float, after: float, scale: float) -> bool:
@@ -66,6 +85,8 @@ def change_cells(
     cells = [number(one, format_number(one, unit, digits)) for one in (before, after)]
     if before == after:
         return [*cells, number(0, "none")]
-    change = (after - before) / abs(before) if before else after
-    text = signed_percent(change) if before else "+" * (after > 0) + format_number(after, unit)
+    if before:
+        text = signed_percent(change := (after - before) / abs(before))
+    else:
+        change, text = after, ("+" if after > 0 else "") + format_number(after, unit)
     return [*cells, number(change, text, shade_of(goal, before, after, scale) if goal else 0)]

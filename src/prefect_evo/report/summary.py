@@ -1,136 +1,192 @@
-"""A study as plain data: what the `--json` flags print, and what the flow returns."""
+"""A study and its experiments as the `--json` flags print them. docs/reference.md explains the fields."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from statistics import fmean
-from typing import Any
+from typing import Any, Self, TypedDict
 
-from prefect_evo.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, files_in
-from prefect_evo.evaluation.purposes import HIDDEN, HOLDOUT, INCOMPARABLE
-from prefect_evo.hooks import locations
+from prefect_evo.evaluation.purposes import INCOMPARABLE
 from prefect_evo.outcome import Status
 from prefect_evo.process.waits import waits_in
-from prefect_evo.report.format import flaky_caveat
-from prefect_evo.report.task_changes import task_changes
+from prefect_evo.report.findings import Review, review_of
 from prefect_evo.stats.budget import min_gain, resolution
 from prefect_evo.stats.gains import spread_of
 from prefect_evo.steering.orders import standing_orders
 from prefect_evo.study.records import (
     Epoch,
+    Estimate,
     Experiment,
     ExperimentPhase,
     FinalComparison,
     FinalTest,
-    GateResult,
     Measurement,
-    Merge,
-    Note,
+    Run,
 )
-from prefect_evo.study.store import Study, as_seen
-from prefect_evo.text import USUAL_DIGITS, digits_for, format_number, sentence
+from prefect_evo.study.store import Study
+from prefect_evo.text import USUAL_DIGITS, digits_for, format_number
 
 ScoreFormat = Callable[[float | None], str]
 
-_PUBLIC = (
-    *("id", "parent", "status", "score", "commit", "hypothesis", "reason", "epoch", "attempt", "metrics"),
-    *("caveats", "agent", "created_at", "finished_at", "kind", "estimate"),
-)
+
+@dataclass(frozen=True)
+class ExperimentView:
+    """What anybody may see of an experiment. It holds nothing that is held out."""
+
+    id: str
+    parent: str | None
+    status: str
+    score: float | None
+    commit: str | None
+    hypothesis: str
+    reason: str
+    epoch: int
+    attempt: int
+    metrics: dict[str, float]
+    caveats: list[str]
+    findings: list[dict[str, str]]
+    agent: str
+    created_at: str
+    finished_at: str | None
+    kind: str
+    estimate: Estimate | None
+    outcome: str | None
+
+    @classmethod
+    def of(cls, one: Experiment) -> Self:
+        values = {name: getattr(one, name) for name in cls.__annotations__}
+        values |= {
+            "status": one.status.value,
+            "kind": one.kind.value,
+            "outcome": one.outcome.value if one.outcome and one.phase is ExperimentPhase.DONE else None,
+            "findings": [
+                {"check": found.check, "text": str(found), "state": found.state.value}
+                for found in one.findings
+            ],
+        }
+        return cls(**values)
+
+
+class Spent(TypedDict):
+    tokens: int
+    dollars: float | None
+    """None if any of it has no known price."""
+
+
+class AgentResults(Spent):
+    agent: str
+    experiments: int
+    wins: int
+
+
+class Noise(TypedDict):
+    noisy: bool
+    spread: float
+    seeded: bool
+    resolution: float
+    min_gain: float
+    pairing: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class FinalTestView:
+    """How often the final test has been looked at, and what the last look at one experiment showed."""
+
+    looks: int
+    comparison: dict[str, Any] | None = None
+    unit: str | None = None
+    problem: str | None = None
+    worse: bool = False
+
+    @classmethod
+    def of(cls, study: Study, experiment: Experiment) -> Self:
+        looks = len(study.all(FinalTest))
+        if last := study.last(FinalTest, experiment=experiment.id):
+            return cls(looks, last.comparison, last.unit, last.problem, bool(last.worse))
+        return cls(looks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Review):
+    """A study, with the review of its best. The fields with a default have that until there is a baseline."""
+
+    study: str
+    running: bool
+    paused: bool
+    run: dict[str, Any] | None
+    waiting: list[dict[str, Any]]
+    counts: dict[str, int]
+    spent: Spent
+    benchmark: dict[str, Any]
+    agents: list[AgentResults]
+    objective: str | None = None
+    goal: str | None = None
+    score_kind: str | None = None
+    design: str = ""
+    unit: str | None = None
+    metric_units: dict[str, str] | None = None
+    task_units: dict[str, str] | None = None
+    digits: int = USUAL_DIGITS
+    epoch: int | None = None
+    epoch_counts: dict[str, int] = field(default_factory=dict)
+    baseline: ExperimentView | None = None
+    best: ExperimentView | None = None
+    headline: FinalComparison | None = None
+    final_test: FinalTestView | None = None
+    noise: Noise | None = None
+    probe: dict[str, int] | None = None
+    experiments: list[ExperimentView] = field(default_factory=list)
 
 
 def public_view(experiment: Experiment) -> dict[str, Any]:
     """An experiment as the JSON of commands and events shows it."""
-    outcome = experiment.outcome if experiment.phase is ExperimentPhase.DONE else None
-    codes = {
-        "status": experiment.status.value,
-        "kind": experiment.kind.value,
-        "outcome": outcome and outcome.value,
-    }
-    return {name: getattr(experiment, name) for name in _PUBLIC} | codes
+    return asdict(ExperimentView.of(experiment))
 
 
-def summarize(study: Study) -> dict[str, Any]:
-    return overview(study) | {"experiments": [public_view(experiment) for experiment in study.experiments()]}
+def summarize(study: Study) -> Summary:
+    return replace(overview(study), experiments=[*map(ExperimentView.of, study.experiments())])
 
 
-def overview(study: Study) -> dict[str, Any]:
+def overview(study: Study) -> Summary:
     """A study's summary without its list of experiments, which is quick at any size."""
-    epoch, run = study.latest_epoch(), study.last_run()
-    rows = study.counts()
+    epoch, run, rows = study.latest_epoch(), study.last_run(), study.counts()
     running = study.live_run() is not None
     tokens, dollars = study.spent_in_all()
     runs, benchmark_dollars = study.benchmark_usage()
-    summary: dict[str, Any] = {
-        "study": study.name,
-        "running": running,
-        "paused": bool(running and run and standing_orders(study, run.number).paused),
-        **dict.fromkeys(
-            (
-                "objective",
-                "goal",
-                "unit",
-                "metric_units",
-                "task_units",
-                "epoch",
-                "baseline",
-                "best",
-                "headline",
-                "noise",
-                "probe",
-                "run",
-            )
-        ),
-        "waiting": waits_in(study.waits_folder) if running else [],
-        "caveats": [],
-        "counts": _by_status(rows),
-        "epoch_counts": _by_status(study.counts(epoch.number)) if epoch else {},
-        "digits": score_digits(study, epoch) if epoch else USUAL_DIGITS,
-        "spent": {"tokens": tokens, "dollars": dollars},
-        "benchmark": {"runs": runs, "dollars": benchmark_dollars},
-        "final_test": None,
-        "agents": _agents(study, rows),
-    }
-    if run:
-        died = run.ended_at is None and not running
-        summary["run"] = {
-            "number": run.number,
-            "stop": "interrupted" if died else run.stop,
-            "stop_reason": "it was killed" if died else run.stop_reason,
-            "seed": run.settings["search"]["seed"],
-            **{name: getattr(run, name) for name in ("flow_run", "started_at", "ended_at")},
-        }
+    summary = Summary(
+        study=study.name,
+        running=running,
+        paused=bool(running and run and standing_orders(study, run.number).paused),
+        run=_run(run, running) if run else None,
+        waiting=waits_in(study.waits_folder) if running else [],
+        counts=_by_status(rows),
+        spent=Spent(tokens=tokens, dollars=dollars),
+        benchmark={"runs": runs, "dollars": benchmark_dollars},
+        agents=_agents(study, rows),
+    )
     if not epoch:
         return summary
-    baseline, best = study.get(epoch.baseline), study.best()
-    headline = study.last(FinalComparison, experiment=best.id)
-    probe = epoch.calibration.get("probe_strength")
-    flaky = [sentence(flaky_caveat(*one)) for one in epoch.calibration.get("flaky", {}).items()]
-    return summary | {
-        "objective": epoch.config["objective"],
-        "goal": epoch.config["goal"],
+    baseline, best, probe = study.get(epoch.baseline), study.best(), None
+    if strength := epoch.calibration.get("probe_strength"):
+        probe = {"caught": strength["caught"], "planted": strength["caught"] + len(strength["missed"])}
+    return replace(
+        summary,
+        **vars(review_of(study, best)),
         **epoch.units(),
-        "epoch": epoch.number,
-        "baseline": public_view(baseline),
-        "best": public_view(best),
-        "headline": asdict(headline) if headline else None,
-        "final_test": final_test_view(study, best) if epoch.config.get("final_test") else None,
-        "noise": _noise(study, epoch, baseline),
-        "probe": {"caught": probe["caught"], "planted": probe["caught"] + len(probe["missed"])}
-        if probe
-        else None,
-        "caveats": [*epoch.calibration["warnings"], *flaky, *caveats_on_path(study, best)],
-    }
-
-
-def final_test_view(study: Study, experiment: Experiment) -> dict[str, Any]:
-    """How often the final test has been looked at, and what the last look at this experiment showed."""
-    looks = study.all(FinalTest)
-    last = next((look for look in reversed(looks) if look.experiment == experiment.id), None)
-    return {
-        "looks": len(looks),
-        **{key: last and getattr(last, key) for key in ("comparison", "unit", "problem")},
-    }
+        objective=epoch.config["objective"],
+        goal=epoch.config["goal"],
+        score_kind=epoch.score_kind,
+        design=epoch.design,
+        digits=score_digits(study, epoch),
+        epoch=epoch.number,
+        epoch_counts=_by_status(study.counts(epoch.number)),
+        baseline=ExperimentView.of(baseline),
+        best=ExperimentView.of(best),
+        headline=study.last(FinalComparison, experiment=best.id),
+        final_test=FinalTestView.of(study, best) if epoch.config.get("final_test") else None,
+        noise=_noise(study, epoch, baseline),
+        probe=probe,
+    )
 
 
 def score_digits(study: Study, epoch: Epoch) -> int:
@@ -142,13 +198,15 @@ def score_format(study: Study, epoch: Epoch) -> ScoreFormat:
     return partial(format_number, unit=epoch.unit, digits=score_digits(study, epoch))
 
 
-def holdout_against(study: Study, experiment: Experiment) -> float | None:
-    """The parent's held-out score that an experiment's own was compared with."""
-    if experiment.holdout is None or not experiment.parent:
-        return None
-    key = {"experiment": experiment.id, "attempt": experiment.attempt, "subject": experiment.parent}
-    fresh = [run.score for run in study.all(Measurement, **key, purpose=HOLDOUT) if run.score is not None]
-    return fmean(fresh) if fresh else study.get(experiment.parent).holdout
+def _run(run: Run, running: bool) -> dict[str, Any]:
+    died = run.ended_at is None and not running
+    return {
+        "number": run.number,
+        "stop": "interrupted" if died else run.stop,
+        "stop_reason": "it was killed" if died else run.stop_reason,
+        "seed": run.settings["search"]["seed"],
+        **{name: getattr(run, name) for name in ("flow_run", "started_at", "ended_at")},
+    }
 
 
 def _by_status(rows: Iterable[tuple[str, Status, int]]) -> dict[str, int]:
@@ -158,28 +216,22 @@ def _by_status(rows: Iterable[tuple[str, Status, int]]) -> dict[str, int]:
     return dict(counts)
 
 
-def _agents(study: Study, rows: Iterable[Sequence[Any]]) -> list[dict[str, Any]]:
+def _agents(study: Study, rows: Iterable[tuple[str, Status, int]]) -> list[AgentResults]:
     """An agent's cost includes the verifier's reading of its wins."""
     tried, wins = Counter[str](), Counter[str]()
     for agent, status, number in rows:
-        if status != Status.INTERRUPTED:
+        if status is not Status.INTERRUPTED:
             tried[agent] += number
-            wins[agent] += number * (status == Status.KEPT)
-    views = []
-    for agent, number in tried.items():
-        tokens, dollars = study.spent_by(agent)
-        views.append(
-            {"agent": agent, "experiments": number, "wins": wins[agent], "tokens": tokens, "dollars": dollars}
-        )
-    return views
+        if status.is_win:
+            wins[agent] += number
+    return [
+        AgentResults(agent=agent, experiments=number, wins=wins[agent], tokens=tokens, dollars=dollars)
+        for agent, number in tried.items()
+        for tokens, dollars in [study.spent_by(agent)]
+    ]
 
 
-def caveats_on_path(study: Study, experiment: Experiment) -> list[str]:
-    """What was not proven about the steps that lead to an experiment."""
-    return [f"{step.id}: {caveat}." for step in study.path_to(experiment) for caveat in step.caveats]
-
-
-def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
+def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> Noise:
     """Calibration sees one moment of the machine, so the baseline's later runs have a say too."""
     model = dict(epoch.calibration["benchmark"])
     pairing = model.get("pairing", {})
@@ -194,37 +246,4 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> dict[str, Any]:
         "resolution": resolution(epoch.config, model, baseline.score or 0),
         "min_gain": min_gain(epoch.config, model),
         "pairing": {key: pairing[key] for key in ("together", "reason")} if pairing.get("reason") else None,
-    }
-
-
-def full_view(study: Study, experiment: Experiment, *, holdout: bool = False) -> dict[str, Any]:
-    """One experiment with its evidence. What is held out comes only on request."""
-    runs = [
-        run
-        for run in study.all(Measurement, experiment=experiment.id)
-        if holdout or run.purpose not in HIDDEN
-    ]
-    tokens, dollars = study.spent(experiment=experiment.id)
-    epoch = study.epoch_of(experiment)
-    logs = study.evidence_dir(experiment.id, experiment.attempt)
-    fixed, broken = task_changes(epoch, experiment, study.get(experiment.parent or experiment.id))
-    return {
-        **public_view(as_seen(experiment, study.is_running())),
-        **epoch.units(),
-        **(
-            {"holdout": experiment.holdout, "holdout_unit": epoch.units("holdout")["unit"]} if holdout else {}
-        ),
-        "merged": merge.win if (merge := study.last(Merge, experiment=experiment.id)) else None,
-        "detail": experiment.detail,
-        "tasks": experiment.tasks,
-        "fixed_tasks": fixed,
-        "broken_tasks": broken,
-        "artifacts": [
-            str(file) for name in (ARTIFACTS, CHECKPOINT) for file in sorted(files_in(logs / name))
-        ],
-        "left_out": locations.read(str(logs / LEFT_OUT)).splitlines(),
-        "spent": {"tokens": tokens, "dollars": dollars},
-        "gates": [asdict(gate) for gate in study.all(GateResult, experiment=experiment.id)],
-        "measurements": [asdict(run) for run in runs],
-        "annotations": [asdict(note) for note in study.all(Note, experiment=experiment.id)],
     }

@@ -20,7 +20,7 @@ def task_changes(epoch: Epoch, experiment: Experiment, parent: Experiment) -> tu
     if (model.get("shape") or {}).get("scored"):  # The cases of a benchmark tool have caveats of their own.
         return [], []
     scale = max(map(abs, [0, *parent.tasks.values(), *experiment.tasks.values()]))
-    least = _NOISE * scale * model["noisy"]
+    least = _NOISE * scale if model["noisy"] else 0
     gains = {
         task: Objective(task_goal(epoch, task)).gain(score, parent.tasks[task])
         for task, score in experiment.tasks.items()

@@ -46,5 +46,5 @@ def _remeasure(context: RunContext, win: Experiment) -> bool:
         if study.get(win.id).status.is_win:  # The user may have pruned it meanwhile.
             done = study.update(win, **ended(outcome, f"measured again, {evaluation.reason}"), **figures)
             study.delete(FinalComparison, experiment=win.id)
-            progress.info(verdict_line(vars(done)))
+            progress.info(verdict_line(done))
     return True

@@ -179,7 +179,7 @@ def conclude(
             findings = standing(study, done, done.findings)
             done = study.update(done, **ended(outcome_of_win(findings), reason), findings=findings)
             done = follow_parent(study, done)
-    progress.info(verdict_line(vars(done)))
+    progress.info(verdict_line(done))
     return done
 
 

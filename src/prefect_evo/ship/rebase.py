@@ -1,8 +1,10 @@
 """Rebasing a winning path onto a branch that may have moved."""
 
+import re
 from dataclasses import dataclass
 
 from prefect_evo.errors import PevoError
+from prefect_evo.repo import user_repo
 from prefect_evo.study.records import Experiment, Kind
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
@@ -80,6 +82,14 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
             tip = step.sha
         shipped, waiting = [*shipped, *authors], []
     return tip, shipped
+
+
+def with_formatting(study: Study, commit: str, tree: str) -> str:
+    """One more commit, if the formatter or the hooks changed anything."""
+    if tree == study.repo.tree_of(commit):
+        return commit
+    trailers = re.findall(r"(?m)^[\w-]+: \S+/\S+$", user_repo.log(study.repo, "-1", "--format=%B", commit))
+    return study.repo.commit(tree, commit, "\n".join(["Format the changed files\n", *trailers, ""]))
 
 
 def _authors(study: Study, steps: list[Experiment], lines: set[bytes]) -> list[Experiment]:

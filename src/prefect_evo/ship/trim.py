@@ -1,14 +1,12 @@
-"""Leaving out what a win does not need: whole steps or, on request, single hunks."""
+"""`pevo ship --trim`: leaving out the files and lines that no check needs."""
 
 import difflib
 import itertools
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from prefect_evo.repo.git import ABSENT, Change, Repo
 from prefect_evo.scope import is_test
-from prefect_evo.ship.rebase import Rebased
-from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 
 _LARGEST_TO_CUT, _MOST_PAIRINGS = 500_000, 25
@@ -95,17 +93,6 @@ class Trimmed:
     dropped: list[str] = field(default_factory=list)
     exhausted: bool = False
     """Whether it ran out of trials."""
-
-
-def without_steps(study: Study, rebased: Rebased, does_as_well: Callable[[str, str], bool]) -> Trimmed:
-    """Leave out each whole step that later ones have made needless, the latest first."""
-    repo, result = study.repo, Trimmed(rebased.tree)
-    for step in reversed(rebased.steps[-MOST_TRIALS:]):
-        before = study.get(step.parent).sha
-        tree = repo.transplant(step.sha, before, repo.commit(result.tree, rebased.onto, "Trim\n"))
-        if tree and tree not in (result.tree, repo.tree_of(rebased.onto)) and does_as_well(tree, step.id):
-            result = Trimmed(tree, [step.id, *result.dropped])
-    return replace(result, exhausted=len(rebased.steps) > MOST_TRIALS)
 
 
 def without_pieces(pieces: Hunks, does_as_well: Callable[[str, str], bool]) -> Trimmed:

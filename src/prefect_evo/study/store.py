@@ -110,8 +110,9 @@ class Study(ExperimentTree):
         return int(runs), dollars
 
     def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:
-        """What models and the benchmark have cost together."""
-        tokens, dollars = self.spent() if run is None else self.spent(run=run)
+        """What models and the benchmark have cost. A run's budget leaves out agents that report nothing."""
+        reported = "run = :run AND (tokens OR dollars)"
+        tokens, dollars = self.spent() if run is None else self._spent(reported, run=run)
         return tokens, None if dollars is None else dollars + self.benchmark_usage(run)[1]
 
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:

@@ -65,7 +65,7 @@ class AgentTeam:
         return self._agent(call).ask(call.question())
 
     def edit(self, call: AgentCall, edit_request: EditRequest) -> None:
-        self._agent(call).edit(edit_request)
+        self._agent(call).metered_edit(edit_request)
 
     def _agent(self, call: AgentCall) -> Agent:
         if not self.may_spend():

@@ -1,5 +1,6 @@
 // The first view: the study's report, with a button that ships.
 
+import { go } from "report/address.js";
 import { html, listItem } from "report/html.js";
 import { Decision, Sections } from "report/sections.js";
 import { live, notice, useFetched } from "./api.js";
@@ -15,12 +16,16 @@ export function ShipButton({ id, after }) {
     <//>`;
 }
 
+/** It opens the form, since an acceptance is remembered and cannot be undone. */
+export const Accept = ({ id }) =>
+  html`<button type="button" onClick=${() => go({ open: id, tab: "Accept" })}>Accept ${id}…</button>`;
+
 async function copy(text) {
   await navigator.clipboard.writeText(text);
   notice.value = { text: "Copied." };
 }
 
-function Shipment({ experiment, stage, lines, branch, merge }) {
+function Shipment({ experiment, stage, lines, headline, merge }) {
   const stages = {
     running: () => html`
       <div class="row spaced">
@@ -32,7 +37,7 @@ function Shipment({ experiment, stage, lines, branch, merge }) {
     cancelled: () => html`<strong>Shipping ${experiment} was cancelled.</strong>`,
     refused: () => html`<strong>${experiment} was not shipped.</strong><p class="written">${lines}</p>`,
     done: () => html`
-      <strong>${experiment} is on the branch ${branch}. To take it:</strong>
+      <strong>${headline} To take it:</strong>
       <div class="row"><pre>${merge}</pre><button onClick=${() => copy(merge)}>Copy</button></div>
       <details>
         <summary>What was measured on your commit</summary>
@@ -49,7 +54,8 @@ export function DecisionView() {
   if (!data) return html`<${Alert}>${error}<//>`;
   const { win } = data.decision;
   return html`
-    <${Decision} ...${data.decision} action=${win && html`<${ShipButton} id=${win} />`}>
+    <${Decision} ...${data.decision} Accept=${Accept}
+      action=${win && html`<${ShipButton} id=${win} />`}>
       ${ship && html`<${Shipment} ...${ship} />`}
     <//>
     <${Sections} sections=${data.sections} />`;

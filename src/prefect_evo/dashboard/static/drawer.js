@@ -3,10 +3,10 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { address, go } from "report/address.js";
 import { Experiment, Pill, html, listItem } from "report/html.js";
-import { Sections } from "report/sections.js";
+import { Review, Sections } from "report/sections.js";
 import { useFetched } from "./api.js";
 import { Action, Alert, Composer, Note } from "./controls.js";
-import { ShipButton } from "./decision.js";
+import { Accept as AcceptButton, ShipButton } from "./decision.js";
 
 export const CLOSED = { open: null, tab: null, compare: null };
 
@@ -46,10 +46,20 @@ function Prune({ id: name }) {
       buttons=${buttons} isOptional maxLength="500" />`;
 }
 
+function Accept({ id: name }) {
+  const buttons = [{ label: "Accept it", route: "accept", body: (reason) => ({ name, reason }) }];
+  return html`
+    <p class="hint">Accepting keeps it, and every win that is held only for the same price.</p>
+    <p class="hint">That price will hold no later win.</p>
+    <${Composer} draft="accept ${name}" label="Reason" placeholder="Why is it worth its price?"
+      buttons=${buttons} isOptional maxLength="2000" />`;
+}
+
 function Tabs(one) {
-  const names = [...Object.keys(one.tabs), "Notes", ...(one.can_prune ? ["Prune"] : [])];
+  const forms = ["Notes", one.can_accept && "Accept", one.can_prune && "Prune"].filter(Boolean);
+  const names = [...Object.keys(one.tabs), ...forms];
   const tab = names.includes(address.value.tab) ? address.value.tab : names[0];
-  const Form = { Notes, Prune }[tab];
+  const Form = { Notes, Accept, Prune }[tab];
   const button = (name) => html`
     <button key=${name} role="tab" aria-selected=${name === tab} onClick=${() => go({ tab: name })}>
       ${name}
@@ -91,7 +101,7 @@ function Details({ name }) {
     <h2 class="hypothesis">${one.hypothesis || "No hypothesis yet"}</h2>
     <${Facts} ...${one} />
     <p class="alert ${one.label}">${one.verdict.join("\n")}</p>
-    ${one.caveats.map((caveat) => html`<p class="alert warning">Caveat: ${caveat}.</p>`)}
+    <${Review} ...${one} Accept=${AcceptButton} />
     ${one.detail && html`<details><summary>The end of its output</summary><pre>${one.detail}</pre></details>`}
     <${Tabs} ...${one} />`;
 }

@@ -8,6 +8,7 @@ import { Table, sorted } from "report/table.js";
 
 export const STATUSES = [
   "kept",
+  "held",
   "running",
   "discarded",
   "inconclusive",

@@ -14,7 +14,7 @@ const MOST_LEAVES = 15;
 /** The place of each experiment that has a mark of its own, with the `leaves` that cluster beside it. */
 function layOut(nodes, path) {
   const children = Map.groupBy(nodes, (node) => node.parent);
-  const isFork = (node) => node.status === "kept" || node.status === "pruned" || children.has(node.id);
+  const isFork = (node) => ["kept", "held", "pruned"].includes(node.status) || children.has(node.id);
   const places = new Map();
   const waiting = [[nodes[0], MARGIN]];
   let y = 34;

@@ -61,8 +61,8 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
   const labels = new Map(ticks);
   const last = d3.greatest(points, x);
   const fresh = closing ? [{ ...last, ...closing }] : [];
-  const [wins, others] = [true, false].map((kept) =>
-    points.filter((point) => (point.status === "kept") === kept),
+  const [wins, others] = [true, false].map((isWin) =>
+    points.filter((point) => ["kept", "held"].includes(point.status) === isWin),
   );
   const bars = { x, y1: (point) => point.interval[0], y2: (point) => point.interval[1], clip: "frame" };
   const beyond = {
@@ -94,7 +94,7 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
       ),
       Plot.ruleX(
         wins.filter((win) => win.interval),
-        { ...bars, stroke: BEST, opacity: 0.5, strokeWidth: 2 },
+        { ...bars, stroke: colourOf, opacity: 0.5, strokeWidth: 2 },
       ),
       Plot.line([...records, { ...last, y: records.at(-1).y }], {
         x,

@@ -1,0 +1,180 @@
+"""A study's summary in sentences."""
+
+import time
+
+from prefect_evo.objective import Objective
+from prefect_evo.report.format import (
+    Gain,
+    comparison_from,
+    cost,
+    describe_metrics,
+    dollars,
+    first_line,
+    from_to,
+    gain_in,
+    pairing_line,
+    share,
+)
+from prefect_evo.report.summary import AgentResults, FinalTestView, Noise, Summary
+from prefect_evo.text import count, format_number, one_line
+
+
+def describe(summary: Summary) -> list[str]:
+    """What `pevo status` prints."""
+    lines = [title_line(summary), *score_lines(summary)]
+    if gain := gain_of(summary):
+        lines.append(f"Gain: {gain}")
+    return [
+        *lines,
+        *study_lines(summary),
+        *summary.review_lines(),
+        *waiting_lines(summary),
+        *run_lines(summary),
+    ]
+
+
+def title_line(summary: Summary) -> str:
+    title = f"Study {summary.study}"
+    if objective := one_line(summary.objective or "", 2000):
+        title += f": {objective}"
+    return first_line(title, summary.not_run)
+
+
+def score_lines(summary: Summary) -> list[str]:
+    """The baseline and the best. Where the closing comparison found other scores, both are named."""
+    best, baseline, headline = summary.best, summary.baseline, summary.headline
+    if not (best and baseline and summary.goal):
+        return ["There is no baseline yet." + ("" if summary.running else " Start with pevo optimize.")]
+
+    def score(stored: float | None, fresh: float | None) -> str:
+        first, second = (format_number(one, summary.unit or "", summary.digits) for one in (stored, fresh))
+        return first if fresh is None or first == second else f"{second} on fresh runs, {first} in the search"
+
+    if best.parent:
+        end = score(best.score, headline.score if headline else None)
+        leader = f"{best.id} at {end}: {one_line(best.hypothesis)}"
+    elif summary.held:
+        leader = "the baseline, until you accept a held win."
+    else:
+        leader = "the baseline. No change has proved better."
+    start = score(baseline.score, headline.baseline_score if headline else None)
+    direction = Objective(summary.goal).direction
+    return [f"Baseline: {start} ({direction} is better; epoch {summary.epoch})", f"Best: {leader}"]
+
+
+def gain_of(summary: Summary) -> Gain | None:
+    """The study's gain: that of the closing comparison or, until there is one, that of the search."""
+    best, baseline, unit = summary.best, summary.baseline, summary.unit or ""
+    if not (best and best.parent and baseline and summary.noise and summary.goal):
+        return None
+    if summary.headline:
+        return gain_in(summary.headline, unit, summary.digits, noisy=summary.noise["noisy"])
+    before, after = baseline.score or 0, best.score or 0
+    return Gain(
+        share(Objective(summary.goal).gain(after, before), before, unit),
+        f"{from_to(before, after, unit, summary.digits)}, in the search. "
+        "It is not yet compared with the baseline on fresh runs. That happens at the end of a run.",
+        is_confirmed=False,
+    )
+
+
+def study_lines(summary: Summary) -> list[str]:
+    """The other figures, how the study measures, and what it has tried and spent."""
+    best, baseline, lines = summary.best, summary.baseline, []
+    if best and baseline and summary.noise:
+        if metrics := describe_metrics(best.metrics, summary.metric_units or {}, baseline.metrics):
+            lines.append(f"Other figures: {metrics}")
+        if summary.final_test:
+            lines.append(final_test_line(summary.final_test))
+        lines.append(f"Kind of score: {summary.score_kind}")
+        lines += _measuring(summary.noise, summary.design, baseline.score or 0, summary.unit or "")
+    if probe := probe_line(summary):
+        lines.append(probe)
+    if summary.counts:
+        lines.append(f"Experiments: {experiment_counts(summary)}")
+    if spent := spending(summary):
+        lines.append(f"Spent: {spent}")
+    if len(summary.agents) > 1:
+        lines += [f"Agent {one_line(one['agent'], 60)}: {agent_results(one)}" for one in summary.agents]
+    return lines
+
+
+def waiting_lines(summary: Summary) -> list[str]:
+    return [
+        f"Waiting until {time.strftime('%H:%M:%S', time.localtime(until))}: {reason}"
+        for reason, until in {wait["reason"]: wait["until"] for wait in summary.waiting}.items()
+    ]
+
+
+def run_lines(summary: Summary) -> list[str]:
+    if summary.paused:
+        return ["A run is paused. pevo resume lets it go on."]
+    if summary.run:
+        return ["A run is under way." if summary.running else f"Stopped: {summary.run['stop_reason']}"]
+    return []
+
+
+def probe_line(summary: Summary) -> str:
+    if (probe := summary.probe) and probe["planted"]:
+        return f"The probe noticed {probe['caught']} of {count(probe['planted'], 'planted fault')}."
+    return ""
+
+
+def final_test_line(test: FinalTestView) -> str:
+    looks = f"It has been looked at {count(test.looks, 'time')}."
+    if test.problem:
+        return f"Final test: no result, because {test.problem}. {looks}"
+    if not test.comparison:
+        return f"Final test: not run on this experiment. {looks}"
+    gain = str(gain_in(comparison_from(test.comparison), test.unit or "")).removesuffix(".")
+    if test.worse:
+        return f"Final test: proven worse, so it does not ship. It shows a gain of {gain}. {looks}"
+    return f"Final test, which chose nothing: a gain of {gain}. {looks}"
+
+
+def experiment_counts(summary: Summary) -> str:
+    """Those of the current epoch by their status. Earlier ones are counted apart."""
+    counts = summary.epoch_counts
+    total, listed = sum(counts.values()), ", ".join(f"{number} {status}" for status, number in counts.items())
+    statuses = f" ({listed})" if listed else ""
+    if earlier := sum(summary.counts.values()) - total:
+        return f"{total} in epoch {summary.epoch}{statuses}, and {earlier} in earlier epochs"
+    return f"{total}{statuses}"
+
+
+def agent_results(agent: AgentResults) -> str:
+    price = cost(agent) if agent["tokens"] else "no known cost"
+    return f"{count(agent['wins'], 'win')} in {count(agent['experiments'], 'experiment')}; {price}"
+
+
+def spending(summary: Summary) -> str:
+    """What agents and the benchmark have cost. It is empty if nothing was recorded."""
+    tokens, total, benchmark, parts = summary.spent["tokens"], summary.spent["dollars"], summary.benchmark, []
+    if tokens:
+        parts.append(cost({"tokens": tokens, "dollars": total and total - benchmark["dollars"]}))
+    if benchmark["dollars"]:
+        parts.append(f"{dollars(benchmark['dollars'])} on {count(benchmark['runs'], 'benchmark run')}")
+    if total is None and not tokens:
+        parts.append("an unknown amount on agents")
+    return ", and ".join(parts)
+
+
+def _measuring(noise: Noise, design: str, baseline: float, unit: str) -> list[str]:
+    """An epoch that no run has given a design has what its calibration shows."""
+    lines = []
+    if noise["noisy"]:
+        lines.append(f"Noise: one run varies by about {_rounded(noise['spread'], unit)}.")
+    if design:
+        return [*lines, design]
+    if noise["noisy"]:
+        least = _rounded(noise["resolution"], unit)
+        if baseline:
+            least += f" ({_rounded(100 * noise['resolution'] / abs(baseline), '%')})"
+        lines[0] += f" In the time for measuring, the benchmark cannot resolve gains under about {least}."
+    if noise["pairing"]:
+        lines.append(pairing_line(noise["pairing"]))
+    return lines
+
+
+def _rounded(value: float, unit: str) -> str:
+    return format_number(float(f"{value:.2g}"), unit)

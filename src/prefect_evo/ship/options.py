@@ -1,0 +1,100 @@
+"""The options of `pevo ship`, and what can be refused before anything is measured."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect_evo.errors import PevoError
+from prefect_evo.outcome import Status
+from prefect_evo.repo import user_repo
+from prefect_evo.report.findings import offers, price_of
+from prefect_evo.report.front import trade_off_front
+from prefect_evo.ship.formatting import hook_command
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import Study
+from prefect_evo.text import one_line
+
+
+@dataclass(frozen=True)
+class ShipOptions:
+    experiment: str = "best"
+    branch: str | None = None
+    onto: str = "HEAD"
+    trim: bool = False
+    patch: str | None = None
+    push: str | None = None
+    pull_request: bool = False
+    formatter: str | None = None
+    hooks: bool = False
+    update: bool = False
+
+    @property
+    def remote(self) -> str | None:
+        return self.push or ("origin" if self.pull_request else None)
+
+
+def check_options(study: Study, options: ShipOptions) -> tuple[Experiment, str]:
+    """The experiment, and the commit that it goes onto."""
+    repo, experiment = study.repo, study.find(options.experiment)
+    _require_shippable(study, experiment)
+    if not (onto := repo.resolve(f"{options.onto}^{{commit}}")):
+        raise PevoError(f"{one_line(options.onto, 80)!r} names no commit.", "give a branch with --onto.")
+    if (name := options.branch) is not None:
+        if not name or repo.text("check-ref-format", "--branch", name, check=False) != name:
+            raise PevoError(f"{name!r} is not a valid branch name.", "give another with --branch.")
+        tip = repo.resolve(f"refs/heads/{name}")
+        is_other = tip and study.trailer(experiment) not in user_repo.log(repo, "-1", "--format=%B", tip)
+        if is_other and not options.update:
+            raise branch_taken(name)
+    if options.patch and (options.branch or options.remote or options.update):
+        raise PevoError(
+            "A patch makes no branch to name or to push.", "leave out --patch, or the other flag."
+        )
+    if options.patch and (Path(options.patch).exists() or not Path(options.patch).parent.is_dir()):
+        raise PevoError(f"{options.patch} exists already, or its folder does not.", "give another --patch.")
+    if options.remote and options.remote not in user_repo.remotes(repo):
+        raise PevoError(
+            f"There is no remote {options.remote!r}.", "name one with --push; git remote lists them."
+        )
+    if options.pull_request and not shutil.which("gh"):
+        raise PevoError("Opening a pull request takes GitHub's `gh`.", "install it, or use --push alone.")
+    if options.hooks:
+        hook_command(repo, onto)
+    return experiment, onto
+
+
+def branch_taken(name: str) -> PevoError:
+    return PevoError(f"The branch {name} exists already, and was left alone.", "give another with --branch.")
+
+
+def _require_shippable(study: Study, experiment: Experiment) -> None:
+    if not experiment.parent:
+        if study.held():
+            raise _held(
+                study, experiment, "No win is kept yet. Each proven gain has a price that is yours to judge."
+            )
+        raise PevoError("There is nothing to ship: no change has proved better.", "run pevo optimize.")
+    if experiment.status is Status.KEPT:
+        return
+    for one in (experiment, *study.sources_of(experiment)):  # A trade-off holds what it builds on.
+        if one.status is Status.HELD:
+            why = "is held" if one is experiment else f"builds on {one.id}, which is held"
+            raise _held(study, one, f"{experiment.id} {why}, so it does not ship.")
+    if experiment not in trade_off_front(study):
+        raise PevoError(
+            f"{experiment.id} is {experiment.status}, not kept.",
+            "pevo frontier lists the kept ones, and with --trade-offs the others that can be shipped.",
+        )
+
+
+def _held(study: Study, win: Experiment, cause: str) -> PevoError:
+    if win.epoch != study.epoch().number:
+        return PevoError(
+            f"{cause} Its price: {'; '.join(price_of(win))}.",
+            f"it is of an earlier epoch, so try its edit again: pevo new --from {win.id}",
+        )
+    held = offers(study, win)
+    lines = [line for offer in held for line in offer.lines()]
+    return PevoError(
+        "\n".join([cause, *lines]), f"if the gain is worth its price, run {held[0].accept}, and ship again."
+    )

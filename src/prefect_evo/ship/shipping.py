@@ -1,0 +1,190 @@
+"""Shipping a win: measured again on the branch as it is now, or as it is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+from prefect_evo.backends.start import open_executor
+from prefect_evo.errors import Failure, PevoError
+from prefect_evo.evaluation.pipeline import Driver, run_all
+from prefect_evo.evaluation.values import Revision
+from prefect_evo.findings import Finding, State
+from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.outcome import Outcome
+from prefect_evo.progress import progress
+from prefect_evo.report.findings import review_of
+from prefect_evo.report.format import comparison_from, from_to, gain_in
+from prefect_evo.report.summary import FinalTestView
+from prefect_evo.scope import Scope, review_changes
+from prefect_evo.ship.delivery import deliver, publish
+from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
+from prefect_evo.ship.evidence import with_evidence
+from prefect_evo.ship.formatting import formatted
+from prefect_evo.ship.options import ShipOptions, check_options
+from prefect_evo.ship.pull_request import pull_request_text
+from prefect_evo.ship.rebase import commits_for, rebase, with_formatting
+from prefect_evo.ship.result import RESULT, ShipResult, Step
+from prefect_evo.ship.trim import MOST_TRIALS, Hunks, without_pieces
+from prefect_evo.study.records import Experiment, FinalComparison, FinalTest
+from prefect_evo.study.store import Study
+from prefect_evo.text import tail
+
+Trial = Callable[[ShipEvaluator, Revision, str, str], bool]
+"""`ShipEvaluator.does_as_well`, or a task around it."""
+
+
+def ship_measured(
+    study: Study, options: ShipOptions, driver: Driver = run_all, trial: Trial = ShipEvaluator.does_as_well
+) -> ShipResult:
+    """Apply the win to the branch, judge it there, and deliver it if fresh runs confirm its gain."""
+    win, onto = check_options(study, options)
+    repo, config, rebased = study.repo, settings_of(study), rebase(study, win, onto)
+    with open_executor(repo, config) as executor:
+        evaluator = ShipEvaluator(study, win, onto, executor, driver)
+        progress.info(f"Measuring {win.id} on it.")
+        chosen = _passing(evaluator, rebased.tree, "The whole change")
+        dropped, notes = list[str](), _notes(evaluator, win)
+        if options.trim:
+            chosen, dropped = _trimmed(evaluator, Hunks(repo, onto, rebased.tree), chosen, trial, notes)
+        commit, steps = commits_for(study, rebased, chosen.tree)
+        removed = repo.diff(rebased.tree, chosen.tree, "-U1").decode(errors="replace")
+        tree = formatted(repo, onto, chosen.tree, options.formatter, hooks=options.hooks)
+        if tree != chosen.tree:
+            chosen = _passing(evaluator, tree, "Formatted")
+        closing = evaluator.final(chosen.revision)
+        if not closing.final:
+            raise evaluator.no_gain(closing)
+        if not evaluator.is_trade_off:
+            _require_confirmed(win, closing.final, closing.calibration.benchmark.unit)
+        if closing.final_test or evaluator.stored:
+            _require_no_worse(study, win)
+        machine = evaluator.machine()
+    final_test, held_out = (
+        FinalTestView.of(study, win) if config.final_test else None,
+        chosen.revision.holdout,
+    )
+    findings = [*chosen.evaluation.findings, *(Finding("caveat", State.NOTE, note) for note in notes)]
+    if final_test and final_test.problem:
+        findings.append(Finding("final_test", State.NOT_RUN, "the final test gave no result"))
+    result = ShipResult(
+        **vars(review_of(study, win, findings)),
+        experiment=win.id,
+        onto=onto,
+        commit=with_formatting(study, commit, tree),
+        steps=_steps(study, steps),
+        holdout=None if held_out is None else {"baseline": evaluator.branch.holdout, "score": held_out},
+        final_test=final_test,
+        machine=machine,
+        dropped=dropped,
+        removed=tail(removed, 20_000),
+    )
+    result = with_evidence(result, study.epoch_of(win), chosen.evaluation, closing)
+    return _delivered(study, options, result, evaluator.logs)
+
+
+def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
+    """Deliver the win's own commits on the study's base, unless what is stored speaks against them."""
+    win, _ = check_options(study, options)
+    repo, (baseline, *steps) = study.repo, study.path_to(win)
+    try:
+        review_changes(repo, Scope(repo, baseline.sha, settings_of(study)), baseline.sha, win.sha)
+    except Failure as failure:
+        fix = "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml."
+        raise _refusal(win, f"By the settings as they are now, it is {failure.reason}.", fix) from None
+    if stored := study.last(FinalComparison, experiment=win.id):
+        _require_confirmed(win, stored, study.epoch_of(win).unit)
+    _require_no_worse(study, win)
+    tree = formatted(repo, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
+    result = ShipResult(
+        **vars(review_of(study, win, [Finding("caveat", State.NOTE, "it was not measured again")])),
+        experiment=win.id,
+        onto=baseline.sha,
+        commit=with_formatting(study, win.sha, tree),
+        steps=_steps(study, steps),
+    )
+    return _delivered(study, options, result, study.folder / "ships" / win.id)
+
+
+def _passing(evaluator: ShipEvaluator, tree: str, name: str) -> Evaluated:
+    evaluated = evaluator.against_branch(tree, name)
+    if not evaluated.evaluation.verdict.passed:
+        raise evaluator.no_gain(evaluated.evaluation)
+    return evaluated
+
+
+def _notes(evaluator: ShipEvaluator, win: Experiment) -> list[str]:
+    notes = []
+    if evaluator.is_trade_off:
+        notes.append(f"it was chosen from the trade-offs, and did not win: {win.reason}")
+    if evaluator.stored:
+        notes.append("the study's own figures were used, since runs are costly and the files are the same")
+    return notes
+
+
+def _trimmed(
+    evaluator: ShipEvaluator, hunks: Hunks, whole: Evaluated, trial: Trial, notes: list[str]
+) -> tuple[Evaluated, list[str]]:
+    """What is left, and the pieces that were dropped. It adds to `notes` what it could not do."""
+    if evaluator.is_trade_off or evaluator.stored:
+        notes.append("it was not trimmed, since that needs a gain that is measured again")
+        return whole, []
+    trimmed = without_pieces(hunks, partial(trial, evaluator, whole.revision))
+    if trimmed.exhausted:
+        notes.append(f"only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed")
+    if trimmed.dropped:
+        lean = evaluator.against_branch(trimmed.tree, "What is left", verify=True)
+        if lean.evaluation.outcome is Outcome.BETTER:
+            return lean, trimmed.dropped
+        notes.append(f"nothing was left out: what remained did not prove itself ({lean.evaluation.reason})")
+    return whole, []
+
+
+def _require_confirmed(win: Experiment, closing: FinalComparison, unit: str) -> None:
+    if not closing.confirmed:
+        raise _refusal(
+            win,
+            f"Its gain is not confirmed. The closing comparison found {gain_in(closing, unit)}",
+            "allow more runs with measure_time or max_repeats, and let pevo ship measure it. "
+            "Or search on with pevo optimize.",
+        )
+
+
+def _require_no_worse(study: Study, win: Experiment) -> None:
+    """The last look that gave a result counts, so a final test that breaks clears nothing."""
+    looks = [look for look in study.all(FinalTest, experiment=win.id) if look.comparison]
+    if looks and (look := looks[-1]).worse and look.comparison:
+        found = comparison_from(look.comparison)
+        raise _refusal(
+            win,
+            f"The final test proves it worse: {from_to(found.baseline_score, found.score, look.unit)}.",
+            f"its gain does not carry over from the benchmark. Take it out with pevo prune {win.id}.",
+        )
+
+
+def _refusal(win: Experiment, why: str, fix: str) -> PevoError:
+    return PevoError(f"{win.id} was not shipped, and nothing was changed. {why}", fix)
+
+
+def _steps(study: Study, steps: Sequence[Experiment]) -> list[Step]:
+    gains = [
+        abs((step.normalized_score or step.score or 0) - (study.get(step.parent).normalized_score or 0))
+        for step in steps
+    ]
+    return [
+        Step(step.id, study.idea_of(step), gain / sum(gains) if any(gains) else None)
+        for step, gain in zip(steps, gains, strict=True)
+    ]
+
+
+def _delivered(study: Study, options: ShipOptions, result: ShipResult, logs: Path) -> ShipResult:
+    """The first moment at which anything of the user's changes."""
+    config, file = settings_of(study), logs / "pull-request.md"
+    branch, commit = deliver(study, options, result.experiment, result.onto, result.commit)
+    result = replace(result, branch=branch, patch=options.patch, commit=commit)
+    result = RESULT.validate_python(mask_json(asdict(result)))  # Escaping could hide a secret from the mask.
+    text = mask(pull_request_text(result, config))
+    logs.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")
+    address = publish(study, options, branch, mask(config.aim), file) if branch else None
+    return replace(result, text=text, text_file=str(file), pull_request=address)
