@@ -5,9 +5,8 @@ from abc import ABC
 from typing import Any, ClassVar
 
 from prefect.blocks.core import Block
-from prefect.client.schemas.objects import BlockType
 from prefect.settings import get_current_settings
-from pydantic import GetJsonSchemaHandler, HttpUrl
+from pydantic import GetJsonSchemaHandler
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
@@ -22,10 +21,19 @@ LOGO_PATH = "/pevo-logo.svg"
 _SPELLINGS = {"api": "API", "cpu": "CPU", "gpu": "GPU", "id": "ID", "url": "URL", "mb": "(MB)", "gb": "(GB)"}
 
 
+class _LogoAddress:
+    """A logo must have an address, and only the server of `pevo up` serves ours."""
+
+    def __get__(self, block: object, kind: type) -> str | None:
+        server = f"http://127.0.0.1:{locations.read(f'{locations.state_dir()}/port').strip()}"
+        return server + LOGO_PATH if get_current_settings().api.url == f"{server}/api" else None
+
+
 class SettingsBlock(Block, ABC):
     """The settings of an agent or a backend."""
 
     builds: ClassVar[type]
+    _logo_url: ClassVar[Any] = _LogoAddress()
 
     def build(self) -> Any:
         return self.builds(**{name: getattr(self, name) for name in type(self).model_fields})
@@ -37,20 +45,10 @@ class SettingsBlock(Block, ABC):
         for name, field in handler.resolve_ref_schema(schema)["properties"].items():
             label = " ".join(_SPELLINGS.get(word, word) for word in name.split("_"))
             field["title"] = label[0].upper() + label[1:]
-            if secret := next(
-                (one for one in field.get("anyOf", ()) if one.get("format") == "password"), None
-            ):
+            for secret in [one for one in field.get("anyOf", ()) if one.get("format") == "password"]:
                 del field["anyOf"], field["default"]
                 field.update(secret)
         return schema
-
-    @classmethod
-    def _to_block_type(cls) -> BlockType:
-        """A logo must have an address, and only the server of `pevo up` serves ours."""
-        kind, port = super()._to_block_type(), locations.read(f"{locations.state_dir()}/port").strip()
-        if get_current_settings().api.url == f"http://127.0.0.1:{port}/api":
-            kind.logo_url = HttpUrl(f"http://127.0.0.1:{port}{LOGO_PATH}")
-        return kind
 
 
 def built_class(slug: str) -> type:
@@ -64,15 +62,11 @@ def built_class(slug: str) -> type:
 
 
 def load(slug: str, registry: Registry) -> SettingsBlock:
-    kind, noun, fix = (
-        (
-            Agent,
-            "an agent",
-            "name a saved agent block, such as pevo-model-agent/local. `prefect block ls` lists them.",
-        )
-        if registry is AGENTS
-        else (Backend, "a backend", "pevo provider list shows the saved ones.")
-    )
+    kind: type = Backend
+    noun, fix = "a backend", "pevo provider list shows the saved ones."
+    if registry is AGENTS:
+        kind, noun = Agent, "an agent"
+        fix = "name a saved agent block, such as pevo-model-agent/local. `prefect block ls` lists them."
     try:
         block = Block.load(slug)
     except (ValueError, KeyError):

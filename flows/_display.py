@@ -1,8 +1,6 @@
 """What a run shows in Prefect: its name, its events and, kept up to date, its artifacts."""
 
 import contextlib
-import contextvars
-import threading
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -13,7 +11,6 @@ from prefect import get_client, get_run_logger
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.objects import State
-from prefect.context import FlowRunContext, TaskRunContext
 from prefect.events import emit_event
 from prefect.exceptions import ObjectNotFound, TerminationSignal
 from prefect.runtime import flow_run
@@ -22,6 +19,8 @@ from prefect.states import Completed, Crashed
 
 from prefect_evo.errors import Interrupted
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.prefect_internals import rename_flow_run, rename_task_run
+from prefect_evo.process.threads import repeating
 from prefect_evo.report.artifacts import artifacts_of
 from prefect_evo.report.events import Event, experiment_event, finished_event, title
 from prefect_evo.report.status import describe
@@ -31,6 +30,7 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 
 REFRESH_SECONDS = 5
+_STOPPED = "Stopped. What had finished is stored, and the next run carries on from there."
 
 
 @contextlib.contextmanager
@@ -42,43 +42,37 @@ def publishing_progress(study: Study) -> Iterator[None]:
         study.change(Run, {"number": run.number}, settings={**run.settings, "url": flow_run.ui_url})
     for previous in earlier:
         _mark_crashed(previous)
-    done, published = threading.Event(), dict[str, tuple[UUID, object]]()
+    published: dict[str, tuple[UUID, object]] = {}
+    shown = None
 
     def refresh() -> None:
-        shown = None
-        with _one_retry():
-            while not done.wait(REFRESH_SECONDS):
-                if shown != (shown := study.finished_in(run.number)):
-                    _publish(study, published)
+        nonlocal shown
+        if shown != (shown := study.finished_in(run.number)):
+            _publish(study, published)
 
-    refresher = threading.Thread(target=contextvars.copy_context().run, args=(refresh,), daemon=True)
-    refresher.start()
-    try:
-        yield
-    except (Interrupted, KeyboardInterrupt, TerminationSignal):
-        get_run_logger().info("Stopped. What had finished is stored, and the next run carries on from there.")
-        raise
-    finally:
-        done.set()
-        refresher.join()
+    with contextlib.ExitStack() as stack:
+        with _one_retry():  # Its thread keeps these settings.
+            stack.enter_context(repeating(REFRESH_SECONDS, refresh))
+        try:
+            yield
+        except (Interrupted, KeyboardInterrupt, TerminationSignal):
+            get_run_logger().info(_STOPPED)
+            raise
     _publish(study, published)
 
 
 def name_run(name: str) -> None:
-    if context := FlowRunContext.get():
-        assert context.flow_run
-        context.flow_run.name = one_line(name, 150)
+    if flow_run.id:
+        rename_flow_run(name := one_line(name, 150))
         with _server() as client:
-            client.set_flow_run_name(context.flow_run.id, context.flow_run.name)
+            client.set_flow_run_name(flow_run.id, name)
 
 
 def announce_verdict(study: Study, experiment: Experiment) -> State[Any]:
     """Emit an experiment's event, name its task run for the hypothesis, and return the final state."""
     _emit(experiment_event(study, experiment))
-    if (context := TaskRunContext.get()) and experiment.hypothesis:
-        context.task_run.name = (
-            f"{experiment.id} from {experiment.parent}: {one_line(experiment.hypothesis, 80)}"
-        )
+    if experiment.hypothesis:
+        rename_task_run(f"{experiment.id} from {experiment.parent}: {one_line(experiment.hypothesis, 80)}")
     return Completed(name=experiment.status.title(), message=f"{experiment.hypothesis}: {experiment.reason}")
 
 
@@ -116,13 +110,11 @@ def _publish(study: Study, published: dict[str, tuple[UUID, object]]) -> None:
         for artifact in artifacts_of(study, *study.newest(Run, 1)):
             known, shown = published.get(artifact.key, (None, None))
             if not known:
-                known = client.create_artifact(
-                    ArtifactCreate(**artifact._asdict(), flow_run_id=flow_run.id)
-                ).id
+                new = ArtifactCreate(**artifact._asdict(), flow_run_id=flow_run.id)
+                known = client.create_artifact(new).id
             elif shown != artifact:
-                client.update_artifact(
-                    known, ArtifactUpdate(data=artifact.data, description=artifact.description)
-                )
+                change = ArtifactUpdate(data=artifact.data, description=artifact.description)
+                client.update_artifact(known, change)
             published[artifact.key] = known, artifact
 
 

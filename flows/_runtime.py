@@ -1,26 +1,30 @@
-"""What our flows share: masked parameters, the run's log, the Cancel button and clean-up hooks."""
+"""What our flows share: masked parameters, the run's log, plain endings, the Cancel button and clean-up."""
 
 import contextlib
-import contextvars
+import functools
+import os
 import threading
+import time
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.objects import FlowRun, State
-from prefect.context import TagsContext
+from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
-from prefect.states import Running
+from prefect.states import Failed, Running, Scheduled
 
 from prefect_evo.backends.start import sweep_sandboxes
-from prefect_evo.errors import PevoError
-from prefect_evo.flows._endings import with_plain_endings
-from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.errors import PevoError, StudyBusy
+from prefect_evo.prefect_internals import MaskedFlow, leave_flow_run
+from prefect_evo.prefect_internals import untagged as untagged
+from prefect_evo.process.supervisor import current_supervisor, supervised
+from prefect_evo.process.threads import in_background
 from prefect_evo.progress import progress
 from prefect_evo.repo.project import find_repo
 
@@ -28,20 +32,55 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _POLL_SECONDS = 2
+_LONGEST_QUEUE_PAUSE = 300
+_EXIT_SECONDS = 15
 
 _to_ui = APILogHandler()
 _to_ui.addFilter(lambda record: flow_run.id is not None)
 progress.addHandler(_to_ui)
 
 
-class _MaskedFlow(Flow[P, R]):
-    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        return dict(mask_json(super().serialize_parameters(parameters)))
-
-
 def masked_flow(**options: Any) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """Like Prefect's `flow`, but the parameters reach the server with secrets masked."""
-    return lambda fn: _MaskedFlow(with_plain_endings(fn), **options)
+    return lambda fn: MaskedFlow(_with_plain_endings(fn), **options)
+
+
+def _with_plain_endings(fn: Callable[P, R]) -> Callable[P, Any]:
+    """An error that the user can mend fails the run without a traceback. A deployment's run may be queued."""
+
+    @functools.wraps(fn)
+    def run(*args: P.args, **kwargs: P.kwargs) -> Any:
+        context = FlowRunContext.get()
+        deployed = context and context.flow_run and context.flow_run.deployment_id
+        try:
+            return fn(*args, **kwargs)
+        except PevoError as error:
+            if deployed and isinstance(error, StudyBusy):
+                _queue(error)
+            return Failed(message=str(error), data=error)
+        finally:
+            if deployed:
+                threading.Thread(target=_exit_if_alone, daemon=True).start()
+
+    return run
+
+
+def _queue(busy: StudyBusy) -> NoReturn:
+    """The run goes back to the server, so it holds no process while it waits, and outlasts a restart."""
+    pause = min(5 * 2 ** min(flow_run.run_count, 10), _LONGEST_QUEUE_PAUSE)
+    when, reason = datetime.now(UTC) + timedelta(seconds=pause), f"{busy.cause} This run starts after it."
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(flow_run.id, Scheduled(name="Queued", scheduled_time=when, message=reason))
+    leave_flow_run(reason)
+
+
+def _exit_if_alone() -> None:
+    """End the process if its server is gone. On exit, Prefect would retry each of its events for seconds."""
+    while True:
+        time.sleep(_EXIT_SECONDS)
+        with get_client(sync_client=True) as client:
+            if client.api_healthcheck():
+                os._exit(1)
 
 
 @contextlib.contextmanager
@@ -59,16 +98,18 @@ def obeying_cancel() -> Iterator[None]:
                     elif state and state.is_crashed() and not done.is_set():  # Its heartbeats were only late.
                         client.set_flow_run_state(run_id, Running(), force=True)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(watch,), daemon=True).start()
+    in_background(watch)
     try:
         yield
     finally:
         done.set()
 
 
-def untagged() -> TagsContext:
-    """Keep the flow's tags from its tasks. A tagged task asks the server for a slot, and fails without it."""
-    return TagsContext(current_tags=set())
+@contextlib.contextmanager
+def at_work() -> Iterator[None]:
+    """The block in which a flow runs its tasks and commands."""
+    with supervised(), obeying_cancel(), untagged():
+        yield
 
 
 def folder_of(repo: str) -> Path:

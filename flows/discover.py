@@ -17,9 +17,8 @@ from prefect_evo.discovery.discovery import (
 from prefect_evo.discovery.review import Checked
 from prefect_evo.errors import AgentFailure, Failure, Interrupted, PevoError
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.flows._runtime import at_work, folder_of, masked_flow
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.process.supervisor import supervised
 from prefect_evo.progress import progress
 from prefect_evo.repo.project import find_repo
 from prefect_evo.tasks.discovery import explore, review
@@ -51,23 +50,13 @@ def discover(
     for member in (explorer, reviewer):
         member.prepare()
     try:
-        with (
-            open_discovery(find_repo(folder_of(repo)), goal, settings) as discovery,
-            supervised(),
-            obeying_cancel(),
-            untagged(),
-        ):
+        with open_discovery(find_repo(folder_of(repo)), goal, settings) as discovery, at_work():
             name_run(f"{discovery.repo.root.name}: {discovery.goal}")
             checked = _rounds(discovery, explorer, reviewer)
-            found = mask_json(
-                {
-                    **checked.view(),
-                    "branch": discovery.branch(checked.commit),
-                    "spent": discovery.usage.view(),
-                }
-            )
+            view = {**checked.view(), "branch": discovery.branch(checked.commit)}
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. No branch was made.")
+    found = mask_json({**view, "spent": discovery.usage.view()})
     text = "\n".join([*describe_proposal(found), f"To use it: git merge {found['branch']}"])
     create_markdown_artifact(fenced(text, "text"), description="The proposed study")
     return dict(found)

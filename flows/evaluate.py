@@ -9,10 +9,14 @@ from prefect_evo.coding_agents.base import verifier_spec
 from prefect_evo.config.load import load_config
 from prefect_evo.errors import Interrupted, PevoError
 from prefect_evo.flows._display import announce_verdict, name_run
-from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.flows._runtime import (
+    CLEANUP_HOOKS,
+    at_work,
+    folder_of,
+    masked_flow,
+)
 from prefect_evo.manual.experiments import judge_workspace
 from prefect_evo.manual.workspaces import ManualWorkspace, manual_workspaces, workspace_of
-from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.events import title
 from prefect_evo.report.findings import verdict_message
@@ -42,7 +46,7 @@ def evaluate(
     """
     found, incoming = admit_event(event) if event else (find_repo(folder_of(repo)), None)
     config = load_config(found.root, incoming.payload.study if incoming else study)
-    with Study(found, config.name) as opened, supervised(), obeying_cancel(), untagged():
+    with Study(found, config.name) as opened, at_work():
         name_run(f"{title(opened)}, evaluate")
         workspaces = (
             [workspace_of(opened, opened.find(experiment))] if experiment else manual_workspaces(opened)

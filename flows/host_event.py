@@ -20,9 +20,8 @@ def host_event(event: str) -> None:
     if not (conversation := incoming.payload.conversation):
         raise PevoError("The event names no conversation.", "leave this flow to its trigger.")
     name_run(f"{repo.root.name}, end of {conversation}")
-    for name, workspaces in (
-        studies_visited(repo, conversation) or {load_config(repo.root).name: []}
-    ).items():
+    visited = studies_visited(repo, conversation) or {load_config(repo.root).name: []}
+    for name, workspaces in visited.items():
         with Study(repo, name) as study:
             record = remember_conversation(study, incoming.payload, workspaces)
         progress.info(f"Study {name}: a conversation ended. {record or 'It made no experiment.'}")

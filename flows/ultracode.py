@@ -1,6 +1,5 @@
 """One task, several solvers on distinct angles, a critic for each, and one answer that has been tested."""
 
-import contextlib
 import json
 from dataclasses import asdict
 from functools import partial
@@ -15,9 +14,8 @@ from prefect_evo.coding_agents.editor import MODES
 from prefect_evo.config.schema import Effort
 from prefect_evo.errors import Interrupted
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, masked_flow, obeying_cancel, untagged
-from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.process.supervisor import supervised
+from prefect_evo.flows._runtime import at_work, folder_of, masked_flow
+from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.progress import progress
 from prefect_evo.tasks.ultracode import run_stage
 from prefect_evo.text import fenced
@@ -82,25 +80,19 @@ def ultracode(
     tools, solving = MODES[roles.config.mode], (roles.lead, roles.solvers, roles.config, roles.gates)
     try:
         with (
-            supervised(),
-            obeying_cancel(),
-            untagged(),
+            at_work(),
             resumable_logs(new_logs(here), here.root, task, *solving) as logs,
-            open_standalone_env(here, task, tools, logs, roles.gates, confine=confine)
-            if tools
-            else contextlib.nullcontext() as env,
+            open_standalone_env(here, task, tools, logs, roles.gates, confine=confine) as env,
         ):
             perform = journaled(partial(run_stage, team, env), env)
-            result = Pipeline(
-                task, roles.config, Limits(logs, roles.timeout, effort=effort), perform, env
-            ).run()
-            if env:
-                env.deliver(result)
+            limits = Limits(logs, roles.timeout, effort=effort)
+            result = Pipeline(task, roles.config, limits, perform, env).run()
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. A run with the same task and options carries on from here.")
     view: dict[str, Any] = mask_json({**asdict(result), "logs": str(logs)})
     (logs / "result.json").write_text(json.dumps(view, indent=2), encoding="utf-8")
-    create_markdown_artifact(fenced("\n".join(describe_result(view)), "text"), description="The answer")
+    text = mask("\n".join(describe_result(result)))
+    create_markdown_artifact(fenced(text, "text"), description="The answer")
     return view
 
 

@@ -35,14 +35,6 @@ def _has_edits(place: Place, folder: str) -> bool:
     if not folder or not os.path.isdir(tree := f"{folder}/tree"):
         return False
     env = {**os.environ, "GIT_DIR": place.git_dir, "GIT_WORK_TREE": tree, "GIT_INDEX_FILE": f"{folder}/index"}
-    command = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "ls-files",
-        "--modified",
-        "--others",
-        "--exclude-standard",
-    ]
-    command += ["--exclude=__pycache__"]
+    git = ["git", "-c", "core.fsmonitor=false"]
+    command = [*git, "ls-files", "--modified", "--others", "--exclude-standard", "--exclude=__pycache__"]
     return bool(subprocess.run(command, cwd=tree, env=env, capture_output=True, timeout=60).stdout)

@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from .locations import Place, names_in, read, write
+from .locations import Place, is_first, names_in, read, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,11 +30,7 @@ class Conversation:
 
     def first_time(self, name: str) -> bool:
         """Leave a mark, and say whether it is new."""
-        try:
-            os.makedirs(f"{self.folder}/{name}")
-        except FileExistsError:
-            return False
-        return True
+        return is_first(f"{self.folder}/{name}")
 
     def visit(self, workspace: str) -> None:
         self.first_time(f"workspaces/{workspace}")

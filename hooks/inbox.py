@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from .locations import Place, names_in, read, write
+from .locations import Place, is_first, names_in, read, write
 
 EVERYONE = "everyone"
 """The box of all conversations. The others are `STUDY.WORKSPACE` and `STUDY.EXPERIMENT`."""
@@ -38,11 +38,7 @@ def collect(place: Place, boxes: list[str], reader: str, kind: str = "") -> list
 
 def claim(place: Place, message: str, reader: str) -> bool:
     """Record that a reader has a message. False if it had it already, as when two hooks run at once."""
-    try:
-        os.makedirs(f"{place.hosts}/receipts/{message}/{reader}")
-    except FileExistsError:
-        return False
-    return True
+    return is_first(f"{place.hosts}/receipts/{message}/{reader}")
 
 
 def readers(place: Place, message: str) -> list[str]:

@@ -22,7 +22,7 @@ def in_state(*names: str) -> str:
     return folder
 
 
-def read(path: str) -> str:
+def read(path: str | os.PathLike[str]) -> str:
     """A small file's text, or none if it is not there."""
     try:
         with open(path, "rb") as file:
@@ -31,7 +31,7 @@ def read(path: str) -> str:
         return ""
 
 
-def write(path: str, text: str) -> None:
+def write(path: str | os.PathLike[str], text: str) -> None:
     """Readers see all of it or none, and other users nothing."""
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
@@ -41,11 +41,20 @@ def write(path: str, text: str) -> None:
     os.replace(draft, path)
 
 
-def names_in(folder: str) -> list[str]:
+def names_in(folder: str | os.PathLike[str]) -> list[str]:
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except FileNotFoundError:
         return []
+
+
+def is_first(mark: str) -> bool:
+    """Leave a mark, and say whether it is new. Of two processes that leave it at once, one is first."""
+    try:
+        os.makedirs(mark)
+    except FileExistsError:
+        return False
+    return True
 
 
 class Place:

@@ -13,7 +13,6 @@ from typing import Any, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.context import TaskRunContext
 from prefect.task_runners import TaskRunner
 
 from prefect_evo.errors import MachineLost, PevoError
@@ -22,6 +21,7 @@ from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.execution import transfer
 from prefect_evo.execution.executor import TRIES, Backend, BackendOptions, Executor, needing
 from prefect_evo.execution.remote_job import RemoteJob, RemoteResult
+from prefect_evo.prefect_internals import without_task_parameters
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.progress import progress
 from prefect_evo.text import one_line
@@ -90,9 +90,7 @@ class ClusterExecutor(Executor):
                 raise result.error
 
     def _send(self, job: RemoteJob, driver: Driver) -> RemoteResult:
-        # Prefect sends the calling task's parameters along, and those hold the store.
-        caller = TaskRunContext.get()
-        with caller.model_copy(update={"parameters": {}}) if caller else contextlib.nullcontext():
+        with without_task_parameters():
             future = self._runner.submit(on_a_node, {"job": pickle.dumps(job), "driver": driver})
         while True:
             if current_supervisor().stopped.is_set():

@@ -9,6 +9,11 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
 
 
+def decoded(content: bytes) -> str:
+    """A user's text, the same with or without a BOM and CRLF."""
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
 def plain(text: str) -> str:
     """Drop colour codes and whatever else could drive a terminal."""
     return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", _ESCAPES.sub("", text)))

@@ -16,9 +16,8 @@ from prefect_evo.repo.git import Repo
 
 def backend_from(spec: str) -> Backend:
     if mask(spec) != spec:
-        raise PevoError(
-            "The backend's name holds a secret, and would be stored.", "put it in a script or a block."
-        )
+        fix = "put it in a script or a block."
+        raise PevoError("The backend's name holds a secret, and would be stored.", fix)
     backend: Backend = BACKENDS.create(spec)
     return backend
 

@@ -24,7 +24,7 @@ from prefect_evo.prompts import prompt
 from prefect_evo.registry import needs_prefect
 from prefect_evo.report.format import cost
 from prefect_evo.text import one_line, plain, tail
-from prefect_evo.ultracode.records import describe_result
+from prefect_evo.ultracode.records import UltraResult, describe_result
 from prefect_evo.ultracode.settings import ProjectContext, require_task
 from prefect_evo.ultracode.standalone import new_logs
 
@@ -48,9 +48,8 @@ def chat(arguments: Namespace) -> int:
     lead, failed = here.lead(chosen_agent(arguments)), False
     with contextlib.ExitStack() as stack:
         session = _Session(here, lead, stack)
-        remark(
-            f"Talking to {lead}{', with ultracode on' if session.ultra else ''}. /help lists the commands."
-        )
+        mode = ", with ultracode on" if session.ultra else ""
+        remark(f"Talking to {lead}{mode}. /help lists the commands.")
         if terminal := sys.stdin.isatty():
             _recall_lines(stack)
         while True:
@@ -107,9 +106,8 @@ class _Session:
 
     def _set_effort(self, level: str) -> str:
         if level not in ("", "default", *_EFFORTS):
-            raise PevoError(
-                f"{one_line(level, 40)!r} is no effort.", f"choose {', '.join(_EFFORTS)} or default."
-            )
+            fix = f"choose {', '.join(_EFFORTS)} or default."
+            raise PevoError(f"{one_line(level, 40)!r} is no effort.", fix)
         if level:
             self._level = Chat.model_validate({"effort": level} if level in _EFFORTS else {}).effort
             self.ultra = level == "ultracode"
@@ -133,11 +131,12 @@ class _Session:
         whole = require_task("\n\n".join([task, *(earlier if self._history else [])]))
         with showing_progress():
             self._start_prefect()
-            result = run_flow(
+            view = run_flow(
                 "ultracode", task=whole, repo=str(self._here.root), agent=self._lead, effort=self._effort
             )
-        self._usage.add(result["tokens"], result["dollars"])
-        self._remember(task, result["answer"])
+        result = UltraResult.from_view(view)
+        self._usage.add(result.tokens, result.dollars)
+        self._remember(task, result.answer)
         return "\n".join(describe_result(result))
 
     def _start_prefect(self) -> None:
@@ -158,9 +157,8 @@ def _recall_lines(stack: contextlib.ExitStack) -> None:
         readline.add_history(line)
 
     def save() -> None:
-        lines = [
-            str(readline.get_history_item(at + 1)) for at in range(readline.get_current_history_length())
-        ]
-        locations.write(str(path), mask(plain("\n".join(lines[-_REMEMBERED_LINES:]))))
+        size = readline.get_current_history_length()
+        lines = [str(readline.get_history_item(at + 1)) for at in range(size)]
+        locations.write(path, mask(plain("\n".join(lines[-_REMEMBERED_LINES:]))))
 
     stack.callback(save)

@@ -33,11 +33,8 @@ def prune(arguments: Namespace) -> None:
 def restore(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         restored, best = pruning.restore(study, arguments.experiment), study.best().id
-    emit(
-        arguments,
-        {"restored": restored, "best": best},
-        [f"{listing(restored)}: restored. The best is {best}."],
-    )
+    line = f"{listing(restored)}: restored. The best is {best}."
+    emit(arguments, {"restored": restored, "best": best}, [line])
 
 
 def collect_garbage(arguments: Namespace) -> None:
@@ -54,15 +51,13 @@ def collect_garbage(arguments: Namespace) -> None:
 
 def _sweep(study: Study, given: str | None, *, dry_run: bool) -> tuple[list[str], list[PevoError]]:
     """Destroy leftover sandboxes in every backend that the study names, last used, or has a record of."""
-
     known = [given, *(record.backend for record in SandboxRecords(study.repo).all())]
     with contextlib.suppress(PevoError):  # Its pevo.toml may be on another branch.
         known.append(load_config(study.repo.root, study.name).search.backend)
     if run := study.last_run():
         known.append(run.settings["search"].get("backend"))
-    if not (
-        backends := [backend for backend in known if backend and parse_spec(backend)[0] not in _NO_SANDBOXES]
-    ):
+    backends = [backend for backend in known if backend and parse_spec(backend)[0] not in _NO_SANDBOXES]
+    if not backends:
         return [], []
     with prefect_for(*backends):
         return sweep_sandboxes(study.repo, backends, dry_run=dry_run)
@@ -81,12 +76,10 @@ def reset(arguments: Namespace) -> None:
 
 def recover(arguments: Namespace) -> None:
     done = recovery.recover(find_repo(Path.cwd()))
-    lines = [
-        "The store is as it was at its last backup."
-        if done.from_backup
-        else "There was no sound backup, so the store starts empty.",
-        f"The damaged file is in {done.kept_in}.",
-        *["These commits are no longer in the store. git merge takes any of them:"] * bool(done.refs),
-        *done.refs,
-    ]
+    state = "There was no sound backup, so the store starts empty."
+    if done.from_backup:
+        state = "The store is as it was at its last backup."
+    lines = [state, f"The damaged file is in {done.kept_in}."]
+    if done.refs:
+        lines += ["These commits are no longer in the store. git merge takes any of them:", *done.refs]
     emit(arguments, done._asdict(), lines)

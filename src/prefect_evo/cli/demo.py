@@ -13,8 +13,8 @@ from typing import Any
 from prefect_evo.cli.common import emit, remark
 from prefect_evo.cli.flows import with_prefect
 from prefect_evo.evaluation.purposes import TOGETHER
-from prefect_evo.repo.git import Repo, run_git
-from prefect_evo.repo.project import find_repo, workspaces_dir
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import workspaces_dir
 from prefect_evo.report.status import describe
 from prefect_evo.study.records import Measurement
 from prefect_evo.study.store import Study
@@ -92,8 +92,4 @@ def _project_in(root: Path) -> Repo:
             (root / source.name).write_bytes(source.read_bytes())
     for name, settings in _STUDIES.items():
         write_study(root, name, settings, make_current=False)
-    run_git("init", "-q", cwd=root)
-    run_git("add", "--force", ".", cwd=root)
-    repo = find_repo(root)
-    repo.git("update-ref", "HEAD", repo.commit(repo.text("write-tree"), None, "Store sensor readings"))
-    return repo
+    return Repo.started(root.resolve(), "Store sensor readings")

@@ -18,12 +18,10 @@ def register(arguments: Namespace) -> None:
     root = str(find_repo(Path.cwd()).root)
     repos.register(root, share_text=arguments.share_text, remove=arguments.remove)
     allowed = repos.registered().get(root)
-    text = "may carry" if allowed and allowed["share_text"] else "carry no"
-    line = (
-        f"Events may name {root}. They {text} prompts or file text."
-        if allowed
-        else f"No event may name {root}."
-    )
+    line = f"No event may name {root}."
+    if allowed:
+        text = "may carry" if allowed["share_text"] else "carry no"
+        line = f"Events may name {root}. They {text} prompts or file text."
     emit(arguments, {"repo": root, "registered": bool(allowed), **(allowed or {})}, [line])
 
 
@@ -33,13 +31,11 @@ def request(arguments: Namespace) -> None:
     from prefect_evo.steering.automation import require_requests_allowed
 
     with open_study(arguments) as study:
-        require_requests_allowed(
-            load_config(study.repo.root, study.name, {"experiments": arguments.experiments})
-        )
+        config = load_config(study.repo.root, study.name, {"experiments": arguments.experiments})
+        require_requests_allowed(config)
         if not dispatch.start_sender():
-            raise PevoError(
-                "No Prefect server would get the request.", "start pevo up, or set PREFECT_API_URL."
-            )
+            fix = "start pevo up, or set PREFECT_API_URL."
+            raise PevoError("No Prefect server would get the request.", fix)
         repos.register(str(study.repo.root))
         event = study_event(study, "pevo.optimize.requested", {"experiments": arguments.experiments})
     if not (event_id := buffer.append(*event)):

@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import importlib
-import logging
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -22,10 +21,10 @@ def with_prefect(*, server: bool = True) -> Iterator[None]:
     os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
     with _loading():
         from prefect_evo.cli.server import prefect_api
+        from prefect_evo.prefect_internals import silence_console
 
     # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
-    for logger in (None, "prefect._internal"):
-        logging.getLogger(logger).handlers = [logging.NullHandler()]
+    silence_console()
     with prefect_api() if server else contextlib.nullcontext():
         yield
 

@@ -44,7 +44,7 @@ def install(arguments: Namespace) -> None:
         "" if host.executable() else f"`{host.program}` is not on PATH. To get it: {host.package}",
         _TRUST if host.name == "codex" and not installation.manifest.extras else "",
         installation.layout.advice,
-        "Its hooks hold paths of this machine, so do not commit them." * bool(installation.target.project),
+        "Its hooks hold paths of this machine, so do not commit them." if installation.target.project else "",
         f"Next: pevo doctor {host.name}",
     ]
     emit(arguments, view, filter(None, lines))
@@ -111,22 +111,16 @@ def _existing(arguments: Namespace) -> list[Installation]:
 
 def _view(installation: Installation) -> dict[str, Any]:
     host, target = installation.host, installation.target
-    return {
-        "host": host.name,
-        "scope": "project" if target.project else "user",
-        "folder": str(host.folder(target)),
-    }
+    scope = "project" if target.project else "user"
+    return {"host": host.name, "scope": scope, "folder": str(host.folder(target))}
 
 
 def _result(installation: Installation, changed: list[Path], verb: str) -> tuple[dict[str, Any], str]:
     view = {**_view(installation), "changed": sorted(map(str, set(changed)))}
     what = f"skills, roles and hooks for {installation.host.title} in {view['folder']}"
-    return (
-        view,
-        f"{verb} the {what} ({count(len(view['changed']), 'file')})."
-        if changed
-        else f"The {what} are up to date.",
-    )
+    if not changed:
+        return view, f"The {what} are up to date."
+    return view, f"{verb} the {what} ({count(len(view['changed']), 'file')})."
 
 
 def _server() -> dict[str, str] | None:

@@ -23,7 +23,7 @@ from prefect_evo.evaluation.pipeline import COMMAND
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import find_repo
-from prefect_evo.text import one_line
+from prefect_evo.text import decoded, one_line
 from prefect_evo.workspace.spec import StudySpec
 
 
@@ -34,9 +34,8 @@ def add(arguments: Namespace) -> None:
         from prefect_evo.blocks.backends import KINDS
 
     if not (kind := KINDS.get(arguments.kind.lower())):
-        raise PevoError(
-            f"{one_line(arguments.kind, 60)!r} is no provider.", f"choose one of {', '.join(KINDS)}."
-        )
+        fix = f"choose one of {', '.join(KINDS)}."
+        raise PevoError(f"{one_line(arguments.kind, 60)!r} is no provider.", fix)
     known = "".join(f"\n  {key}: {field.description}" for key, field in kind.model_fields.items())
     values: dict[str, Any] = {}
     for setting in arguments.settings:
@@ -54,9 +53,8 @@ def add(arguments: Namespace) -> None:
         try:
             block.save(name, overwrite=arguments.force)
         except ValueError:
-            raise PevoError(
-                f"There is such a block named {name} already.", "pass --force to replace it."
-            ) from None
+            fix = "pass --force to replace it."
+            raise PevoError(f"There is such a block named {name} already.", fix) from None
     spec = f"block:{kind.get_block_type_slug()}/{name}"
     emit(arguments, {"backend": spec}, [f"Saved. To try it: pevo provider check {spec}"])
 
@@ -65,7 +63,7 @@ def _value(key: str, field: FieldInfo, text: str, earlier: Any) -> Any:
     if SecretStr in typing.get_args(field.annotation):
         source, _, name = text.partition(":")
         if source == "file":
-            return Path(name).expanduser().read_text(encoding="utf-8-sig", errors="replace").strip()
+            return decoded(Path(name).expanduser().read_bytes()).strip()
         if source == "env" and os.environ.get(name):
             return os.environ[name].strip()
         raise PevoError(
@@ -103,14 +101,8 @@ def check(arguments: Namespace) -> None:
     ):
         spec, head = StudySpec(repo, config, (), ()), Revision(id="HEAD", commit=repo.head())
         command = 'echo "$(uname -srm), $(getconf _NPROCESSORS_ONLN) cores"'
-        said = (
-            executor.evaluate(EvaluationRequest.of(spec, COMMAND, head, Path(logs), command=command))
-            .results[-1]
-            .detail
-        )
+        request = EvaluationRequest.of(spec, COMMAND, head, Path(logs), command=command)
+        said = executor.evaluate(request).results[-1].detail
     seconds = round(time.monotonic() - began, 1)
-    emit(
-        arguments,
-        {"machine": said, "seconds": seconds},
-        [f"It took your commit and ran a command in {seconds} s: {said}"],
-    )
+    line = f"It took your commit and ran a command in {seconds} s: {said}"
+    emit(arguments, {"machine": said, "seconds": seconds}, [line])

@@ -4,16 +4,13 @@ Prefect's own temporary server takes any request without a password, and outlive
 """
 
 import contextlib
-import os
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import httpx
 from prefect import get_client, tags
-from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogHandler
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
@@ -26,15 +23,22 @@ from prefect.settings import (
 
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import secrets
-from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.prefect_internals import deliver_events
 from prefect_evo.process.locks import first_free
 from prefect_evo.process.supervisor import supervised
+from prefect_evo.process.threads import wait_until
 from prefect_evo.progress import progress
 from prefect_evo.repo.project import cache_dir
 from prefect_evo.service import server
-from prefect_evo.text import one_line, tail
+from prefect_evo.service.children import prefect_server
+from prefect_evo.text import one_line
 
 _DELIVERY_SECONDS = 60
+_IF_SLOW = "try again when the machine is less busy, or keep one running with pevo up."
+_IF_BROKEN = (
+    "if another Prefect version made the database, set PREFECT_HOME to a new folder; "
+    "or set PREFECT_API_URL to a running server."
+)
 
 
 @contextlib.contextmanager
@@ -57,23 +61,20 @@ def prefect_api() -> Iterator[None]:
         finally:
             if not _problem():
                 APILogHandler().flush()
-                EventsWorker.drain_all(timeout=_DELIVERY_SECONDS, at_exit=False)
+                deliver_events(_DELIVERY_SECONDS)
 
 
 def configured_server() -> tuple[dict[str, str], dict[str, str]] | None:
     """The variables that lead to the user's server, and its URLs. One that was `pevo up`'s does not count."""
     settings, port = get_current_settings(), server.last_port()
-    if not settings.api.url or (
-        port and _same(settings.api.url, server.api_url(port)) and server.is_free(port)
-    ):
+    if not (url := settings.api.url):
+        return None
+    if port and _same(url, server.api_url(port)) and server.is_free(port):
         return None
     _require_usable()
     given = {"PREFECT_API_KEY": settings.api.key, "PREFECT_API_AUTH_STRING": settings.api.auth_string}
     client = {name: secret.get_secret_value() for name, secret in given.items() if secret}
-    return {**client, "PREFECT_API_URL": settings.api.url}, {
-        "api": settings.api.url,
-        "ui": settings.ui_url or "",
-    }
+    return {**client, "PREFECT_API_URL": url}, {"api": url, "ui": settings.ui_url or ""}
 
 
 def _same(configured: str, ours: str) -> bool:
@@ -102,52 +103,16 @@ def _problem() -> str | None:
 @contextlib.contextmanager
 def _temporary_server() -> Iterator[tuple[str, str]]:
     auth = server.new_auth()
-    with supervised() as supervisor, tempfile.TemporaryFile() as log, contextlib.ExitStack() as stack:
-        with first_free([cache_dir() / "locks" / "server-start"]):  # Two would both migrate the database.
-            listener = server.listen()
-            port = server.port_of(listener)
-            process = subprocess.Popen(
-                server.command(listener),
-                env={
-                    **os.environ,
-                    **server.settings(port, auth),
-                    "PREFECT__SERVER_EPHEMERAL": "1",
-                    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",  # Saving a block registers its type.
-                    **inherited_mark(),
-                },
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-                pass_fds=[listener.fileno()],
-            )
-            listener.close()  # So that a request fails, and does not hang, if the server dies.
-            stack.callback(process.wait)
-            stack.enter_context(supervisor.watching(process.pid))
-            _wait_for(process, server.api_url(port), log)
-        try:
-            yield server.api_url(port), auth
-        finally:
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-
-
-def _wait_for(process: subprocess.Popen[bytes], url: str, log: IO[bytes]) -> None:
-    deadline = time.monotonic() + server.STARTUP_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        if server.answers(url):
-            return
-        time.sleep(0.1)
-    if process.poll() is None:
-        raise PevoError(
-            f"The temporary Prefect server did not answer within {server.STARTUP_SECONDS} s.",
-            "try again when the machine is less busy, or keep one running with pevo up.",
-        )
-    log.seek(0)
-    said = tail(log.read().decode(errors="replace").strip().removesuffix("Exiting."), 500)
-    raise PevoError(
-        f"The temporary Prefect server did not start. It ended with:\n{said}",
-        "if another Prefect version made the database, set PREFECT_HOME to a new folder; "
-        "or set PREFECT_API_URL to a running server.",
-    )
+    env = {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}  # Saving a block registers its type.
+    with supervised(), tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        # Two starts would both migrate the database. Our copy of the socket is closed after the start,
+        # so that a request fails, and does not hang, if the server dies.
+        with first_free([cache_dir() / "locks" / "server-start"]), server.listen() as listener:
+            url = server.api_url(server.port_of(listener))
+            child = prefect_server(listener, auth, env, temporary_log=Path(folder, "log"))
+            stack.callback(child.stop, 5)
+            try:
+                wait_until(child.tend, every=0.1)
+            except PevoError as error:
+                raise PevoError(error.cause, _IF_SLOW if child.is_running else _IF_BROKEN) from None
+        yield url, auth

@@ -33,19 +33,16 @@ def pull(arguments: Namespace) -> None:
         with _leaving_no_empty_study(study):
             pulled = sync.pull(study, source, replace=arguments.replace)
         if not (pulled.found or arguments.optional):
-            others = sync.studies_in(study, source)
-            raise PevoError(
-                f"{source.name} has no study named {study.name!r}.",
-                f"pass --study with one of {listing(others, 20)}."
-                if others
-                else "run pevo push where it is.",
-            )
+            others = listing(sync.studies_in(study, source), 20)
+            fix = f"pass --study with one of {others}." if others else "run pevo push where it is."
+            raise PevoError(f"{source.name} has no study named {study.name!r}.", fix)
         size = count(len(study.experiments()) if pulled.found else 0, "experiment")
     if not pulled.found:
         lines = [f"{source.name} has no study named {study.name!r} yet."]
     else:
         lines = [f"Study {study.name} {'now has' if pulled.changed else 'is up to date, with'} {size}."]
-    lines += [f"What was here is kept as the study {pulled.kept_as}."] * bool(pulled.kept_as)
+    if pulled.kept_as:
+        lines.append(f"What was here is kept as the study {pulled.kept_as}.")
     emit(arguments, {"study": study.name, **asdict(pulled)}, lines)
 
 

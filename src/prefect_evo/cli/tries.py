@@ -5,7 +5,6 @@ import os
 import shlex
 import sys
 import tempfile
-import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,17 +21,14 @@ from prefect_evo.execution.executor import Executor, LocalExecutor
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import ask_try_server
 from prefect_evo.process.supervisor import supervised
+from prefect_evo.process.threads import repeating
 from prefect_evo.text import fenced
 
 
 def try_files(arguments: Namespace) -> int:
     answer = ask("try", TryRequest(benchmark=not arguments.gates_only, gates=not arguments.benchmark_only))
-    passed = not answer.code
-    emit(
-        arguments,
-        {"passed": passed, "report": answer.report},
-        [answer.report if passed else fenced(answer.report)],
-    )
+    text = fenced(answer.report) if answer.code else answer.report
+    emit(arguments, {"passed": not answer.code, "report": answer.report}, [text])
     return answer.code
 
 
@@ -98,7 +94,7 @@ def ask(name: str, asked: TryRequest) -> TryResult:
 @contextlib.contextmanager
 def _following(logs: Path) -> Iterator[None]:
     """Print the command's output as it grows."""
-    done, shown = threading.Event(), 0
+    shown = 0
 
     def show() -> None:
         nonlocal shown
@@ -107,15 +103,8 @@ def _following(logs: Path) -> Iterator[None]:
             shown += sys.stdout.buffer.write(log.read())
             sys.stdout.flush()
 
-    def follow() -> None:
-        while not done.wait(0.2):
-            show()
-
-    follower = threading.Thread(target=follow, daemon=True)
-    follower.start()
     try:
-        yield
+        with repeating(0.2, show):
+            yield
     finally:
-        done.set()
-        follower.join()
         show()

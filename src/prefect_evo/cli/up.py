@@ -19,7 +19,7 @@ from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import cache_dir
 from prefect_evo.service import server
-from prefect_evo.service.children import Child
+from prefect_evo.service.children import Child, prefect_server
 from prefect_evo.steering.automation import nightly_studies
 from prefect_evo.text import listing
 
@@ -74,13 +74,13 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         listener = stack.enter_context(server.listen(arguments.port, server.last_port() or DEFAULT_PORT))
         port, auth = server.port_of(listener), server.lasting_auth()
         server.remember_port(port)
+        urls = {"api": server.api_url(port), "ui": server.api_url(port).removesuffix("/api")}
         client = {
-            "PREFECT_API_URL": server.api_url(port),
+            "PREFECT_API_URL": urls["api"],
             "PREFECT_API_AUTH_STRING": auth,
             "PREFECT_API_KEY": "",
+            "PREFECT_UI_URL": urls["ui"],
         }
-        urls = {"api": server.api_url(port), "ui": server.api_url(port).removesuffix("/api")}
-        client["PREFECT_UI_URL"] = urls["ui"]
         own = _own_server(listener, auth, client)
         stack.callback(own.stop, 2)
     runner = _runner(client, [repo, *nightly])
@@ -112,12 +112,11 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
 
 def _own_server(listener: socket.socket, auth: str, client: dict[str, str]) -> Child:
     # Its database is its own: another server on the user's could start our runs without a password.
-    home, port = locations.in_state("prefect"), server.port_of(listener)
+    home = locations.in_state("prefect")
     locations.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
     env = {
         **client,
         **{name: os.environ.get(name, value) for name, value in _RETENTION.items()},
-        **server.settings(port, auth),
         "PREFECT_HOME": home,
         "PREFECT_PROFILES_PATH": f"{home}/profiles.toml",
         "PREFECT_PROFILE": "pevo",
@@ -125,19 +124,15 @@ def _own_server(listener: socket.socket, auth: str, client: dict[str, str]) -> C
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": f"{home}/ui",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
-    url = server.api_url(port)
-    return Child(
-        "server", server.command(listener), env, lambda pid: server.answers(url), [listener.fileno()]
-    )
+    return prefect_server(listener, auth, env)
 
 
 def _dashboard(arguments: Namespace, repo: str, client: dict[str, str]) -> tuple[Child, str]:
     usual = 0 if arguments.port == server.DASHBOARD_PORT else server.DASHBOARD_PORT
     port = server.chosen_port(arguments.dashboard_port, usual, "--dashboard-port")
     argv = [sys.executable, "-P", "-m", "prefect_evo.dashboard.app", str(port), repo]
-    return Child("dashboard", argv, client, lambda pid: server.is_held_by(pid, port)), server.dashboard_url(
-        port
-    )
+    child = Child("dashboard", argv, client, lambda pid: server.is_held_by(pid, port))
+    return child, server.dashboard_url(port)
 
 
 def _runner(client: dict[str, str], arguments: list[str]) -> Child:
@@ -149,7 +144,7 @@ def _runner(client: dict[str, str], arguments: list[str]) -> Child:
     argv = [sys.executable, "-P", "-m", "prefect_evo.service.serving", *arguments]
     ready = server.state_path("runner.ready")
     ready.unlink(missing_ok=True)
-    return Child("runner", argv, env, lambda pid: locations.read(str(ready)) == str(pid))
+    return Child("runner", argv, env, lambda pid: locations.read(ready) == str(pid))
 
 
 def _nightly_arguments(cron: str | None) -> list[str]:
@@ -162,9 +157,8 @@ def _nightly_arguments(cron: str | None) -> list[str]:
         if cron not in ("on", "off"):
             CronSchedule(cron=cron)
     except ValueError:
-        raise PevoError(
-            f"{cron!r} is no schedule.", 'give --nightly on, off, or cron such as "0 2 * * *".'
-        ) from None
+        fix = 'give --nightly on, off, or cron such as "0 2 * * *".'
+        raise PevoError(f"{cron!r} is no schedule.", fix) from None
     return [cron]
 
 
@@ -182,7 +176,6 @@ def _announce(arguments: Namespace, urls: dict[str, str], *, own: bool) -> None:
     if arguments.nightly not in (None, "off"):
         names = listing((f"{repo.root.name}/{config.name}" for repo, config in due), 10)
         lines.append(f"Nightly: {names or 'no study yet (pevo config set automation.nightly true)'}")
-    emit(
-        arguments, {**urls, "auth_file": str(auth_file) if own else None}, [*lines, "Ready. Ctrl-C stops it."]
-    )
+    lines.append("Ready. Ctrl-C stops it.")
+    emit(arguments, {**urls, "auth_file": str(auth_file) if own else None}, lines)
     sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ from prefect_evo.errors import AgentFailure, CutShort, Interrupted, Outage, Pevo
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.process.timer import timeout_of
+from prefect_evo.process.threads import timeout_of
 from prefect_evo.process.waits import wait_out
 from prefect_evo.text import one_line, tail
 
@@ -46,12 +47,8 @@ _have_answered: set[str] = set()
 """The servers that have answered in this process. For another, a wrong address is the likelier cause."""
 
 
-class RequestRejected(AgentFailure):
+class _RequestRejected(AgentFailure):
     """The server will not take a request of this shape."""
-
-    @property
-    def for_its_tools(self) -> bool:
-        return any(word in self.reason.lower() for word in ("tool", "function"))
 
 
 @dataclass
@@ -78,6 +75,15 @@ class ModelConversation:
         """The model's closing words; none if a budget or the request limit came first."""
         self._so_far = []
         return wait_out(lambda: self._ask_once(request, instructions, tools), self.give_up)
+
+    def ask_with(self, tools: "Tools", request: str, instructions: str) -> str | None:
+        """Like `ask`, but None if the server takes no tools."""
+        try:
+            return self.ask(request, instructions, tools.offered)
+        except _RequestRejected as refusal:
+            if tools.calls or not re.search("tool|function", refusal.reason, re.I):
+                raise
+        return None
 
     def _ask_once(self, request: str, instructions: str | None, tools: Sequence[Tool[None]]) -> str:
         token = CancellationToken()
@@ -106,21 +112,15 @@ class ModelConversation:
             if isinstance(error, exceptions.ModelContextWindowExceededError):
                 raise CutShort(f"the conversation outgrew the model's context: {said}") from None
             rejected = isinstance(error, exceptions.ModelRequestRejectedError)
-            raise (RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
+            raise (_RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
 
     async def _converse(
         self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
     ) -> str:
-        retries = RetryOnModelErrors[None](max_attempts=5, max_delay=10)
         model = self.connect()
         self._endpoint = f"{model.base_url} {model.model_name}"
-        agent = Agent(
-            model,
-            instructions=instructions,
-            tools=tools,
-            retries=3,
-            capabilities=[retries, *compaction(model)],
-        )
+        capabilities = [RetryOnModelErrors[None](max_attempts=5, max_delay=10), *compaction(model)]
+        agent = Agent(model, instructions=instructions, tools=tools, retries=3, capabilities=capabilities)
         limits = UsageLimits(request_limit=self.max_requests)
         metered = RunUsage()
         earlier: list[ModelMessage] = []
@@ -128,9 +128,8 @@ class ModelConversation:
             earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
         # Writing to the cache costs extra, and pays only if the conversation goes on.
         settings = ModelSettings(cache=("1h" if self.has_slow_tools else True) if tools else False)
-        settings["timeout"] = max(
-            self.timeout, 600
-        )  # The client's own would cut a long reply, and ask again.
+        # The client's own timeout would cut a long reply, and ask again.
+        settings["timeout"] = max(self.timeout, 600)
         if self.effort:
             settings["thinking"] = "xhigh" if self.effort == "max" else self.effort
         async with (

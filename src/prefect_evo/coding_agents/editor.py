@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_ai.models import Model
 
 from prefect_evo.coding_agents import plain
-from prefect_evo.coding_agents.base import EditRequest
-from prefect_evo.coding_agents.conversation import ModelConversation, RequestRejected, Tools
+from prefect_evo.coding_agents.base import EditRequest, TaskOptions
+from prefect_evo.coding_agents.conversation import ModelConversation, Tools
 from prefect_evo.coding_agents.file_tools import FileTools
 from prefect_evo.coding_agents.run_tools import RunTools
 from prefect_evo.errors import Failure
@@ -17,6 +17,17 @@ from prefect_evo.outcome import Outcome
 from prefect_evo.prompts import prompt
 from prefect_evo.repo import user_repo
 from prefect_evo.text import fenced, tail
+
+_READING = ("list_files", "read_file", "search")
+CATEGORIES = {
+    "read": _READING,
+    "index": ("list_files", "search"),
+    "fs": (*_READING, "edit_file", "write_file", "delete_file"),
+    "git": ("git_log",),
+    "code": ("run_python",),
+    "shell": ("run_command", "run_gates"),
+}
+MODES = {"chat": frozenset[str](), "cowork": frozenset({"fs"}), "code": frozenset({"fs", "shell"})}
 
 
 class Editor:
@@ -38,23 +49,12 @@ class Editor:
     def with_tools(self) -> bool:
         """Whether the model managed an answer this way. If not, nothing has changed."""
         file_tools = self._file_tools
-        actions: list[Callable[..., str]] = [
-            *(self.state_hypothesis, file_tools.list_files, file_tools.read_file, file_tools.search),
-            *(
-                file_tools.edit_file,
-                file_tools.write_file,
-                file_tools.delete_file,
-            ),
-            *RunTools(self._edit_request).offered(),
-        ]
-        tools = Tools(actions)
-        try:
-            reply = self._conversation.ask(self._edit_request.brief, prompt("editor"), tools.offered)
-        except RequestRejected as refusal:
-            if tools.calls or not refusal.for_its_tools:
-                raise
+        files = [getattr(file_tools, name) for name in CATEGORIES["fs"]]
+        tools = Tools([self.state_hypothesis, *files, *RunTools(self._edit_request).offered()])
+        reply = self._conversation.ask_with(tools, self._edit_request.brief, prompt("editor"))
+        if reply is None:
             return False
-        _require_whole(self._conversation)
+        self._require_whole()
         if not tools.calls and not plain.apply_reply(file_tools, reply, shown=()):
             return False
         self._edit_request.announce(plain.idea_in(reply))
@@ -65,13 +65,26 @@ class Editor:
         if not edit_request.may_spend():
             return
         files = plain.files_to_show(self._file_tools, edit_request.scope, edit_request.brief)
-        request = prompt(
-            "editor-plain", brief=edit_request.brief, files=files, objective=edit_request.objective
-        )
-        reply = self._conversation.ask(request)
+        brief, objective = edit_request.brief, edit_request.objective
+        reply = self._conversation.ask(prompt("editor-plain", brief=brief, files=files, objective=objective))
         edit_request.announce(plain.idea_in(reply))
-        _require_whole(self._conversation)
+        self._require_whole()
         plain.apply_reply(self._file_tools, reply, files)
+
+    def carry_out(
+        self, task: TaskOptions, *, tools: bool = True, extra: Sequence[Callable[..., Any]] = ()
+    ) -> None:
+        """Do a task in words. A model that calls no tool may still write files, as fenced code."""
+        request = self._edit_request.objective
+        box = Tools([*self._tools_of(task.categories), *extra] if tools else [])
+        answer = self._conversation.ask_with(box, request, task.role)
+        if answer is None:
+            answer = self._conversation.ask(request, task.role)
+        self._edit_request.answer = answer
+        if not box.calls and "fs" in task.categories:
+            if "```" in answer:
+                self._require_whole()
+            plain.apply_reply(self._file_tools, answer, shown=())
 
     def state_hypothesis(self, idea: str) -> str:
         """Say what you are about to try, so that parallel experiments try something else.
@@ -82,57 +95,14 @@ class Editor:
         self._edit_request.announce(idea)
         return "Noted."
 
+    def _tools_of(self, categories: Iterable[str]) -> list[Callable[..., str]]:
+        files, commands = self._file_tools, _Commands(self._edit_request)
+        names = dict.fromkeys(name for category in sorted(categories) for name in CATEGORIES[category])
+        return [getattr(files if hasattr(files, name) else commands, name) for name in names]
 
-def carry_out(
-    connect: Callable[[], Model],
-    edit_request: EditRequest,
-    max_requests: int,
-    *,
-    tools: bool = True,
-    extra: Sequence[Callable[..., Any]] = (),
-) -> None:
-    """Have a model do a task in words. One that calls no tool may still write files, as fenced code."""
-    task = edit_request.task
-    assert task
-    file_tools = FileTools(edit_request.workspace, edit_request.scope)
-    box = Tools([*tools_for(edit_request, task.categories, file_tools), *extra] if tools else [])
-    terms = edit_request.log, edit_request.timeout, edit_request.spend
-    conversation = ModelConversation(connect, *terms, max_requests=max_requests, effort=task.effort)
-    try:
-        edit_request.answer = conversation.ask(edit_request.objective, task.role, box.offered)
-    except RequestRejected as refusal:
-        if box.calls or not refusal.for_its_tools:
-            raise
-        edit_request.answer = conversation.ask(edit_request.objective, task.role)
-    if not box.calls and "fs" in task.categories:
-        if "```" in edit_request.answer:
-            _require_whole(conversation)
-        plain.apply_reply(file_tools, edit_request.answer, shown=())
-
-
-def _require_whole(conversation: ModelConversation) -> None:
-    if conversation.was_cut_off:
-        raise Failure(Outcome.BAD_EDIT, "the model's reply was cut off at its limit on output")
-
-
-_READING = ("list_files", "read_file", "search")
-CATEGORIES = {
-    "read": _READING,
-    "index": ("list_files", "search"),
-    "fs": (*_READING, "edit_file", "write_file", "delete_file"),
-    "git": ("git_log",),
-    "code": ("run_python",),
-    "shell": ("run_command", "run_gates"),
-}
-MODES = {"chat": frozenset[str](), "cowork": frozenset({"fs"}), "code": frozenset({"fs", "shell"})}
-
-
-def tools_for(
-    edit_request: EditRequest, categories: Iterable[str], file_tools: FileTools
-) -> list[Callable[..., str]]:
-    commands = _Commands(edit_request)
-    names = dict.fromkeys(name for category in sorted(categories) for name in CATEGORIES[category])
-    return [getattr(file_tools if hasattr(file_tools, name) else commands, name) for name in names]
+    def _require_whole(self) -> None:
+        if self._conversation.was_cut_off:
+            raise Failure(Outcome.BAD_EDIT, "the model's reply was cut off at its limit on output")
 
 
 class _Commands:

@@ -1,7 +1,6 @@
 """The host agent: a coding agent's own program, which edits a workspace or answers a question."""
 
 import itertools
-import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import AgentFailure
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.hosts import HOSTS, host_named
-from prefect_evo.hosts.base import Access, Call, Host, HostReport
+from prefect_evo.hosts.base import Call, Host, HostReport
 from prefect_evo.hosts.session import keep_earlier, require_installed, run_host
 from prefect_evo.process.command import Finished, run_command
 from prefect_evo.process.waits import wait_out
@@ -25,6 +24,8 @@ from prefect_evo.repo.project import cache_dir
 from prefect_evo.text import listing
 from prefect_evo.workspace.environment import inherited
 from prefect_evo.workspace.files import emptied
+
+_IDEA = re.compile(r"^\W*idea\W*:\W*(\S.*)", re.I | re.M)
 
 
 @dataclass
@@ -43,109 +44,93 @@ class HostAgent(Agent):
         return f"{self.host}:{self.model}" if self.model else self.host
 
     def knows(self, kind: BudgetKind) -> bool:
-        return kind in HOSTS[self.host].meters
+        return kind in self._host.meters
 
     def toolset(self, config: StudyConfig) -> Toolset:
         if self.shell or config.search.agent_shell:
             return "shell"
-        return "pevo" if HOSTS[self.host].runs_pevo else "files"
+        return "pevo" if self._host.runs_pevo else "files"
 
     def warnings(self) -> list[str]:
-        host = HOSTS[self.host]
-        if not (key := host.key_over_subscription()):
+        if not (key := self._host.key_over_subscription()):
             return []
         return [
-            f"{key} is set, so {host.title} will bill that key and not use your subscription. "
+            f"{key} is set, so {self._host.title} will bill that key and not use your subscription. "
             "Unset it, or set a budget."
         ]
 
     def prepare(self) -> None:
-        require_installed(HOSTS[self.host])
+        require_installed(self._host)
 
     def edit(self, request: EditRequest) -> None:
-        shell = self.shell or request.workspace.spec.config.search.agent_shell
+        host, workspace, tries = self._host, request.workspace, itertools.count()
+        shell = self.toolset(workspace.spec.config) == "shell"
         if request.task:
             shell = "shell" in request.task.categories
-        edit_with_host(HOSTS[self.host], self.model, request, shell=shell)
+
+        def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
+            log, variables = keep_earlier(request.log), {**env, **request.variables}
+            return workspace.run(argv, log, env=variables, for_agent=True, own=host.own_folders(), **options)
+
+        def on_words(words: str) -> None:
+            if idea := _IDEA.search(words):
+                request.announce(idea[1])
+
+        def once() -> HostReport:
+            call = Call(
+                prompt("editor-host", brief=request.brief, is_resumed=bool(next(tries))),
+                "shell" if shell else "edit",
+                self.model,
+                request.timeout,
+                scratch=emptied(workspace.scratch / "host"),
+                writable=(workspace.scratch, cache_dir() / "locks"),
+                confined=workspace.spec.config.confine,
+                readable=request.history_folder,
+                effort=request.effort,
+                dollars=request.dollars_left(),
+            )
+            return run_host(host, call, run, request.spend, on_words)
+
+        report = wait_out(once, request.should_give_way)
+        request.announce(idea_in(report.words))
+        request.answer = report.words
+        if report.denied and not workspace.git("ls-files", "--modified", "--others", "--exclude-standard"):
+            raise AgentFailure(
+                f"{host.title} changed nothing, and was denied {listing(dict.fromkeys(report.denied))}; "
+                "search.agent_shell = true gives it a shell"
+            )
 
     def ask(self, question: Question) -> str:
-        if not HOSTS[self.host].executable():
-            raise AgentFailure(f"`{HOSTS[self.host].program}` is not on PATH")
-        return ask_host(HOSTS[self.host], self.model, question)
+        if not self._host.executable():
+            raise AgentFailure(f"`{self._host.program}` is not on PATH")
+        return wait_out(lambda: self._ask_once(question), question.give_up)
 
-
-_IDEA = re.compile(r"^\W*idea\W*:\W*(\S.*)", re.I | re.M)
-
-
-def edit_with_host(host: Host, model: str | None, request: EditRequest, *, shell: bool) -> None:
-    workspace = request.workspace
-    tries = itertools.count()
-
-    def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
-        log, variables = keep_earlier(request.log), {**env, **request.variables}
-        return workspace.run(argv, log, env=variables, for_agent=True, own=host.own_folders(), **options)
-
-    def on_words(words: str) -> None:
-        if idea := _IDEA.search(words):
-            request.announce(idea[1])
-
-    def once() -> HostReport:
-        text = prompt("editor-host", brief=request.brief, is_resumed=bool(next(tries)))
-        scratch, writable = emptied(workspace.scratch / "host"), (workspace.scratch, cache_dir() / "locks")
-        access: Access = "shell" if shell else "edit"
-        call = Call(
-            text,
-            access,
-            model,
-            request.timeout,
-            scratch,
-            writable,
-            workspace.spec.config.confine,
-            readable=request.history_folder,
-            effort=request.effort,
-            dollars=request.dollars_left(),
-        )
-        return run_host(host, call, run, request.spend, on_words)
-
-    report = wait_out(once, request.should_give_way)
-    request.announce(idea_in(report.words))
-    request.answer = report.words
-    if report.denied and not workspace.git("ls-files", "--modified", "--others", "--exclude-standard"):
-        raise AgentFailure(
-            f"{host.title} changed nothing, and was denied {listing(dict.fromkeys(report.denied))}; "
-            "search.agent_shell = true gives it a shell"
-        )
-
-
-def ask_host(host: Host, model: str | None, question: Question) -> str:
-    """Ask a host a question. Without a repository to read, it runs in an empty folder."""
-    copy = question.repository
-
-    def once() -> HostReport:
-        with tempfile.TemporaryDirectory(prefix="pevo-") as scratch:
-            folder = emptied(Path(scratch, "role"))
+    def _ask_once(self, question: Question) -> str:
+        """Without a repository to read, it runs in an empty folder."""
+        copy = question.repository
+        with tempfile.TemporaryDirectory(prefix="pevo-") as name:
+            scratch, folder = Path(name), emptied(Path(name, "role"))
 
             def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
+                log, own = keep_earlier(question.log), [*self._host.own_folders(), scratch]
                 if copy:
-                    log, own = keep_earlier(question.log), [*host.own_folders(), Path(scratch)]
                     return copy.workspace.run(argv, log, env=env, for_agent=True, own=own, **options)
-                here = dict.fromkeys(("PWD", "PEVO_WORKTREE"), os.fspath(folder))
+                here = dict.fromkeys(("PWD", "PEVO_WORKTREE"), str(folder))
                 variables = {**inherited(for_agent=True), **here, **env}
-                return run_command(argv, cwd=folder, env=variables, log=keep_earlier(question.log), **options)
+                return run_command(argv, cwd=folder, env=variables, log=log, **options)
 
             earlier = [as_data({"So far": transcript(question.history)})] if question.history else []
-            text = mask("\n".join([question.role, *earlier, question.request]))
-            access: Access = "read" if copy else "none"
-            confined = bool(copy and copy.workspace.spec.config.confine)
             call = Call(
-                text,
-                access,
-                model,
+                mask("\n".join([question.role, *earlier, question.request])),
+                "read" if copy else "none",
+                self.model,
                 question.timeout,
-                Path(scratch),
-                confined=confined,
+                scratch,
+                confined=bool(copy and copy.workspace.spec.config.confine),
                 effort=question.effort,
             )
-            return run_host(host, call, run, question.spend)
+            return run_host(self._host, call, run, question.spend).words
 
-    return wait_out(once, question.give_up).words
+    @property
+    def _host(self) -> Host:
+        return HOSTS[self.host]

@@ -14,6 +14,7 @@ Value = int | float | str
 
 _MARKER = re.compile(r"pevo[-_]tune\s*:(?P<space>.*?)(?:\*/|-->|\*\)|#\}|$)", re.IGNORECASE)
 _NUMBER = r"[-+]?(?:\d[\d_]*(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_NAME = r"[A-Za-z_][\w.-]*"
 _RANGE = re.compile(
     rf"(?P<low>{_NUMBER})\s*\.\.\s*(?P<high>{_NUMBER})(?:,?\s+(?:(?P<log>log)|step\s+(?P<step>{_NUMBER})))?",
     re.IGNORECASE,
@@ -55,9 +56,7 @@ def find_constants(path: str, content: bytes) -> list[Constant]:
                 raise PevoError(cause, _FORMS) from None
             before = one_line(line[: span[0]])
             seen[before] += 1
-            names = re.findall(r"([A-Za-z_][\w.-]*)\W*[=:]", before) or re.findall(
-                r"[A-Za-z_][\w.-]*", before
-            )
+            names = re.findall(rf"({_NAME})\W*[=:]", before) or re.findall(_NAME, before)
             label = names[-1] if names else f"{path}:{number + 1}"
             constants.append(Constant(f"{path}:{before}:{seen[before]}", label, number, span, value, space))
     return constants

@@ -52,19 +52,19 @@ class ModelAgent(Agent):
         self.connect()
 
     def edit(self, request: EditRequest) -> None:
-        from prefect_evo.coding_agents.editor import Editor, carry_out
+        from prefect_evo.coding_agents.editor import Editor
 
-        if request.task:
-            carry_out(self.connect, request, self.max_requests, tools=self.edit_format != "plain")
-            return
         editor = Editor(self.connect, request, self.max_requests)
+        if request.task:
+            editor.carry_out(request.task, tools=self.edit_format != "plain")
+            return
         if self.edit_format == "tools" or (self.edit_format == "auto" and self._uses_tools is not False):
             self._uses_tools = editor.with_tools() or self._uses_tools or self.edit_format == "tools"
         if not self._uses_tools:
             editor.with_plain_text()
 
     def ask(self, question: Question) -> str:
-        from prefect_evo.coding_agents.conversation import ModelConversation, RequestRejected, Tools
+        from prefect_evo.coding_agents.conversation import ModelConversation, Tools
 
         limits = question.log, question.timeout, question.spend
         conversation = ModelConversation(
@@ -73,11 +73,8 @@ class ModelAgent(Agent):
         if (copy := question.repository) and self.edit_format != "plain" and self._uses_tools is not False:
             files = FileTools(copy.workspace, copy.scope)
             tools = Tools([files.list_files, files.read_file, files.search])
-            try:
-                return conversation.ask(question.request, question.role, tools.offered)
-            except RequestRejected as refusal:
-                if tools.calls or not refusal.for_its_tools:
-                    raise
+            if (answer := conversation.ask_with(tools, question.request, question.role)) is not None:
+                return answer
         return conversation.ask(question.request, question.role)
 
     def connect(self) -> "Model":

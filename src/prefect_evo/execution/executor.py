@@ -53,8 +53,7 @@ class TemporaryExecutor(LocalExecutor):
 
     @contextlib.contextmanager
     def lease(self, request: EvaluationRequest) -> Iterator[Workspace]:
-        workspace = Workspace(request.spec, self._folder / f"measure-{self._held:03d}")
-        workspace.path.mkdir(parents=True, exist_ok=True)
+        workspace = Workspace.made(request.spec, self._folder / f"measure-{self._held:03d}")
         self._held += 1
         try:
             yield workspace

@@ -47,9 +47,8 @@ class Pool(Backend):
 class PoolExecutor(LocalExecutor):
     def __init__(self, repo: Repo, paths: Sequence[str]) -> None:
         super().__init__()
-        roots = dict.fromkeys(
-            (repo.root / Path(path.strip()).expanduser()).resolve() for path in paths if path.strip()
-        )
+        named = (Path(path.strip()).expanduser() for path in paths if path.strip())
+        roots = dict.fromkeys((repo.root / path).resolve() for path in named)
         if len(roots) < 2:
             raise PevoError(
                 "A pool needs two slots or more, since a candidate and its parent are measured side by side.",
@@ -79,9 +78,8 @@ class _Slot:
         repo = Repo.at(path)
         if not repo or repo.root != path or path == home.root:
             what = "is your own checkout" if path == home.root else "is not the root of a git checkout"
-            raise PevoError(
-                f"The pool's slot {path} {what}.", f"make one: git worktree add --detach {path}-slot"
-            )
+            fix = f"make one: git worktree add --detach {path}-slot"
+            raise PevoError(f"The pool's slot {path} {what}.", fix)
         self.path, self._repo, self._home = path, repo, home
         self.own = Path(repo.text("rev-parse", "--absolute-git-dir"), "pevo-slot")
         self._lease = self.own / "lease"
@@ -103,16 +101,11 @@ class _Slot:
         head = self._repo.head()
         checkout.git("read-tree", head)
         checkout.git("update-index", "-q", "--refresh")
-        checkout.theirs = {
-            path.rstrip("/") for path in fields(checkout.git("ls-files", "-z", "-o", "--directory"))
-        }
+        theirs = fields(checkout.git("ls-files", "-z", "-o", "--directory"))
+        checkout.theirs = {path.rstrip("/") for path in theirs}
         links = [Link.to(self.path, link.name) for link in spec.links]
-        folder = (
-            data_dir(self._home)
-            / "pool"
-            / hashlib.sha256(bytes(self.path)).hexdigest()[:12]
-            / spec.config.name
-        )
+        name = hashlib.sha256(bytes(self.path)).hexdigest()[:12]
+        folder = data_dir(self._home) / "pool" / name / spec.config.name
         self._lease.write_text(head)
         workspace = _PoolWorkspace(spec, folder, checkout, links)
         try:
@@ -152,13 +145,11 @@ class _Borrowed(Checkout):
 
     def reset(self, commit: str) -> None:
         now = self.git("write-tree").decode().strip()
-        added = fields(
-            self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", now, commit)
-        )
+        query = "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A"
+        added = fields(self.git(*query, now, commit))
         if taken := [path for path in added if self._is_theirs(path)]:
-            raise Failure(
-                Outcome.OUT_OF_SCOPE, f"it would overwrite ignored files in the pool's slot: {listing(taken)}"
-            )
+            reason = f"it would overwrite ignored files in the pool's slot: {listing(taken)}"
+            raise Failure(Outcome.OUT_OF_SCOPE, reason)
         self.git("read-tree", "--reset", "-u", commit)
 
     @property
@@ -167,9 +158,8 @@ class _Borrowed(Checkout):
 
     def _is_theirs(self, path: str) -> bool:
         on_the_way = (str(parent) for parent in Path(path).parents if not (self.path / parent).is_dir())
-        return any(
-            os.path.lexists(self.path / one) and within(one, self.theirs) for one in (path, *on_the_way)
-        )
+        paths = (path, *on_the_way)
+        return any(os.path.lexists(self.path / one) and within(one, self.theirs) for one in paths)
 
     @cached_property
     def _nested(self) -> dict[str, Checkout]:

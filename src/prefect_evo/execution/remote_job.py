@@ -12,7 +12,7 @@ from pathlib import Path
 from prefect_evo.errors import MachineLost, PevoError, WorkspaceLost
 from prefect_evo.evaluation.pipeline import Driver
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.execution import lfs, transfer
+from prefect_evo.execution import transfer
 from prefect_evo.execution.executor import LocalExecutor
 from prefect_evo.process.locks import first_free
 from prefect_evo.process.supervisor import supervised
@@ -55,11 +55,8 @@ class RemoteJob:
         repo, archives = request.spec.repo, transfer.data_archives(request.spec, anchor)
         self._request, self._run, self._anchor = request.model_dump_json(), run, anchor
         self._owner = owner_of(repo)
-        self._env = {
-            name: os.environ[name]
-            for name in (*request.spec.config.pass_env, *SET_BY_CLUSTERS)
-            if name in os.environ
-        }
+        passed = (*request.spec.config.pass_env, *SET_BY_CLUSTERS)
+        self._env = {name: os.environ[name] for name in passed if name in os.environ}
         self._taken = [path.relative_to(request.logs).as_posix() for path in request.logs.rglob("*.log")]
         self._archives = [(archive.name, archive.digest) for archive in archives]
         self._bundles = {anchor: transfer.bundle(repo, anchor, None)} if whole else {}
@@ -69,30 +66,24 @@ class RemoteJob:
         for archive in archives if whole else ():
             archive.pack(buffer := io.BytesIO())
             self._data[archive.digest] = buffer.getvalue()
-        self._lfs = {name for commit in (anchor, *request.commits) for name in lfs.objects_of(repo, commit)}
+        self._lfs = {name for one in (anchor, *request.commits) for name in transfer.lfs_objects(repo, one)}
         self._lfs_archive = io.BytesIO()
         if whole and self._lfs:
-            lfs.pack(repo, self._lfs, self._lfs_archive)
+            transfer.pack_lfs(repo, self._lfs, self._lfs_archive)
 
     def run(self, driver: Driver) -> RemoteResult:
         """Evaluate the request here, on the node."""
-        folder, request = (
-            cache_dir() / "nodes" / self._owner,
-            EvaluationRequest.model_validate_json(self._request),
-        )
+        folder = cache_dir() / "nodes" / self._owner
+        request = EvaluationRequest.model_validate_json(self._request)
         with supervised(), tempfile.TemporaryDirectory() as scratch:
             with first_free([folder / "lock"]):
                 repo = self._unload(folder)
             if not repo:
                 return RemoteResult()
-            links = tuple(
-                replace(Link.to(folder / digest, "data"), name=name) for name, digest in self._archives
-            )
-            logs, result = Path(scratch, "logs"), RemoteResult()
-            transfer.write_files(
-                dict.fromkeys(self._taken, b""), emptied(logs)
-            )  # So that no name is used twice.
-            request = request.but(spec=replace(request.spec, repo=repo, links=links), logs=logs)
+            links = [replace(Link.to(folder / digest, "data"), name=name) for name, digest in self._archives]
+            logs, result = emptied(Path(scratch, "logs")), RemoteResult()
+            transfer.write_files(dict.fromkeys(self._taken, b""), logs)  # So that no name is used twice.
+            request = request.but(spec=replace(request.spec, repo=repo, links=tuple(links)), logs=logs)
             request = _on_given_gpus(request)
             token = received_env.set(self._env)
             try:
@@ -103,9 +94,8 @@ class RemoteJob:
                 result.error = MachineLost(f"A node's disk failed: {error}.")
             finally:
                 received_env.reset(token)
-            written = {
-                one.relative_to(logs).as_posix(): one.read_bytes() for one in logs.rglob("*") if one.is_file()
-            }
+            files = filter(Path.is_file, logs.rglob("*"))
+            written = {one.relative_to(logs).as_posix(): one.read_bytes() for one in files}
             result.logs = {name: data for name, data in written.items() if data or name not in self._taken}
             return result
 
@@ -122,10 +112,8 @@ class RemoteJob:
             with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
                 archive.extractall(repo.git_dir, filter="tar")
             subprocess.run(["sh", repo.git_dir / "lfs/filter.sh", "install"], check=True)
-        needed = [
-            *(digest for _, digest in self._archives),
-            *(f"repo/.git/lfs/objects/{lfs.place_of(name)}" for name in self._lfs),
-        ]
+        needed = [digest for _, digest in self._archives]
+        needed += [f"repo/.git/lfs/objects/{transfer.lfs_place(name)}" for name in self._lfs]
         has_anchor = self._anchor in self._bundles or repo.resolve(f"refs/pevo/{self._anchor}")
         if not (has_anchor and all((folder / name).exists() for name in needed)):
             return None

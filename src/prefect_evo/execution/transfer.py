@@ -1,18 +1,23 @@
-"""What travels to another machine: commits as git bundles, and data as archives."""
+"""What travels to another machine: commits as git bundles, and data and LFS content as archives."""
 
 import contextlib
 import io
+import re
 import tarfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from importlib import resources
 from pathlib import Path
 from typing import IO
 
-from prefect_evo.repo.git import Repo
+from prefect_evo.repo.git import Repo, fields
 from prefect_evo.workspace.checkout import submodules
 from prefect_evo.workspace.links import Link
 from prefect_evo.workspace.spec import StudySpec
+
+_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n")
+_LONGEST_POINTER = 1024
 
 
 def bundle(repo: Repo, commit: str, anchor: str | None) -> bytes:
@@ -90,13 +95,9 @@ def unpacked(data: bytes) -> dict[str, bytes]:
     with contextlib.suppress(tarfile.TarError), tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
         for member in archive:
             path = Path(member.name)
-            plain = (
-                member.isfile()
-                and not member.issparse()
-                and not path.is_absolute()
-                and ".." not in path.parts
-            )
-            if plain and (file := archive.extractfile(member)):
+            is_inside = not path.is_absolute() and ".." not in path.parts
+            is_plain = member.isfile() and not member.issparse()
+            if is_inside and is_plain and (file := archive.extractfile(member)):
                 files[path.as_posix()] = file.read()
     return files
 
@@ -105,3 +106,44 @@ def write_files(files: dict[str, bytes], folder: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def lfs_objects(repo: Repo, commit: str) -> set[str]:
+    """The ids of the LFS files in a commit whose content this machine has. Another stays a pointer."""
+    if not _lfs_store(repo).is_dir():
+        return set()
+    return {name for name in _pointers(repo, commit) if _lfs_file(repo, name).is_file()}
+
+
+def pack_lfs(repo: Repo, objects: Iterable[str], file: IO[bytes]) -> None:
+    """Write an archive for a git directory: the objects, and a filter for machines that lack git-lfs."""
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
+        script, member = (
+            (resources.files(__package__) / "lfs.sh").read_bytes(),
+            tarfile.TarInfo("lfs/filter.sh"),
+        )
+        member.size = len(script)
+        archive.addfile(member, io.BytesIO(script))
+        for name in objects:
+            archive.add(_lfs_file(repo, name), f"lfs/objects/{lfs_place(name)}")
+
+
+def lfs_place(name: str) -> str:
+    return f"{name[:2]}/{name[2:4]}/{name}"
+
+
+@lru_cache(maxsize=64)
+def _pointers(repo: Repo, commit: str) -> list[str]:
+    listed = fields(repo.git("ls-tree", "-r", "-l", "-z", commit))
+    entries = (one.partition("\t")[0].split() for one in listed)
+    small = {blob for _, kind, blob, size in entries if kind == "blob" and int(size) < _LONGEST_POINTER}
+    return [match[1].decode() for content in repo.read(small) if (match := _POINTER.match(content))]
+
+
+@lru_cache(maxsize=16)
+def _lfs_store(repo: Repo) -> Path:
+    return repo.git_dir / (repo.text("config", "lfs.storage", check=False) or "lfs") / "objects"
+
+
+def _lfs_file(repo: Repo, name: str) -> Path:
+    return _lfs_store(repo) / lfs_place(name)

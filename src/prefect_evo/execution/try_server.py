@@ -4,7 +4,6 @@ It writes only in its scratch folder. We answer beside that, where a confined ag
 """
 
 import contextlib
-import contextvars
 import re
 import threading
 import time
@@ -19,6 +18,7 @@ from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.hooks import locations
 from prefect_evo.process.locks import try_lock
 from prefect_evo.process.supervisor import supervised
+from prefect_evo.process.threads import in_background, repeating
 from prefect_evo.workspace.files import emptied
 from prefect_evo.workspace.local import Workspace
 
@@ -35,15 +35,14 @@ def serving_tries(workspace: Workspace, run: Callable[[TryRequest, Path], TryRes
 
     def serve() -> None:
         while not done.wait(_POLL_SECONDS):
-            for name in locations.names_in(str(requests)):
+            for name in locations.names_in(requests):
                 if re.fullmatch("[0-9a-f]{32}", name) and not (replies / name).exists():
                     with _stopped_unless_awaited(waiting):
                         answer = _answer(requests / name, emptied(replies / name), run)
-                    locations.write(str(replies / name / "answer"), answer.model_dump_json())
+                    locations.write(replies / name / "answer", answer.model_dump_json())
 
     with try_lock(replies / "lock"), supervised() as supervisor:
-        server = threading.Thread(target=contextvars.copy_context().run, args=(serve,), daemon=True)
-        server.start()
+        server = in_background(serve)
         try:
             yield
         finally:
@@ -57,20 +56,14 @@ def serving_tries(workspace: Workspace, run: Callable[[TryRequest, Path], TryRes
 @contextlib.contextmanager
 def _stopped_unless_awaited(waiting: Path) -> Iterator[None]:
     """Stop a try once no client holds the lock, so that one which a host gave up blocks no later one."""
-    ended = threading.Event()
 
     def watch() -> None:
-        while not ended.wait(5 * _POLL_SECONDS):
-            with try_lock(waiting) as free:
-                if free:
-                    supervisor.stop()
+        with try_lock(waiting) as free:
+            if free:
+                supervisor.stop()
 
-    with supervised() as supervisor:
-        threading.Thread(target=watch, daemon=True).start()
-        try:
-            yield
-        finally:
-            ended.set()
+    with supervised() as supervisor, repeating(5 * _POLL_SECONDS, watch):
+        yield
 
 
 def _answer(request: Path, logs: Path, run: Callable[[TryRequest, Path], TryResult]) -> TryResult:
@@ -93,8 +86,8 @@ def ask_try_server(
     """
     name, replies = uuid.uuid4().hex, workspace.folder / "replies"
     with _held(replies / "waiting"), following(replies / name):
-        locations.write(str(workspace.scratch / "requests" / name), asked.model_dump_json())
-        while not (answer := locations.read(str(replies / name / "answer"))):
+        locations.write(workspace.scratch / "requests" / name, asked.model_dump_json())
+        while not (answer := locations.read(replies / name / "answer")):
             with try_lock(replies / "lock", shared=True) as free:
                 if free:
                     raise PevoError("The run that this workspace belongs to has ended.", "use pevo new.")

@@ -1,13 +1,18 @@
 """What pevo needs to know of a host."""
 
+import contextlib
+import functools
+import operator
 import os
 import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from prefect_evo.hosts.layout import Layout, Target
+from prefect_evo.text import decoded
 
 Access = Literal["none", "read", "edit", "shell"]
 """`edit` is the files of its folder, and those of `OWN_COMMANDS` where the host can allow single commands.
@@ -117,3 +122,10 @@ class Host(ABC):
 
     @abstractmethod
     def layout(self, target: Target) -> Layout: ...
+
+
+def setting(file: Path, parse: Callable[[str], Any], *keys: str) -> Any:
+    """What one of a host's own files holds under these keys. None if that cannot be read."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return functools.reduce(operator.getitem, keys, parse(decoded(file.read_bytes())))
+    return None

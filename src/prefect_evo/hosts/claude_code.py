@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch
+from prefect_evo.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch, setting
 from prefect_evo.hosts.layout import (
     Entry,
     Layout,
@@ -32,10 +32,9 @@ class ClaudeCode(Host):
         return [self.home(), Path.home() / ".claude.json"]
 
     def key_over_subscription(self) -> str | None:
-        subscribed = bool(os.environ.get("CLAUDE_CODE_OAUTH_TOKEN"))
-        for folder in (self.home(), Path.home()):
-            with contextlib.suppress(OSError, ValueError, AttributeError):
-                subscribed |= bool(json.loads((folder / ".claude.json").read_bytes()).get("oauthAccount"))
+        files = (folder / ".claude.json" for folder in (self.home(), Path.home()))
+        has_account = any(setting(file, json.loads, "oauthAccount") for file in files)
+        subscribed = has_account or os.environ.get("CLAUDE_CODE_OAUTH_TOKEN")
         return "ANTHROPIC_API_KEY" if subscribed and os.environ.get("ANTHROPIC_API_KEY") else None
 
     def launch(self, call: Call) -> Launch:
@@ -44,9 +43,10 @@ class ClaudeCode(Host):
         arguments += call.effort_as("--effort")
         arguments += ["--max-budget-usd", f"{max(call.dollars, 1e-4):f}"] if call.dollars is not None else []
         if call.access in ("none", "read"):
-            return Launch([*arguments, "--tools", "Read,Glob,Grep" * (call.access == "read")])
+            return Launch([*arguments, "--tools", "Read,Glob,Grep" if call.access == "read" else ""])
         allowed = ["Bash"] if call.access == "shell" else [f"Bash({command}:*)" for command in OWN_COMMANDS]
-        allowed += [f"Read(/{call.readable}/**)"] * bool(call.readable)
+        if call.readable:
+            allowed.append(f"Read(/{call.readable}/**)")
         arguments += ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep,Bash"]
         return Launch([*arguments, "--allowedTools", *allowed])
 

@@ -9,16 +9,8 @@ from typing import Any
 
 import tomlkit
 
-from prefect_evo.hosts.base import Call, Host, HostReport, Launch
-from prefect_evo.hosts.layout import (
-    Entry,
-    Layout,
-    Target,
-    hook_entries,
-    roles,
-    skill_files,
-    written_folders,
-)
+from prefect_evo.hosts.base import Call, Host, HostReport, Launch, setting
+from prefect_evo.hosts.layout import Entry, Layout, Target, hook_entries, roles, skill_files, written_folders
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 _ROOTS = ("sandbox_workspace_write", "writable_roots")
@@ -34,12 +26,8 @@ class Codex(Host):
     meters = ("tokens",)
 
     def key_over_subscription(self) -> str | None:
-        with contextlib.suppress(OSError, ValueError, AttributeError):
-            if os.environ.get("CODEX_API_KEY") and json.loads((self.home() / "auth.json").read_bytes()).get(
-                "tokens"
-            ):
-                return "CODEX_API_KEY"
-        return None
+        subscribed = setting(self.home() / "auth.json", json.loads, "tokens")
+        return "CODEX_API_KEY" if subscribed and os.environ.get("CODEX_API_KEY") else None
 
     def launch(self, call: Call) -> Launch:
         arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", *call.model_as("--model")]
@@ -72,7 +60,10 @@ class Codex(Host):
             files[folder / "agents" / f"{role.name}.toml"] = tomlkit.dumps(
                 {**about, "developer_instructions": tomlkit.string(role.body, multiline=True)}
             )
-        roots = [*(self._users_roots() if target.project else ()), *map(str, written)]
+        roots = list(map(str, written))
+        theirs = setting(self.config_file(), tomllib.loads, *_ROOTS)
+        if target.project and isinstance(theirs, list):  # A project's list replaces the user's.
+            roots = theirs + roots
         settings = {
             folder / "hooks.json": hook_entries(self.name, EVENTS),
             folder / "config.toml": [Entry(_ROOTS, root) for root in dict.fromkeys(roots)],
@@ -81,12 +72,6 @@ class Codex(Host):
 
     def config_file(self) -> Path:
         return self.home() / "config.toml"
-
-    def _users_roots(self) -> list[str]:
-        """A project's list replaces the user's, so it must repeat them."""
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            return list(tomllib.loads(self.config_file().read_text("utf-8-sig"))[_ROOTS[0]][_ROOTS[1]])
-        return []
 
 
 def _reset_time(message: str) -> float | None:

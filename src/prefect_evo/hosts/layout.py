@@ -58,10 +58,8 @@ class Page(NamedTuple):
     body: str
 
     def markdown(self, **header: Any) -> str:
-        front = yaml.safe_dump(
-            {"name": self.name, "description": self.description, **header}, sort_keys=False, width=1000
-        )
-        return f"---\n{front}---\n{self.body}"
+        front = {"name": self.name, "description": self.description, **header}
+        return f"---\n{yaml.safe_dump(front, sort_keys=False, width=1000)}---\n{self.body}"
 
 
 def _page(*path: str) -> Page:
@@ -109,12 +107,8 @@ def hook_entries(host: str, events: Iterable[str]) -> list[Entry]:
     In the shape that Claude Code and Codex share. Neither gives a closing hook more than 3 seconds.
     """
     hook = {"type": "command", "command": hook_command(host)}
-    return [
-        Entry(
-            ("hooks", event), {"hooks": [{**hook, "timeout": 3 if event == "SessionEnd" else HOOK_SECONDS}]}
-        )
-        for event in events
-    ]
+    seconds = {event: 3 if event == "SessionEnd" else HOOK_SECONDS for event in events}
+    return [Entry(("hooks", event), {"hooks": [{**hook, "timeout": seconds[event]}]}) for event in seconds]
 
 
 def plugin_source(host: str, *names: str) -> str:

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 import uuid
@@ -7,7 +6,7 @@ from typing import Any
 
 import json5
 
-from prefect_evo.hosts.base import Call, Host, HostReport, Launch
+from prefect_evo.hosts.base import Call, Host, HostReport, Launch, setting
 from prefect_evo.hosts.layout import Entry, Layout, Target, plugin_source, skill_files
 
 _FILE_TOOLS = ["read", "write", "edit", "apply_patch"]
@@ -74,15 +73,11 @@ class OpenClaw(Host):
         }
         enabled = {"enabled": True, "hooks": {"allowConversationAccess": True}}
         entries = [Entry(("plugins", "entries", "pevo"), enabled, "own")]
-        if self._has_allow_list():  # Starting one would turn off all the user's other plugins.
+        # Starting an allow list would turn off all the user's other plugins.
+        if setting(self.config_file(), json5.loads, "plugins", "allow"):
             entries.append(Entry(("plugins", "allow"), "pevo"))
         return Layout(
             skill_files(self.home(), with_roles=True) | files,
             {self.config_file(): entries},
             advice="Restart its Gateway, if one is running.",
         )
-
-    def _has_allow_list(self) -> bool:
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            return bool(json5.loads(self.config_file().read_text("utf-8-sig"))["plugins"]["allow"])
-        return False

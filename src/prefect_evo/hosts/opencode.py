@@ -44,7 +44,8 @@ class Opencode(Host):
             case {"type": "text", "part": {"text": str(text)}}:
                 report.words = text
             case {"type": "tool_use", "part": {"tool": str(tool), "state": {"error": str(error)}}}:
-                report.denied += [tool] * ("prevents you from using" in error)
+                if "prevents you from using" in error:
+                    report.denied.append(tool)
             case {"type": "step_finish", "part": {"tokens": dict(tokens)} as part}:
                 report.finished = True
                 report.tokens += tokens.get("total") or tokens["input"] + tokens["output"]

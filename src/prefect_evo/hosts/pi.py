@@ -4,6 +4,7 @@ from prefect_evo.hosts.base import Call, Host, HostReport, Launch
 from prefect_evo.hosts.layout import Layout, Target, plugin_source, skill_files
 
 _FILE_TOOLS = "read,edit,write,grep,find,ls"
+_TRUST = "Pi loads a project's files once you trust it: say yes when it asks, or pass --approve."
 _TOOLS = {
     "none": ["--no-tools"],
     "read": ["--tools", "read,grep,find,ls"],
@@ -22,23 +23,11 @@ class Pi(Host):
     runs_pevo = False
 
     def launch(self, call: Call) -> Launch:
-        return Launch(
-            [
-                "-p",
-                "--mode",
-                "json",
-                "--no-session",
-                *_TOOLS[call.access],
-                *call.model_as("--model"),
-                *call.effort_as("--thinking", highest="xhigh"),
-            ]
-        )
+        arguments = ["-p", "--mode", "json", "--no-session", *_TOOLS[call.access], *call.model_as("--model")]
+        return Launch([*arguments, *call.effort_as("--thinking", highest="xhigh")])
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:
-        """Read one event.
-
-        It exits with 0 after a model's error. A retry that succeeds takes the error back.
-        """
+        """It exits with 0 after a model's error. A retry that succeeds takes the error back."""
         match event:
             case {"type": "message_end", "message": {"role": "assistant", "usage": dict(usage)} as message}:
                 said = "\n".join(block.get("text", "") for block in message.get("content", ()))
@@ -50,9 +39,5 @@ class Pi(Host):
 
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)
-        return Layout(
-            skill_files(folder, with_roles=True)
-            | {folder / "extensions/pevo.js": plugin_source(self.name, "client.mjs", "pi.mjs")},
-            advice="Pi loads a project's files once you trust it: say yes when it asks, or pass --approve."
-            * bool(target.project),
-        )
+        plugin = {folder / "extensions/pevo.js": plugin_source(self.name, "client.mjs", "pi.mjs")}
+        return Layout(skill_files(folder, with_roles=True) | plugin, advice=_TRUST if target.project else "")

@@ -52,10 +52,7 @@ def run_host(
     spend: Callable[[int, float | None], None],
     on_words: Callable[[str], None] = lambda words: None,
 ) -> HostReport:
-    """Run a host once, and read its report.
-
-    Raises an `AgentFailure` unless the host says that its model finished.
-    """
+    """Run a host once, and read its report. Raises an `AgentFailure` unless its model finished."""
     executable, launch, report = require_installed(host), host.launch(call), HostReport()
     if not launch.stdin and len(call.prompt.encode(errors="replace")) > _LONGEST_ARGUMENT:
         raise AgentFailure(f"{host.title} takes its prompt as an argument, and this one is over 128 KB")

@@ -3,7 +3,6 @@
 import json
 import secrets
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -18,6 +17,7 @@ from prefect_evo.hosts.session import run_host
 from prefect_evo.install import codex_trust
 from prefect_evo.install.installation import Installation
 from prefect_evo.process.command import Finished, run_command
+from prefect_evo.process.threads import wait_until
 from prefect_evo.text import listing, one_line
 from prefect_evo.workspace.environment import inherited
 
@@ -52,9 +52,8 @@ def examine(
         return
     yield Finding("files", "ok", "Its skills, roles and hooks are up to date.")
     if host.name == "codex" and found and not codex_trust.is_trusted(installation):
-        yield Finding(
-            "trust", "failed", "Codex does not trust our hooks.", f"pevo install codex{user} --trust"
-        )
+        fix = f"pevo install codex{user} --trust"
+        yield Finding("trust", "failed", "Codex does not trust our hooks.", fix)
     if (place := locations.locate(str(folder))) and place.root not in repos.registered():
         yield Finding("repository", "failed", "It is not registered, so it sends no events.", "pevo register")
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,7 +65,7 @@ def examine(
 
 class _Probe:
     def __init__(self, installation: Installation, folder: Path, scratch: Path) -> None:
-        self._installation = installation
+        self._advice = installation.layout.advice
         self._host = installation.host
         self._folder = folder
         self._scratch = scratch
@@ -74,7 +73,7 @@ class _Probe:
         (scratch / probe.WORD).write_text(self._word)
 
     def event(self) -> str:
-        return locations.read(str(self._scratch / probe.HEARD))
+        return locations.read(self._scratch / probe.HEARD)
 
     def directly(self) -> Finding:
         said = json.dumps({"hook_event_name": "SessionStart", "cwd": str(self._folder)})
@@ -91,28 +90,19 @@ class _Probe:
             call = Call(_QUESTION, "none", None, 300, self._scratch, hooked=True)
             words = run_host(host, call, self._run, lambda tokens, dollars: None).words
         except AgentFailure as failure:
-            return Finding(
-                "hook", "failed", f"{failure}", f"see that `{host.program}` works and is logged in."
-            )
+            fix = f"see that `{host.program}` works and is logged in."
+            return Finding("hook", "failed", f"{failure}", fix)
         if self._word in words:
             return Finding("hook", "ok", f"{host.title} called the hook, and its model read the answer.")
-        fix = (
-            self._installation.layout.advice or f"update {host.title}, and see that its hooks are turned on."
-        )
-        what = (
-            "called the hook, but its model did not repeat the answer"
-            if self.event()
-            else "did not call the hook"
-        )
+        fix = self._advice or f"update {host.title}, and see that its hooks are turned on."
+        what = "did not call the hook"
+        if self.event():
+            what = "called the hook, but its model did not repeat the answer"
         return Finding("hook", "failed", f"{host.title} {what}.", fix)
 
     def _run(self, argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
-        variables = {
-            **inherited(for_agent=True),
-            "PWD": str(self._folder),
-            "PEVO_PROBE": str(self._scratch),
-            **env,
-        }
+        own = {"PWD": str(self._folder), "PEVO_PROBE": str(self._scratch)}
+        variables = {**inherited(for_agent=True), **own, **env}
         return run_command(argv, cwd=self._folder, env=variables, log=self._scratch / "log", **options)
 
 
@@ -123,13 +113,12 @@ def _delivery(event: str, server: Mapping[str, str] | None) -> Finding:
     if event == probe.NO_ROOM:
         return Finding("prefect", "failed", "The buffer of events is full.", start)
     dispatch.start_sender()
-    deadline, url = time.monotonic() + DELIVERY_SECONDS, server["PREFECT_API_URL"]
+    url = server["PREFECT_API_URL"]
     try:
-        while sender.Server(server).missing([{"id": event}]):
-            if time.monotonic() > deadline:
-                text = f"The hook's event did not reach {url} in {DELIVERY_SECONDS} s."
-                return Finding("prefect", "failed", text, "see that no pevo up delivers to another server.")
-            time.sleep(0.3)
+        api = sender.Server(server)
+        if not wait_until(lambda: not api.missing([{"id": event}]), every=0.3, timeout=DELIVERY_SECONDS):
+            text = f"The hook's event did not reach {url} in {DELIVERY_SECONDS} s."
+            return Finding("prefect", "failed", text, "see that no pevo up delivers to another server.")
     except (OSError, HTTPException, ValueError, KeyError) as error:
         return Finding("prefect", "failed", f"{url} cannot be used: {one_line(str(error))}.", start)
     return Finding("prefect", "ok", f"The hook's event was read back from {url}.")

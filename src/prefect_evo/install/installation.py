@@ -77,7 +77,7 @@ class Installation:
         for folder in self.layout.needs:
             folder.mkdir(parents=True, exist_ok=True)
         changed = _write_all(wanted)
-        locations.write(str(self._record), new.model_dump_json(indent=1))
+        locations.write(self._record, new.model_dump_json(indent=1))
         self.manifest = new
         return changed
 
@@ -115,9 +115,8 @@ def _read(path: Path) -> str | None:
     if not path.exists():
         return None
     if path.stat().st_size > _LARGEST:
-        raise PevoError(
-            f"{path} is larger than 256 KB. Nothing was changed.", "see that it holds only settings."
-        )
+        fix = "see that it holds only settings."
+        raise PevoError(f"{path} is larger than 256 KB. Nothing was changed.", fix)
     try:
         return path.read_bytes().decode()
     except UnicodeDecodeError:

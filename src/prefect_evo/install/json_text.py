@@ -40,12 +40,12 @@ class JsonText:
         unit = re.search(r"\n([ \t]+)\S", text)
         step = unit[1] if unit else "  "
         last = node.children[-1] if node.children else None
-        inner = (
-            self._indent_at(last.start) if last and "\n" in text[node.opening : last.start] else outer + step
-        )
-        entry = f"{json.dumps(key)}: " * (key is not None) + json.dumps(
-            value, indent=step, ensure_ascii=False
-        )
+        inner = outer + step
+        if last and "\n" in text[node.opening : last.start]:
+            inner = self._indent_at(last.start)
+        entry = json.dumps(value, indent=step, ensure_ascii=False)
+        if key is not None:
+            entry = f"{json.dumps(key)}: {entry}"
         entry = f"\n{entry}".replace("\n", f"\n{inner}")
         # It goes after any comment, and before the white space that leads up to the bracket.
         at = len(text[: node.end - 1].rstrip())

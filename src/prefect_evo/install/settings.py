@@ -80,7 +80,9 @@ def _open(path: Path, text: str) -> Document:
 
 
 def _saved_like(original: str, text: str) -> str:
-    return _BOM * original.startswith(_BOM) + (text.replace("\n", "\r\n") if "\r\n" in original else text)
+    if "\r\n" in original:
+        text = text.replace("\n", "\r\n")
+    return _BOM + text if original.startswith(_BOM) else text
 
 
 def _at(data: Any, keys: tuple[str, ...], kind: type = object) -> Any:

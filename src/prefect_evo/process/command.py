@@ -1,11 +1,9 @@
 """The one way to run a command: own process group, timeout, bounded output, secrets masked."""
 
-import contextvars
 import os
 import signal
 import subprocess
 import tempfile
-import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +17,7 @@ from prefect_evo.hooks.secrets import secret_values
 from prefect_evo.process import lineage
 from prefect_evo.process.capture import Log, Stream, masked_chunks
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.process.timer import timeout_of
+from prefect_evo.process.threads import in_background, timeout_of
 from prefect_evo.text import tail
 
 
@@ -96,16 +94,12 @@ def run_command(
                 stderr=subprocess.PIPE,
                 start_new_session=True,
             )
-        readers = [
-            threading.Thread(target=contextvars.copy_context().run, args=(drain, pipe, stream), daemon=True)
-            for pipe, stream in zip((process.stdout, process.stderr), streams, strict=True)
-        ]
         with (
             supervisor.watching(process.pid),
             timeout_of(timeout, lambda: lineage.kill_tree(process.pid)) as expired,
         ):
-            for reader in readers:
-                reader.start()
+            pipes = zip((process.stdout, process.stderr), streams, strict=True)
+            readers = [in_background(drain, pipe, stream) for pipe, stream in pipes]
             exit_code = process.wait()
             seconds = time.perf_counter() - started
         lineage.kill_marked(supervisor.mark + job, skip=bystanders)

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,16 +13,13 @@ from prefect_evo.process.supervisor import current_supervisor
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
     """Yield whether the lock was free, holding it if so."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    fd = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as file:
         try:
-            fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
             held = True
         except BlockingIOError:
             held = False
         yield held
-    finally:
-        os.close(fd)
 
 
 @contextlib.contextmanager
@@ -35,5 +31,4 @@ def first_free(paths: list[Path], *, shared: bool = False) -> Iterator[int]:
                 if held:
                     yield number
                     return
-        current_supervisor().raise_if_stopped()
-        time.sleep(0.02)
+        current_supervisor().sleep(0.02)

@@ -59,8 +59,12 @@ def shell_script(command: str) -> str:
             parts = [command[after + 1 : before] for after, before in edges]
             script = script[: found.start()] + _checked(parts) + script[found.end() :]
             rest = rest[: found.start()] + " ".join(parts) + rest[found.end() :]
+    if script != command:
+        start += _FUNCTIONS
     # Pipelines that were not rewritten, as in a loop, get pipefail unless a reader may end early.
-    return start + _FUNCTIONS * (script != command) + _PIPEFAIL * (not _ENDS_EARLY.search(rest)) + script
+    if not _ENDS_EARLY.search(rest):
+        start += _PIPEFAIL
+    return start + script
 
 
 def _is_cut_short(quoted: re.Match[str]) -> bool:
@@ -79,9 +83,9 @@ def _is_cut_short(quoted: re.Match[str]) -> bool:
 
 def _checked(parts: list[str]) -> str:
     """A pipeline whose exit code is that of its last part to fail. Descriptor 8 carries the codes."""
-    wrapped = (
-        f'{{ ( {part} ) 8>&- 9>&- || echo "{number}:$?" >&8; {f"_pevo_drain {number}; " * bool(number)}}}'
-        for number, part in enumerate(parts)
-    )
+    wrapped = []
+    for number, part in enumerate(parts):
+        drain = f"_pevo_drain {number}; " if number else ""
+        wrapped.append(f'{{ ( {part} ) 8>&- 9>&- || echo "{number}:$?" >&8; {drain}}}')
     run = f"_pevo_notes=$( {{ {' | '.join(wrapped)}; }} 8>&1 >&9 )"
     return f" {{ {{ {run}; }} 9>&1; _pevo_status $_pevo_notes; }} "

@@ -38,6 +38,11 @@ class Supervisor:
         if self.stopped.is_set():
             raise Interrupted
 
+    def sleep(self, seconds: float) -> None:
+        """Raises `Interrupted` as soon as it is stopped."""
+        if self.stopped.wait(seconds):
+            raise Interrupted
+
     @contextlib.contextmanager
     def on_stop(self, callback: Callable[[], object]) -> Iterator[None]:
         with self._lock:

@@ -1,10 +1,11 @@
-"""Waiting out what passes: usage limits, outages and machines that are out of reach."""
+"""Trying again, and waiting out what passes: usage limits, outages and machines that are out of reach."""
 
 import contextlib
 import json
+import math
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,7 @@ class Waits:
     @contextlib.contextmanager
     def shown(self, reason: str, until: float) -> Iterator[None]:
         file, wait = self.folder / uuid.uuid4().hex, {"reason": reason, "until": until, "role": role.get("")}
-        locations.write(str(file), mask(json.dumps(wait)))
+        locations.write(file, mask(json.dumps(wait)))
         try:
             yield
         finally:
@@ -49,8 +50,23 @@ role: ContextVar[str] = ContextVar("role")
 
 
 def waits_in(folder: Path) -> list[dict[str, Any]]:
-    texts = (locations.read(str(folder / name)) for name in locations.names_in(str(folder)))
+    texts = (locations.read(folder / name) for name in locations.names_in(folder))
     return [json.loads(text) for text in texts if text]
+
+
+def retried(
+    act: Callable[[], T], *, on: type[Exception], pauses: Sequence[float], timeout: float = math.inf
+) -> T:
+    """Call `act`, and again after each pause for as long as it raises `on`. A stop of the run ends it."""
+    import tenacity
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(on),
+        wait=tenacity.wait_chain(*map(tenacity.wait_fixed, pauses)),
+        stop=tenacity.stop_after_attempt(len(pauses) + 1) | tenacity.stop_after_delay(timeout),
+        sleep=current_supervisor().sleep,
+        reraise=True,
+    )(act)
 
 
 def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) -> T:
@@ -81,7 +97,7 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
         return trouble.ends(usual) - time.time() if isinstance(trouble, UsageLimit) else usual / 6
 
     def sleep(seconds: float) -> None:
-        trouble, until, supervisor = troubles[-1], time.time() + seconds, current_supervisor()
+        trouble, until = troubles[-1], time.time() + seconds
         if until > deadline or has_to_end():
             raise trouble
         reason = one_line(trouble.cause if isinstance(trouble, PevoError) else trouble.reason, 400)
@@ -89,8 +105,7 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
         with waits.shown(reason, until) if waits else contextlib.nullcontext():
             # By the wall clock, which runs on while a laptop sleeps.
             while time.time() < until or (waits and waits.is_paused()):
-                supervisor.stopped.wait(0.3)
-                supervisor.raise_if_stopped()
+                current_supervisor().sleep(0.3)
                 if has_to_end():
                     raise trouble
 

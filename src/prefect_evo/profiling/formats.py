@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from prefect_evo.text import decoded
+
 
 class Frame(NamedTuple):
     function: str
@@ -24,7 +26,7 @@ _MASSIF_NODE = re.compile(r"( +)n(\d+): (\d+) (?:0x\w+: )?(.*)")
 
 def read_profile(content: bytes) -> Samples:
     """Read any format that we know. Raises a `ValueError` if JSON is of another."""
-    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = decoded(content)
     if text.lstrip().startswith("{"):
         try:
             yield from _read_json(json.loads(text))

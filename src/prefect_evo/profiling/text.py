@@ -12,11 +12,9 @@ def describe_profile(profile: Profile, before: Profile | None = None, most: int 
     """The hot spots. If `before`, the parent's profile, is by the same tool, also their shares there."""
     if profile.problem:
         return f"There is no profile: {profile.problem}."
-    earlier = (
-        {one.name: one.self_share for one in before.hot_spots}
-        if before and before.tool == profile.tool
-        else {}
-    )
+    earlier = {}
+    if before and before.tool == profile.tool:
+        earlier = {one.name: one.self_share for one in before.hot_spots}
     shown = [one for one in profile.hot_spots[:most] if one.self_share >= _LEAST]
     lines = [*_heading(profile), "", " self  total  function"]
     for spot in shown:
@@ -26,9 +24,8 @@ def describe_profile(profile: Profile, before: Profile | None = None, most: int 
     if above := [one for one in rest[: most // 2] if one.total_share >= 0.1]:
         lines += ["", "Their callers with the largest totals:", *map(_row, above)]
     now = {one.name for one in shown}
-    if gone := [
-        f"{name} {share:.0%}" for name, share in earlier.items() if share >= 0.05 and name not in now
-    ]:
+    gone = [f"{name} {share:.0%}" for name, share in earlier.items() if share >= 0.05 and name not in now]
+    if gone:
         lines += ["", f"Hot in the parent, and no longer: {listing(gone)}"]
     return "\n".join(lines)
 
@@ -42,7 +39,8 @@ def describe_function(profile: Profile, wanted: str, source_of: Mapping[str, byt
         lines.append(f"{spot.function}, {spot.file}:{spot.line}: {shares}")
         for number, share in sorted(spot.lines.items()):
             lines.append(f"{share:6.1%} {number:5}  {''.join(source[number - 1 : number]).rstrip()[:160]}")
-        lines += [f"  {profile.tool} gave no shares by line for it."] * (not spot.lines)
+        if not spot.lines:
+            lines.append(f"  {profile.tool} gave no shares by line for it.")
     known = listing((one.function for one in profile.hot_spots), 15)
     return "\n".join(lines) or f"The profile has no function {wanted[:80]!r}. It has {known}."
 
@@ -63,7 +61,8 @@ def _heading(profile: Profile) -> Iterator[str]:
 
 
 def _row(spot: HotSpot) -> str:
-    place = f"  {spot.file}{f':{spot.line}' * bool(spot.line)}" if spot.file else ""
+    line = f":{spot.line}" if spot.line else ""
+    place = f"  {spot.file}{line}" if spot.file else ""
     return f"{spot.self_share:5.0%}  {spot.total_share:5.0%}  {spot.function}{place}"
 
 

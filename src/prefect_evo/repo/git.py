@@ -39,6 +39,12 @@ _SETTINGS = (
     "core.filesRefLockTimeout=2000",  # The user's `git gc` locks each ref for an instant.
     "core.packedRefsTimeout=5000",
 )
+_AS_PEVO = {
+    "GIT_AUTHOR_NAME": "pevo",
+    "GIT_AUTHOR_EMAIL": "pevo@localhost",
+    "GIT_COMMITTER_NAME": "pevo",
+    "GIT_COMMITTER_EMAIL": "pevo@localhost",
+}
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,15 @@ class Repo:
             raise PevoError("This git is older than 2.31.", "install a newer one.")
         return cls(*(Path(os.fsdecode(path)) for path in paths)) if paths else None
 
+    @classmethod
+    def started(cls, folder: Path, message: str) -> Repo:
+        """Make a folder of ours a repository, with all its files in one commit."""
+        run_git("init", "-q", "--template=", cwd=folder)
+        repo = cls(folder, folder / ".git")
+        repo.git("add", "--all", "--force")
+        repo.git("update-ref", "HEAD", repo.commit(repo.text("write-tree"), None, message))
+        return repo
+
     def git(self, *args: str, **options: Any) -> bytes:
         return run_git(*args, cwd=self.root, **options)
 
@@ -166,27 +181,17 @@ class Repo:
         """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
         parents = (word for one in (parent, *also) if one for word in ("-p", one))
         command = ("commit-tree", "--no-gpg-sign", *parents, tree)
-        fallback = {
-            f"GIT_{role}_{field}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for field, value in (("NAME", "pevo"), ("EMAIL", "pevo@localhost"))
-        }
         body = message.encode()
-        return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=fallback)
+        return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=_AS_PEVO)
 
     @contextlib.contextmanager
     def own_index(self, tree: str | None, files: Path | None = None) -> Iterator[Callable[..., bytes]]:
         """Git with an index that holds `tree`, and with `files` or an empty folder as its work tree."""
         with tempfile.TemporaryDirectory() as folder:
             (empty := Path(folder, "files")).mkdir()
-            locations = {
-                "GIT_DIR": self.git_dir,
-                "GIT_WORK_TREE": files or empty,
-                "GIT_INDEX_FILE": f"{folder}/index",
-            }
-            aside = functools.partial(
-                run_git, cwd=files or empty, env={key: str(at) for key, at in locations.items()}
-            )
+            tree_folder, index = files or empty, f"{folder}/index"
+            env = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(tree_folder), "GIT_INDEX_FILE": index}
+            aside = functools.partial(run_git, cwd=tree_folder, env=env)
             aside("read-tree", tree or "--empty")
             yield aside
 

@@ -1,7 +1,6 @@
 """Writing commits while the user may run `git gc`, which removes objects that no ref holds yet."""
 
 import socket
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -9,6 +8,7 @@ import psutil
 
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.hooks import locations
+from prefect_evo.process.threads import wait_until
 from prefect_evo.repo.git import Repo
 
 T = TypeVar("T")
@@ -20,9 +20,7 @@ _LONGEST_WAIT = 3600
 def between_collections(repo: Repo, write: Callable[[], T]) -> T:
     """Call `write` once no `git gc` is running, and again if one ran meanwhile."""
     for _ in range(_MOST_TRIES):
-        deadline = time.monotonic() + _LONGEST_WAIT
-        while _is_collecting(repo) and time.monotonic() < deadline:
-            time.sleep(0.02)
+        wait_until(lambda: not _is_collecting(repo), every=0.02, timeout=_LONGEST_WAIT)
         packs = _packs_changed_at(repo)
         try:
             result = write()
@@ -36,7 +34,7 @@ def between_collections(repo: Repo, write: Callable[[], T]) -> T:
 
 
 def _is_collecting(repo: Repo) -> bool:
-    pid, _, host = locations.read(str(repo.git_dir / "gc.pid")).strip().partition(" ")
+    pid, _, host = locations.read(repo.git_dir / "gc.pid").strip().partition(" ")
     try:
         return host == socket.gethostname() and psutil.Process(int(pid)).name().startswith("git")
     except (ValueError, psutil.Error):

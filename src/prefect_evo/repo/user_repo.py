@@ -5,9 +5,9 @@ import itertools
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prefect_evo.errors import PevoError, Unreachable
-from prefect_evo.hooks.conversations import TYPE_CHECKING
 from prefect_evo.process.lineage import inherited_mark
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo

@@ -8,7 +8,7 @@ from typing import Any
 
 from prefect_evo.coding_agents.base import EditRequest
 from prefect_evo.coding_agents.conversation import ModelConversation, Tools
-from prefect_evo.coding_agents.editor import CATEGORIES, carry_out
+from prefect_evo.coding_agents.editor import CATEGORIES, Editor
 from prefect_evo.coding_agents.model import connect, with_provider
 from prefect_evo.config.load import user_file
 from prefect_evo.config.schema import Search
@@ -42,18 +42,16 @@ class Agent:
         With file tools it works on a copy, and the answer ends with where its changes are.
         """
         here = ProjectContext.of(Path.cwd())
-        call = AgentCall(
-            "solve", "agent", self.system_prompt, task, Limits(new_logs(here), Search().agent_timeout)
-        )
+        limits, tools = Limits(new_logs(here), Search().agent_timeout), self.categories or frozenset()
+        call = AgentCall("solve", "agent", self.system_prompt, task, limits)
         result = UltraResult(task, "", [], UltraConfig())
-        with supervised():
-            if not self.categories:
-                result.answer = self.ask(call)
+        with supervised(), open_standalone_env(here, task, tools, limits.logs, gates=[]) as env:
+            if env:
+                result.answer, commit = env.edit(replace(call, start=env.base), self.edit)
+                result.commit = commit if env.repo.changes(env.base, commit) else None
+                env.deliver(result)
             else:
-                with open_standalone_env(here, task, self.categories, call.limits.logs, gates=[]) as env:
-                    result.answer, commit = env.edit(replace(call, start=env.base), self.edit)
-                    result.commit = commit if env.repo.changes(env.base, commit) else None
-                    env.deliver(result)
+                result.answer = self.ask(call)
         if result.commit:
             return f"{result.answer}\n\nIts changes are in {result.branch or result.folder}".lstrip()
         if not result.answer:
@@ -68,8 +66,8 @@ class Agent:
     def edit(self, edit_request: EditRequest) -> None:
         task = edit_request.task
         assert task
-        edit_request.task = replace(task, role=self.system_prompt, categories=self.within(task.categories))
-        carry_out(self._connect, edit_request, self.max_turns, extra=self.tools)
+        task = replace(task, role=self.system_prompt, categories=self.within(task.categories))
+        Editor(self._connect, edit_request, self.max_turns).carry_out(task, extra=self.tools)
 
     def within(self, allowed: frozenset[str]) -> frozenset[str]:
         """Its own categories, less those that go beyond what is allowed."""
@@ -99,9 +97,8 @@ def build_agent(
     """
     usual = ProjectContext.of(Path.cwd()).preferences.llm.model
     if not (name := model or usual):
-        raise PevoError(
-            "No model is set.", f'pass model="PROVIDER:NAME", or set it under [llm] in {user_file()}.'
-        )
+        fix = f'pass model="PROVIDER:NAME", or set it under [llm] in {user_file()}.'
+        raise PevoError("No model is set.", fix)
     url = backend if backend and "://" in backend else None
     if backend:
         provider = "openai" if url else backend

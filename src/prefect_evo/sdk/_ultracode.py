@@ -1,6 +1,5 @@
 """The pipeline around a callable of the user's, or around agents with workspaces."""
 
-import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -61,10 +60,9 @@ class _Plain:
     mode: str
 
     def ask(self, call: AgentCall) -> str:
+        mode = self.mode if call.stage == "solve" else NO_TOOLS
         try:
-            text = self.run_one(
-                call.role, call.request, self.mode if call.stage == "solve" else NO_TOOLS, call.stage
-            )
+            text = self.run_one(call.role, call.request, mode, call.stage)
         except Interrupted:
             raise
         except Exception as error:  # noqa: BLE001 - the user's code, and one failed solver must not sink the run.
@@ -114,16 +112,8 @@ def run_ultracode(
     if isinstance(run_one, Runner):
         team, tools = replace(run_one, models={**cfg.stage_models, **run_one.models}), MODES[cfg.mode]
     gates = here.preferences.ultracode.gates
-    with (
-        supervised(),
-        open_standalone_env(here, task, tools, limits.logs, gates)
-        if tools
-        else contextlib.nullcontext() as env,
-    ):
-        result = Pipeline(task, cfg, limits, partial(perform, team, env), env, on_stage).run()
-        if env:
-            env.deliver(result)
-    return result
+    with supervised(), open_standalone_env(here, task, tools, limits.logs, gates) as env:
+        return Pipeline(task, cfg, limits, partial(perform, team, env), env, on_stage).run()
 
 
 def _checked(cfg: UltraConfig) -> UltraConfig:

@@ -1,4 +1,8 @@
-"""The SQLite database of our Prefect servers: its first start, and how its transactions begin."""
+"""Prefect's server on its SQLite database: the first start, and how its transactions begin.
+
+It holds every use of the server's private parts. `prefect server start` offers no place for a guard in
+front, takes several seconds to make a database, and has no setting for the order of writers.
+"""
 
 import asyncio
 import contextlib
@@ -10,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 
+from prefect.server.api.server import create_app
 from prefect.server.database.configurations import AioSqliteConfiguration
 from prefect.server.database.dependencies import (
     provide_database_interface,
@@ -18,6 +23,7 @@ from prefect.server.database.dependencies import (
 )
 from prefect.settings import PREFECT_SERVER_DATABASE_CONNECTION_URL, get_current_settings, temporary_settings
 from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
+from starlette.types import ASGIApp
 
 SCHEMA = files(__package__) / "prefect-schema.sql"
 """What the migrations of the oldest Prefect that we support come to. Running them takes several seconds."""
@@ -43,14 +49,15 @@ class _WritersInTurn(AioSqliteConfiguration):
             yield transaction
 
 
-def prepare_database() -> None:
-    """Any other database, such as Postgres, is left to Prefect."""
+def prefect_app(*, temporary: bool) -> ASGIApp:
+    """A `temporary` one has no UI and no scheduler. A database other than SQLite is left to Prefect."""
     secret = get_current_settings().server.database.connection_url
     url = secret.get_secret_value() if secret else ""
     if url.startswith(f"{_SQLITE}/") and "?" not in url:
         if not (file := Path(url.removeprefix(_SQLITE))).exists():
             _create(file)
         set_database_config(_WritersInTurn(url))
+    return create_app(ephemeral=temporary)
 
 
 def _create(file: Path) -> None:

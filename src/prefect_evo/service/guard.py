@@ -5,21 +5,23 @@ import gc
 import random
 from importlib.resources import files
 
-from prefect.server.api.server import create_app as create_prefect_app
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prefect_evo.blocks.saved import LOGO_PATH
-from prefect_evo.service.database import prepare_database
+from prefect_evo.service.database import prefect_app
 from prefect_evo.service.origins import guarded
 
 
-def create_app() -> ASGIApp:
-    prepare_database()
-    app = guarded(with_logo(retry_503(create_prefect_app())))
+def create_app(*, temporary: bool = False) -> ASGIApp:
+    app = guarded(with_logo(retry_503(prefect_app(temporary=temporary))))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
     gc.set_threshold(50_000)  # Storing a batch of events makes many objects that live for an instant.
     return app
+
+
+def create_temporary_app() -> ASGIApp:
+    return create_app(temporary=True)
 
 
 def with_logo(app: ASGIApp) -> ASGIApp:

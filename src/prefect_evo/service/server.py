@@ -1,10 +1,9 @@
-"""How a Prefect server of ours is started, and how other commands find the one of `pevo up`."""
+"""The ports, passwords and settings of our servers, and how other commands find the one of `pevo up`."""
 
 import contextlib
 import os
 import secrets
 import socket
-import sys
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
@@ -39,32 +38,19 @@ def listen(asked: int | None = None, usual: int = 0, flag: str = "--port") -> so
 
     Whoever holds it knows that the port is theirs, and so may send a password there.
     """
-    for port in [usual, 0] if asked is None else [asked] * (0 < asked < 65536):
+    refusal = PevoError(f"Port {asked} is in use or cannot be opened.", f"choose another with {flag}.")
+    if asked is not None and not 0 < asked < 65536:
+        raise refusal
+    for port in [usual, 0] if asked is None else [asked]:
         with contextlib.suppress(OSError):
             listener = socket.create_server(("127.0.0.1", port), backlog=2048)
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
             return listener
-    raise PevoError(f"Port {asked} is in use or cannot be opened.", f"choose another with {flag}.")
+    raise refusal
 
 
 def port_of(listener: socket.socket) -> int:
     return int(listener.getsockname()[1])
-
-
-def command(listener: socket.socket) -> list[str]:
-    """The server's command. Its process must inherit the socket."""
-    application = ["--factory", "prefect_evo.service.guard:create_app", "--log-level", "error"]
-    options = ["--fd", str(listener.fileno()), "--timeout-graceful-shutdown", "1"]
-    options += ["--ws-per-message-deflate", "false"]  # Events arrive over loopback.
-    return [sys.executable, "-P", "-m", "uvicorn", *application, *options]
-
-
-def settings(port: int, auth: str) -> dict[str, str]:
-    return {
-        **SERVER_SETTINGS,
-        "PREFECT_SERVER_API_AUTH_STRING": auth,
-        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://127.0.0.1:{port}",
-    }
 
 
 def api_url(port: int) -> str:
@@ -83,9 +69,9 @@ def is_held_by(pid: int, port: int) -> bool:
     return False
 
 
-def answers(url: str) -> bool:
+def answers(port: int) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError, HTTPException), direct.open(f"{url}/health", timeout=1):
+    with contextlib.suppress(OSError, HTTPException), direct.open(f"{api_url(port)}/health", timeout=1):
         return True
     return False
 
@@ -96,7 +82,7 @@ def new_auth() -> str:
 
 def lasting_auth() -> str:
     """The same after a restart, so that shells and browsers stay logged in."""
-    path = str(state_path("auth"))
+    path = state_path("auth")
     auth = os.environ.get("PREFECT_SERVER_API_AUTH_STRING") or locations.read(path).strip() or new_auth()
     locations.write(path, auth)
     return auth
@@ -104,7 +90,7 @@ def lasting_auth() -> str:
 
 def dashboard_token() -> str:
     """The same after a restart, so that a bookmark keeps working."""
-    path = str(state_path("dashboard-token"))
+    path = state_path("dashboard-token")
     with first_free([state_path("dashboard-token.lock")]):
         if not locations.read(path).strip():
             locations.write(path, secrets.token_urlsafe())
@@ -122,12 +108,12 @@ def chosen_port(asked: int | None, usual: int, flag: str = "--port") -> int:
 
 
 def last_port() -> int | None:
-    text = locations.read(str(state_path("port"))).strip()
+    text = locations.read(state_path("port")).strip()
     return int(text) if text.isdecimal() else None
 
 
 def remember_port(port: int) -> None:
-    locations.write(str(state_path("port")), str(port))
+    locations.write(state_path("port"), str(port))
 
 
 def running_server() -> tuple[str, str] | None:
@@ -136,4 +122,4 @@ def running_server() -> tuple[str, str] | None:
         return None
     with try_lock(state_path("server.lock"), shared=True) as free:
         port = last_port()
-    return None if free or not port else (api_url(port), locations.read(str(state_path("auth"))))
+    return None if free or not port else (api_url(port), locations.read(state_path("auth")))

@@ -45,9 +45,8 @@ def shared_rows(rows: Rows, *, holdout: bool = False) -> Rows:
 def take_snapshot(study: Study, previous: str | None, *, holdout: bool) -> str:
     """Commit the study on top of its previous snapshot, which is returned if nothing has changed."""
     repo, rows = study.repo, shared_rows(study.rows(), holdout=holdout)
-    listed = repo.text(
-        "for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", f"refs/pevo/{study.name}/"
-    )
+    form = "--format=%(refname:lstrip=3) %(objectname)"
+    listed = repo.text("for-each-ref", form, f"refs/pevo/{study.name}/")
     refs = {name: commit for name, commit in map(str.split, listed.splitlines()) if _OWN.fullmatch(name)}
     with tempfile.TemporaryDirectory() as scratch:
         with Database(folder := Path(scratch), _NAME) as copy:
@@ -83,9 +82,8 @@ def rows_in(repo: Repo, snapshot: str) -> Rows:
 def unpack(study: Study, snapshot: str) -> None:
     """Give the study a snapshot's refs and evidence. Files that never left home stay."""
     repo = study.repo
-    updates = (
-        f"update refs/pevo/{study.name}/{name} {at}\n" for name, at in _refs_in(repo, snapshot).items()
-    )
+    refs = _refs_in(repo, snapshot)
+    updates = (f"update refs/pevo/{study.name}/{name} {at}\n" for name, at in refs.items())
     repo.git("update-ref", "--stdin", stdin="".join(updates).encode())
     names = [
         name.removeprefix(f"{_EVIDENCE}/")
@@ -116,9 +114,8 @@ def _tree_of(repo: Repo, folder: Path) -> str:
     paths = b"".join(bytes(file) + b"\n" for file in files)
     blobs = repo.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=paths).split()
     names = (file.relative_to(folder).as_posix() for file in files)
-    return repo.with_entries(
-        None, {name: (_FILE_MODE, blob) for name, blob in zip(names, blobs, strict=True)}
-    )
+    entries = {name: (_FILE_MODE, blob) for name, blob in zip(names, blobs, strict=True)}
+    return repo.with_entries(None, entries)
 
 
 def _refs_in(repo: Repo, snapshot: str) -> dict[str, str]:

@@ -57,9 +57,8 @@ def push(study: Study, to: Destination, *, holdout: bool = False, aside: bool = 
         known = study.repo.resolve(_ref(study.name))
         is_behind = _is_behind(study, to, known)
         if is_behind and not _has_own_work(study, known):
-            raise Diverged(
-                f"{to.name} has a newer state of study {study.name!r}.", "pevo pull, then push again."
-            )
+            fix = "pevo pull, then push again."
+            raise Diverged(f"{to.name} has a newer state of study {study.name!r}.", fix)
 
         def commit() -> str:
             snapshot = take_snapshot(study, known, holdout=holdout)
@@ -105,9 +104,8 @@ def name_to_pull(repo: Repo, given: str | None) -> str:
 
 
 def studies_in(study: Study, source: Destination) -> list[str]:
-    return [
-        ref.rpartition("/")[2] for ref in user_repo.remote_refs(study.repo, source.name, f"{NAMESPACE}/*")
-    ]
+    refs = user_repo.remote_refs(study.repo, source.name, f"{NAMESPACE}/*")
+    return [ref.rpartition("/")[2] for ref in refs]
 
 
 def _ref(name: str) -> str:

@@ -43,7 +43,7 @@ def journaled(perform: Callable[[AgentCall], Work], env: SolverEnv | None) -> Ca
     base = env.repo.tree_of(env.base) if env else None
 
     def once(call: AgentCall) -> Work:
-        file = str(call.limits.logs / _JOURNAL / f"{call.slug}.json")
+        file = call.limits.logs / _JOURNAL / f"{call.slug}.json"
         if (text := locations.read(file)) and (entry := _Entry.model_validate_json(text)).base == base:
             progress.info(f"{call.stage:<10}  {call.label}: taken from the interrupted run")
             call.limits.usage.add(entry.tokens, entry.dollars)

@@ -17,14 +17,7 @@ from prefect_evo.process.supervisor import current_supervisor, supervised
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.text import count, one_line
-from prefect_evo.ultracode.records import (
-    AgentCall,
-    Limits,
-    UltraConfig,
-    UltraResult,
-    UltraStage,
-    Work,
-)
+from prefect_evo.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult, UltraStage, Work
 from prefect_evo.ultracode.team import SolverEnv
 
 _LONGEST_QUOTE = 20_000
@@ -35,10 +28,6 @@ class Attempt:
     work: Work
     critique: str = ""
     approved: bool = False
-
-
-def angles_of(config: UltraConfig) -> list[str]:
-    return list(dict.fromkeys(config.angles)) or list(get_args(Angle)[: config.breadth])
 
 
 class Pipeline:
@@ -65,10 +54,9 @@ class Pipeline:
             self._context = {**self._context, "Plan": plan.text}
         elif isinstance(self._errors[-1], PevoError):  # Such as a bad key.
             raise self._errors[-1]
-        angles = angles_of(self._config)
-        attempts = fan_out(
-            lambda indexed: self._attempt(*indexed), enumerate(angles), self._config.max_workers
-        )
+        config = self._config
+        angles = list(dict.fromkeys(config.angles or get_args(Angle)[: config.breadth]))
+        attempts = fan_out(lambda indexed: self._attempt(*indexed), enumerate(angles), config.max_workers)
         if not (candidates := [candidate for candidate in attempts if candidate]):
             raise self._total_failure(len(angles))
         best = max(candidates, key=lambda one: (one.work.rank, one.approved)).work
@@ -79,7 +67,7 @@ class Pipeline:
             final, caveats = best, [f"The synthesis {why}, so this is the best candidate: {best.label}."]
         if lost := len(angles) - len(candidates):
             caveats.append(f"{lost} of {count(len(angles), 'solver')} failed.")
-        return UltraResult(
+        result = UltraResult(
             self._task,
             final.text or "The agent changed files, and said nothing.",
             [stage for _, stage in sorted(self._stages, key=lambda entry: entry[0])],
@@ -91,6 +79,9 @@ class Pipeline:
             caveats=caveats,
             **self._limits.usage.view(),
         )
+        if self._env:
+            self._env.deliver(result)
+        return result
 
     def _attempt(self, index: int, angle: str) -> Attempt | None:
         """The last round's critique goes to the synthesis."""
@@ -130,9 +121,8 @@ class Pipeline:
         current_supervisor().raise_if_stopped()
         data = as_data({title: _clipped(text) for title, text in sections.items() if text})
         limits = replace(self._limits, usage=Usage(self._limits.usage.add))
-        call = AgentCall(
-            name, label, role, mask(f"## Task\n\n{self._task}\n\n{data}".strip()), limits, index, start
-        )
+        request = mask(f"## Task\n\n{self._task}\n\n{data}".strip())
+        call = AgentCall(name, label, role, request, limits, index, start)
         progress.info(f"{name:<10}  {label}: started")
         try:
             work = self._perform(call)

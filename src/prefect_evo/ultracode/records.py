@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Self
+
+from pydantic import TypeAdapter
 
 from prefect_evo.coding_agents.question import Question, Usage
 from prefect_evo.config.schema import Effort
@@ -51,6 +53,11 @@ class UltraResult:
     caveats: list[str] = field(default_factory=list)
     tokens: int = 0
     dollars: float | None = 0.0
+
+    @classmethod
+    def from_view(cls, view: object) -> Self:
+        """Read what the flow returns."""
+        return TypeAdapter(cls).validate_python(view)
 
 
 @dataclass(frozen=True)
@@ -116,18 +123,18 @@ class Work:
         return self.check.merit, bool(self.diff)
 
 
-def describe_result(result: dict[str, Any]) -> list[str]:
-    lines = [result["answer"], ""]
-    if result["branch"]:
-        lines.append(f"The change is on a branch. To take it: git merge {result['branch']}")
-    elif result["folder"]:
-        lines.append(f"The files are in {result['folder']}")
-    elif result["config"]["mode"] != "chat":
+def describe_result(result: UltraResult) -> list[str]:
+    lines = [result.answer, ""]
+    if result.branch:
+        lines.append(f"The change is on a branch. To take it: git merge {result.branch}")
+    elif result.folder:
+        lines.append(f"The files are in {result.folder}")
+    elif result.config.mode != "chat":
         lines.append("No file was changed.")
-    if result["broke_gates"]:
+    if result.broke_gates:
         lines.append("It breaks the gates, and no candidate did better.")
-    elif result["passed"] is not None and (result["commit"] or not result["passed"]):
-        lines.append("It passes the gates." if result["passed"] else "The gates fail, as they did before.")
-    lines += [f"Caveat: {caveat}" for caveat in result["caveats"]]
-    spent = cost(result) if result["tokens"] else "not known"
-    return [*lines, f"Cost: {spent}, in {count(len(result['stages']), 'agent run')}."]
+    elif result.passed is not None and (result.commit or not result.passed):
+        lines.append("It passes the gates." if result.passed else "The gates fail, as they did before.")
+    lines += [f"Caveat: {caveat}" for caveat in result.caveats]
+    spent = cost(vars(result)) if result.tokens else "not known"
+    return [*lines, f"Cost: {spent}, in {count(len(result.stages), 'agent run')}."]

@@ -22,7 +22,7 @@ from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
-from prefect_evo.repo.git import ABSENT, Repo, run_git
+from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.scope import OpenScope, is_test
 from prefect_evo.text import listing, one_line, tail
@@ -60,17 +60,16 @@ class StandaloneEnv(SolverEnv):
                 progress.warning(f"The gates fail before any change: {one_line(self.before.report, 300)}")
 
     def briefing(self) -> dict[str, str]:
+        files = excerpts(self.repo, self.base, self._scope.files, self._task, _ROOM)
         return {
-            "The project's files, before any change": excerpts(
-                self.repo, self.base, self._scope.files, self._task, _ROOM
-            ),
+            "The project's files, before any change": files,
             "Gates, which must pass": "\n".join(gate.command for gate in self._spec.config.gates),
             "Gates, before any change": "" if self.before.passed else self.before.report,
         }
 
     def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
         assert call.start
-        workspace = self._workspace("edit", call.index)
+        workspace = Workspace.made(self._spec, self._folder / f"edit-{call.index:03d}")
         with contextlib.suppress(Failure):  # The set-up may be the very thing to mend.
             workspace.materialize(call.start, self._logs / call.slug, setup="shell" in self._categories)
 
@@ -98,9 +97,8 @@ class StandaloneEnv(SolverEnv):
             commit = self.repo.commit(snapshot.tree, self.base, message)
             self.repo.pin(f"_ultracode/{self._logs.name}/{call.slug}", commit)
         if left_out := [*snapshot.left_out, *snapshot.in_submodules]:
-            progress.warning(
-                f"{call.label}: left out, as build output or in a submodule: {listing(left_out)}"
-            )
+            names = listing(left_out)
+            progress.warning(f"{call.label}: left out, as build output or in a submodule: {names}")
         return edit_request.answer, commit
 
     def check(self, call: AgentCall, commit: str) -> CheckResult:
@@ -117,22 +115,16 @@ class StandaloneEnv(SolverEnv):
             result.folder = str(self.repo.root)
         else:
             words = re.findall("[a-z0-9]+", self._task.lower())[:5]
-            result.branch = user_repo.new_branch(
-                self.repo, "-".join(["pevo/ultracode", *words])[:60], result.commit
-            )
+            name = "-".join(["pevo/ultracode", *words])[:60]
+            result.branch = user_repo.new_branch(self.repo, name, result.commit)
         changes = self.repo.changes(self.base, result.commit)
         if tests := [one.path for one in changes if one.old_mode != ABSENT and is_test(one.path)]:
             result.caveats.append(f"It changes existing tests: {listing(tests)}.")
         if not self._spec.config.gates and "shell" in self._categories:
             result.caveats.append("Nothing tested it: no gate is set, and no tests were recognised.")
 
-    def _workspace(self, purpose: str, index: int) -> Workspace:
-        workspace = Workspace(self._spec, self._folder / f"{purpose}-{index:03d}")
-        workspace.path.mkdir(parents=True, exist_ok=True)
-        return workspace
-
     def _check(self, commit: str, name: str, index: int) -> CheckResult:
-        workspace = self._workspace("measure", index)
+        workspace = Workspace.made(self._spec, self._folder / f"measure-{index:03d}")
         try:
             workspace.materialize(commit, self._logs / name)
         except Failure as failure:
@@ -165,9 +157,12 @@ def open_standalone_env(
     gates: Sequence[str] | None = None,
     *,
     confine: bool = False,
-) -> Iterator[StandaloneEnv]:
+) -> Iterator[StandaloneEnv | None]:
     """A study lends its set-up, data and protected paths. Without a shell, only named gates run."""
-    repo = here.repo or scratch_repo(here.root, logs / "result")
+    if not categories:  # Agents without tools need no files.
+        yield None
+        return
+    repo = here.repo or _scratch_repo(here.root, logs / "result")
     files = repo.files(repo.head())
     if here.repo and any(path != "pevo.toml" for paths in repo.uncommitted() for path in paths):
         progress.warning("Agents see only what is committed, and your checkout has more.")
@@ -190,13 +185,9 @@ def _usual_gates(repo: Repo, config: StudyConfig) -> list[str]:
     return [gate.command for gate in config.gates if gate.phase == "before"] or suggest_for(repo).tests[:1]
 
 
-def scratch_repo(source: Path, home: Path) -> Repo:
+def _scratch_repo(source: Path, home: Path) -> Repo:
     for old in home.glob("[!.]*"):  # A run that is resumed keeps its commits, and takes the files afresh.
         remove(old)
     if not copy_visible(source, home):
         progress.warning(f"Agents start with no files: {source} has {LIMITS}.")
-    run_git("init", "-q", "--template=", cwd=home)
-    repo = Repo(home, home / ".git")
-    repo.git("add", "--all", "--force")
-    repo.git("update-ref", "HEAD", repo.commit(repo.text("write-tree"), None, "The folder as it was"))
-    return repo
+    return Repo.started(home, "The folder as it was")

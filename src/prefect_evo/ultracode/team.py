@@ -8,7 +8,7 @@ from typing import Protocol
 from prefect_evo.coding_agents.base import Agent, EditRequest
 from prefect_evo.errors import AgentFailure
 from prefect_evo.repo.git import Repo
-from prefect_evo.ultracode.records import AgentCall, CheckResult, Work
+from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
 
 EditFunction = Callable[[EditRequest], None]
 
@@ -38,6 +38,9 @@ class SolverEnv(ABC):
     @abstractmethod
     def check(self, call: AgentCall, commit: str) -> CheckResult:
         """Run the gates on a commit, in a workspace that no agent has touched."""
+
+    def deliver(self, result: UltraResult) -> None:  # noqa: B027 - optional.
+        """Put the result's files where the user can take them, and note that in it."""
 
 
 def perform(team: Team, env: SolverEnv | None, call: AgentCall) -> Work:

@@ -111,9 +111,8 @@ class BaseWorkspace(ABC):
             return SetupNeed.NONE
         if not self.spec.repo.resolve(f"{built_at}^{{commit}}"):
             return SetupNeed.CLEAN
-        inputs = [
-            one for one in self.spec.repo.changes(built_at, commit) if self.spec.is_setup_input(one.path)
-        ]
+        changes = self.spec.repo.changes(built_at, commit)
+        inputs = [one for one in changes if self.spec.is_setup_input(one.path)]
         if not (inputs or failed):
             return SetupNeed.NONE
         # A deleted source would leave its object behind, and a changed manifest whatever it installed.
@@ -126,16 +125,16 @@ class BaseWorkspace(ABC):
         """What `_setup_need` is given next time. A set-up that was killed may have left half a file."""
         if finished.timeout is not None or not 0 <= finished.exit_code <= 128:
             return None
-        return [self._setup_key(), commit, *["failed"] * bool(finished.exit_code)]
+        record = [self._setup_key(), commit]
+        return [*record, "failed"] if finished.exit_code else record
 
 
 def command_failure(finished: Finished, outcome: Outcome, reason: str, detail: str) -> Failure:
     """The failure of a command. An agent may repair it, unless it ran out of time."""
     if finished.timeout is None:
         return Failure(outcome, reason, detail, repairable=True)
-    return Failure(
-        Outcome.TIMEOUT, reason, detail, fix="raise `timeout` in pevo.toml, or make the command quicker."
-    )
+    fix = "raise `timeout` in pevo.toml, or make the command quicker."
+    return Failure(Outcome.TIMEOUT, reason, detail, fix=fix)
 
 
 def require_set_up(finished: Finished) -> None:

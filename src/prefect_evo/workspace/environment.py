@@ -24,26 +24,23 @@ received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
 held_device: ContextVar[str] = ContextVar("held_device")
 """The GPU whose lane the caller holds."""
 SET_BY_CLUSTERS = (
-    *(
-        "OMP_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MALLOC_TRIM_THRESHOLD_",
-        "PYTHONHASHSEED",
-    ),
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MALLOC_TRIM_THRESHOLD_",
+    "PYTHONHASHSEED",
 )
 """Ray and Dask set these for their workers. A command gets those of the machine that runs the search."""
 
 
 def inherited(*, for_agent: bool, passed: Container[str] = ()) -> dict[str, str]:
     """Our own environment, less what a command must not see."""
-    received = received_env.get(None)
-    own = {
-        name: value for name, value in os.environ.items() if received is None or name not in SET_BY_CLUSTERS
-    }
+    own = dict(os.environ)
+    if (received := received_env.get(None)) is not None:
+        own = {name: value for name, value in own.items() if name not in SET_BY_CLUSTERS} | received
     return {
         name: value
-        for name, value in (own | (received or {})).items()
+        for name, value in own.items()
         if name in passed or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
     }
 

@@ -31,12 +31,8 @@ def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
         if entry.is_file():
             stat = entry.stat()
             size += stat.st_size
-            facts = (
-                str(entry.relative_to(path)),
-                stat.st_size,
-                stat.st_mtime_ns,
-                strict and stat.st_ctime_ns,
-            )
+            changed = strict and stat.st_ctime_ns
+            facts = str(entry.relative_to(path)), stat.st_size, stat.st_mtime_ns, changed
             digest.update(ascii(facts).encode())
     return digest.hexdigest(), size
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from prefect_evo.errors import Failure, PevoError, WorkspaceLost
-from prefect_evo.hooks.locations import state_dir
+from prefect_evo.hooks import locations
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import matcher, outside_scripts, within
 from prefect_evo.process.command import Finished, run_command
@@ -58,9 +58,13 @@ class Workspace(BaseWorkspace):
         self._checkout = Checkout(spec.repo, self.path, folder / "index")
         self._leftovers: list[str] = []
         self._state_file = folder / "state.json"
-        self._state: dict[str, Any] = (
-            json.loads(self._state_file.read_text()) if self._state_file.exists() else {}
-        )
+        self._state: dict[str, Any] = json.loads(locations.read(self._state_file) or "{}")
+
+    @classmethod
+    def made(cls, spec: StudySpec, folder: Path) -> Self:
+        """A workspace whose folder is there."""
+        (folder / "tree").mkdir(parents=True, exist_ok=True)
+        return cls(spec, folder)
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
@@ -111,12 +115,10 @@ class Workspace(BaseWorkspace):
         return finished
 
     def measure(self, job: Job, own: Sequence[Path] = ()) -> Finished:
-        options: dict[str, Any] = {
-            "env": job.env,
-            "keywords": job.keywords,
-            "timeout": job.timeout(self.spec.config.timeout),
-        }
-        return self.run(job.command, job.log, meter=job.meter_words, own=own, **options)
+        limit, meter = job.timeout(self.spec.config.timeout), job.meter_words
+        return self.run(
+            job.command, job.log, env=job.env, timeout=limit, meter=meter, own=own, keywords=job.keywords
+        )
 
     def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
         meeting = emptied(self.scratch / "meeting")
@@ -179,18 +181,12 @@ class Workspace(BaseWorkspace):
         named, left_out = self.spec.config.edit, list[str]()
 
         def choose(new: list[str]) -> list[str]:
-            new = [
-                path
-                for path in new
-                if not within(path, self._kept) and (path in named or not has_junk_name(path))
-            ]
+            new = [path for path in new if not within(path, self._kept)]
+            new = [path for path in new if path in named or not has_junk_name(path)]
             roots = {path.partition("/")[0] for path in new if "/" in path}.intersection(BUILD_FOLDERS)
             built = {root for root in roots if not self._checkout.git("ls-files", "--", root)}
-            left_out.extend(
-                path
-                for path in new
-                if path not in named and (within(path, built) or looks_built(self.path / path))
-            )
+            unnamed = (path for path in new if path not in named)
+            left_out.extend(path for path in unnamed if within(path, built) or looks_built(self.path / path))
             return sorted({*new}.difference(left_out))
 
         tree = self._checkout.write_tree(choose)
@@ -204,9 +200,7 @@ class Workspace(BaseWorkspace):
     def _remember(self, **facts: Any) -> None:
         if any(self._state.get(name) != fact for name, fact in facts.items()):
             self._state |= facts
-            draft = self._state_file.with_suffix(".new")
-            draft.write_text(json.dumps(self._state))
-            draft.replace(self._state_file)
+            locations.write(self._state_file, json.dumps(self._state))
 
     def _require_present(self) -> None:
         if not self.path.is_dir():
@@ -216,9 +210,8 @@ class Workspace(BaseWorkspace):
         """A full disk is no experiment's fault."""
         for folder in (self.path, self.spec.repo.git_dir):
             if shutil.disk_usage(folder).free < _FULL_DISK:
-                raise PevoError(
-                    f"The disk that holds {folder} is full.", "free some space, and run it again."
-                )
+                fix = "free some space, and run it again."
+                raise PevoError(f"The disk that holds {folder} is full.", fix)
 
     def _place_links(self) -> None:
         for link in self.spec.links:
@@ -240,7 +233,7 @@ class Workspace(BaseWorkspace):
 
     def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
         config, repo = self.spec.config, self.spec.repo
-        hidden = [data_dir(repo), cache_dir() / "workspaces", Path(state_dir())]
+        hidden = [data_dir(repo), cache_dir() / "workspaces", Path(locations.state_dir())]
         readable, writable = [self.folder], [self.path, self.scratch, *own]
         if for_agent:
             readable.append(history_dir(repo, config.name))
@@ -265,8 +258,7 @@ def lease_slot(spec: StudySpec, purpose: Purpose) -> Iterator[Workspace]:
         with try_lock(locks / name) as held:
             if not held:
                 continue
-            workspace = Workspace(spec, workspaces_dir(spec.repo, spec.config.name) / name)
-            workspace.path.mkdir(parents=True, exist_ok=True)
+            workspace = Workspace.made(spec, workspaces_dir(spec.repo, spec.config.name) / name)
             try:
                 yield workspace
             except (OSError, PevoError):
@@ -300,9 +292,8 @@ def lane(lanes: int, *, alone: bool) -> Iterator[int]:
 @contextlib.contextmanager
 def device(gpus: Sequence[str]) -> Iterator[int]:
     """Take one of these GPUs alone, among all studies of this machine, and yield its place in the list."""
-    with first_free(
-        [cache_dir() / "locks" / socket.gethostname() / f"gpu-{name}" for name in gpus]
-    ) as number:
+    folder = cache_dir() / "locks" / socket.gethostname()
+    with first_free([folder / f"gpu-{name}" for name in gpus]) as number:
         token = held_device.set(gpus[number])
         try:
             yield number

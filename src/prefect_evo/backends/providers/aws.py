@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from prefect_evo.backends.providers.base import explained
+from prefect_evo.backends.providers.base import calls
 from prefect_evo.backends.providers.virtual_machine import (
     Boot,
     VirtualMachineProvider,
@@ -18,7 +18,6 @@ from prefect_evo.errors import MachineLost
 from prefect_evo.hooks import secrets
 from prefect_evo.progress import progress
 
-_explained = explained("AWS", "aws")
 RENEW_SECONDS = 600
 _making_client = threading.Lock()
 _ALIVE = {"Name": "instance-state-name", "Values": ["pending", "running", "stopping", "stopped"]}
@@ -39,21 +38,26 @@ class AwsSettings(VirtualMachineSettings):
     )
 
 
+@calls("AWS", "aws")
 class Aws(VirtualMachineProvider[AwsSettings]):
     """EC2 instances, reached with SSH. It needs the extra `aws`."""
 
     _client: Any = None
     _renew_at = 0.0
 
-    @_explained
     def launch(self, request: CreateRequest, boot: Boot) -> str:
         if not self.settings.security_groups:
             progress.warning("No security group is set, and a VPC's default one admits no SSH from outside.")
         root = self._ec2.describe_images(ImageIds=[self.settings.image])["Images"][0]["RootDeviceName"]
-        network = {"SubnetId": self.settings.subnet, "Groups": self.settings.security_groups}
-        tags = [
-            {"Key": key, "Value": value} for key, value in {**request.labels, "Name": request.name}.items()
-        ]
+        disk = {"VolumeSize": self.settings.disk_gb, "DeleteOnTermination": True}
+        interface: dict[str, object] = {"DeviceIndex": 0, "DeleteOnTermination": True}
+        interface["AssociatePublicIpAddress"] = not self.settings.private_address
+        if self.settings.subnet:
+            interface["SubnetId"] = self.settings.subnet
+        if self.settings.security_groups:
+            interface["Groups"] = self.settings.security_groups
+        labels = {**request.labels, "Name": request.name}
+        tags = [{"Key": key, "Value": value} for key, value in labels.items()]
         (instance,) = self._ec2.run_instances(
             ImageId=self.settings.image,
             InstanceType=self.settings.instance_type,
@@ -62,51 +66,32 @@ class Aws(VirtualMachineProvider[AwsSettings]):
             ClientToken=request.name,
             UserData=boot.cloud_config,
             InstanceInitiatedShutdownBehavior="terminate",
-            BlockDeviceMappings=[
-                {
-                    "DeviceName": root,
-                    "Ebs": {"VolumeSize": self.settings.disk_gb, "DeleteOnTermination": True},
-                }
-            ],
-            NetworkInterfaces=[
-                {
-                    "DeviceIndex": 0,
-                    "AssociatePublicIpAddress": not self.settings.private_address,
-                    "DeleteOnTermination": True,
-                }
-                | {key: value for key, value in network.items() if value}
-            ],
+            BlockDeviceMappings=[{"DeviceName": root, "Ebs": disk}],
+            NetworkInterfaces=[interface],
             TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
         )["Instances"]
         waiter = self._ec2.get_waiter("instance_running")
         waiter.wait(InstanceIds=[instance["InstanceId"]], WaiterConfig={"Delay": 3, "MaxAttempts": 200})
         return str(instance["InstanceId"])
 
-    @_explained
     def address(self, machine: str) -> str:
         for instance in self._instances("instance-id", machine):
             return str(instance["PrivateIpAddress" if self.settings.private_address else "PublicIpAddress"])
         raise MachineLost(f"The instance {machine} is gone.")
 
-    @_explained
     def terminate(self, machine: str) -> None:
         if self._instances("instance-id", machine):
             self._ec2.terminate_instances(InstanceIds=[machine])
 
-    @_explained
     def machines(self, owner: str) -> dict[str, str]:
-        found = self._instances(f"tag:{OWNER_LABEL}", owner)
-        return {
-            tag["Value"]: one["InstanceId"]
-            for one in found
-            for tag in one["Tags"]
-            if tag["Key"] == NAME_LABEL
-        }
+        found: dict[str, str] = {}
+        for one in self._instances(f"tag:{OWNER_LABEL}", owner):
+            found |= {tag["Value"]: one["InstanceId"] for tag in one["Tags"] if tag["Key"] == NAME_LABEL}
+        return found
 
     def _instances(self, key: str, value: str) -> list[dict[str, Any]]:
-        pages = self._ec2.get_paginator("describe_instances").paginate(
-            Filters=[_ALIVE, {"Name": key, "Values": [value]}]
-        )
+        filters = [_ALIVE, {"Name": key, "Values": [value]}]
+        pages = self._ec2.get_paginator("describe_instances").paginate(Filters=filters)
         return list(pages.search("Reservations[].Instances[]"))
 
     @property
@@ -125,9 +110,8 @@ class Aws(VirtualMachineProvider[AwsSettings]):
     def _credentials(self) -> Any:
         from prefect_aws import AwsCredentials
 
-        credentials: Any = (
-            AwsCredentials.load(self.settings.credentials) if self.settings.credentials else AwsCredentials()
-        )
+        name = self.settings.credentials
+        credentials: Any = AwsCredentials.load(name) if name else AwsCredentials()
         if credentials.aws_secret_access_key:
             secrets.register(credentials.aws_secret_access_key.get_secret_value())
         credentials.region_name = self.settings.region or credentials.region_name

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
-from prefect_evo.backends.providers.base import explained, revealed
+from prefect_evo.backends.providers.base import calls, revealed
 from prefect_evo.backends.providers.virtual_machine import (
     Boot,
     VirtualMachineProvider,
@@ -17,8 +17,8 @@ from prefect_evo.backends.providers.virtual_machine import (
 from prefect_evo.backends.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
 from prefect_evo.errors import PevoError
 
-_explained = explained("Azure", "azure")
 _NETWORK_API, _SCHEDULES_API, _RESOURCES_API = "2024-05-01", "2018-09-15", "2021-04-01"
+_URN = "publisher", "offer", "sku", "version"
 _PARTS = {
     "microsoft.network/networkinterfaces": _NETWORK_API,
     "microsoft.network/publicipaddresses": _NETWORK_API,
@@ -48,24 +48,18 @@ class AzureSettings(VirtualMachineSettings):
     endpoint: str = Field("https://management.azure.com", description="The resource manager.")
 
 
+@calls("Azure", "azure")
 class Azure(VirtualMachineProvider[AzureSettings]):
     """Azure virtual machines, reached with SSH. It needs the extra `azure`."""
 
-    @_explained
     def launch(self, request: CreateRequest, boot: Boot) -> str:
         from azure.mgmt.compute.models import VirtualMachine
 
-        machine = VirtualMachine(
-            {
-                "location": self.settings.location,
-                "tags": request.labels,
-                "properties": self._spec(request, boot),
-            }
-        )
+        place = {"location": self.settings.location, "tags": request.labels}
+        machine = VirtualMachine({**place, "properties": self._spec(request, boot)})
         try:
-            started = self._compute.virtual_machines.begin_create_or_update(
-                self.settings.resource_group, request.name, machine
-            )
+            machines = self._compute.virtual_machines
+            started = machines.begin_create_or_update(self.settings.resource_group, request.name, machine)
             self._schedule_end(request.name)
             started.result()
         except Exception:
@@ -76,22 +70,18 @@ class Azure(VirtualMachineProvider[AzureSettings]):
 
     def _schedule_end(self, name: str) -> None:
         """A machine that shuts itself down is still billed. This schedule deallocates it."""
-        group = f"{self._group}/providers"
+        group, end = f"{self._group}/providers", time.gmtime(time.time() + self.settings.lifetime + 60)
         schedule = {
             "status": "Enabled",
             "taskType": "ComputeVmShutdownTask",
-            "dailyRecurrence": {
-                "time": time.strftime("%H%M", time.gmtime(time.time() + self.settings.lifetime + 60))
-            },
+            "dailyRecurrence": {"time": time.strftime("%H%M", end)},
             "timeZoneId": "UTC",
             "targetResourceId": f"{group}/Microsoft.Compute/virtualMachines/{name}",
         }
         path = f"{group}/Microsoft.DevTestLab/schedules/shutdown-computevm-{name}"
-        self._request(
-            "PUT", path, _SCHEDULES_API, {"location": self.settings.location, "properties": schedule}
-        )
+        body = {"location": self.settings.location, "properties": schedule}
+        self._request("PUT", path, _SCHEDULES_API, body)
 
-    @_explained
     def address(self, machine: str) -> str:
         found = self._compute.virtual_machines.get(self.settings.resource_group, machine)
         interface = self._request("GET", found.network_profile.network_interfaces[0].id, _NETWORK_API)
@@ -101,7 +91,6 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         public = self._request("GET", addresses["publicIPAddress"]["id"], _NETWORK_API)
         return str(public["properties"]["ipAddress"])
 
-    @_explained
     def terminate(self, machine: str) -> None:
         """Delete a machine, and then whatever Azure has left of it."""
         from azure.core.exceptions import ResourceNotFoundError
@@ -114,20 +103,17 @@ class Azure(VirtualMachineProvider[AzureSettings]):
             for part in (one for one in left if one["type"].lower() == kind and machine in one["name"]):
                 self._request("DELETE", part["id"], version)
 
-    @_explained
     def machines(self, owner: str) -> dict[str, str]:
         found = self._compute.virtual_machines.list(self.settings.resource_group)
-        return {
-            one.tags.get(NAME_LABEL, ""): one.name
-            for one in found
-            if (one.tags or {}).get(OWNER_LABEL) == owner
-        }
+        ours = (one for one in found if (one.tags or {}).get(OWNER_LABEL) == owner)
+        return {one.tags.get(NAME_LABEL, ""): one.name for one in ours}
 
     def _spec(self, request: CreateRequest, boot: Boot) -> dict[str, Any]:
         """A machine's description, in the service's own spelling: the SDK sends a dict as it is."""
-        urn = dict(
-            zip(("publisher", "offer", "sku", "version"), self.settings.image.split(":"), strict=False)
-        )
+        image = {"id": self.settings.image}
+        if not self.settings.image.startswith("/"):
+            image = dict(zip(_URN, self.settings.image.split(":"), strict=False))
+        disk = {"createOption": "FromImage", "deleteOption": "Delete", "diskSizeGB": self.settings.disk_gb}
         key = {"path": f"/home/{self.settings.user}/.ssh/authorized_keys", "keyData": boot.public_key}
         address: dict[str, Any] = {"subnet": {"id": self.settings.subnet}}
         if not self.settings.private_address:
@@ -142,14 +128,7 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         }
         return {
             "hardwareProfile": {"vmSize": self.settings.size},
-            "storageProfile": {
-                "imageReference": {"id": self.settings.image} if self.settings.image.startswith("/") else urn,
-                "osDisk": {
-                    "createOption": "FromImage",
-                    "deleteOption": "Delete",
-                    "diskSizeGB": self.settings.disk_gb,
-                },
-            },
+            "storageProfile": {"imageReference": image, "osDisk": disk},
             "osProfile": {
                 "computerName": request.name,
                 "adminUsername": self.settings.user,
@@ -166,9 +145,8 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         """Send a raw request, for the few resources that the compute client has no calls for."""
         from azure.core.rest import HttpRequest
 
-        response = self._compute.send_request(
-            HttpRequest(method, path, params={"api-version": version, **query}, json=body)
-        )
+        request = HttpRequest(method, path, params={"api-version": version, **query}, json=body)
+        response = self._compute.send_request(request)
         response.raise_for_status()
         return response.json() if response.content else None
 
@@ -181,19 +159,15 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         from azure.identity import ClientSecretCredential, DefaultAzureCredential
         from azure.mgmt.compute import ComputeManagementClient
 
-        where: dict[str, Any] = (
-            {"authority": self.settings.authority, "disable_instance_discovery": True}
-            if self.settings.authority
-            else {}
-        )
-        credential = (
-            ClientSecretCredential(
-                self.settings.tenant_id or "", self.settings.client_id or "", secret, **where
-            )
-            if (secret := revealed(self.settings.client_secret))
-            else DefaultAzureCredential(**where)
-        )
-        scopes = [f"{self.settings.endpoint}/.default"]
+        settings, where = self.settings, {}
+        if settings.authority:
+            where = {"authority": settings.authority, "disable_instance_discovery": True}
+        if secret := revealed(settings.client_secret):
+            principal = settings.tenant_id or "", settings.client_id or ""
+            login = ClientSecretCredential(*principal, secret, **where)
+        else:
+            login = DefaultAzureCredential(**where)
+        scopes = [f"{settings.endpoint}/.default"]
         return ComputeManagementClient(
-            credential, self.settings.subscription, base_url=self.settings.endpoint, credential_scopes=scopes
+            login, settings.subscription, base_url=settings.endpoint, credential_scopes=scopes
         )

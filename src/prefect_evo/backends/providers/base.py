@@ -1,39 +1,38 @@
 """The base classes of providers, which start sandboxes. Vendor SDKs load on use."""
 
+import base64
 import contextlib
+import inspect
 import re
-from collections.abc import Iterator
-from typing import Generic, Literal, TypeVar
+import shlex
+import uuid
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field, SecretStr
 
 from prefect_evo.backends.sandbox.pool import SandboxPool
-from prefect_evo.backends.sandbox.provider import SandboxService
+from prefect_evo.backends.sandbox.provider import Connection, SandboxService
 from prefect_evo.errors import Interrupted, PevoError, Unreachable
 from prefect_evo.execution.executor import Backend, BackendOptions, Executor, needing
 from prefect_evo.hooks import secrets
 from prefect_evo.text import one_line
 
-_KINDS: tuple[tuple[Literal["network", "quota", "key", "other"], str, str], ...] = (
-    (
-        "quota",
-        r"quota|limit|exhausted|budget|capacity|\b429\b",
-        "raise the quota there, or lower search.sandboxes.",
-    ),
-    (
-        "key",
-        r"auth|forbidden|permission|credential|\b40[13]\b",
-        "give it a valid key, in the block or the environment.",
-    ),
-    (
-        "network",
-        r"connect|time[d ]*out|unavailable|resolve|\b50[0234]\b",
-        "see that this machine can reach it.",
-    ),
-    ("other", "", "correct its settings; pevo provider check tries them."),
-)
+_SIGNS: dict[Literal["network", "quota", "key", "other"], str] = {
+    "quota": r"quota|limit|exhausted|budget|capacity|\b429\b",
+    "key": r"auth|forbidden|permission|credential|\b40[13]\b",
+    "network": r"connect|time[d ]*out|unavailable|resolve|\b50[0234]\b",
+    "other": "",
+}
+_FIXES = {
+    "quota": "raise the quota there, or lower search.sandboxes.",
+    "key": "give it a valid key, in the block or the environment.",
+    "network": "see that this machine can reach it.",
+    "other": "correct its settings; pevo provider check tries them.",
+}
 
-
+C = TypeVar("C", bound=type)
 S = TypeVar("S", bound=BaseModel)
 
 
@@ -76,9 +75,42 @@ class PaidProvider(ConfiguredProvider[PaidS]):
         return self.settings.lifetime
 
 
+class TextConnection(Connection):
+    """A connection to a service that returns a command's output as text, and uploads files apart."""
+
+    def __init__(self, sandbox: Any) -> None:
+        self.sandbox = sandbox
+
+    @abstractmethod
+    def upload(self, path: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def execute(self, script: str) -> str: ...
+
+    def exchange(self, script: str, data: bytes) -> bytes:
+        command = f"sh -c {shlex.quote(script)} </dev/null | base64"
+        if data:
+            self.upload(path := f"/tmp/pevo-{uuid.uuid4().hex}", data)
+            command = f"{{ rm -f {path}; sh -c {shlex.quote(script)}; }} <{path} | base64"
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(self.execute(f"echo :; {command}").rpartition(":")[2])
+        return b""
+
+
+def calls(title: str, extra: str) -> Callable[[C], C]:
+    """Mark a class whose public methods call a vendor's SDK. Whatever that raises becomes a message."""
+
+    def mark(kind: C) -> C:
+        for name, method in vars(kind).items():
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(kind, name, _explained(title, extra)(method))
+        return kind
+
+    return mark
+
+
 @contextlib.contextmanager
-def explained(title: str, extra: str) -> Iterator[None]:
-    """Turn whatever a vendor's SDK raises into a message for the user. It is a decorator too."""
+def _explained(title: str, extra: str) -> Iterator[None]:
     try:
         with needing(extra):
             yield
@@ -86,8 +118,8 @@ def explained(title: str, extra: str) -> Iterator[None]:
         raise
     except Exception as error:  # noqa: BLE001 - SDKs also let their transports' errors through.
         said = one_line(secrets.mask(f"{type(error).__name__}: {error}"), 400)
-        kind, _, fix = next(one for one in _KINDS if re.search(one[1], said, re.I))
-        (problem := Unreachable(f"The request to {title} failed. {said}", fix)).kind = kind
+        kind = next(kind for kind, sign in _SIGNS.items() if re.search(sign, said, re.I))
+        (problem := Unreachable(f"The request to {title} failed. {said}", _FIXES[kind])).kind = kind
         raise problem from None
 
 

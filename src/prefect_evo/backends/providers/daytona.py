@@ -2,24 +2,17 @@
 
 import contextlib
 import secrets
-import time
 from functools import cached_property
 from typing import Any, Self
 
 from pydantic import Field, SecretStr
 
-from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, explained, revealed
-from prefect_evo.backends.sandbox.provider import (
-    CALL_SECONDS,
-    NAME_LABEL,
-    OWNER_LABEL,
-    Connection,
-    CreateRequest,
-    TextConnection,
-)
+from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, TextConnection, calls, revealed
+from prefect_evo.backends.sandbox.provider import CALL_SECONDS, NAME_LABEL, OWNER_LABEL, CreateRequest
+from prefect_evo.process.threads import wait_until
 
-_explained = explained("Daytona", "daytona")
 _LONGEST_OUTPUT = 64 * 1024
+_UNDER_WAY = "pending", "building"
 
 
 class DaytonaSettings(PaidSettings):
@@ -30,6 +23,7 @@ class DaytonaSettings(PaidSettings):
     gpu: str | None = Field(None, description="A GPU type. It needs an image.")
 
 
+@calls("Daytona", "daytona")
 class Daytona(PaidProvider[DaytonaSettings]):
     """Sandboxes at Daytona. It needs the extra `daytona`."""
 
@@ -39,7 +33,6 @@ class Daytona(PaidProvider[DaytonaSettings]):
     def from_spec(cls, name: str, argument: str) -> Self:
         return cls(DaytonaSettings(image=argument or None))
 
-    @_explained
     def create(self, request: CreateRequest) -> str:
         from daytona.v2 import Resources
 
@@ -50,49 +43,37 @@ class Daytona(PaidProvider[DaytonaSettings]):
             "lifecycle_policy": {"timeout_seconds": self.settings.lifetime, "on_timeout": "delete"},
             "idempotency_key": request.name,
         }
-        api = self._api
-        sandbox = (
-            api.create_gpu(image, gpu_type=self.settings.gpu, **options)
-            if self.settings.gpu
-            else api.create(image, **options)
-        )
+        if self.settings.gpu:
+            sandbox = self._api.create_gpu(image, gpu_type=self.settings.gpu, **options)
+        else:
+            sandbox = self._api.create(image, **options)
         if sandbox.state != "started":
             sandbox.wait(timeout=CALL_SECONDS)
         return str(sandbox.id)
 
-    @_explained
-    def connect(self, sandbox: str) -> Connection:
+    def connect(self, sandbox: str) -> TextConnection:
         return _Connection(self._api.get(sandbox))
 
-    @_explained
     def destroy(self, sandbox: str) -> None:
         from daytona import DaytonaNotFoundError
 
         with contextlib.suppress(DaytonaNotFoundError):
             self._api.get(sandbox).delete()
 
-    @_explained
     def find(self, owner: str) -> dict[str, str]:
         found = self._api.search_iter(labels={OWNER_LABEL: owner})
-        return {
-            one.labels.get(NAME_LABEL, ""): one.id
-            for one in found
-            if one.state not in ("destroying", "destroyed")
-        }
+        alive = (one for one in found if one.state not in ("destroying", "destroyed"))
+        return {one.labels.get(NAME_LABEL, ""): one.id for one in alive}
 
-    @_explained
     def take_snapshot(self, sandbox: str, name: str) -> str:
         """An image of its disk, which the service deletes once it has lain unused."""
         image = self._api.get(sandbox).capture_image(idle_expiry_seconds=self.settings.lifetime)
-        deadline = time.monotonic() + CALL_SECONDS
-        while image.status in ("pending", "building") and time.monotonic() < deadline:
-            time.sleep(1)
-            image = self._api.images.get(image.id)
-        if image.status != "ready":
-            raise ValueError(f"the image is {image.status}")
+        images = self._api.images
+        wait_until(lambda: images.get(image.id).status not in _UNDER_WAY, every=1, timeout=CALL_SECONDS)
+        if (status := images.get(image.id).status) != "ready":
+            raise ValueError(f"the image is {status}")
         return str(image.id)
 
-    @_explained
     def drop_snapshot(self, snapshot: str) -> None:
         from daytona import DaytonaNotFoundError
 
@@ -105,20 +86,15 @@ class Daytona(PaidProvider[DaytonaSettings]):
         from daytona.v2 import SandboxEventsConfig
 
         events = SandboxEventsConfig(enabled=False)
-        return daytona.Daytona(
-            daytona.DaytonaConfig(api_key=revealed(self.settings.api_key), otel_enabled=False, events=events)
-        ).v2
+        key = revealed(self.settings.api_key)
+        return daytona.Daytona(daytona.DaytonaConfig(api_key=key, otel_enabled=False, events=events)).v2
 
 
+@calls("Daytona", "daytona")
 class _Connection(TextConnection):
-    def __init__(self, sandbox: Any) -> None:
-        self._sandbox = sandbox
-
-    @_explained
     def upload(self, path: str, data: bytes) -> None:
-        self._sandbox.fs.write_bytes(path, data)
+        self.sandbox.fs.write_bytes(path, data)
 
-    @_explained
     def execute(self, script: str) -> str:
         """The service drops the start of a long output, so that is fetched as a file."""
         file = f"/tmp/pevo-{secrets.token_hex(8)}"
@@ -129,9 +105,9 @@ class _Connection(TextConnection):
         )
         if file not in printed:
             return printed
-        content: bytes = self._sandbox.fs.read_bytes(file, max_response_bytes=0)
+        content: bytes = self.sandbox.fs.read_bytes(file, max_response_bytes=0)
         self._run(f"rm {file}")
         return content.decode(errors="replace")
 
     def _run(self, script: str) -> str:
-        return str(self._sandbox.exec(argv=["sh", "-c", script], timeout=CALL_SECONDS).stdout)
+        return str(self.sandbox.exec(argv=["sh", "-c", script], timeout=CALL_SECONDS).stdout)

@@ -4,17 +4,8 @@ from typing import Any, Self
 
 from pydantic import Field, SecretStr
 
-from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, explained, revealed
-from prefect_evo.backends.sandbox.provider import (
-    CALL_SECONDS,
-    NAME_LABEL,
-    OWNER_LABEL,
-    Connection,
-    CreateRequest,
-    TextConnection,
-)
-
-_explained = explained("E2B", "e2b")
+from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, TextConnection, calls, revealed
+from prefect_evo.backends.sandbox.provider import CALL_SECONDS, NAME_LABEL, OWNER_LABEL, CreateRequest
 
 
 class E2bSettings(PaidSettings):
@@ -27,6 +18,7 @@ class E2bSettings(PaidSettings):
     )
 
 
+@calls("E2B", "e2b")
 class E2b(PaidProvider[E2bSettings]):
     """Sandboxes at E2B. It needs the extra `e2b`."""
 
@@ -37,30 +29,21 @@ class E2b(PaidProvider[E2bSettings]):
     def from_spec(cls, name: str, argument: str) -> Self:
         return cls(E2bSettings(image=argument or None))
 
-    @_explained
     def create(self, request: CreateRequest) -> str:
-        size = (
-            {} if request.snapshot else {"cpu_count": self.settings.cpu, "memory_mb": self.settings.memory_mb}
-        )
-        sandbox = self._sandboxes().create(
-            request.snapshot or self.settings.image,
-            self.settings.lifetime,
-            request.labels,
-            idempotency_key=request.name,
-            **size,
-        )
+        options: dict[str, object] = {"idempotency_key": request.name}
+        if not request.snapshot:
+            options |= {"cpu_count": self.settings.cpu, "memory_mb": self.settings.memory_mb}
+        image = request.snapshot or self.settings.image
+        sandbox = self._sandboxes().create(image, self.settings.lifetime, request.labels, **options)
         return str(sandbox.sandbox_id)
 
-    @_explained
-    def connect(self, sandbox: str) -> Connection:
+    def connect(self, sandbox: str) -> TextConnection:
         # Connecting can only lengthen its life, so the least is asked for.
         return _Connection(self._sandboxes().connect(sandbox, timeout=1))
 
-    @_explained
     def destroy(self, sandbox: str) -> None:
         self._sandboxes().kill(sandbox)
 
-    @_explained
     def find(self, owner: str) -> dict[str, str]:
         from e2b import SandboxQuery
 
@@ -70,16 +53,13 @@ class E2b(PaidProvider[E2bSettings]):
             found |= {one.metadata.get(NAME_LABEL, ""): one.sandbox_id for one in pages.next_items()}
         return found
 
-    @_explained
     def take_snapshot(self, sandbox: str, name: str) -> str:
         return str(self._sandboxes().create_snapshot(sandbox, name, request_timeout=CALL_SECONDS).snapshot_id)
 
-    @_explained
     def find_snapshot(self, name: str) -> str | None:
         found = self._sandboxes().list_snapshots(name=name).next_items()
         return next((str(one.snapshot_id) for one in found if any(name in full for full in one.names)), None)
 
-    @_explained
     def drop_snapshot(self, snapshot: str) -> None:
         self._sandboxes().delete_snapshot(snapshot)
 
@@ -89,14 +69,10 @@ class E2b(PaidProvider[E2bSettings]):
         return (E2B(api_key=key) if (key := revealed(self.settings.api_key)) else E2B()).Sandbox
 
 
+@calls("E2B", "e2b")
 class _Connection(TextConnection):
-    def __init__(self, sandbox: Any) -> None:
-        self._sandbox = sandbox
-
-    @_explained
     def upload(self, path: str, data: bytes) -> None:
-        self._sandbox.files.write(path, data, request_timeout=CALL_SECONDS)
+        self.sandbox.files.write(path, data, request_timeout=CALL_SECONDS)
 
-    @_explained
     def execute(self, script: str) -> str:
-        return str(self._sandbox.commands.run(script, timeout=CALL_SECONDS).stdout)
+        return str(self.sandbox.commands.run(script, timeout=CALL_SECONDS).stdout)

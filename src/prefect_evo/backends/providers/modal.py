@@ -6,17 +6,8 @@ from typing import Any, Self
 
 from pydantic import Field, SecretStr
 
-from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, explained, revealed
-from prefect_evo.backends.sandbox.provider import (
-    CALL_SECONDS,
-    NAME_LABEL,
-    OWNER_LABEL,
-    Connection,
-    CreateRequest,
-    TextConnection,
-)
-
-_explained = explained("Modal", "modal")
+from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, TextConnection, calls, revealed
+from prefect_evo.backends.sandbox.provider import CALL_SECONDS, NAME_LABEL, OWNER_LABEL, CreateRequest
 
 
 class ModalSettings(PaidSettings):
@@ -29,6 +20,7 @@ class ModalSettings(PaidSettings):
     gpu: str | None = Field(None, description="Such as A100 or H100:2.")
 
 
+@calls("Modal", "modal")
 class Modal(PaidProvider[ModalSettings]):
     """Sandboxes at Modal. It needs the extra `modal`."""
 
@@ -38,23 +30,15 @@ class Modal(PaidProvider[ModalSettings]):
     def from_spec(cls, name: str, argument: str) -> Self:
         return cls(ModalSettings(image=argument or None))
 
-    @_explained
     def create(self, request: CreateRequest) -> str:
         from modal import Image, Sandbox
 
         if request.snapshot:
             image = Image.from_id(request.snapshot, client=self._client)
+        elif self.settings.image:
+            image = Image.from_registry(self.settings.image).entrypoint([])
         else:
-            image = (
-                Image.from_registry(self.settings.image).entrypoint([])
-                if self.settings.image
-                else Image.debian_slim().apt_install("git")
-            )
-        size: dict[str, Any] = {
-            "cpu": self.settings.cpu and (self.settings.cpu, self.settings.cpu),  # Or timings would burst.
-            "memory": self.settings.memory_mb,
-            "gpu": self.settings.gpu,
-        }
+            image = Image.debian_slim().apt_install("git")
         sandbox = Sandbox.create(
             *("sleep", str(self.settings.lifetime)),  # It would end with the image's own command.
             app=self._app,
@@ -62,33 +46,30 @@ class Modal(PaidProvider[ModalSettings]):
             tags=request.labels,
             timeout=self.settings.lifetime,
             client=self._client,
-            **size,
+            cpu=self.settings.cpu and (self.settings.cpu, self.settings.cpu),  # Or timings would burst.
+            memory=self.settings.memory_mb,
+            gpu=self.settings.gpu,
         )
         return str(sandbox.object_id)
 
-    @_explained
-    def connect(self, sandbox: str) -> Connection:
+    def connect(self, sandbox: str) -> TextConnection:
         return _Connection(self._sandbox(sandbox))
 
-    @_explained
     def destroy(self, sandbox: str) -> None:
         from modal.exception import NotFoundError
 
         with contextlib.suppress(NotFoundError):
             self._sandbox(sandbox).terminate()
 
-    @_explained
     def find(self, owner: str) -> dict[str, str]:
         from modal import Sandbox
 
         found = Sandbox.list(app_id=self._app.app_id, tags={OWNER_LABEL: owner}, client=self._client)
         return {one.get_tags().get(NAME_LABEL, ""): one.object_id for one in found}
 
-    @_explained
     def take_snapshot(self, sandbox: str, name: str) -> str:
         return str(self._sandbox(sandbox).snapshot_filesystem(CALL_SECONDS, ttl=86400).object_id)
 
-    @_explained
     def drop_snapshot(self, snapshot: str) -> None:
         from modal import Image
         from modal.exception import NotFoundError
@@ -105,12 +86,8 @@ class Modal(PaidProvider[ModalSettings]):
     def _client(self) -> Any:
         from modal import Client
 
-        secret = revealed(self.settings.token_secret)
-        return (
-            Client.from_credentials(self.settings.token_id, secret)
-            if self.settings.token_id and secret
-            else None
-        )
+        token, secret = self.settings.token_id, revealed(self.settings.token_secret)
+        return Client.from_credentials(token, secret) if token and secret else None
 
     @cached_property
     def _app(self) -> Any:
@@ -119,17 +96,13 @@ class Modal(PaidProvider[ModalSettings]):
         return App.lookup(self.settings.app, client=self._client, create_if_missing=True)
 
 
+@calls("Modal", "modal")
 class _Connection(TextConnection):
-    def __init__(self, sandbox: Any) -> None:
-        self._sandbox = sandbox
-
     def close(self) -> None:
-        self._sandbox.detach()
+        self.sandbox.detach()
 
-    @_explained
     def upload(self, path: str, data: bytes) -> None:
-        self._sandbox.filesystem.write_bytes(data, path)
+        self.sandbox.filesystem.write_bytes(data, path)
 
-    @_explained
     def execute(self, script: str) -> str:
-        return str(self._sandbox.exec("sh", "-c", script, timeout=CALL_SECONDS).stdout.read())
+        return str(self.sandbox.exec("sh", "-c", script, timeout=CALL_SECONDS).stdout.read())

@@ -113,9 +113,8 @@ class Ssh(StaticHostProvider[SshSettings]):
         return list(self.settings.hosts)
 
     def connection(self, machine: str, folder: str) -> Connection:
-        return SshConnection(
-            machine, folder, key=revealed(self.settings.private_key), host_keys=self.settings.host_keys
-        )
+        key = revealed(self.settings.private_key)
+        return SshConnection(machine, folder, key=key, host_keys=self.settings.host_keys)
 
 
 class ManualSettings(StaticHostSettings):

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import time
 from abc import abstractmethod
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -16,7 +15,7 @@ from prefect_evo.backends.sandbox.connections import SshConnection
 from prefect_evo.backends.sandbox.provider import FOLDER, Connection, CreateRequest
 from prefect_evo.errors import MachineLost, PevoError, Unreachable
 from prefect_evo.hooks import locations
-from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.process.waits import retried
 from prefect_evo.repo.project import cache_dir
 
 BOOT_SECONDS = 600
@@ -70,21 +69,15 @@ class VirtualMachineProvider(PaidProvider[VmS]):
         }
         boot = Boot(f"#cloud-config\n{json.dumps(config)}\n", public_key)
         sandbox = f"{request.name} {self.launch(request, boot)}"
-        locations.write(str(_keys(request.name)), json.dumps([key, host_key]))
-        deadline = time.monotonic() + BOOT_SECONDS
-        with contextlib.closing(self.connect(sandbox)) as connection:
-            while True:
-                try:
-                    state = connection.call(
-                        f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true"
-                    )
-                    break
-                except Unreachable as error:
-                    if time.monotonic() > deadline:
-                        fix = "see that its network admits SSH from here, and that `user` suits the image."
-                        raise Unreachable(error.cause, fix) from None
-                current_supervisor().stopped.wait(2)
-                current_supervisor().raise_if_stopped()
+        locations.write(_keys(request.name), json.dumps([key, host_key]))
+        ask = f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true"
+        pauses = [2] * BOOT_SECONDS
+        with contextlib.closing(self.connect(sandbox)) as line:
+            try:
+                state = retried(lambda: line.call(ask), on=Unreachable, pauses=pauses, timeout=BOOT_SECONDS)
+            except Unreachable as error:
+                fix = "see that its network admits SSH from here, and that `user` suits the image."
+                raise Unreachable(error.cause, fix) from None
         if state.strip() != b"active":
             self.destroy(sandbox)
             raise PevoError(
@@ -95,7 +88,7 @@ class VirtualMachineProvider(PaidProvider[VmS]):
 
     def connect(self, sandbox: str) -> Connection:
         name, machine = sandbox.split()
-        if not (keys := locations.read(str(_keys(name)))):
+        if not (keys := locations.read(_keys(name))):
             raise MachineLost(f"The key to {name} is no longer in the cache.")
         key, host_key = json.loads(keys)
         destination = f"{self.settings.user}@{self.address(machine)}:{self.settings.port}"

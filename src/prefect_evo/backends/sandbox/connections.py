@@ -20,6 +20,7 @@ _FIXES = {
     "Host key verification failed": "connect once with ssh and check its fingerprint, or set host_keys.",
     "Permission denied": "see that `ssh HOST true` works without a prompt, or correct the block's key.",
 }
+_USUAL_FIX = "see that it is up, and named rightly."
 _SSH = (
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
@@ -40,9 +41,8 @@ class CommandConnection(Connection):
     def exchange(self, script: str, data: bytes) -> bytes:
         if self._reparses is None:
             if b"pevo" not in self._run(["cat"], b"pevo"):
-                raise PevoError(
-                    f"{self._title} does not pass its input on.", "add -i, as in docker exec -i NAME."
-                )
+                fix = "add -i, as in docker exec -i NAME."
+                raise PevoError(f"{self._title} does not pass its input on.", fix)
             self._reparses = b"a  b" not in self._run(["echo", "a  b"], b"")
         return self._run(["sh", "-c", shlex.quote(script) if self._reparses else script], data)
 
@@ -59,19 +59,16 @@ class CommandConnection(Connection):
                 start_new_session=True,
             )
         except (FileNotFoundError, PermissionError):
-            raise PevoError(
-                f"`{self._prefix[0]}` cannot be run.", "install it, or correct its name."
-            ) from None
+            fix = "install it, or correct its name."
+            raise PevoError(f"`{self._prefix[0]}` cannot be run.", fix) from None
         except subprocess.TimeoutExpired:
             raise Unreachable(f"{self._title} did not answer.", "see that it is up.") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip()
-            fix = next((fix for sign, fix in _FIXES.items() if sign in said), None)
+            fix = next((fix for sign, fix in _FIXES.items() if sign in said), _USUAL_FIX)
             last = one_line(said.rpartition("\n")[2], 300) or f"exit code {done.returncode}"
-            error = Unreachable(
-                f"{self._title} cannot be reached: {last}", fix or "see that it is up, and named rightly."
-            )
-            error.kind = "key" if fix else "network"
+            error = Unreachable(f"{self._title} cannot be reached: {last}", fix)
+            error.kind = "network" if fix == _USUAL_FIX else "key"
             raise error
         return done.stdout
 
@@ -83,9 +80,8 @@ class SshConnection(CommandConnection):
         self, destination: str, folder: str, *, key: str | None = None, host_keys: Sequence[str] = ()
     ) -> None:
         """With `host_keys`, the host must show one of those. Otherwise it must be in known_hosts."""
-        self._own = tempfile.TemporaryDirectory(
-            prefix="pevo-ssh-", dir="/tmp"
-        )  # A socket's path must be short.
+        # A socket's path must be short.
+        self._own = tempfile.TemporaryDirectory(prefix="pevo-ssh-", dir="/tmp")
         own = self._own.name
         options = [*_SSH, "ControlMaster=auto", f"ControlPath={own}/line", "ControlPersist=60"]
         self._cleaner = _cleaner_of(own) if key else None
@@ -99,12 +95,11 @@ class SshConnection(CommandConnection):
                 f"UserKnownHostsFile={own}/known",
                 "GlobalKnownHostsFile=/dev/null",
             ]
-        address = (
-            f"ssh://{destination.removeprefix('ssh://')}" if re.search(r":\d+$", destination) else destination
-        )
         self._ssh = ["ssh", "-T", *(f"-o{option}" for option in options)]
-        self._address = address
-        super().__init__([*self._ssh, "--", address], destination, folder, reparses=True)
+        self._address = destination
+        if re.search(r":\d+$", destination):
+            self._address = f"ssh://{destination.removeprefix('ssh://')}"
+        super().__init__([*self._ssh, "--", self._address], destination, folder, reparses=True)
 
     def close(self) -> None:
         if Path(self._own.name, "line").exists():

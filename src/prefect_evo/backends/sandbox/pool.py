@@ -20,6 +20,7 @@ from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.execution.executor import TRIES, BackendOptions, Executor
 from prefect_evo.hooks import locations
 from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.process.threads import repeating
 from prefect_evo.process.waits import wait_out
 from prefect_evo.progress import progress
 
@@ -58,22 +59,19 @@ class SandboxPool(Executor):
         """Whether a sandbox may exist that the pool no longer holds."""
         self._paid = provider.seconds_to_live is not None
         self._change = threading.Condition()
-        self._creating = threading.Lock()
+        self._creating = contextlib.nullcontext() if self._paid else threading.Lock()
+        """Static hosts are dealt in turn."""
         self._pool: list[_PooledSandbox] = []
         self._snapshot: _PooledSandbox | None = None
         self._awaits_snapshot = provider.has_snapshots and self._most != 1
-        self._closed = threading.Event()
         for record in self._records.all():
-            if (
-                record.backend == options.spec
-                and record.id
-                and record.resume_key in options.resumed
-                and (pooled := self._hold(record))
-            ):
+            is_resumed = record.backend == options.spec and record.resume_key in options.resumed
+            if is_resumed and record.id and (pooled := self._hold(record)):
                 pooled.reserved = pooled.inherited = True
                 self._pool.append(pooled)
-        self._idle_thread = threading.Thread(target=self._retire_idle, daemon=True)
-        self._idle_thread.start()
+        self._timers = contextlib.ExitStack()
+        if self._paid:
+            self._timers.enter_context(repeating(IDLE_SECONDS / 10, self._retire_idle))
 
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:
         lost_at = 0.0
@@ -99,8 +97,7 @@ class SandboxPool(Executor):
         raise MachineLost(f"It lost {TRIES} sandboxes in a row. {cause}", fix)
 
     def close(self) -> None:
-        self._closed.set()
-        self._idle_thread.join()
+        self._timers.close()
         with ThreadPoolExecutor(16) as threads:
             list(threads.map(self._destroy, list(self._pool)))
         if self._snapshot:
@@ -117,19 +114,16 @@ class SandboxPool(Executor):
                 connection = self._provider.connect(record.id)
             except PevoError as error:
                 raise MachineLost(error.cause) from None
-            pooled.sandbox = Sandbox(
-                connection, record, partial(self._records.save, record), self._outlast_outage
-            )
+            save = partial(self._records.save, record)
+            pooled.sandbox = Sandbox(connection, record, save, self._outlast_outage)
         sandbox = pooled.sandbox
         if not sandbox.root:
             sandbox.prepare(request.commits[0])
         if request.resume_key and request.resume_key == record.resume_key:
             progress.info(f"Reattaching to the sandbox {record.name}.")
         sandbox.begin(request.resume_key)
-        scores, names = (
-            dict(record.scores),
-            (f"{request.resources.purpose}-{number}" for number in itertools.count()),
-        )
+        scores = dict(record.scores)
+        names = (f"{request.resources.purpose}-{number}" for number in itertools.count())
         with tempfile.TemporaryDirectory() as folder:
 
             def lease() -> RemoteWorkspace:
@@ -177,24 +171,20 @@ class SandboxPool(Executor):
         """One to use, one to create, or one that must make room. None means wait."""
         idle = [pooled for pooled in self._pool if not pooled.busy]
         free = [pooled for pooled in idle if not pooled.reserved]
-        ours = [
-            pooled for pooled in idle if pooled.reserved and pooled.record.resume_key == request.resume_key
-        ]
-        ours += [
-            pooled for pooled in free if not self._paid or pooled.record.purpose == request.resources.purpose
-        ]
+        purpose = request.resources.purpose
+        ours = [one for one in idle if one.reserved and one.record.resume_key == request.resume_key]
+        ours += [one for one in free if not self._paid or one.record.purpose == purpose]
         if ours:
             return ours[0]
         busy = len(idle) < len(self._pool)
-        setting_up = any(
-            one.busy and one.record.purpose == "measure" and not one.inherited for one in self._pool
-        )
+        measuring = (one for one in self._pool if one.busy and one.record.purpose == "measure")
+        setting_up = any(not one.inherited for one in measuring)
         if setting_up and self._awaits_snapshot and request.spec.config.setup:
             return None
         narrowed, until = self._narrowed
         most = narrowed if time.time() < until else self._most
         if most is None or len(self._pool) < most:
-            pooled = self._hold(SandboxRecord(backend=self._backend, purpose=request.resources.purpose))
+            pooled = self._hold(SandboxRecord(backend=self._backend, purpose=purpose))
             assert pooled
             self._pool.append(pooled)
             return pooled
@@ -213,18 +203,15 @@ class SandboxPool(Executor):
     def _create(self, pooled: _PooledSandbox) -> bool:
         """Create a sandbox. False if the provider refused, and there are others to make do with."""
         record, snapshot = pooled.record, self._snapshot and self._snapshot.record
+        start_from = snapshot.id if snapshot else None
         if snapshot:
             record.contents = snapshot.contents.model_copy(deep=True)
         try:
             self._await_turn()
             self._records.save(record)
-            with (
-                contextlib.nullcontext() if self._paid else self._creating
-            ):  # Static hosts are dealt in turn.
+            with self._creating:
                 others = [one.record.id for one in self._pool if one.record.id]
-                request = CreateRequest(
-                    record.name, self._records.owner, snapshot.id if snapshot else None, others
-                )
+                request = CreateRequest(record.name, self._records.owner, start_from, others)
                 record.id = self._provider.create(request)
             self._records.save(record)
         except BaseException as error:
@@ -241,7 +228,7 @@ class SandboxPool(Executor):
                 self._narrowed = len(self._pool), time.time() + NARROW_SECONDS
             progress.warning(f"Going on for now with fewer sandboxes: {self._narrowed[0]}. {error.cause}")
             return False
-        locations.write(str(self._worked), "")
+        locations.write(self._worked, "")
         return True
 
     def _await_turn(self) -> None:
@@ -278,11 +265,8 @@ class SandboxPool(Executor):
 
     def _hold(self, record: SandboxRecord) -> _PooledSandbox | None:
         with contextlib.ExitStack() as lock:
-            return (
-                _PooledSandbox(record, lock.pop_all())
-                if lock.enter_context(self._records.held(record.name))
-                else None
-            )
+            is_free = lock.enter_context(self._records.held(record.name))
+            return _PooledSandbox(record, lock.pop_all()) if is_free else None
 
     def _release(self, pooled: _PooledSandbox) -> None:
         pooled.record.resume_key = ""
@@ -301,20 +285,16 @@ class SandboxPool(Executor):
                     dispose(self._provider, self._records, pooled.record)
             except PevoError as error:
                 self._has_doubts = True
-                progress.warning(
-                    f"{pooled.record.name} may still exist, and is tried again at the end. {error.cause}"
-                )
+                name = pooled.record.name
+                progress.warning(f"{name} may still exist, and is tried again at the end. {error.cause}")
         with self._change:
             self._pool = [other for other in self._pool if other is not pooled]
             self._change.notify_all()
 
     def _retire_idle(self) -> None:
-        while self._paid and not self._closed.wait(IDLE_SECONDS / 10):
-            with self._change:
-                idle = [
-                    one for one in self._pool if not one.busy and time.time() > one.idle_since + IDLE_SECONDS
-                ]
-                for pooled in idle:
-                    pooled.busy = True
+        with self._change:
+            idle = [one for one in self._pool if not one.busy and time.time() > one.idle_since + IDLE_SECONDS]
             for pooled in idle:
-                self._destroy(pooled)
+                pooled.busy = True
+        for pooled in idle:
+            self._destroy(pooled)

@@ -1,9 +1,6 @@
 """What a provider of sandboxes must offer."""
 
-import base64
-import contextlib
 import secrets
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,32 +47,12 @@ class Connection(ABC):
         )
         pieces = self.exchange(framed, data).split(mark.encode())
         if len(pieces) != 4:
-            raise Unreachable(
-                "The sandbox's answer was cut short.", "see that it has `sh` and is still there."
-            )
+            fix = "see that it has `sh` and is still there."
+            raise Unreachable("The sandbox's answer was cut short.", fix)
         code, _, said = pieces[2].decode(errors="replace").partition(" ")
         if code != "0":
             raise MachineLost(f"The sandbox failed: {one_line(said, 400) or f'exit code {code}'}.")
         return pieces[1]
-
-
-class TextConnection(Connection):
-    """A connection to a service that returns a command's output as text, and uploads files apart."""
-
-    @abstractmethod
-    def upload(self, path: str, data: bytes) -> None: ...
-
-    @abstractmethod
-    def execute(self, script: str) -> str: ...
-
-    def exchange(self, script: str, data: bytes) -> bytes:
-        command = f"sh -c {shlex.quote(script)} </dev/null | base64"
-        if data:
-            self.upload(path := f"/tmp/pevo-{secrets.token_hex(8)}", data)
-            command = f"{{ rm -f {path}; sh -c {shlex.quote(script)}; }} <{path} | base64"
-        with contextlib.suppress(ValueError):
-            return base64.b64decode(self.execute(f"echo :; {command}").rpartition(":")[2])
-        return b""
 
 
 class SandboxService(ABC):

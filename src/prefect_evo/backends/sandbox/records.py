@@ -60,7 +60,7 @@ class SandboxRecords:
                 yield SandboxRecord.model_validate_json(path.read_bytes())
 
     def save(self, record: SandboxRecord) -> None:
-        locations.write(str(self._path(record.name, "json")), record.model_dump_json())
+        locations.write(self._path(record.name, "json"), record.model_dump_json())
 
     def forget(self, name: str) -> None:
         for suffix in ("json", "lock"):
@@ -106,12 +106,12 @@ def sweep(
     def remove(provider: SandboxService, record: SandboxRecord) -> None:
         with records.held(record.name) as free:
             try:
-                if free and not dry_run:
-                    dispose(provider, records, record)
+                if free:
+                    if not dry_run:
+                        dispose(provider, records, record)
+                    removed.append(record.name)
             except PevoError as error:
                 errors.append(error)
-            else:
-                removed.extend([record.name] * free)
 
     recorded = [record for record in records.all() if records.is_free(record.name)]
     for backend in dict.fromkeys([*backends, *(record.backend for record in recorded)]):

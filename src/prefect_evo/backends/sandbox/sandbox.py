@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import io
 import os
 import secrets
 import shlex
@@ -10,6 +9,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import IO
@@ -17,11 +17,12 @@ from typing import IO
 from prefect_evo.backends.sandbox.provider import Connection
 from prefect_evo.backends.sandbox.records import SandboxRecord
 from prefect_evo.errors import MachineLost, PevoError, Unreachable
-from prefect_evo.execution import lfs, transfer
+from prefect_evo.execution import transfer
 from prefect_evo.hooks.secrets import secret_values
 from prefect_evo.process.capture import TAIL_BYTES, Log, Masker, Stream
 from prefect_evo.process.command import Finished
 from prefect_evo.process.supervisor import current_supervisor
+from prefect_evo.process.waits import retried
 from prefect_evo.repo.git import Repo, object_format
 from prefect_evo.text import tail
 
@@ -53,16 +54,14 @@ class Sandbox:
     def prepare(self, commit: str) -> None:
         folder, script = shlex.quote(self.connection.folder), files(__package__) / "sandbox.sh"
         install = f"mkdir -p {folder} && chmod 700 {folder} && cd {folder} && cat >new && mv new sandbox.sh"
+        init = f"sh ./sandbox.sh init {object_format(commit)}"
         try:
-            root = self._call(
-                f"{install} && sh ./sandbox.sh init {object_format(commit)}", script.read_bytes()
-            )
+            root = self._call(f"{install} && {init}", script.read_bytes())
         except MachineLost as error:
             if "it lacks" not in error.cause and "%N" not in error.cause:
                 raise
-            raise PevoError(
-                error.cause, "use a Linux image with git, tar, coreutils and util-linux."
-            ) from None
+            fix = "use a Linux image with git, tar, coreutils and util-linux."
+            raise PevoError(error.cause, fix) from None
         self.root = root.decode()
         self.verb("meter", data=(files("prefect_evo.process") / "meter.py").read_bytes())
 
@@ -96,9 +95,8 @@ class Sandbox:
         if len(bundle := transfer.bundle(repo, commit, anchor)) < _SMALL and anchor:
             self.unsent[commit] = bundle
         else:
-            self._send(
-                io.BytesIO(bundle), "receive", commit, "" if anchor else transfer.nearest_tag(repo, commit)
-            )
+            tag = "" if anchor else transfer.nearest_tag(repo, commit)
+            self._send(lambda file: file.write(bundle), "receive", commit, tag)
             self.note_sent(commit)
 
     def note_sent(self, commit: str) -> None:
@@ -108,40 +106,34 @@ class Sandbox:
 
     def send_archive(self, archive: transfer.DataArchive) -> None:
         if archive.digest not in self.contents.data:
-            with tempfile.TemporaryFile() as file:
-                archive.pack(file)
-                file.seek(0)
-                self._send(file, "store", archive.digest)
+            self._send(archive.pack, "store", archive.digest)
             self.contents.data.append(archive.digest)
             self.save()
 
     def send_lfs_content(self, repo: Repo, commit: str) -> None:
-        if new := sorted(lfs.objects_of(repo, commit) - {*self.contents.lfs}):
-            with tempfile.TemporaryFile() as file:
-                lfs.pack(repo, new, file)
-                file.seek(0)
-                self._send(file, "store_lfs")
+        if new := sorted(transfer.lfs_objects(repo, commit) - {*self.contents.lfs}):
+            self._send(partial(transfer.pack_lfs, repo, new), "store_lfs")
             self.contents.lfs += new
             self.save()
 
-    def _send(self, file: IO[bytes], *words: str) -> None:
-        number, part = 0, file.read(_PART)
-        while following := file.read(_PART):
-            self.verb("part", number, data=part)
-            number, part = number + 1, following
+    def _send(self, write: Callable[[IO[bytes]], object], *words: str) -> None:
+        with tempfile.TemporaryFile() as file:
+            write(file)
+            file.seek(0)
+            number, part = 0, file.read(_PART)
+            while following := file.read(_PART):
+                self.verb("part", number, data=part)
+                number, part = number + 1, following
         self.verb(*words, number, data=part)
 
     def _call(self, script: str, data: bytes) -> bytes:
         while True:
-            for pause in (*PAUSES, 0):
-                current_supervisor().raise_if_stopped()
-                try:
-                    return self.connection.call(script, data)
-                except Unreachable as error:
-                    cause = error.cause
-                    current_supervisor().stopped.wait(pause)
-            if not self._outlast_outage():
-                raise MachineLost(cause)
+            current_supervisor().raise_if_stopped()
+            try:
+                return retried(lambda: self.connection.call(script, data), on=Unreachable, pauses=PAUSES)
+            except Unreachable as error:
+                if not self._outlast_outage():
+                    raise MachineLost(error.cause) from None
 
 
 WAIT_SECONDS = 3
@@ -207,44 +199,40 @@ def start_job(
     papers = transfer.packed(
         {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
     )
-    how = 0.01 if side == 0 else WAIT_SECONDS, *["beside"] * (side == 1)
+    how: list[object] = [0.01 if side == 0 else WAIT_SECONDS]
+    if side == 1:
+        how.append("beside")
     found, _, reply = sandbox.verb("start", job, *how, data=papers).partition(b"\n")
     for commit in list(sandbox.unsent) if found == b"started" else ():
         sandbox.note_sent(commit)
     secrets = [os.fsencode(secret) for secret in secret_values(env)]
-    return lambda: _follow(sandbox, job, found, reply, limit, Log(log), secrets, keywords)
+
+    def follow() -> Ended:
+        with contextlib.closing(Log(log)) as sink:
+            out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
+            try:
+                files = transfer.unpacked(_read_to_end(sandbox, job, reply, out, err))
+                status, began, ended = files[f"{job}/report/exit"].split()
+                code, seconds = int(status), float(ended) - float(began)
+            except (ValueError, KeyError):
+                raise MachineLost("The sandbox's answer made no sense.") from None
+        code = 128 - code if 128 < code < 128 + signal.NSIG else code
+        timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
+        finished = Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text()))
+        return Ended(finished, found.decode(), files)
+
+    return follow
 
 
-def _follow(
-    sandbox: Sandbox,
-    job: str,
-    found: bytes,
-    reply: bytes,
-    limit: float,
-    sink: Log,
-    secrets: list[bytes],
-    keywords: Sequence[str],
-) -> Ended:
-    out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
-    try:
-        while True:
-            header, _, rest = reply.partition(b"\n")
-            state, out_size, err_size = header.split()
-            rest, out_complete = out.take(rest, int(out_size))
-            rest, err_complete = err.take(rest, int(err_size))
-            if state == b"ended" and out_complete and err_complete:
-                break
-            reply = sandbox.verb("follow", job, WAIT_SECONDS, out.offset, err.offset)
-        out.flush()
-        err.flush()
-        files = transfer.unpacked(rest)
-        status, began, ended = files[f"{job}/report/exit"].split()
-        code, seconds = int(status), float(ended) - float(began)
-    except (ValueError, KeyError):
-        raise MachineLost("The sandbox's answer made no sense.") from None
-    finally:
-        sink.close()
-    code = 128 - code if 128 < code < 128 + signal.NSIG else code
-    timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
-    finished = Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text()))
-    return Ended(finished, found.decode(), files)
+def _read_to_end(sandbox: Sandbox, job: str, reply: bytes, out: _Pipe, err: _Pipe) -> bytes:
+    """Pass on a job's output from its first reply on, and return the archive that follows the last."""
+    while True:
+        header, _, rest = reply.partition(b"\n")
+        state, out_size, err_size = header.split()
+        rest, out_complete = out.take(rest, int(out_size))
+        rest, err_complete = err.take(rest, int(err_size))
+        if state == b"ended" and out_complete and err_complete:
+            out.flush()
+            err.flush()
+            return rest
+        reply = sandbox.verb("follow", job, WAIT_SECONDS, out.offset, err.offset)

@@ -50,11 +50,8 @@ class RemoteWorkspace(BaseWorkspace):
         emptied(self.scratch)
         sandbox.send_commit(self.spec.repo, commit)
         sandbox.send_lfs_content(self.spec.repo, commit)
-        self._commit, self._needs_reset, self._archives = (
-            commit,
-            True,
-            transfer.data_archives(self.spec, commit),
-        )
+        self._commit, self._needs_reset = commit, True
+        self._archives = transfer.data_archives(self.spec, commit)
         for archive in self._archives:
             sandbox.send_archive(archive)
         if (need := self._setup_need(contents.setups.get(self._name), commit)) is SetupNeed.CLEAN:
@@ -63,9 +60,8 @@ class RemoteWorkspace(BaseWorkspace):
             contents.setups.pop(self._name, None)
             sandbox.save()
             finished = self._start(Job(command, logs / "setup.log", {}, (), {}), setup=True)()
-            contents.made[self._name] = lasting(
-                path.rstrip("/") for path in fields(self._report["untracked"])
-            )
+            made = fields(self._report["untracked"])
+            contents.made[self._name] = lasting(path.rstrip("/") for path in made)
             if record := self._setup_record(commit, finished):
                 contents.setups[self._name] = record
             self._needs_reset = True  # Installers like to rewrite lock files.
@@ -87,10 +83,8 @@ class RemoteWorkspace(BaseWorkspace):
 
     def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
         meeting = Path(self._sandbox.root, self._sandbox.next_job(replayable=False))
-        first, second = (
-            self._start(job.sharing(meeting, 0), side=0),
-            other._start(other_job.sharing(meeting, 1), side=1),
-        )
+        first = self._start(job.sharing(meeting, 0), side=0)
+        second = other._start(other_job.sharing(meeting, 1), side=1)
         return first(), second()
 
     def require_untouched(self, by: str) -> None:
@@ -141,41 +135,35 @@ class RemoteWorkspace(BaseWorkspace):
             sandbox.unsure.add(self._name)
         else:
             sandbox.unsure -= sandbox.unsure if ended.found == "latest" else {self._name}
-        self._report = {"changed": b"", "untracked": b"", "touched": b""} | _under(
-            f"{job}/report/", ended.files
-        )
+        self._report = dict.fromkeys(("changed", "untracked", "touched"), b"")
+        self._report |= _under(f"{job}/report/", ended.files)
         transfer.write_files(_under(f"{self._name}/scratch/results/", ended.files), self.scratch / "results")
         for archive in self._touched():
-            if (
-                archive.shared and archive.digest in sandbox.contents.data
-            ):  # The write reached the only copy there.
-                sandbox.contents.data.remove(archive.digest)
+            if archive.shared and archive.digest in sandbox.contents.data:
+                sandbox.contents.data.remove(archive.digest)  # The write reached the only copy there.
         return ended.finished
 
     def _plan(self, job: Job, *, setup: bool) -> str:
         """The steps around the command, as calls of functions in `sandbox.sh`."""
         reset = self._needs_reset or self._name in self._sandbox.unsure
-        kept = (
-            *self._sandbox.contents.made.get(self._name, ()),
-            *(archive.name for archive in self._archives),
-        )
+        made = self._sandbox.contents.made.get(self._name, [])
+        kept = made + [archive.name for archive in self._archives]
         patterns = [word for path in kept for word in ("-e", "/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path))]
         data_archives = [
             [str(number), archive.name, archive.digest, "link" if archive.shared else "copy"]
             for number, archive in enumerate(self._archives)
         ]
         results = f"{self._name}/scratch/results"
-        before = [
-            *([["reset", self._commit]] if reset else []),
-            *([["sweep", *patterns]] if reset or self._needs_sweep else []),
-            *([step, *archive] for step in ("place", "note") for archive in data_archives if reset),
-            ["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"],
-        ]
-        after = [
-            'in_tree ls-files -z --modified >"$job/report/changed"',
-            *(['in_tree ls-files -z --others --directory >"$job/report/untracked"'] if setup else []),
-            *(shlex.join(["compare", *archive]) for archive in data_archives),
-        ]
+        before = [["reset", self._commit]] if reset else []
+        if reset or self._needs_sweep:
+            before.append(["sweep", *patterns])
+        if reset:
+            before += [[step, *archive] for step in ("place", "note") for archive in data_archives]
+        before.append(["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"])
+        after = ['in_tree ls-files -z --modified >"$job/report/changed"']
+        if setup:
+            after.append('in_tree ls-files -z --others --directory >"$job/report/untracked"')
+        after += [shlex.join(["compare", *archive]) for archive in data_archives]
         return (
             f"set -- {shlex.join(map(self._with_paths_there, job.meter_words if job.meter else ()))}\n"
             f"w={self._name} limit={job.timeout(self.spec.config.timeout):f} "
