@@ -22,7 +22,6 @@ from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import is_test
 from prefect_evo.text import listing
 
-UNRUN = "no gate or probe ran the changed lines"
 _LONGEST_GATES = 600
 """Gates that took longer than this are not run again."""
 _MOST_REPORTS = 50
@@ -57,7 +56,8 @@ def coverage(context: StageContext) -> StageResult:
     found_in = Coverage(list(_ranges(unrun)), [path for path in changed if not known[path]])
     findings = [_unknown(context, found_in.unknown)] if found_in.unknown else []
     if unrun:
-        findings.append(context.finding("coverage", State.NOTE, f"{UNRUN} {listing(found_in.unrun, 8)}"))
+        said = f"no gate or probe ran the changed lines {listing(found_in.unrun, 8)}"
+        findings.append(context.finding("coverage", State.NOTE, said))
     passed = context.finding("coverage", State.PASSED, "a gate or a probe ran every changed line")
     return StageResult(findings=findings or [passed], found=found_in)
 

@@ -19,7 +19,6 @@ FRESH_SEEDS, REMEMBERED_SEEDS = 3, 5
 _SECOND_OPINIONS = 2
 """How often the parent runs again, to see whether a word that differs varies by itself."""
 _MOST_VARYING, _OWN, _CRASHED = 200, "the probe", "(the probe "
-NOT_PROBED = "no probe runs on its parent any more, so its behaviour was not compared"
 _FIX = "have the probe make its inputs from $PEVO_SEED alone, catch and print each error, and print no times."
 
 
@@ -84,7 +83,8 @@ def probe(context: StageContext) -> StageResult:
                 return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
             alike += len(old)
     if not alike:
-        return StageResult(probed_lines=0, findings=[context.finding("probe", State.NOT_RUN, NOT_PROBED)])
+        said = "no probe runs on its parent any more, so its behaviour was not compared"
+        return StageResult(probed_lines=0, findings=[context.finding("probe", State.NOT_RUN, said)])
     said = f"it behaves the same in {count(alike, 'line')} of probe output"
     return StageResult(probed_lines=alike, findings=[context.finding("probe", State.PASSED, said)])
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from prefect_evo.findings import Finding, State, having
-from prefect_evo.outcome import Status
+from prefect_evo.outcome import ACCEPTABLE, Status
 from prefect_evo.report.format import checks_not_run, first_line, flaky_caveat, from_to, share, verdict_line
-from prefect_evo.steering.holding import ACCEPTABLE
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import fenced, one_line, sentence, tail

@@ -32,7 +32,7 @@ def compare_with_baseline(context: RunContext) -> None:
         reason = (
             f"withdrawn: fresh runs against the baseline show a gain of {gain}. It had been {best.reason}"
         )
-        progress.info(verdict_line(vars(study.update(best, **ended(Outcome.WITHDRAWN, reason)))))
+        progress.info(verdict_line(study.update(best, **ended(Outcome.WITHDRAWN, reason))))
 
 
 def _measure(context: RunContext, best: Experiment) -> FinalComparison | None:

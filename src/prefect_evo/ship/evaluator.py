@@ -27,7 +27,7 @@ from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
 from prefect_evo.findings import State, having
-from prefect_evo.outcome import Status
+from prefect_evo.outcome import Outcome, Status
 from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.context import gates_below
@@ -117,14 +117,14 @@ class ShipEvaluator:
         }
         """The checks whose finding on some step the owner has accepted. A price is measured again."""
 
-    def against_branch(self, tree: str, name: str, *, verify: bool = False) -> Evaluated:
+    def against_branch(self, tree: str, name: str, *, is_trimmed: bool = False) -> Evaluated:
         """Give a tree the verdict of an experiment, with the branch as its parent."""
         revision = self._revision(tree, name)
         stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
         self._require_in_scope(revision)
         evaluation = self._evaluate(stages, revision, self.branch)
-        verify = (verify or self.is_trade_off) and VERIFIER not in self._accepted
-        if verify and self.verifier and evaluation.verdict.passed:
+        is_unread = (is_trimmed or self.is_trade_off) and VERIFIER not in self._accepted
+        if is_unread and self.verifier and evaluation.verdict.passed:
             study, request = self._study, self._request(EXPERIMENT, revision, self.branch)
 
             def spend(tokens: int, dollars: float | None) -> None:
@@ -135,7 +135,7 @@ class ShipEvaluator:
             )
             ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
-        evaluation = self._unless_held(evaluation)
+        evaluation = self._unless_held(evaluation, is_trimmed=is_trimmed)
         return Evaluated(
             tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation
         )
@@ -183,7 +183,7 @@ class ShipEvaluator:
                 "ship an experiment that leaves that alone, or allow it with `edit` and `protect` in pevo.toml.",
             ) from None
 
-    def _unless_held(self, evaluation: Evaluation) -> Evaluation:
+    def _unless_held(self, evaluation: Evaluation, *, is_trimmed: bool) -> Evaluation:
         """The evaluation with what the owner has accepted as notes. A price that is new holds the win."""
         study, win = self._study, self._win
         results = [replace(one, findings=with_acceptances(study, one.findings)) for one in evaluation.results]
@@ -191,7 +191,10 @@ class ShipEvaluator:
         prices = having(State.HELD, evaluation.findings)
         if not (prices and evaluation.verdict.passed):
             return evaluation
-        said = f"{win.id} was not shipped: {'; '.join(one.text for one in prices)}."
+        price = "; ".join(one.text for one in prices)
+        if is_trimmed:  # The whole change has no such price, and ships instead.
+            return evaluation.with_result(StageResult(Outcome.HELD, price))
+        said = f"{win.id} was not shipped: {price}."
         if self.is_trade_off:
             raise PevoError(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
         hold(study, win, prices)

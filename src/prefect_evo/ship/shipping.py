@@ -133,7 +133,7 @@ def _trimmed(
     if trimmed.exhausted:
         notes.append(f"only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed")
     if trimmed.dropped:
-        lean = evaluator.against_branch(trimmed.tree, "What is left", verify=True)
+        lean = evaluator.against_branch(trimmed.tree, "What is left", is_trimmed=True)
         if lean.evaluation.outcome is Outcome.BETTER:
             return lean, trimmed.dropped
         notes.append(f"nothing was left out: what remained did not prove itself ({lean.evaluation.reason})")
@@ -152,14 +152,15 @@ def _require_confirmed(win: Experiment, closing: FinalComparison, unit: str) -> 
 
 def _require_no_worse(study: Study, win: Experiment) -> None:
     """The last look that gave a result counts, so a final test that breaks clears nothing."""
-    looks = [look for look in study.all(FinalTest, experiment=win.id) if look.comparison]
-    if looks and (look := looks[-1]).worse and look.comparison:
+    looks = [look for look in study.all(FinalTest, experiment=win.id) if look.comparison or look.worse]
+    if not (looks and (look := looks[-1]).worse):
+        return
+    why = f"The final test runs on the baseline, but on it {look.problem}."
+    if look.comparison:
         found = comparison_from(look.comparison)
-        raise _refusal(
-            win,
-            f"The final test proves it worse: {from_to(found.baseline_score, found.score, look.unit)}.",
-            f"its gain does not carry over from the benchmark. Take it out with pevo prune {win.id}.",
-        )
+        why = f"The final test proves it worse: {from_to(found.baseline_score, found.score, look.unit)}."
+    fix = f"its gain does not carry over from the benchmark. Take it out with pevo prune {win.id}."
+    raise _refusal(win, why, fix)
 
 
 def _refusal(win: Experiment, why: str, fix: str) -> PevoError:
