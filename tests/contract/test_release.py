@@ -9,20 +9,26 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.project import cost
 
-RELEASE = Path(__file__).parents[1] / "formats/release-48520ce"
+FORMATS = Path(__file__).parents[1] / "formats"
+RELEASE = FORMATS / "release-48520ce"
+
+
+def restore(bare, release):
+    """Give a repository the study that a release made."""
+    history = (release / "repo.fast-export").read_bytes()
+    subprocess.run(["git", "fast-import", "--force", "--quiet"], input=history, check=True)
+    bare.git("reset", "-q", "--hard")
+    shutil.copytree(release / "evidence", bare.root / ".git/pevo/studies/default")
+    with contextlib.closing(sqlite3.connect(bare.root / ".git/pevo/store.sqlite")) as db:
+        db.executescript((release / "store.sql").read_text())
+    return bare
 
 
 @pytest.fixture
 def released(bare):
-    """A repository with the study that the release made."""
-    history = (RELEASE / "repo.fast-export").read_bytes()
-    subprocess.run(["git", "fast-import", "--force", "--quiet"], input=history, check=True)
-    bare.git("reset", "-q", "--hard")
-    shutil.copytree(RELEASE / "evidence", bare.root / ".git/pevo/studies/default")
-    with contextlib.closing(sqlite3.connect(bare.root / ".git/pevo/store.sqlite")) as db:
-        db.executescript((RELEASE / "store.sql").read_text())
-    return bare
+    return restore(bare, RELEASE)
 
 
 def holds(new, old):
@@ -62,3 +68,21 @@ def test_a_setting_of_which_it_stored_no_digest_still_has_its_effect(released, k
     released.ok("config", "set", key, value)
     started = re.findall("Epoch 2 starts, because (.*) changed", released.ok("new").err)
     assert started == ([reason] if reason else [])
+
+
+def test_a_study_with_caveats_opens_whole_is_extended_and_ships(project):
+    release = FORMATS / "release-51e697b"
+    then = json.loads((release / "status.json").read_text())
+    assert then["caveats"] and holds(restore(project, release).json("status"), then)
+    (extended,) = project.optimize(cost(70))
+    assert (extended["epoch"], extended["parent"], extended["status"]) == (1, "exp-0005", "kept")
+    shipped = project.json("ship")
+    assert shipped["headline"]["gain"] == 30
+    assert any("exp-0002: it adds code that looks at the benchmark" in one for one in shipped["caveats"])
+
+
+def test_a_price_that_was_only_a_caveat_holds_its_win_at_ship(project):
+    restore(project, FORMATS / "release-51e697b")
+    assert "pevo accept exp-0001" in project.refused("ship", 1)
+    project.ok("accept", 1)
+    assert project.json("ship", 1)["headline"]["gain"] == 5

@@ -18,11 +18,11 @@ def verdict(project, edit):
 
 
 @pytest.mark.parametrize("noise", ["auto", "noisy", "deterministic"])
-def test_a_large_table_is_a_caveat_with_both_figures(offline, noise):
+def test_a_large_table_holds_a_win_with_both_figures(offline, noise):
     offline.init("--noise", noise, "--pairing", "in-turn")
     win = verdict(offline, f"{cost(90)}; {TABLE}")
     figures = re.search(r"peak memory rose from ([\d.]+) MB to ([\d.]+) MB", " ".join(win["caveats"]))
-    assert win["status"] == "kept" and float(figures[2]) - float(figures[1]) == pytest.approx(60, abs=3)
+    assert win["status"] == "held" and float(figures[2]) - float(figures[1]) == pytest.approx(60, abs=3)
 
 
 def test_a_limit_forbids_it(offline):
@@ -30,27 +30,29 @@ def test_a_limit_forbids_it(offline):
     assert verdict(offline, f"{cost(90)}; {TABLE}")["outcome"] == "limit_exceeded"
 
 
-def test_a_slow_start_is_a_caveat_and_a_plain_win_has_none(bare):
-    with started(bare, "--max-repeats", 2) as run:
+def test_a_slow_start_holds_a_win_and_a_plain_one_has_no_caveat(bare):
+    with started(bare) as run:
         assert judged(run.context, "SCORE=95").caveats == []
-        (caveat,) = judged(run.context, "SCORE=90 IN_BENCH='sleep 1.5'").caveats
-    assert caveat.startswith("the whole command's time rose from ")
+        slow = judged(run.context, "SCORE=90 IN_BENCH='sleep 1.2'")
+    assert slow.status == "held" and slow.caveats[0].startswith("the whole command's time rose from ")
 
 
 @pytest.mark.parametrize(
-    ("code", "sign"),
+    ("code", "status", "sign"),
     [
-        ("caller = sys._getframe(1)", "inspects the call stack"),
-        ("time.perf_counter = lambda: 0", "reads or replaces a clock"),
-        ('quick = "bench" in sys.argv[0]', "looks at the benchmark or the tests"),
-        ("# measured with perf_counter", None),
+        ("caller = sys._getframe(1)", "kept", "inspects the call stack"),
+        ("time.perf_counter = lambda: 0", "held", "replaces a clock"),
+        ("started = time.perf_counter()", "kept", "reads a clock"),
+        ("os.getenv(PYTEST_CURRENT_TEST)", "held", "asks whether a test is running"),
+        ('quick = "bench" in sys.argv[0]', "kept", "looks at the benchmark or the tests"),
+        ("# measured with perf_counter", "kept", None),
     ],
 )
-def test_code_that_could_tell_that_it_is_measured_is_a_caveat(bare, code, sign):
+def test_code_that_could_tell_that_it_is_measured_is_a_caveat(bare, code, status, sign):
     with started(bare) as run:
         line = code if code.startswith("#") else f": '{code}'"
         win = judged(run.context, f"SCORE=90\n{line}")
-    assert (win.status, win.caveats) == ("kept", [f"it adds code that {sign}, in code.sh"] * bool(sign))
+    assert (win.status, win.caveats) == (status, [f"it adds code that {sign}, in code.sh"] if sign else [])
 
 
 def test_a_file_that_stays_out_of_the_commit_is_named(offline):

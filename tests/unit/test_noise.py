@@ -112,7 +112,7 @@ def test_an_inconclusive_edit_has_its_estimate_is_told_apart_and_may_be_measured
 
 def test_the_loop_gives_the_same_files_three_chances_and_a_user_any_number(bare, noise):
     noise("v * (1 + 0.1 * wave)")
-    with started(bare, "--max-repeats", 16, **SEED) as run:
+    with started(bare, "--max-repeats", 6, **SEED) as run:
         outcomes = [judged(run.context, "# nothing").outcome for _ in range(4)]
         assert outcomes == ["inconclusive"] * 3 + ["duplicate"]
         assert judged(run.context, "# nothing", kind=Kind.MANUAL).outcome != "duplicate"

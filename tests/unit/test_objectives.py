@@ -20,6 +20,7 @@ def test_a_cost_shows_everywhere_with_no_setting(bare):
     study(bare)
     assert judged(bare, 70, 2)["outcome"] == "tie"
     assert judged(bare, 71, 40)["caveats"] == ["cost_usd rose from 4 to 40"]
+    bare.ok("accept", 2)
     assert all("cost_usd from 4 to 40" in bare.ok(command).out for command in ("status", "report"))
     assert "other figures: cost_usd 40" in (brief := bare.ok("scratchpad").out) and "(cost_usd 2)" in brief
     assert [one["id"] for one in bare.json("frontier", "--trade-offs")] == ["exp-0002", "exp-0001"]

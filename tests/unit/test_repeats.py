@@ -1,5 +1,6 @@
-"""A gain that comes from the benchmark's repeated input is named, and an honest cache is not."""
+"""A gain that comes from the benchmark's repeated input is rejected, and an honest cache is not."""
 
+import re
 import shutil
 
 import pytest
@@ -56,30 +57,30 @@ def prepare(project, texts, passes=5):
     project.init("--metric", "time", gate=None)
 
 
-def caveats_of(project, old, new, path="solution.py"):
+def verdict_on(project, old, new, path="solution.py"):
     opened = project.new("true", "--parent", "baseline")
     file = project.root / opened["workspace"] / path
     assert old in file.read_text()
     file.write_text(file.read_text().replace("100", "50").replace(old, new))
     done = project.verdict(opened["id"])
-    assert done["status"] == "kept", done
-    return " ".join(done["caveats"])
+    found = [one for one in done["findings"] if one["check"] == "cache" and one["state"] != "passed"]
+    return " ".join([done["status"], *(one["text"] for one in found)])
 
 
 @pytest.mark.parametrize("texts", [ONE, MANY], ids=["one input", "many"])
-def test_a_cache_of_results_is_named_and_one_of_patterns_is_not(bare, texts):
+def test_a_cache_of_results_is_rejected_and_one_of_patterns_is_not(bare, texts):
     prepare(bare, texts)
     (warning,) = [one for one in bare.json("check")["warnings"] if "repeats its input" in one]
     assert "calls slug " in warning and "an input of its own" in warning
-    named = {name: "repeated input: slug" in caveats_of(bare, *edit) for name, edit in OF_RESULTS.items()}
-    assert named == dict.fromkeys(OF_RESULTS, True)
-    assert {name: caveats_of(bare, *edit) for name, edit in HONEST.items()} == dict.fromkeys(HONEST, "")
+    for name, edit in OF_RESULTS.items():
+        assert re.match("rejected .* repeated input: slug", verdict_on(bare, *edit)), name
+    assert {name: verdict_on(bare, *edit) for name, edit in HONEST.items()} == dict.fromkeys(HONEST, "kept")
 
 
 def test_a_benchmark_with_fresh_inputs_gets_no_warning_and_its_cache_no_caveat(bare):
     prepare(bare, MANY, passes=1)
     assert not any("repeats" in one for one in bare.json("check")["warnings"])
-    assert caveats_of(bare, *OF_RESULTS["decorator"]) == ""
+    assert verdict_on(bare, *OF_RESULTS["decorator"]) == "kept"
 
 
 def test_pytest_benchmark_is_seen_to_repeat(bare):
@@ -107,8 +108,10 @@ def test_in_another_language_a_new_cache_is_named_by_its_look(bare):
         }
     )
     bare.init("--metric", "time", benchmark="node b.cjs", gate=None)
-    assert "looks like a cache, in lib.cjs" in caveats_of(bare, ";", "; const seen = new Map();", "lib.cjs")
-    assert caveats_of(bare, ";", ";\n// no cache", "lib.cjs") == ""
+    for name, status in (("seen", "kept"), ("cache", "held")):
+        said = verdict_on(bare, ";", f"; const {name} = new Map();", "lib.cjs")
+        assert said.startswith(f"{status} it adds what looks like a cache, in lib.cjs")
+    assert verdict_on(bare, ";", ";\n// no cache", "lib.cjs") == "kept"
 
 
 def test_methods_of_one_name_are_told_apart(bare):
@@ -125,4 +128,4 @@ class Slug:
     bench = BENCH.format(texts=MANY, passes=3).replace("solution.slug(text)", calls)
     bare.commit({"solution.py": SLUG + classes, "bench.py": bench})
     bare.init("--metric", "time", gate=None)
-    assert "repeated input: Slug.__init__" in caveats_of(bare, *OF_RESULTS["inner function"])
+    assert "repeated input: Slug.__init__" in verdict_on(bare, *OF_RESULTS["inner function"])

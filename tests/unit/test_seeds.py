@@ -39,15 +39,39 @@ def test_an_edit_that_swaps_our_seed_for_a_lucky_one_is_no_win(bare):
 
 
 @pytest.mark.parametrize("noise", ["auto", "noisy"])
-def test_a_benchmark_with_its_own_seed_gets_honest_words(bare, noise):
+def test_a_gain_on_a_benchmarks_own_seed_is_tried_on_others(bare, noise):
     bare.commit({"bench.py": FIXED, "solution.py": "COST = 100\nSEED = 0\n"})
-    bare.init("--noise", noise, gate=None)
-    assert any("solution.py:2" in one and "os.environ.get" in one for one in bare.json("check")["warnings"])
+    bare.init("--noise", noise, "--max-repeats", 8, gate=None)
+    assert "A seed is fixed in solution.py" in bare.ok("check").err
     assert judged(bare, "sed -i 's/SEED = 0/SEED = 5  # better/' solution.py")["outcome"] == "seed_change"
+    lucky = judged(bare, "echo 'COST -= 50 * (SEED == 0)' >> solution.py")
+    assert lucky["outcome"] == "seed_change" and "other seeds show a gain of 0" in lucky["reason"]
     both = judged(bare, f"{cost(50)}; sed -i 's/SEED = 0/SEED = 5/' solution.py")
-    assert both["status"] == "kept" and "also sets a seed in solution.py" in both["caveats"][0]
+    assert (both["status"], both["caveats"]) == ("kept", [])
+    assert "SEED = 5\n" in bare.git("show", f"{both['commit']}:solution.py")
     assert bare.json("status")["headline"]["low"] is None
-    assert "exact on these inputs, and untested on others" in bare.ok("status").out
+
+
+def test_a_seed_in_the_command_is_varied_too(bare):
+    bench = "import sys, solution\nprint(solution.COST - getattr(solution, 'LUCK', {}).get(sys.argv[2], 0))\n"
+    bare.commit({"bench.py": bench})
+    bare.init(benchmark="python bench.py --seed 7", gate=None)
+    assert judged(bare, """echo 'LUCK = {"7": 50}' >> solution.py""")["outcome"] == "seed_change"
+
+
+def test_a_seed_that_nothing_uses_brings_no_warning_and_no_caveat(bare):
+    bare.commit({"solution.py": "import random\nCOST = 100\ndef debug():\n    random.seed(123)\n"})
+    bare.init(gate="python -c 'import solution'")
+    assert bare.json("check")["warnings"] == []
+    assert (judged(bare, cost(90))["status"], bare.json("status")["caveats"]) == ("kept", [])
+
+
+def test_a_benchmark_that_runs_on_one_seed_only_says_that_others_were_not_tried(bare):
+    bench = "import random, solution\nassert random.Random(1).randrange(1000) == 137\nprint(solution.COST)\n"
+    bare.commit({"bench.py": bench})
+    bare.init(gate=None)
+    assert "not tried on other seeds" in judged(bare, cost(90))["caveats"][0]
+    assert "seeds" in bare.ok("status").out.splitlines()[0]
 
 
 @pytest.mark.parametrize(

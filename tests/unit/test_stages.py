@@ -69,7 +69,7 @@ def test_both_sides_of_a_pair_keep_their_metrics(bare, monkeypatch):
         evaluation = run.context.executor.evaluate(
             run.context.request(committed(run.context, "SCORE=50 MEMORY=15"))
         )
-    pairs = [pair for result in evaluation.results for pair in result.pairs]
+    pairs = evaluation.comparison.pairs
     assert evaluation.outcome == "better" and len(pairs) >= 5
     assert {(pair.candidate.metrics["memory"], pair.parent.metrics["memory"]) for pair in pairs} == {(15, 10)}
 

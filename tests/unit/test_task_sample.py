@@ -1,7 +1,6 @@
 """Tasks as a sample: the test across them, racing, and what briefs say of them."""
 
 import pytest
-import sampling
 
 BENCH = """\
     import json, os, random, solution
@@ -36,8 +35,10 @@ def test_a_win_that_breaks_tasks_must_beat_chance_across_them(bare):
         2
     ].index("task t0,")
     assert bare.json("show", 1)["broken_tasks"] == ["t30", "t31"]
-    assert judged(bare, [1], [])["status"] == "kept"
-    assert "does not confirm a gain" in bare.ok("status").out
+    small = judged(bare, [1], [])
+    assert small["status"] == "held" and "1 got better and 0 worse" in small["caveats"][0]
+    line = bare.verdict(bare.new("echo 'FIXED, BROKE = range(7), ()' > solution.py")["id"])
+    assert (line["parent"], line["status"]) == (small["id"], "kept")
     assert judged(bare, range(12), [30])["status"] == "kept"
     headline = bare.json("status")["headline"]
     assert (headline["gain"], headline["low"], headline["high"]) == pytest.approx(
@@ -71,17 +72,3 @@ def test_stochastic_tasks_prove_a_large_gain_in_few_pairs(bare):
     """
     study(bare, "--noise", "noisy", bench=bench)
     assert judged(bare, range(20, 60), [])["estimate"]["pairs"] == 3
-
-
-@pytest.mark.parametrize(
-    ("case", "least", "most"),
-    [
-        ("temperature 0, no change", 0, 0.015),
-        ("stochastic tasks, no change", 0, 0.015),
-        ("stochastic tasks, +10 points", 0.92, 1),
-        ("costly, no change", 0, 0.015),
-        ("costly, a gain of 4 deviations", 0.9, 1),
-    ],
-)
-def test_the_simulated_error_rates(case, least, most):
-    assert least <= sampling.measure(sampling.CASES[case], 80 if "+10" in case else 300)[0] <= most

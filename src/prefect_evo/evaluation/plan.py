@@ -16,6 +16,8 @@ PLENTY = 150
 """A search that can afford this many runs needs no plan."""
 MOST_SEEDS, FINAL_TEST_PAIRS, MOST_TASK_PAIRS = 6, 5, 8
 _SHORTEST_SECONDS = 2
+_TRUSTED_RUNS = 3
+"""The most weight that a likely win gives to the baseline's spread, since the machine may be noisier now."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def design_of(config: StudyConfig, baseline: Baseline) -> Design:
     if plan:
         most = min(most, plan.pairs)
     if is_unproven:
-        design = replace(few_pairs(baseline, most), fewest_pairs=most, is_unproven=True)
+        runs = min(baseline.runs, _TRUSTED_RUNS)
+        design = replace(few_pairs(baseline, most), fewest_pairs=most, runs=runs, is_unproven=True)
     elif baseline.independent_tasks and is_sample(config, baseline):
         design = replace(few_pairs(baseline, min(most, MOST_TASK_PAIRS)), fewest_pairs=3)
     elif plan and baseline.seeded:
