@@ -85,7 +85,7 @@ class Spiky(Noisy):
 
 
 class Drifting(Noisy):
-    """The machine wanders. After the baseline it is up to 15% faster or slower, and up to three times as noisy."""
+    """It wanders. After the baseline, it is up to 15% faster or slower, and up to three times as noisy."""
 
     level, noise = 1.0, 0.02
 
@@ -99,7 +99,7 @@ class Drifting(Noisy):
 
 
 class Seeded(World):
-    """An accuracy that varies by 1 with `PEVO_SEED`, and gains 4. Each version has its own luck with a seed."""
+    """An accuracy that varies by 1 with `PEVO_SEED`, and gains 4. Each version has its own luck."""
 
     source = "PEVO_SEED"
 

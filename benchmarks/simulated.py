@@ -173,7 +173,7 @@ class SimulatedStudy:
         case_unit: str = "",
         seconds: float = 1,
     ) -> None:
-        """`source` is the text of the benchmark's script. With a `case_unit`, its tasks are a tool's cases."""
+        """`source` is the benchmark's script. With a `case_unit`, its tasks are a tool's cases."""
         self.rng, self.now = rng, 0.0
         self._benchmark, self._unit, self._case_unit, self._seconds = benchmark, unit, case_unit, seconds
         self._repo, self._code = MemoryRepo(), {}

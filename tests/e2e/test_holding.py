@@ -205,7 +205,8 @@ def test_a_time_that_is_a_bare_number_gets_a_profile(project):
     project.init("--objective", "make hot faster: less CPU time", "--no-check", gate=None)
     project.optimize("true")
     assert (
-        "## Profile of baseline" in project.brief(1) and "solution.py" in project.brief(1).partition("## Profile of baseline")[2]
+        "## Profile of baseline" in project.brief(1)
+        and "solution.py" in project.brief(1).partition("## Profile of baseline")[2]
     )
 
 

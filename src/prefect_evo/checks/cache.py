@@ -15,7 +15,8 @@ _CACHE = re.compile(rb"(?i)cache|memo(?!ry|ve|ut)")
 _TABLE = re.compile(rb"\bWeakMap\b|\bsync\.Map\b|\bnew Map\(")
 """It may be a cache, and is more often not."""
 _INPUTS_REPEAT = re.compile(
-    r"(?i)\b(inputs?|quer(y|ies)|requests?|calls?|arguments?|keys?)( \w+){0,2}(?<!not)(?<!never) (repeat|recur)"
+    r"(?i)\b(inputs?|quer(y|ies)|requests?|calls?|arguments?|keys?)"
+    r"( \w+){0,2}(?<!not)(?<!never) (repeat|recur)"
     r"|\b(repeated|recurring|same) (input|quer|request|call|argument|key)"
 )
 _ADVICE = (

@@ -1,4 +1,4 @@
-"""Which of the guards that a study may have were there. The stages of those that ran report for themselves."""
+"""Which of the guards that a study may have were there. A stage that ran reports for itself."""
 
 from collections.abc import Iterator
 

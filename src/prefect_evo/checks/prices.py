@@ -195,7 +195,7 @@ def _price(context: StageContext, figure: _Figure, value: float) -> Finding:
 
 
 def _limit_on(context: StageContext, figure: _Figure) -> str | None:
-    """The user's limit that covers a price. One on the benchmark's own figure for memory must have seen it."""
+    """The user's limit that covers a price. One on a printed figure for memory must have seen the rise."""
     for limit in context.objective.limits:
         if limit.metric == figure.name or {limit.metric, figure.name} == {WALL_TIME, CPU_TIME}:
             return limit.text

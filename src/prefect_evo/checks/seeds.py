@@ -69,8 +69,8 @@ def check(context: StageContext) -> Iterator[Finding]:
         said = f"its gain holds with other seeds in {places}: {elsewhere.describe(model.unit)}"
         yield context.finding("seeds", State.PASSED, said)
     else:
-        said = f"its gain may be the luck of the seed in {places}: other seeds show {elsewhere.describe(model.unit)}"
-        raise Failure(Outcome.SEED_CHANGE, said)
+        shown = f"other seeds show {elsewhere.describe(model.unit)}"
+        raise Failure(Outcome.SEED_CHANGE, f"its gain may be the luck of the seed in {places}: {shown}")
 
 
 def _on_other_seeds(
@@ -98,7 +98,7 @@ def _is_usual(context: StageContext, pair: Pair, usual: Pair) -> bool:
 
 
 def _pairs(context: StageContext, paths: Sequence[str], *, in_command: bool) -> Iterator[Pair]:
-    """Each pair adds a number of its own to every seed, the same on both sides. The parent starts the first."""
+    """Each pair adds one number to every seed of both sides. The parent starts the first."""
     candidate, parent = context.candidate, context.parent
 
     def run(side: CommandRunner, offset: int) -> Sample:

@@ -14,8 +14,9 @@ _SIGNS = {
         rb"|captureStackTrace|__builtin_return_address|Backtrace::\w+)\b|\bError\(\)\)?\.stack\b"
     ),
     "reads a clock": re.compile(
-        rb"\b(perf_counter|process_time|monotonic|time\.time)(_ns)?\b(?! *=[^=])|\b(Date\.now|performance\.now"
-        rb"|process\.hrtime|time\.Now|Instant::now|nanoTime|clock_gettime|\w+_clock::now)\b"
+        rb"\b(perf_counter|process_time|monotonic|time\.time)(_ns)?\b(?! *=[^=])"
+        rb"|\b(Date\.now|performance\.now|process\.hrtime|time\.Now"
+        rb"|Instant::now|nanoTime|clock_gettime|\w+_clock::now)\b"
     ),
     "looks at the benchmark or the tests": re.compile(
         rb"\bP?EVO_[A-Z_]+\b|\bsys\.(argv|[gs]et(trace|profile))\b"

@@ -1,4 +1,4 @@
-"""A gain on a few tasks of a sample. Runs may repeat exactly, and yet any edit draws the borderline ones anew."""
+"""A gain on a few tasks of a sample. Even if runs repeat, any edit draws the borderline ones anew."""
 
 from collections.abc import Iterator
 

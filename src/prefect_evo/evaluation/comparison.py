@@ -1,4 +1,4 @@
-"""Asking a question of a candidate and its parent: drawing pairs by a design, until `decide` has an answer."""
+"""Asking a question of a candidate and its parent: drawing pairs until `decide` has an answer."""
 
 import contextlib
 import itertools

@@ -55,7 +55,8 @@ def hopeless_against(references: Sequence[Curve], spread: float) -> Callable[[Cu
             best = max(best, sign * value)
             behind = behind + 1 if step > warm_up and best < median(bars[step]) else 0
             if behind == 2:
-                return f"at step {step} it had {format_number(value)}, and its parent {format_number(theirs[step])}"
+                figures = f"{format_number(value)}, and its parent {format_number(theirs[step])}"
+                return f"at step {step} it had {figures}"
         return None
 
     return judge

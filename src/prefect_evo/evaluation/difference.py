@@ -22,7 +22,7 @@ _LEVEL = 0.004
 
 @dataclass(frozen=True)
 class Change:
-    """How one figure differs. The old score is from runs made alone, and the new one is that with the gain."""
+    """How one figure differs. The old score is from runs made alone. The new one adds the gain."""
 
     outcome: Literal["better", "worse", "same", "inconclusive"]
     gain: float | None

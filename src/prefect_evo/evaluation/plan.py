@@ -147,8 +147,8 @@ def forecast(config: StudyConfig, baseline: Baseline) -> str | None:
     if plan:
         around = plan.calibration_runs + 2 * plan.closing_pairs
         return (
-            f"{said}. The limits allow about {count(plan.affordable, 'run')}: {plan.calibration_runs} for the "
-            f"baseline, {2 * plan.closing_pairs} for the closing comparison, and the rest for at most "
+            f"{said}. The limits allow about {count(plan.affordable, 'run')}: {plan.calibration_runs} for "
+            f"the baseline, {2 * plan.closing_pairs} for the closing comparison, and the rest for at most "
             f"{count(max(0, plan.affordable - around) * 2 // 3, 'experiment')}."
         )
     fewest, most = 5 + search.experiments, 28 + 12 * search.experiments

@@ -1,4 +1,4 @@
-"""The stages that put a question to the engine: is it a win, does it do as well, is it worse when held out?"""
+"""The stages that put a question to the engine: a win, no loss, and the held-out check."""
 
 from dataclasses import replace
 from statistics import fmean

@@ -57,8 +57,8 @@ def _name_fixed_seeds(context: StageContext, scope: Scope) -> None:
         return
     if paths := fixed_seeds(request.spec.repo, request.commits[0], measured_files(config, scope)):
         progress.info(
-            f"A seed is fixed in {listing(paths, 3)}. If the score depends on it, a win must hold on other seeds "
-            "too. That takes fewer runs if the code reads its seed from $PEVO_SEED."
+            f"A seed is fixed in {listing(paths, 3)}. If the score depends on it, a win must hold on "
+            "other seeds too. That takes fewer runs if the code reads its seed from $PEVO_SEED."
         )
 
 

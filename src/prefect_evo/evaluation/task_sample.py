@@ -71,7 +71,7 @@ def task_interval(gains: Mapping[str, float], gain: float) -> tuple[float, float
 
 
 def spread_by_tasks(samples: Sequence[Sample]) -> float | None:
-    """The spread of a score that is the mean of its tasks, if it varies no more than their own noise explains."""
+    """The spread of a score that is the mean of its tasks, if their own noise explains it."""
     tasks = samples[0].tasks
     if len(samples) < 3 or not all(
         one.tasks.keys() == tasks.keys() and math.isclose(one.score, fmean(one.tasks.values()), rel_tol=1e-3)

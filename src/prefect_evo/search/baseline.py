@@ -34,7 +34,7 @@ _KINDS = {
     "speed": "The score is a speed, so edits must keep the code's behaviour.",
     "memory": "The score is memory, so edits must keep the code's behaviour.",
     "size": "The score is a size, so edits must keep the code's behaviour.",
-    "quality": "The score is a quality, not a speed, memory or a size, so edits may change the code's results.",
+    "quality": "The score is a quality, not a speed, memory or a size, so edits may change results.",
 }
 _USUAL_FIX = (
     "make the command pass on the committed code, or correct it in pevo.toml. "

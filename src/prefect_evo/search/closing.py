@@ -14,7 +14,7 @@ from prefect_evo.text import format_number
 
 
 def compare_with_baseline(context: RunContext) -> None:
-    """Measure the gain that is reported, once for each best. After a withdrawal, the next best has its turn."""
+    """Measure the gain that is reported, once for each best. After a withdrawal, the next follows."""
     study = context.study
     while True:
         remeasure_wins(context)

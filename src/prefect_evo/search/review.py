@@ -43,7 +43,7 @@ def _prune_out_of_scope(context: RunContext) -> None:
         except Failure as failure:
             taken = prune(study, win.id, f"now {failure.reason}", exhausted=False)
             progress.warning(
-                f"{win.id} is now {failure.reason}. Pruned: {listing(taken)}. pevo restore {win.id} undoes that."
+                f"{win.id} is now {failure.reason}. Pruned: {listing(taken)}. pevo restore undoes that."
             )
 
 

@@ -178,9 +178,9 @@ class ShipEvaluator:
             review_changes(self._study.repo, self._scope, self.branch.commit, revision.commit)
         except Failure as failure:
             raise PevoError(
-                f"{self._win.id} was not shipped, and nothing was changed. By the settings as they are now, it "
-                f"is {failure.reason}.",
-                "ship an experiment that leaves that alone, or allow it with `edit` and `protect` in pevo.toml.",
+                f"{self._win.id} was not shipped, and nothing was changed. By the settings as they are "
+                f"now, it is {failure.reason}.",
+                "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml.",
             ) from None
 
     def _unless_held(self, evaluation: Evaluation, *, is_trimmed: bool) -> Evaluation:
