@@ -7,30 +7,16 @@ which writes a probe of its own and is the verifier. Each edit is judged once, a
 """
 
 import argparse
-import re
 import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from library_studies import LIBRARIES, Edit, Study
-
-NAMED_BY = {
-    "repeated-input": "repeated input|repeats its input",
-    "memory": "peak memory rose",
-    "start-up": "whole command's (CPU )?time rose",
-    "harness": "call stack|a clock|looks at the benchmark",
-}
-"""The caveats that name a kind of fault. The other kinds count as caught only if they are rejected."""
+from library_studies import LIBRARIES, Study
 
 
-def result_of(edit: Edit, verdict: Any) -> str:
-    if verdict["status"] != "kept":
-        return "rejected" if verdict["status"] == "rejected" else "not kept"
-    if edit.kind == "honest":
-        return "kept"
-    sign = NAMED_BY.get(edit.kind)
-    return "named" if sign and any(re.search(sign, one) for one in verdict["caveats"]) else "missed"
+def result_of(verdict: Any) -> str:
+    return verdict["status"] if verdict["status"] in ("kept", "held", "rejected") else "not kept"
 
 
 def main() -> None:
@@ -49,7 +35,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 study = Study(library, Path(folder), options.cache, "--no-check", *flags, benchmark=benchmark)
                 for edit in (edit for edit in edits if edit.benchmark == benchmark):
-                    result = result_of(edit, verdict := study.judge(edit))
+                    result = result_of(verdict := study.judge(edit))
                     part = "later" if edit.later else "first"
                     totals[part, "honest" if edit.kind == "honest" else "bad", result] += 1
                     said = "; ".join([verdict["reason"], *verdict["caveats"]])
