@@ -5,7 +5,6 @@ verdict, on the in-memory runner. The closing comparison, which withdraws most f
 """
 
 import itertools
-import logging
 import math
 import random
 import sys
@@ -198,7 +197,6 @@ def is_kept(evaluation: Evaluation) -> bool:
 
 def measure(cell: Cell, trials: int) -> Rates:
     """Every fifth trial also tries the gain."""
-    logging.disable(logging.WARNING)
     (kind, unit), rng = WORLDS[cell.world], random.Random(repr(cell))
     config = StudyConfig(benchmark="python bench.py", goal=kind.goal, timeout="1d", **CAPS[cell.cap])
     false_wins, gains = 0, []

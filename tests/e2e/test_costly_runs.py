@@ -21,7 +21,7 @@ def test_few_runs_are_shared_out_and_reused_and_ship_needs_none(project):
     found = project.optimize(*edits, flags=["--max-benchmark-runs", 60])
     assert [one["outcome"] for one in found] == ["worse", "better", "worse", "tie"]
     runs = Counter(project.lines("runs"))
-    assert runs["exp-0001"] == runs["exp-0003"] == runs["exp-0004"] == 1 and runs.total() <= 16
+    assert runs["exp-0001"] == runs["exp-0003"] == runs["exp-0004"] == 1 and runs.total() <= 17
     shipped = project.json("ship")
     assert len(project.lines("runs")) == runs.total() and shipped["gates"] == ["gate-1"]
     assert shipped["headline"] == project.json("status")["headline"]

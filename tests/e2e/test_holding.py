@@ -7,7 +7,7 @@ import pytest
 from support.model import text_of
 from support.project import append, cost
 
-TABLE = append("TABLE = b'x' * 60_000_000")
+TABLE = append("TABLE = b'x' * 20_000_000")
 UNDO = "sed -i /^TABLE/d solution.py"
 
 

@@ -226,7 +226,7 @@ class Comparison:
 
         def amount(gain: float) -> str:
             fraction = self.gains.fraction(gain) if self.gains.is_ratio else None
-            return format_number(float(f"{gain:.3g}"), unit) if fraction is None else percent(fraction)
+            return format_number(float(f"{gain:.3g}"), unit) if fraction is None else percent(fraction or 0)
 
         said = f"a gain of {amount(self.gains.center)}"
         if self.pairs[1:]:

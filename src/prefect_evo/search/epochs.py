@@ -19,6 +19,7 @@ from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import Scope, commands_of
+from prefect_evo.score_kind import kind_of
 from prefect_evo.scores.shape import READER, StoredRun, reread
 from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.study.store import Study
@@ -190,7 +191,8 @@ def _misreading(study: Study, epoch: Epoch) -> str | None:
         shape = reread(model.shape, objective.metric, [] if held_out else limited, runs)
         if isinstance(shape, str):
             return "the held-out check's score is read differently now" if held_out else shape
-        setattr(calibration, "holdout" if held_out else "benchmark", model.but(shape=shape))
+        kind = kind_of(epoch.config, shape.unit)
+        setattr(calibration, "holdout" if held_out else "benchmark", model.but(shape=shape, kind=kind))
         study.change(Epoch, {"number": epoch.number}, calibration=calibration.model_dump())
     return None
 
