@@ -74,7 +74,7 @@ def test_a_study_with_caveats_opens_whole_is_extended_and_ships(project):
     release = FORMATS / "release-51e697b"
     then = json.loads((release / "status.json").read_text())
     assert then["caveats"] and holds(restore(project, release).json("status"), then)
-    (extended,) = project.optimize(cost(70))
+    (extended,) = project.optimize(cost(70), flags=["--no-combine"])
     assert (extended["epoch"], extended["parent"], extended["status"]) == (1, "exp-0005", "kept")
     shipped = project.json("ship")
     assert shipped["headline"]["gain"] == 30
