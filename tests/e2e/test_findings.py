@@ -10,6 +10,7 @@ from prefect_evo.findings import Finding, State
 from prefect_evo.outcome import Outcome
 from prefect_evo.report.artifacts import artifacts_of
 from prefect_evo.report.events import finished_event
+from prefect_evo.report.findings import review_of
 from prefect_evo.report.summary import summarize
 from prefect_evo.study.records import Acceptance, Epoch, Run, ended
 
@@ -60,6 +61,20 @@ def test_every_result_has_the_same_findings_and_opens_with_a_check_that_could_no
     assert shipped["caveats"][:-1] == status["caveats"] and status["not_run"] == ["probe"]
     assert {"check": "signs", "text": "it adds no sign", "state": "passed"} in status["best"]["findings"]
     assert status["best"]["caveats"] == ["it starts slower"]
+
+
+def test_a_check_that_did_not_run_takes_nothing_back_and_ships_own_run_makes_up_for_it(study):
+    with_findings(study, 1, Finding("time", State.NOTE, "it starts slower"))
+    for number in (2, 3):
+        unread = Finding("verifier", State.NOT_RUN, "it was not read", step=f"exp-000{number}")
+        with_findings(study, number, Finding("time", State.NOT_RUN, "it was not timed"), unread)
+    with stored(study) as opened:
+        plain = review_of(opened, opened.best())
+        at_ship = review_of(opened, opened.best(), [Finding("verifier", State.PASSED, "it was read")])
+    times = ["exp-0001: it starts slower.", "exp-0003: it was not timed."]
+    assert plain.caveats[-4:] == ["exp-0002: it was not read.", "exp-0003: it was not read.", *times]
+    assert (plain.not_run, at_ship.not_run) == (["verifier", "time"], ["time"])
+    assert at_ship.caveats == [*plain.caveats[:-4], *times]
 
 
 def test_every_result_offers_a_held_line_once_with_its_tip_first(study, monkeypatch):

@@ -34,4 +34,9 @@ def ship(arguments: Namespace) -> None:
             with showing_progress():
                 returned = run_flow("ship", repo=str(study.repo.root), study=study.name, **asdict(options))
             result = RESULT.validate_python(returned)
-    emit(arguments, asdict(result), [result.first_line(), *result.lines(), f"Next: {result.command()}"])
+    take = result.command()
+    emit(
+        arguments,
+        asdict(result),
+        [f"{result.first_line()} To take it: {take}", *result.lines(), f"Next: {take}"],
+    )

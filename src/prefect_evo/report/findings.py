@@ -10,6 +10,8 @@ from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import fenced, one_line, sentence, tail
 
+LOOSE = "caveat"
+"""The `check` of a finding that no named check made. One of these says nothing of another."""
 _AT_SHIP = "When it was shipped,"
 
 
@@ -83,28 +85,31 @@ def review_of(study: Study, experiment: Experiment, at_ship: Sequence[Finding] =
 
 
 def _standing(steps: Sequence[Experiment], at_ship: Sequence[Finding]) -> list[tuple[str, Finding]]:
-    """Each finding that no later one outdates or repeats, oldest first, after the words that say where."""
-    standing: list[tuple[str, Finding]] = []
+    """Each finding that no later one outdates or repeats, after the words that say where it was made."""
+    of_steps: dict[tuple[str, Finding], None] = {}
+    of_whole: list[tuple[str, Finding]] = []
     for step in steps:
-        judged = _judged([one for one in step.findings if one.step in ("", step.id)])
-        standing = [(where, one) for where, one in standing if one.step or one.check not in judged]
-        inherited = [one for _, one in standing if one.step]
-        standing += [(f"{one.step or step.id}:", one) for one in step.findings if one not in inherited]
-    # Ship checks the whole change. That makes up for a step that was not checked, and moves line numbers.
-    judged = _judged(at_ship)
-    standing = [
-        (where, one)
-        for where, one in standing
-        if one.check not in judged
-        or (one.step and one.state is not State.NOT_RUN and one.check != "coverage")
-    ]
+        own = [one for one in step.findings if one.step in ("", step.id)]
+        of_whole = [(where, one) for where, one in of_whole if not _outdates(own, one)]
+        for one in step.findings:
+            if one.step or one.check == LOOSE:
+                of_steps[f"{one.step or step.id}:", one] = None
+            else:
+                of_whole.append((f"{step.id}:", one))
+    standing = []
+    for where, one in (*of_steps, *of_whole):
+        # Ship checks the whole change. That makes up for a step that was not checked, and renumbers lines.
+        gives_way = not one.step or one.state is State.NOT_RUN or one.check == "coverage"
+        if not (gives_way and _outdates(at_ship, one)):
+            standing.append((where, one))
     said = {str(one) for _, one in standing if not one.unset}
     return standing + [(_AT_SHIP, one) for one in at_ship if str(one) not in said]
 
 
-def _judged(findings: Sequence[Finding]) -> set[str]:
-    """The checks that ran. `caveat` names no single check, so one of those says nothing of another."""
-    return {one.check for one in findings if one.state is not State.NOT_RUN} - {"caveat"}
+def _outdates(later: Sequence[Finding], finding: Finding) -> bool:
+    """A check that did not run takes nothing back that it had found."""
+    states = {one.state for one in later if one.check == finding.check != LOOSE}
+    return bool(states if finding.state is State.NOT_RUN else states - {State.NOT_RUN})
 
 
 def offers(study: Study, beside: Experiment) -> list[Offer]:

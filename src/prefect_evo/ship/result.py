@@ -24,10 +24,7 @@ class Change:
     after: float
 
     def __str__(self) -> str:
-        unit, scale = ("MB", 1e-6) if self.name == "peak_bytes" else (self.unit, 1)
-        before, after = (
-            format_number(float(f"{one * scale:.3g}"), unit) for one in (self.before, self.after)
-        )
+        before, after = (format_number(float(f"{one:.3g}"), self.unit) for one in (self.before, self.after))
         share = self.after / self.before - 1 if self.before > 0 else 0
         if abs(share) < 0.01:
             return f"from {before} to {after}"
@@ -115,8 +112,9 @@ class ShipResult(Review):
         if self.holdout:
             before, after = format_number(self.holdout["baseline"]), format_number(self.holdout["score"])
             lines.append(f"Held-out check, on which wins were chosen: from {before} to {after}")
-        if self.peak_bytes:
-            lines.append(f"The whole command: peak memory {self.peak_bytes}, time {self.seconds}")
+        if peak := self.peak_bytes:
+            memory = Change(peak.name, "MB", peak.before / 1e6, peak.after / 1e6)
+            lines.append(f"The whole command: peak memory {memory}, time {self.seconds}")
         if self.machine:
             lines.append(f"Machine: {self.machine}")
         if self.dropped:

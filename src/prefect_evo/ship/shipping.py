@@ -13,7 +13,7 @@ from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
-from prefect_evo.report.findings import review_of
+from prefect_evo.report.findings import LOOSE, review_of
 from prefect_evo.report.format import comparison_from, from_to, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.scope import Scope, review_changes
@@ -64,7 +64,7 @@ def ship_measured(
         FinalTestView.of(study, win) if config.final_test else None,
         chosen.revision.holdout,
     )
-    findings = [*chosen.evaluation.findings, *(Finding("caveat", State.NOTE, note) for note in notes)]
+    findings = [*chosen.evaluation.findings, *(Finding(LOOSE, State.NOTE, note) for note in notes)]
     if final_test and final_test.problem:
         findings.append(Finding("final_test", State.NOT_RUN, "the final test gave no result"))
     result = ShipResult(
@@ -97,7 +97,7 @@ def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
     _require_no_worse(study, win)
     tree = formatted(repo, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
     result = ShipResult(
-        **vars(review_of(study, win, [Finding("caveat", State.NOTE, "it was not measured again")])),
+        **vars(review_of(study, win, [Finding(LOOSE, State.NOTE, "it was not measured again")])),
         experiment=win.id,
         onto=baseline.sha,
         commit=with_formatting(study, win.sha, tree),
