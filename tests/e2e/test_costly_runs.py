@@ -89,9 +89,9 @@ def test_the_final_test_runs_at_the_close_and_at_ship_and_chooses_nothing(projec
         1,
         pytest.approx(-20),
     )
-    assert "looked at 2 times" in project.ok("ship").out
+    assert "final test proves it worse" in project.refused("ship")
     report = project.ok("report").out
-    assert "Final test, which chose nothing" in report and "wins were chosen on it" in report
+    assert all(said in report for said in ("proven worse", "looked at 2 times", "wins were chosen on it"))
     project.optimize(
         '{ pevo status; pevo report; pevo show; pevo logs; grep -r . "$PEVO_HISTORY"; } > "$OUT/seen"'
     )

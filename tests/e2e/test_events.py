@@ -70,7 +70,7 @@ def test_a_run_shows_names_artifacts_and_events(project, server):
 
     found = server.post("/artifacts/filter", artifacts={"flow_run_id": {"any_": [run]}})
     shown = {artifact["key"].rpartition("-")[2]: artifact["data"] for artifact in found}
-    assert len(found) == 4 and shown["progress"] == 100 and "+COST = 90" in shown["diff"]
+    assert len(found) == 5 and shown["progress"] == 100 and "+COST = 90" in shown["diff"]
     rows = json.loads(shown["experiments"])
     assert [row["status"] for row in rows] == ["failed", "rejected", "kept"]
     assert rows[0]["hypothesis"].replace("\u200b", "") == odd

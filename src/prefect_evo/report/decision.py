@@ -47,7 +47,7 @@ def decision_on(study: Study, summary: Summary) -> Decision:
         answers = [
             Answer("Gain", gain.amount, gain.evidence, "good" if gain.is_confirmed else "warning"),
             _behaviour(study, summary, path[1:]),
-            _risks(caveats, has_holdout=bool(study.epoch().config["holdout"])),
+            _risks(caveats, summary.not_run, has_holdout=bool(study.epoch().config["holdout"])),
         ]
     elif held:
         verdict = f"{held[0].id} is better than the baseline, at a price that is yours to judge"
@@ -111,8 +111,10 @@ def _caveats(study: Study, summary: Summary, path: Sequence[Experiment]) -> list
     return caveats
 
 
-def _risks(caveats: Sequence[str], *, has_holdout: bool) -> Answer:
+def _risks(caveats: Sequence[str], not_run: Sequence[str], *, has_holdout: bool) -> Answer:
     holdout = "Every step passed the held-out check." if has_holdout else "There is no held-out check."
+    if "holdout" in not_run:
+        holdout = "The held-out check could not run on every step."
     if caveats:
         return Answer("Risks", f"{len(caveats)} to read", f"listed below. {holdout}", "warning")
     return Answer("Risks", "None found", f"no check left a caveat. {holdout}")
