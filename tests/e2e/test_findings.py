@@ -147,14 +147,14 @@ def test_the_command_to_accept_names_the_study_if_there_is_another(study):
     assert study.json(*offer["accept"].split()[1:])["released"] == ["exp-0003"]
 
 
-def test_the_design_replaces_what_would_be_derived_from_the_calibration(offline):
+def test_the_kind_of_score_and_the_design_are_shown(offline):
     judged(offline, 90)
     with stored(offline) as opened:
         model = opened.epoch().calibration["benchmark"] | {"noisy": True, "spread": 2, "kind": "speed"}
     calibrate(offline, benchmark=model, design="Edits are compared in up to 9 pairs.")
     for command in ("status", "report"):
         said = offline.ok(command).out
-        assert "Kind of score: speed" in said and "up to 9 pairs." in said and "cannot resolve" not in said
+        assert "Kind of score: speed" in said and "up to 9 pairs." in said and "cannot resolve" in said
     assert offline.json("status")["noise"].keys() >= {"resolution", "min_gain", "pairing"}
 
 

@@ -160,18 +160,19 @@ def spending(summary: Summary) -> str:
 
 
 def _measuring(noise: Noise, design: str, baseline: float, unit: str) -> list[str]:
-    """An epoch that no run has given a design has what its calibration shows."""
+    """An epoch that no run has given a design has the pairing that its calibration shows."""
     lines = []
-    if noise["noisy"]:
-        lines.append(f"Noise: one run varies by about {_rounded(noise['spread'], unit)}.")
-    if design:
-        return [*lines, design]
     if noise["noisy"]:
         least = _rounded(noise["resolution"], unit)
         if baseline:
             least += f" ({_rounded(100 * noise['resolution'] / abs(baseline), '%')})"
-        lines[0] += f" In the time for measuring, the benchmark cannot resolve gains under about {least}."
-    if noise["pairing"]:
+        lines.append(
+            f"Noise: one run varies by about {_rounded(noise['spread'], unit)}. "
+            f"In the time for measuring, the benchmark cannot resolve gains under about {least}."
+        )
+    if design:
+        lines.append(design)
+    elif noise["pairing"]:
         lines.append(pairing_line(noise["pairing"]))
     return lines
 
