@@ -157,10 +157,6 @@ SCORE_FORMATS = Registry(
     "prefect_evo.score_formats",
     _functions("scores.formats.python", "pytest-benchmark pyperf asv timeit")
     | _functions("scores.formats.general", "hyperfine bencher")
-    | _functions("scores.formats.go", "go")
-    | _functions("scores.formats.rust", "cargo-bench criterion")
-    | _functions("scores.formats.cpp", "google-benchmark catch2")
-    | _functions("scores.formats.java", "jmh")
-    | _functions("scores.formats.dotnet", "benchmarkdotnet")
-    | _functions("scores.formats.javascript", "benchmark-js vitest"),
+    | _functions("scores.formats.native", "go cargo-bench criterion google-benchmark catch2")
+    | _functions("scores.formats.managed", "jmh benchmarkdotnet benchmark-js vitest"),
 )

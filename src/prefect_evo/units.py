@@ -43,9 +43,8 @@ _SIZES = _spellings(
         "tib tebibyte": 2**40,
     }
 )
-_MULTIPLES = _spellings(
-    {"k K thousand": 10**3, "M million": 10**6, "G billion": 10**9, "T": 10**12}
-) | _spellings({"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40})
+_MULTIPLES = _spellings({"k K thousand": 10**3, "M million": 10**6, "G billion": 10**9, "T": 10**12})
+_MULTIPLES |= _spellings({"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40})
 _OPERATIONS = {"op", "operation", "it", "iter", "iteration", "loop", "call"}
 _COUNTED = re.compile(
     "allocation|cycle|element|event|flop|frame|instruction|item|key|line|message|node|query|record|request"
@@ -175,9 +174,8 @@ def _term(text: str) -> tuple[str, Fraction]:
             return _COUNT_OF + noun, scale
     if _SYMBOL.fullmatch(word) and not _SHORT_WORDS.fullmatch(word):
         # Among these is a lone m, which may be minutes, metres, milli or millions.
-        return {"X": "x", "\u00d7": "x", "percent": "%"}.get(word, singular if word[3:] else word), Fraction(
-            1
-        )
+        symbol = singular if word[3:] else word
+        return {"X": "x", "\u00d7": "x", "percent": "%"}.get(word, symbol), Fraction(1)
     return _COUNT_OF + singular, Fraction(1)
 
 

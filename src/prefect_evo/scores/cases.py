@@ -1,5 +1,6 @@
 """From the cases in a benchmark tool's report to one score."""
 
+import contextlib
 import math
 import re
 from collections import Counter
@@ -26,6 +27,58 @@ class Report:
     cut_off: bool
     """Whether earlier cases may have been lost with the start of the output."""
 
+    def score(self, name: str | None) -> Reading | None:
+        """The score of all cases, or the one with this name: a case, a figure of each case, or both."""
+        if name is None:
+            return self._of_all(self.cases)
+        if chosen := _choose(self.cases, name, exactly=True):
+            return self._reading(f"the case {chosen.name} of ", self.cases, [chosen])
+        if column := _column(self.cases, name):
+            summed = not (is_time(column[0].unit) or is_rate(column[0].unit))
+            return self._of_all(column, f"{name} of ", summed=summed)
+        if chosen := _choose(self.cases, name):
+            return self._reading(f"the case {chosen.name} of ", self.cases, [chosen])
+        case, _, figure = name.rpartition(" ")
+        if case and (column := _column(self.cases, figure)) and (chosen := _choose(column, case)):
+            return self._reading(f"{figure} of the case {chosen.name} of ", column, [chosen])
+        return None
+
+    def no_such_case(self, name: str | None) -> NoScore:
+        return NoScore(
+            f"{self.source} have no case named {name!r}; choose one of "
+            f"{listing(case.name for case in self.cases)}, or leave out --metric to score them all"
+        )
+
+    def _of_all(self, cases: list[Case], part: str = "", *, summed: bool = False) -> Reading:
+        if self.cut_off:
+            raise NoScore(
+                f"it printed so much that the first of {self.source} may be lost; "
+                'print less, or write the results to "$EVO_RESULT_PATH"'
+            )
+        reading = self._reading(part, cases, cases if summed else _comparable(cases), summed)
+        scored = set(reading.scored)
+        left_out = [case.name for case in cases if case.name not in scored]
+        warning = f"the score leaves out cases that are zero or measure something else: {listing(left_out)}"
+        return replace(reading, warnings=(warning,) if left_out else ())
+
+    def _reading(self, part: str, cases: list[Case], scored: list[Case], summed: bool = False) -> Reading:
+        lead, metrics = scored[0], _metrics(scored)
+        return Reading(
+            combine({case.name: (case.value, case.unit) for case in scored}, lead.unit, summed),
+            part + self.source,
+            lead.unit,
+            self.repeats,
+            metrics={key: value for key, (value, _) in metrics.items()},
+            metric_units={key: unit for key, (_, unit) in metrics.items()},
+            tasks={case.name: case.value for case in cases},
+            task_units={case.name: case.unit for case in cases},
+            directions={case.name: case.goal for case in cases if case.goal},
+            line=shown_line(lead.line),
+            goal=lead.goal,
+            scored=tuple(case.name for case in scored),
+            summed=summed,
+        )
+
 
 def find_report(output: Output, formats: Mapping[str, ScoreFormat]) -> Report | None:
     """Ask every format. One command may run several tools, as `cargo bench` does."""
@@ -49,24 +102,6 @@ def find_report(output: Output, formats: Mapping[str, ScoreFormat]) -> Report | 
     repeats = Counter(re.sub(r" #\d+$", "", case.name) for case in cases)
     where = "" if output.result_file is None else f" in {RESULT_FILE}"
     return Report(source + where, _merge_repeats(cases), max(repeats.values()), cut_off)
-
-
-def score_report(report: Report, name: str | None) -> Reading | None:
-    """The score of all cases, or the one with this name: a case, a figure of each case, or both."""
-    cases = report.cases
-    if name is None:
-        return _of_all(report, cases)
-    if chosen := _choose(cases, name, exactly=True):
-        return _of_one(report, cases, chosen)
-    if column := _column(cases, name):
-        summed = not (is_time(column[0].unit) or is_rate(column[0].unit))
-        return _of_all(report, column, f"{name} of ", summed=summed)
-    if chosen := _choose(cases, name):
-        return _of_one(report, cases, chosen)
-    case_name, _, figure = name.rpartition(" ")
-    if case_name and (column := _column(cases, figure)) and (chosen := _choose(column, case_name)):
-        return _of_one(report, column, chosen, f"{figure} of ")
-    return None
 
 
 def combine(figures: Mapping[str, tuple[float, str]], unit: str, summed: bool) -> float:
@@ -101,9 +136,8 @@ def _checked(case: Case, name: str) -> Case:
         if math.isfinite(value)
     }
     goal = case.goal if case.goal in ("min", "max") else None
-    return Case(
-        name, number(case.value, f"the case {name}"), one_line(case.unit), goal, metrics, str(case.line)
-    )
+    value = number(case.value, f"the case {name}")
+    return Case(name, value, one_line(case.unit), goal, metrics, str(case.line))
 
 
 def _merge_repeats(cases: list[Case]) -> list[Case]:
@@ -171,44 +205,6 @@ def _column(cases: list[Case], name: str) -> list[Case]:
     return column
 
 
-def _of_one(report: Report, cases: list[Case], chosen: Case, figure: str = "") -> Reading:
-    return _reading(report, f"{figure}the case {chosen.name} of {report.source}", cases, [chosen])
-
-
-def _of_all(report: Report, cases: list[Case], figure: str = "", *, summed: bool = False) -> Reading:
-    if report.cut_off:
-        raise NoScore(
-            f"it printed so much that the first of {report.source} may be lost; "
-            'print less, or write the results to "$EVO_RESULT_PATH"'
-        )
-    reading = _reading(report, figure + report.source, cases, cases if summed else _comparable(cases), summed)
-    scored = set(reading.scored)
-    left_out = [case.name for case in cases if case.name not in scored]
-    warning = f"the score leaves out cases that are zero or measure something else: {listing(left_out)}"
-    return replace(reading, warnings=(warning,) if left_out else ())
-
-
-def _reading(
-    report: Report, source: str, cases: list[Case], scored: list[Case], summed: bool = False
-) -> Reading:
-    lead, metrics = scored[0], _metrics(scored)
-    return Reading(
-        combine({case.name: (case.value, case.unit) for case in scored}, lead.unit, summed),
-        source,
-        lead.unit,
-        report.repeats,
-        metrics={key: value for key, (value, _) in metrics.items()},
-        metric_units={key: unit for key, (_, unit) in metrics.items()},
-        tasks={case.name: case.value for case in cases},
-        task_units={case.name: case.unit for case in cases},
-        directions={case.name: case.goal for case in cases if case.goal},
-        line=shown_line(lead.line),
-        goal=lead.goal,
-        scored=tuple(case.name for case in scored),
-        summed=summed,
-    )
-
-
 def _metrics(cases: Sequence[Case]) -> dict[str, tuple[float, str]]:
     """The cases' other figures: times and rates as a geometric mean, and the rest, which may be 0, summed."""
     columns: dict[str, dict[str, tuple[float, str]]] = {}
@@ -218,8 +214,6 @@ def _metrics(cases: Sequence[Case]) -> dict[str, tuple[float, str]]:
     metrics = {}
     for key, figures in columns.items():
         unit = next(iter(figures.values()))[1]
-        try:
+        with contextlib.suppress(NoScore):
             metrics[key] = combine(figures, unit, not (is_time(unit) or is_rate(unit))), unit
-        except NoScore:
-            continue
     return metrics

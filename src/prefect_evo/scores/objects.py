@@ -18,19 +18,15 @@ def closing_object(text: str) -> dict[str, Any] | None:
     if not text.endswith("}"):
         return None
     for start in (text.rfind("\n") + 1, text.rfind("\n{") + 1):
-        try:
+        with contextlib.suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(text[start:]), dict):
                 return value
-        except (ValueError, RecursionError):
-            continue
     return None
 
 
 def has_figure(value: Any, name: str) -> bool:
     """Whether this is an object that has, or was meant to have, a number under this name."""
-    if not isinstance(value, dict):
-        return False
-    return not isinstance(_figures(value).get(name.lower(), {}), dict)
+    return isinstance(value, dict) and not isinstance(_figures(value).get(name.lower(), {}), dict)
 
 
 def read_object(value: Any, metric: str | None, source: str) -> Reading:

@@ -3,16 +3,16 @@
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.objective import BUILT_IN, WALL_TIME
 from prefect_evo.registry import SCORE_FORMATS
-from prefect_evo.scores.cases import Report, find_report, score_report
+from prefect_evo.scores.cases import Report, find_report
 from prefect_evo.scores.figures import NUMBER, lone_figure, read_figure, shown_line, starts_figure
 from prefect_evo.scores.objects import CLOSING_OBJECT, closing_object, figures_among, has_figure, read_object
 from prefect_evo.scores.reading import RESULT_FILE, NoScore, Output, Reading
@@ -23,9 +23,6 @@ LAST_LINE = "the last line"
 COMMAND_TIME = "the wall time"
 
 _METRIC_LINE = re.compile(r"METRIC\s+(?P<name>[^\s=]+)\s*=\s*(?P<value>.*)")
-
-_Declared = dict[str, list[re.Match[str]]]
-_LazyReport = Callable[[], Report | None]
 
 
 def keywords(names: Iterable[str]) -> list[str]:
@@ -40,19 +37,9 @@ def read_score(
 
     With a `score_format`, the score comes from that format alone.
     """
-    names = [score_format] if score_format else None
-    report = cache(
-        lambda: find_report(output, {name: SCORE_FORMATS.find(name) for name in names or SCORE_FORMATS.paths})
-    )
     try:
-        declared = _declared(output)
-        if not score_format or _measured(output, metric):
-            reading = _primary(output, metric, declared, report)
-        elif cases := report():
-            reading = _from_report(cases, metric)
-        else:
-            raise NoScore(f"its output has nothing in the format {score_format}")
-        return _with_metrics(reading, output, secondary, declared, report)
+        sources = _Sources(output, score_format)
+        return sources.with_metrics(sources.primary(metric), secondary)
     except NoScore:
         raise
     except (ValueError, ArithmeticError, RecursionError) as error:
@@ -76,56 +63,118 @@ def is_printed(output: Output, name: str) -> bool:
     return False
 
 
-def _measured(output: Output, metric: str | None) -> Reading | None:
-    if metric == WALL_TIME:
-        return Reading(output.seconds, COMMAND_TIME, "s")
-    name = (metric or "").lower()
-    return Reading(output.measured[name], *BUILT_IN[name]) if name in output.measured else None
+class _Sources:
+    """The places in one run's output that may hold a figure."""
 
-
-def _declared(output: Output) -> _Declared:
-    declared: _Declared = {}
-    for stream in output.noted[::-1]:
-        for line in stream:
+    def __init__(self, output: Output, score_format: str | None) -> None:
+        self.output, self.score_format = output, score_format
+        self.declared: dict[str, list[re.Match[str]]] = {}
+        for line in chain(*output.noted[::-1]):
             if match := _METRIC_LINE.fullmatch(line.strip()):
-                declared.setdefault(match["name"].lower(), []).append(match)
-    return declared
+                self.declared.setdefault(match["name"].lower(), []).append(match)
 
+    @cached_property
+    def report(self) -> Report | None:
+        names = [self.score_format] if self.score_format else SCORE_FORMATS.paths
+        return find_report(self.output, {name: SCORE_FORMATS.find(name) for name in names})
 
-def _primary(output: Output, metric: str | None, declared: _Declared, report: _LazyReport) -> Reading:
-    if measured := _measured(output, metric):
-        return measured
-    if output.result_file is not None:
-        return _from_file(output.result_file, metric, report)
-    text = output.stdout.strip() or output.stderr.strip()
-    closing = closing_object(text)
-    if metric and metric.lower() in declared:
-        return _from_metric_line(metric.lower(), declared)
-    at_top = metric and metric.lower() in map(str.lower, closing or ()) and has_figure(closing, metric)
-    if metric and not at_top and (found := _named(output, metric, report())):
-        return found
-    if has_figure(closing, "score") or (metric and has_figure(closing, metric)):
-        return read_object(closing, metric, CLOSING_OBJECT)
-    if re.fullmatch(NUMBER, last := text.rpartition("\n")[2].strip()):
-        return _from_last_line(last)
-    if not metric and closing is None and (len(declared) == 1 or "score" in declared):
-        return _from_metric_line("score" if "score" in declared else next(iter(declared)), declared)
-    if cases := report():
-        return _from_report(cases, metric)
-    if closing is not None:
-        return read_object(closing, metric, CLOSING_OBJECT)
-    if declared and not metric:
-        raise NoScore(f"it printed several metrics ({listing(declared)}), and none is chosen as the score")
-    # A tool or a script may well end with the time that it took, so a figure with a unit comes last.
-    if starts_figure(last):
-        try:
+    def primary(self, metric: str | None) -> Reading:
+        if measured := self._measured(metric):
+            return measured
+        if self.score_format:
+            if not self.report:
+                raise NoScore(f"its output has nothing in the format {self.score_format}")
+            return _from_report(self.report, metric)
+        if self.output.result_file is not None:
+            return self._from_file(self.output.result_file, metric)
+        return self._from_text(self.output.stdout.strip() or self.output.stderr.strip(), metric)
+
+    def with_metrics(self, reading: Reading, secondary: Iterable[str]) -> Reading:
+        found = {name: one for name in secondary if (one := self._measured(name))}
+        for name in self.declared.keys() - found.keys() - reading.metrics.keys():
+            with contextlib.suppress(NoScore):
+                found[name] = self._from_metric_line(name)
+        for name in set(secondary) - found.keys() - reading.metrics.keys():
+            same = [key for key, unit in reading.metric_units.items() if unit.lower() == name]
+            if name in self.declared:
+                found[name] = self._from_metric_line(name)
+            elif same and "/" in name:
+                found[name] = Reading(reading.metrics[same[0]], reading.source, reading.metric_units[same[0]])
+            elif figure := self._named(name):
+                found[name] = figure
+        metrics = reading.metrics | {name: found[name].score for name in sorted(found)}
+        units = reading.metric_units | {name: found[name].unit for name in sorted(found)}
+        return replace(reading, metrics=metrics, metric_units=units)
+
+    def _measured(self, metric: str | None) -> Reading | None:
+        if metric == WALL_TIME:
+            return Reading(self.output.seconds, COMMAND_TIME, "s")
+        name = (metric or "").lower()
+        return Reading(self.output.measured[name], *BUILT_IN[name]) if name in self.output.measured else None
+
+    def _from_text(self, text: str, metric: str | None) -> Reading:
+        closing, declared = closing_object(text), self.declared
+        if metric and metric.lower() in declared:
+            return self._from_metric_line(metric.lower())
+        at_top = metric and metric.lower() in map(str.lower, closing or ()) and has_figure(closing, metric)
+        if metric and not at_top and (found := self._named(metric)):
+            return found
+        if has_figure(closing, "score") or (metric and has_figure(closing, metric)):
+            return read_object(closing, metric, CLOSING_OBJECT)
+        if re.fullmatch(NUMBER, last := text.rpartition("\n")[2].strip()):
             return _from_last_line(last)
-        except NoScore:
-            if not metric:
-                raise
-    if metric:
-        raise NoScore(f"its output has no figure named {metric!r}")
-    raise NoScore("its last line is neither a number nor a JSON object" if text else "it printed nothing")
+        if not metric and closing is None and (len(declared) == 1 or "score" in declared):
+            return self._from_metric_line("score" if "score" in declared else next(iter(declared)))
+        if self.report:
+            return _from_report(self.report, metric)
+        if closing is not None:
+            return read_object(closing, metric, CLOSING_OBJECT)
+        # A tool or a script may well end with the time that it took, so a figure with a unit comes last.
+        if metric:
+            with contextlib.suppress(NoScore):
+                if starts_figure(last):
+                    return _from_last_line(last)
+            raise NoScore(f"its output has no figure named {metric!r}")
+        if declared:
+            names = listing(declared)
+            raise NoScore(f"it printed several metrics ({names}), and none is chosen as the score")
+        if starts_figure(last):
+            return _from_last_line(last)
+        raise NoScore("its last line is neither a number nor a JSON object" if text else "it printed nothing")
+
+    def _from_file(self, content: bytes, metric: str | None) -> Reading:
+        try:
+            value = json.loads(content)
+        except (ValueError, RecursionError) as error:
+            if self.report:
+                return _from_report(self.report, metric)
+            raise NoScore(f"{RESULT_FILE} is not valid JSON ({str(error).partition(';')[0]})") from None
+        if not (has_figure(value, "score") or (metric and has_figure(value, metric))) and self.report:
+            return _from_report(self.report, metric)
+        return read_object(value, metric, RESULT_FILE)
+
+    def _from_metric_line(self, name: str) -> Reading:
+        lines = self.declared[name]
+        score, unit, _ = read_figure(lines[-1]["value"], f"METRIC {name}")
+        return Reading(score, f"the line METRIC {name}", unit, len(lines), line=shown_line(lines[-1][0]))
+
+    def _named(self, name: str) -> Reading | None:
+        """The figure with this name, in a tool's report or in free text."""
+        if not (report := self.report):
+            return named_figure(self.output, name)
+        # A line `name: 1` of the project's own beats part of a case's name.
+        with contextlib.suppress(NoScore):
+            found = named_figure(self.output, name)
+            if found and found.mentions == 1 and re.match(rf"(?i){re.escape(name)} ?[:=]", found.line):
+                return found
+        if reading := report.score(name):
+            return reading
+        if found := named_figure(self.output, name):
+            # A column's heading must not pick one case among several, nor another number on a case's line.
+            own = [case for case in report.cases if case.line and one_line(case.line) == found.line]
+            if (own and found.score != own[0].value) or (report.cases[1:] and (own or found.mentions > 1)):
+                raise report.no_such_case(name)
+        return found
 
 
 def _from_last_line(line: str) -> Reading:
@@ -133,73 +182,7 @@ def _from_last_line(line: str) -> Reading:
     return Reading(score, LAST_LINE, unit, line=shown_line(line))
 
 
-def _from_file(content: bytes, metric: str | None, report: _LazyReport) -> Reading:
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        if cases := report():
-            return _from_report(cases, metric)
-        raise NoScore(f"{RESULT_FILE} is not valid JSON ({str(error).partition(';')[0]})") from None
-    if not (has_figure(value, "score") or (metric and has_figure(value, metric))) and (cases := report()):
-        return _from_report(cases, metric)
-    return read_object(value, metric, RESULT_FILE)
-
-
 def _from_report(report: Report, metric: str | None) -> Reading:
-    if reading := score_report(report, metric):
+    if reading := report.score(metric):
         return reading
-    raise _no_such_case(report, metric)
-
-
-def _no_such_case(report: Report, name: str | None) -> NoScore:
-    return NoScore(
-        f"{report.source} have no case named {name!r}; choose one of "
-        f"{listing(case.name for case in report.cases)}, or leave out --metric to score them all"
-    )
-
-
-def _from_metric_line(name: str, declared: _Declared) -> Reading:
-    last = declared[name][-1]
-    score, unit, _ = read_figure(last["value"], f"METRIC {name}")
-    return Reading(score, f"the line METRIC {name}", unit, len(declared[name]), line=shown_line(last[0]))
-
-
-def _named(output: Output, name: str, report: Report | None) -> Reading | None:
-    """The figure with this name, in a tool's report or in free text."""
-    if report is None:
-        return named_figure(output, name)
-    with contextlib.suppress(NoScore):  # A line `name: 1` of the project's own beats part of a case's name.
-        found = named_figure(output, name)
-        if found and found.mentions == 1 and re.match(rf"(?i){re.escape(name)} ?[:=]", found.line):
-            return found
-    if reading := score_report(report, name):
-        return reading
-    if found := named_figure(output, name):
-        # A column's heading must not pick one case among several, nor another number on a case's line.
-        own = [case for case in report.cases if case.line and one_line(case.line) == found.line]
-        if (own and found.score != own[0].value) or (report.cases[1:] and (own or found.mentions > 1)):
-            raise _no_such_case(report, name)
-    return found
-
-
-def _with_metrics(
-    reading: Reading, output: Output, secondary: Iterable[str], declared: _Declared, report: _LazyReport
-) -> Reading:
-    found = {name: one for name in secondary if (one := _measured(output, name))}
-    for name in declared.keys() - found.keys() - reading.metrics.keys():
-        with contextlib.suppress(NoScore):
-            found[name] = _from_metric_line(name, declared)
-    for name in set(secondary) - found.keys() - reading.metrics.keys():
-        if name in declared:
-            found[name] = _from_metric_line(name, declared)
-        elif same := [
-            key for key, unit in reading.metric_units.items() if "/" in name and unit.lower() == name
-        ]:
-            found[name] = Reading(reading.metrics[same[0]], reading.source, reading.metric_units[same[0]])
-        elif figure := _named(output, name, report()):
-            found[name] = figure
-    metrics = {**reading.metrics, **{name: found[name].score for name in sorted(found)}}
-    units = {
-        name: found[name].unit if name in found else reading.metric_units.get(name, "") for name in metrics
-    }
-    return replace(reading, metrics=metrics, metric_units=units)
+    raise report.no_such_case(metric)

@@ -45,21 +45,7 @@ class ScoreShape(BaseModel):
     @classmethod
     def of(cls, reading: Reading) -> "ScoreShape":
         """The shape of the baseline's reading."""
-        return ScoreShape(
-            source=reading.source,
-            unit=reading.unit,
-            mentions=reading.mentions,
-            tasks=list(reading.tasks),
-            directions=reading.directions,
-            line=reading.line,
-            metric_units=reading.metric_units,
-            task_units=reading.task_units,
-            scored=list(reading.scored),
-            summed=reading.summed,
-            goal=reading.goal,
-            warnings=list(reading.warnings),
-            reader=READER,
-        )
+        return cls.model_validate(vars(reading) | {"tasks": list(reading.tasks), "reader": READER})
 
     def conform(self, reading: Reading) -> Reading:
         """Give a reading the baseline's units, or refuse it if it came about differently."""
@@ -72,26 +58,17 @@ class ScoreShape(BaseModel):
         if dropped := [task for task in self.tasks if task not in reading.tasks]:
             raise NoScore(f"it dropped tasks that the baseline reported: {listing(dropped)}")
         task_units = {**reading.task_units, **self.task_units}
-        tasks = {
-            task: _converted(
-                f"the unit of {task}", value, reading.task_units.get(task, ""), task_units.get(task, "")
-            )
-            for task, value in reading.tasks.items()
-        }
+        tasks = {}
+        for task, value in reading.tasks.items():
+            unit = reading.task_units.get(task, "")
+            tasks[task] = _converted(f"the unit of {task}", value, unit, task_units.get(task, ""))
         if self.scored:
-            score = combine(
-                {task: (tasks[task], task_units[task]) for task in self.scored}, self.unit, self.summed
-            )
+            figures = {task: (tasks[task], task_units[task]) for task in self.scored}
+            score = combine(figures, self.unit, self.summed)
         else:
             score = _converted("its unit", reading.score, reading.unit, self.unit)
-        return replace(
-            self._conform_metrics(reading),
-            score=score,
-            unit=self.unit,
-            tasks=tasks,
-            task_units=task_units,
-            scored=tuple(self.scored),
-        )
+        reading = replace(reading, score=score, unit=self.unit, scored=tuple(self.scored))
+        return replace(self._conform_metrics(reading), tasks=tasks, task_units=task_units)
 
     def _conform_metrics(self, reading: Reading) -> Reading:
         metrics, units = {}, {}
@@ -106,10 +83,7 @@ class ScoreShape(BaseModel):
 
 
 def reread(
-    shape: ScoreShape,
-    metric: str | None,
-    limited: Iterable[str],
-    runs: Sequence[StoredRun],
+    shape: ScoreShape, metric: str | None, limited: Iterable[str], runs: Sequence[StoredRun]
 ) -> ScoreShape | str:
     """Today's shape for a study that an older reader scored, or a sentence on what that one misread.
 

@@ -102,17 +102,15 @@ def _is_next_field(far: re.Match[str]) -> bool:
     """Whether the figure has a name of its own, as in `computing loss batch=3`."""
     words = re.sub(r" ?[(\[][^()\[\]]*[)\]]", "", far["words"])
     tight = far["sign"] == "=" and not words.endswith(" ")
-    return (tight and " " in words and not _QUALIFIER.fullmatch(words)) or bool(
-        re.search(r"\. |\S\s\s+\S", words)
-    )
+    is_apart = bool(re.search(r"\. |\S\s\s+\S", words))
+    return is_apart or (tight and " " in words and not _QUALIFIER.fullmatch(words))
 
 
 def _hides_figure(words: str) -> bool:
     """Whether the name's own figure may be among the words, as in `time was about 3.2 s count: 9`."""
-    for match in re.finditer(
-        rf"(?<![\w@.])({NUMBER}) ?([^\W\d_]*)", re.sub(r"[(\[][^()\[\]]*[)\]]", "", words)
-    ):
-        if ("." in match[1] or is_time(match[2])) and match.string[match.end() :].strip() + match[2]:
+    unbracketed = re.sub(r"[(\[][^()\[\]]*[)\]]", "", words)
+    for match in re.finditer(rf"(?<![\w@.])({NUMBER}) ?([^\W\d_]*)", unbracketed):
+        if ("." in match[1] or is_time(match[2])) and unbracketed[match.end() :].strip() + match[2]:
             return True
     return any(_MISSING.fullmatch(word) for word in words.split()[:-1])
 

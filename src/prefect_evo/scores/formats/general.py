@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from prefect_evo.scores.formats.common import DECIMAL, decimal, field_case, lines, numbered, objects
+from prefect_evo.scores.formats import DECIMAL, decimal, field_case, lines, numbered, objects
 from prefect_evo.scores.reading import Case
 
 _COMMAND = re.compile(r"Benchmark #?\d+: (.+)")
@@ -22,9 +22,11 @@ def hyperfine(text: str) -> list[Case]:
         for index, record in enumerate(report["results"])
         if isinstance(record, dict) and {"command", "mean", "user", "system"} <= record.keys()
     }
-    cases = [
-        field_case(record["command"], record, "mean", "s", _memory(record)) for record in records.values()
-    ]
+    cases = []
+    for record in records.values():
+        peaks = record.get("memory_usage_byte")
+        metrics = {"bytes": (max(peaks), "B")} if peaks else {}
+        cases.append(field_case(record["command"], record, "mean", "s", metrics))
     return numbered(cases or _hyperfine_text(text))
 
 
@@ -41,14 +43,9 @@ def bencher(text: str) -> list[Case]:
     return cases
 
 
-def _memory(record: dict[str, Any]) -> dict[str, tuple[float, str]]:
-    peaks = record.get("memory_usage_byte")
-    return {"bytes": (max(peaks), "B")} if peaks else {}
-
-
 def _hyperfine_text(text: str) -> Iterator[Case]:
     command = ""
-    for line in lines(text) if "Time (" in text else []:
+    for line in lines(text, "Time ("):
         if heading := _COMMAND.fullmatch(line):
             command = heading[1]
         elif command and (time := _TIME.fullmatch(line.strip())):
@@ -56,13 +53,7 @@ def _hyperfine_text(text: str) -> Iterator[Case]:
 
 
 def _is_measures(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and bool(value)
-        and all(
-            isinstance(metric, dict)
-            and "value" in metric
-            and metric.keys() <= {"value", "lower_value", "upper_value"}
-            for metric in value.values()
-        )
-    )
+    if not (value and isinstance(value, dict)):
+        return False
+    fields = {"value", "lower_value", "upper_value"}
+    return all(isinstance(one, dict) and "value" in one and one.keys() <= fields for one in value.values())

@@ -5,15 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from prefect_evo.scores.formats.common import (
-    DECIMAL,
-    TIME_UNIT,
-    decimal,
-    field_case,
-    lines,
-    numbered,
-    objects,
-)
+from prefect_evo.scores.formats import DECIMAL, TIME_UNIT, decimal, field_case, lines, numbered, objects
 from prefect_evo.scores.reading import Case, NoScore
 from prefect_evo.units import goal_of
 
@@ -32,16 +24,11 @@ def pytest_benchmark(text: str) -> list[Case]:
     """Each test's least time, from the JSON or the table. Of a table with other columns, the first time."""
     tests = [test for report in objects(text, "machine_info", "benchmarks") for test in report["benchmarks"]]
     names = Counter(test["name"] for test in tests)
-    cases = [
-        field_case(
-            test["name"] if names[test["name"]] == 1 else test["fullname"],
-            test["stats"],
-            "min",
-            "s",
-            {key: (test["stats"][key], "s") for key in ("mean", "median")},
-        )
-        for test in tests
-    ]
+    cases = []
+    for test in tests:
+        name = test["name"] if names[test["name"]] == 1 else test["fullname"]
+        others = {key: (test["stats"][key], "s") for key in ("mean", "median")}
+        cases.append(field_case(name, test["stats"], "min", "s", others))
     return numbered(cases or _pytest_tables(text))
 
 
@@ -56,28 +43,26 @@ def pyperf(text: str) -> list[Case]:
                 field_case(entry.get_name(), {"mean": entry.mean()}, "mean", _PYPERF_UNITS[entry.get_unit()])
                 for entry in BenchmarkSuite.loads(json.dumps(suite))
             ]
-    if cases or " +- " not in text:
+    if cases:
         return numbered(cases)
     return numbered(
         Case(match[1] or "pyperf", decimal(match[2]), match[3], goal_of(match[3]), line=line)
-        for line in lines(text)
+        for line in lines(text, " +- ")
         if (match := _PYPERF_LINE.fullmatch(line))
     )
 
 
 def asv(text: str) -> list[Case]:
     """Each benchmark that did not fail, from the text of `asv run`. One with parameters is several."""
-    rows = lines(text) if "%] ··· " in text else []
+    rows = lines(text, "%] ··· ")
     cases, name = [], ""
     for index, line in enumerate(rows):
         if not (match := _ASV_LINE.fullmatch(line)):
             continue
         words = match[1].split()
         if match[1].startswith("="):
-            cases += [
-                _asv_case(f"{name}({label})", *cell)
-                for label, *cell in _asv_table(rows, index, match.start(1))
-            ]
+            for label, cell, row in _asv_table(rows, index, match.start(1)):
+                cases.append(_asv_case(f"{name}({label})", cell, row))
         elif len(words) == 2 and words[0] != "Running":
             name = words[0]
             cases.append(_asv_case(name, words[1], line))
@@ -88,7 +73,7 @@ def timeit(text: str) -> list[Case]:
     """The best time for one loop, from `python -m timeit`."""
     return numbered(
         Case("timeit", decimal(match[1]), match[2], "min", line=line)
-        for line in (lines(text) if " per loop" in text else [])
+        for line in lines(text, " per loop")
         if (match := _TIMEIT_LINE.fullmatch(line.strip()))
     )
 
@@ -96,7 +81,7 @@ def timeit(text: str) -> list[Case]:
 def _pytest_tables(text: str) -> Iterator[Case]:
     columns: list[str] = []
     unit = ""
-    for line in lines(text) if "Name (time in " in text else []:
+    for line in lines(text, "Name (time in "):
         if header := _PYTEST_HEADER.fullmatch(line):
             unit, columns, started = header[1], re.findall(r"\w+(?: \(\S+\))?", header[2]), False
         elif not columns:
@@ -112,9 +97,7 @@ def _pytest_tables(text: str) -> Iterator[Case]:
 
 
 def _pytest_row(name: str, cells: dict[str, str], unit: str, line: str) -> Case:
-    times = {
-        column.lower(): (decimal(cell), unit) for column, cell in cells.items() if column in _PYTEST_TIMES
-    }
+    times = {key.lower(): (decimal(cell), unit) for key, cell in cells.items() if key in _PYTEST_TIMES}
     if times:
         others = {key: time for key, time in times.items() if key in ("mean", "median")}
         return Case(name, *next(iter(times.values())), "min", others, line)
@@ -129,9 +112,8 @@ def _asv_case(name: str, cell: str, line: str) -> Case | None:
     if not match:
         return None
     unit = "min" if match[2] == "m" else match[2]
-    if unit in ("k", "M", "G", "T") or (
-        not unit and re.search(r"(^|\.)((peak)?mem_|(Peak)?Mem[A-Z])[^.]*($|\()", name)
-    ):
+    is_memory = re.search(r"(^|\.)((peak)?mem_|(Peak)?Mem[A-Z])[^.]*($|\()", name)
+    if unit in ("k", "M", "G", "T") or (is_memory and not unit):
         unit += "B"
     return Case(name, decimal(match[1]), unit, goal_of(unit), line=line)
 
