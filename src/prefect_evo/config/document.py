@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.errors import PevoError
+from prefect_evo.text import listing
 
 FILE_NAME = "pevo.toml"
 SHARED = ("llm", "ultracode")
@@ -34,10 +35,8 @@ def read_document(root: Path, name: str = FILE_NAME) -> dict[str, Any] | None:
     try:
         return None if text is None else _fold_keys(tomllib.loads(text), source)
     except tomllib.TOMLDecodeError as error:
-        raise PevoError(
-            f"{source} is not valid TOML: {error}.",
-            'correct that line. Text needs straight quotes, as in goal = "min".',
-        ) from None
+        fix = 'correct that line. Text needs straight quotes, as in goal = "min".'
+        raise PevoError(f"{source} is not valid TOML: {error}.", fix) from None
 
 
 def fold_key(key: str) -> str:
@@ -78,3 +77,24 @@ def study_tables(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
     if top.keys() - shared.keys() or not others:
         tables[first_study(document)] = top
     return tables
+
+
+def study_table(root: Path, study: str | None) -> dict[str, Any]:
+    """The settings of this study, or else of the current one."""
+    document = read_document(root)
+    if document is None:
+        raise not_initialized(root)
+    tables = study_tables(document)
+    name = study.lower() if study else current_study(document)
+    if name not in tables:
+        raise PevoError(
+            f"{FILE_NAME} has no study named {name!r}.",
+            f"choose one of {listing(tables, 20)}, or add it with pevo init --study NAME.",
+        )
+    return tables[name]
+
+
+def benchmarked_studies(root: Path) -> dict[str, dict[str, Any]]:
+    """The settings of each study that has a benchmark."""
+    tables = study_tables(read_document(root) or {})
+    return {name: table for name, table in tables.items() if "benchmark" in table}

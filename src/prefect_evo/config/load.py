@@ -9,35 +9,18 @@ from typing import Any, TypeVar
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
-from prefect_evo.config.document import (
-    FILE_NAME,
-    SHARED,
-    current_study,
-    not_initialized,
-    read_document,
-    study_tables,
-)
+from prefect_evo.config.document import FILE_NAME, SHARED, read_document, study_table
 from prefect_evo.config.schema import Gate, Preferences, Search, StudyConfig
 from prefect_evo.config.setting import tables_of
 from prefect_evo.errors import PevoError
-from prefect_evo.text import listing, one_line
+from prefect_evo.text import one_line
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 def load_config(root: Path, study: str | None = None, search: Mapping[str, Any] | None = None) -> StudyConfig:
     """A study's settings, with the values in `search` that are not None laid over `[search]`."""
-    document = read_document(root)
-    if document is None:
-        raise not_initialized(root)
-    tables = study_tables(document)
-    name = study.lower() if study else current_study(document)
-    if name not in tables:
-        raise PevoError(
-            f"{FILE_NAME} has no study named {name!r}.",
-            f"choose one of {listing(tables, 20)}, or add it with pevo init --study NAME.",
-        )
-    config = validated(StudyConfig, tables[name], FILE_NAME)
+    config = validated(StudyConfig, study_table(root, study), FILE_NAME)
     overrides = {key: value for key, value in (search or {}).items() if value is not None}
     merged = validated(Search, {**config.search.model_dump(exclude_unset=True), **overrides}, "the options")
     return config.model_copy(update={"search": merged})

@@ -94,9 +94,8 @@ def _tie_break(text: str) -> str:
 def _devices(value: Any) -> Any:
     items = value if isinstance(value, list) else [value]
     names = [name for item in items for name in re.split(r"[,\s]+", str(item)) if name]
-    if len({*names}) < len(names) or not all(
-        re.fullmatch(r"\d{1,3}|(GPU|MIG)-[\w-]{1,64}", one) for one in names
-    ):
+    are_devices = all(re.fullmatch(r"\d{1,3}|(GPU|MIG)-[\w-]{1,64}", name) for name in names)
+    if not are_devices or len(set(names)) < len(names):
         raise ValueError("give each device once, by its number or its UUID, such as 0,1,2,3")
     return [str(int(name)) if name.isdigit() else name for name in names]
 

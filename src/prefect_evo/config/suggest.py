@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from posixpath import basename, dirname, join, splitext
-from typing import Literal
 
 from prefect_evo.repo.git import Repo
+from prefect_evo.text import decoded
+from prefect_evo.units import Goal
 
 _MOST_FILES = 40
 """How many files are read in search of one tool."""
@@ -36,7 +37,7 @@ class Suggestion:
     """A benchmark command, with the settings that it needs."""
 
     command: str
-    goal: Literal["min", "max"] | None = None
+    goal: Goal | None = None
     tool: str = "script"
     setup: str | None = None
     link: list[str] = field(default_factory=list)
@@ -62,9 +63,8 @@ class _Project:
 
     def __init__(self, files: Collection[str], read: Callable[[list[str]], list[bytes]]) -> None:
         own = (path for path in files if not _FOREIGN.search(path))
-        self.files = dict.fromkeys(
-            sorted(own, key=lambda path: (not _LIKELY.search(path), path.count("/"), path))
-        )
+        likeliest_first = sorted(own, key=lambda path: (not _LIKELY.search(path), path.count("/"), path))
+        self.files = dict.fromkeys(likeliest_first)
         self.covered: set[str] = set()
         self._read = read
         self._texts: dict[str, str] = {}
@@ -91,7 +91,7 @@ class _Project:
     def _load(self, paths: list[str]) -> dict[str, str]:
         if unread := [path for path in paths if path not in self._texts]:
             for path, data in zip(unread, self._read(unread), strict=True):
-                self._texts[path] = data[:_MOST_BYTES].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+                self._texts[path] = decoded(data[:_MOST_BYTES])
         return {path: self._texts[path] for path in paths}
 
 
@@ -192,7 +192,7 @@ def _cargo(project: _Project) -> Iterator[Suggestion]:
     if not targets and "Cargo.toml" in project.files:
         harness = project.containing(r"\.rs$", r"#\[bench\]")
         if harness or project.named("^benches/"):
-            goal: Literal["min"] | None = "min" if harness else None
+            goal: Goal | None = "min" if harness else None
             yield Suggestion("cargo bench", goal, "cargo-bench", "cargo bench --no-run", protect=["benches"])
 
 
@@ -234,12 +234,10 @@ def _node_modules(project: _Project, package: str) -> list[str]:
 
 
 def _cmake(project: _Project) -> Iterator[Suggestion]:
+    quick_catch2 = "'*,[!benchmark]' --benchmark-samples 20 --benchmark-resamples 1000"
     tools = {
         "google-benchmark": (r"benchmark/benchmark\.h", "--benchmark_min_time=0.05"),
-        "catch2": (
-            r"""\bBENCHMARK(_ADVANCED)?\(\s*\"""",
-            "'*,[!benchmark]' --benchmark-samples 20 --benchmark-resamples 1000",
-        ),
+        "catch2": (r'\bBENCHMARK(_ADVANCED)?\(\s*"', quick_catch2),
     }
     if "CMakeLists.txt" not in project.files:
         return

@@ -17,22 +17,17 @@ def write_study(root: Path, name: str, values: dict[str, Any], *, make_current: 
         table: Any = document
         values = values if name == "default" else {"name": name, **values}
     else:
-        table = _child(_child(document, "studies", tomlkit.table(True)), name, tomlkit.table())
-    for key, value in values.items():
-        if isinstance(value, dict):
-            section = _child(table, key, tomlkit.table())
-            for member, item in value.items():
-                _put(section, member, item)
-        else:
-            _put(table, key, value)
+        studies = document.setdefault(_spelling(document, "studies"), tomlkit.table(True))
+        table = studies.setdefault(_spelling(studies, name), tomlkit.table())
+    _update(table, values)
     if make_current and (name != first or "current" in (existing or {})):
-        document[_spelling(document, "current")] = name
+        _update(document, {"current": name})
     _save(document, root / FILE_NAME)
 
 
 def write_key(path: Path, table: str, key: str, value: Any) -> None:
     document = tomlkit.parse(read_text(path.parent, path.name) or "")
-    _put(_child(document, table, tomlkit.table()), key, value)
+    _update(document, {table: {key: value}})
     path.parent.mkdir(parents=True, exist_ok=True)
     _save(document, path.resolve())  # It is often a link into the user's dotfiles.
 
@@ -46,27 +41,20 @@ def _save(document: tomlkit.TOMLDocument, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _put(table: Any, key: str, value: Any) -> None:
-    if value is None:
-        table.pop(_spelling(table, key), None)
-    else:
-        table[_spelling(table, key)] = _inline(value)
+def _update(table: Any, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        key = _spelling(table, name)
+        if value is None:
+            table.pop(key, None)
+        elif isinstance(value, dict):
+            _update(table.setdefault(key, tomlkit.table()), value)
+        elif isinstance(value, list):  # Tables in it stay inline.
+            array = tomlkit.array()
+            array.extend(value)
+            table[key] = array
+        else:
+            table[key] = value
 
 
 def _spelling(table: Any, key: str) -> str:
     return next((spelt for spelt in table if fold_key(spelt) == fold_key(key)), key)
-
-
-def _child(table: Any, key: str, empty: Any) -> Any:
-    key = _spelling(table, key)
-    if key not in table:
-        table[key] = empty
-    return table[key]
-
-
-def _inline(value: Any) -> Any:
-    if not isinstance(value, list):
-        return value
-    array = tomlkit.array()
-    array.extend(value)
-    return array
