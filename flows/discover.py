@@ -7,14 +7,7 @@ from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
 from prefect_evo.coding_agents.base import Agent, agent_from, role_spec
-from prefect_evo.discovery.discovery import (
-    ROUNDS,
-    Discovery,
-    describe_proposal,
-    discovery_config,
-    open_discovery,
-)
-from prefect_evo.discovery.review import Checked
+from prefect_evo.discovery.discovery import Checked, Discovery, describe_proposal, discovery_config
 from prefect_evo.errors import AgentFailure, Failure, Interrupted, PevoError
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import at_work, folder_of, masked_flow
@@ -23,6 +16,8 @@ from prefect_evo.progress import progress
 from prefect_evo.repo.project import find_repo
 from prefect_evo.tasks.discovery import explore, review
 from prefect_evo.text import fenced, one_line
+
+ROUNDS = 3
 
 
 @masked_flow(name="discover")
@@ -50,7 +45,7 @@ def discover(
     for member in (explorer, reviewer):
         member.prepare()
     try:
-        with open_discovery(find_repo(folder_of(repo)), goal, settings) as discovery, at_work():
+        with Discovery.open(find_repo(folder_of(repo)), goal, settings) as discovery, at_work():
             name_run(f"{discovery.repo.root.name}: {discovery.goal}")
             checked = _rounds(discovery, explorer, reviewer)
             view = {**checked.view(), "branch": discovery.branch(checked.commit)}

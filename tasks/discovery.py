@@ -1,8 +1,7 @@
 """The tasks of the discover flow. Each raises a `Failure` that says what the agent should mend."""
 
 from prefect_evo.coding_agents.base import Agent
-from prefect_evo.discovery.discovery import Discovery
-from prefect_evo.discovery.review import Checked, check_proposal, review_proposal
+from prefect_evo.discovery.discovery import Checked, Discovery
 from prefect_evo.errors import Failure
 from prefect_evo.tasks.base import step
 
@@ -16,6 +15,6 @@ def explore(discovery: Discovery, number: int, agent: Agent, objection: Failure 
 @step("review", "check and review, round {number}")
 def review(discovery: Discovery, number: int, reviewer: Agent) -> Checked:
     """Put the proposal through `pevo check` and the benchmark reviewer."""
-    checked = check_proposal(discovery, number)
-    review_proposal(discovery, number, checked, reviewer)
+    checked = discovery.check(number)
+    discovery.review(number, checked, reviewer)
     return checked

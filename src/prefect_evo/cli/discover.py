@@ -13,17 +13,12 @@ from prefect_evo.repo.project import find_repo
 
 def discover(arguments: Namespace) -> None:
     repo = find_repo(Path.cwd())
-    require_discoverable(repo, arguments.goal)
-    settings = discovery_config(
-        arguments.agent, arguments.model, arguments.agent_timeout, confine=arguments.confine
-    )
+    goal = arguments.goal
+    require_discoverable(repo, goal)
+    chosen = {"agent": arguments.agent, "model": arguments.model, "confine": arguments.confine}
+    timeout = discovery_config(timeout=arguments.agent_timeout, **chosen).search.agent_timeout
     with showing_progress():
-        found = run_flow(
-            "discover",
-            repo=str(repo.root),
-            agent_timeout=settings.search.agent_timeout,
-            **{name: getattr(arguments, name) for name in ("goal", "agent", "model", "confine")},
-        )
+        found = run_flow("discover", repo=str(repo.root), goal=goal, agent_timeout=timeout, **chosen)
     branch = found["branch"]
     remark("\n".join(describe_proposal(found)))
     if merged := arguments.yes or agrees("Merge it into your checkout?"):

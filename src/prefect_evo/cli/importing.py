@@ -8,8 +8,7 @@ from pathlib import Path
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.importing.evo import import_evo
-from prefect_evo.importing.openevolve import import_openevolve
-from prefect_evo.importing.openevolve_files import Problem
+from prefect_evo.importing.openevolve import Problem, import_openevolve
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
@@ -25,10 +24,11 @@ def evo(arguments: Namespace) -> None:
 
 
 def openevolve(arguments: Namespace) -> None:
-    problem = Problem(Path(arguments.folder).expanduser().resolve(), arguments.program, arguments.config)
+    folder = Path(arguments.folder).expanduser().resolve()
+    problem = Problem(folder, arguments.program, arguments.config, arguments.python)
     with supervised(), showing_progress():
-        repo, name, branch = import_openevolve(Path.cwd(), problem, arguments.study, arguments.python)
-    remarks = [f"Its settings are from {problem.config_file.name}."] if problem.config_file else []
+        repo, name, branch = import_openevolve(Path.cwd(), problem, arguments.study)
+    remarks = [f"Its settings are from {problem.configs[0].name}."] if problem.configs else []
     if branch:
         remarks.append(f"Its files are on a branch. Before you ship: git merge {branch}")
     there = "" if Path.cwd().is_relative_to(repo.root) else f"cd {shlex.quote(str(repo.root))} && "

@@ -1,39 +1,69 @@
-"""One discovery: its settings, the agent's workspace, and the branch that it ends in."""
+"""One discovery: the agent's workspace, `pevo check` and the review of a proposal, and its branch."""
 
 import contextlib
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from prefect_evo.coding_agents.base import EditRequest, role_spec
+from prefect_evo.coding_agents.base import Agent, EditRequest, role_spec
 from prefect_evo.coding_agents.plain import excerpts
-from prefect_evo.coding_agents.question import Usage
+from prefect_evo.coding_agents.question import Question, Usage, as_data, rulings
 from prefect_evo.config.document import FILE_NAME
-from prefect_evo.config.load import validated
+from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.discovery.proposal import OnlyAdditions, proposal_request, try_proposal
-from prefect_evo.errors import Failure, PevoError
+from prefect_evo.config.write import write_study
+from prefect_evo.discovery.proposal import OnlyAdditions, proposal_request, proposed_settings, try_proposal
+from prefect_evo.errors import AgentFailure, Failure, PevoError
+from prefect_evo.evaluation.repeats import repeats_warning
+from prefect_evo.evaluation.values import Evaluation
+from prefect_evo.execution.executor import TemporaryExecutor
 from prefect_evo.execution.tries import TryContext
-from prefect_evo.hooks.secrets import mask
+from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
 from prefect_evo.objective import Objective
+from prefect_evo.outcome import Outcome
 from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.registry import AGENTS
 from prefect_evo.repo import user_repo
-from prefect_evo.repo.git import Repo
+from prefect_evo.repo.git import SYMLINK, Repo
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.report.format import cost
+from prefect_evo.search.baseline import evaluate_base
+from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.text import format_number, listing, one_line, tail
+from prefect_evo.workspace.files import emptied, remove
 from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
-ROUNDS = 3
+_ROOM = 60_000
+"""How much of the new files the reviewer reads."""
 _LONGEST_GOAL = 8000
+
+
+@dataclass(frozen=True)
+class Checked:
+    commit: str
+    config: StudyConfig
+    files: list[str]
+    editable: list[str]
+    evaluation: Evaluation
+
+    def view(self) -> dict[str, Any]:
+        model, strength = self.evaluation.calibration.benchmark, self.evaluation.calibration.probe_strength
+        return {
+            **self.config.model_dump(include={"objective", "benchmark", "goal", "holdout", "setup", "link"}),
+            "probe": self.config.probe,
+            "probe_strength": strength and str(strength),
+            "gates": [gate.command for gate in self.config.gates],
+            **{"commit": self.commit, "files": self.files, "editable": self.editable[:100]},
+            **{"score": self.evaluation.score, "noisy": model.noisy, "spread": model.spread},
+        }
 
 
 def discovery_config(
@@ -57,15 +87,11 @@ def discovery_config(
 
 def require_discoverable(repo: Repo, goal: str) -> None:
     if not 0 < len(goal.strip()) <= _LONGEST_GOAL:
-        raise PevoError(
-            f"The goal has {len(goal.strip())} characters.",
-            f'say in up to {_LONGEST_GOAL} what should get better, as in "parse faster".',
-        )
+        fix = f'say in up to {_LONGEST_GOAL} what should get better, as in "parse faster".'
+        raise PevoError(f"The goal has {len(goal.strip())} characters.", fix)
     if (repo.root / FILE_NAME).exists() or FILE_NAME in repo.files(repo.head()):
-        raise PevoError(
-            f"{repo.root} has a {FILE_NAME} already.",
-            "run pevo optimize, or add another study with pevo init --study NAME.",
-        )
+        fix = "run pevo optimize, or add another study with pevo init --study NAME."
+        raise PevoError(f"{repo.root} has a {FILE_NAME} already.", fix)
 
 
 class Discovery:
@@ -81,9 +107,20 @@ class Discovery:
         self.workspace = Workspace(spec, folder / "edit-000")
         self.workspace.path.mkdir(parents=True)
         self.usage = Usage()
-        self.spend = self.usage.add
 
-    def log(self, round_: int, name: str) -> Path:
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, repo: Repo, goal: str, settings: StudyConfig) -> Iterator[Self]:
+        require_discoverable(repo, goal)
+        if settings.confine:
+            require_bubblewrap()
+        if repo.uncommitted()[0]:
+            progress.warning("The agent sees only what is committed, and your checkout has changes.")
+        (home := workspaces_dir(repo, "_discoveries")).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="", dir=home, ignore_cleanup_errors=True) as folder:
+            yield cls(repo, goal, Path(folder), settings)
+
+    def _log(self, round_: int, name: str) -> Path:
         (folder := self.logs / f"round-{round_}").mkdir(parents=True, exist_ok=True)
         return folder / name
 
@@ -93,7 +130,7 @@ class Discovery:
         code = excerpts(self.repo, self.base, self.scope.files, self.goal)
         said = objection and f"{objection}\n{tail(objection.detail)}".strip()
         brief = mask(prompt("discover", goal=self.goal, code=code, objection=said))
-        self.log(round_, "brief.md").write_text(brief, encoding="utf-8")
+        self._log(round_, "brief.md").write_text(brief, encoding="utf-8")
         TryContext(request=proposal_request(self.workspace)).save(self.workspace)
         return EditRequest(
             workspace=self.workspace,
@@ -101,13 +138,80 @@ class Discovery:
             objective="Write the new files that the brief asks for.",
             scope=self.scope,
             timeout=self.settings.search.agent_timeout,
-            log=self.log(round_, "agent.log"),
-            spend=self.spend,
+            log=self._log(round_, "agent.log"),
+            spend=self.usage.add,
             run_try=partial(try_proposal, self.workspace),
             variables={"PEVO_ATTEMPT": str(round_)},
         )
 
-    def commit(self, tree: str) -> str:
+    def check(self, round_: int) -> Checked:
+        """Run `pevo check` on a proposal. An error or a warning raises a `Failure`."""
+        repo, tree = self.repo, self.workspace.snapshot().tree
+        changes = repo.changes(self.base, self._commit(tree))
+        for change in changes:
+            if refusal := self.scope.refusal(change.path):
+                raise Failure(Outcome.BAD_EDIT, f"{change.path} {refusal}")
+            if change.new_mode == SYMLINK:
+                raise Failure(Outcome.BAD_EDIT, f"{change.path} is a symbolic link")
+        files = [change.path for change in changes]
+        if FILE_NAME not in files:
+            raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME} that git would commit")
+        commit, config = self._completed(tree, files)
+        for used in self.folder.glob("measure-*"):
+            remove(used)
+        try:
+            epoch = resolve_epoch(repo, config, tip=commit)
+            executor = TemporaryExecutor(self.folder)
+            evaluation = evaluate_base(epoch, executor, "baseline", self._log(round_, "check"))
+        except PevoError as error:
+            reason, _, output = error.cause.partition("\n")
+            raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {reason}", output) from None
+        warnings = [*evaluation.calibration.warnings, *repeats_warning(evaluation.calibration.repeats)]
+        if evaluation.calibration.benchmark.measures_speed and not config.probe:
+            warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
+        if warnings:
+            raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
+        return Checked(commit, config, files, epoch.scope.editable_files, evaluation)
+
+    def _completed(self, tree: str, files: list[str]) -> tuple[str, StudyConfig]:
+        """Add the user's choices, and protect the new files, so that the check breaks only real code."""
+        workspace = Workspace(self.workspace.spec, emptied(self.folder / "settings"))
+        workspace.materialize(self._commit(tree), self.logs)
+        proposed = proposed_settings(workspace.path)
+        values = self.settings.model_dump(include={"confine", "search", "llm"}, exclude_defaults=True)
+        if mask_json(values) != values:  # The agent's command holds a secret.
+            del values["search"]
+        values["protect"] = [path for path in dict.fromkeys(proposed.protect + files) if path != FILE_NAME]
+        values["objective"] = proposed.objective or self.goal
+        write_study(workspace.path, proposed.name, {key: value for key, value in values.items() if value})
+        return self._commit(workspace.snapshot().tree), load_config(workspace.path)
+
+    def review(self, round_: int, checked: Checked, reviewer: Agent) -> None:
+        """Have the benchmark reviewer read a proposal. Anything but a pass raises a `Failure`."""
+        repo, evaluation = self.repo, checked.evaluation
+        model, seconds = evaluation.calibration.benchmark, evaluation.measurements[0].seconds
+        about = f"{FILE_NAME} {checked.config.benchmark}"
+        files = excerpts(repo, checked.commit, checked.files, about, _ROOM)
+        sections = {
+            "The user's goal": self.goal,
+            "The proposed files": files,
+            "The code that agents may edit": excerpts(repo, checked.commit, checked.editable, files),
+            "Editable": listing(checked.editable, 30),
+            "Measured": f"The score is {format_number(evaluation.score)}, "
+            f"give or take {format_number(model.spread)}, "
+            f"and the held-out score {format_number(evaluation.figures()['holdout'])}. "
+            f"A run takes {seconds:.2g} s.",
+        }
+        limits = self._log(round_, "reviewer.log"), self.settings.search.agent_timeout, self.usage.add
+        question = Question(prompt("benchmark-reviewer"), as_data(sections), *limits)
+        if not (said := rulings(reviewer.ask(question))):
+            raise AgentFailure("the benchmark reviewer answered with neither PASS nor REJECT")
+        for passed, why in said:
+            if not passed:
+                reason = one_line(why, 1000) or "no reason given"
+                raise Failure(Outcome.VETOED, f"the benchmark reviewer rejected it: {reason}")
+
+    def _commit(self, tree: str) -> str:
         """Commit a proposal and pin it, so that even one that was turned down can be read."""
         commit = self.repo.commit(tree, self.base, f"Add a benchmark for pevo\n\n{self.goal}\n")
         self.repo.pin(f"_discoveries/{self.name}", commit)
@@ -115,18 +219,6 @@ class Discovery:
 
     def branch(self, commit: str) -> str:
         return user_repo.new_branch(self.repo, "pevo/discover", commit)
-
-
-@contextlib.contextmanager
-def open_discovery(repo: Repo, goal: str, settings: StudyConfig) -> Iterator[Discovery]:
-    require_discoverable(repo, goal)
-    if settings.confine:
-        require_bubblewrap()
-    if repo.uncommitted()[0]:
-        progress.warning("The agent sees only what is committed, and your checkout has changes.")
-    (home := workspaces_dir(repo, "_discoveries")).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="", dir=home, ignore_cleanup_errors=True) as folder:
-        yield Discovery(repo, goal, Path(folder), settings)
 
 
 def describe_proposal(found: dict[str, Any]) -> list[str]:

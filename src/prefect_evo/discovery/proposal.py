@@ -35,9 +35,8 @@ def proposed_settings(tree: Path) -> StudyConfig:
         if document is None:
             raise Failure(Outcome.BAD_EDIT, f"it has no {FILE_NAME}")
         if theirs := sorted(_THE_USERS & document.keys()):
-            raise Failure(
-                Outcome.BAD_EDIT, f"{FILE_NAME} sets {listing(theirs)}, which is for the user to decide"
-            )
+            reason = f"{FILE_NAME} sets {listing(theirs)}, which is for the user to decide"
+            raise Failure(Outcome.BAD_EDIT, reason)
         config = validated(StudyConfig, document, FILE_NAME)
     except PevoError as error:
         raise Failure(Outcome.BAD_EDIT, error.cause, f"Fix: {error.fix}") from None

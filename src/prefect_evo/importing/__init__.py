@@ -2,7 +2,7 @@
 
 import re
 
-from prefect_evo.config.document import read_document, study_tables
+from prefect_evo.config.document import benchmarked_studies
 from prefect_evo.errors import PevoError
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import data_dir
@@ -10,8 +10,7 @@ from prefect_evo.repo.project import data_dir
 
 def free_name(repo: Repo, asked: str | None, otherwise: str) -> str:
     """A name that no study has: `default` for the first of a repository."""
-    tables = study_tables(read_document(repo.root) or {})
-    taken = {name for name, table in tables.items() if "benchmark" in table}
+    taken = set(benchmarked_studies(repo.root))
     taken |= {folder.parent.name for folder in (data_dir(repo) / "studies").glob("*/baseline")}
     name = (asked or (slug(otherwise) if taken else "default")).lower()
     if name in taken:

@@ -1,29 +1,31 @@
-"""A run of evo as the first epoch of a study. The next run measures its wins again, in a new one."""
+"""A run of evo 0.8 as the first epoch of a study. Its `.evo` is only read.
 
+The next run measures its wins again, in a new epoch.
+"""
+
+import contextlib
+import json
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Baseline, Calibration
+from prefect_evo.evaluation.result_dir import read_traces_in, write_traces
 from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.importing import free_name, slug
-from prefect_evo.importing.evo_files import (
-    ROOT,
-    EvoGate,
-    EvoRun,
-    Node,
-    commit_of,
-    copy_evidence,
-    verdict_of,
-)
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
+from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.repo.git import Repo
 from prefect_evo.scores.read import task_scores
 from prefect_evo.scores.shape import ScoreShape
@@ -31,13 +33,121 @@ from prefect_evo.search.epochs import IMPORTED, resolve_epoch
 from prefect_evo.steering.pruning import prune
 from prefect_evo.study.records import Epoch, Experiment, Kind, Measurement, NodeGate, Note, ended, now
 from prefect_evo.study.store import Study
-from prefect_evo.text import listing, one_line
+from prefect_evo.text import listing, one_line, tail
 
+Model = TypeVar("Model", bound=BaseModel)
+ROOT = "root"
+_UNFINISHED = ("pending", "active")
 _STALE = Finding("import", State.NOTE, "evo measured it before a breaking change of its set-up")
 AGENT = "evo"
 _UNPROVEN = (
     "These scores are evo's single readings. pevo optimize measures the wins again before it builds on them."
 )
+
+
+class EvoGate(BaseModel):
+    name: str
+    command: str
+    phase: str = "post"
+
+
+class EvoNote(BaseModel):
+    text: str = Field(validation_alias=AliasChoices("text", "analysis"))
+    experiment_id: str | None = None
+    task_id: str | int | None = None
+    timestamp: str = ""
+
+
+class Node(BaseModel):
+    id: Annotated[str, Field(pattern=r"^(root|exp_\d{1,9})$")]
+    parent: str | None
+    status: str
+    hypothesis: str | None = ""
+    score: float | None = None
+    commit: str | None = None
+    eval_epoch: int | None = None
+    created_at: str = ""
+    updated_at: str = ""
+    benchmark_result: dict[str, Any] | None = None
+    gate_result: bool | None = None
+    gate_failures: list[str] | None = None
+    gates: list[EvoGate] = []
+    prune_kind: str | None = None
+    pruned_reason: str | None = None
+    discard_reason: str | None = None
+    error: str | None = None
+    tags: list[str] = []
+    notes: list[EvoNote] = []
+
+    @property
+    def number(self) -> int:
+        return int(self.id.partition("_")[2] or -1)
+
+
+class Graph(BaseModel):
+    nodes: dict[str, Node]
+    workspace_notes: list[EvoNote] = []
+
+
+class Config(BaseModel):
+    target: str | None = None
+    benchmark: str
+    gate: str | None = None
+    metric: Literal["min", "max"]
+    per_exp_timeout: float | None = None
+    execution_backend: str | None = None
+    frontier_strategy: dict[str, Any] = {}
+    runtime: dict[str, str | None] = {}
+    runtime_env: dict[str, Any] = {}
+    current_eval_epoch: int = 1
+
+
+class _Meta(BaseModel):
+    active: str | None = None
+
+
+class _Annotations(BaseModel):
+    annotations: list[EvoNote] = []
+
+
+class EvoRun:
+    def __init__(self, root: Path, name: str | None) -> None:
+        self.home = root / ".evo"
+        if not self.home.is_dir():
+            raise PevoError(f"There is no .evo in {root}.", "run this in the repository where evo ran.")
+        self.name = name or _read(self.home / "meta.json", _Meta).active or ""
+        self.folder = self.home / self.name
+        if not (re.fullmatch(r"(run_\d+)?", self.name) and (self.folder / "graph.json").is_file()):
+            runs = sorted(path.parent.name for path in self.home.glob("run_*/graph.json"))
+            fix = f"name one of {listing(runs, 20)} with --run." if runs else "evo has stored no run here."
+            raise PevoError(f".evo has no run {one_line(self.name, 40) or 'that is active'}.", fix)
+        self.config = _read(self.folder / "config.json", Config)
+        self.graph = _read(self.folder / "graph.json", Graph)
+        self.annotations = _read(self.folder / "annotations.json", _Annotations).annotations
+        self.nodes = [node for node in self.graph.nodes.values() if node.id != ROOT]
+        self.nodes.sort(key=lambda node: node.number)
+        seen = {ROOT}
+        for node in self.nodes:
+            if node.parent not in seen or node.id in seen:
+                raise _damaged(self.folder / "graph.json", f"{node.id} does not follow from its parent")
+            seen.add(node.id)
+
+    def last_attempt(self, node: Node) -> Path | None:
+        return max((self.folder / "experiments" / node.id / "attempts").glob("[0-9]*"), default=None)
+
+
+def _read(path: Path, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(json.loads(path.read_bytes()) if path.exists() else {})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    except ValueError as error:
+        raise _damaged(path, str(error)) from None
+
+
+def _damaged(path: Path, why: str) -> PevoError:
+    return PevoError(f"{path} cannot be read ({one_line(why)}).", "see that evo status works, with evo 0.8.")
 
 
 def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tuple[str, list[str]]:
@@ -47,12 +157,11 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
     experiments = {node.id: _experiment(repo, run, node) for node in run.nodes}
     first = _baseline_node(run, experiments)
     everywhere = [node for node in (run.graph.nodes.get(ROOT), first) if node]
-    table, remarks = settings_from(run, [gate for node in everywhere for gate in node.gates])
+    table, remarks = _settings(run, [gate for node in everywhere for gate in node.gates])
     config = validated(StudyConfig, {**table, "name": name}, "evo's config")
     if mask(str(table)) != str(table):
-        raise PevoError(
-            "A command of evo's holds a secret, which would be stored.", "refer to it there as $NAME."
-        )
+        fix = "refer to it there as $NAME."
+        raise PevoError("A command of evo's holds a secret, which would be stored.", fix)
     head = repo.head()
     origin = Experiment("", 0, 1, None, commit=head, tree=repo.tree_of(head))
     if first:
@@ -64,9 +173,8 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
     tree += [replace(one, parent=ids.get(str(one.parent), baseline.id)) for one in experiments.values()]
     base = baseline.sha
     fingerprint = resolve_epoch(repo, config, tip=base).fingerprint | {IMPORTED: AGENT}
-    epoch = Epoch(
-        1, base, baseline.id, "it was imported from evo", fingerprint, config.model_dump(), _calibration(run)
-    )
+    reason = "it was imported from evo"
+    epoch = Epoch(1, base, baseline.id, reason, fingerprint, config.model_dump(), _calibration(run))
     with Study(repo, name) as study, study.locked():
         for one in tree:
             if one.commit:
@@ -78,15 +186,15 @@ def import_evo(repo: Repo, run_name: str | None, study_name: str | None) -> tupl
                 _add_the_rest(study, run, node, study.get(ids[node.id]))
     if not repo.is_ancestor(base, head):
         changed = listing(change.path for change in repo.changes(head, base))
-        remarks.append(
-            f"evo's baseline is not in your branch ({changed}). Before you ship: git merge {base[:12]}"
-        )
+        advice = f"Before you ship: git merge {base[:12]}"
+        remarks.append(f"evo's baseline is not in your branch ({changed}). {advice}")
     return name, remarks
 
 
 def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
     """One of evo's nodes as an experiment, whose parent still has evo's id."""
-    (outcome, reason), commit = verdict_of(run, node), commit_of(repo, run, node)
+    outcome, reason = _verdict(run, node)
+    commit = _commit(repo, run, node)
     if outcome is Outcome.BETTER and not commit:
         outcome, reason = Outcome.INTERRUPTED, "evo kept it, but its commit is not in this repository"
     scored = outcome.status not in (Status.FAILED, Status.INTERRUPTED) and math.isfinite(node.score or 0)
@@ -113,6 +221,50 @@ def _experiment(repo: Repo, run: EvoRun, node: Node) -> Experiment:
     )
 
 
+def _verdict(run: EvoRun, node: Node) -> tuple[Outcome, str]:
+    """A pruned node gets the verdict that it had before."""
+    if node.status in _UNFINISHED:
+        return Outcome.INTERRUPTED, "evo had not finished it"
+    if node.status == "discarded":
+        return Outcome.ABANDONED, f"discarded in evo: {node.discard_reason or 'no reason given'}"
+    if node.status == "failed":
+        gate = (node.error or "").startswith("pre_gate_failed")
+        outcome = Outcome.GATE_FAILED if gate else Outcome.BENCHMARK_FAILED
+        return outcome, f"it failed in evo: {node.error or 'no reason given'}"
+    if node.gate_result is False:
+        return Outcome.GATE_FAILED, f"a gate failed in evo: {', '.join(node.gate_failures or ())}"
+    if node.score is None or not math.isfinite(node.score):
+        return Outcome.NO_SCORE, "evo stored no finite score for it"
+    if node.status == "evaluated" or (node.status == "pruned" and _last_verdict(run, node) != "committed"):
+        return Outcome.WORSE, "no better than its parent in evo"
+    return Outcome.BETTER, "evo kept it, on one reading"
+
+
+def _commit(repo: Repo, run: EvoRun, node: Node) -> str | None:
+    """evo commits only what it keeps. Other edits lie in a patch, or still in their worktree."""
+    recorded = node.commit and repo.resolve(f"{node.commit}^{{commit}}")
+    if not recorded or repo.resolve(f"refs/evo-anchor/{run.name}/{node.id}") == recorded:
+        return recorded or None
+    attempt, worktree = run.last_attempt(node), run.folder / "worktrees" / node.id
+    patches = [folder / "diff.patch" for folder in (run.folder / "experiments" / node.id, attempt) if folder]
+    patch = next((path.read_bytes() for path in patches if path.is_file()), b"")
+    lies_there = (worktree / ".git").exists() and (node.status in _UNFINISHED or not patch)
+    with contextlib.suppress(PevoError), repo.own_index(recorded, worktree if lies_there else None) as aside:
+        if lies_there:
+            aside("add", "--all", "--", ".", ":(exclude).evo", ":(exclude,glob)**/__pycache__/**")
+        elif patch:
+            aside("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        if (tree := aside("write-tree").decode().strip()) != repo.tree_of(recorded):
+            return repo.commit(tree, recorded, f"{mask(node.hypothesis or node.id)}\n")
+    return recorded
+
+
+def _last_verdict(run: EvoRun, node: Node) -> str | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads((run.folder / "experiments" / node.id / "result.json").read_bytes())["status"])
+    return "committed"
+
+
 def _baseline_node(run: EvoRun, experiments: dict[str, Experiment]) -> Node | None:
     """evo's root has no score, so it is the child of the root from which its best descends."""
     origins: dict[str | None, Node | None] = {}
@@ -130,10 +282,10 @@ def _baseline_node(run: EvoRun, experiments: dict[str, Experiment]) -> Node | No
 
 
 def _calibration(run: EvoRun) -> dict[str, Any]:
-    metas = [(node.benchmark_result or {}).get("tasks_meta") or {} for node in run.nodes]
-    directions = {
-        task: one["direction"] for meta in metas for task, one in meta.items() if "direction" in one
-    }
+    directions: dict[str, str] = {}
+    for node in run.nodes:
+        meta = (node.benchmark_result or {}).get("tasks_meta") or {}
+        directions |= {task: one["direction"] for task, one in meta.items() if "direction" in one}
     shape = ScoreShape(source="evo", unit="", mentions=1, tasks=[], directions=directions)
     return Calibration(benchmark=Baseline(shape=shape), warnings=[_UNPROVEN]).model_dump()
 
@@ -152,15 +304,13 @@ def _notes(run: EvoRun, ids: dict[str, str]) -> list[Note]:
 
 
 def _add_the_rest(study: Study, run: EvoRun, node: Node, experiment: Experiment) -> None:
-    copy_evidence(run, node, study.evidence_dir(experiment.id, 1))
+    _copy_evidence(run, node, study.evidence_dir(experiment.id, 1))
     if experiment.score is not None:
-        where = experiment.id, 1, experiment.id
-        study.add(
-            Measurement(*where, "evo's run", 0, "benchmark.log", experiment.score, tasks=experiment.tasks)
-        )
+        where = experiment.id, 1, experiment.id, "evo's run", 0, "benchmark.log"
+        study.add(Measurement(*where, experiment.score, tasks=experiment.tasks))
     if not experiment.parent:
         return
-    for gate in (gate_from(run, gate) for gate in node.gates):
+    for gate in (_gate(run, gate) for gate in node.gates):
         taken = {one.name for one in study.all(NodeGate)}
         taken |= {one["name"] for one in study.epoch().config["gates"]}
         name = f"{gate['name']}-{len(taken)}" if gate["name"] in taken else gate["name"]
@@ -170,7 +320,18 @@ def _add_the_rest(study: Study, run: EvoRun, node: Node, experiment: Experiment)
         prune(study, experiment.id, reason, exhausted=node.prune_kind != "invalid")
 
 
-def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any], list[str]]:
+def _copy_evidence(run: EvoRun, node: Node, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    if attempt := run.last_attempt(node):
+        write_traces(read_traces_in(attempt / "traces"), target)
+        for log in attempt.glob("*.log"):
+            with log.open("rb") as file:
+                file.seek(max(0, log.stat().st_size - 2 * TAIL_BYTES))
+                text = tail(mask(file.read().decode(errors="replace")), TAIL_BYTES)
+            (target / log.name).write_text(text, encoding="utf-8")
+
+
+def _settings(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any], list[str]]:
     """The table, and what could not be brought along."""
     config, strategy = run.config, run.config.frontier_strategy
     first = [EvoGate(name="init", command=config.gate)] if config.gate else []
@@ -184,7 +345,7 @@ def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any]
         "target_file": config.target,
         "setup": config.runtime.get("prepare"),
         "timeout": config.per_exp_timeout,
-        "gates": list({slug(gate.name): gate_from(run, gate) for gate in (*first, *gates)}.values()),
+        "gates": list({slug(gate.name): _gate(run, gate) for gate in (*first, *gates)}.values()),
         "search": strategy.get("kind") and {"strategy": strategy["kind"].replace("_", "-"), **parameters},
     }
     left = []
@@ -195,7 +356,7 @@ def settings_from(run: EvoRun, gates: Iterable[EvoGate]) -> tuple[dict[str, Any]
     return {key: value for key, value in table.items() if value}, left
 
 
-def gate_from(run: EvoRun, gate: EvoGate) -> dict[str, str]:
+def _gate(run: EvoRun, gate: EvoGate) -> dict[str, str]:
     phase = "before" if gate.phase == "pre" else "after"
     return {"name": slug(gate.name), "command": _prefixed(run, gate.command), "phase": phase}
 
