@@ -34,9 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = arguments.handler.partition(":")
     try:
         if arguments.users_only and "PEVO_WORKTREE" in os.environ:
-            raise PevoError(
-                "The loop's own agents cannot use this command.", "edit the files; pevo try checks them."
-            )
+            fix = "edit the files; pevo try checks them."
+            raise PevoError("The loop's own agents cannot use this command.", fix)
         code = getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
         importlib.import_module(f"{__name__}.next_step").name_next_step(arguments)

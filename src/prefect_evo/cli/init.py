@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
-from prefect_evo.cli.first_agent import found_agent
 from prefect_evo.cli.setting_flags import settings_from
-from prefect_evo.config.document import FILE_NAME, current_study, read_document, study_tables
+from prefect_evo.config.document import FILE_NAME, benchmarked_studies, current_study, read_document
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.suggest import Suggestions, suggest_for
@@ -28,15 +27,16 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
+FIRST_BUDGET = 10
+"""In dollars, for one run."""
 
 
 def init(arguments: Namespace) -> None:
     repo = find_repo(Path.cwd())
     repo.head()
-    document = read_document(repo.root) or {}
-    tables = {name: table for name, table in study_tables(document).items() if "benchmark" in table}
+    tables = benchmarked_studies(repo.root)
     values, folder = settings_from(arguments), subfolder_of(repo, Path.cwd())
-    name = (arguments.study or _study_for(repo, values, tables, current_study(document))).lower()
+    name = (arguments.study or _study_for(repo, values, tables)).lower()
     found, said = suggest_for(repo, folder), list[str]()
     if name not in tables and "benchmark" not in values:
         values, said = _with_proposal(repo, found, values)
@@ -58,19 +58,15 @@ def init(arguments: Namespace) -> None:
     if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
         lines.append(f"Its benchmark was `{old}`. To keep two side by side, give each a --study NAME.")
     if folder:
-        lines.append(
-            f"Its commands and paths start from the repository's root, {repo.root}: `{config.benchmark}`"
-        )
+        root = f"the repository's root, {repo.root}"
+        lines.append(f"Its commands and paths start from {root}: `{config.benchmark}`")
     if not config.gates:
-        advice = f"--gate, such as {_quoted(found.tests)}" if found.tests else "--gate"
-        lines.append(
-            f"It has no gate, so nothing checks that a change is correct. Add your tests with {advice}."
-        )
+        advice = "Add your tests with --gate" + (f", such as {_quoted(found.tests)}" if found.tests else "")
+        lines.append(f"It has no gate, so nothing checks that a change is correct. {advice}.")
     hosts = [host.name for host in hosts_on_path()]
     if hosts and not (config.search.agent or config.llm.model):
-        lines.append(
-            f"Coding agents found here: {listing(hosts, 7)}. To use one: pevo optimize --agent {hosts[0]}"
-        )
+        advice = f"To use one: pevo optimize --agent {hosts[0]}"
+        lines.append(f"Coding agents found here: {listing(hosts, 7)}. {advice}")
     lines.append("Next: pevo optimize")
     chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})
     emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen}, lines)
@@ -96,6 +92,14 @@ def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> 
     return {key: value for key, value in proposed.items() if value}
 
 
+def found_agent(repo: Repo) -> dict[str, Any]:
+    """Keys of `[search]`. There are none if no host is installed, or constants are marked for the tuner."""
+    hosts = hosts_on_path()
+    if not hosts or repo.git("grep", "-lF", "pevo-tune:", "HEAD", check=False):
+        return {}
+    return {"agent": hosts[0].name} | ({"max_dollars": FIRST_BUDGET} if "dollars" in hosts[0].meters else {})
+
+
 def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The given values over those for the first benchmark tool that was found, and lines that say so."""
     if not (best := found.tool):
@@ -103,11 +107,9 @@ def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tup
     proposed = proposed_settings(repo, found)
     values = proposed | given
     said = [f"Found {best.tool}. It runs with few repeats of its own, since pevo repeats it."]
-    said += [
-        f"  {key}: {value if isinstance(value, str) else listing(value)}"
-        for key, value in values.items()
-        if key in proposed and key not in given
-    ]
+    for key, value in proposed.items():
+        if key not in given:
+            said.append(f"  {key}: {value if isinstance(value, str) else listing(value)}")
     if not ("agent" in given.get("search", {}) or "llm" in given) and (agent := found_agent(repo)):
         values["search"] = agent | given.get("search", {})
         said += [f"  search.{key}: {value}" for key, value in agent.items()]
@@ -142,8 +144,9 @@ def _quoted(commands: list[str]) -> str:
     return listing(f"`{command}`" for command in commands)
 
 
-def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, Any]], current: str) -> str:
+def _study_for(repo: Repo, values: dict[str, Any], tables: dict[str, dict[str, Any]]) -> str:
     """The study with this aim, or else a new one, so that a second objective never overwrites the first."""
+    current = current_study(read_document(repo.root) or {})
     aim = [key for key in ("goal", "objective") if key in values]
     for name in sorted(tables, key=lambda name: name != current):
         if all(str(tables[name].get(key, "")).lower() == values[key].lower() for key in aim):

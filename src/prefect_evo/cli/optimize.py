@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
-from prefect_evo.cli.first_agent import found_agent
 from prefect_evo.cli.flows import ServerLost, run_flow
+from prefect_evo.cli.init import found_agent
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import Search
@@ -49,9 +49,8 @@ def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[st
     if sys.stdin.isatty():
         remark(outlook(load_config(repo.root, name, found | search)))
         if not agrees("Use it, now and from now on?"):
-            raise PevoError(
-                "Nothing was run.", "choose an agent with --agent; pevo optimize --help lists them."
-            )
+            fix = "choose an agent with --agent; pevo optimize --help lists them."
+            raise PevoError("Nothing was run.", fix)
         write_study(repo.root, config.name, {"search": found}, make_current=False)
     return found | search
 
@@ -86,7 +85,6 @@ def _run_flow(study: Study, /, **parameters: Any) -> None:
         run = study.last_run()
         if not run or run == before or run.stop in ("error", "interrupted"):
             why = f" The run ended because {run.stop_reason}." if run and run != before else ""
-            raise PevoError(
-                lost.cause + why, "start it again, then run pevo optimize. No result is lost."
-            ) from None
+            fix = "start it again, then run pevo optimize. No result is lost."
+            raise PevoError(lost.cause + why, fix) from None
         progress.warning(f"{lost.cause} The run finished without it, and all its results are stored.")

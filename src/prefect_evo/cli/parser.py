@@ -8,6 +8,8 @@ from prefect_evo.cli.overview import MainParser, PrintVersion
 
 Command = Callable[..., ArgumentParser]
 EXPERIMENT = "an id such as exp-0007, its number, `best` or `baseline`"
+_OPEN = "an experiment made by hand (default: the one whose workspace you are in)"
+_HOSTS = "claude-code, codex, cursor, hermes, openclaw, opencode or pi"
 _TABLES = {"init": "", "compare": "", "optimize": "search", "ultracode": "ultracode"}
 """The commands that have flags for the settings of a table of pevo.toml."""
 
@@ -31,9 +33,8 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
             given: dict[str, Any] = {} if required else {"default": SUPPRESS}
             parser.add_argument("--json", action="store_true", help="print JSON alone on stdout", **given)
             if study:
-                parser.add_argument(
-                    "--study", metavar="NAME", help="the study, if not the current one", **given
-                )
+                meaning = "the study, if not the current one"
+                parser.add_argument("--study", metavar="NAME", help=meaning, **given)
         return parser
 
     return command
@@ -41,24 +42,11 @@ def commands_of(parent: ArgumentParser, *, required: bool = True) -> Command:
 
 def build_parser(typed: str | None = None) -> MainParser:
     """With `typed`, only that command gets the flags of its settings, since they are slow to load."""
-    parser = MainParser(
-        "pevo", description="Coding agents try ideas in parallel; only provably better changes survive."
-    )
+    summary = "Coding agents try ideas in parallel; only provably better changes survive."
+    parser = MainParser("pevo", description=summary)
     parser.add_argument("--version", action=PrintVersion, nargs=0, help="print the version")
     command = commands_of(parser)
-    for group in (
-        _starting,
-        _optimize,
-        _reading,
-        _shipping,
-        _sharing,
-        _importing,
-        _ultracode,
-        _manual,
-        _steering,
-        _services,
-        _hosts,
-    ):
+    for group in (_starting, _reading, _shipping, _ultracode, _manual, _steering, _services, _hosts):
         group(command)
     for name, table in _TABLES.items():
         if typed in (None, name):
@@ -77,7 +65,7 @@ def _starting(command: Command) -> None:
     flag("shell", choices=("bash", "zsh", "fish", "tcsh"))
 
     summary = "measure two git refs against each other; exits with 3 if the new one is worse"
-    flag = command("compare", "compare:compare", summary, users_only=True).add_argument
+    flag = command("compare", "measuring:compare", summary, users_only=True).add_argument
     flag("old", metavar="OLD", help="a branch, a tag or a commit")
     flag("new", metavar="NEW", help="another")
     flag("--format", metavar="text|markdown|json", help="default: text")
@@ -92,12 +80,11 @@ def _starting(command: Command) -> None:
     flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
     flag("--yes", action="store_true", help="merge the branch without asking")
 
-    flag = command("check", "check:check", "see that the benchmark and gates notice broken code").add_argument
+    summary = "see that the benchmark and gates notice broken code"
+    flag = command("check", "measuring:check", summary).add_argument
     flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 
-
-def _optimize(command: Command) -> None:
     summary = "have agents try ideas, and keep those that prove better"
     flag = command("optimize", "optimize:optimize", summary).add_argument
     flag("--rebase", action="store_true", help="start a new epoch from HEAD")
@@ -105,13 +92,22 @@ def _optimize(command: Command) -> None:
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
     flag("--no-check", dest="check", action="store_false", help="skip pevo check before a new epoch")
 
+    source = commands_of(command("import", None, "make a study of another tool's work"))
+    evo = source("evo", "importing:evo", "the run in this repository's .evo", users_only=True)
+    evo.add_argument("--run", metavar="NAME", help="such as run_0001 (default: the active one)")
+    summary = "an initial program and its evaluator"
+    flag = source("openevolve", "importing:openevolve", summary, users_only=True).add_argument
+    flag("folder", metavar="DIR", help="holds evaluator.py and initial_program.*")
+    flag("--program", metavar="FILE", help="if it has another name")
+    flag("--config", metavar="FILE", help="default: config.yaml, or the first config*.yaml")
+    flag("--python", metavar="CMD", help="the interpreter that has the evaluator's packages")
+
 
 def _reading(command: Command) -> None:
     command("status", "reading:status", "the best result so far, and how far to trust it")
     command("tree", "reading:tree", "every experiment under its parent")
-    frontier = command(
-        "frontier", "reading:frontier", "the kept experiments, with their chance to be extended"
-    )
+    summary = "the kept experiments, with their chance to be extended"
+    frontier = command("frontier", "reading:frontier", summary)
     frontier.add_argument("--strategy", metavar="NAME", help="another strategy than the study's")
     frontier.add_argument("--trade-offs", action="store_true", help="those that nothing beats on all metrics")
     command("scratchpad", "reading:scratchpad", "the brief that the next agent would get")
@@ -120,11 +116,10 @@ def _reading(command: Command) -> None:
     diff = command("diff", "reading:diff", "what an experiment changed; without one, the whole gain")
     logs = command("logs", "reading:logs", "the output of an experiment's agent, gates and benchmark")
     traces = command("traces", "reading:traces", "what the benchmark recorded of each task")
-    profile = command("profile", "profile:profile", "the hot spots of an experiment, or of your workspace")
+    profile = command("profile", "measuring:profile", "the hot spots of an experiment, or of your workspace")
+    meaning = f"{EXPERIMENT} (default: best)"
     for parser in (show, diff, logs, traces, profile):
-        parser.add_argument(
-            "experiment", nargs="?", metavar="EXPERIMENT", help=f"{EXPERIMENT} (default: best)"
-        )
+        parser.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help=meaning)
     traces.add_argument("task", nargs="?", metavar="TASK", help="only this one, in full")
     profile.add_argument("--function", metavar="NAME", default="", help="show this one line by line")
     profile.add_argument("--again", action="store_true", help="take a new one, although one is stored")
@@ -135,9 +130,8 @@ def _reading(command: Command) -> None:
 
 
 def _shipping(command: Command) -> None:
-    flag = command(
-        "report", "report:report", "what was gained, how, at what cost, and what failed"
-    ).add_argument
+    summary = "what was gained, how, at what cost, and what failed"
+    flag = command("report", "report:report", summary).add_argument
     flag("--format", metavar="text|markdown|html|json|csv", help="default: by the file's suffix, or text")
     flag("-o", "--output", metavar="FILE", help="write it here")
     flag("--publish", action="store_true", help="also keep it as an artifact in Prefect")
@@ -157,35 +151,18 @@ def _shipping(command: Command) -> None:
     flag("--pr", action="store_true", help="push it, and open a pull request with gh")
     flag("--update", action="store_true", help="replace the branch pevo/STUDY and its open pull request")
 
-
-def _sharing(command: Command) -> None:
-    push = command(
-        "push", "sharing:push", "send the study to a git remote, or write it to a file", users_only=True
-    )
+    summary = "send the study to a git remote, or write it to a file"
+    push = command("push", "sharing:push", summary, users_only=True)
     pull = command("pull", "sharing:pull", "get the study from a git remote or a file", users_only=True)
+    meaning = "a name or a URL (default: origin)"
     for parser in (push, pull):
         where = parser.add_mutually_exclusive_group().add_argument
-        where(
-            "remote", nargs="?", default="origin", metavar="REMOTE", help="a name or a URL (default: origin)"
-        )
+        where("remote", nargs="?", default="origin", metavar="REMOTE", help=meaning)
         where("--file", metavar="FILE", help="one file, in place of a remote")
     push.add_argument("--holdout", action="store_true", help="send the held-out output too")
-    pull.add_argument(
-        "--replace", action="store_true", help="if both have changed, keep yours under a new name"
-    )
-    pull.add_argument("--optional", action="store_true", help="succeed even if the study is not there yet")
-
-
-def _importing(command: Command) -> None:
-    source = commands_of(command("import", None, "make a study of another tool's work"))
-    evo = source("evo", "importing:evo", "the run in this repository's .evo", users_only=True)
-    evo.add_argument("--run", metavar="NAME", help="such as run_0001 (default: the active one)")
-    summary = "an initial program and its evaluator"
-    flag = source("openevolve", "importing:openevolve", summary, users_only=True).add_argument
-    flag("folder", metavar="DIR", help="holds evaluator.py and initial_program.*")
-    flag("--program", metavar="FILE", help="if it has another name")
-    flag("--config", metavar="FILE", help="default: config.yaml, or the first config*.yaml")
-    flag("--python", metavar="CMD", help="the interpreter that has the evaluator's packages")
+    flag = pull.add_argument
+    flag("--replace", action="store_true", help="if both have changed, keep yours under a new name")
+    flag("--optional", action="store_true", help="succeed even if the study is not there yet")
 
 
 def _ultracode(command: Command) -> None:
@@ -204,9 +181,6 @@ def _ultracode(command: Command) -> None:
         who = parser.add_mutually_exclusive_group().add_argument
         who("--model", metavar="PROVIDER:NAME", help="default: llm.model")
         who("--agent", metavar="SPEC", help="a host such as claude-code, in place of a model")
-
-
-_OPEN = "an experiment made by hand (default: the one whose workspace you are in)"
 
 
 def _manual(command: Command) -> None:
@@ -240,7 +214,6 @@ def _manual(command: Command) -> None:
     flag("text", metavar="TEXT")
     flag("--task", metavar="ID", help="the task that it is about")
 
-    _gates(commands_of(command("gate", None, "add, list and check gates")))
     trying = command("try", "tries:try_files", "in a workspace: gates and one benchmark run", study=False)
     only = trying.add_mutually_exclusive_group().add_argument
     only("--gates-only", action="store_true", help="leave out the benchmark")
@@ -252,30 +225,25 @@ def _manual(command: Command) -> None:
     flag = command("undo", "tries:undo", "in a workspace: take back your changes", study=False).add_argument
     flag("paths", nargs="*", metavar="PATH", help="only in these files or folders")
 
-    flag = command(
-        "gc", "cleanup:collect_garbage", "remove unused workspaces and sandboxes", users_only=True
-    ).add_argument
+    summary = "remove unused workspaces and sandboxes"
+    flag = command("gc", "cleanup:collect_garbage", summary, users_only=True).add_argument
     flag("--dry-run", action="store_true", help="only list them")
     flag("--backend", metavar="SPEC", help="look for our sandboxes there too")
-    command(
-        "recover", "cleanup:recover", "mend a damaged store from its backup", study=False, users_only=True
-    )
+    summary = "mend a damaged store from its backup"
+    command("recover", "cleanup:recover", summary, study=False, users_only=True)
     flag = command("reset", "cleanup:reset", "start the study afresh", users_only=True).add_argument
     flag("--yes", action="store_true", help="do not ask")
     flag("--erase", action="store_true", help="delete what it held, instead of keeping it under another name")
 
-
-def _gates(gate: Command) -> None:
-    flag = gate(
-        "add", "steering:add_gate", "add a gate for all later descendants of an experiment"
-    ).add_argument
+    gate = commands_of(command("gate", None, "add, list and check gates"))
+    summary = "add a gate for all later descendants of an experiment"
+    flag = gate("add", "steering:add_gate", summary).add_argument
     flag("experiment", metavar="EXPERIMENT", help=EXPERIMENT)
     flag("--name", required=True)
     flag("--command", metavar="CMD", required=True)
     flag("--phase", metavar="before|after", default="before", help="relative to the benchmark")
-    flag = gate(
-        "list", "steering:list_gates", "the gates that an experiment's children must pass"
-    ).add_argument
+    summary = "the gates that an experiment's children must pass"
+    flag = gate("list", "steering:list_gates", summary).add_argument
     flag("experiment", nargs="?", default="best", metavar="EXPERIMENT", help=EXPERIMENT)
     flag = gate("check", "manual:check_gate", "run an experiment's gates, and record nothing").add_argument
     flag("experiment", nargs="?", metavar="EXPERIMENT", help="default: the workspace you are in, or the best")
@@ -303,9 +271,8 @@ def _steering(command: Command) -> None:
     ):
         parser.add_argument("directive", metavar="ID")
 
-    flag = command(
-        "wait", "steering:wait", "until there is a verdict, or something else happens"
-    ).add_argument
+    summary = "until there is a verdict, or something else happens"
+    flag = command("wait", "steering:wait", summary).add_argument
     flag("experiment", nargs="?", metavar="EXPERIMENT", help=EXPERIMENT)
     conditions = "experiments, run, process=PID, log-growth=PATH, gpu-idle[=N] or gpu-active[=N] (repeatable)"
     flag("--for", dest="until", metavar="WHAT", action="append", default=[], help=conditions)
@@ -318,9 +285,8 @@ def _steering(command: Command) -> None:
     flag = config("set", "settings:change", "change a setting in pevo.toml", users_only=True).add_argument
     flag("key", metavar="KEY", help="such as search.strategy")
     flag("value", metavar="VALUE", help="text, or a TOML value such as a list")
-    config("unset", "settings:change", "go back to the default", users_only=True).add_argument(
-        "key", metavar="KEY"
-    )
+    flag = config("unset", "settings:change", "go back to the default", users_only=True).add_argument
+    flag("key", metavar="KEY")
 
 
 def _services(command: Command) -> None:
@@ -339,34 +305,24 @@ def _services(command: Command) -> None:
     flag = command("register", "events:register", summary, study=False, users_only=True).add_argument
     flag("--share-text", action=BooleanOptionalAction, help="whether its events carry prompts and tool input")
     flag("--remove", action="store_true", help="unregister it")
-    flag = command(
-        "request", "events:request", "ask for a run through an event", users_only=True
-    ).add_argument
+    summary = "ask for a run through an event"
+    flag = command("request", "events:request", summary, users_only=True).add_argument
     flag("--experiments", metavar="N", type=int, help="fewer than the study's count")
     command("conversations", "events:list_conversations", "the host conversations here", study=False)
     flag = command("hook", "events:hook", "take one event of a host on stdin", study=False).add_argument
     flag("host", metavar="HOST", help="its name")
-    _providers(commands_of(command("provider", None, "save, list and try backends as Prefect blocks")))
 
-
-def _providers(provider: Command) -> None:
+    provider = commands_of(command("provider", None, "save, list and try backends as Prefect blocks"))
     flag = provider("add", "providers:add", "save a block", study=False, users_only=True).add_argument
     flag("kind", metavar="KIND", help="ssh, manual, modal, e2b, daytona, aws, azure, pool, ray or dask")
     flag("name", metavar="NAME")
-    flag(
-        "settings",
-        nargs="*",
-        metavar="KEY=VALUE",
-        help="repeat a key for a list; a secret is env:NAME or file:PATH",
-    )
+    meaning = "repeat a key for a list; a secret is env:NAME or file:PATH"
+    flag("settings", nargs="*", metavar="KEY=VALUE", help=meaning)
     flag("--force", action="store_true", help="replace one of that name")
     provider("list", "providers:list_saved", "the saved ones", study=False, users_only=True)
     summary = "start a sandbox, send it HEAD, run a command and destroy it"
     flag = provider("check", "providers:check", summary, study=False, users_only=True).add_argument
     flag("spec", metavar="SPEC", help="as for pevo optimize --backend")
-
-
-_HOSTS = "claude-code, codex, cursor, hermes, openclaw, opencode or pi"
 
 
 def _hosts(command: Command) -> None:
