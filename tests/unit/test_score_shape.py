@@ -1,13 +1,11 @@
-"""Holding runs to the baseline's shape, upgrading stored studies, and cases that got worse."""
-
-import random
+"""Holding runs to the baseline's shape, and upgrading stored studies."""
 
 import pytest
 from support import benchmark_output as tools
 from support.score_reading import after, read
 
 from prefect_evo.scores.reading import RESULT_FILE, NoScore
-from prefect_evo.scores.shape import ScoreShape, cases_worse, reread
+from prefect_evo.scores.shape import ScoreShape, reread
 
 TWO = tools.criterion_text({"a": 2, "b": 8}, "ms")
 
@@ -84,28 +82,3 @@ def test_a_source_that_left_no_log_carries_over():
         shape = reread(old, None, ["memory", "wall-time"], [(log, 3, {"memory": 7, "wall-time": 9})])
         reading = shape.conform(read(result='{"score": 2, "memory": 8, "tasks": {"a": 1}}'))
         assert (shape.reader, shape.tasks, reading.score, reading.metrics) == (2, ["a"], 2, {"memory": 8})
-
-
-def test_a_case_that_got_clearly_worse_is_named():
-    shape = ScoreShape.of(read(TWO))
-    assert cases_worse(shape, "min", [{"a": 2.62, "b": 1}], [{"a": 2, "b": 8}]) == [
-        "the case a got 31% worse (2 ms to 2.62 ms)"
-    ]
-    assert not cases_worse(shape, "min", [{"a": 2.02, "b": 1}], [{"a": 2, "b": 8}])
-    rates = ScoreShape.of(read(tools.benchmark_js_text({"a": 1, "b": 1}, "s")))
-    assert "case b got 50%" in cases_worse(rates, "max", [{"a": 9, "b": 1}], [{"a": 2, "b": 2}])[0]
-    own = ScoreShape.of(read('{"score": 1, "tasks": {"a": 1}}'))
-    assert not cases_worse(own, "min", [{"a": 9}], [{"a": 1}])
-
-
-def test_noise_is_seldom_called_worse_and_a_real_loss_mostly_is():
-    rng, shape = random.Random(1), ScoreShape.of(read(TWO))
-
-    def named(loss):
-        sides = [
-            [{"a": rng.gauss(mean, 0.1), "b": rng.gauss(1, 0.1)} for _ in range(8)] for mean in (1 + loss, 1)
-        ]
-        return bool(cases_worse(shape, "min", *sides))
-
-    assert sum(named(0) for _ in range(300)) <= 12
-    assert sum(named(0.3) for _ in range(100)) >= 90

@@ -85,6 +85,34 @@ def test_a_price_that_drifts_is_shown_on_fresh_runs(noise, edit, check, words):
     assert price.check == check and price.text.startswith(words)
 
 
+@pytest.mark.parametrize(
+    ("goal", "case_unit", "edit", "expected"),
+    [
+        ("min", "ms", {"SCORE": 90, "SMALL": 13.1}, ["the case small got 31% worse (10 ms to 13.1 ms)"]),
+        ("min", "ms", {"SCORE": 90, "SMALL": 10.1}, "better"),
+        ("max", "ops/s", {"SCORE": 110, "SMALL": 5}, ["the case small got 50% worse (10 ops/s to 5 ops/s)"]),
+        ("min", "", {"SCORE": 90, "SMALL": 90}, "better"),
+    ],
+)
+def test_only_a_tools_case_that_is_clearly_worse_is_a_price(goal, case_unit, edit, expected):
+    assert verdict(study_of(everything(0), goal=goal, case_unit=case_unit).judge(**edit)) == expected
+
+
+@pytest.mark.parametrize(("loss", "least", "most"), [(0, 0, 4), (0.3, 90, 100)])
+def test_a_noisy_case_is_seldom_called_worse_and_a_real_loss_mostly_is(loss, least, most):
+    rng = random.Random(1)
+
+    def benchmark(run):
+        cases = {"a": rng.gauss(1 + run.code["LOSS"], 0.1), "b": rng.gauss(1, 0.1)}
+        return Printed(rng.gauss(run.code["SCORE"], 3), tasks=cases)
+
+    settings = {"code": {"SCORE": 100, "LOSS": 0}, "unit": "ms", "case_unit": "ms", "pairing": "in-turn"}
+    verdicts = [
+        verdict(study_of(benchmark, seed, **settings).judge(SCORE=90, LOSS=loss)) for seed in range(100)
+    ]
+    assert least <= sum(isinstance(one, list) for one in verdicts) <= most
+
+
 def test_a_machine_that_has_slowed_down_holds_nothing():
     load, rng = [1], random.Random(0)
     study = study_of(
