@@ -51,6 +51,8 @@ def mask(text: str) -> str:
 
 def mask_json(value: Any) -> Any:
     """Mask the strings in parsed JSON, where no escaping can hide a secret."""
+    if not value:
+        return value
     secrets = secret_values()
 
     def visit(item: Any) -> Any:

@@ -1,5 +1,7 @@
 """Editing JSON, with or without comments, so that all other text stays as it is."""
 
+import copy
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -11,6 +13,7 @@ import json5
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?\*/|(?P<token>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[{}\[\]:,]|[^\s{}\[\]:,/]+)""", re.S
 )
+_parsed = functools.lru_cache(4)(json5.loads)  # It is slow, and each entry asks for the same text.
 Keys = tuple[str | int, ...]
 
 
@@ -31,7 +34,7 @@ class JsonText:
         self.text = text if text.strip() else "{}\n"
 
     def data(self) -> Any:
-        return json5.loads(self.text)
+        return copy.deepcopy(_parsed(self.text))
 
     def add(self, keys: Keys, key: str | None, value: Any) -> None:
         """To the object at `keys` or, without a key, to the list there."""
