@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import hosts
+from support import hosts, tiers
 from support.clouds.choice import LIVE, provided
 from support.homes import furnish
 from support.model import ScriptedModel
@@ -41,6 +41,7 @@ os.environ |= {
     "PEVO_CONFIG_DIR": f"{_HOME.name}/config",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
+    "OPENBLAS_NUM_THREADS": "1",  # Its other threads would spin in each process that imports NumPy.
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{free_port()}",  # It reports even that they are off.
@@ -72,14 +73,16 @@ def pytest_collection():
 def pytest_collection_finish():
     """Imported modules are most of the heap, and each full collection would walk them again."""
     gc.freeze()
+    gc.set_threshold(50_000)
     gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "server" in item.fixturenames or item.path.parent.name == "e2e":
+        if tiers.is_slow(item):
             item.add_marker(pytest.mark.slow)
+    items[:] = tiers.longest_first(items)
 
 
 def pytest_unconfigure():

@@ -157,7 +157,7 @@ def test_a_budget_stops_the_run_even_inside_a_conversation(project, model, flag,
     assert (summary["run"]["stop"], len(model.requests), len(summary["experiments"])) == (rule, 3, 1)
 
 
-def test_a_saved_block_is_an_agent_and_its_key_is_masked(project, model, monkeypatch):
+def test_a_saved_block_is_an_agent_and_its_key_is_masked(project, server, model, monkeypatch):
     from prefect_evo.blocks import ModelAgent
 
     monkeypatch.delenv("OPENAI_BASE_URL")

@@ -1,12 +1,12 @@
 """What Prefect's own UI shows of us, and keeps."""
 
 import json
-import shutil
 import subprocess
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import CHROMIUM, launched
 from support.clouds.sshd import USER, Ssh
 from support.project import cost
 from support.server import wait_until
@@ -32,7 +32,7 @@ def save_as_the_last_release_did(up):
     return old
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
+@pytest.mark.skipif(not CHROMIUM, reason="it needs chromium")
 def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     up = Up(offline)
@@ -49,8 +49,8 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
     httpx.delete(f"{up.url}/block_schemas/{old}", auth=auth)  # After a real upgrade it is not the newest.
     assert [one["name"] for one in up.post("/automations/filter") if not one["enabled"]] == [request["name"]]
     assert up.get("/deployments/name/nightly/nightly")["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
-    with Ssh(offline.outside / "cloud") as host, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with Ssh(offline.outside / "cloud") as host, launched() as browser:
+        page = browser.new_page()
         page.set_default_timeout(45_000)
         page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
         page.goto(home := up.url.removesuffix("/api"))

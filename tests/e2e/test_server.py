@@ -22,6 +22,7 @@ from prefect_evo.hooks import buffer, sender
 POSTGRES = next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"))), None)
 
 
+@pytest.mark.slow
 def test_the_schema_that_we_ship_comes_to_what_prefects_migrations_make(tmp_path):
     from prefect_evo.service.database import SCHEMA, migrate
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
+from support.browser import CHROMIUM, launched
 from support.project import cost, git
 from support.server import free_port, wait_until
 from support.up import Up
@@ -29,8 +29,8 @@ def study(offline, monkeypatch):
 
 
 def start_from_the_ui(up):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with launched() as browser:
+        page = browser.new_page()
         page.set_default_timeout(120_000)
         page.goto(up.url.removesuffix("api"))
         page.locator("input[type=password]").fill(up.auth)
@@ -43,7 +43,7 @@ def start_from_the_ui(up):
             page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="it needs chromium")
+@pytest.mark.skipif(not CHROMIUM, reason="it needs chromium")
 def test_every_way_in(study, monkeypatch):
     other = study.outside / "other"
     git("clone", "-q", str(study.root), str(other), cwd=study.outside)

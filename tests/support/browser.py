@@ -15,6 +15,8 @@ from support.server import free_port, wait_until
 
 SCRIPT = "<script>window.owned = 1</script><img src=x onerror='window.owned = 1'>"
 PHONE = {"viewport": {"width": 380, "height": 700}, "color_scheme": "dark"}
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+"""The headless shell opens a page with a fraction of the whole browser's work."""
 _PATIENCE = 120_000
 
 expect.set_options(timeout=_PATIENCE)
@@ -22,10 +24,10 @@ expect.set_options(timeout=_PATIENCE)
 
 @contextlib.contextmanager
 def launched():
-    if not shutil.which("chromium"):
+    if not CHROMIUM:
         pytest.skip("it needs chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 class Dashboard:

@@ -1,6 +1,7 @@
 """A user's repository, and `pevo` as they would type it. `$OUT` is a folder beside it, for scripts' notes."""
 
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -11,8 +12,10 @@ from dataclasses import dataclass
 
 import psutil
 
-from prefect_evo.cli import main
+from prefect_evo import cli
 from prefect_evo.hooks.dispatch import LAUNCHER
+
+cli.build_parser = functools.cache(cli.build_parser)  # Building it takes longer than most commands.
 
 FILES = {
     "solution.py": "COST = 100\n\n\ndef double(n):\n    return 2 * n\n",
@@ -91,7 +94,7 @@ class Project:
 
     def run(self, *args):
         self._capture.readouterr()
-        code = main([str(arg) for arg in args])
+        code = cli.main([str(arg) for arg in args])
         return Result(code, *self._capture.readouterr())
 
     def ok(self, *args):
@@ -129,9 +132,8 @@ class Project:
     def optimize(self, *edits, flags=()):
         """Run these edits in turn, with no change in a repair, and return their experiments."""
         agent = self.agent(*(f'[ "$PEVO_ATTEMPT" = 1 ] || exit 0\n{edit}' for edit in edits))
-        summary = self.json(
-            "optimize", "--agent", agent, "--experiments", len(edits), "--parallel", 1, *flags
-        )
+        in_turn = ["--parallel", 1] if len(edits) > 1 else []  # A single edit has no order to keep.
+        summary = self.json("optimize", "--agent", agent, "--experiments", len(edits), *in_turn, *flags)
         return summary["experiments"][-len(edits) :]
 
     def new(self, edit, *flags):
