@@ -13,9 +13,10 @@ LAUNCHER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "run.py")
 
 def start_background(*arguments: str) -> None:
     """Start one of `background`, holding none of the host's pipes."""
-    argv = [sys.executable, "-I", "-S", LAUNCHER, "--background", *arguments]
-    detached = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
-    os.posix_spawn(sys.executable, argv, os.environ, file_actions=detached, setsid=True)
+    import subprocess  # Most hooks start nothing. Conda's Python cannot start a session with `posix_spawn`.
+
+    argv, nothing = [sys.executable, "-I", "-S", LAUNCHER, "--background", *arguments], subprocess.DEVNULL
+    subprocess.Popen(argv, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
 
 
 def sender_lock() -> str:
