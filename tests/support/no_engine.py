@@ -8,6 +8,7 @@ the real server, which starts for it.
 import contextvars
 import json
 import logging
+import os
 import uuid
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -23,11 +24,14 @@ from prefect.events.worker import EventsWorker
 from prefect.futures import PrefectConcurrentFuture
 from prefect.results import ResultRecord, ResultRecordMetadata
 from prefect.runtime import task_run
+from prefect.settings import Settings
 from prefect.states import Completed, Crashed, Failed
 from prefect.utilities.annotations import BaseAnnotation
 from prefect.utilities.callables import call_with_parameters
 
 _run_count = contextvars.ContextVar("run_count", default=0)
+_copy_with_update = Settings.copy_with_update
+_copies = {}
 
 
 def install(patch):
@@ -44,9 +48,18 @@ def install(patch):
     patch.setitem(task_run.FIELDS, "run_count", _run_count.get)
     patch.setattr(PrefectHttpxSyncClient, "send", answer)
     patch.setattr(EventsWorker, "instance", lambda: events)
+    patch.setattr(Settings, "copy_with_update", _copied_once)
     warnings.filterwarnings("ignore", "Artifact creation outside of a flow")
     for name in ("prefect.flow_runs", "prefect.task_runs"):  # Then `get_run_logger` needs no run.
         patch.setattr(logging.getLogger(name), "disabled", True)
+
+
+def _copied_once(settings, *changes, **named):
+    """New settings take a tenth of a second, and each run asks for the same three."""
+    variables = sorted(item for item in os.environ.items() if item[0].startswith("PREFECT_"))
+    if (key := (id(settings), repr((changes, named, variables)))) not in _copies:
+        _copies[key] = settings, _copy_with_update(settings, *changes, **named)  # Kept, so its id is its own.
+    return _copies[key][1]
 
 
 def _dropped(request):
