@@ -117,6 +117,25 @@ def test_the_next_run_asks_a_verifier_again_that_could_not_be_reached(project, m
     assert statuses(project) == [status, status]
 
 
+def test_nothing_that_builds_on_a_win_is_kept_once_the_verifier_has_rejected_that(project, model):
+    project.commit({"probe.py": "import os, solution\nprint(os.environ['PEVO_SEED'], solution.double(5))\n"})
+    project.init("--probe", "python probe.py", "--no-check")
+    project.ok("config", "set", "llm.model", "openai:local")
+    model.verify = lambda request: (400, "It is out of order.")
+    judged(project, cost(90))
+    changed = judged(project, f"{cost(80)}; sed -i 's/2 \\* n/min(2 * n, 8)/' solution.py")
+    pruned = judged(project, cost(70))
+    project.ok("prune", pruned["id"])
+    still_open = project.new(cost(60))
+    model.verify = lambda request: "REJECT: it is hard-coded"
+    project.ok("optimize", "--experiments", 0)
+    model.verify = lambda request: "PASS"
+    assert "it builds on exp-0001" in project.verdict(still_open["id"])["reason"]
+    assert "it builds on exp-0001" in project.refused("accept", changed["id"])
+    project.ok("restore", pruned["id"])
+    assert statuses(project) == ["rejected"] * 4
+
+
 def test_a_doubt_about_one_part_of_a_long_diff_does_not_end_the_reading(offline, model):
     offline.ok("config", "set", "llm.model", "openai:local")
     model.verify = lambda request: "REJECT: there it is" if "THE_CHEAT" in text_of(request) else "Hm."

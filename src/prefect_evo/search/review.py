@@ -69,10 +69,6 @@ def ask_verifier_again(context: RunContext, verifier: Agent) -> None:
             study.update(win, findings=[*others, *result.findings])
             if not result.passed:
                 progress.info(f"{win.id}  {result.reason}")
-                for one in study.wins_containing(win):
-                    reason = (
-                        result.reason if one.id == win.id else f"it builds on {win.id}, and {result.reason}"
-                    )
-                    study.update(one, **ended(result.outcome, reason))
+                study.update(win, **ended(result.outcome, result.reason))
             for released in settle(study, study.epoch()):
                 progress.info(f"{released}  is kept now.")

@@ -10,7 +10,7 @@ from prefect_evo.evaluation.commands import name_of
 from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.evaluation.seeds import changed_seeds
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
-from prefect_evo.findings import Finding, State, having, outcome_of_win
+from prefect_evo.findings import Finding, State, having
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import flaky_caveat, verdict_line
@@ -19,9 +19,8 @@ from prefect_evo.search.artifacts import settle_artifacts
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, record_usage
 from prefect_evo.search.verifier import NO_VERIFIER, VERIFIER, verification_of
-from prefect_evo.steering.holding import standing, with_acceptances
-from prefect_evo.steering.pruning import follow_parent
-from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge, ended
+from prefect_evo.steering.holding import settle_win, with_acceptances
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, sentence
 
@@ -176,9 +175,7 @@ def conclude(
             study.repo.pin(f"{study.name}/{experiment.id}", fields["commit"])
         done = study.finish(experiment, outcome, reason, held_attempt=None, **fields)
         if done.status.is_win:
-            findings = standing(study, done, done.findings)
-            done = study.update(done, **ended(outcome_of_win(findings), reason), findings=findings)
-            done = follow_parent(study, done)
+            done = settle_win(study, done)
     progress.info(verdict_line(done))
     return done
 

@@ -6,31 +6,44 @@ from dataclasses import replace
 from prefect_evo.errors import PevoError
 from prefect_evo.findings import Finding, State, having, outcome_of_win
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
-from prefect_evo.steering.pruning import follow_parent
 from prefect_evo.study.records import Acceptance, Epoch, Experiment, ended
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 
+_AGAINST = (State.HELD, State.FAILED)
 
-def standing(study: Study, experiment: Experiment, own: Sequence[Finding]) -> list[Finding]:
-    """A win's own findings, with what holds the wins that it builds on, less what has been accepted."""
-    judged = {one.check for one in own if one.state is not State.NOT_RUN}
-    findings = list(own)
-    for source in study.sources_of(experiment):
-        for finding in having(State.HELD, source.findings):
+
+def settle_win(study: Study, win: Experiment) -> Experiment:
+    """Give a proven gain the status that follows from its findings, its sources and the acceptances.
+
+    A source may have been held, refuted or pruned since the work on it began.
+    """
+    findings = [one for one in win.findings if one.step in ("", win.id)]
+    judged = {one.check for one in findings if one.state is not State.NOT_RUN}
+    for source in study.sources_of(win):
+        for finding in source.findings:
             is_outdated = not finding.step and finding.check in judged
-            if not is_outdated and finding not in findings:
+            if finding.state in _AGAINST and not is_outdated and finding not in findings:
                 findings.append(finding)
-    return with_acceptances(study, findings)
+    findings = with_acceptances(study, findings)
+    outcome, reason = outcome_of_win(findings), win.reason
+    for failed in having(State.FAILED, findings):
+        if outcome is not Outcome.VETOED:
+            outcome = Outcome.BEHAVIOUR_CHANGED if failed.check == "probe" else Outcome.VETOED
+            reason = failed.text if failed.step == win.id else f"it builds on {failed.step}, and {failed}"
+    if findings != win.findings or outcome is not win.outcome:
+        win = study.update(win, **ended(outcome, reason), findings=findings)
+    above = study.pruning_above(win)
+    return study.take_out(win, above.root) if above and win.status.is_win else win
 
 
 def with_acceptances(study: Study, findings: Iterable[Finding]) -> list[Finding]:
-    """The same findings, with a note for each that would hold a win and that the owner has accepted."""
+    """The same findings, with a note for each that is against a win and that the owner has accepted."""
     acceptances = study.all(Acceptance)
     settled = []
     for finding in findings:
-        if finding.state is State.HELD and any(one.covers(finding) for one in acceptances):
-            finding = _as_accepted(finding)
+        if finding.state in _AGAINST and any(one.covers(finding) for one in acceptances):
+            finding = replace(finding, state=State.NOTE, accepted=True)
         settled.append(finding)
     return settled
 
@@ -40,12 +53,7 @@ def settle(study: Study, epoch: Epoch) -> list[str]:
     released = []
     with study.transaction():
         for win in sorted(study.wins(epoch, held=True), key=lambda one: one.number):
-            own = [one for one in win.findings if one.step in ("", win.id)]
-            findings = standing(study, win, own)
-            outcome = outcome_of_win(findings)
-            if findings != win.findings or outcome.status is not win.status:
-                study.update(win, **ended(outcome, win.reason), findings=findings)
-            if win.status is Status.HELD and outcome is Outcome.BETTER:
+            if settle_win(study, win).status is Status.KEPT and win.status is Status.HELD:
                 released.append(win.id)
     return released
 
@@ -64,18 +72,22 @@ def accept(study: Study, name: str, reason: str = "") -> list[str]:
     with study.transaction():
         experiment = study.find(name)
         _require_acceptable(study, experiment)
-        against = [one for one in experiment.findings if one.state in (State.HELD, State.FAILED)]
-        for one in against:
-            study.add(Acceptance(experiment.id, one.check, one.subject, one.reach, one_line(reason, 2000)))
+        for one in experiment.findings:
+            if one.state in _AGAINST:
+                study.add(
+                    Acceptance(experiment.id, one.check, one.subject, one.reach, one_line(reason, 2000))
+                )
         if experiment.status is Status.REJECTED:
-            findings = [_as_accepted(one) if one in against else one for one in experiment.findings]
-            fields = ended(Outcome.HELD, f"accepted by the owner, although {experiment.reason}")
-            follow_parent(study, study.update(experiment, **fields, findings=findings))
-        return settle(study, study.epoch_of(experiment))
-
-
-def _as_accepted(finding: Finding) -> Finding:
-    return replace(finding, state=State.NOTE, accepted=True)
+            study.update(
+                experiment, **ended(Outcome.HELD, f"accepted by the owner, although {experiment.reason}")
+            )
+        released = settle(study, study.epoch_of(experiment))
+        if (now := study.get(experiment.id)).status is Status.REJECTED:
+            raise PevoError(
+                f"{now.id} cannot be accepted: {now.reason}.",
+                f"to try its own edit again, use pevo new --from {now.id}.",
+            )
+    return released
 
 
 def _require_acceptable(study: Study, experiment: Experiment) -> None:

@@ -1,10 +1,9 @@
 """Taking wins out of the search, and putting them back. Neither can make a win."""
 
 from prefect_evo.errors import PevoError
-from prefect_evo.findings import outcome_of_win
-from prefect_evo.outcome import Outcome
 from prefect_evo.steering.directives import add_note, remove_note
-from prefect_evo.study.records import Experiment, Note, Pruning, ended
+from prefect_evo.steering.holding import settle_win
+from prefect_evo.study.records import Note, Pruning
 from prefect_evo.study.store import Study
 
 _NOT_EXTENDED = "No longer extended: "
@@ -30,20 +29,14 @@ def prune(study: Study, name: str, why: str, *, exhausted: bool) -> list[str]:
             return [root.id]
         taken = study.wins_containing(root)
         for experiment in taken:
-            _take_out(study, experiment, root.id, why)
+            study.take_out(experiment, root.id, why)
     return [experiment.id for experiment in taken]
-
-
-def follow_parent(study: Study, experiment: Experiment) -> Experiment:
-    """A win whose parent was pruned while it was in flight is pruned with it."""
-    above = _pruned_parent(study, experiment)
-    return _take_out(study, experiment, above.root, "") if above else experiment
 
 
 def restore(study: Study, name: str) -> list[str]:
     with study.transaction():
         root = study.find(name)
-        if above := _pruned_parent(study, root):
+        if above := study.pruning_above(root):
             raise PevoError(f"{root.id} builds on {above.root}, which is pruned.", f"restore {above.root}.")
         prunings = study.all(Pruning, root=root.id)
         if not prunings:
@@ -57,21 +50,7 @@ def restore(study: Study, name: str) -> list[str]:
                 remove_note(study, note)
         restored = []
         for pruning in sorted(prunings, key=lambda one: study.get(one.experiment).number):
-            win = study.get(pruning.experiment)
-            kept = study.update(win, **ended(outcome_of_win(win.findings), pruning.reason))
-            if follow_parent(study, kept).status.is_win:  # A merge may hold another pruned win.
-                restored.append(kept.id)
+            win = study.update(study.get(pruning.experiment), reason=pruning.reason)
+            if settle_win(study, win).status.is_win:  # A merge may hold another pruned win.
+                restored.append(win.id)
     return sorted(set(restored))
-
-
-def _pruned_parent(study: Study, experiment: Experiment) -> Pruning | None:
-    sources = [one.id for one in study.sources_of(experiment)]
-    return next(
-        (found for one in sources if (found := study.last(Pruning, experiment=one, exhausted=False))), None
-    )
-
-
-def _take_out(study: Study, experiment: Experiment, root: str, why: str) -> Experiment:
-    study.add(Pruning(experiment.id, root, exhausted=False, reason=experiment.reason))
-    how = "pruned" if experiment.id == root else f"pruned with {root}"
-    return study.update(experiment, **ended(Outcome.PRUNED, f"{how}: {why}" if why else how))

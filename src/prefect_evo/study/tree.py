@@ -9,7 +9,7 @@ from typing import Any, Literal
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.study.database import Database
-from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Kind, Merge, ended, now
+from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Kind, Merge, Pruning, ended, now
 from prefect_evo.text import one_line
 
 _KEPT = "status = 'kept' AND epoch = :epoch"
@@ -104,6 +104,18 @@ class ExperimentTree(Database):
     def interrupt(self, experiment: Experiment, reason: str) -> Experiment:
         """Close an experiment that never got its turn. It does not count as finished."""
         return self.update(experiment, **ended(Outcome.INTERRUPTED, reason))
+
+    def take_out(self, win: Experiment, root: str, why: str = "") -> Experiment:
+        """Prune a win, because the user has named `root`."""
+        self.add(Pruning(win.id, root, exhausted=False, reason=win.reason))
+        how = "pruned" if win.id == root else f"pruned with {root}"
+        return self.update(win, **ended(Outcome.PRUNED, f"{how}: {why}" if why else how))
+
+    def pruning_above(self, experiment: Experiment) -> Pruning | None:
+        prunings = (
+            self.last(Pruning, experiment=one.id, exhausted=False) for one in self.sources_of(experiment)
+        )
+        return next(filter(None, prunings), None)
 
     def best(self, *, extendable: bool = False, epoch: Epoch | None = None) -> Experiment:
         """The best kept experiment or, if `extendable`, the best that may get children, held or not."""
