@@ -75,6 +75,15 @@ def test_a_gain_from_a_cache_opens_no_pull_request_until_it_is_accepted(project,
     assert any("comes from a cache" in one for one in project.json("ship")["caveats"])
 
 
+def test_a_rejected_gain_keeps_its_findings_through_a_repair_that_changes_nothing(project):
+    project.commit(COUNTED)
+    project.init("--metric", "time", gate="python -c 'import lib'")
+    agent = project.agent(f'[ "$PEVO_ATTEMPT" = 2 ] || {REMEMBER}')
+    (cached,) = project.json("optimize", "--agent", agent, "--experiments", 1)["experiments"]
+    assert (project.lines("calls"), states(cached)["cache"]) == (["exp-0001"] * 2, "failed")
+    assert project.json("accept", 1)["released"] == ["exp-0001"]
+
+
 def test_a_change_of_behaviour_can_be_accepted_and_a_failed_gate_cannot(project):
     project.commit({"probe.py": "import os, solution\nprint(os.environ['PEVO_SEED'], solution.double(5))\n"})
     project.init("--probe", "python probe.py", "--no-check")

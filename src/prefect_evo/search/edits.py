@@ -26,6 +26,9 @@ from prefect_evo.text import listing
 from prefect_evo.workspace.files import emptied
 from prefect_evo.workspace.local import Workspace
 
+_OF_AN_ATTEMPT = ("commit", "tree", "score", "normalized_score", "findings")
+"""The fields that committing a repair replaces."""
+
 
 def edit_label(experiment: Experiment) -> str:
     """A name for one attempt that is unique even among repositories that stood at the same path."""
@@ -140,6 +143,6 @@ def after_edit(study: Study, before: Experiment, failure: Failure | None) -> Exp
         unchanged = edited.tree in (before.tree, study.get(before.parent).tree)
         if unchanged or isinstance(failure, AgentFailure):
             study.repo.pin(f"{study.name}/{before.id}", before.sha)
-            first = {"commit": before.commit, "tree": before.tree, "score": before.score}
+            first = {name: getattr(before, name) for name in _OF_AN_ATTEMPT}
             return conclude(study, before, before.outcome, before.reason, **first)
     return fail(study, edited, failure) if failure else edited

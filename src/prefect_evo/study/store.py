@@ -94,7 +94,7 @@ class Study(ExperimentTree):
         if experiment.commit:
             repo.pin(f"{self.name}/{experiment.id}.attempt-1", experiment.commit)
         repo.pin(f"{self.name}/{experiment.id}", commit)
-        fresh = {"phase": ExperimentPhase.COMMITTED, "outcome": None, "score": None}
+        fresh = {"phase": ExperimentPhase.COMMITTED, "outcome": None, "score": None, "normalized_score": None}
         return self.update(experiment, commit=commit, tree=tree, hypothesis=hypothesis, **fresh)
 
     def spent(self, **equal: Any) -> tuple[int, float | None]:
