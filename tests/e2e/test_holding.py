@@ -1,6 +1,7 @@
 """No doubt ships by itself: held wins, their repair, their acceptance, and second looks."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,14 @@ def test_a_held_win_gets_one_repair_and_stands_if_that_is_no_win(project, repair
     assert ("TABLE" in project.git("show", f"{first['commit']}:solution.py")) == (status == "held")
     assert "peak memory rose" in project.brief(1, attempt=2)
     assert project.lines("calls") == ["exp-0001", "exp-0001", "exp-0002"]
+
+
+def test_a_repair_by_hand_need_not_beat_the_held_win(offline):
+    opened = offline.new(f"{cost(90)}; {TABLE}")
+    assert offline.verdict(opened["id"])["status"] == "held"
+    subprocess.run(UNDO, shell=True, check=True, cwd=opened["workspace"])
+    repaired = offline.verdict(opened["id"])
+    assert (repaired["status"], repaired["parent"]) == ("kept", "baseline")
 
 
 COUNTED = {

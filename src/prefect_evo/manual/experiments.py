@@ -212,15 +212,15 @@ def discard_edits(manual: ManualWorkspace, why: str) -> Experiment:
 
 
 def _parent_after(experiment: Experiment) -> str | None:
-    """Further edits build on a win, and otherwise replace what was tried."""
-    return experiment.id if experiment.status.is_win else experiment.parent
+    """Further edits build on a kept win. Otherwise they replace what was tried, as a repair must."""
+    return experiment.id if experiment.status is Status.KEPT else experiment.parent
 
 
 def _next_experiment(manual: ManualWorkspace, hypothesis: str) -> Experiment:
     study, last, hypothesis = manual.study, manual.latest(), one_line(hypothesis, 500)
     if last.status is Status.RUNNING:
         return study.update(last, hypothesis=hypothesis or last.hypothesis)
-    if not hypothesis and not last.status.is_win:
+    if not hypothesis and last.status is not Status.KEPT:
         hypothesis = last.hypothesis
     with study.transaction():
         experiment = study.create(
