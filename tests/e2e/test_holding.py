@@ -5,8 +5,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.held import with_findings
 from support.model import text_of
 from support.project import append, cost
+
+from prefect_evo.findings import Finding, State
 
 TABLE = append("TABLE = b'x' * 20_000_000")
 UNDO = "sed -i /^TABLE/d solution.py"
@@ -197,6 +200,17 @@ def test_a_tie_is_judged_again_under_another_min_gain(offline):
 def test_an_agents_workspace_does_not_give_away_the_seeds_of_its_verdict(offline):
     draft = json.loads((Path(offline.json("new")["workspace"]).parent / "draft.json").read_text())["request"]
     assert "seed" not in draft and not {"seeds", "probe_seeds"} & draft["calibration"].keys()
+
+
+def test_accepting_what_shipping_found_in_one_win_accepts_nothing_in_another(project):
+    project.init()
+    for number in (1, 2):
+        sign = append("MODE = 'PYTEST_CURRENT_TEST'")
+        judged(project, f"{cost(100 - 10 * number)}; {sign}", "--parent", "baseline")
+        with_findings(project, number, Finding("signs", State.PASSED, "an earlier release saw nothing"))
+        assert "It is held" in project.refused("ship", number)
+        project.ok("accept", number)
+    assert project.json("ship")["experiment"] == "exp-0002"
 
 
 def test_a_limit_of_the_users_allows_a_price(offline):

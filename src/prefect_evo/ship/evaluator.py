@@ -135,7 +135,7 @@ class ShipEvaluator:
             )
             ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
-        evaluation = self._unless_held(evaluation, is_trimmed=is_trimmed)
+        evaluation = self._unless_held(evaluation, revision, is_trimmed=is_trimmed)
         return Evaluated(
             tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation
         )
@@ -183,7 +183,7 @@ class ShipEvaluator:
                 "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml.",
             ) from None
 
-    def _unless_held(self, evaluation: Evaluation, *, is_trimmed: bool) -> Evaluation:
+    def _unless_held(self, evaluation: Evaluation, revision: Revision, *, is_trimmed: bool) -> Evaluation:
         """The evaluation with what the owner has accepted as notes. A price that is new holds the win."""
         study, win = self._study, self._win
         results = [replace(one, findings=with_acceptances(study, one.findings)) for one in evaluation.results]
@@ -197,7 +197,7 @@ class ShipEvaluator:
         said = f"{win.id} was not shipped: {price}."
         if self.is_trade_off:
             raise PevoError(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
-        hold(study, win, prices)
+        hold(study, win, prices, revision.id)
         raise PevoError(f"{said} It is held.", f"if that is fine: pevo accept {win.id}, and ship it again.")
 
     def _revision(self, tree: str, name: str) -> Revision:

@@ -58,9 +58,14 @@ def settle(study: Study, epoch: Epoch) -> list[str]:
     return released
 
 
-def hold(study: Study, win: Experiment, prices: Sequence[Finding]) -> None:
-    """Hold a kept win for what a later look has found in its whole change."""
-    own = [replace(one, step=win.id) if one.step else one for one in prices]
+def hold(study: Study, win: Experiment, prices: Sequence[Finding], look: str) -> None:
+    """Hold a kept win for what a later look has found in its whole change.
+
+    `look` is the name under which it was measured. Other wins get the same, so no acceptance may hold it.
+    """
+    own = [
+        replace(one, step=one.step and win.id, subject=one.subject.replace(look, win.id)) for one in prices
+    ]
     with study.transaction():
         others = [one for one in study.get(win.id).findings if one.check not in {one.check for one in own}]
         study.update(win, **ended(Outcome.HELD, win.reason), findings=[*others, *own])
