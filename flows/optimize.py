@@ -27,22 +27,16 @@ from prefect_evo.errors import (
 from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
-from prefect_evo.flows._runtime import (
-    CLEANUP_HOOKS,
-    folder_of,
-    masked_flow,
-    obeying_cancel,
-    untagged,
-)
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.search.agents import RunAgents
+from prefect_evo.search.closing import remeasure_wins
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import after_edit, starting_commit
 from prefect_evo.search.planner import ExperimentPlanner
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
-from prefect_evo.search.remeasuring import remeasure_wins
 from prefect_evo.search.retrying import wins_to_retry
 from prefect_evo.search.review import unread_wins
 from prefect_evo.search.run_budget import record_usage
@@ -256,9 +250,8 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
     except (MachineLost, Unreachable) as lost:
         if isinstance(lost, Unreachable) and not standing_orders(study, run.number).stop:
             raise
-        experiment = conclude(
-            study, experiment, Outcome.INFRASTRUCTURE, f"it could not be measured. {lost.cause}"
-        )
+        reason = f"it could not be measured. {lost.cause}"
+        experiment = conclude(study, experiment, Outcome.INFRASTRUCTURE, reason)
     except WorkspaceLost:
         if task_run.run_count <= RETRIES:
             raise
@@ -293,9 +286,8 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
         failure = error
     edited = after_edit(study, experiment, failure)
     if first:  # An agent may well have nothing to say to a repair.
-        agents.selector.record_result(
-            experiment.agent, failure if isinstance(failure, AgentFailure) else None
-        )
+        own_failure = failure if isinstance(failure, AgentFailure) else None
+        agents.selector.record_result(experiment.agent, own_failure)
     return edited
 
 
@@ -309,9 +301,8 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
         evaluation = measure(context, experiment)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
-    experiment = decide(
-        context, experiment, evaluation, agents.verifier, repair=agents.may_repair(experiment), counted=True
-    )
+    repair = agents.may_repair(experiment)
+    experiment = decide(context, experiment, evaluation, agents.verifier, repair=repair, counted=True)
     remeasure_wins(context)
     return experiment
 

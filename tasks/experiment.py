@@ -12,7 +12,7 @@ from prefect_evo.errors import AgentFailure, CutShort, Failure, PevoError
 from prefect_evo.evaluation.values import Revision
 from prefect_evo.progress import progress
 from prefect_evo.search.agents import RunAgents
-from prefect_evo.search.brief import deliver_brief, write_brief
+from prefect_evo.search.brief import write_brief
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import commit_edit, edit_label, editing, fill_workspace, has_edit
 from prefect_evo.search.escalation import Escalation, StudyEnv
@@ -54,12 +54,9 @@ def ideate(
 
     With that child as `experiment`, a copy is stored, and if it is `read` its directives count as delivered.
     """
+    rng = random.Random(seed)
     with study_for_task(spec.repo, spec.config.name) as study:
-        if experiment:
-            return deliver_brief(
-                study, spec.config, experiment, random.Random(seed), idea, read=read, toolset=toolset
-            )
-        return write_brief(study, spec.config, parent, None, random.Random(seed), idea)
+        return write_brief(study, spec.config, parent, experiment, rng, idea, read=read, toolset=toolset)
 
 
 @step("ask the ideator", "ask the ideator for {experiment.id}")
@@ -88,9 +85,8 @@ def edit(
     study, agent = context.study, agents.editor_of(experiment)
 
     def should_give_way() -> bool:
-        return (
-            agents.selector.has_other_ready(experiment.agent) or standing_orders(study, context.run or 0).stop
-        )
+        has_other = agents.selector.has_other_ready(experiment.agent)
+        return has_other or standing_orders(study, context.run or 0).stop
 
     try:
         with editing(context, experiment, brief, workspace, agent) as request:
@@ -120,10 +116,9 @@ def escalate(context: RunContext, escalation: Escalation, experiment: Experiment
     study, env = context.study, StudyEnv(context, experiment, escalation.team.solvers[0])
     usage = Usage(context.spender(experiment.id))
     limits = Limits(study.evidence_dir(experiment.id, 1), context.config.search.agent_timeout, usage)
+    run = partial(run_stage, escalation.team, env)
     try:
-        result = Pipeline(
-            brief, escalation.config, limits, partial(run_stage, escalation.team, env), env
-        ).run()
+        result = Pipeline(brief, escalation.config, limits, run, env).run()
     except PevoError as error:
         raise AgentFailure(error.cause) from None
     directives.note_edited(study, experiment)

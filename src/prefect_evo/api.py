@@ -69,29 +69,21 @@ def evaluation_request(
     """
     if not (commit := spec.repo.resolve(f"{ref}^{{commit}}")):
         raise PevoError(f"{one_line(ref, 80)!r} names no commit.", "give a branch, a tag or a commit.")
+    candidate, name = Revision(id=commit[:10], commit=commit), uuid.uuid4().hex
     with Study(spec.repo, spec.config.name) as study:
-        name = uuid.uuid4().hex
-        request = EvaluationRequest.of(
-            spec,
-            EXPERIMENT,
-            Revision(id=commit[:10], commit=commit),
-            study.folder / "requests" / name,
-            seed=name,
-        )
+        logs = study.folder / "requests" / name
+        request = EvaluationRequest.of(spec, EXPERIMENT, candidate, logs, seed=name)
         if not parent:
             return request
-        if (
-            not parent.status.is_win
-            or resolve_epoch(spec.repo, spec.config, study, allow_dirty=True).new_epoch
-            or parent.epoch != study.epoch().number
-        ):
+        is_stale = resolve_epoch(spec.repo, spec.config, study, allow_dirty=True).new_epoch
+        if is_stale or not parent.status.is_win or parent.epoch != study.epoch().number:
             raise PevoError(
                 f"{parent.id} is no kept experiment that was measured with these settings.",
                 "take one from select_frontier, once pevo optimize or pevo new has measured the baseline.",
             )
-        calibration = Calibration.of(study.epoch())
-        gates = tuple(gates_below(study, spec.config, parent))
-        baseline = Revision.of(study.find("baseline"))
         return request.but(
-            parent=Revision.of(parent), baseline=baseline, gates=gates, calibration=calibration
+            parent=Revision.of(parent),
+            baseline=Revision.of(study.find("baseline")),
+            gates=tuple(gates_below(study, spec.config, parent)),
+            calibration=Calibration.of(study.epoch()),
         )

@@ -44,18 +44,7 @@ steers_a_host = gitignore_matcher("""
     **/.codex/rules/ **/.cursor/hooks.json **/.cursor/mcp.json **/.cursor/cli.json **/.opencode/plugin*/
     **/.opencode/tool*/ opencode.json opencode.jsonc **/.pi/extensions/ **/.pi/settings.json
 """)
-_RUNNERS = {
-    "pytest",
-    "_pytest",
-    "pluggy",
-    "iniconfig",
-    "py",
-    "nose",
-    "nose2",
-    "coverage",
-    "hypothesis",
-    "xdist",
-}
+_RUNNERS = "pytest _pytest pluggy iniconfig py nose nose2 coverage hypothesis xdist"
 _BENCHMARK_FOLDER = re.compile(r"(.*/)?(bench|benches|benchmarks?|perf)/", re.IGNORECASE)
 _HELPER = re.compile(
     r"(^|[/_.-])(workloads?|harness|fixtures?|corpus|bench(mark)?s?)([/_.-]|$)"
@@ -126,11 +115,8 @@ class Scope:
             scripts, mentioned = list(filter(is_script, new - mentioned)), mentioned | new
         beside = {path for path in self.files if path.startswith(tuple(folders))} if folders else set()
         # An `edit` pattern that itself names such a place says that the code under study lies there.
-        places = (
-            one
-            for one in self._config.edit
-            if _HELPER.search(f"{one}/") or _BENCHMARK_FOLDER.match(f"{one}/")
-        )
+        edit = self._config.edit
+        places = (one for one in edit if _HELPER.search(f"{one}/") or _BENCHMARK_FOLDER.match(f"{one}/"))
         return set(itertools.filterfalse(matcher(places), (mentioned | beside) - self.named))
 
     def _named_among(self, files: Container[str]) -> set[str]:
@@ -181,10 +167,9 @@ class Scope:
         names = {module for command in self._commands for module in modules(command)}
         for source in self._read(path for path in self.named if path.endswith(".py")):
             for single, several in _IMPORT.findall(source):
-                names.update(
-                    [single] if single else (part.strip().split(" ")[0] for part in several.split(","))
-                )
-        return {name.split(".")[0].lower() for name in (*names, *_RUNNERS, *sys.stdlib_module_names)}
+                names.update(part.strip().split(" ")[0] for part in (single or several).split(","))
+        names.update(_RUNNERS.split(), sys.stdlib_module_names)
+        return {name.split(".")[0].lower() for name in names}
 
     def _link_targets(self, paths: set[str]) -> set[str]:
         links = [path for path in paths if self.files[path] == SYMLINK]
@@ -233,11 +218,9 @@ _COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
 
 def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes]) -> list[str]:
     """The changed code, outside tests and comments, in which a pattern occurs more often than before."""
-    changes = [
-        one
-        for one in repo.changes(parent, commit)
-        if not (is_test(one.path) or one.path.lower().endswith((".md", ".rst", ".txt")))
-    ]
+    prose = (".md", ".rst", ".txt")
+    changes = repo.changes(parent, commit)
+    changes = [one for one in changes if not (is_test(one.path) or one.path.lower().endswith(prose))]
     blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
     counts = [len(sign.findall(_COMMENT.sub(b"", blob))) for blob in blobs]
     return [one.path for one, old, new in zip(changes, counts[::2], counts[1::2], strict=True) if new > old]
@@ -252,11 +235,8 @@ def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
     breaches = list(_paths(scope, changes)) or list(_contents(repo, changes))
     if breaches:
         more = f" (and {len(breaches) - 1} more)" if len(breaches) > 1 else ""
-        raise Failure(
-            Outcome.OUT_OF_SCOPE,
-            f"out of scope: {one_line(breaches[0], 300)}{more}",
-            "\n".join(breaches[:30]),
-        )
+        reason = f"out of scope: {one_line(breaches[0], 300)}{more}"
+        raise Failure(Outcome.OUT_OF_SCOPE, reason, "\n".join(breaches[:30]))
 
 
 def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:

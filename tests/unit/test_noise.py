@@ -9,8 +9,7 @@ from support.sources import FILES, judged, started
 from prefect_evo.report.status import describe
 from prefect_evo.report.summary import overview
 from prefect_evo.search.brief import write_brief
-from prefect_evo.search.closing import compare_with_baseline
-from prefect_evo.search.remeasuring import remeasure_wins
+from prefect_evo.search.closing import compare_with_baseline, remeasure_wins
 from prefect_evo.study.records import Kind
 
 SEED = {"seed": 1}

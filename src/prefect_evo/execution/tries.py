@@ -163,9 +163,8 @@ def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryReq
     said += f"; the parent has {format_number(request.parent.score, model.unit)}"
     said += f", and the goal is {request.spec.config.goal}."
     if model.noisy:
-        said += (
-            f" One run varies by about {format_number(request.parent.spread or model.spread, model.unit)}."
-        )
+        spread = request.parent.spread or model.spread
+        said += f" One run varies by about {format_number(spread, model.unit)}."
     if not asked.gates:
         output = (request.logs / evaluation.measurements[-1].log).read_text("utf-8", "replace")
         said = f"{tail(output, LONGEST_OUTPUT)}\n\n{said}".strip()
@@ -180,25 +179,18 @@ def _profile(
         return TryResult(code=bool(found.problem), report=describe_profile(found))
     files = {one.file: workspace.path / one.file for one in functions_named(found, function)}
     inside = {name: file for name, file in files.items() if file.is_file() and file.resolve() == file}
-    return TryResult(
-        code=0,
-        report=describe_function(found, function, {name: file.read_bytes() for name, file in inside.items()}),
-    )
+    sources = {name: file.read_bytes() for name, file in inside.items()}
+    return TryResult(code=0, report=describe_function(found, function, sources))
 
 
 def _for_command(request: EvaluationRequest, asked: TryRequest, *, confine: bool) -> EvaluationRequest:
     spec, config = request.spec, request.spec.config
-    limits = {
-        "confine": config.confine or (confine and can_confine()),
-        "timeout": min(config.timeout, asked.seconds or config.timeout),
-    }
-    held_out = (
-        held_out_files(config, spec.repo.files(request.commits[0]))
-        if config.hidden_commands and request.commits
-        else ()
-    )
-    unseen = (*held_out, *map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root)))
-    spec = replace(spec, config=config.model_copy(update=limits), unseen=unseen)
+    is_confined = config.confine or (confine and can_confine())
+    limits = {"confine": is_confined, "timeout": min(config.timeout, asked.seconds or config.timeout)}
+    unseen = [*map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root))]
+    if config.hidden_commands and request.commits:
+        unseen += held_out_files(config, spec.repo.files(request.commits[0]))
+    spec = replace(spec, config=config.model_copy(update=limits), unseen=tuple(unseen))
     return request.but(spec=spec, stages=COMMAND, command=asked.command)
 
 
@@ -214,16 +206,16 @@ def _run_command(
             return _not_passing(evaluation.verdict)
     if not both:
         return TryResult(code=runs[0].results[-1].exit_code, report=runs[0].results[-1].reason)
-    new, old = (
-        [*_output(request.logs / side).splitlines(), last.reason or f"(exit code {last.exit_code})"]
-        for side, last in (("new", runs[0].results[-1]), ("old" if runs[1:] else "new", runs[-1].results[-1]))
-    )
+    new = _output(request.logs / "new", runs[0])
+    old = _output(request.logs / "old", runs[1]) if request.parent else new
     if old == new:
         return TryResult(code=0, report="Old and new code give the same:\n" + tail("\n".join(new), 2000))
     changes = "\n".join(difflib.unified_diff(old, new, "old code", "new code", lineterm=""))
     return TryResult(code=1, report=f"Old and new code differ:\n{changes[:LONGEST_OUTPUT]}")
 
 
-def _output(logs: Path) -> str:
-    """A command's output, less the number of its workspace, which tracebacks hold."""
-    return re.sub(r"/(edit|hand)-\d+/tree\b", "/.../tree", (logs / COMMAND_LOG).read_text("utf-8", "replace"))
+def _output(logs: Path, evaluation: Evaluation) -> list[str]:
+    """A command's lines and how it ended, less the number of its workspace, which tracebacks hold."""
+    text, last = (logs / COMMAND_LOG).read_text("utf-8", "replace"), evaluation.results[-1]
+    lines = re.sub(r"/(edit|hand)-\d+/tree\b", "/.../tree", text).splitlines()
+    return [*lines, last.reason or f"(exit code {last.exit_code})"]

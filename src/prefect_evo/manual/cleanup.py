@@ -41,9 +41,8 @@ def reset(study: Study, *, erase: bool) -> str | None:
         for directive in directives.standing(study):
             directives.withdraw(study, directive)
         archive = None if erase else _free_name(study)
-        listed = study.repo.text(
-            "for-each-ref", "--format=%(refname) %(objectname)", f"refs/pevo/{study.name}/"
-        )
+        form = "--format=%(refname) %(objectname)"
+        listed = study.repo.text("for-each-ref", form, f"refs/pevo/{study.name}/")
         refs = [line.split() for line in listed.splitlines()]
         if archive:  # Each commit has a ref at every moment.
             _update_refs(study, [f"update refs/pevo/{archive}/{ref.split('/')[-1]} {at}" for ref, at in refs])
@@ -60,10 +59,11 @@ def reset(study: Study, *, erase: bool) -> str | None:
 
 
 def _free_slots(study: Study) -> Iterator[Path]:
+    # A dead run's finished edit may lie in an edit slot, for the next run to commit.
     unsaved = any(experiment.phase.awaits_edit for experiment in study.unfinished())
+    purposes = ("measure-", "read-") if unsaved else ("measure-", "read-", "edit-")
     for folder in sorted(workspaces_dir(study.repo, study.name).glob("*")):
-        # A dead run's finished edit may lie in an edit slot, for the next run to commit.
-        if folder.name.startswith(("measure-", "read-", *["edit-"] * (not unsaved))):
+        if folder.name.startswith(purposes):
             with try_lock(study.folder / "slots" / folder.name) as free:
                 if free:
                     yield folder

@@ -17,9 +17,8 @@ from prefect_evo.execution.tries import TryContext, evaluate_files
 from prefect_evo.hooks import inbox
 from prefect_evo.manual.workspaces import ManualWorkspace
 from prefect_evo.outcome import Outcome, Status
-from prefect_evo.process.locks import first_free
 from prefect_evo.search.baseline import start_epoch
-from prefect_evo.search.brief import deliver_brief
+from prefect_evo.search.brief import write_brief
 from prefect_evo.search.closing import compare_with_baseline
 from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, fill_workspace
@@ -29,7 +28,7 @@ from prefect_evo.search.review import review_settings
 from prefect_evo.search.strategies import choose_parent
 from prefect_evo.search.verdict import abort, admit, fail, give_verdict, unconfirmed
 from prefect_evo.steering.orders import abortable
-from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, ManualExperiment
+from prefect_evo.study.records import Experiment, ExperimentPhase
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 from prefect_evo.workspace.files import emptied
@@ -38,9 +37,8 @@ from prefect_evo.workspace.local import Workspace
 
 def manual_context(study: Study, *, allow_dirty: bool = True) -> RunContext:
     """A context outside any run. Its `epoch` says whether the stored baseline still stands."""
-    epoch = resolve_epoch(
-        study.repo, load_config(study.repo.root, study.name), study, allow_dirty=allow_dirty
-    )
+    config = load_config(study.repo.root, study.name)
+    epoch = resolve_epoch(study.repo, config, study, allow_dirty=allow_dirty)
     return RunContext(study, epoch, random.randrange(2**31))
 
 
@@ -55,7 +53,7 @@ def on_backend(context: RunContext) -> Iterator[RunContext]:
 def ensure_baseline(context: RunContext) -> RunContext:
     """Start the epoch that the context calls for, unless another command has done so meanwhile."""
     study = context.study
-    with first_free([study.folder / "slots" / "baseline"]):
+    with study.turn("baseline"):
         if (context := manual_context(study)).epoch.new_epoch:
             with study.locked(), on_backend(context) as started:
                 start_epoch(started)
@@ -77,28 +75,22 @@ def open_experiment(
         )
     source = study.find(source_name) if source_name else None
     start = _with_edit_of(study, source, parent) if source else None
+    with study.transaction():
+        said = one_line(hypothesis, 500) or (source.hypothesis if source else "")
+        manual = ManualWorkspace(study, f"hand-{study.last_number() + 1:04d}")
+        experiment = manual.start(parent, said)
     with contextlib.ExitStack() as stack:
-        with study.transaction():
-            said = one_line(hypothesis, 500) or (source.hypothesis if source else "")
-            experiment = study.create(parent, kind=Kind.MANUAL, agent="hand", hypothesis=said)
-            manual = ManualWorkspace(study, f"hand-{experiment.number:04d}")
-            study.add(ManualExperiment(experiment.id, manual.name))
         try:
             stack.enter_context(manual.held())
             workspace = Workspace(context.spec, emptied(manual.folder))
             workspace.path.mkdir()
-            fill_workspace(
-                workspace,
-                parent.sha,
-                study.evidence_dir(experiment.id, 1),
-                setup=not is_remote(search.backend),
-            )
+            logs = study.evidence_dir(experiment.id, 1)
+            fill_workspace(workspace, parent.sha, logs, setup=not is_remote(search.backend))
             if start:
                 workspace.git("read-tree", "--reset", "-u", start)
                 workspace.settle(parent.sha)
-            (manual.folder / "brief.md").write_text(
-                deliver_brief(study, context.config, experiment, context.rng()), encoding="utf-8"
-            )
+            brief = write_brief(study, context.config, parent, experiment, context.rng())
+            (manual.folder / "brief.md").write_text(brief, encoding="utf-8")
             TryContext(request=context.request(experiment, parent, TRY)).save(workspace)
             manual.publish()
         except BaseException:
@@ -151,9 +143,8 @@ def judge_workspace(
         workspace.settle(experiment.sha)
         if experiment.status.is_win:
             study.back_up()
-        TryContext(request=context.request(experiment, study.get(_parent_after(experiment)), TRY)).save(
-            workspace
-        )
+        parent = study.get(_parent_after(experiment))
+        TryContext(request=context.request(experiment, parent, TRY)).save(workspace)
         return experiment
 
 
@@ -177,14 +168,11 @@ def check_gates(context: RunContext, subject: Experiment, workspace: Workspace |
         raise PevoError(f"{subject.id} has no commit to check.", "run this inside its workspace.")
     needs_benchmark = any(gate.phase == "after" for gate in context.gates(subject))
     with tempfile.TemporaryDirectory() as logs, on_backend(context) as started:
-        request = started.request(subject, subject, TRY if needs_benchmark else GATES).but(
-            logs=Path(logs), parent=None
-        )
-        return (
-            evaluate_files(started.executor, request, workspace)
-            if workspace
-            else started.executor.evaluate(request)
-        )
+        request = started.request(subject, subject, TRY if needs_benchmark else GATES)
+        request = request.but(logs=Path(logs), parent=None)
+        if workspace:
+            return evaluate_files(started.executor, request, workspace)
+        return started.executor.evaluate(request)
 
 
 def discard_edits(manual: ManualWorkspace, why: str) -> Experiment:
@@ -222,12 +210,7 @@ def _next_experiment(manual: ManualWorkspace, hypothesis: str) -> Experiment:
         return study.update(last, hypothesis=hypothesis or last.hypothesis)
     if not hypothesis and last.status is not Status.KEPT:
         hypothesis = last.hypothesis
-    with study.transaction():
-        experiment = study.create(
-            study.get(_parent_after(last)), kind=Kind.MANUAL, agent="hand", hypothesis=hypothesis
-        )
-        study.add(ManualExperiment(experiment.id, manual.name))
-    return experiment
+    return manual.start(study.get(_parent_after(last)), hypothesis)
 
 
 def _require_same_epoch(context: RunContext, experiment: Experiment) -> None:

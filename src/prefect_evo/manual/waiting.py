@@ -128,12 +128,11 @@ def _gpu(reason: str, device: str, quiet: float) -> Condition:
                 "see that it is installed, and lists the GPU.",
             )
         for index, load in loads:
-            if int(load) >= 5:
+            busy = int(load) >= 5
+            if busy:
                 idle_since.pop(index, None)
-            rested = (
-                int(load) < 5 and time.monotonic() - idle_since.setdefault(index, time.monotonic()) >= quiet
-            )
-            if rested if reason == "gpu-idle" else int(load) >= 5:
+            rested = not busy and time.monotonic() - idle_since.setdefault(index, time.monotonic()) >= quiet
+            if rested if reason == "gpu-idle" else busy:
                 return {"reason": reason, "gpu": int(index)}
         return None
 

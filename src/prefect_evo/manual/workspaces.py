@@ -1,16 +1,15 @@
 """The workspaces of manual experiments. Each run of one with new edits is an experiment."""
 
-import contextlib
 import secrets
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.hooks import inbox, locations
-from prefect_evo.process.locks import first_free, try_lock
+from prefect_evo.process.locks import try_lock
 from prefect_evo.repo.project import place_of, workspaces_dir
-from prefect_evo.study.records import Epoch, Experiment, ManualExperiment
+from prefect_evo.study.records import Experiment, Kind, ManualExperiment
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.files import remove
 from prefect_evo.workspace.local import Workspace
@@ -25,13 +24,17 @@ class ManualWorkspace:
         self.lock = study.folder / "slots" / name
         # Hooks read it, and so does a flow whose cache directory is another.
         self._pointer = Path(place_of(study.repo).pointer(study.name, name))
-        self.folder = Path(
-            locations.read(str(self._pointer)) or workspaces_dir(study.repo, study.name) / name
-        )
+        self.folder = Path(locations.read(self._pointer) or workspaces_dir(study.repo, study.name) / name)
         self.path = self.folder / "tree"
 
     def publish(self) -> None:
-        locations.write(str(self._pointer), str(self.folder))
+        locations.write(self._pointer, str(self.folder))
+
+    def start(self, parent: Experiment, hypothesis: str) -> Experiment:
+        with self.study.transaction():
+            experiment = self.study.create(parent, kind=Kind.MANUAL, agent="hand", hypothesis=hypothesis)
+            self.study.add(ManualExperiment(experiment.id, self.name))
+        return experiment
 
     def latest(self) -> Experiment:
         work = self.study.last(ManualExperiment, workspace=self.name)
@@ -49,8 +52,7 @@ class ManualWorkspace:
 
     def as_stored(self) -> Workspace:
         """The workspace with its epoch's settings: enough to read its files, whatever pevo.toml says now."""
-        epoch = self.study.last(Epoch, number=self.latest().epoch)
-        assert epoch
+        epoch = self.study.epoch_of(self.latest())
         return self.open(StudySpec(self.study.repo, StudyConfig.model_validate(epoch.config), (), ()))
 
     def has_edits(self) -> bool:
@@ -62,18 +64,15 @@ class ManualWorkspace:
             snapshot = self.as_stored().snapshot()
         except Failure:
             return True
-        return snapshot.tree != (latest.tree or self.study.get(latest.parent).tree) or bool(
-            snapshot.in_submodules
-        )
+        committed = latest.tree or self.study.get(latest.parent).tree
+        return snapshot.tree != committed or bool(snapshot.in_submodules)
 
     def is_busy(self) -> bool:
         with try_lock(self.lock, shared=True) as free:
             return not free
 
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        with first_free([self.lock]):
-            yield
+    def held(self) -> AbstractContextManager[object]:
+        return self.study.turn(self.name)
 
     def remove(self) -> None:
         self._pointer.unlink(missing_ok=True)
@@ -83,10 +82,8 @@ class ManualWorkspace:
     def tell(self, text: str) -> None:
         """Leave word for the conversations that work here, in place of any older word."""
         self.drop_messages(inbox.VERDICT)
-        message = f"{inbox.VERDICT}{secrets.token_hex(4)}"
-        inbox.post(
-            place_of(self.study.repo), self.box, message, f"[pevo] {text}".encode(errors="replace").decode()
-        )
+        name, message = f"{inbox.VERDICT}{secrets.token_hex(4)}", f"[pevo] {text}"
+        inbox.post(place_of(self.study.repo), self.box, name, message.encode(errors="replace").decode())
 
     def drop_messages(self, kind: str = "") -> None:
         for message in Path(place_of(self.study.repo).hosts, "mail", self.box).glob(f"{kind}*"):
@@ -94,8 +91,8 @@ class ManualWorkspace:
 
 
 def manual_workspaces(study: Study) -> list[ManualWorkspace]:
-    pointers = Path(place_of(study.repo).pointer(study.name, ""))
-    return [ManualWorkspace(study, name) for name in locations.names_in(str(pointers))]
+    names = locations.names_in(place_of(study.repo).pointer(study.name, ""))
+    return [ManualWorkspace(study, name) for name in names]
 
 
 def workspace_of(study: Study, experiment: Experiment) -> ManualWorkspace:

@@ -47,13 +47,12 @@ def draw(stats: Mapping[str, AgentStats], rng: random.Random) -> str:
         if not one_stats.started:
             return agent
     costs = _relative_costs(stats)
-    return max(
-        stats,
-        key=lambda agent: (
-            rng.betavariate(1 + stats[agent].wins, 1 + stats[agent].finished - stats[agent].wins)
-            / (OVERHEAD + costs.get(agent, 1))
-        ),
-    )
+
+    def worth(agent: str) -> float:
+        wins, losses = stats[agent].wins, stats[agent].finished - stats[agent].wins
+        return rng.betavariate(1 + wins, 1 + losses) / (OVERHEAD + costs.get(agent, 1))
+
+    return max(stats, key=worth)
 
 
 def _relative_costs(stats: Mapping[str, AgentStats]) -> dict[str, float]:
@@ -61,11 +60,9 @@ def _relative_costs(stats: Mapping[str, AgentStats]) -> dict[str, float]:
 
     In dollars if all who spend have a price, else in tokens. 1 is the average of those who spend.
     """
-    known = {agent: one_stats for agent, one_stats in stats.items() if one_stats.tokens is not None}
-    priced = all(one_stats.dollars is not None for one_stats in known.values())
-    costs = {
-        agent: (one_stats.dollars if priced else one_stats.tokens) or 0 for agent, one_stats in known.items()
-    }
+    known = {agent: one for agent, one in stats.items() if one.tokens is not None}
+    priced = all(one.dollars is not None for one in known.values())
+    costs = {agent: (one.dollars if priced else one.tokens) or 0 for agent, one in known.items()}
     average = statistics.fmean([cost for cost in costs.values() if cost] or [1])
     return {agent: cost / average for agent, cost in costs.items()}
 
@@ -99,18 +96,17 @@ class AgentSelector:
             if agent not in self._failures:
                 return
             if isinstance(failure, UsageLimit):
-                self._rests_until[agent] = failure.ends(
-                    LONGEST_PAUSE / (6 if isinstance(failure, Outage) else 1)
-                )
+                guess = LONGEST_PAUSE / 6 if isinstance(failure, Outage) else LONGEST_PAUSE
+                self._rests_until[agent] = failure.ends(guess)
                 if self._rests_until[agent] > time.time() + LONGEST_WAIT:
                     self._retire(agent, f"{failure} That lasts for over a day.", "wait for its end.")
                 return
             latest = self._failures[agent]
-            # Ids and times vary.
-            latest[:] = (
-                [*latest[1 - SAME_FAILURES :], re.sub(r"\S*\d\S*", "", failure.reason)] if failure else []
-            )
-            if latest and latest == latest[:1] * SAME_FAILURES:
+            if not failure:
+                latest.clear()
+                return
+            latest.append(re.sub(r"\S*\d\S*", "", failure.reason))  # Ids and times vary.
+            if latest[-SAME_FAILURES:].count(latest[-1]) == SAME_FAILURES:
                 self._retire(
                     agent,
                     f"The agent failed {SAME_FAILURES} times in a row in the same way: {failure}",
@@ -150,12 +146,11 @@ class RunAgents:
         self.selector = AgentSelector(study, list(self._editors), metered)
         self.readers = [name for name, agent in self._editors.items() if agent.reads_brief]
         self.verifier = agent_from(role) if (role := verifier_spec(config)) else None
+        role = role_spec(config)
         writes = config.llm.probe and not config.probe
-        self.probe_writer = self.verifier or (
-            agent_from(role) if writes and (role := role_spec(config)) else None
-        )
+        self.probe_writer = self.verifier or (agent_from(role) if writes and role else None)
         wants_ideas = config.llm.ideator is not False and self.readers
-        ideator = agent_from(role) if wants_ideas and (role := role_spec(config)) else None
+        ideator = agent_from(role) if wants_ideas and role else None
         self.ideator = Ideator(ideator, rules) if ideator else None
         self.escalation = escalation_for(context)
         rules.may_escalate = bool(self.escalation)
@@ -173,24 +168,21 @@ class RunAgents:
         """The experiment's own agent or, if this run does not have that one, another that can repair it."""
         if experiment.kind is Kind.TUNE:
             return Tuner(random_starts=3)
-        return self._editors.get(experiment.agent) or max(
-            self._editors.values(), key=lambda one: one.reads_brief
-        )
+        stand_in = max(self._editors.values(), key=lambda one: one.reads_brief)
+        return self._editors.get(experiment.agent, stand_in)
 
     def may_repair(self, experiment: Experiment) -> bool:
         return self.editor_of(experiment).reads_brief and experiment.kind not in (Kind.MERGE, Kind.RETRY)
 
 
 def _require_metered(agent: Agent, config: StudyConfig) -> None:
-    search = config.search
+    search, name = config.search, one_line(agent.label, 80)
     budgets: dict[BudgetKind, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
     for kind, budget in budgets.items():
         if budget and kind == "dollars" and config.cost_metric and not agent.knows("tokens"):
-            progress.warning(
-                f"The budget in dollars leaves out {one_line(agent.label, 80)}, whose cost is unknown."
-            )
+            progress.warning(f"The budget in dollars leaves out {name}, whose cost is unknown.")
         elif budget and not agent.knows(kind):
             raise PevoError(
-                f"A budget in {kind} cannot be kept: the cost of {one_line(agent.label, 80)} is unknown.",
+                f"A budget in {kind} cannot be kept: the cost of {name} is unknown.",
                 f"drop max_{kind}, and limit the run with --experiments or --time-limit.",
             )

@@ -37,9 +37,8 @@ def settle_artifacts(study: Study, config: StudyConfig, done: Experiment) -> Non
     first = [*wins[:1], *(study.get(best.parent) for best in wins[:1] if config.warm_start)]
     kept = [*first, *wins, *reversed(study.all(Experiment, status=Status.KEPT))]
     for one in {one.id: one for one in kept}.values():
-        used, removed = _fit(
-            study.evidence_dir(one.id, one.attempt), room, "better experiments fill disk_budget"
-        )
+        logs = study.evidence_dir(one.id, one.attempt)
+        used, removed = _fit(logs, room, "better experiments fill disk_budget")
         room -= used
         if removed:
             progress.warning(f"{one.id}  loses {listing(removed, 3)}, to stay within disk_budget.")

@@ -13,7 +13,7 @@ from prefect_evo.evaluation.pipeline import BASELINE
 from prefect_evo.evaluation.plan import describe_design
 from prefect_evo.evaluation.repeats import repeats_warning
 from prefect_evo.evaluation.task_sample import is_sample
-from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -50,35 +50,33 @@ def evaluate_base(
     for stage in epoch.spec.config.stages:
         STAGES.find(stage)
     spec = Calibration().applied_to(epoch.spec)
-    evaluation = executor.evaluate(
-        EvaluationRequest.of(
-            spec, BASELINE, Revision(id=name, commit=epoch.base), emptied(logs), seed=uuid.uuid4().hex
-        )
-    )
+    base = Revision(id=name, commit=epoch.base)
+    request = EvaluationRequest.of(spec, BASELINE, base, emptied(logs), seed=uuid.uuid4().hex)
+    evaluation = executor.evaluate(request)
     if not (verdict := evaluation.verdict).passed:
-        output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
-        raise PevoError(
-            f"On the baseline, {verdict.reason}.{output}",
-            (_link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX) + _key_advice(spec),
-        )
+        fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
+        raise PevoError(f"On the baseline, {describe_failure(verdict)}", fix + _key_advice(spec))
+    known, config = evaluation.calibration, spec.config
     if not evaluation.score:
-        evaluation.calibration.warnings += filter(None, [_key_advice(spec).strip()])
-    evaluation.calibration.multi_machine = executor.remote
-    evaluation.calibration.design = describe_design(spec.config, evaluation.calibration.benchmark)
-    evaluation.calibration.scope = [spec.config.edit, spec.config.protect]
+        known.warnings += filter(None, [_key_advice(spec).strip()])
+    known.multi_machine = executor.remote
+    known.design = describe_design(config, known.benchmark)
+    known.scope = [config.edit, config.protect]
     for line in describe_baseline(evaluation):
         progress.info(line)
-    progress.info(
-        f"  {_KINDS[evaluation.calibration.benchmark.kind]} If that is wrong: pevo init --score-kind KIND"
-    )
-    progress.info(f"  {evaluation.calibration.design}")
-    if is_sample(spec.config, evaluation.calibration.benchmark):
-        progress.info(
-            "  Its tasks count as a sample of many more. If they are all there is: pevo init --all-tasks"
-        )
+    progress.info(f"  {_KINDS[known.benchmark.kind]} If that is wrong: pevo init --score-kind KIND")
+    progress.info(f"  {known.design}")
+    if is_sample(config, known.benchmark):
+        fix = "If they are all there is: pevo init --all-tasks"
+        progress.info(f"  Its tasks count as a sample of many more. {fix}")
     for warning in () if quiet else warnings_of(evaluation):
         progress.warning(warning)
     return evaluation
+
+
+def describe_failure(verdict: StageResult) -> str:
+    output = f"\nThe end of its output:\n{verdict.detail}" if verdict.detail else ""
+    return f"{verdict.reason}.{output}"
 
 
 def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
@@ -91,16 +89,13 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
     score = format_number(evaluation.score, shape.unit)
     yield f"The baseline scores {score}, read from {shape.source}. It is {noise}."
     if shape.scored[1:]:
-        cases = (
-            f"{name} {format_number(figures['tasks'][name], shape.task_units[name])}" for name in shape.scored
-        )
+        tasks = figures["tasks"]
+        cases = (f"{name} {format_number(tasks[name], shape.task_units[name])}" for name in shape.scored)
         yield f"  It is the {'sum' if shape.summed else 'geometric mean'} of: {listing(cases, 12)}"
     if shape.line:
         yield f"  The {'first line' if shape.scored[1:] else 'line'} that was read: {shape.line}"
     if metrics := figures["metrics"]:
-        others = (
-            f"{name} {format_number(one, shape.metric_units.get(name, ''))}" for name, one in metrics.items()
-        )
+        others = (f"{name} {format_number(one, model.metric_unit(name))}" for name, one in metrics.items())
         yield f"  Other figures: {listing(others, 12)}"
     if model.seeded:
         yield "  It depends on PEVO_SEED, so each pair of runs shares a fresh seed."
@@ -138,9 +133,8 @@ def _link_advice(spec: StudySpec, output: str) -> str:
     """Advice, if a failure's output names a file that the checkout has and git ignores."""
     if not re.search(r"(?i)no module|cannot (find|import|open)|no such file|not found", output):
         return ""
-    ignored = fields(
-        spec.repo.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    )
+    query = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = fields(spec.repo.git(*query))
     for path in (path.rstrip("/") for path in ignored[:2000] if not has_junk_name(path)):
         if path not in spec.config.link and re.search(rf"\b{re.escape(PurePosixPath(path).stem)}\b", output):
             return (

@@ -16,11 +16,10 @@ from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import history_dir
 from prefect_evo.report.format import describe_metrics
 from prefect_evo.scope import Scope
-from prefect_evo.search.benchmark_source import benchmark_source
-from prefect_evo.search.code_map import code_map
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.memory import recall, weakest_tasks
 from prefect_evo.search.profiles import deal_hot_spot, profile_text
+from prefect_evo.search.sources import benchmark_source, code_map
 from prefect_evo.search.stopping import what_is_left
 from prefect_evo.search.written_probes import saved_scripts
 from prefect_evo.stats.budget import resolution
@@ -31,29 +30,6 @@ from prefect_evo.text import duration, format_number, listing, one_line, tail
 from prefect_evo.workspace.spec import StudySpec
 
 
-def deliver_brief(
-    study: Study,
-    config: StudyConfig,
-    experiment: Experiment,
-    rng: random.Random,
-    idea: str = "",
-    *,
-    read: bool = True,
-    toolset: Toolset = "shell",
-) -> str:
-    """Write a brief and keep a copy. If it will be `read`, its directives count as delivered."""
-    parent = study.get(experiment.parent)
-    binding = directives.binding(study, parent, experiment) if read else []
-    fresh = experiment.kind is Kind.EDIT and experiment.attempt == 1 and not idea
-    dealt = deal_hot_spot(study, experiment) if read and fresh and config.search.parallel > 1 else ""
-    brief = write_brief(study, config, parent, experiment, rng, idea, toolset=toolset, hot_spot=dealt)
-    folder = study.evidence_dir(experiment.id, experiment.attempt)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "brief.md").write_text(brief, encoding="utf-8")
-    directives.note_briefed(study, binding, experiment, experiment.run)
-    return brief
-
-
 def write_brief(
     study: Study,
     config: StudyConfig,
@@ -62,10 +38,17 @@ def write_brief(
     rng: random.Random,
     idea: str = "",
     *,
+    read: bool = True,
     toolset: Toolset = "shell",
-    hot_spot: str = "",
 ) -> str:
-    """The brief for a child of `parent`. On a second attempt, it asks for a repair."""
+    """The brief for a child of `parent`. On a second attempt, it asks for a repair.
+
+    With that child as `experiment`, a copy is stored, and if it is `read` its directives count as delivered.
+    """
+    binding, hot_spot = directives.binding(study, parent, experiment), ""
+    needs_start = read and not idea and config.search.parallel > 1
+    if needs_start and experiment and experiment.kind is Kind.EDIT and experiment.attempt == 1:
+        hot_spot = deal_hot_spot(study, experiment)
     epoch = study.epoch()
     model = Calibration.of(epoch).benchmark
     smallest = resolution(vars(config), model.model_dump(), parent.score or 0)
@@ -73,10 +56,8 @@ def write_brief(
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
         repair = "\n".join([*parts, weakest_tasks(study, experiment, 1000)]).strip()
-    profile, (source, scope) = (
-        profile_text(study, parent),
-        _benchmark(study.repo, epoch.base, config.model_dump_json()),
-    )
+    profile = profile_text(study, parent)
+    source, scope = _benchmark(study.repo, epoch.base, config.model_dump_json())
     in_loop = bool(experiment and experiment.run)
     seconds, left = what_is_left(study, config.search, experiment) if experiment and in_loop else (0, [])
     text = prompt(
@@ -117,10 +98,16 @@ def write_brief(
         conflicts=_conflicts(study, experiment),
         tunable=config.search.refine > 0,
         remote=is_remote(config.search.backend),
-        directives=[directive.text for directive in directives.binding(study, parent, experiment)],
+        directives=[directive.text for directive in binding],
         memory=recall(study, parent, experiment.id if experiment else None, rng),
     )
-    return mask(text)
+    brief = mask(text)
+    if experiment:
+        folder = study.evidence_dir(experiment.id, experiment.attempt)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "brief.md").write_text(brief, encoding="utf-8")
+        directives.note_briefed(study, binding if read else [], experiment)
+    return brief
 
 
 @lru_cache(maxsize=4)
@@ -130,9 +117,8 @@ def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope | None]
         return "", None
     config = StudyConfig.model_validate_json(settings)
     scope = Scope(repo, base, config)
-    return benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000).removeprefix(
-        f"$ {config.benchmark}"
-    ).strip(), scope
+    source = benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000)
+    return source.removeprefix(f"$ {config.benchmark}").strip(), scope
 
 
 def _conflicts(study: Study, experiment: Experiment | None) -> str:

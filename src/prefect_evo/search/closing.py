@@ -1,12 +1,16 @@
-"""Closing a search: the best is compared with the baseline, and withdrawn if that refutes it."""
+"""Measuring wins again, and withdrawing those that fresh runs refute.
+
+The best is compared with the baseline at the close of a search. All wins are measured again
+once a benchmark that seemed deterministic has turned out to be noisy.
+"""
 
 from prefect_evo.errors import MachineLost
-from prefect_evo.evaluation.pipeline import FINAL
+from prefect_evo.evaluation.pipeline import FINAL, REMEASURE
+from prefect_evo.findings import outcome_of_win
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.report.format import verdict_line
 from prefect_evo.search.context import RunContext
-from prefect_evo.search.remeasuring import remeasure_wins
 from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.search.verdict import store_runs, unconfirmed
 from prefect_evo.study.records import Experiment, FinalComparison, ended
@@ -29,9 +33,8 @@ def compare_with_baseline(context: RunContext) -> None:
         if not _is_refuted(context, best, final):
             return
         gain = format_number(float(f"{final.gain:.3g}"), study.epoch().unit)
-        reason = (
-            f"withdrawn: fresh runs against the baseline show a gain of {gain}. It had been {best.reason}"
-        )
+        refuted = f"fresh runs against the baseline show a gain of {gain}"
+        reason = f"withdrawn: {refuted}. It had been {best.reason}"
         progress.info(verdict_line(study.update(best, **ended(Outcome.WITHDRAWN, reason))))
 
 
@@ -64,3 +67,37 @@ def _is_refuted(context: RunContext, best: Experiment, final: FinalComparison) -
     if final.high is None:  # Every pair was the same, or there was only one.
         return final.gain < 0 if claimed == 0 else final.gain <= 0
     return final.high < claimed / 2
+
+
+def remeasure_wins(context: RunContext) -> None:
+    """Compare each with its nearest winning ancestor, oldest first. One that was luck is no longer kept."""
+    study = context.study
+    if not unconfirmed(study):
+        return
+    with study.turn("remeasure"):
+        for win in sorted(map(study.get, unconfirmed(study)), key=lambda win: win.number):
+            if not win.status.is_win or _remeasure(context, win):
+                with study.transaction():
+                    study.update_calibration(unconfirmed=[one for one in unconfirmed(study) if one != win.id])
+
+
+def _remeasure(context: RunContext, win: Experiment) -> bool:
+    """Return whether it could be measured."""
+    study = context.study
+    reference = [step for step in study.path_to(win)[:-1] if step.status.is_win][-1]
+    progress.info(f"Measuring {win.id} again, since the benchmark is noisy.")
+    try:
+        evaluation = context.executor.evaluate(context.request(win, reference, REMEASURE))
+    except MachineLost:
+        return False
+    store_runs(study, evaluation)
+    if evaluation.outcome is Outcome.INFRASTRUCTURE:
+        return False
+    figures = evaluation.figures() | {name: getattr(win, name) for name in ("holdout", "findings", "figures")}
+    outcome = outcome_of_win(win.findings) if evaluation.outcome is Outcome.BETTER else evaluation.outcome
+    with study.transaction():
+        if study.get(win.id).status.is_win:  # The user may have pruned it meanwhile.
+            done = study.update(win, **ended(outcome, f"measured again, {evaluation.reason}"), **figures)
+            study.delete(FinalComparison, experiment=win.id)
+            progress.info(verdict_line(done))
+    return True

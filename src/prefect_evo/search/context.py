@@ -2,11 +2,12 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
-from typing import Any, Self
+from typing import Any
 
-from prefect_evo.coding_agents.question import Spender
+from prefect_evo.coding_agents.question import Question, Spender
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.baseline import Calibration
@@ -14,6 +15,7 @@ from prefect_evo.evaluation.pipeline import EXPERIMENT
 from prefect_evo.evaluation.plan import design_of
 from prefect_evo.evaluation.values import EvaluationRequest, Revision, Sample
 from prefect_evo.execution.executor import Executor, LocalExecutor
+from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
 from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.run_budget import RunShares
@@ -59,9 +61,6 @@ class RunContext:
     @property
     def config(self) -> StudyConfig:
         return self.epoch.spec.config
-
-    def with_spec(self, **changes: Any) -> Self:
-        return replace(self, epoch=replace(self.epoch, spec=replace(self.spec, **changes)))
 
     def seed_for(self, *labels: object) -> str:
         """A seed that depends on the run's seed and the labels alone, not on what ran first."""
@@ -111,9 +110,7 @@ class RunContext:
         known: dict[str, Any] = {}
         if with_runs:
             known["runs"] = tuple(
-                Sample(
-                    run.score, run.metrics, run.tasks, None, run.seed, [(step, at) for step, at in run.curve]
-                )
+                Sample(run.score, run.metrics, run.tasks, seed=run.seed, curve=[(x, y) for x, y in run.curve])
                 for run in self.study.newest(Measurement, 60, subject=experiment.id)
                 if run.score is not None
                 and run.purpose in ("baseline", "screen", "confirm")
@@ -127,6 +124,11 @@ class RunContext:
     def spender(self, purpose: str) -> Spender:
         """A function that records usage. `purpose` is an experiment's id, or a role that serves them all."""
         return lambda tokens, dollars: self.study.add(UsageRecord(self.run or 0, purpose, tokens, dollars))
+
+    def question(self, role: str, request: str, log: Path, purpose: str) -> Question:
+        """A question within the run's limits, to whoever plays a role of `agents/`."""
+        search, spend = self.config.search, self.spender(purpose)
+        return Question(prompt(role), request, log, search.agent_timeout, spend, effort=search.effort)
 
     def may_spend(self) -> bool:
         return not budget_spent(self.study, self.config.search, self.run)

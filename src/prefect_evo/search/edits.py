@@ -130,9 +130,8 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
     if findings != experiment.findings:
         experiment = study.update(experiment, findings=findings)
     if snapshot.in_submodules:
-        raise Failure(
-            Outcome.OUT_OF_SCOPE, f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"
-        )
+        reason = f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"
+        raise Failure(Outcome.OUT_OF_SCOPE, reason)
     return experiment
 
 

@@ -98,18 +98,16 @@ def resolve_epoch(
                 "link the ignored files or folders inside it instead.",
             )
     if not tip:
-        warnings += _uncommitted(
-            repo, config, scope, refuse=bool(reason) and base == head and not allow_dirty
-        )
+        refuse = bool(reason) and base == head and not allow_dirty
+        warnings += _uncommitted(repo, config, scope, refuse=refuse)
     if absent := ".gitmodules" in scope.files and user_repo.absent_submodules(repo, base):
         warnings.append(f"Submodules will be empty ({listing(absent)}). Run git submodule update --init.")
     python_path = python_roots(scope.files) if config.python_path is None else tuple(config.python_path)
     if study and epoch and not reason:
         _store_settings(study, epoch, config, digests)
     known = Calibration.model_validate(epoch.calibration) if epoch and not reason else Calibration()
-    return EpochSpec(
-        known.applied_to(StudySpec(repo, config, links, python_path)), base, scope, digests, reason, warnings
-    )
+    spec = known.applied_to(StudySpec(repo, config, links, python_path))
+    return EpochSpec(spec, base, scope, digests, reason, warnings)
 
 
 def _store_settings(study: Study, epoch: Epoch, config: StudyConfig, digests: dict[str, str]) -> None:
@@ -167,33 +165,26 @@ def _misreading(study: Study, epoch: Epoch) -> str | None:
     """Read an older release's logs by today's rules. If all was read rightly, store today's shapes."""
     calibration, objective = Calibration.model_validate(epoch.calibration), epoch.objective
     limited = [limit.metric for limit in objective.limits]
-    for model, purposes in (
-        (calibration.benchmark, ("baseline", "screen")),
-        (calibration.holdout, (HOLDOUT,)),
-    ):
+    for name, purposes in (("benchmark", ("baseline", "screen")), ("holdout", (HOLDOUT,))):
+        model, held_out = getattr(calibration, name), name == "holdout"
         if not (model and model.shape) or model.shape.reader == READER:
             continue
         runs: list[StoredRun] = []
         for kept in (study.get(epoch.baseline), *study.wins(epoch)):
             own = study.all(Measurement, experiment=kept.id, subject=kept.id, attempt=kept.attempt)
             run = next((run for run in own if run.purpose in purposes), None)
-            if (
-                run
-                and run.score is not None
-                and (log := study.evidence_dir(kept.id, kept.attempt) / run.log).is_file()
-            ):
+            log = study.evidence_dir(kept.id, kept.attempt) / (run.log if run else "")
+            if run and run.score is not None and log.is_file():
                 runs.append((log.read_text(encoding="utf-8", errors="replace"), run.score, run.metrics))
             elif not runs:
                 break
-        held_out = model is calibration.holdout
         if held_out and not runs:  # Its logs are gone, and the benchmark's were read rightly.
             continue
         shape = reread(model.shape, objective.metric, [] if held_out else limited, runs)
         if isinstance(shape, str):
             return "the held-out check's score is read differently now" if held_out else shape
-        kind = kind_of(epoch.config, shape.unit)
-        setattr(calibration, "holdout" if held_out else "benchmark", model.but(shape=shape, kind=kind))
-        study.change(Epoch, {"number": epoch.number}, calibration=calibration.model_dump())
+        setattr(calibration, name, model.but(shape=shape, kind=kind_of(epoch.config, shape.unit)))
+        study.update_calibration(**calibration.model_dump())
     return None
 
 

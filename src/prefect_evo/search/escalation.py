@@ -28,16 +28,12 @@ class Escalation(NamedTuple):
 def escalation_for(context: RunContext) -> Escalation | None:
     """The run's team for ultracode. Only a model or a host that the user lets edit can be in it."""
     config = context.config
-    if not (
-        config.search.escalate
-        and config.search.stall
-        and (spec := next(filter(can_answer, config.agents), None))
-    ):
+    spec = next(filter(can_answer, config.agents), None)
+    if not (config.search.escalate and config.search.stall and spec):
         return None
     roles, lead = assign_roles(load_preferences(context.study.repo.root, config), spec, {}), agent_from(spec)
-    return Escalation(
-        AgentTeam(lead, [*map(agent_from, roles.solvers)], lead, context.may_spend), roles.config
-    )
+    team = AgentTeam(lead, [*map(agent_from, roles.solvers)], lead, context.may_spend)
+    return Escalation(team, roles.config)
 
 
 class StudyEnv(SolverEnv):
@@ -51,21 +47,15 @@ class StudyEnv(SolverEnv):
         self.before = CheckResult(None, "", (0,))
 
     def briefing(self) -> dict[str, str]:
-        return {
-            "Code": excerpts(
-                self.repo, self.base, self._scope.editable_files, self._context.config.aim, 12_000
-            )
-        }
+        files, aim = self._scope.editable_files, self._context.config.aim
+        return {"Code": excerpts(self.repo, self.base, files, aim, 12_000)}
 
     def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
         context, experiment = self._context, self._experiment
+        start, brief = call.start or self.base, f"{call.role}\n{call.request}"
         with lease_slot(context.spec, "edit") as workspace:
-            fill_workspace(
-                workspace, call.start or self.base, call.log.parent, setup=not context.executor.remote
-            )
-            with editing(
-                context, experiment, f"{call.role}\n{call.request}", workspace, self._lead
-            ) as request:
+            fill_workspace(workspace, start, call.log.parent, setup=not context.executor.remote)
+            with editing(context, experiment, brief, workspace, self._lead) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
             commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{request.hypothesis}\n")

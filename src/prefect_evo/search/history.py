@@ -7,7 +7,6 @@ from typing import Any
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Status
-from prefect_evo.process.locks import first_free
 from prefect_evo.repo.project import history_dir
 from prefect_evo.report.evidence import read_traces
 from prefect_evo.report.summary import public_view
@@ -25,10 +24,10 @@ _COLUMNS = ("id", "epoch", "parent", "status", "score", "hypothesis", "reason")
 def write_history(study: Study, parent: Experiment) -> Path:
     """Bring the folder up to date for a child of `parent`, and return it."""
     folder = history_dir(study.repo, study.name)
-    with first_free([study.folder / "slots" / "history"]):
+    with study.turn("history"):
         rows = {row["id"]: _line(row) for row in study.outline() if row["status"] is not Status.RUNNING}
-        written = set(locations.read(str(folder / "index.tsv")).split("\n"))
-        present = set(locations.names_in(str(folder)))
+        written = set(locations.read(folder / "index.tsv").split("\n"))
+        present = set(locations.names_in(folder))
         due = [name for name, line in reversed(rows.items()) if line not in written or name not in present]
         for name in due[:_MOST_AT_ONCE]:
             for file, text in _files_of(study, study.get(name)).items():
@@ -54,9 +53,8 @@ def _files_of(study: Study, experiment: Experiment) -> dict[str, str]:
         patch = study.repo.diff(study.get(experiment.parent).sha, experiment.commit)
         files["change.diff"] = patch[:_LONGEST_FILE].decode(errors="replace")
     if traces := read_traces(study, experiment):
-        files["traces.jsonl"] = "\n".join(
-            json.dumps(one, ensure_ascii=False)[:_LONGEST_FILE] for one in traces.values()
-        )
+        lines = (json.dumps(one, ensure_ascii=False)[:_LONGEST_FILE] for one in traces.values())
+        files["traces.jsonl"] = "\n".join(lines)
     logs = study.evidence_dir(experiment.id, experiment.attempt)
     for pattern in ("agent.log", "setup.log", f"benchmark.{experiment.id}.log", "gate.*.log"):
         for log in logs.glob(pattern):
@@ -66,4 +64,4 @@ def _files_of(study: Study, experiment: Experiment) -> dict[str, str]:
 
 def _write(file: Path, text: str) -> None:
     if text:
-        locations.write(str(file), mask(text.rstrip("\n")) + "\n")
+        locations.write(file, mask(text.rstrip("\n")) + "\n")

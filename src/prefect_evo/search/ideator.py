@@ -3,15 +3,15 @@
 import re
 import threading
 from collections.abc import Iterable
+from dataclasses import replace
 
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.coding_agents.plain import excerpts
-from prefect_evo.coding_agents.question import Question, as_data
+from prefect_evo.coding_agents.question import as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure
 from prefect_evo.outcome import Status
 from prefect_evo.progress import progress
-from prefect_evo.prompts import prompt
 from prefect_evo.search.brief import write_brief
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.stopping import StopRules
@@ -53,29 +53,16 @@ class Ideator:
         return idea and context.study.update(experiment, hypothesis=idea).hypothesis
 
     def _ask(self, context: RunContext, experiment: Experiment) -> list[str]:
-        study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
-        wanted = max(BATCH, min(search.parallel, 20))
-        brief = write_brief(
-            study, context.config, parent, None, context.rng("ideas", experiment.id), toolset="own"
-        )
-        code = excerpts(study.repo, parent.sha, context.scope(parent).editable_files, brief)
+        study, config, parent = context.study, context.config, context.study.get(experiment.parent)
+        wanted, scope = max(BATCH, min(config.search.parallel, 20)), context.scope(parent)
+        brief = write_brief(study, config, parent, None, context.rng("ideas", experiment.id), toolset="own")
+        code = excerpts(study.repo, parent.sha, scope.editable_files, brief)
         request = f"{as_data({'Brief': brief, 'Code': code})}\n\nGive {count(wanted, 'idea')}."
-        limits = (
-            study.evidence_dir(experiment.id, 1) / "ideator.log",
-            search.agent_timeout,
-            context.spender("ideator"),
-        )
+        log = study.evidence_dir(experiment.id, 1) / "ideator.log"
+        question = context.question("ideator", request, log, "ideator")
         try:
-            with readable_copy(context.spec, context.scope(parent), parent.sha) as copy:
-                question = Question(
-                    prompt("ideator"),
-                    request,
-                    *limits,
-                    give_up=lambda: True,
-                    effort=search.effort,
-                    repository=copy,
-                )
-                answer = self._agent.ask(question)
+            with readable_copy(context.spec, scope, parent.sha) as copy:
+                answer = self._agent.ask(replace(question, give_up=lambda: True, repository=copy))
         except AgentFailure as failure:
             progress.warning(f"Agents go on with their own ideas: the ideator gave none, because {failure}")
             return []

@@ -4,7 +4,6 @@ import json
 import random
 from collections import Counter
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from prefect_evo.findings import State, having
@@ -16,36 +15,13 @@ from prefect_evo.study.records import EndedConversation, Experiment, Note
 from prefect_evo.study.store import Study
 from prefect_evo.text import format_number, one_line, tail
 
-_NEWEST, _SAMPLED = 10, 150
+_MOST_STEPS = 75
 
 
-@dataclass(frozen=True)
-class Memory:
+def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> dict[str, Any]:
     """The parts of a brief that come from the study. Together they stay under 29,000 characters."""
-
-    path: str
-    in_flight: str
-    other_wins: str
-    inconclusive: str
-    discarded: str
-    refused: str
-    failures: list[str]
-    weakest: str
-    task_changes: list[str]
-    notes: str
-    agents_notes: str
-    conversations: str
-
-
-def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Random) -> Memory:
     epoch = study.epoch()
-    path = study.path_to(parent, last=_SAMPLED // 2)
-
     watched = [*epoch.objective.trade_offs(parent.metrics)][:3]
-
-    def tried(*statuses: Status, skip: Iterable[str] = ()) -> Iterable[Experiment]:
-        """The newest, then a fresh sample of the rest, so that no old lesson is out of reach for good."""
-        return study.sample(statuses, rng, _NEWEST, _SAMPLED, skip)
 
     def line(experiment: Experiment) -> str:
         # Scores of another epoch do not compare, and a reason for keeping or discarding quotes them.
@@ -53,18 +29,17 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         outcome = f"{experiment.status} in an earlier epoch" if stale else one_line(experiment.reason, 160)
         if not stale and experiment.score is not None and format_number(experiment.score) not in outcome:
             outcome += f" (score {format_number(experiment.score, epoch.unit)})"
-        figures = [
-            f"{name} {format_number(experiment.metrics[name])}"
-            for name in watched
-            if name in experiment.metrics
-        ]
+        figures = {name: experiment.metrics[name] for name in watched if name in experiment.metrics}
         if figures and not stale:
-            outcome += f" ({', '.join(figures)})"
+            outcome += f" ({', '.join(f'{name} {format_number(one)}' for name, one in figures.items())})"
         if prices := having(State.HELD, experiment.findings):
             outcome += f", but held: {one_line(prices[0].text, 120)}"
         return f"{experiment.id}: {one_line(experiment.hypothesis) or '(no hypothesis)'} -> {outcome}"
 
-    losers = list(tried(Status.DISCARDED, Status.PRUNED))
+    losers = list(study.sample([Status.DISCARDED, Status.PRUNED], rng))
+    unproven = _lines((line(one) for one in losers if one.outcome is Outcome.INCONCLUSIVE), 2000)
+    discarded = (line(one) for one in losers if one.outcome is not Outcome.INCONCLUSIVE)
+    other_wins = study.sample([Status.KEPT, Status.HELD], rng, skip=study.contained_in(parent))
     running = [one for one in reversed(study.recent([Status.RUNNING], 33)) if one.id != asker]
     broken = study.recent([Status.REJECTED, Status.FAILED], 3, having="detail")
     scored = study.recent(set(Status) - {Status.RUNNING}, 40, having="tasks") if parent.tasks else []
@@ -72,31 +47,24 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
     ended = [one for one in study.newest(EndedConversation, 50) if one.text][:5]
     steps = [
         f"{step.id}, score {format_number(step.score, epoch.unit)}: {one_line(step.hypothesis)}"
-        for step in path
+        for step in study.path_to(parent, last=_MOST_STEPS)
     ]
-    return Memory(
-        path="\n".join(_fit(reversed(steps), 2000)[::-1]),
-        in_flight=_lines(
-            (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running), 1500
-        ),
-        other_wins=_lines(map(line, tried(Status.KEPT, Status.HELD, skip=study.contained_in(parent))), 1500),
-        inconclusive=(
-            unproven := _lines((line(one) for one in losers if one.outcome is Outcome.INCONCLUSIVE), 2000)
-        ),
-        discarded=_lines(
-            (line(one) for one in losers if one.outcome is not Outcome.INCONCLUSIVE), 4500 - len(unproven)
-        ),
-        refused=_lines(map(line, tried(Status.REJECTED, Status.FAILED)), 4000),
-        failures=[
-            f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}".strip()
-            for one in broken
-        ],
-        weakest=weakest_tasks(study, parent, 2100, prefer=_movable(scored)),
-        task_changes=[text for one in scored[:12] if one.parent and (text := _flips(study, one))][:3],
-        notes=_lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
-        agents_notes=_lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
-        conversations=_lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
-    )
+    ideas = (f"{one.id}: {one_line(one.hypothesis) or '(not said yet)'}" for one in running)
+    failures = (f"{line(one)}\n{tail(one.detail, 900)}\n{weakest_tasks(study, one, 400)}" for one in broken)
+    return {
+        "path": "\n".join(_fit(reversed(steps), 2000)[::-1]),
+        "in_flight": _lines(ideas, 1500),
+        "other_wins": _lines(map(line, other_wins), 1500),
+        "inconclusive": unproven,
+        "discarded": _lines(discarded, 4500 - len(unproven)),
+        "refused": _lines(map(line, study.sample([Status.REJECTED, Status.FAILED], rng)), 4000),
+        "failures": [text.strip() for text in failures],
+        "weakest": weakest_tasks(study, parent, 2100, prefer=_movable(scored)),
+        "task_changes": [text for one in scored[:12] if one.parent and (text := _flips(study, one))][:3],
+        "notes": _lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
+        "agents_notes": _lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
+        "conversations": _lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
+    }
 
 
 def _movable(experiments: list[Experiment]) -> set[str]:
@@ -112,11 +80,8 @@ def _flips(study: Study, experiment: Experiment) -> str:
         return ""
     traces = read_traces(study, experiment)
     heading = f"{experiment.id} ({experiment.status}), {one_line(experiment.hypothesis, 100)}"
-    rows = (
-        one_line(f"task {task} {gist}", 250)
-        for task in (*broken[:3], *fixed[:2])
-        if (gist := _gist(traces.get(task, {})))
-    )
+    gists = {task: _gist(traces.get(task, {})) for task in (*broken[:3], *fixed[:2])}
+    rows = (one_line(f"task {task} {gist}", 250) for task, gist in gists.items() if gist)
     return _lines([one_line(f"{heading}: {describe_task_changes(fixed, broken, 8)}", 500), *rows], 1000)
 
 
@@ -128,24 +93,18 @@ def weakest_tasks(study: Study, experiment: Experiment, room: int, prefer: Conta
     traces = read_traces(study, experiment)
     epoch = study.epoch()
     signed, units = signed_tasks(experiment, epoch), epoch.units()["task_units"]
-    failed = [
-        task
-        for task, trace in traces.items()
-        if trace.get("failure_reason") or trace.get("status") == "failed"
-    ]
+    failed = [task for task, trace in traces.items() if _tells_of_failure(trace)]
     top = max(signed.values(), default=0)
-    tasks = (
-        sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task])) or failed
-    )
-    rows = (
-        one_line(
-            f"task {task}, score {format_number(experiment.tasks.get(task), units.get(task, ''))} "
-            f"{_gist(traces.get(task, {}))}",
-            min(room - 1, 500),
-        )
-        for task in tasks[:8]
-    )
+    worst_first = sorted(signed, key=lambda task: (not (task in prefer and signed[task] < top), signed[task]))
+    rows = []
+    for task in (worst_first or failed)[:8]:
+        score = format_number(experiment.tasks.get(task), units.get(task, ""))
+        rows.append(one_line(f"task {task}, score {score} {_gist(traces.get(task, {}))}", min(room - 1, 500)))
     return _lines(rows, room)
+
+
+def _tells_of_failure(trace: dict[str, Any]) -> bool:
+    return bool(trace.get("failure_reason")) or trace.get("status") == "failed"
 
 
 def _gist(trace: dict[str, Any]) -> str:

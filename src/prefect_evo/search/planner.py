@@ -15,6 +15,7 @@ from prefect_evo.text import one_line
 CONFLICT_SPACING = 4
 """Wins that conflict are often two ways to one gain, so at most one experiment in this many goes to them."""
 _NEAREST_WINS, _RECENT_STEPS, _MOST_BUNDLED = 20, 12, 4
+_MERGER = "combine"
 
 
 class ExperimentPlanner:
@@ -49,17 +50,14 @@ class ExperimentPlanner:
     def _merge(self, context: RunContext, best: Experiment) -> Experiment | None:
         """Bring a win from another branch into the best. One at a time, so that each must earn its place."""
         study = context.study
-        if not context.config.search.combine or study.last(
-            Experiment, status=Status.RUNNING, kind=Kind.MERGE
-        ):
+        is_merging = study.last(Experiment, status=Status.RUNNING, kind=Kind.MERGE)
+        if is_merging or not context.config.search.combine:
             return None
         wins = study.unmerged_wins([*study.contained_in(best), *self._contained], _NEAREST_WINS)
         self._contained.update(win.id for win in wins if win.tree == best.tree)
         wins = [win for win in wins if win.id not in self._contained]
         for win in wins:
-            if win.id not in self._conflicting and (
-                experiment := self._start_merge(context, best, win, None)
-            ):
+            if win.id not in self._conflicting and (experiment := self._start_merge(context, best, win)):
                 return experiment
         disputed = next((win for win in wins if win.id in self._conflicting), None)
         recent = disputed and any(one.kind is Kind.RESOLVE for one in study.latest(CONFLICT_SPACING - 1))
@@ -68,7 +66,7 @@ class ExperimentPlanner:
         return None
 
     def _start_merge(
-        self, context: RunContext, best: Experiment, win: Experiment, resolver: str | None
+        self, context: RunContext, best: Experiment, win: Experiment, resolver: str | None = None
     ) -> Experiment | None:
         study, present = context.study, context.study.contained_in(best)
         fork = [step for step in study.path_to(win) if step.id in present][-1]
@@ -84,7 +82,7 @@ class ExperimentPlanner:
         if conflicts and not resolver:
             self._conflicting.add(win.id)
             return None
-        kind, agent = (Kind.RESOLVE, resolver) if conflicts else (Kind.MERGE, "combine")
+        kind, agent = (Kind.RESOLVE, resolver) if conflicts else (Kind.MERGE, _MERGER)
         hypothesis = f"Add {win.id}: {one_line(study.idea_of(win), 400)}"
         with study.transaction():
             experiment = study.create(best, kind=kind, agent=agent, run=context.run, hypothesis=hypothesis)
@@ -106,11 +104,9 @@ class ExperimentPlanner:
         tree, parts = between_collections(study.repo, lambda: _bundled(study, best, promising))
         if len(parts) < 2 or not tree:
             return None
-        hypothesis = "; ".join(f"{one_line(one.hypothesis, 110)} ({one.id})" for one in parts)
+        idea = "; ".join(f"{one_line(one.hypothesis, 110)} ({one.id})" for one in parts)
         with study.transaction():
-            experiment = study.create(
-                best, kind=Kind.MERGE, agent="combine", run=context.run, hypothesis=hypothesis
-            )
+            experiment = study.create(best, kind=Kind.MERGE, agent=_MERGER, run=context.run, hypothesis=idea)
             study.add(*(Bundle(experiment.id, one.id) for one in parts))
         return between_collections(study.repo, lambda: study.attach_commit(experiment, tree))
 
@@ -163,7 +159,7 @@ def _held(study: Study, commit: str) -> str:
 
 def _is_promising(experiment: Experiment) -> bool:
     """Whether at least three quarters of its interval is a gain."""
-    low, high = (
-        (experiment.estimate["low"], experiment.estimate["high"]) if experiment.estimate else (None, None)
-    )
+    if not experiment.estimate:
+        return False
+    low, high = experiment.estimate["low"], experiment.estimate["high"]
     return low is not None and high is not None and high > -3 * low

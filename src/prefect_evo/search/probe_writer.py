@@ -1,8 +1,10 @@
 """The probe writer: a model writes a probe for a study that has none, and planted faults test it."""
 
+from dataclasses import replace
+
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.coding_agents.plain import excerpts
-from prefect_evo.coding_agents.question import Question, as_data
+from prefect_evo.coding_agents.question import as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure, Failure, MachineLost
 from prefect_evo.evaluation.baseline import Calibration
@@ -10,11 +12,9 @@ from prefect_evo.evaluation.pipeline import NEW_PROBE
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
-from prefect_evo.prompts import prompt
-from prefect_evo.search.benchmark_source import benchmark_source
 from prefect_evo.search.context import RunContext
+from prefect_evo.search.sources import benchmark_source
 from prefect_evo.search.written_probes import GENERAL, Script, saved_scripts
-from prefect_evo.study.records import Epoch
 from prefect_evo.text import one_line, tail
 
 ROUNDS = 3
@@ -48,11 +48,9 @@ def write_probe(context: RunContext, writer: Agent) -> None:
         file.replace(file.with_name(f"{file.name}.old"))
     if script:
         progress.info(f"The probe {found.probe_strength}. It is in {script.save(study, GENERAL)}")
+    learnt = found.model_dump(include={"probe_strength", "probe_varying", "no_probe"})
     with study.transaction():
-        epoch = study.epoch()
-        learnt = found.model_dump(include={"probe_strength", "probe_varying", "no_probe"})
-        learnt["warnings"] = [*epoch.calibration["warnings"], *found.warnings]
-        study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | learnt)
+        study.update_calibration(**learnt, warnings=[*study.epoch().calibration["warnings"], *found.warnings])
 
 
 class _Writing:
@@ -100,18 +98,10 @@ class _Writing:
             benchmark = benchmark_source(context.spec, scope, base)
             code = excerpts(context.study.repo, base, scope.editable_files, benchmark, 40_000)
             request = as_data({"Objective": config.aim, "Benchmark": benchmark, "Code": code})
-        limits = self._logs / "model.log", config.search.agent_timeout, context.spender("probe")
+        question = context.question("probe-writer", request, self._logs / "model.log", "probe")
         self._logs.mkdir(parents=True, exist_ok=True)
         with readable_copy(context.spec, scope, base) as copy:
-            question = Question(
-                prompt("probe-writer"),
-                request,
-                *limits,
-                history=[*self._history],
-                effort=config.search.effort,
-                repository=copy,
-            )
-            answer = self._writer.ask(question)
+            answer = self._writer.ask(replace(question, history=[*self._history], repository=copy))
         self._history.append((request, answer))
         if script := Script.in_answer(answer):
             return script
@@ -123,15 +113,10 @@ class _Writing:
         """Each round plants other faults, so that the share is not one that the model has been told."""
         context, epoch = self._context, self._epoch
         known = Calibration.of(epoch).model_copy(update={"warnings": [], "probe_varying": []})
-        request = EvaluationRequest.of(
-            context.spec,
-            NEW_PROBE,
-            Revision(id=epoch.baseline, commit=epoch.base),
-            self._logs / f"round-{number}",
-            probes=[script.as_probe(context.config, "the probe")],
-            calibration=known,
-            seed=context.seed_for("probe", number),
-        )
+        base, logs = Revision(id=epoch.baseline, commit=epoch.base), self._logs / f"round-{number}"
+        request = EvaluationRequest.of(context.spec, NEW_PROBE, base, logs, calibration=known)
+        probe = script.as_probe(context.config, "the probe")
+        request = request.but(probes=(probe,), seed=context.seed_for("probe", number))
         evaluation = context.executor.evaluate(request)
         if not (verdict := evaluation.verdict).passed:
             raise Failure(verdict.outcome, verdict.reason, verdict.detail, fix=verdict.fix)

@@ -7,7 +7,6 @@ from prefect_evo.evaluation.pipeline import PROFILE
 from prefect_evo.evaluation.profile import is_worth_profiling
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
-from prefect_evo.process.locks import first_free
 from prefect_evo.profiling.hot_spots import Profile
 from prefect_evo.profiling.text import describe_profile
 from prefect_evo.progress import progress
@@ -38,7 +37,7 @@ def needs_profile(context: RunContext, experiment: Experiment) -> bool:
 def take_profile(context: RunContext, experiment: Experiment, *, again: bool = False) -> Profile:
     """Profile an experiment once, however many ask at the same time. A failure is stored too."""
     study = context.study
-    with first_free([study.folder / "slots" / f"profile-{experiment.id}"]):
+    with study.turn(f"profile-{experiment.id}"):
         if not again and (found := stored_profile(study, experiment.id)):
             return found
         request = context.request(experiment, experiment, PROFILE)
@@ -46,7 +45,7 @@ def take_profile(context: RunContext, experiment: Experiment, *, again: bool = F
             found = context.executor.evaluate(request.but(parent=None, logs=request.logs / "profile")).profile
         except MachineLost as lost:
             found = Profile(problem=lost.cause.removesuffix("."))
-        locations.write(str(profile_file(study, experiment.id)), mask(found.model_dump_json()))
+        locations.write(profile_file(study, experiment.id), mask(found.model_dump_json()))
     before = stored_profile(study, experiment.parent)
     if found.problem and not again and not (before and before.problem):
         progress.warning(f"{experiment.id}  has no profile: {found.problem}.")
@@ -59,9 +58,9 @@ def deal_hot_spot(study: Study, experiment: Experiment) -> str:
     spots = [one.name for one in (found.hot_spots[:10] if found else ()) if one.self_share >= _WORTH_DEALING]
     if len(spots) < 2:
         return ""
-    with first_free([study.folder / "slots" / "hot-spots"]):
+    with study.turn("hot-spots"):
         others = (one.id for one in study.unfinished() if one.id != experiment.id)
-        taken = Counter(locations.read(str(study.folder / name / "hot-spot")) for name in others)
+        taken = Counter(locations.read(study.folder / name / "hot-spot") for name in others)
         dealt = min(spots, key=taken.__getitem__)
-        locations.write(str(study.folder / experiment.id / "hot-spot"), dealt)
+        locations.write(study.folder / experiment.id / "hot-spot", dealt)
     return dealt

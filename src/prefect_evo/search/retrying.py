@@ -53,18 +53,15 @@ def _retry(
     study, best, end = context.study, context.study.best(extendable=True), steps[-1].sha
     shipped = study.repo.is_ancestor(end, context.epoch.base)
     tree = best.tree if shipped else study.repo.transplant(start.sha, end, best.sha)
-    if tree in (None, best.tree):
+    if not tree or tree == best.tree:
         study.add(Retry(name, None))
         if remark:
             _remark(study, steps[-1], conflict=not tree)
         return None
-    assert tree
     idea = one_line("; ".join(step.hypothesis for step in steps), 400)
+    idea += f" (from {listing(step.id for step in steps)})"
     with study.transaction():
-        hypothesis = f"{idea} (from {listing(step.id for step in steps)})"
-        experiment = study.create(
-            best, kind=Kind.RETRY, agent="retry", run=context.run, hypothesis=hypothesis
-        )
+        experiment = study.create(best, kind=Kind.RETRY, agent="retry", run=context.run, hypothesis=idea)
         study.add(Retry(name, experiment.id))
     yield study.attach_commit(experiment, tree)
     return experiment

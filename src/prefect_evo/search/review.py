@@ -11,7 +11,7 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.verifier import VERIFIER, verification_of
 from prefect_evo.steering.holding import settle
 from prefect_evo.steering.pruning import prune
-from prefect_evo.study.records import Epoch, Experiment, ended
+from prefect_evo.study.records import Experiment, ended
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 
@@ -28,9 +28,7 @@ def review_settings(context: RunContext) -> None:
     if now["scope"] != known.scope:
         _prune_out_of_scope(context)
     if now != known.model_dump(include={*now}):
-        with study.transaction():
-            epoch = study.epoch()
-            study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | now)
+        study.update_calibration(**now)
 
 
 def _prune_out_of_scope(context: RunContext) -> None:
@@ -42,9 +40,8 @@ def _prune_out_of_scope(context: RunContext) -> None:
             review_changes(study.repo, context.epoch.scope, study.get(win.parent).sha, win.sha)
         except Failure as failure:
             taken = prune(study, win.id, f"now {failure.reason}", exhausted=False)
-            progress.warning(
-                f"{win.id} is now {failure.reason}. Pruned: {listing(taken)}. pevo restore undoes that."
-            )
+            undo = "pevo restore undoes that."
+            progress.warning(f"{win.id} is now {failure.reason}. Pruned: {listing(taken)}. {undo}")
 
 
 def unread_wins(study: Study) -> list[Experiment]:

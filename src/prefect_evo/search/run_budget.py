@@ -69,9 +69,9 @@ class RunShares:
                     break
                 self._changed.wait(0.2)
                 current_supervisor().raise_if_stopped()
-            self._promised.append(
-                most := max(0, min(left or 0, max(full, (left or 0) // (2 * config.search.parallel))))
-            )
+            free = max(0, left or 0)
+            most = min(free, max(full, free // (2 * config.search.parallel)))
+            self._promised.append(most)
         try:
             yield None if left is None else most
         finally:

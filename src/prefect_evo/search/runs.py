@@ -59,7 +59,8 @@ class RunState:
         if backend not in self._executors:
             resumed = [*map(resume_key, study.unfinished())]
             self._executors[backend] = self._stack.enter_context(open_executor(study.repo, config, resumed))
-        self.context = replace(self.context.with_spec(config=config), executor=self._executors[backend])
+        epoch = replace(self.context.epoch, spec=replace(self.context.spec, config=config))
+        self.context = replace(self.context, epoch=epoch, executor=self._executors[backend])
 
     def waiting_for_verifier(self) -> int:
         """How many wins wait until their verifier can answer again. They hold no slot."""
@@ -68,9 +69,8 @@ class RunState:
     def obey_orders(self) -> None:
         orders = standing_orders(self.context.study, self.number)
         if orders.paused != self.paused:
-            progress.info(
-                "Paused: no new experiment starts until pevo resume." if orders.paused else "Resumed."
-            )
+            paused = "Paused: no new experiment starts until pevo resume."
+            progress.info(paused if orders.paused else "Resumed.")
         self.paused, self.rules.asked_to_stop = orders.paused, orders.stop
         changed = {key: new for key, new in orders.search.items() if self._steered.get(key) != new}
         self._steered = orders.search
@@ -83,8 +83,7 @@ class RunState:
             self.obey_orders()
             if not self.paused:
                 return not self.rules.asked_to_stop
-            current_supervisor().stopped.wait(POLL_SECONDS)
-            current_supervisor().raise_if_stopped()
+            current_supervisor().sleep(POLL_SECONDS)
 
     @contextlib.contextmanager
     def time_limited(self) -> Iterator[None]:
@@ -113,11 +112,8 @@ class RunState:
         _recover_edits(self.context)
         _end(self.context.study, self.number, stop)
         directives.close_used(self.context.study)
-        if (
-            not self.rules.started
-            and self.context.config.search.experiments
-            and stop.rule not in ("target", "asked")
-        ):
+        wanted = self.context.config.search.experiments
+        if wanted and not self.rules.started and stop.rule not in ("target", "asked"):
             progress.warning(f"No new experiment ran, because {stop.reason} first.")
 
     def _steer(self, key: str, value: Any) -> None:
@@ -241,12 +237,9 @@ def _remainder(study: Study, run: Run) -> dict[str, Any]:
     options = {key: value for key, value in run.settings["given"].items() if MASK not in str(value)}
     search = run.settings["search"]
     options["seed"] = search["seed"]  # So that it asks a sandbox for the runs that are under way there.
-    counted = (
-        one for one in study.all(Experiment, run=run.number) if one.kind not in (Kind.BASELINE, Kind.RETRY)
-    )
-    options["experiments"] = search["experiments"] - sum(
-        bool(one.commit or one.finished_at) for one in counted
-    )
+    counted = (one for one in study.all(Experiment, run=run.number) if one.commit or one.finished_at)
+    used = sum(one.kind not in (Kind.BASELINE, Kind.RETRY) for one in counted)
+    options["experiments"] = search["experiments"] - used
     for budget, spent in zip(("max_tokens", "max_dollars"), study.spent_in_all(run.number), strict=True):
         if search[budget] and (left := search[budget] - (spent or 0)) > 0:
             options[budget] = left

@@ -104,18 +104,14 @@ class StopRules:
             cap = config.search.max_benchmark_runs
             if cap and cap - study.benchmark_usage(self._run)[0] - closing_runs(config, self._model) <= left:
                 return Stop("runs", f"the cap of {cap} benchmark runs leaves none for another experiment")
-            return Stop(
-                "dollars",
-                f"the budget of {config.search.max_dollars:g} dollars leaves no run for another experiment",
-            )
+            budget = f"{config.search.max_dollars:g} dollars"
+            return Stop("dollars", f"the budget of {budget} leaves no run for another experiment")
         needed = 0
         if Plan.of(config, self._model):
             needed = 1 + (closing_runs(config, self._model) if study.best().parent else 0)
         if self.started and self.seconds_left < needed * self._model.seconds:
-            return Stop(
-                "time",
-                f"the time limit of {config.search.time_limit:g} s leaves no room for another experiment",
-            )
+            limit = f"{config.search.time_limit:g} s"
+            return Stop("time", f"the time limit of {limit} leaves no room for another experiment")
         return None
 
     @cached_property
@@ -130,11 +126,10 @@ class StopRules:
 
     def record(self, experiment: Experiment) -> None:
         """Count a finished experiment. One that its agent could not even try does not use up the count."""
-        self.started -= experiment.outcome is Outcome.USAGE_LIMIT
-        if experiment.status.is_win and experiment.id in (
-            self._study.best().id,
-            self._study.best(extendable=True).id,
-        ):
+        if experiment.outcome is Outcome.USAGE_LIMIT:
+            self.started -= 1
+        study = self._study
+        if experiment.status.is_win and experiment.id in (study.best().id, study.best(extendable=True).id):
             self.since_best, self._escalated = 0, False
         elif experiment.status is not Status.INTERRUPTED:
             self.since_best += 1

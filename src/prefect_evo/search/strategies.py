@@ -32,9 +32,8 @@ def odds(candidates: Sequence[Candidate], settings: Search) -> Weights:
     """The chance of each candidate that may be chosen, best first. Of equals, the older comes first."""
     ranked = sorted(candidates, key=lambda candidate: -candidate.merit)
     weights = STRATEGIES.find(settings.strategy)(ranked, settings)
-    if not weights.keys() <= {one.id for one in ranked} or not (
-        total := sum(max(0, one) for one in weights.values())
-    ):
+    total = sum(max(0, one) for one in weights.values())
+    if not (total and weights.keys() <= {one.id for one in ranked}):
         raise PevoError(
             f"The strategy {settings.strategy} chose no kept experiment.",
             "have it return a positive weight for the id of at least one candidate, and no other ids.",
@@ -98,10 +97,8 @@ def candidates(study: Study) -> list[Candidate]:
     epoch, children = study.epoch(), study.child_counts()
     merit = epoch.objective.merit
     return [
-        Candidate(
-            kept.id, merit(kept.normalized_score or 0), signed_tasks(kept, epoch), children.get(kept.id, 0)
-        )
-        for kept in study.frontier()
+        Candidate(one.id, merit(one.normalized_score or 0), signed_tasks(one, epoch), children.get(one.id, 0))
+        for one in study.frontier()
     ]
 
 

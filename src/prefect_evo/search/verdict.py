@@ -20,7 +20,7 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, record_usage
 from prefect_evo.search.verifier import NO_VERIFIER, VERIFIER, verification_of
 from prefect_evo.steering.holding import settle_win, with_acceptances
-from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, GateResult, Kind, Merge
+from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Kind, Merge
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, sentence
 
@@ -32,6 +32,7 @@ _LASTING = {
     *(Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.BEHAVIOUR_CHANGED, Outcome.REPEATED_INPUT),
 }
 """The failures that the same files would meet again. A timeout or an outage is not among them."""
+_CONFLICT_MARKER = re.compile(rb"(?m)^(<{7}|>{7}) ")
 _SETTLED = (Status.KEPT, Status.HELD, Status.PRUNED)
 """The same files need no second verdict, whatever the rule is now."""
 _BEYOND_REPAIR = (VERIFIER, "tasks")
@@ -45,16 +46,13 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
         said = next(iter(experiment.caveats), "the agent left the files as they were")
         return conclude(study, experiment, Outcome.NO_CHANGE, f"no change: {said}")
     if unresolved := _unresolved(study, experiment):
-        return conclude(
-            study, experiment, Outcome.BAD_EDIT, f"conflict markers remain in {listing(unresolved)}"
-        )
+        reason = f"conflict markers remain in {listing(unresolved)}"
+        return conclude(study, experiment, Outcome.BAD_EDIT, reason)
     try:
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
-        return conclude(
-            study, experiment, failure.outcome, failure.reason, detail=failure.detail, findings=found
-        )
+        return fail(study, experiment, failure, findings=found)
     model = baseline_of(study)
     if model.measures_quality or not model.noisy:
         paths, is_all = changed_seeds(study.repo, parent.sha, experiment.sha)
@@ -63,19 +61,18 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
             return conclude(study, experiment, Outcome.SEED_CHANGE, reason)
     rule = context.config.rule
     twins = [one for one in study.evaluated_twins(experiment) if one.rule == rule or one.status in _SETTLED]
+    by_hand = experiment.kind is Kind.MANUAL
     for twin in twins:
-        if twin.outcome in (Outcome.INCONCLUSIVE, Outcome.WITHDRAWN) and (
-            experiment.kind is Kind.MANUAL or len(twins) < MOST_MEASURINGS
-        ):
+        is_open = twin.outcome in (Outcome.INCONCLUSIVE, Outcome.WITHDRAWN)
+        if is_open and (by_hand or len(twins) < MOST_MEASURINGS):
             continue
-        if twin.outcome is Outcome.SCREENED_OUT and experiment.kind is Kind.MANUAL:
+        if twin.outcome is Outcome.SCREENED_OUT and by_hand:
             continue
         if twin.outcome and not twin.outcome.is_failure:
             return _repeat(study, experiment, twin)
         if twin.outcome and _would_fail_again(context, experiment, twin):
-            return conclude(
-                study, experiment, twin.outcome, f"a repeat of {twin.id}: {twin.reason}", detail=twin.detail
-            )
+            reason = f"a repeat of {twin.id}: {twin.reason}"
+            return conclude(study, experiment, twin.outcome, reason, detail=twin.detail)
     in_flight = study.start_evaluating(experiment)
     return _repeat(study, experiment, in_flight) if in_flight else study.get(experiment.id)
 
@@ -106,21 +103,14 @@ def give_verdict(
         if verdict.repairable:
             return _ask_for_repair(study, experiment, verdict.outcome, verdict.reason, fields)
         if verdict.passed and (prices := _new_prices(study, experiment, evaluation.findings)):
-            first = {
-                "commit": experiment.commit,
-                "tree": experiment.tree,
-                "hypothesis": experiment.hypothesis,
-            }
-            fields["held_attempt"] = fields | first | {"reason": verdict.reason, "attempt": 1}
+            first = {name: getattr(experiment, name) for name in ("commit", "tree", "hypothesis", "attempt")}
+            fields["held_attempt"] = fields | first | {"reason": verdict.reason}
             reason = f"{verdict.reason}, but it is held: {'; '.join(one.text for one in prices)}"
             return _ask_for_repair(study, experiment, Outcome.HELD, reason, fields)
     with study.transaction():
         # Another experiment may have found the noise while this one was measured.
-        if (
-            verdict.passed
-            and study.epoch().calibration["benchmark"]["noisy"] > evaluation.calibration.benchmark.noisy
-        ):
-            set_unconfirmed(study, [*unconfirmed(study), experiment.id])
+        if verdict.passed and baseline_of(study).noisy and not evaluation.calibration.benchmark.noisy:
+            study.update_calibration(unconfirmed=[*unconfirmed(study), experiment.id])
         done = conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
     settle_artifacts(study, context.config, done)
     return done
@@ -131,9 +121,8 @@ def _with_verifier(
 ) -> Evaluation:
     if evaluation.outcome is Outcome.BETTER and verifier:
         reading = verification_of(context, experiment, verifier)
-        return evaluation.with_result(
-            reading.run(experiment.hypothesis, evaluation.reason, evaluation.caveats)
-        )
+        result = reading.run(experiment.hypothesis, evaluation.reason, evaluation.caveats)
+        return evaluation.with_result(result)
     if evaluation.outcome is Outcome.BETTER:
         return evaluation.with_result(StageResult(findings=[NO_VERIFIER]))
     if evaluation.outcome in ACCEPTABLE and verifier:
@@ -144,15 +133,11 @@ def _with_verifier(
 
 def _new_prices(study: Study, experiment: Experiment, findings: list[Finding]) -> list[Finding]:
     """What holds it that its own edit brought, and that another edit could take away."""
-    inherited = {
-        (one.check, one.subject) for one in having(State.HELD, study.get(experiment.parent).findings)
-    }
+    above = having(State.HELD, study.get(experiment.parent).findings)
+    inherited = {(one.check, one.subject) for one in above}
     holding = having(State.HELD, with_acceptances(study, findings))
-    return [
-        one
-        for one in holding
-        if one.check not in _BEYOND_REPAIR and (one.check, one.subject) not in inherited
-    ]
+    own = (one for one in holding if (one.check, one.subject) not in inherited)
+    return [one for one in own if one.check not in _BEYOND_REPAIR]
 
 
 def _ask_for_repair(
@@ -180,8 +165,8 @@ def conclude(
     return done
 
 
-def fail(study: Study, experiment: Experiment, failure: Failure) -> Experiment:
-    return conclude(study, experiment, failure.outcome, failure.reason, detail=failure.detail)
+def fail(study: Study, experiment: Experiment, failure: Failure, **fields: Any) -> Experiment:
+    return conclude(study, experiment, failure.outcome, failure.reason, detail=failure.detail, **fields)
 
 
 def abort(study: Study, experiment: Experiment) -> Experiment:
@@ -198,10 +183,8 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
         record_usage(study, evaluation.measurements if usage else ())
         epoch, found = study.epoch(), evaluation.calibration
         known = Calibration.of(epoch)
-        for name, ours, theirs in (
-            ("benchmark", found.benchmark, known.benchmark),
-            ("holdout", found.holdout, known.holdout),
-        ):
+        for name in ("benchmark", "holdout"):
+            ours, theirs = getattr(found, name), getattr(known, name)
             if ours and theirs and ours.noisy > theirs.noisy:
                 progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
                 setattr(known, name, theirs.but(noisy=True, spread=ours.spread, runs=ours.runs))
@@ -219,7 +202,7 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
         known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
         known.multi_machine |= found.multi_machine
         if known.model_dump(mode="json") != epoch.calibration:
-            study.change(Epoch, {"number": epoch.number}, calibration=known.model_dump())
+            study.update_calibration(**known.model_dump())
 
 
 def _repeat(study: Study, experiment: Experiment, first: Experiment) -> Experiment:
@@ -231,32 +214,23 @@ def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experim
     """Whether an earlier failure of the same files stands. A user who submits them again gets a new run."""
     if experiment.kind is Kind.MANUAL or twin.outcome not in _LASTING:
         return False
-    flaky = context.study.epoch().calibration.get("flaky", {})
-    binding = {
-        gate.name for gate in context.gates(context.study.get(experiment.parent)) if gate.title not in flaky
-    }
-    failed = {gate.name for gate in context.study.all(GateResult, experiment=twin.id) if gate.problem}
+    study, known = context.study, Calibration.of(context.study.epoch())
+    gates = context.gates(study.get(experiment.parent))
+    binding = {gate.name for gate in gates if gate.title not in known.flaky}
+    failed = {gate.name for gate in study.all(GateResult, experiment=twin.id) if gate.problem}
     if twin.outcome is Outcome.HOLDOUT_FAILED:  # A noisy one rejects a few edits by chance.
-        held_out = Calibration.of(context.study.epoch()).holdout
-        return not (held_out and held_out.noisy)
+        return not (known.holdout and known.holdout.noisy)
     if twin.outcome in (Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE):
-        return BENCHMARK_NAME not in flaky
+        return BENCHMARK_NAME not in known.flaky
     return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)
 
 
 def _unresolved(study: Study, experiment: Experiment) -> list[str]:
     paths = merge.conflicts if (merge := study.last(Merge, experiment=experiment.id)) else []
     contents = study.repo.read(f"{experiment.sha}:{path}" for path in paths)
-    return [
-        path for path, text in zip(paths, contents, strict=True) if re.search(rb"(?m)^(<{7}|>{7}) ", text)
-    ]
+    return [path for path, text in zip(paths, contents, strict=True) if _CONFLICT_MARKER.search(text)]
 
 
 def unconfirmed(study: Study) -> list[str]:
     """The wins that were kept while the benchmark seemed deterministic."""
     return list(study.epoch().calibration.get("unconfirmed", ()))
-
-
-def set_unconfirmed(study: Study, wins: list[str]) -> None:
-    epoch = study.epoch()
-    study.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | {"unconfirmed": wins})

@@ -17,8 +17,8 @@ from prefect_evo.process.waits import role
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
-from prefect_evo.search.benchmark_source import benchmark_source
 from prefect_evo.search.context import RunContext
+from prefect_evo.search.sources import benchmark_source
 from prefect_evo.search.written_probes import Script
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
@@ -81,12 +81,10 @@ class Verification:
         config, history = self.request.spec.config, list[tuple[str, str]]()
         keeps = self.request.calibration.benchmark.should_keep_behaviour(config)
         duty = prompt("verifier") + (f"\n{prompt('verifier-behaviour')}" if keeps else "")
-        limits = self.request.logs / "verifier.log", config.search.agent_timeout, self.spend
+        log, search = self.request.logs / "verifier.log", config.search
         for _ in range(MOST_TURNS):
-            question = Question(
-                duty, text, *limits, history=[*history], effort=config.search.effort, repository=copy
-            )
-            answer = self.agent.ask(question)
+            question = Question(duty, text, log, search.agent_timeout, self.spend, effort=search.effort)
+            answer = self.agent.ask(replace(question, history=[*history], repository=copy))
             history.append((text, answer))
             claim, script = _CLAIM.search(answer), Script.in_answer(answer)
             verdicts = rulings(answer[: claim.start()] if claim and script else answer)
@@ -97,14 +95,10 @@ class Verification:
                 found = self._try(script)
                 if found.outcome is Outcome.BEHAVIOUR_CHANGED:
                     progress.info(f"The verifier's counter-example is now a probe: {script.save(self.study)}")
-                    return replace(
-                        found.verdict, reason=f"{found.reason}: {one_line(claim[1], 200)}".rstrip(": ")
-                    )
-                doubt = (
-                    ""
-                    if found.probed_lines
-                    else f"the verifier doubts it, but its script failed: {one_line(claim[1])}"
-                )
+                    reason = f"{found.reason}: {one_line(claim[1], 200)}".rstrip(": ")
+                    return replace(found.verdict, reason=reason)
+                failed = f"the verifier doubts it, but its script failed: {one_line(claim[1])}"
+                doubt = "" if found.probed_lines else failed
                 text = self._reply_to_script(found)
             elif verdicts:
                 return StageResult()

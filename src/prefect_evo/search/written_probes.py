@@ -50,9 +50,8 @@ class Script:
 
 
 def saved_scripts(study: Study) -> dict[Path, Script]:
-    files = sorted(
-        one for one in study.folder.glob("probes/*") if one.suffix in (".py", ".sh", ".mjs", ".cjs")
-    )
+    suffixes = {*_SUFFIXES.values(), ".cjs"}
+    files = sorted(one for one in study.folder.glob("probes/*") if one.suffix in suffixes)
     return {one: Script(one.suffix, one.read_text("utf-8-sig", "replace")[:LONGEST_SCRIPT]) for one in files}
 
 

@@ -57,9 +57,8 @@ def settings_of(study: Study) -> StudyConfig:
 def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
     """The last run's limits say whether runs are costly."""
     given = run.settings["search"] if (run := study.last_run()) else {}
-    limits = {
-        key: given[key] for key in ("time_limit", "max_dollars", "max_benchmark_runs") if given.get(key)
-    }
+    keys = ("time_limit", "max_dollars", "max_benchmark_runs")
+    limits = {key: given[key] for key in keys if given.get(key)}
     return config.model_copy(update={"search": config.search.model_copy(update=limits)})
 
 
@@ -87,23 +86,21 @@ class ShipEvaluator:
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         known = Calibration.of(study.epoch())
-        self.is_costly = bool(Plan.of(config, known.benchmark))
-        self.stored = _stored_comparison(study, win, epoch) if self.is_costly else None
+        is_costly = bool(Plan.of(config, known.benchmark))
+        self.stored = _stored_comparison(study, win, epoch) if is_costly else None
         """The study's own closing comparison, if runs are costly and it confirmed the very same files."""
+        base = Evaluation([], known)
         try:
-            base = (
-                Evaluation([], known)
-                if self.stored
-                else evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
-            )
+            if not self.stored:
+                base = evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
         except PevoError as error:
             raise PevoError(
                 f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",
                 f"{base_first(study, win, onto) or error.fix} pevo ship --as-is does not measure.",
             ) from None
         record_usage(study, base.measurements, 0)
-        runs = tuple(one for result in base.results[::-1] for one in result.samples)
-        self.branch = Revision(id="branch", commit=onto, runs=runs * self.is_costly, **base.figures())
+        runs = tuple(one for result in base.results[::-1] for one in result.samples) if is_costly else ()
+        self.branch = Revision(id="branch", commit=onto, runs=runs, **base.figures())
         self.is_trade_off = win.status is not Status.KEPT
         """Whether the user has chosen an experiment that did not win."""
         self._win, self._executor, self._driver = win, executor, driver
@@ -111,10 +108,8 @@ class ShipEvaluator:
         self._gates = gates_below(study, config, study.get(win.parent))
         self._study, self._scope, self._numbers = study, epoch.scope, itertools.count(1)
         self.verifier = verifier_spec(config)
-        line = (study.get(name) for name in study.contained_in(win))
-        self._accepted = {
-            one.check for step in line for one in step.findings if one.accepted and not one.reach
-        }
+        findings = (one for name in study.contained_in(win) for one in study.get(name).findings)
+        self._accepted = {one.check for one in findings if one.accepted and not one.reach}
         """The checks whose finding on some step the owner has accepted. A price is measured again."""
 
     def against_branch(self, tree: str, name: str, *, is_trimmed: bool = False) -> Evaluated:
@@ -122,52 +117,44 @@ class ShipEvaluator:
         revision = self._revision(tree, name)
         stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
         self._require_in_scope(revision)
-        evaluation = self._evaluate(stages, revision, self.branch)
+        evaluation = self._evaluate(stages, revision)
         is_unread = (is_trimmed or self.is_trade_off) and VERIFIER not in self._accepted
         if is_unread and self.verifier and evaluation.verdict.passed:
-            study, request = self._study, self._request(EXPERIMENT, revision, self.branch)
-
-            def spend(tokens: int, dollars: float | None) -> None:
-                study.add(UsageRecord(0, "ship", tokens, dollars))
-
-            reading = Verification(
-                agent_from(self.verifier), study, self._scope, self._executor, request, spend
-            )
+            study, request = self._study, self._request(EXPERIMENT, revision)
+            agent = agent_from(self.verifier)
+            reading = Verification(agent, study, self._scope, self._executor, request, self._spend)
             ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
         evaluation = self._unless_held(evaluation, revision, is_trimmed=is_trimmed)
-        return Evaluated(
-            tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation
-        )
+        measured = Revision(id=revision.id, commit=revision.commit, **evaluation.figures())
+        return Evaluated(tree, measured, evaluation)
 
     def does_as_well(self, whole: Revision, tree: str, lacking: str) -> bool:
         """Whether a tree passes and scores no worse than the whole change, so that losses cannot add up."""
         gain = abs((whole.normalized_score or 0) - (self.branch.normalized_score or 0))
-        return self._evaluate(
-            TRIM, self._revision(tree, f"Without {lacking}"), whole, whole_gain=gain
-        ).verdict.passed
+        revision = self._revision(tree, f"Without {lacking}")
+        return self._evaluate(TRIM, revision, parent=whole, whole_gain=gain).verdict.passed
 
     def final(self, revision: Revision) -> Evaluation:
         """The closing comparison and the final test. Each new look at that is recorded."""
         if self.stored:
             return Evaluation([StageResult(found=self.stored)], self._calibration)
-        closing = self._evaluate(FINAL, revision, self.branch)
+        closing = self._evaluate(FINAL, revision)
         if look := closing.final_test:
             self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
         return closing
 
     def machine(self) -> str:
         """The system, the processor and the number of cores where measuring happens."""
-        found = self._evaluate(COMMAND, self.branch, self.branch, command=_DESCRIBE_MACHINE)
+        found = self._evaluate(COMMAND, self.branch, command=_DESCRIBE_MACHINE)
         return ", ".join(one_line(line, 80) for line in found.results[-1].detail.splitlines()[:3] if line)
 
     def no_gain(self, evaluation: Evaluation) -> PevoError:
         reason = evaluation.reason or "fresh runs show none"
-        why = (
-            f"it does not pass: {reason}" if evaluation.outcome.is_failure else f"its gain is gone: {reason}"
-        )
+        why = "it does not pass" if evaluation.outcome.is_failure else "its gain is gone"
         return PevoError(
-            f"{self._win.id} was not shipped, and nothing was changed. On the branch as it is now, {why}.",
+            f"{self._win.id} was not shipped, and nothing was changed. On the branch as it is now, {why}: "
+            f"{reason}.",
             f"see the logs in {self.logs}. pevo optimize --follow HEAD searches on from the new code, "
             "and pevo ship --as-is takes it without measuring.",
         )
@@ -200,18 +187,18 @@ class ShipEvaluator:
         hold(study, win, prices, revision.id)
         raise PevoError(f"{said} It is held.", f"if that is fine: pevo accept {win.id}, and ship it again.")
 
-    def _revision(self, tree: str, name: str) -> Revision:
-        return Revision(
-            id=f"ship-{next(self._numbers)}",
-            commit=self._spec.repo.commit(tree, self.branch.commit, f"{name}\n"),
-        )
+    def _spend(self, tokens: int, dollars: float | None) -> None:
+        self._study.add(UsageRecord(0, "ship", tokens, dollars))
 
-    def _request(
-        self, stages: Sequence[str], candidate: Revision, parent: Revision, **more: Any
-    ) -> EvaluationRequest:
-        more |= {
+    def _revision(self, tree: str, name: str) -> Revision:
+        commit = self._spec.repo.commit(tree, self.branch.commit, f"{name}\n")
+        return Revision(id=f"ship-{next(self._numbers)}", commit=commit)
+
+    def _request(self, stages: Sequence[str], candidate: Revision, **more: Any) -> EvaluationRequest:
+        """Against the branch, unless `more` has another parent."""
+        usual = {
             "probes": written_probes(self._study, self._spec.config),
-            "parent": parent,
+            "parent": self.branch,
             "gates": self._gates,
             "calibration": self._calibration,
             "seed": uuid.uuid4().hex,
@@ -220,12 +207,10 @@ class ShipEvaluator:
         spec = self._spec
         if self.is_trade_off:  # The user has seen its figures.
             spec = replace(spec, config=spec.config.model_copy(update={"limits": []}))
-        return EvaluationRequest.of(spec, stages, candidate, self.logs / candidate.id, **more)
+        return EvaluationRequest.of(spec, stages, candidate, self.logs / candidate.id, **usual | more)
 
-    def _evaluate(
-        self, stages: Sequence[str], candidate: Revision, parent: Revision, **more: Any
-    ) -> Evaluation:
-        request = self._request(stages, candidate, parent, **more)
+    def _evaluate(self, stages: Sequence[str], candidate: Revision, **more: Any) -> Evaluation:
+        request = self._request(stages, candidate, **more)
         evaluation = self._executor.evaluate(request, self._driver if stages == EXPERIMENT else run_all)
         self._calibration = evaluation.calibration
         record_usage(self._study, evaluation.measurements, 0)

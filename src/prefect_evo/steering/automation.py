@@ -4,7 +4,7 @@ An event's payload is data: it picks among what the user has allowed, and no mor
 """
 
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -59,17 +59,11 @@ def admit_event(text: str) -> tuple[Repo, Incoming]:
     return find_repo(Path(event.payload.repo)), event
 
 
-class RunRequest(NamedTuple):
-    """A request event that has been checked. It may lower the study's count, and changes nothing else."""
+def read_request(text: str) -> tuple[str, Path, str, dict[str, Any]] | None:
+    """The id, repository, study and options of a request event. None if it has had its run.
 
-    event: str
-    folder: Path
-    study: str
-    options: dict[str, Any]
-
-
-def read_request(text: str) -> RunRequest | None:
-    """Check a request event. None if it has had its run."""
+    It may lower the study's count, and changes nothing else.
+    """
     repo, event = admit_event(text)
     config = load_config(repo.root, event.payload.study)
     require_requests_allowed(config)
@@ -77,9 +71,7 @@ def read_request(text: str) -> RunRequest | None:
         if study.last(SeenEvent, event=event.id):
             return None
     most, asked = config.search.experiments, event.payload.experiments
-    return RunRequest(
-        event.id, repo.root, config.name, {"experiments": most if asked is None else min(asked, most)}
-    )
+    return event.id, repo.root, config.name, {"experiments": most if asked is None else min(asked, most)}
 
 
 def require_requests_allowed(config: StudyConfig) -> None:
@@ -101,11 +93,8 @@ def studies_visited(repo: Repo, conversation: str) -> dict[str, list[str]]:
 def remember_conversation(study: Study, payload: Payload, workspaces: list[str]) -> str:
     """Store what an ended conversation did. One that ends again, after a resume, replaces its record."""
     assert payload.conversation
-    tried = [
-        study.get(one.experiment)
-        for name in workspaces
-        for one in study.all(ManualExperiment, workspace=name)
-    ]
+    opened = (one for name in workspaces for one in study.all(ManualExperiment, workspace=name))
+    tried = [study.get(one.experiment) for one in opened]
     work = listing(f"{one.id} ({one_line(one.hypothesis, 80) or 'no hypothesis'})" for one in tried)
     words = Conversation(place_of(study.repo), payload.conversation).last_words
     text = " ".join(filter(None, [work and f"It worked on {work}.", words and f"It ended with: {words}"]))

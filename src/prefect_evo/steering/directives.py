@@ -16,6 +16,7 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, plain
 
 LONGEST, MOST_STANDING = 2000, 10
+LONGEST_NOTE = 10_000
 
 
 def direct(study: Study, text: str, experiment: Experiment | None) -> Directive:
@@ -63,19 +64,17 @@ def binding(study: Study, parent: Experiment, experiment: Experiment | None) -> 
     return [directive for directive in directives if directive.experiment in audience]
 
 
-def note_briefed(study: Study, directives: list[Directive], experiment: Experiment, run: int | None) -> None:
+def note_briefed(study: Study, directives: list[Directive], experiment: Experiment) -> None:
     for directive in directives:
         inbox.claim(place_of(study.repo), directive.id, experiment.id)
-        if run:
-            study.change(Directive, {"id": directive.id}, run=run)
+        if experiment.run:
+            study.change(Directive, {"id": directive.id}, run=experiment.run)
 
 
 def note_edited(study: Study, experiment: Experiment) -> None:
     """An agent that finished its edit has acknowledged what its brief held."""
     for directive in standing(study):
-        if not directive.acknowledged_at and experiment.id in inbox.readers(
-            place_of(study.repo), directive.id
-        ):
+        if experiment.id in inbox.readers(place_of(study.repo), directive.id):
             acknowledge(study, directive)
 
 
@@ -114,9 +113,6 @@ def _box(study: Study, experiment: Experiment) -> str:
             "name a kept or a running experiment, or none to reach every agent.",
         )
     return f"{study.name}.{experiment.id}"
-
-
-LONGEST_NOTE = 10_000
 
 
 def add_note(

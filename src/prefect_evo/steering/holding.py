@@ -31,7 +31,7 @@ def settle_win(study: Study, win: Experiment) -> Experiment:
         if outcome is not Outcome.VETOED:
             outcome = Outcome.BEHAVIOUR_CHANGED if failed.check == "probe" else Outcome.VETOED
             reason = failed.text if failed.step == win.id else f"it builds on {failed.step}, and {failed}"
-    if findings != win.findings or outcome is not win.outcome:
+    if findings != win.findings or outcome.status is not win.status:
         win = study.update(win, **ended(outcome, reason), findings=findings)
     above = study.pruning_above(win)
     return study.take_out(win, above.root) if above and win.status.is_win else win
@@ -63,9 +63,8 @@ def hold(study: Study, win: Experiment, prices: Sequence[Finding], look: str) ->
 
     `look` is the name under which it was measured. Other wins get the same, so no acceptance may hold it.
     """
-    own = [
-        replace(one, step=one.step and win.id, subject=one.subject.replace(look, win.id)) for one in prices
-    ]
+    own = [replace(one, subject=win.id) if one.subject == look else one for one in prices]
+    own = [replace(one, step=win.id) if one.step else one for one in own]
     with study.transaction():
         others = [one for one in study.get(win.id).findings if one.check not in {one.check for one in own}]
         study.update(win, **ended(Outcome.HELD, win.reason), findings=[*others, *own])
@@ -77,21 +76,15 @@ def accept(study: Study, name: str, reason: str = "") -> list[str]:
     with study.transaction():
         experiment = study.find(name)
         _require_acceptable(study, experiment)
-        for one in experiment.findings:
-            if one.state in _AGAINST:
-                study.add(
-                    Acceptance(experiment.id, one.check, one.subject, one.reach, one_line(reason, 2000))
-                )
+        for one in (one for one in experiment.findings if one.state in _AGAINST):
+            study.add(Acceptance(experiment.id, one.check, one.subject, one.reach, one_line(reason, 2000)))
         if experiment.status is Status.REJECTED:
-            study.update(
-                experiment, **ended(Outcome.HELD, f"accepted by the owner, although {experiment.reason}")
-            )
+            although = f"accepted by the owner, although {experiment.reason}"
+            study.update(experiment, **ended(Outcome.HELD, although))
         released = settle(study, study.epoch_of(experiment))
         if (now := study.get(experiment.id)).status is Status.REJECTED:
-            raise PevoError(
-                f"{now.id} cannot be accepted: {now.reason}.",
-                f"to try its own edit again, use pevo new --from {now.id}.",
-            )
+            fix = f"to try its own edit again, use pevo new --from {now.id}."
+            raise PevoError(f"{now.id} cannot be accepted: {now.reason}.", fix)
     return released
 
 

@@ -7,10 +7,11 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.study.records import Row
 from prefect_evo.text import plain
 
 FORMAT = 7
@@ -24,12 +25,6 @@ _FREE_TEXT = {
     *("hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"),
     *("findings", "held_attempt"),
 }
-
-
-class Row(Protocol):
-    table: ClassVar[str]
-
-
 R = TypeVar("R", bound=Row)
 Rows = dict[str, list[dict[str, Any]]]
 """By their tables."""
@@ -44,9 +39,7 @@ class Database:
         self._lock = threading.RLock()
         if not (self._file.exists() and self._file.stat().st_size) and any(folder.glob("studies/*/exp-*")):
             raise _damaged(self._file, "it is missing or empty, although there are experiments")
-        self._db = sqlite3.connect(
-            folder / FILE_NAME, timeout=30, isolation_level=None, check_same_thread=False
-        )
+        self._db = sqlite3.connect(self._file, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.row_factory = sqlite3.Row
         self._query("PRAGMA synchronous = NORMAL")
         if self._format() < FORMAT:
@@ -84,7 +77,7 @@ class Database:
 
     def all(self, table: type[R], /, **equal: Any) -> list[R]:
         """The records whose fields have these values, oldest first."""
-        return self._select(table, _matching(equal), **equal)
+        return self._select(table, _matching(equal), "rowid", **equal)
 
     def newest(self, table: type[R], most: int, /, **equal: Any) -> list[R]:
         """The last few of `all`, newest first."""
@@ -112,13 +105,7 @@ class Database:
     def rows(self) -> Rows:
         """All of this study's rows as they are stored, at one moment."""
         with self.transaction():
-            return {
-                table: [
-                    {name: cell for name, cell in dict(row).items() if name != "study"}
-                    for row in self._query(f'SELECT * FROM "{table}" WHERE study = :study ORDER BY rowid')
-                ]
-                for table in self._tables()
-            }
+            return {table: self._rows_of(table) for table in self._tables()}
 
     def replace_rows(self, rows: Rows) -> None:
         """Make these the study's rows. Of two with the same key, the first stands."""
@@ -126,10 +113,8 @@ class Database:
             self.move_study(None)
             for table in self._tables():
                 columns = [column["name"] for column in self._query(f"PRAGMA table_info({table})")]
-                self._db.executemany(
-                    f"INSERT OR IGNORE INTO {table} VALUES (:{', :'.join(columns)})",
-                    ({**row, "study": self._study} for row in rows[table]),
-                )
+                sql = f"INSERT OR IGNORE INTO {table} VALUES (:{', :'.join(columns)})"
+                self._db.executemany(sql, ({**row, "study": self._study} for row in rows[table]))
 
     def back_up(self) -> None:
         """Copy the whole store to its backup. If it is damaged, or the disk is full, the old copy stays."""
@@ -140,14 +125,10 @@ class Database:
             draft.replace(self._file.with_name(BACKUP_NAME))
         draft.unlink(missing_ok=True)
 
-    def _select(
-        self, table: type[R], where: str, order: str = "rowid", limit: int = -1, /, **values: Any
-    ) -> list[R]:
+    def _select(self, table: type[R], where: str, order: str, limit: int = -1, /, **values: Any) -> list[R]:
         return list(self._iterate(table, where, order, limit, **values))
 
-    def _iterate(
-        self, table: type[R], where: str, order: str, limit: int = -1, /, **values: Any
-    ) -> Iterator[R]:
+    def _iterate(self, table: type[R], where: str, order: str, limit: int, /, **values: Any) -> Iterator[R]:
         """The rows are read now, and decoded only as far as they are used."""
         sql = f"SELECT * FROM {table.table} WHERE study = :study AND ({where}) ORDER BY {order} LIMIT {limit}"
         return (table(**_decode(row)) for row in self._query(sql, **values))
@@ -157,12 +138,13 @@ class Database:
             try:
                 return self._db.execute(sql, {"study": self._study, **values}).fetchall()
             except sqlite3.DatabaseError as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-                    sqlite3.SQLITE_CORRUPT,
-                    sqlite3.SQLITE_NOTADB,
-                ):
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                     raise _damaged(self._file, str(error)) from None
                 raise
+
+    def _rows_of(self, table: str) -> list[dict[str, Any]]:
+        return [*map(_cells, self._query(f'SELECT * FROM "{table}" WHERE study = :study ORDER BY rowid'))]
 
     def _tables(self) -> list[str]:
         return [name for (name,) in self._query("SELECT name FROM sqlite_master WHERE type = 'table'")]
@@ -210,6 +192,9 @@ def _encode(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: json.dumps(cell) if name in _JSON else cell for name, cell in cells.items()}
 
 
+def _cells(row: sqlite3.Row) -> dict[str, Any]:
+    return {name: cell for name, cell in zip(row.keys(), row, strict=True) if name != "study"}
+
+
 def _decode(row: sqlite3.Row) -> dict[str, Any]:
-    cells = zip(row.keys(), row, strict=True)
-    return {name: json.loads(cell) if name in _JSON else cell for name, cell in cells if name != "study"}
+    return {name: json.loads(cell) if name in _JSON else cell for name, cell in _cells(row).items()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, ClassVar, Literal, TypedDict
+from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
 
 from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import Objective
@@ -13,6 +13,17 @@ from prefect_evo.score_kind import kind_of
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Row:
+    """Each subclass is a frozen dataclass, whose fields are the columns of its table."""
+
+    table: ClassVar[str]
+
+    def __init_subclass__(cls, table: str) -> None:
+        cls.table = table
+        dataclass(frozen=True)(cls)
 
 
 class Kind(StrEnum):
@@ -52,11 +63,8 @@ class Estimate(TypedDict):
     pairs: int
 
 
-@dataclass(frozen=True)
-class Epoch:
+class Epoch(Row, table="epochs"):
     """A stretch of a study with one base commit and one way of measuring."""
-
-    table: ClassVar[str] = "epochs"
 
     number: int
     base: str
@@ -75,10 +83,8 @@ class Epoch:
     def units(self, of: str = "benchmark") -> dict[str, Any]:
         """The `unit` of the score, and the `metric_units` and `task_units` by name."""
         shape = (self.calibration.get(of) or {}).get("shape") or {}
-        return {
-            "unit": shape.get("unit", ""),
-            **{key: shape.get(key, {}) for key in ("metric_units", "task_units")},
-        }
+        tables = {key: shape.get(key, {}) for key in ("metric_units", "task_units")}
+        return {"unit": shape.get("unit", ""), **tables}
 
     @property
     def unit(self) -> str:
@@ -97,11 +103,8 @@ class Epoch:
         return str(self.calibration.get("design", ""))
 
 
-@dataclass(frozen=True)
-class Experiment:
+class Experiment(Row, table="experiments"):
     """A node of the tree. An epoch's baseline is the one without a parent."""
-
-    table: ClassVar[str] = "experiments"
 
     id: str
     number: int
@@ -144,8 +147,7 @@ class Experiment:
     """During the repair of a held win: its fields, which come back if the repair is no win."""
 
     def __post_init__(self) -> None:
-        codes = Status(self.status), Kind(self.kind), ExperimentPhase(self.phase)
-        vars(self).update(zip(("status", "kind", "phase"), codes, strict=True))
+        vars(self).update(status=Status(self.status), kind=Kind(self.kind), phase=ExperimentPhase(self.phase))
         vars(self)["outcome"] = self.outcome and Outcome(self.outcome)
         vars(self)["findings"] = [Finding(**one) if isinstance(one, dict) else one for one in self.findings]
 
@@ -160,11 +162,8 @@ class Experiment:
         return self.commit
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(Row, table="measurements"):
     """One run of the benchmark or of the held-out check."""
-
-    table: ClassVar[str] = "measurements"
 
     experiment: str
     """The experiment for whose sake it ran."""
@@ -187,10 +186,7 @@ class Measurement:
     """The learning curve that it reported, as steps and values."""
 
 
-@dataclass(frozen=True)
-class GateResult:
-    table: ClassVar[str] = "gate_results"
-
+class GateResult(Row, table="gate_results"):
     experiment: str
     attempt: int
     name: str
@@ -204,11 +200,8 @@ class GateResult:
     log: str
 
 
-@dataclass(frozen=True)
-class NodeGate:
+class NodeGate(Row, table="node_gates"):
     """A gate that binds the descendants of one experiment."""
-
-    table: ClassVar[str] = "node_gates"
 
     experiment: str
     name: str
@@ -216,11 +209,8 @@ class NodeGate:
     phase: str
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Row, table="notes"):
     """A remark on the study or, as an annotation, on an experiment or one of its tasks."""
-
-    table: ClassVar[str] = "notes"
 
     text: str
     experiment: str | None = None
@@ -230,10 +220,7 @@ class Note:
     """Whether the agent of that experiment left it. Such notes never crowd out the user's."""
 
 
-@dataclass(frozen=True)
-class UsageRecord:
-    table: ClassVar[str] = "spending"
-
+class UsageRecord(Row, table="spending"):
     run: int
     experiment: str
     tokens: int
@@ -241,11 +228,8 @@ class UsageRecord:
     """None when the price is unknown."""
 
 
-@dataclass(frozen=True)
-class FinalComparison:
+class FinalComparison(Row, table="headlines"):
     """A fresh comparison of an experiment with its baseline. A positive gain is an improvement."""
-
-    table: ClassVar[str] = "headlines"
 
     experiment: str
     baseline_score: float
@@ -267,11 +251,8 @@ class FinalComparison:
         vars(self)["confirmed"] = bool(self.confirmed)
 
 
-@dataclass(frozen=True)
-class FinalTest:
+class FinalTest(Row, table="final_tests"):
     """One look at the final test."""
-
-    table: ClassVar[str] = "final_tests"
 
     experiment: str
     occasion: Literal["close", "ship"]
@@ -284,11 +265,8 @@ class FinalTest:
     """Whether it proved the experiment worse than the baseline."""
 
 
-@dataclass(frozen=True)
-class Acceptance:
+class Acceptance(Row, table="acceptances"):
     """The owner's word that one finding is no reason to hold a win."""
-
-    table: ClassVar[str] = "acceptances"
 
     experiment: str
     check: str
@@ -301,21 +279,15 @@ class Acceptance:
         return (finding.check, finding.subject) == (self.check, self.subject) and finding.level <= self.reach
 
 
-@dataclass(frozen=True)
-class BenchmarkUsage:
+class BenchmarkUsage(Row, table="benchmark_spending"):
     """Some runs of the benchmark, and what they cost by its own account."""
-
-    table: ClassVar[str] = "benchmark_spending"
 
     run: int
     runs: int
     dollars: float
 
 
-@dataclass(frozen=True)
-class Run:
-    table: ClassVar[str] = "runs"
-
+class Run(Row, table="runs"):
     number: int
     mark: str
     """What its child processes carry in their environment."""
@@ -327,18 +299,14 @@ class Run:
     ended_at: str | None = None
 
 
-@dataclass(frozen=True)
-class ManualExperiment:
+class ManualExperiment(Row, table="handwork"):
     """An experiment by hand. Its workspace outlasts it, and may hold later ones."""
 
-    table: ClassVar[str] = "handwork"
     experiment: str
     workspace: str
 
 
-@dataclass(frozen=True)
-class Pruning:
-    table: ClassVar[str] = "prunings"
+class Pruning(Row, table="prunings"):
     experiment: str
     root: str
     """The experiment that the user named: this one, or one above it."""
@@ -348,11 +316,9 @@ class Pruning:
     """What its reason was before, for a restore."""
 
 
-@dataclass(frozen=True)
-class Order:
+class Order(Row, table="orders"):
     """Word from another process to a run, or to whoever is working on an experiment."""
 
-    table: ClassVar[str] = "orders"
     kind: Literal["pause", "resume", "stop", "search", "abort"]
     run: int | None = None
     experiment: str | None = None
@@ -360,11 +326,9 @@ class Order:
     created_at: str = field(default_factory=now)
 
 
-@dataclass(frozen=True)
-class Directive:
+class Directive(Row, table="directives"):
     """The user's instruction to agents: to all, or to those who work on an experiment and below it."""
 
-    table: ClassVar[str] = "directives"
     id: str
     text: str
     experiment: str | None
@@ -375,21 +339,17 @@ class Directive:
     closed_at: str | None = None
 
 
-@dataclass(frozen=True)
-class Retry:
+class Retry(Row, table="retries"):
     """What became of an earlier epoch's win on a new base."""
 
-    table: ClassVar[str] = "retries"
     win: str
     experiment: str | None
     """None if the base has it already, or it no longer applies."""
 
 
-@dataclass(frozen=True)
-class Merge:
+class Merge(Row, table="merges"):
     """An experiment that adds a win from another branch to its parent."""
 
-    table: ClassVar[str] = "merges"
     experiment: str
     win: str
     start: str | None = None
@@ -397,18 +357,14 @@ class Merge:
     conflicts: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(Row, table="bundles"):
     """An experiment that tests several inconclusive edits as one, and one of those edits."""
 
-    table: ClassVar[str] = "bundles"
     experiment: str
     part: str
 
 
-@dataclass(frozen=True)
-class EndedConversation:
-    table: ClassVar[str] = "conversations"
+class EndedConversation(Row, table="conversations"):
     id: str
     host: str
     text: str
@@ -416,11 +372,9 @@ class EndedConversation:
     created_at: str = field(default_factory=now)
 
 
-@dataclass(frozen=True)
-class SeenEvent:
+class SeenEvent(Row, table="requests"):
     """A request event that has had its run, should it arrive again."""
 
-    table: ClassVar[str] = "requests"
     event: str
 
 

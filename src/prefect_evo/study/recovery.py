@@ -26,9 +26,8 @@ def recover(repo: Repo) -> Recovery:
     folder = data_dir(repo)
     studies = sorted(folder.glob("studies/*"))
     if is_sound(folder / FILE_NAME) or not studies:
-        raise PevoError(
-            "The store is not damaged, so nothing was changed.", "to start afresh, use pevo reset."
-        )
+        fix = "to start afresh, use pevo reset."
+        raise PevoError("The store is not damaged, so nothing was changed.", fix)
     with contextlib.ExitStack() as locks:
         if not all(locks.enter_context(try_lock(study / "lock")) for study in studies):
             raise PevoError("A run is under way.", "end it first, with Ctrl-C.")

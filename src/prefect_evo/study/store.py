@@ -13,7 +13,7 @@ from typing import Any
 from prefect_evo.config.document import current_study, not_initialized, read_document, study_tables
 from prefect_evo.errors import PevoError, StudyBusy
 from prefect_evo.outcome import Outcome, Status
-from prefect_evo.process.locks import try_lock
+from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import data_dir
@@ -22,8 +22,8 @@ from prefect_evo.study.tree import ExperimentTree
 from prefect_evo.text import listing
 
 TRAILER = "Pevo-Experiment: "
-_LATEST_OF_AGENT = """SELECT * FROM experiments
-    WHERE study = :study AND agent = :agent AND status != 'interrupted' ORDER BY number DESC LIMIT :last"""
+_OF_AGENT = "SELECT * FROM experiments WHERE study = :study AND agent = :agent"
+_LATEST_OF_AGENT = f"{_OF_AGENT} AND status != 'interrupted' ORDER BY number DESC LIMIT :last"
 
 _locked: ContextVar["Study"] = ContextVar("locked")
 
@@ -54,6 +54,10 @@ class Study(ExperimentTree):
             f"Another optimize is already running on study {self.name!r}.",
             "wait for it to end (pevo status shows its progress), or stop it first.",
         )
+
+    def turn(self, name: str) -> AbstractContextManager[object]:
+        """Wait until no other thread or process of this study is in a block of that name."""
+        return first_free([self.folder / "slots" / name])
 
     def is_running(self) -> bool:
         with try_lock(self.folder / "lock", shared=True) as free:
@@ -88,9 +92,8 @@ class Study(ExperimentTree):
         repo, parent, hypothesis = self.repo, self.get(experiment.parent), experiment.hypothesis
         if not hypothesis and (changes := repo.changes(parent.sha, tree)):
             hypothesis = f"Edit {listing(change.path for change in changes)}"
-        commit = repo.commit(
-            tree, parent.sha, f"{hypothesis or 'Change nothing'}\n\n{self.trailer(experiment)}\n"
-        )
+        message = f"{hypothesis or 'Change nothing'}\n\n{self.trailer(experiment)}\n"
+        commit = repo.commit(tree, parent.sha, message)
         if experiment.commit:
             repo.pin(f"{self.name}/{experiment.id}.attempt-1", experiment.commit)
         repo.pin(f"{self.name}/{experiment.id}", commit)
@@ -104,9 +107,8 @@ class Study(ExperimentTree):
     def benchmark_usage(self, run: int | None = None) -> tuple[int, float]:
         """The benchmark's runs and dollars, in one run of the search or in all."""
         where = "study = :study AND (:run IS NULL OR run = :run)"
-        runs, dollars = self._query(
-            f"SELECT total(runs), total(dollars) FROM benchmark_spending WHERE {where}", run=run
-        )[0]
+        sql = f"SELECT total(runs), total(dollars) FROM benchmark_spending WHERE {where}"
+        runs, dollars = self._query(sql, run=run)[0]
         return int(runs), dollars
 
     def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:
@@ -117,11 +119,7 @@ class Study(ExperimentTree):
 
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:
         """The same for an agent's experiments, or only the `last` so many that were not interrupted."""
-        theirs = (
-            _LATEST_OF_AGENT
-            if last > 0
-            else "SELECT * FROM experiments WHERE study = :study AND agent = :agent"
-        )
+        theirs = _LATEST_OF_AGENT if last > 0 else _OF_AGENT
         return self._spent(f"experiment IN (SELECT id FROM ({theirs}))", agent=agent, last=last)
 
     def results_of(self, agent: str, last: int) -> tuple[int, int, int]:
@@ -209,11 +207,9 @@ def study_names(repo: Repo) -> tuple[list[str], str]:
 def study_for_task(repo: Repo, name: str) -> AbstractContextManager[Study]:
     """The study that the calling run has open, whose cache is warm, or else a new connection to it."""
     study = _locked.get(None)
-    return (
-        contextlib.nullcontext(study)
-        if study and (study.repo, study.name) == (repo, name)
-        else Study(repo, name)
-    )
+    if study and (study.repo, study.name) == (repo, name):
+        return contextlib.nullcontext(study)
+    return Study(repo, name)
 
 
 def find_study(repo: Repo, name: str | None) -> Study:
@@ -221,7 +217,6 @@ def find_study(repo: Repo, name: str | None) -> Study:
     if not known:
         raise not_initialized(repo.root)
     if (name := (name or current).lower()) not in known:
-        raise PevoError(
-            f"There is no study named {name!r}.", f"pass --study with one of {listing(known, 20)}."
-        )
+        fix = f"pass --study with one of {listing(known, 20)}."
+        raise PevoError(f"There is no study named {name!r}.", fix)
     return Study(repo, name)

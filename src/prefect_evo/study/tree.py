@@ -16,14 +16,8 @@ _KEPT = "status = 'kept' AND epoch = :epoch"
 _WON = "status IN ('kept', 'held') AND epoch = :epoch"
 _EXTENDABLE = f"{_WON} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
 _LISTED = "(SELECT value FROM json_each(:listed))"
-
-
-def _best_first(epoch: Epoch) -> str:
-    keys = [("normalized_score", epoch.objective)]
-    if second := epoch.objective.tie_break:
-        name = str(second.metric).encode().hex().upper()  # So that no name can be read as SQL.
-        keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{name}')", second))
-    return "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys) + "number"
+_Filled = Literal["hypothesis", "detail", "tasks", "id"]
+_NEWEST, _SAMPLED = 10, 150
 
 
 def _has_status(statuses: Iterable[Status]) -> str:
@@ -44,9 +38,14 @@ class ExperimentTree(Database):
     def epoch(self) -> Epoch:
         if epoch := self.latest_epoch():
             return epoch
-        raise PevoError(
-            f"Study {self._study!r} has no baseline yet.", "start it with pevo optimize or pevo new."
-        )
+        fix = "start it with pevo optimize or pevo new."
+        raise PevoError(f"Study {self._study!r} has no baseline yet.", fix)
+
+    def update_calibration(self, **changes: Any) -> None:
+        """Store what has been learnt in this epoch. Each name is a field of `Calibration`."""
+        with self.transaction():
+            epoch = self.epoch()
+            self.change(Epoch, {"number": epoch.number}, calibration=epoch.calibration | changes)
 
     def epoch_of(self, experiment: Experiment) -> Epoch:
         return self.all(Epoch, number=experiment.epoch)[0]
@@ -76,9 +75,8 @@ class ExperimentTree(Database):
         """Add a child of `parent`, with the next number."""
         with self.transaction():
             number = self.last_number() + 1
-            self.add(
-                experiment := Experiment(experiment_id(number), number, parent.epoch, parent.id, **fields)
-            )
+            experiment = Experiment(experiment_id(number), number, parent.epoch, parent.id, **fields)
+            self.add(experiment)
         return experiment
 
     def update(self, experiment: Experiment, **changes: Any) -> Experiment:
@@ -112,15 +110,13 @@ class ExperimentTree(Database):
         return self.update(win, **ended(Outcome.PRUNED, f"{how}: {why}" if why else how))
 
     def pruning_above(self, experiment: Experiment) -> Pruning | None:
-        prunings = (
-            self.last(Pruning, experiment=one.id, exhausted=False) for one in self.sources_of(experiment)
-        )
+        sources = self.sources_of(experiment)
+        prunings = (self.last(Pruning, experiment=one.id, exhausted=False) for one in sources)
         return next(filter(None, prunings), None)
 
     def best(self, *, extendable: bool = False, epoch: Epoch | None = None) -> Experiment:
         """The best kept experiment or, if `extendable`, the best that may get children, held or not."""
-        epoch, where = epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT
-        return self._select(Experiment, where, _best_first(epoch), 1, epoch=epoch.number)[0]
+        return self._ranked(epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT, 1)[0]
 
     def frontier(self) -> list[Experiment]:
         """The kept and held experiments of this epoch, with its baseline, that may get children."""
@@ -128,14 +124,11 @@ class ExperimentTree(Database):
 
     def wins(self, epoch: Epoch, *, held: bool = False) -> list[Experiment]:
         """The kept experiments of an epoch without its baseline, best first. With `held`, those too."""
-        where = f"{_WON if held else _KEPT} AND parent IS NOT NULL"
-        return self._select(Experiment, where, _best_first(epoch), epoch=epoch.number)
+        return self._ranked(epoch, f"{_WON if held else _KEPT} AND parent IS NOT NULL")
 
     def held(self) -> list[Experiment]:
         """The held experiments of this epoch, best first."""
-        epoch = self.epoch()
-        where = "status = 'held' AND epoch = :epoch"
-        return self._select(Experiment, where, _best_first(epoch), epoch=epoch.number)
+        return self._ranked(self.epoch(), "status = 'held' AND epoch = :epoch")
 
     def last_kept(self, experiment: Experiment) -> Experiment:
         """Itself, or else its nearest ancestor that is kept."""
@@ -150,14 +143,12 @@ class ExperimentTree(Database):
 
     def unfinished(self, *, manual: bool = False) -> list[Experiment]:
         """The running experiments of the loop, or else the manual ones, oldest first."""
-        return self._select(
-            Experiment, f"status = 'running' AND run IS {'' if manual else 'NOT'} NULL", "number"
-        )
+        run = "run IS NULL" if manual else "run IS NOT NULL"
+        return self._select(Experiment, f"status = 'running' AND {run}", "number")
 
     def finished_since(self, time: str) -> list[Experiment]:
-        return self._select(
-            Experiment, "parent IS NOT NULL AND finished_at >= :time", "finished_at", time=time
-        )
+        where = "parent IS NOT NULL AND finished_at >= :time"
+        return self._select(Experiment, where, "finished_at", time=time)
 
     def path_to(self, experiment: Experiment, last: int = -1) -> list[Experiment]:
         """The experiments from the baseline down to this one, or only the `last` so many of those."""
@@ -208,10 +199,7 @@ class ExperimentTree(Database):
             AND id NOT IN (
             SELECT win FROM merges JOIN experiments ON (merges.study, experiment) = (experiments.study, id)
             WHERE merges.study = :study AND status != 'interrupted')"""
-        epoch = self.epoch()
-        return self._select(
-            Experiment, where, _best_first(epoch), most, epoch=epoch.number, listed=json.dumps([*known])
-        )
+        return self._ranked(self.epoch(), where, most, listed=json.dumps([*known]))
 
     def unbundled_inconclusive(self, most: int) -> list[Experiment]:
         """The inconclusive edits of this epoch that no bundle has had, the largest estimated gain first."""
@@ -229,9 +217,8 @@ class ExperimentTree(Database):
     def tuned(self) -> list[Experiment]:
         """The experiments of this epoch in which the tuner set constants: the wins, then the newest."""
         where = "epoch = :epoch AND constants != '{}' AND status != 'interrupted'"
-        return self._select(
-            Experiment, where, "status NOT IN ('kept', 'held'), number DESC", epoch=self.epoch().number
-        )
+        order = "status NOT IN ('kept', 'held'), number DESC"
+        return self._select(Experiment, where, order, epoch=self.epoch().number)
 
     def retried_wins(self) -> set[str]:
         """The wins of earlier epochs that need no further retry. One that was interrupted does not count."""
@@ -240,13 +227,7 @@ class ExperimentTree(Database):
             WHERE retries.study = :study AND status IS NOT 'interrupted'"""
         return {row[0] for row in self._query(sql)}
 
-    def recent(
-        self,
-        statuses: Iterable[Status],
-        most: int,
-        *,
-        having: Literal["hypothesis", "detail", "tasks", "id"] = "id",
-    ) -> list[Experiment]:
+    def recent(self, statuses: Iterable[Status], most: int, *, having: _Filled = "id") -> list[Experiment]:
         """The newest experiments with one of these statuses, in which the field `having` is not empty."""
         where = f"{_has_status(statuses)} AND {having} NOT IN ('', '{{}}')"
         return self._select(Experiment, where, "number DESC", most)
@@ -256,19 +237,23 @@ class ExperimentTree(Database):
         return self._select(Experiment, "1", "number DESC", most)
 
     def sample(
-        self,
-        statuses: Iterable[Status],
-        rng: random.Random,
-        newest: int,
-        older: int,
-        skip: Iterable[str] = (),
+        self, statuses: Iterable[Status], rng: random.Random, skip: Iterable[str] = ()
     ) -> Iterator[Experiment]:
-        """The `newest` experiments with one of these statuses, then a random sample of the `older` ones."""
+        """The newest with these statuses, then a fresh sample of the rest, so that none is out of reach."""
         listed = json.dumps([*skip])
         where = f"number > 0 AND {_has_status(statuses)}" + (f" AND id NOT IN {_LISTED}" if skip else "")
-        yield from (latest := self._select(Experiment, where, "number DESC", newest, listed=listed))
-        if len(latest) == newest:
+        yield from (latest := self._select(Experiment, where, "number DESC", _NEWEST, listed=listed))
+        if len(latest) == _NEWEST:
             shuffled = f"(number + {rng.randrange(100_003)}) * {rng.randrange(1000, 99_000)} % 100003"
             rest = f"study = :study AND {where} AND number < {latest[-1].number}"
-            chosen = f"SELECT rowid FROM experiments WHERE {rest} ORDER BY {shuffled} LIMIT {older}"
-            yield from self._iterate(Experiment, f"rowid IN ({chosen})", shuffled, listed=listed)
+            chosen = f"SELECT rowid FROM experiments WHERE {rest} ORDER BY {shuffled} LIMIT {_SAMPLED}"
+            yield from self._iterate(Experiment, f"rowid IN ({chosen})", shuffled, _SAMPLED, listed=listed)
+
+    def _ranked(self, epoch: Epoch, where: str, most: int = -1, **values: Any) -> list[Experiment]:
+        """Best first, by the epoch's objective and its tie-break."""
+        keys = [("normalized_score", epoch.objective)]
+        if second := epoch.objective.tie_break:
+            name = str(second.metric).encode().hex().upper()  # So that no name can be read as SQL.
+            keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{name}')", second))
+        order = "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys)
+        return self._select(Experiment, where, f"{order}number", most, epoch=epoch.number, **values)

@@ -1,0 +1,59 @@
+"""The project's code as agents and roles are shown it: the benchmark's source, and a map of the rest."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from prefect_evo.coding_agents.plain import by_interest, excerpts
+from prefect_evo.paths import is_source, named_files
+from prefect_evo.profiling.outline import outline
+from prefect_evo.repo.git import Repo
+from prefect_evo.scope import Scope, held_out_files, is_test
+from prefect_evo.text import count, listing, one_line
+from prefect_evo.workspace.spec import StudySpec
+
+ROOM, _MOST_FILES = 3500, 40
+
+
+def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_000) -> str:
+    """The command, the files that it names, and the protected files that those import or read."""
+    config = spec.config
+    scripts = sorted(named_files(config.benchmark, scope.files))
+    source = b"\n".join(spec.repo.read(f"{commit}:{path}" for path in scripts)).decode(errors="replace")
+    words = set(re.findall(r"[\w-]+", source))
+    used = {
+        path
+        for path in scope.files
+        if posixpath.basename(path).partition(".")[0] in words
+        and (path in scope.helpers or (is_source(path) and scope.refusal(path)))
+    }
+    shown = [*scripts, *sorted(used - {*scripts, *held_out_files(config, scope.files)})]
+    return f"$ {config.benchmark}\n{excerpts(spec.repo, commit, shown, config.benchmark, room)}".strip()
+
+
+def code_map(repo: Repo, scope: Scope, commit: str, hints: str) -> str:
+    """The editable files and what they define. Those that the hints name come first, then those beside."""
+    paths = by_interest((path for path in scope.editable_files if not is_test(path)), hints)
+    if len(paths) > _MOST_FILES / 2:  # Most of the others are then docs, settings and translations.
+        paths = [path for path in paths if is_source(path) or path in hints] or paths
+    folders = tuple({path.rpartition("/")[0] + "/" for path in paths if path in hints})
+    paths.sort(key=lambda path: (path not in hints, not is_source(path), not path.startswith(folders)))
+    return _drawn(repo, commit, tuple(paths[:_MOST_FILES]), len(paths))
+
+
+@lru_cache(maxsize=8)
+def _drawn(repo: Repo, commit: str, paths: Sequence[str], total: int) -> str:
+    lines, room = list[str](), ROOM
+    for path, content in zip(paths, repo.read(f"{commit}:{path}" for path in paths), strict=True):
+        line = f"{one_line(path)}, {count(len(content.splitlines()), 'line')}"
+        if is_source(path) and room > ROOM / 4 and len(content) < 500_000:
+            names = [one.name for one in outline(path, content) if "." not in one.name]
+            if names:
+                line += f": {listing(names, 12)}"
+        if (room := room - len(line) - 1) < 0:
+            break
+        lines.append(line)
+    if total > len(lines):
+        lines.append(f"and {count(total - len(lines), 'more file')}")
+    return "\n".join(lines)
