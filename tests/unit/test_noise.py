@@ -4,12 +4,14 @@ import re
 
 import pytest
 from support.project import cost
-from support.sources import FILES, judged, started
+from support.sources import FILES, committed, judged, started
 
+from prefect_evo.outcome import Outcome
 from prefect_evo.report.status import describe
 from prefect_evo.report.summary import overview
 from prefect_evo.search.brief import write_brief
 from prefect_evo.search.closing import compare_with_baseline, remeasure_wins
+from prefect_evo.search.verdict import conclude, give_verdict
 from prefect_evo.study.records import Kind
 
 SEED = {"seed": 1}
@@ -129,6 +131,21 @@ def test_wins_are_measured_again_when_the_benchmark_turns_out_noisy(bare, noise,
         remeasure_wins(context)
         assert [context.study.get(one.id).status for one in (real, lucky)] == ["kept", "discarded"]
         assert overview(context.study).headline.experiment == real.id
+
+
+def test_a_held_win_is_measured_again_if_the_noise_shows_during_its_repair(bare, noise, monkeypatch):
+    noise("v * (1 + 0.02 * (k - 1) * wave)", before='[ -n "$LUCKY" ] && [ -z "$K" ] && SCORE=$((SCORE - 1))')
+    with started(bare, "--max-repeats", 16, **SEED) as run:
+        context, study = run.context, run.context.study
+        judged(context, "SCORE=80")
+        lucky = committed(context, "LUCKY=1 MODE=PYTEST_CURRENT_TEST")
+        evaluation = context.executor.evaluate(context.request(lucky))
+        assert give_verdict(context, lucky, evaluation, None, repair=True).held_attempt
+        monkeypatch.setenv("K", "2")
+        compare_with_baseline(context)
+        assert conclude(study, lucky, Outcome.NO_CHANGE, "no change").status == "held"
+        remeasure_wins(context)
+        assert study.get(lucky.id).status == "discarded"
 
 
 def test_status_follows_a_min_gain_that_changes_within_an_epoch(offline):

@@ -7,7 +7,7 @@ once a benchmark that seemed deterministic has turned out to be noisy.
 from prefect_evo.errors import MachineLost
 from prefect_evo.evaluation.pipeline import FINAL, REMEASURE
 from prefect_evo.findings import outcome_of_win
-from prefect_evo.outcome import Outcome
+from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import verdict_line
 from prefect_evo.search.context import RunContext
@@ -75,7 +75,9 @@ def remeasure_wins(context: RunContext) -> None:
     if not unconfirmed(study):
         return
     with study.turn("remeasure"):
-        for win in sorted(map(study.get, unconfirmed(study)), key=lambda win: win.number):
+        for win in sorted(map(study.get, set(unconfirmed(study))), key=lambda win: win.number):
+            if win.status is Status.RUNNING:  # A held win, whose turn comes after its repair.
+                continue
             if not win.status.is_win or _remeasure(context, win):
                 with study.transaction():
                     study.update_calibration(unconfirmed=[one for one in unconfirmed(study) if one != win.id])

@@ -99,18 +99,18 @@ def give_verdict(
     detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)]) if verdict.detail else ""
     fields = evaluation.figures() | {"detail": detail, "rule": context.config.rule}
     fields["findings"] = [*left_out, *evaluation.findings]
-    if repair and experiment.attempt == 1 and context.may_spend():
-        if verdict.repairable:
-            return _ask_for_repair(study, experiment, verdict.outcome, verdict.reason, fields)
-        if verdict.passed and (prices := _new_prices(study, experiment, evaluation.findings)):
-            first = {name: getattr(experiment, name) for name in ("commit", "tree", "hypothesis", "attempt")}
-            fields["held_attempt"] = fields | first | {"reason": verdict.reason}
-            reason = f"{verdict.reason}, but it is held: {'; '.join(one.text for one in prices)}"
-            return _ask_for_repair(study, experiment, Outcome.HELD, reason, fields)
+    may_repair = repair and experiment.attempt == 1 and context.may_spend()
+    if may_repair and verdict.repairable:
+        return _ask_for_repair(study, experiment, verdict.outcome, verdict.reason, fields)
     with study.transaction():
         # Another experiment may have found the noise while this one was measured.
         if verdict.passed and baseline_of(study).noisy and not evaluation.calibration.benchmark.noisy:
             study.update_calibration(unconfirmed=[*unconfirmed(study), experiment.id])
+        if may_repair and verdict.passed and (prices := _new_prices(study, experiment, evaluation.findings)):
+            first = {name: getattr(experiment, name) for name in ("commit", "tree", "hypothesis", "attempt")}
+            fields["held_attempt"] = fields | first | {"reason": verdict.reason}
+            reason = f"{verdict.reason}, but it is held: {'; '.join(one.text for one in prices)}"
+            return _ask_for_repair(study, experiment, Outcome.HELD, reason, fields)
         done = conclude(study, experiment, verdict.outcome, verdict.reason, **fields)
     settle_artifacts(study, context.config, done)
     return done
@@ -189,7 +189,8 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
                 progress.warning(f"The {name} gave two scores for one commit. It now counts as noisy.")
                 setattr(known, name, theirs.but(noisy=True, spread=ours.spread, runs=ours.runs))
                 if name == "benchmark":
-                    known.unconfirmed += [win.id for win in study.wins(epoch, held=True)]
+                    in_repair = (one for one in study.unfinished() if one.held_attempt)
+                    known.unconfirmed += [win.id for win in (*study.wins(epoch, held=True), *in_repair)]
                     known.design = ""
         for name, tests in found.flaky.items():
             if name not in known.flaky:
