@@ -15,8 +15,7 @@ from unittest import mock
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation import pairs, pipeline
-from prefect_evo.evaluation.commands import CommandRunner, name_of
-from prefect_evo.evaluation.run_log import OutOfRuns, counted
+from prefect_evo.evaluation.commands import CommandRunner, OutOfRuns, counted, name_of
 from prefect_evo.evaluation.seeds import draw_seed
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, Sample, Usage
 from prefect_evo.repo.git import Change

@@ -139,7 +139,9 @@ STRATEGIES = Registry(
 STAGES = Registry(
     "stage",
     "prefect_evo.stages",
-    _functions("evaluation.stages", "reference gate benchmark gate-after command")
+    _functions(
+        "evaluation.stages", "reference calibrate-screen screen gate race benchmark gate-after command"
+    )
     | _functions("evaluation.proof", "compare no-loss holdout")
     | _functions("checks", "checks")
     | _functions("evaluation.probe", "calibrate-probe probe")
@@ -147,7 +149,6 @@ STAGES = Registry(
     | _functions("evaluation.coverage", "coverage")
     | _functions("evaluation.profile", "profile")
     | _functions("evaluation.closing", "final final-test")
-    | _functions("evaluation.screening", "calibrate-screen screen race")
     | _functions("evaluation.difference", "difference")
     | _functions("evaluation.sensitivity", "fresh-setup check")
     | _functions("evaluation.calibration", "calibrate"),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from prefect_evo.evaluation.probe_output import differences
+from prefect_evo.evaluation.probe import differences
 
 SLUG = """\
     import re, unicodedata

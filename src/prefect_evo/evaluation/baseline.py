@@ -8,13 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, computed_field
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.objective import (
-    BUILT_IN,
-    DEFAULT_MIN_GAIN,
-    INSTRUCTIONS,
-    fraction_in,
-    same,
-)
+from prefect_evo.objective import BUILT_IN, DEFAULT_MIN_GAIN, INSTRUCTIONS, fraction_in, same
 from prefect_evo.score_kind import ScoreKind
 from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.stats.gains import deviation

@@ -1,19 +1,21 @@
 """The stage that measures a baseline against itself: its noise, its collisions, its bias and its pairing."""
 
+import contextlib
+import itertools
+import os
 import re
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from statistics import median
 
-from prefect_evo.config.schema import StudyConfig
+from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.collisions import (
-    side_by_side_problem,
-    try_gate_beside_itself,
-    watching_files,
-)
 from prefect_evo.evaluation.commands import CommandRunner, name_of
-from prefect_evo.evaluation.pairing import choose_pairing
-from prefect_evo.evaluation.pairs import PairRunner
+from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
+from prefect_evo.evaluation.pairs import PairRunner, choose_pairing
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import MOST_SEEDS, Plan, forecast
 from prefect_evo.evaluation.purposes import HOLDOUT, OVERLAP, REFERENCE
@@ -22,7 +24,8 @@ from prefect_evo.evaluation.task_sample import FEWEST_TASKS, is_sample, spread_b
 from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
 from prefect_evo.objective import WALL_TIME, Objective
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import is_source
+from prefect_evo.paths import is_source, named_files
+from prefect_evo.process.threads import side_by_side
 from prefect_evo.progress import progress
 from prefect_evo.score_kind import kind_of, plain_goal
 from prefect_evo.stats.gains import spread_of
@@ -36,6 +39,8 @@ _FEWEST_RUNS = 4
 _RUNS_WORTH_OF_TASKS = 4
 """A spread that comes from independent tasks is known about as well as one from this many times the runs."""
 _ASKS_FOR = {"min": r"\b(lower|minimi|reduc|decreas|degrad|worse)", "max": r"\b(rais|maximi|increas|higher)"}
+_OUTSIDE_PATH = re.compile(r"""(?<![\w.:/}])(?:~|\$\w+|\$\{\w+\})?(?:/[^\s/'"`;|&<>(),:]+)+""")
+_MOST_FILES = 5000
 
 
 def calibrate(context: StageContext) -> StageResult:
@@ -57,7 +62,7 @@ def calibrate(context: StageContext) -> StageResult:
     calibration.metrics = dict(Sample.mean(samples).metrics)
     if context.machine.is_shared and config.noise != "deterministic" and not config.gpus:
         for gate in (gate for gate in context.request.gates if gate.phase == "before"):
-            try_gate_beside_itself(context, gate)
+            _try_gate_beside_itself(context, gate)
     score, held = Sample.mean(samples).score, None
     context.machine.remember(REFERENCE, revision, score)
     if config.holdout:
@@ -162,14 +167,14 @@ def _repeated(
 
     if most > 1:
         runner = _workspace_for(context, 1, is_noisy=is_declared)
-        with watching_files(context, name, (purpose == HOLDOUT and config.holdout) or config.benchmark):
+        with _watching_files(context, name, (purpose == HOLDOUT and config.holdout) or config.benchmark):
             samples.append(runner.sample(purpose, model, alone=True, seed=seeds[1]))
     may_overlap = (
         context.machine.is_shared and config.lanes == 1 and name not in context.calibration.exclusive
     )
     if is_noisy() or not may_overlap or plan or config.gpus or most < EQUAL_RUNS:
         run_until(EQUAL_RUNS)
-    elif problem := side_by_side_problem(context, scores_the_same):
+    elif problem := _side_by_side_problem(context, scores_the_same):
         run_until(EQUAL_RUNS + 2)  # It may be noise that has only shown now.
         if not is_noisy():
             context.calibration.exclusive[name] = problem
@@ -199,3 +204,81 @@ def _with_pairing(context: StageContext, model: Baseline, samples: list[Sample])
     model, together = choose_pairing(context, model, samples, runner)
     intervals = (gains_of(context.objective, pairs).bounds(0.98) for pairs in (in_turn, together) if pairs)
     return model.but(biased=any(low > 0 or high < 0 for low, high in intervals))
+
+
+@contextlib.contextmanager
+def _watching_files(context: StageContext, name: str, command: str) -> Iterator[None]:
+    """Around a command's second run: note it as exclusive if it rewrites a file outside its workspace.
+
+    Two copies of one baseline would write the same there, so running them side by side shows nothing.
+    A file that only grows is a log.
+    """
+    before = _outside_files(context, command) if context.machine.is_shared else {}
+    yield
+    for path, old in before.items():
+        with contextlib.suppress(OSError):
+            new = path.stat()
+            if new.st_ctime_ns != old.st_ctime_ns and (
+                new.st_size <= old.st_size or new.st_ino != old.st_ino
+            ):
+                context.calibration.exclusive.setdefault(name, f"rewrites {path}")
+
+
+def _side_by_side_problem(context: StageContext, run: Callable[[CommandRunner, int], bool]) -> str | None:
+    """Run a command in two workspaces at once, to find one that needs a fixed port or file.
+
+    `run` gets a lane, and says if it gave the usual result.
+    """
+
+    def problem(runner: CommandRunner, lane: int) -> str | None:
+        try:
+            return None if run(runner, lane) else "gives another score beside a second copy"
+        except Failure as failure:
+            if failure.outcome not in MAY_BE_CHANCE:
+                raise
+            return "fails beside a second copy"
+
+    first, second = context.candidate, context.twin
+    with first.lane(alone=True) as lane:
+        return next(
+            filter(None, side_by_side(partial(problem, first, lane), partial(problem, second, lane))), None
+        )
+
+
+def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
+    """A gate that fails twice beside a copy of itself collides. One that fails once is flaky."""
+    failures, recorded = list[Failure](), len(context.log.gates)
+
+    def run(runner: CommandRunner, lane: int) -> bool:
+        try:
+            runner.run_gate_in_lane(gate, context.calibration.tests)
+        except Failure as failure:
+            failures.append(failure)
+            raise
+        return True
+
+    with _watching_files(context, gate.title, gate.command):
+        failed = _side_by_side_problem(context, run)
+    if failed and (again := _side_by_side_problem(context, run)):
+        context.calibration.exclusive[gate.title] = again
+    elif failed:
+        context.candidate.tally(gate.title).failures += failures
+        context.candidate.note_flakes(gate.title)
+    del context.log.gates[recorded:]
+
+
+def _outside_files(context: StageContext, command: str) -> dict[Path, os.stat_result]:
+    """The files in the temporary folder, and at or in the absolute paths that the command's scripts name."""
+    repo, commit = context.request.spec.repo, context.request.commits[0]
+    scripts = repo.read(f"{commit}:{path}" for path in named_files(command, repo.files(commit)))
+    text = "\n".join([command, *(script[:200_000].decode(errors="replace") for script in scripts)])
+    named = {os.path.expandvars(re.sub("^~", "$HOME", path)) for path in _OUTSIDE_PATH.findall(text)[:200]}
+    found = {}
+    for place in map(Path, {tempfile.gettempdir(), *named}):
+        if place.is_absolute() and place.parts[1:2] not in (("dev",), ("proc",), ("sys",)):
+            with contextlib.suppress(OSError, ValueError):
+                for path in itertools.islice(place.iterdir(), _MOST_FILES) if place.is_dir() else [place]:
+                    with contextlib.suppress(OSError):
+                        if path.is_file():
+                            found[path] = path.stat()
+    return found

@@ -6,14 +6,13 @@ from dataclasses import asdict, replace
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.commands import OutOfRuns
 from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs, fresh_pairs
-from prefect_evo.evaluation.pairing import choose_pairing
-from prefect_evo.evaluation.pairs import PairRunner
+from prefect_evo.evaluation.pairs import PairRunner, choose_pairing
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
 from prefect_evo.evaluation.proof import second_gain
 from prefect_evo.evaluation.purposes import CLOCK, FINAL_TEST
-from prefect_evo.evaluation.run_log import OutOfRuns
 from prefect_evo.evaluation.task_sample import is_sample, task_gains, task_interval
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult, gains_of
 from prefect_evo.objective import DEFAULT_MIN_GAIN, WALL_TIME, Objective

@@ -1,12 +1,16 @@
 """Running the gates and the benchmark in one workspace, and logging every run."""
 
 import contextlib
+import itertools
+import random
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from prefect_evo.config.schema import Gate
@@ -16,23 +20,17 @@ from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE, Tally, failed_tests, tries_allowed
 from prefect_evo.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
-from prefect_evo.evaluation.result_dir import ResultDir, write_traces
-from prefect_evo.evaluation.run_log import OutOfRuns, RunLog, counted
-from prefect_evo.evaluation.run_output import (
+from prefect_evo.evaluation.result_dir import (
     PreparedRun,
+    ResultDir,
     limited_metrics,
     output_of,
     read_run,
     tests_passed,
+    write_traces,
 )
 from prefect_evo.evaluation.seeds import draw_seed
-from prefect_evo.evaluation.values import (
-    BENCHMARK_NAME,
-    HOLDOUT_NAME,
-    EvaluationRequest,
-    Revision,
-    Sample,
-)
+from prefect_evo.evaluation.values import BENCHMARK_NAME, HOLDOUT_NAME, EvaluationRequest, Revision, Sample
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.objective import BUILT_IN, INSTRUCTIONS, Objective
 from prefect_evo.outcome import Outcome
@@ -47,6 +45,40 @@ from prefect_evo.workspace.environment import tracker_variables
 from prefect_evo.workspace.files import remove
 
 T = TypeVar("T")
+
+
+class OutOfRuns(Exception):
+    """The evaluation has made all the runs of benchmarks that it may."""
+
+
+@dataclass
+class RunLog:
+    """Every run of a command that one evaluation made."""
+
+    measurements: list[Measurement] = field(default_factory=list)
+    gates: list[GateResult] = field(default_factory=list)
+    gate_scores: dict[str, float] = field(default_factory=dict)
+    """The gates whose output reads as a score, with that score."""
+    tallies: defaultdict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
+    """By the revision's id and the command's name."""
+    first_read: dict[str, Baseline] = field(default_factory=dict)
+    """For a command that had not run before: how its first run was read, by the command's name."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """The candidate's memory, times, metrics and cases, on the baseline's scale."""
+    rng: random.Random = field(default_factory=random.Random)
+    """The source of their seeds."""
+    _numbers: dict[str, Iterator[int]] = field(default_factory=dict)
+
+    def new_file(self, folder: Path, stem: str) -> str:
+        """A file name that no run has used, not even before a restart."""
+        numbers = self._numbers.setdefault(stem, itertools.count(1))
+        names = (f"{stem}.log" if number == 1 else f"{stem}.{number}.log" for number in numbers)
+        return next(name for name in names if not (folder / name).exists())
+
+
+def counted(runs: Iterable[Measurement]) -> list[Measurement]:
+    """Those that count towards `max_benchmark_runs`."""
+    return [run for run in runs if run.purpose != QUICK]
 
 
 class CommandRunner:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.pairing import unfair, unfit
-from prefect_evo.evaluation.pairs import PairRunner
+from prefect_evo.evaluation.pairs import PairRunner, unfair, unfit
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, gains_of
 from prefect_evo.objective import Objective

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from xml.etree import ElementTree
 
 from pydantic import TypeAdapter, ValidationError
 
-from prefect_evo.evaluation.coverage_reports import Hit, hits_in, path_named
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import probes_of
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
@@ -28,6 +28,10 @@ _MOST_REPORTS = 50
 _HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _RAN = TypeAdapter(list[list[tuple[str, int]]])
 Line = tuple[str, int]
+Hit = tuple[str, int, bool]
+"""A file as the report names it, a line of code in it, and whether that ran."""
+_GO_BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ [1-9]\d* (\d+)\s*$", re.MULTILINE)
+_LONGEST_BLOCK = 10_000
 
 
 def coverage(context: StageContext) -> StageResult:
@@ -124,3 +128,44 @@ def _ranges(lines: Iterable[Line]) -> Iterator[str]:
     for (path, _), run in itertools.groupby(enumerate(lines), lambda one: (one[1][0], one[1][1] - one[0])):
         first, *rest = (line for _, (_, line) in run)
         yield f"{path}:{first}" + (f"-{rest[-1]}" if rest else "")
+
+
+def hits_in(report: bytes) -> list[Hit]:
+    """Read LCOV, Cobertura or Go's cover profile. Nothing for a file of another kind."""
+    text = report.decode("utf-8-sig", errors="replace").lstrip()
+    reader = _go if text.startswith("mode:") else _cobertura if text.startswith("<") else _lcov
+    with contextlib.suppress(ValueError, KeyError, ElementTree.ParseError):
+        return [(name.replace("\\", "/"), line, ran) for name, line, ran in reader(text)]
+    return []
+
+
+def _lcov(text: str) -> Iterator[Hit]:
+    name = ""
+    for line in text.splitlines():
+        kind, _, rest = line.strip().partition(":")
+        if kind == "SF":
+            name = rest
+        elif kind == "DA" and name:
+            number, hits, *_ = rest.split(",")
+            yield name, int(number), float(hits) > 0
+
+
+def _cobertura(text: str) -> Iterator[Hit]:
+    for unit in ElementTree.fromstring(text).iter("class"):
+        for line in unit.iter("line"):
+            yield unit.attrib["filename"], int(line.attrib["number"]), float(line.attrib["hits"]) > 0
+
+
+def _go(text: str) -> Iterator[Hit]:
+    for name, first, last, hits in _GO_BLOCK.findall(text):
+        for number in range(int(first), int(last) + 1)[:_LONGEST_BLOCK]:
+            yield name, number, int(hits) > 0
+
+
+def path_named(name: str, paths: list[str]) -> str | None:
+    """The one of the repository's paths that a report means. It may add a prefix, or leave one out."""
+    name = f"/{name.removeprefix('./').lstrip('/')}"
+    if whole := [path for path in paths if name.endswith(f"/{path}")]:
+        return max(whole, key=len)
+    longer = [path for path in paths if f"/{path}".endswith(name)]
+    return longer[0] if len(longer) == 1 else None

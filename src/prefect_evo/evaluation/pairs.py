@@ -1,24 +1,44 @@
-"""Drawing pairs of runs: one after the other, or together on one core."""
+"""Drawing pairs of runs: one after the other or, where that is fair, together on one core.
+
+Sharing a core makes both sides meet the same noise. It is fair only to code that keeps one thread busy,
+and only while the spans that the two sides time are at the same moment.
+"""
 
 import contextlib
 import itertools
+import math
 import os
 import random
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import median
 from typing import Self
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.baseline import Baseline, Pairing
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.purposes import TOGETHER
 from prefect_evo.evaluation.seeds import draw_seed
-from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample
+from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage, gains_of
+from prefect_evo.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
+from prefect_evo.score_kind import kind_of
+from prefect_evo.scores.read import COMMAND_TIME
+from prefect_evo.stats.budget import Budget
+from prefect_evo.stats.design import FEWEST_PAIRS
+from prefect_evo.stats.gains import Gains, spread_of
+from prefect_evo.text import percent
 
 _FAILURES_IN_A_ROW = 3
+TRIAL_PAIRS = 8
+_SHORTEST_SECONDS = 0.05
+_MOST_PARALLEL, _MOST_WAITING = 0.1, 0.15
+"""The shares of a baseline's time in which it may use several threads, and none."""
+_UNTIMED = 0.05
+"""How far the change in the whole command's CPU time may stray from the change in its score."""
 
 
 def first_sides(rng: random.Random) -> Iterator[int]:
@@ -132,3 +152,118 @@ class PairRunner:
     def _blaming(self, side: int) -> contextlib.AbstractContextManager[None]:
         is_parent = self._sides[side].revision is self._context.request.parent
         return self._context.blaming_parent() if is_parent else contextlib.nullcontext()
+
+
+def choose_pairing(
+    context: StageContext, model: Baseline, alone: Sequence[Sample], runner: PairRunner
+) -> tuple[Baseline, list[Pair]]:
+    """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
+    usages = [one.usage for one in alone if one.usage]
+    if reason := _obstacle(context, model, usages):
+        return model.but(pairing=Pairing(reason=reason)), []
+    affordable = int(Budget.of(context.config.measure_time).seconds / (2 * model.seconds))
+    wanted = min(TRIAL_PAIRS, max(affordable, 4), max(context.config.max_repeats or TRIAL_PAIRS, 3))
+    pairs = list(itertools.islice(runner.together(), wanted))
+    if len(pairs) < wanted:
+        return model.but(pairing=Pairing(reason="two copies of the benchmark fail side by side")), []
+    gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
+    if not gains.is_ratio or level <= 0:
+        return model.but(pairing=Pairing(reason="the score is no timing")), []
+    if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
+        return model.but(pairing=Pairing(reason="this machine does not keep two runs on one core")), []
+    if 1.4 < (level / gains.level) ** gains.sign < 4:
+        kind = kind_of(vars(context.config), model.unit, slows_when_shared=True)
+        model = model.but(slows_when_shared=True, kind=kind)
+    pairing = _after_trial(
+        context, model, usages, spread_of(gains.values), math.sqrt(2) * model.spread / level
+    )
+    return model.but(pairing=pairing), pairs if pairing.together else []
+
+
+def unfit(model: Baseline, pair: Pair) -> str | None:
+    """Why two revisions cannot share a core, from one run of each alone."""
+    known = model.pairing
+    for usage in (side.usage for side in pair):
+        if not usage:
+            return "this machine cannot tell what a run uses"
+        if (usage.parallel or 0) > 2 * known.parallel + 0.03:
+            return "one side uses several threads"
+        if (usage.waiting or 0) > 1.5 * known.waiting + 0.06:
+            return "one side waits"
+        if _is_too_large(usage):
+            return "two copies would take over half of the memory"
+    return None
+
+
+def unfair(context: StageContext, model: Baseline, pairs: Sequence[Pair]) -> str | None:
+    """Why pairs that shared a core cannot be trusted, as soon as that is clear."""
+    usages = [(ours.usage, theirs.usage) for ours, theirs in pairs if ours.usage and theirs.usage]
+    if len(usages) < FEWEST_PAIRS or model.source == BUILT_IN[CPU_TIME][0]:
+        return None
+    shares = Gains.of(((_share(ours), _share(theirs)) for ours, theirs in usages), maximize=True)
+    low, high = shares.bounds(0.999)
+    if low > 0.005 or high < -0.005:
+        return "one side got more of the core"
+    saved = Gains.of(((ours.cpu_seconds, theirs.cpu_seconds) for ours, theirs in usages), maximize=False)
+    gain, (low, high) = gains_of(context.objective, pairs).center, saved.bounds(0.9)
+    if model.source != COMMAND_TIME and (low > max(gain, 0) + _UNTIMED or high < min(gain, 0) - _UNTIMED):
+        return "work that is not timed changed, so the timed parts no longer overlap"
+    return None
+
+
+def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -> str | None:
+    asked = context.config.pairing
+    if asked == "in-turn":
+        return "the settings say so"
+    if model.source in (BUILT_IN[INSTRUCTIONS][0], BUILT_IN[PEAK_MEMORY][0]):
+        return "the score is no timing"
+    if model.seeded or model.independent_tasks:
+        return "the score is no timing"
+    if context.config.gpus:
+        return "each run has a GPU to itself"
+    if Plan.of(context.config, model):
+        return "runs are too costly to try sharing a core"
+    if BENCHMARK_NAME in context.calibration.exclusive:
+        return "two copies of the benchmark would collide"
+    if asked == "auto" and (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:
+        return "max_repeats leaves too few runs to try sharing a core"
+    if asked == "auto" and model.seconds < _SHORTEST_SECONDS:
+        return "the benchmark is too short to share a core evenly"
+    if not usages or all(usage.parallel is None for usage in usages):
+        return "sharing a core needs Linux with python3"
+    parallel, waiting = _usual_activity(usages)
+    if any(map(_is_too_large, usages)):
+        return "two copies would take over half of the memory"
+    if asked == "auto" and parallel > _MOST_PARALLEL:
+        return f"the benchmark uses several threads or processes for {parallel:.0%} of its time"
+    if asked == "auto" and waiting > _MOST_WAITING:
+        return f"the benchmark waits for {waiting:.0%} of its time"
+    if asked == "auto" and model.seconds > 60 and not model.is_timing:
+        return "the score is not known to be a timing, and a trial would take long"
+    return None
+
+
+def _after_trial(
+    context: StageContext, model: Baseline, usages: Sequence[Usage], together: float, in_turn: float
+) -> Pairing:
+    """The last two are the spreads of a pair, as fractions of the score."""
+    figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
+    # A timing may meet more noise later than it did just now, so it only has to be about as steady.
+    steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
+    if not steadier and context.config.pairing == "auto":
+        return Pairing(reason=f"sharing a core is no steadier: {figures}")
+    parallel, waiting = _usual_activity(usages)
+    return Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
+
+
+def _usual_activity(usages: Sequence[Usage]) -> tuple[float, float]:
+    return median(one.parallel or 0 for one in usages), median(one.waiting or 0 for one in usages)
+
+
+def _is_too_large(usage: Usage) -> bool:
+    return 4 * usage.peak_bytes > usage.machine_bytes
+
+
+def _share(usage: Usage) -> float:
+    """How much of a core a run got."""
+    return usage.cpu_seconds / usage.seconds

@@ -8,8 +8,7 @@ from functools import cached_property
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.commands import CommandRunner
-from prefect_evo.evaluation.run_log import OutOfRuns, RunLog
+from prefect_evo.evaluation.commands import CommandRunner, OutOfRuns, RunLog
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.findings import Finding, State, having
 from prefect_evo.objective import Objective

@@ -9,12 +9,10 @@ from dataclasses import dataclass, replace
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import ProbeStrength
-from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.evaluation.coverage import lines_run
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.probe import FRESH_SEEDS, output_of, probes_of
-from prefect_evo.evaluation.probe_output import differences
-from prefect_evo.evaluation.run_log import RunLog
+from prefect_evo.evaluation.probe import FRESH_SEEDS, differences, output_of, probes_of
 from prefect_evo.evaluation.tracing import traced
 from prefect_evo.evaluation.values import Revision, StageResult
 from prefect_evo.outcome import Outcome

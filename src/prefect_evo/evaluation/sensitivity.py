@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from prefect_evo.errors import Failure, PevoError
-from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.planted_faults import plant_faults
-from prefect_evo.evaluation.probe import output_of, probes_of
-from prefect_evo.evaluation.probe_output import differences
+from prefect_evo.evaluation.probe import differences, output_of, probes_of
 from prefect_evo.evaluation.repeats import learn_repeats
-from prefect_evo.evaluation.run_log import RunLog
 from prefect_evo.evaluation.seeds import fixed_seeds, measured_files
 from prefect_evo.evaluation.values import Revision, StageResult
 from prefect_evo.paths import COMPILED, INTERPRETED, is_source

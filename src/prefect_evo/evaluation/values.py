@@ -14,12 +14,7 @@ from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.findings import Finding, caveats_of
-from prefect_evo.objective import (
-    CPU_TIME,
-    INSTRUCTIONS,
-    PEAK_MEMORY,
-    Objective,
-)
+from prefect_evo.objective import CPU_TIME, INSTRUCTIONS, PEAK_MEMORY, Objective
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.profiling.hot_spots import Profile
 from prefect_evo.stats.decide import Answer

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline, Calibration
+from prefect_evo.evaluation.commands import counted
 from prefect_evo.evaluation.plan import Plan, closing_runs
 from prefect_evo.evaluation.purposes import QUICK
-from prefect_evo.evaluation.run_log import counted
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.study.records import BenchmarkUsage, Measurement
 from prefect_evo.study.store import Study
