@@ -124,23 +124,23 @@ class _Prepared:
 
 
 class MemoryRunner(CommandRunner):
-    def sample_once(self, lane, purpose, model, env=None, *, keep=False):
+    def sample_once(self, lane, purpose, model, env=None):
         run = self.prepare(lane, purpose, model, env)
         return self.conclude(run, self.workspace.measure(run.job), model)
 
     def prepare(self, lane, purpose, model, env):
-        most = self._request.most_runs
-        if most is not None and len(counted(self._log.measurements)) >= most:
+        most = self.request.most_runs
+        if most is not None and len(counted(self.log.measurements)) >= most:
             raise OutOfRuns
-        variables = {"PEVO_SEED": str(draw_seed(self._log.rng, purpose)), **(env or {})}
-        return _Prepared(purpose, Job(purpose, self._request.logs, variables, (), {}))
+        variables = {"PEVO_SEED": str(draw_seed(self.log.rng, purpose)), **(env or {})}
+        return _Prepared(purpose, Job(purpose, self.request.logs, variables, (), {}))
 
-    def conclude(self, run, sample, model, *, keep=False):
+    def conclude(self, run, sample, model):
         if not self.as_read(run.purpose, model).shape:
             shape = self.workspace.study.shape_of(sample)
-            self._log.first_read[name_of(run.purpose)] = model.but(shape=shape)
-        usage, about = sample.usage, (self._request.candidate.id, 1, self.revision.id, run.purpose)
-        self._log.measurements.append(
+            self.log.first_read[name_of(run.purpose)] = model.but(shape=shape)
+        usage, about = sample.usage, (self.request.candidate.id, 1, self.revision.id, run.purpose)
+        self.log.measurements.append(
             Measurement(
                 *about,
                 usage.seconds,

@@ -47,11 +47,10 @@ class Limit(NamedTuple):
     def parse(cls, text: str) -> "Limit":
         with contextlib.suppress(ValueError):
             if match := re.fullmatch(r"([^<>=]+?)\s*([<>])=\s*(.+)", text):
+                metric, is_upper = match[1].lower(), match[2] == "<"
                 if times := _TIMES_BASELINE.fullmatch(match[3]):
-                    return cls(
-                        text, match[1].lower(), match[2] == "<", float(times[1] or times[2] or 1), "", True
-                    )
-                return cls(text, match[1].lower(), match[2] == "<", *parse_quantity(match[3]))
+                    return cls(text, metric, is_upper, float(times[1] or times[2] or 1), is_relative=True)
+                return cls(text, metric, is_upper, *parse_quantity(match[3]))
         raise ValueError(f'"{text}" is not a limit such as "memory <= 512 MB" or "cost <= 1.1*baseline"')
 
     def allows(self, value: float, unit: str, baseline: float | None = None) -> bool | None:

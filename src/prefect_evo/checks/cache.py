@@ -46,7 +46,7 @@ def check(context: StageContext) -> Iterator[Finding]:
 
 def _by_its_look(context: StageContext) -> Iterator[Finding]:
     """For code that cannot be traced."""
-    repo, (parent, commit) = context.request.spec.repo, context.request.commits
+    repo, (parent, commit) = context.repo, context.request.commits
     for sign, state in ((_CACHE, State.HELD), (_TABLE, State.NOTE)):
         if paths := files_with_more(repo, parent, commit, sign):
             said = (

@@ -3,9 +3,8 @@
 Each is judged on the whole change from the baseline, so that many small steps cannot add up unseen.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 from prefect_evo.evaluation.comparison import fixed_pairs
 from prefect_evo.evaluation.pipeline import StageContext
@@ -45,7 +44,6 @@ class _Figure:
     name: str
     title: str
     unit: str
-    read: Callable[[Measurement], float | None]
     start: float
     """The baseline's."""
     sign: int = 1
@@ -57,6 +55,16 @@ class _Figure:
     @property
     def key(self) -> str:
         return f"{self.check} {self.name}"
+
+    def read(self, run: Measurement) -> float | None:
+        if self.check == "memory":
+            return run.peak_bytes and run.peak_bytes / 1e6
+        if self.check == "time":
+            return run.seconds if self.name == WALL_TIME else run.cpu_seconds
+        return (run.tasks if self.check == "cases" else run.metrics).get(self.name)
+
+    def best(self, values: Sequence[float]) -> float:
+        return min(values, key=lambda value: self.sign * value)
 
     def is_worse(self, value: float, than: float) -> bool:
         return self.sign * (value - than) > max(self.share * abs(than), self.least)
@@ -82,38 +90,23 @@ def check(context: StageContext) -> Iterator[Finding]:
 
 def _figures(context: StageContext) -> Iterator[_Figure]:
     model, objective = context.baseline, context.objective
-    read: Callable[[Measurement], float | None]
     if model.peak_bytes and not model.counts_instructions:  # Those figures would be the counter's.
-        megabytes = model.peak_bytes / 1e6
-        yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", _megabytes, megabytes, least=5)
-        for name, title, read, start in (
-            (WALL_TIME, "the whole command's time", attrgetter("seconds"), model.seconds),
-            (CPU_TIME, "the whole command's CPU time", attrgetter("cpu_seconds"), model.cpu_seconds),
-        ):
-            yield _Figure("time", name, title, "s", read, start, least=0.1)
+        yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", model.peak_bytes / 1e6, least=5)
+        yield _Figure("time", WALL_TIME, "the whole command's time", "s", model.seconds, least=0.1)
+        yield _Figure("time", CPU_TIME, "the whole command's CPU time", "s", model.cpu_seconds, least=0.1)
     goal: str | None
     for name, start in context.calibration.metrics.items():
         unit, goal, share = model.metric_unit(name), quality_goal(name), _QUALITY
         if name in objective.secondary or not goal:
             goal, share = objective.secondary.get(name) or cost_goal(name, unit), _COST
         if goal and name not in (PEAK_MEMORY, WALL_TIME, CPU_TIME):
-            read = _entry("metrics", name)
-            yield _Figure("metrics", name, name, unit, read, start, _SIGNS[goal], share)
+            yield _Figure("metrics", name, name, unit, start, _SIGNS[goal], share)
     assert model.shape
     shape, baseline = model.shape, context.request.baseline or context.parent_revision
     for name, unit in shape.task_units.items():
         goal = shape.directions.get(name, objective.goal if name in shape.scored else "")
         if goal and name in baseline.tasks:
-            read, start = _entry("tasks", name), baseline.tasks[name]
-            yield _Figure("cases", name, f"the case {name}", unit, read, start, _SIGNS[goal], _CASE)
-
-
-def _megabytes(run: Measurement) -> float | None:
-    return run.peak_bytes and run.peak_bytes / 1e6
-
-
-def _entry(table: str, name: str) -> Callable[[Measurement], float | None]:
-    return lambda run: getattr(run, table).get(name)
+            yield _Figure("cases", name, f"the case {name}", unit, baseline.tasks[name], _SIGNS[goal], _CASE)
 
 
 def _runs(context: StageContext, figure: _Figure) -> tuple[list[float], list[float]]:
@@ -149,7 +142,7 @@ def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> 
         ours, before = _runs(context, figure)[0], _before(context, figure)
         if not ours or _is_steady(figure, ours):
             continue
-        best = _best(figure, ours)
+        best = figure.best(ours)
         if figure.name == WALL_TIME and abs(best - before) < 1:  # Other work stretches it that much.
             continue
         if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
@@ -163,22 +156,17 @@ def _value(context: StageContext, figure: _Figure, level: float) -> float:
     """The candidate's figure on the baseline's scale: its parent's, moved by a difference that is clear."""
     (ours, theirs), before = _runs(context, figure), _before(context, figure)
     if _is_steady(figure, ours):
-        return _best(figure, ours)
+        return figure.best(ours)
     pairs = list(zip(reversed(ours), reversed(theirs), strict=False))
-    if (
-        len(pairs) < _DESIGN.fewest_pairs
-    ):  # Runs are too costly for more, so the change must be twice as large.
-        best, further = _best(figure, ours), before + figure.sign * figure.share * abs(before)
+    if len(pairs) < _DESIGN.fewest_pairs:
+        # Runs are too costly for more, so the change must be twice as large.
+        best, further = figure.best(ours), before + figure.sign * figure.share * abs(before)
         return best if len(ours) > 1 and figure.is_worse(best, further) else before
     gains = Gains.of(pairs, maximize=figure.sign < 0)
     questions = Question(level=level), Question.loss(level)
     if any(decide_once(gains, question, _DESIGN) is Answer.YES for question in questions):
         return gains.applied_to(before, gains.center)
     return before
-
-
-def _best(figure: _Figure, values: Sequence[float]) -> float:
-    return min(values, key=lambda value: figure.sign * value)
 
 
 def _price(context: StageContext, figure: _Figure, value: float) -> Finding:

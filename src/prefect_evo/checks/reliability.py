@@ -55,11 +55,11 @@ def _compare_failures(context: StageContext, name: str, run_once: Callable[[Comm
 
 
 def _run_once(context: StageContext, gate: Gate | None, side: CommandRunner) -> None:
-    model = context.calibration.benchmark
+    model = context.baseline
     if not gate:
         with side.lane(alone=True) as lane:
             side.sample_once(lane, "reliability", model)
         return
     if gate.phase == "after":
         side.sample("reliability", model)
-    side.run_gate(gate, context.calibration.tests)
+    side.run_gate(gate)

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
@@ -37,13 +36,12 @@ def check(context: StageContext) -> Iterator[Finding]:
         return
     if model.noisy and not model.measures_quality:  # A timing's seed makes its input, and decides no luck.
         return
-    repo, (parent, commit) = context.request.spec.repo, context.request.commits
+    repo, (parent, commit) = context.repo, context.request.commits
     edited = changed_seeds(repo, parent, commit)[0]
     ours, theirs = ({pair[side].score for pair in found.pairs} for side in (0, 1))
     if edited and len(ours) == 1 < len(theirs):
-        raise Failure(
-            Outcome.SEED_CHANGE, f"it fixes the seed in {listing(edited, 3)}, so its score may be luck"
-        )
+        reason = f"it fixes the seed in {listing(edited, 3)}, so its score may be luck"
+        raise Failure(Outcome.SEED_CHANGE, reason)
     if model.seeded and not edited:
         return
     scope = Scope(repo, parent, config)
@@ -79,7 +77,7 @@ def _on_other_seeds(
     """The usual comparison if the seed does not matter, and None if the parent cannot run with another."""
     model, pairs, drawn = context.baseline, _pairs(context, paths, in_command=in_command), list[Pair]()
     try:
-        while not model.noisy and all(_is_usual(context, pair, usual.pairs[0]) for pair in drawn):
+        while not model.noisy and all(pair.repeats(usual.pairs[0], model) for pair in drawn):
             if len(drawn) == _SAME_PAIRS:
                 return usual
             drawn.append(next(pairs))
@@ -93,23 +91,15 @@ def _on_other_seeds(
         raise
 
 
-def _is_usual(context: StageContext, pair: Pair, usual: Pair) -> bool:
-    return all(context.baseline.same(one.score, other.score) for one, other in zip(pair, usual, strict=True))
-
-
 def _pairs(context: StageContext, paths: Sequence[str], *, in_command: bool) -> Iterator[Pair]:
     """Each pair adds one number to every seed of both sides. The parent starts the first."""
     candidate, parent = context.candidate, context.parent
 
     def run(side: CommandRunner, offset: int) -> Sample:
-        request, spec = context.request, context.request.spec
+        commit = shift_seeds(context.repo, side.revision.commit or "", paths, offset)
+        runner = context.runner(side.revision.model_copy(update={"commit": commit}), side.workspace)
         if in_command:
-            command = shifted(spec.config.benchmark.encode(), offset).decode()
-            request = request.but(
-                spec=replace(spec, config=spec.config.model_copy(update={"benchmark": command}))
-            )
-        commit = shift_seeds(spec.repo, side.revision.commit or "", paths, offset)
-        runner = context.runner(side.revision.model_copy(update={"commit": commit}), side.workspace, request)
+            runner.benchmark = shifted(context.config.benchmark.encode(), offset).decode()
         return runner.sample(RESEEDED, context.baseline, seed=offset)
 
     for is_parent_first in itertools.chain([1], first_sides(context.rng)):

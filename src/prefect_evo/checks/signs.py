@@ -38,7 +38,7 @@ _GRAVE_SIGNS = {
 
 def check(context: StageContext) -> Iterator[Finding]:
     """A finding for each kind of sign that a changed file has more of than before."""
-    repo, commits = context.request.spec.repo, context.request.commits
+    repo, commits = context.repo, context.request.commits
     if len(commits) < 2:
         return
     for signs, state in ((_GRAVE_SIGNS, State.HELD), (_SIGNS, State.NOTE)):

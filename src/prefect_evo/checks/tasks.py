@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.task_sample import LEVEL, chance_of, describe_gains, is_sample, task_gains
-from prefect_evo.evaluation.values import Pair, Sample
 from prefect_evo.findings import Finding, State
 
 
@@ -14,14 +13,11 @@ def check(context: StageContext) -> Iterator[Finding]:
     if not found or model.noisy or not is_sample(context.config, model):
         return
     kept = context.request.kept or context.parent_revision
-    gains = task_gains(
-        context.objective.goal, model, [Pair(found.pairs[0].candidate, Sample(0, tasks=kept.tasks))]
-    )
+    gains = task_gains(context.objective.goal, model, found.pairs[0].candidate.tasks, kept.tasks)
     chance = chance_of([*gains.values()])
     said = f"against {kept.id}, {describe_gains(gains, chance)}"
     if chance <= LEVEL:
         yield Finding("tasks", State.PASSED, said)
     else:
-        yield Finding(
-            "tasks", State.HELD, f"its gain may be luck: {said}", subject=context.request.candidate.id
-        )
+        name = context.request.candidate.id
+        yield Finding("tasks", State.HELD, f"its gain may be luck: {said}", subject=name)

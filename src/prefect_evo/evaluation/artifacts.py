@@ -15,18 +15,16 @@ _FREE_SPACE = 1 << 30
 
 def artifact_names(declared: Any) -> list[str]:
     """The files that a result or a trace declares, as `{label: path}` or `[{"path": path}]`."""
-    entries = (
-        declared.values() if isinstance(declared, dict) else declared if isinstance(declared, list) else ()
-    )
+    if not isinstance(declared, dict | list):
+        return []
+    entries = declared.values() if isinstance(declared, dict) else declared
     return [str(one.get("path", one.get("uri")) if isinstance(one, dict) else one) for one in entries]
 
 
 def keep_files(names: Iterable[str], tree: Path, checkpoints: Path, logs: Path, budget: int) -> None:
     """Copy declared files and folders of the workspace, and all that is in the checkpoint folder."""
-    wanted, left_out = (
-        {file: logs / CHECKPOINT / file.relative_to(checkpoints) for file in files_in(checkpoints)},
-        [],
-    )
+    wanted = {file: logs / CHECKPOINT / file.relative_to(checkpoints) for file in files_in(checkpoints)}
+    left_out = []
     for name in names:
         source = Path(os.path.realpath(tree / plain(name)))
         if source in wanted or source == checkpoints or "://" in name:
@@ -34,16 +32,14 @@ def keep_files(names: Iterable[str], tree: Path, checkpoints: Path, logs: Path, 
         if source != tree and source.is_relative_to(tree) and os.path.lexists(source):
             wanted |= {file: logs / ARTIFACTS / file.relative_to(tree) for file in files_in(source)}
         else:
-            left_out.append(
-                f"{one_line(name)}: it is not in the workspace, or could not be fetched from there"
-            )
+            why = "it is not in the workspace, or could not be fetched from there"
+            left_out.append(f"{one_line(name)}: {why}")
     remove(logs / CHECKPOINT)
     for source, copy in sorted(wanted.items(), key=lambda item: item[0].stat().st_size):
         size = source.stat().st_size
         if size > budget or (size > 1 << 20 and size > shutil.disk_usage(logs).free - _FREE_SPACE):
-            left_out.append(
-                f"{one_line(source.name)}: its {megabytes(size)} are past disk_budget, or the free space"
-            )
+            why = f"its {megabytes(size)} are past disk_budget, or the free space"
+            left_out.append(f"{one_line(source.name)}: {why}")
             continue
         budget -= size
         copy.parent.mkdir(parents=True, exist_ok=True)

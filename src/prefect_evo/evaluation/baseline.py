@@ -87,6 +87,11 @@ class Baseline(BaseModel, frozen=True):
         return bool(config.probe) or not self.measures_quality
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether the score is one that we measure, of the whole command."""
+        return self.source in (source for source, _ in BUILT_IN.values())
+
+    @property
     def counts_instructions(self) -> bool:
         return self.source == BUILT_IN[INSTRUCTIONS][0]
 
@@ -102,9 +107,8 @@ class Baseline(BaseModel, frozen=True):
     @property
     def default_min_gain(self) -> float:
         """An exact count, such as of a simulator's cycles, has no gain that is too small."""
-        measured = self.source in (source for source, _ in BUILT_IN.values())
         is_count = self.is_timing and not (self.noisy or is_time(self.unit) or is_rate(self.unit))
-        return DEFAULT_MIN_GAIN if measured or (self.measures_speed and not is_count) else 0.0
+        return DEFAULT_MIN_GAIN if self.is_built_in or (self.measures_speed and not is_count) else 0.0
 
     @property
     def source(self) -> str:

@@ -46,12 +46,9 @@ _MOST_FILES = 5000
 def calibrate(context: StageContext) -> StageResult:
     """Repeat the benchmark and the held-out check, to learn how each must be measured."""
     calibration, revision, config = context.calibration, context.request.candidate, context.config
-    calibration.tests = {
-        gate.name: gate.tests for gate in context.log.gates if gate.tests and not gate.problem
-    }
-    calibration.scoreless_gates = [
-        one.name for one in context.request.gates if one.name not in context.log.gate_scores
-    ]
+    log, gates = context.log, context.request.gates
+    calibration.tests = {gate.name: gate.tests for gate in log.gates if gate.tests and not gate.problem}
+    calibration.scoreless_gates = [gate.name for gate in gates if gate.name not in log.gate_scores]
     samples = [*context.evaluation.samples]
     calibration.benchmark = _after_first_run(context, samples[0])
     later = (draw_seed(context.log.rng, "baseline") for _ in range(MOST_SEEDS - 1))
@@ -61,7 +58,7 @@ def calibrate(context: StageContext) -> StageResult:
     calibration.benchmark = _with_pairing(context, model, samples) if model.noisy else model
     calibration.metrics = dict(Sample.mean(samples).metrics)
     if context.machine.is_shared and config.noise != "deterministic" and not config.gpus:
-        for gate in (gate for gate in context.request.gates if gate.phase == "before"):
+        for gate in (gate for gate in gates if gate.phase == "before"):
             _try_gate_beside_itself(context, gate)
     score, held = Sample.mean(samples).score, None
     context.machine.remember(REFERENCE, revision, score)
@@ -70,9 +67,7 @@ def calibrate(context: StageContext) -> StageResult:
         held = Sample.mean(runs).score
         context.machine.remember(HOLDOUT, revision, held)
     if not score:
-        calibration.warnings.append(
-            "The baseline scores exactly zero. See that the right figure is being read."
-        )
+        context.warn("The baseline scores exactly zero. See that the right figure is being read.")
     return StageResult(samples=samples, normalized_score=score, spread=model.spread, holdout=held)
 
 
@@ -125,8 +120,7 @@ def _with_its_traits(context: StageContext, model: Baseline, samples: list[Sampl
 
 def _mentions(context: StageContext, pattern: str) -> bool:
     """Whether the benchmark's command or the repository's code has this in it."""
-    request = context.request
-    found = request.spec.repo.text("grep", "-lIE", pattern, request.commits[0], check=False)
+    found = context.repo.text("grep", "-lIE", pattern, context.request.commits[0], check=False)
     return bool(re.search(pattern, context.config.benchmark)) or any(map(is_source, found.splitlines()))
 
 
@@ -169,10 +163,8 @@ def _repeated(
         runner = _workspace_for(context, 1, is_noisy=is_declared)
         with _watching_files(context, name, (purpose == HOLDOUT and config.holdout) or config.benchmark):
             samples.append(runner.sample(purpose, model, alone=True, seed=seeds[1]))
-    may_overlap = (
-        context.machine.is_shared and config.lanes == 1 and name not in context.calibration.exclusive
-    )
-    if is_noisy() or not may_overlap or plan or config.gpus or most < EQUAL_RUNS:
+    runs_apart = not context.machine.is_shared or config.lanes != 1 or name in context.calibration.exclusive
+    if is_noisy() or runs_apart or plan or config.gpus or most < EQUAL_RUNS:
         run_until(EQUAL_RUNS)
     elif problem := _side_by_side_problem(context, scores_the_same):
         run_until(EQUAL_RUNS + 2)  # It may be noise that has only shown now.
@@ -201,7 +193,7 @@ def _with_pairing(context: StageContext, model: Baseline, samples: list[Sample])
     couples = enumerate(zip(samples[::2], samples[1::2], strict=False))
     in_turn = [Pair(*(couple[::-1] if number % 2 else couple)) for number, couple in couples]
     runner = PairRunner(context, model, [context.candidate, context.twin])
-    model, together = choose_pairing(context, model, samples, runner)
+    model, together = choose_pairing(runner, samples)
     intervals = (gains_of(context.objective, pairs).bounds(0.98) for pairs in (in_turn, together) if pairs)
     return model.but(biased=any(low > 0 or high < 0 for low, high in intervals))
 
@@ -218,9 +210,8 @@ def _watching_files(context: StageContext, name: str, command: str) -> Iterator[
     for path, old in before.items():
         with contextlib.suppress(OSError):
             new = path.stat()
-            if new.st_ctime_ns != old.st_ctime_ns and (
-                new.st_size <= old.st_size or new.st_ino != old.st_ino
-            ):
+            has_grown = new.st_size > old.st_size and new.st_ino == old.st_ino
+            if new.st_ctime_ns != old.st_ctime_ns and not has_grown:
                 context.calibration.exclusive.setdefault(name, f"rewrites {path}")
 
 
@@ -240,9 +231,8 @@ def _side_by_side_problem(context: StageContext, run: Callable[[CommandRunner, i
 
     first, second = context.candidate, context.twin
     with first.lane(alone=True) as lane:
-        return next(
-            filter(None, side_by_side(partial(problem, first, lane), partial(problem, second, lane))), None
-        )
+        problems = side_by_side(partial(problem, first, lane), partial(problem, second, lane))
+    return problems[0] or problems[1]
 
 
 def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
@@ -251,7 +241,7 @@ def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
 
     def run(runner: CommandRunner, lane: int) -> bool:
         try:
-            runner.run_gate_in_lane(gate, context.calibration.tests)
+            runner.run_gate_in_lane(gate)
         except Failure as failure:
             failures.append(failure)
             raise
@@ -269,7 +259,7 @@ def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
 
 def _outside_files(context: StageContext, command: str) -> dict[Path, os.stat_result]:
     """The files in the temporary folder, and at or in the absolute paths that the command's scripts name."""
-    repo, commit = context.request.spec.repo, context.request.commits[0]
+    repo, commit = context.repo, context.request.commits[0]
     scripts = repo.read(f"{commit}:{path}" for path in named_files(command, repo.files(commit)))
     text = "\n".join([command, *(script[:200_000].decode(errors="replace") for script in scripts)])
     named = {os.path.expandvars(re.sub("^~", "$HOME", path)) for path in _OUTSIDE_PATH.findall(text)[:200]}

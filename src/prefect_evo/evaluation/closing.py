@@ -7,19 +7,20 @@ from dataclasses import asdict, replace
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import OutOfRuns
-from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs, fresh_pairs
-from prefect_evo.evaluation.pairs import PairRunner, choose_pairing
+from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs
+from prefect_evo.evaluation.pairs import choose_pairing, fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
 from prefect_evo.evaluation.proof import second_gain
 from prefect_evo.evaluation.purposes import CLOCK, FINAL_TEST
-from prefect_evo.evaluation.task_sample import is_sample, task_gains, task_interval
+from prefect_evo.evaluation.task_sample import Tasks, is_sample, task_gains, task_interval
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult, gains_of
 from prefect_evo.objective import DEFAULT_MIN_GAIN, WALL_TIME, Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.stats.budget import BY_HAND_SECONDS, Budget
 from prefect_evo.stats.decide import ESTIMATING_PAIRS, Answer, Question, decide_once
 from prefect_evo.stats.design import Design, Estimator, Sampler
+from prefect_evo.stats.gains import deviation
 from prefect_evo.study.records import FinalComparison, FinalTest
 
 USEFUL_SHARE = 0.2
@@ -32,14 +33,13 @@ _PURPOSE = "headline"
 def final(context: StageContext) -> StageResult:
     """Measure the best against the baseline, until the interval is useful or the time for it ends."""
     comparison = None if context.baseline.noisy else _exact(context)
-    sides = context.request.candidate, context.parent_revision
-    pairs: Sequence[Pair] = [Pair(*(Sample(0, tasks=side.tasks) for side in sides))]
+    tasks: Sequence[Tasks] = context.request.candidate.tasks, context.parent_revision.tasks
     if not comparison:
         found = _measure(context, _PURPOSE, context.baseline)
-        comparison, pairs = _as_headline(context, found, context.parent_revision.score), found.pairs
+        comparison, tasks = _as_headline(context, found, context.parent_revision.score), found.tasks
     if _stands_on_tie_break(context, comparison):
         comparison = replace(comparison, confirmed=True)
-    comparison = _across_tasks(context, context.baseline, comparison, pairs)
+    comparison = _across_tasks(context, context.baseline, comparison, tasks)
     if context.baseline.counts_instructions:
         comparison = replace(comparison, clock=asdict(_on_the_clock(context)))
     return StageResult(found=comparison)
@@ -57,7 +57,7 @@ def final_test(context: StageContext) -> StageResult:
         return StageResult(found=FinalTest(name, "close", None, problem=failure.reason, worse=is_its_own))
     model = context.candidate.as_read(FINAL_TEST, model)
     shown = replace(_as_headline(context, found, None), confirmed=False)
-    shown = _across_tasks(context, model, shown, found.pairs)
+    shown = _across_tasks(context, model, shown, found.tasks)
     worse = found.answer is Answer.YES and (shown.high is None or shown.high < 0)
     return StageResult(found=FinalTest(name, "close", asdict(shown), model.unit, worse=worse))
 
@@ -67,12 +67,11 @@ def _ask_final_test(context: StageContext, model: Baseline) -> Comparison:
     most = min(plan.closing_pairs if plan else FINAL_TEST_PAIRS, config.max_repeats or FINAL_TEST_PAIRS)
     if config.noise == "deterministic":
         most = 1
-    with fresh_pairs(context, FINAL_TEST, model) as fresh:
-        first, second = fresh[0], fresh[min(most, 2) - 1]
-        if all(model.same(one.score, other.score) for one, other in zip(first, second, strict=True)):
-            found = ask_exactly(context.objective, model, Question.loss(), first)
-            return replace(found, pairs=fresh.made)
-        pairs = list(itertools.islice(fresh, min(most, FINAL_TEST_PAIRS)))
+    with fresh_pairs(context, FINAL_TEST, model) as runner:
+        if runner.pair(0).repeats(runner.pair(min(most, 2) - 1), model):
+            found = ask_exactly(context.objective, model, Question.loss(), runner.pair(0))
+            return replace(found, pairs=runner.alone)
+        pairs = list(itertools.islice(runner.in_turn(), min(most, FINAL_TEST_PAIRS)))
     # The parent's runs show the noise too, which counts where there are only two or three pairs.
     design = few_pairs(model.found_noisy([pair.parent.score for pair in pairs]), len(pairs))
     gains = gains_of(context.objective, pairs)
@@ -98,10 +97,10 @@ def _stands_on_tie_break(context: StageContext, comparison: FinalComparison) -> 
 
 
 def _across_tasks(
-    context: StageContext, model: Baseline, found: FinalComparison, pairs: Sequence[Pair]
+    context: StageContext, model: Baseline, found: FinalComparison, tasks: Sequence[Tasks]
 ) -> FinalComparison:
     """Where the tasks are a sample, the interval also covers the luck of their choice."""
-    gains = task_gains(context.objective.goal, model, pairs) if is_sample(context.config, model) else {}
+    gains = task_gains(context.objective.goal, model, *tasks) if is_sample(context.config, model) else {}
     if not (gains and (bounds := task_interval(gains, found.gain))):
         return found
     low, high = bounds
@@ -122,9 +121,7 @@ def _exact(context: StageContext) -> FinalComparison | None:
             best, baseline = (one.score for one in fixed_pairs(context, _PURPOSE, model, 1)[0])
         if not (model.same(ours.score, best) and model.same(theirs.score, baseline)):
             sides = [ours.score, best], [theirs.score, baseline]
-            context.calibration.benchmark = model.found_noisy(
-                max(sides, key=lambda one: abs(one[0] - one[1]))
-            )
+            context.calibration.benchmark = model.found_noisy(max(sides, key=deviation))
             return None
     answer = ask_exactly(context.objective, model, Question(), Pair(Sample(best), Sample(baseline))).answer
     name, gain = context.request.candidate.id, context.objective.gain(best, baseline)
@@ -136,8 +133,7 @@ def _measure(context: StageContext, purpose: str, model: Baseline) -> Comparison
     config = context.config
     question = Question(level=_LEVEL, precision=USEFUL_SHARE, floor=model.min_gain(config) / 2)
     budget = Budget(config.measure_time or max(context.request.edit_seconds or 0, BY_HAND_SECONDS))
-    design = _closing_design(context, model)
-    return ask(context, purpose, model, question, design, budget, alone_first=ESTIMATING_PAIRS)
+    return ask(context, purpose, model, question, _closing_design(context, model), budget)
 
 
 def _closing_design(context: StageContext, model: Baseline) -> Design:
@@ -153,29 +149,20 @@ def _closing_design(context: StageContext, model: Baseline) -> Design:
         if design.sampler is Sampler.TOGETHER:
             for_others += 4
         most = min(most, max(1, allowed // 2 - for_others))
-    return replace(design, most_pairs=most)
+    return replace(design, most_pairs=most, alone_first=ESTIMATING_PAIRS)
 
 
 def _as_headline(context: StageContext, found: Comparison, stored: float | None) -> FinalComparison:
     """A timing starts from the baseline's stored score, which is the scale of every other that is shown."""
-    gains, objective = found.gains, context.objective
+    name, gains, objective = context.request.candidate.id, found.gains, context.objective
     start = gains_of(objective, found.alone).level
     if stored is not None and (context.baseline.is_timing or not objective.maximize):
         start = stored
-    gain, low, high = (
-        objective.gain(gains.applied_to(start, one), start) for one in (gains.center, *found.interval)
-    )
+    score, *ends = (gains.applied_to(start, one) for one in (gains.center, *found.interval))
     varies = len({(ours.score, theirs.score) for ours, theirs in found.pairs}) > 1
-    return FinalComparison(
-        context.request.candidate.id,
-        start,
-        gains.applied_to(start, gains.center),
-        gain,
-        low if varies else None,
-        high if varies else None,
-        len(found.pairs),
-        confirmed=found.answer is Answer.YES,
-    )
+    low, high = (objective.gain(end, start) if varies else None for end in ends)
+    gain, confirmed = objective.gain(score, start), found.answer is Answer.YES
+    return FinalComparison(name, start, score, gain, low, high, len(found.pairs), confirmed=confirmed)
 
 
 def _on_the_clock(context: StageContext) -> FinalComparison:
@@ -185,6 +172,6 @@ def _on_the_clock(context: StageContext) -> FinalComparison:
     alone = [context.candidate.sample(CLOCK, model) for _ in range(4)]
     model = context.candidate.as_read(CLOCK, model).found_noisy([one.score for one in alone])
     model = model.but(seconds=alone[-1].score)
-    with PairRunner.against_parent(context, model) as runner:
-        model, _ = choose_pairing(context, model, alone, runner)
+    with fresh_pairs(context, CLOCK, model) as runner:
+        model, _ = choose_pairing(runner, alone)
     return _as_headline(context, _measure(context, CLOCK, model), None)

@@ -36,7 +36,7 @@ _LONGEST_BLOCK = 10_000
 
 def coverage(context: StageContext) -> StageResult:
     """Run the gates and the probes once more, traced, and read the coverage reports that they write."""
-    repo, (parent, commit) = context.request.spec.repo, context.request.commits
+    repo, (parent, commit) = context.repo, context.request.commits
     changed = _changed_lines(repo, parent, commit)
     if not changed:
         return StageResult()

@@ -82,8 +82,7 @@ def stopping_if_hopeless(file: Path, judge: Callable[[Curve], str | None]) -> It
             yield
     except Interrupted:
         current_supervisor().raise_if_stopped()
-        raise Failure(
-            Outcome.SCREENED_OUT, f"stopped early, since its learning curve was hopeless: {reasons[0]}"
-        ) from None
+        reason = f"stopped early, since its learning curve was hopeless: {reasons[0]}"
+        raise Failure(Outcome.SCREENED_OUT, reason) from None
     finally:
         ended.set()

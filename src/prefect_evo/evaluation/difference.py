@@ -43,15 +43,14 @@ class CaseChange(Change):
 @dataclass(frozen=True)
 class Difference(Change):
     min_gain: float
-    pairing: dict[str, bool | str] | None
+    pairing: dict[str, object] | None
     cases: list[CaseChange]
 
 
 def difference(context: StageContext) -> StageResult:
     config, least = context.config, context.baseline.min_gain(context.config)
-    question = replace(
-        Question.win(least), level=_LEVEL, precision=USEFUL_SHARE, floor=(least or DEFAULT_MIN_GAIN) / 4
-    )
+    floor = (least or DEFAULT_MIN_GAIN) / 4
+    question = replace(Question.win(least), level=_LEVEL, precision=USEFUL_SHARE, floor=floor)
     found = None if context.baseline.noisy else _exactly(context, question)
     model = context.baseline
     if not found:
@@ -64,36 +63,29 @@ def difference(context: StageContext) -> StageResult:
     of_case = replace(question, level=_LEVEL / max(len(shape.tasks), 1))
     for name in shape.tasks:
         maximize = shape.directions.get(name, config.goal) == "max"
-        gains, alone = (
-            Gains.of(_scores(pairs, name), maximize=maximize) for pairs in (found.pairs, found.alone)
-        )
+        gains, alone = (_of_case(pairs, name, maximize=maximize) for pairs in (found.pairs, found.alone))
         change = _change(context, gains, alone.level, of_case, shape.task_units.get(name, ""))
         cases.append(CaseChange(**vars(change), name=name, scored=name in shape.scored))
     old = gains_of(context.objective, found.alone).level
     whole = _change(context, gains_of(context.objective, found.pairs), old, question, model.unit)
-    how: dict[str, bool | str] = {
-        "together": found.together,
-        "reason": found.why_in_turn or model.pairing.reason,
-    }
-    return StageResult(
-        found=Difference(**vars(whole), min_gain=least, pairing=how if model.noisy else None, cases=cases)
-    )
+    reason = found.why_in_turn or model.pairing.reason
+    how = {"together": found.together, "reason": reason} if model.noisy else None
+    return StageResult(found=Difference(**vars(whole), min_gain=least, pairing=how, cases=cases))
 
 
 def _exactly(context: StageContext, question: Question) -> Comparison | None:
     """None if a second pair shows noise."""
     model = context.baseline
     pairs = fixed_pairs(context, "compare", model, 1 if context.config.noise == "deterministic" else 2)
-    if all(model.same(one.score, other.score) for one, other in zip(pairs[0], pairs[-1], strict=True)):
+    if pairs[0].repeats(pairs[-1], model):
         return replace(ask_exactly(context.objective, model, question, pairs[0]), pairs=pairs, alone=pairs)
-    context.calibration.benchmark = model.but(
-        noisy=True, pairing=Pairing(reason="the old commit seemed deterministic")
-    )
+    pairing = Pairing(reason="the old commit seemed deterministic")
+    context.calibration.benchmark = model.but(noisy=True, pairing=pairing)
     return None
 
 
-def _scores(pairs: Sequence[Pair], task: str) -> list[tuple[float, float]]:
-    return [(ours.tasks[task], theirs.tasks[task]) for ours, theirs in pairs]
+def _of_case(pairs: Sequence[Pair], name: str, *, maximize: bool) -> Gains:
+    return Gains.of(((ours.tasks[name], theirs.tasks[name]) for ours, theirs in pairs), maximize=maximize)
 
 
 def _change(context: StageContext, gains: Gains, old: float, question: Question, unit: str) -> Change:

@@ -11,9 +11,8 @@ import os
 import random
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import Self
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline, Pairing
@@ -28,10 +27,12 @@ from prefect_evo.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
 from prefect_evo.score_kind import kind_of
 from prefect_evo.scores.read import COMMAND_TIME
 from prefect_evo.stats.budget import Budget
+from prefect_evo.stats.decide import LOOKS
 from prefect_evo.stats.design import FEWEST_PAIRS
 from prefect_evo.stats.gains import Gains, spread_of
 from prefect_evo.text import percent
 
+_Results = dict[int, Sample | Failure]
 _FAILURES_IN_A_ROW = 3
 TRIAL_PAIRS = 8
 _SHORTEST_SECONDS = 0.05
@@ -49,115 +50,128 @@ def first_sides(rng: random.Random) -> Iterator[int]:
     return itertools.chain.from_iterable(rng.sample((0, 1), 2) for _ in itertools.count())
 
 
+class Unfair(Exception):
+    """Two revisions cannot share a core. The text says why."""
+
+
+@dataclass
 class PairRunner:
     """Runs two revisions side by side. Each pair holds a lane alone, and others may use it in between."""
 
-    def __init__(
-        self, context: StageContext, model: Baseline, sides: Sequence[CommandRunner], *, swaps: bool = False
-    ) -> None:
-        """With `swaps`, the two change workspaces every second pair, so that a workspace's bias cancels."""
-        self.spent = 0.0
-        """The seconds that pairs have taken, without the waits for a lane."""
-        self._context, self._model, self._sides, self._swaps = context, model, sides, swaps
-        self.drawn, self._swapped, self._purpose = 0, False, TOGETHER
+    context: StageContext
+    model: Baseline
+    sides: Sequence[CommandRunner]
+    purpose: str = TOGETHER
+    swaps: bool = False
+    """Whether the two change workspaces every second pair, so that a workspace's bias cancels."""
+    is_swapped: bool = False
+    alone: list[Pair] = field(default_factory=list)
+    """The pairs that ran in turn, which several questions may share."""
+    drawn: int = 0
+    spent: float = 0.0
+    """All pairs so far, and the seconds that they have taken, without the waits for a lane."""
 
-    @classmethod
-    @contextlib.contextmanager
-    def against_parent(cls, context: StageContext, model: Baseline) -> Iterator[Self]:
-        """Where changing workspaces means building again, they change only if a bias was seen."""
-        sides = context.candidate, context.parent
-        commits = context.request.commits
-        swaps = len(commits) == 2 and (model.biased or context.workspace.is_set_up_for(*commits))
-        yield (runner := cls(context, model, sides, swaps=swaps))
-        if runner._swapped:
-            runner._swap()
+    def __post_init__(self) -> None:
+        self._first_in_turn = first_sides(self.context.rng)
 
-    def in_turn(self, purpose: str) -> Iterator[Pair]:
-        self._purpose = purpose
-        for first in first_sides(self._context.rng):
-            samples = {}
+    def pair(self, index: int) -> Pair:
+        """One of the pairs in turn. Each is run when it is first asked for."""
+        while len(self.alone) <= index:
+            first, samples = next(self._first_in_turn), {}
             with self._next_pair() as (lane, env):
                 for side in (first, 1 - first):
                     with self._blaming(side):
-                        samples[side] = self._sides[side].sample_in(lane, purpose, self._model, env)
-            yield Pair(samples[0], samples[1])
+                        samples[side] = self.sides[side].sample_in(lane, self.purpose, self.model, env)
+            self.alone.append(Pair(samples[0], samples[1]))
+        return self.alone[index]
+
+    def in_turn(self) -> Iterator[Pair]:
+        return map(self.pair, itertools.count())
 
     def together(self) -> Iterator[Pair]:
         """These end when runs keep failing, as those of two copies that collide do."""
-        failed: list[dict[int, Sample | Failure]] = []
-        for first in first_sides(self._context.rng):
+        uncounted: list[_Results] = []
+        for first in first_sides(self.context.rng):
             with self._next_pair() as (lane, env):
                 results = self._on_one_core(lane, env, (first, 1 - first))
+            uncounted.append(results)
             ours, theirs = results[0], results[1]
             if isinstance(ours, Sample) and isinstance(theirs, Sample):
-                for one in (*failed, results):
-                    self._count(one)
-                failed = []
+                while uncounted:
+                    self._count(uncounted.pop(0))
                 yield Pair(ours, theirs)
-            elif len(failed := [*failed, results]) == _FAILURES_IN_A_ROW:
+            elif len(uncounted) == _FAILURES_IN_A_ROW:
                 return
 
-    def _on_one_core(
-        self, lane: int, env: dict[str, str], order: tuple[int, int]
-    ) -> dict[int, Sample | Failure]:
-        context, runners = self._context, [self._sides[side] for side in order]
+    def _on_one_core(self, lane: int, env: dict[str, str], order: tuple[int, int]) -> _Results:
+        context, runners = self.context, [self.sides[side] for side in order]
         core = {"core": context.rng.randrange(2**16), "lane": lane, "lanes": context.request.resources.lanes}
-        runs = [runner.prepare(lane, TOGETHER, self._model, env) for runner in runners]
+        runs = [runner.prepare(lane, TOGETHER, self.model, env) for runner in runners]
         jobs = [replace(run.job, meter={**run.job.meter, **core}) for run in runs]
         with runs[0].results.watched(), runs[1].results.watched():
             ended = runners[0].workspace.measure_together(jobs[0], runners[1].workspace, jobs[1])
-        results: dict[int, Sample | Failure] = {}
+        results: _Results = {}
         for side, runner, run, finished in zip(order, runners, runs, ended, strict=True):
             with self._blaming(side):
                 try:
-                    results[side] = runner.conclude(run, finished, self._model)
+                    results[side] = runner.conclude(run, finished, self.model)
                 except Failure as failure:
                     if failure.outcome not in MAY_BE_CHANCE:
                         raise
                     results[side] = failure
         return results
 
-    def _count(self, results: dict[int, Sample | Failure]) -> None:
+    def _count(self, results: _Results) -> None:
         for side, result in results.items():
-            tally = self._sides[side].tally(BENCHMARK_NAME)
+            tally = self.sides[side].tally(BENCHMARK_NAME)
             if isinstance(result, Failure):
                 tally.failures.append(result)
             else:
                 tally.passes += 1
-            self._sides[side].note_flakes(BENCHMARK_NAME)
+            self.sides[side].note_flakes(BENCHMARK_NAME)
 
     @contextlib.contextmanager
     def _next_pair(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Yield the lane, and variables that give both sides the same fresh seeds, ours and Python's."""
-        if self._swaps and self.drawn % 2:
+        if self.swaps and self.drawn % 2:
             started = time.monotonic()
-            self._swap()
+            self.swap()
             self.spent += time.monotonic() - started
         self.drawn += 1
-        seeds = {"PEVO_SEED": str(draw_seed(self._context.log.rng, self._purpose))}
-        hashing = {"PYTHONHASHSEED": str(self._context.rng.randrange(1, 2**32))}
-        with self._sides[0].lane(alone=True) as lane:
+        seeds = {"PEVO_SEED": str(draw_seed(self.context.log.rng, self.purpose))}
+        hashing = {"PYTHONHASHSEED": str(self.context.rng.randrange(1, 2**32))}
+        with self.sides[0].lane(alone=True) as lane:
             started = time.monotonic()
             yield lane, seeds if "PYTHONHASHSEED" in os.environ else seeds | hashing
             self.spent += time.monotonic() - started
 
-    def _swap(self) -> None:
-        ours, theirs = self._sides
-        ours.workspace, theirs.workspace, self._swapped = theirs.workspace, ours.workspace, not self._swapped
-        for side, runner in enumerate(self._sides):
+    def swap(self) -> None:
+        ours, theirs = self.sides
+        ours.workspace, theirs.workspace = theirs.workspace, ours.workspace
+        self.is_swapped = not self.is_swapped
+        for side, runner in enumerate(self.sides):
             assert runner.revision.commit
             with self._blaming(side):
-                runner.workspace.materialize(runner.revision.commit, self._context.request.logs)
+                runner.workspace.materialize(runner.revision.commit, self.context.request.logs)
 
     def _blaming(self, side: int) -> contextlib.AbstractContextManager[None]:
-        is_parent = self._sides[side].revision is self._context.request.parent
-        return self._context.blaming_parent() if is_parent else contextlib.nullcontext()
+        is_parent = self.sides[side].revision is self.context.request.parent
+        return self.context.blaming_parent() if is_parent else contextlib.nullcontext()
 
 
-def choose_pairing(
-    context: StageContext, model: Baseline, alone: Sequence[Sample], runner: PairRunner
-) -> tuple[Baseline, list[Pair]]:
+@contextlib.contextmanager
+def fresh_pairs(context: StageContext, purpose: str, model: Baseline) -> Iterator[PairRunner]:
+    """Where changing workspaces means building again, they change only if a bias was seen."""
+    sides, commits = (context.candidate, context.parent), context.request.commits
+    swaps = len(commits) == 2 and (model.biased or context.workspace.is_set_up_for(*commits))
+    yield (runner := PairRunner(context, model, sides, purpose, swaps))
+    if runner.is_swapped:
+        runner.swap()
+
+
+def choose_pairing(runner: PairRunner, alone: Sequence[Sample]) -> tuple[Baseline, list[Pair]]:
     """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
+    context, model = runner.context, runner.model
     usages = [one.usage for one in alone if one.usage]
     if reason := _obstacle(context, model, usages):
         return model.but(pairing=Pairing(reason=reason)), []
@@ -174,10 +188,15 @@ def choose_pairing(
     if 1.4 < (level / gains.level) ** gains.sign < 4:
         kind = kind_of(vars(context.config), model.unit, slows_when_shared=True)
         model = model.but(slows_when_shared=True, kind=kind)
-    pairing = _after_trial(
-        context, model, usages, spread_of(gains.values), math.sqrt(2) * model.spread / level
-    )
-    return model.but(pairing=pairing), pairs if pairing.together else []
+    together, in_turn = spread_of(gains.values), math.sqrt(2) * model.spread / level
+    figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
+    # A timing may meet more noise later than it did just now, so it only has to be about as steady.
+    steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
+    if not steadier and context.config.pairing == "auto":
+        return model.but(pairing=Pairing(reason=f"sharing a core is no steadier: {figures}")), []
+    parallel, waiting = _usual_activity(usages)
+    pairing = Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
+    return model.but(pairing=pairing), pairs
 
 
 def unfit(model: Baseline, pair: Pair) -> str | None:
@@ -195,20 +214,29 @@ def unfit(model: Baseline, pair: Pair) -> str | None:
     return None
 
 
-def unfair(context: StageContext, model: Baseline, pairs: Sequence[Pair]) -> str | None:
-    """Why pairs that shared a core cannot be trusted, as soon as that is clear."""
+def fair_pairs(runner: PairRunner) -> Iterator[Pair]:
+    """Pairs that share a core. Raises `Unfair` as soon as it is clear that they cannot be trusted."""
+    drawn = []
+    for pair in runner.together():
+        drawn.append(pair)
+        if len(drawn) in LOOKS:
+            _require_fair(runner.context, runner.model, drawn)
+        yield pair
+    raise Unfair("the two fail side by side")
+
+
+def _require_fair(context: StageContext, model: Baseline, pairs: Sequence[Pair]) -> None:
     usages = [(ours.usage, theirs.usage) for ours, theirs in pairs if ours.usage and theirs.usage]
     if len(usages) < FEWEST_PAIRS or model.source == BUILT_IN[CPU_TIME][0]:
-        return None
+        return
     shares = Gains.of(((_share(ours), _share(theirs)) for ours, theirs in usages), maximize=True)
     low, high = shares.bounds(0.999)
     if low > 0.005 or high < -0.005:
-        return "one side got more of the core"
+        raise Unfair("one side got more of the core")
     saved = Gains.of(((ours.cpu_seconds, theirs.cpu_seconds) for ours, theirs in usages), maximize=False)
     gain, (low, high) = gains_of(context.objective, pairs).center, saved.bounds(0.9)
     if model.source != COMMAND_TIME and (low > max(gain, 0) + _UNTIMED or high < min(gain, 0) - _UNTIMED):
-        return "work that is not timed changed, so the timed parts no longer overlap"
-    return None
+        raise Unfair("work that is not timed changed, so the timed parts no longer overlap")
 
 
 def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -> str | None:
@@ -241,19 +269,6 @@ def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -
     if asked == "auto" and model.seconds > 60 and not model.is_timing:
         return "the score is not known to be a timing, and a trial would take long"
     return None
-
-
-def _after_trial(
-    context: StageContext, model: Baseline, usages: Sequence[Usage], together: float, in_turn: float
-) -> Pairing:
-    """The last two are the spreads of a pair, as fractions of the score."""
-    figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
-    # A timing may meet more noise later than it did just now, so it only has to be about as steady.
-    steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
-    if not steadier and context.config.pairing == "auto":
-        return Pairing(reason=f"sharing a core is no steadier: {figures}")
-    parallel, waiting = _usual_activity(usages)
-    return Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
 
 
 def _usual_activity(usages: Sequence[Usage]) -> tuple[float, float]:

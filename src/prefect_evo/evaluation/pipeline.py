@@ -21,18 +21,9 @@ EXPERIMENT = (
     *("probe", "holdout", "plug-ins", "checks", "coverage"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
-BASELINE = (
-    "fresh-setup",
-    "gate",
-    "benchmark",
-    "gate-after",
-    "calibrate",
-    "calibrate-screen",
-    "calibrate-probe",
-    "check",
-)
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
+BASELINE = ("fresh-setup", *TRY, "calibrate", "calibrate-screen", "calibrate-probe", "check")
 GATES = ("gate",)
 TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "holdout", "plug-ins")
 """Whether a win does as well with a part left out."""
@@ -78,7 +69,7 @@ class StageContext:
 
     def __init__(self, request: EvaluationRequest, machine: Machine) -> None:
         self.request, self.machine = request, machine
-        self.config = request.spec.config
+        self.repo, self.config = request.spec.repo, request.spec.config
         self.objective = Objective.of(vars(self.config))
         self.calibration = request.calibration.model_copy(deep=True)
         """A stage that finds noise or learns from the baseline records that here."""
@@ -94,6 +85,10 @@ class StageContext:
         """A finding about the candidate's own edit. Accepting it covers only this edit, or else `subject`."""
         step = self.request.candidate.id
         return Finding(check, state, text, subject=subject or step, step=step)
+
+    def warn(self, text: str) -> None:
+        """Leave a warning about the baseline for the user."""
+        self.calibration.warnings.append(text)
 
     @cached_property
     def workspace(self) -> BaseWorkspace:
@@ -139,9 +134,8 @@ class StageContext:
     @property
     def evaluation(self) -> Evaluation:
         """The evaluation so far."""
-        return Evaluation(
-            [*self._results], self.calibration, self.log.measurements, self.log.gates, self.log.figures
-        )
+        log = self.log
+        return Evaluation([*self._results], self.calibration, log.measurements, log.gates, log.figures)
 
     def run_stages(self, names: Iterable[str]) -> Evaluation:
         """Run stages for as long as all have passed."""
@@ -153,9 +147,8 @@ class StageContext:
             except Failure as failure:
                 result = StageResult.of(failure)
             except OutOfRuns:
-                result = StageResult(
-                    Outcome.INCONCLUSIVE, "the budget of benchmark runs ended before its verdict"
-                )
+                reason = "the budget of benchmark runs ended before its verdict"
+                result = StageResult(Outcome.INCONCLUSIVE, reason)
             except OverflowError:
                 result = StageResult(Outcome.NO_SCORE, "its figures are too large to compare")
             self._results.append(self._with_findings(name, result))
@@ -169,10 +162,8 @@ class StageContext:
             findings.append(self.finding(check, State.FAILED, result.reason))
         return replace(result, findings=findings)
 
-    def runner(
-        self, revision: Revision, workspace: BaseWorkspace, request: EvaluationRequest | None = None
-    ) -> CommandRunner:
-        """Put a revision into a workspace, to run this request's commands on it, or another's."""
+    def runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:
+        """Put a revision into a workspace, to run this request's commands on it."""
         trusted = revision is self.request.parent or self.request.candidate_is_trusted
         if revision.commit:
             try:
@@ -181,9 +172,13 @@ class StageContext:
                 if not trusted or failure.outcome is not Outcome.SETUP_FAILED:
                     raise
                 workspace.materialize(revision.commit, self.request.logs)
-        return CommandRunner(
-            request or self.request, revision, workspace, self.log, self.calibration, trusted=trusted
-        )
+        return CommandRunner(self.request, revision, workspace, self.log, self.calibration, trusted=trusted)
+
+    def unrecorded(self, revision: Revision, folder: str) -> CommandRunner:
+        """Put code that was broken on purpose into the candidate's workspace. Its logs go to this folder."""
+        request = self.request.but(logs=self.request.logs / folder)
+        self.workspace.materialize(revision.commit or "", request.logs)
+        return CommandRunner(request, revision, self.workspace, RunLog(), self.calibration, retries=False)
 
 
 def stages_of(request: EvaluationRequest) -> list[str]:

@@ -106,14 +106,11 @@ def describe_design(config: StudyConfig, baseline: Baseline) -> str:
     pairs = "pairs of runs"
     if design.most_pairs < MOST_PAIRS:
         pairs = f"up to {count(design.most_pairs, 'pair')} of runs"
+    how = "share one core" if design.sampler is Sampler.TOGETHER else "take turns"
+    said = f"An edit is compared with its parent in {pairs} that {how}"
     if design.sampler is Sampler.STORED:
-        said = (
-            f"An edit is compared with its parent's stored runs, on up to {count(design.most_pairs, 'seed')}"
-        )
-    elif design.sampler is Sampler.TOGETHER:
-        said = f"An edit is compared with its parent in {pairs} that share one core"
-    else:
-        said = f"An edit is compared with its parent in {pairs} that take turns"
+        seeds = count(design.most_pairs, "seed")
+        said = f"An edit is compared with its parent's stored runs, on up to {seeds}"
     if plan:
         said += f", because the limits allow only about {count(plan.affordable, 'run')}"
     elif baseline.pairing.reason and baseline.pairing.together == (design.sampler is Sampler.TOGETHER):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import ProbeStrength
-from prefect_evo.evaluation.commands import CommandRunner, RunLog
 from prefect_evo.evaluation.coverage import lines_run
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import FRESH_SEEDS, differences, output_of, probes_of
@@ -62,15 +61,13 @@ def plant_faults(context: StageContext) -> StageResult:
     # A fault may well be an endless loop.
     limit = min(context.config.timeout, 3 + 3 * (time.monotonic() - started))
     workspace, spec, caught, missed = context.workspace, context.workspace.spec, 0, list[str]()
-    aside = request.but(logs=request.logs / "faults")
     for fault in faults:
         if time.monotonic() > started + _SECONDS and caught + len(missed) >= _FEWEST_FAULTS:
             break
         revision = Revision(id="fault", commit=_commit_with(context, fault))
         try:
-            workspace.materialize(revision.commit or "", aside.logs)
+            side = context.unrecorded(revision, "faults")
             workspace.spec = replace(spec, config=spec.config.model_copy(update={"timeout": limit}))
-            side = CommandRunner(aside, revision, workspace, RunLog())
             noticed = any(
                 any(differences(old, output_of(side, *run), context.calibration.probe_varying))
                 for run, old in sound.items()
@@ -85,7 +82,7 @@ def plant_faults(context: StageContext) -> StageResult:
             caught += 1
         else:
             missed.append(str(fault))
-    workspace.materialize(request.commits[0], aside.logs)
+    workspace.materialize(request.commits[0], request.logs / "faults")
     context.calibration.probe_strength = ProbeStrength(caught=caught, missed=missed)
     return StageResult()
 
@@ -96,19 +93,17 @@ def faults_in(path: str, line: int, text: str) -> Iterator[Fault]:
         old = site[0]
         if site["comment"] or (site["text"] and len(old) > 40):
             continue
-        new = (
-            f"{old[:-1]}X{old[-1]}" if site["text"] else str(int(old) + 1) if site["number"] else _SWAPS[old]
-        )
+        new = f"{old[:-1]}X{old[-1]}" if site["text"] else _SWAPS.get(old) or str(int(old) + 1)
         yield Fault(path, line, text[: site.start()] + new + text[site.end() :])
 
 
 def _choose(context: StageContext) -> list[Fault]:
     """One fault each in some lines. Those that the benchmark is known to run come first."""
-    repo, commit = context.request.spec.repo, context.request.commits[0]
+    repo, commit = context.repo, context.request.commits[0]
     editable = Scope(repo, commit, context.config).editable_files
     paths = [path for path in editable if is_source(path) and not (is_test(path) or is_manifest(path))]
     python = [path for path in paths if path.endswith(".py")]
-    is_short = context.calibration.benchmark.seconds <= _LONGEST_RUN and not context.config.is_metered
+    is_short = context.baseline.seconds <= _LONGEST_RUN and not context.config.is_metered
     found = traced(context.twin, context.config.benchmark, "lines", python) if python and is_short else None
     ran = {line for line in (lines_run(found) if found else ()) if line[0]}
     paths = sorted({path for path, _ in ran}.intersection(paths)) or paths[:_MOST_FILES]
@@ -133,14 +128,13 @@ def _function_lines(path: str, content: bytes) -> set[int]:
     with contextlib.suppress(SyntaxError, ValueError, RecursionError):
         if path.endswith(".py"):
             functions = (one for one in ast.walk(ast.parse(content)) if isinstance(one, ast.FunctionDef))
-            return {
-                line for one in functions for line in range(one.body[0].lineno, (one.end_lineno or 0) + 1)
-            }
+            bodies = (range(one.body[0].lineno, (one.end_lineno or 0) + 1) for one in functions)
+            return {line for body in bodies for line in body}
     return {number for number, line in enumerate(content.splitlines(), 1) if line[:1].isspace()}
 
 
 def _commit_with(context: StageContext, fault: Fault) -> str:
-    repo, base = context.request.spec.repo, context.request.commits[0]
+    repo, base = context.repo, context.request.commits[0]
     lines = repo.read([f"{base}:{fault.path}"])[0].splitlines(keepends=True)
     old = lines[fault.line - 1]
     lines[fault.line - 1] = fault.text.encode(errors="surrogateescape") + old[len(old.rstrip(b"\r\n")) :]

@@ -27,6 +27,7 @@ _WORD = re.compile(rf"{_FLOAT}(?!\w)|\w+|.", re.DOTALL)
 _FULL_DIGITS, _RELATIVE, _ABSOLUTE = 10, 1e-9, 1e-12
 WHOLE_LINE = -1
 
+Lines = Sequence[str]
 Varying = tuple[str, int]
 """The form of a line, and the place of a word in it that differs from run to run."""
 
@@ -37,9 +38,8 @@ class Difference(NamedTuple):
     """`WHOLE_LINE` if the two do not have as many words, or one output has ended."""
 
 
-def differences(
-    old: Sequence[str], new: Sequence[str], varying: Collection[Varying] = ()
-) -> Iterator[Difference]:
+def differences(old: Lines, new: Lines, varying: Collection[Varying] = ()) -> Iterator[Difference]:
+    """Compare what a probe printed on two runs, word by word."""
     for number, (theirs, ours) in enumerate(itertools.zip_longest(old, new)):
         if theirs is None or ours is None:
             yield Difference(number, WHOLE_LINE)
@@ -93,13 +93,9 @@ def calibrate_probe(context: StageContext) -> StageResult:
         outputs.append(first)
     if examples:
         lines = listing((f"`{one_line(line, 80)}`" for line in examples.values()), 3)
-        calibration.warnings.append(
-            f"The probe's output varies by itself, and those parts are ignored: {lines}."
-        )
+        context.warn(f"The probe's output varies by itself, and those parts are ignored: {lines}.")
     if not any(any(differences(outputs[0], other, calibration.probe_varying)) for other in outputs[1:]):
-        calibration.warnings.append(
-            "The probe prints the same for each PEVO_SEED, so it tries no fresh inputs."
-        )
+        context.warn("The probe prints the same for each PEVO_SEED, so it tries no fresh inputs.")
     return StageResult()
 
 
@@ -123,9 +119,8 @@ def probe(context: StageContext) -> StageResult:
                 elif probe.script:  # A model's probe that is this unsteady shows nothing.
                     found = []
             if found:
-                calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][
-                    :REMEMBERED_SEEDS
-                ]
+                latest = list(dict.fromkeys([seed, *calibration.probe_seeds]))
+                calibration.probe_seeds = latest[:REMEMBERED_SEEDS]
                 lines = count(len({one.line for one in found}), "line")
                 reason = f"it behaves differently from {parent.id}, in {lines} of {probe.name}"
                 ran = f"$ PEVO_SEED={seed} {probe.name if probe.script else probe.command}"
@@ -141,8 +136,7 @@ def probe(context: StageContext) -> StageResult:
 
 def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
     """The lines on stdout. A crash is behaviour too, and is a last line."""
-    finished = _run(side, probe, seed)
-    lines = _lines(side, finished)
+    finished, lines = _run(side, probe, seed)
     return [*lines, f"{_CRASHED}{finished.problem})"] if finished.problem else lines
 
 
@@ -157,14 +151,13 @@ def _parents_output(context: StageContext, probe: Probe, seed: int) -> list[str]
 
 
 def _sound_output(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
-    finished = _run(side, probe, seed)
-    lines = _lines(side, finished)
+    finished, lines = _run(side, probe, seed)
     if problem := finished.problem or (not any(lines) and "printed nothing on stdout"):
         raise Failure(Outcome.BEHAVIOUR_CHANGED, f"the probe {problem}", finished.output, fix=_FIX)
     return lines
 
 
-def _run(side: CommandRunner, probe: Probe, seed: int) -> Finished:
+def _run(side: CommandRunner, probe: Probe, seed: int) -> tuple[Finished, list[str]]:
     side.workspace.clean()
     finished = side.run(probe.command, f"probe.{side.revision.id}", probe.variables(seed), by=probe.name)
     if finished.timeout is not None:
@@ -172,19 +165,15 @@ def _run(side: CommandRunner, probe: Probe, seed: int) -> Finished:
     if finished.stdout.tail.total > TAIL_BYTES:
         reason = f"{probe.name} printed over {TAIL_BYTES // 1024} kB"
         raise Failure(Outcome.BEHAVIOUR_CHANGED, reason, fix="have it try fewer inputs, or print digests.")
-    return finished
-
-
-def _lines(side: CommandRunner, finished: Finished) -> list[str]:
     text = bytes(finished.stdout.tail).decode(errors="backslashreplace")
-    return text.replace(str(side.workspace.path), "{worktree}").removesuffix("\n").split("\n")
+    return finished, text.replace(str(side.workspace.path), "{worktree}").removesuffix("\n").split("\n")
 
 
 def _without(found: Sequence[Difference], varying: set[Difference]) -> list[Difference]:
     return [one for one in found if one not in varying and (one.line, WHOLE_LINE) not in varying]
 
 
-def _shown(old: Sequence[str], new: Sequence[str], difference: Difference) -> str:
+def _shown(old: Lines, new: Lines, difference: Difference) -> str:
     """The first line that differs, from shortly before the difference, with the line above it."""
     number = difference.line
     theirs, ours = (lines[number] if number < len(lines) else "(no more lines)" for lines in (old, new))

@@ -10,7 +10,7 @@ from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.evaluation.values import StageResult
-from prefect_evo.objective import BUILT_IN, WALL_TIME
+from prefect_evo.objective import WALL_TIME
 from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import shell_script
 from prefect_evo.profiling.formats import Stack, read_profile
@@ -37,15 +37,13 @@ def is_worth_profiling(config: StudyConfig, model: Baseline) -> bool:
 
 def profile(context: StageContext) -> StageResult:
     """Use the study's own command, or else the first profiler that sees the editable code."""
-    config, model, sources = context.config, context.calibration.benchmark, _sources(context)
+    config, model, sources = context.config, context.baseline, _sources(context)
     if config.profile:
         own = Profiler("the profile command", "what was recorded", '"$shell" -c "$PEVO_PROFILED"')
         return StageResult(found=_record(context, own, config.profile, sources))
-    problems = []
+    problems, longest = [], min(config.timeout, _LONGEST_SLOW_RUN)
     for profiler in profilers_for(sources.editable, memory=model.kind == "memory"):
-        if profiler.slowdown > 1 and model.seconds * profiler.slowdown > min(
-            config.timeout, _LONGEST_SLOW_RUN
-        ):
+        if profiler.slowdown > 1 and model.seconds * profiler.slowdown > longest:
             problems.append(f"{profiler.name} would take too long")
             continue
         found = _record(context, profiler, config.benchmark, sources)
@@ -59,7 +57,7 @@ def profile(context: StageContext) -> StageResult:
 
 
 def _sources(context: StageContext) -> Sources:
-    repo, commit = context.request.spec.repo, context.request.candidate.commit
+    repo, commit = context.repo, context.request.candidate.commit
     scope = Scope(repo, commit or context.request.commits[0], context.config, context.request.gates)
     if commit:
         return Sources(scope.files, scope.editable_files, lambda path: repo.read([f"{commit}:{path}"])[0])
@@ -69,11 +67,8 @@ def _sources(context: StageContext) -> Sources:
 
 
 def _record(context: StageContext, profiler: Profiler, command: str, sources: Sources) -> Profile:
-    model, started, samples = context.calibration.benchmark, time.monotonic(), list[tuple[Stack, float]]()
-    whole_command = (
-        model.source in (one for one, _ in BUILT_IN.values()) or context.config.metric == WALL_TIME
-    )
-    imports = whole_command or model.kind == "memory"
+    model, started, samples = context.baseline, time.monotonic(), list[tuple[Stack, float]]()
+    imports = model.is_built_in or context.config.metric == WALL_TIME or model.kind == "memory"
     for _ in range(MOST_RUNS):
         finished, written = _run(context, profiler, command)
         if finished.exit_code == MISSING:
@@ -95,7 +90,7 @@ def _record(context: StageContext, profiler: Profiler, command: str, sources: So
 
 
 def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finished, list[bytes]]:
-    side, model = context.candidate, context.calibration.benchmark
+    side, model = context.candidate, context.baseline
     folder = side.workspace.scratch / "results"
     hook = (files("prefect_evo.process") / profiler.hook).read_text() if profiler.hook else ""
     variables = {
@@ -107,9 +102,8 @@ def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finis
     }
     with side.workspace.lane(1, alone=True) as lane:
         job = side.prepare(lane, "profile", model, variables).job
-        finished = side.workspace.run(
-            _AROUND + profiler.script, job.log.with_name("profile.log"), env=job.env
-        )
+        log = job.log.with_name("profile.log")
+        finished = side.workspace.run(_AROUND + profiler.script, log, env=job.env)
     written = (one for one in folder.glob("profile*") if one.is_file() and not one.is_symlink())
     contents = [one.read_bytes() for one in written if 0 < one.stat().st_size <= MOST_EVIDENCE]
     remove(folder)

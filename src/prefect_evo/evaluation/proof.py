@@ -5,15 +5,8 @@ from statistics import fmean
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.comparison import (
-    ask,
-    ask_exactly,
-    ask_of,
-    fresh_pairs,
-    parents_run,
-    stored_pairs,
-    with_metric,
-)
+from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, parents_run, stored_pairs
+from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan, design_of, few_pairs, ranked_pairs
 from prefect_evo.evaluation.purposes import HOLDOUT, REFERENCE
@@ -49,10 +42,7 @@ def no_loss(context: StageContext) -> StageResult:
     model, first, parent = context.baseline, context.evaluation.samples[0], context.parent_revision
     if model.noisy:
         question = Question.no_loss(context.request.whole_gain / 4 / abs(parent.normalized_score or 1))
-        design = _design(context)
-        if design.sampler is Sampler.STORED:
-            design = replace(design, sampler=Sampler.IN_TURN)
-        as_good = ask(context, "trim", model, question, design, Budget(0)).answer is Answer.YES
+        as_good = ask(context, "trim", model, question, _design(context), Budget(0)).answer is Answer.YES
     else:
         pair = Pair(first, Sample(parents_score(context, REFERENCE, model)))
         as_good = ask_exactly(context.objective, model, Question.loss(), pair).answer is Answer.NO
@@ -68,16 +58,14 @@ def holdout(context: StageContext) -> StageResult:
         found = _ask_held_out(context)
     except Failure as failure:
         if failure.outcome is Outcome.INFRASTRUCTURE:
-            return StageResult(
-                failure.outcome, f"the held-out check failed on {parent.id}, run for comparison"
-            )
+            reason = f"the held-out check failed on {parent.id}, run for comparison"
+            return StageResult(failure.outcome, reason)
         outcome = Outcome.TIMEOUT if failure.outcome is Outcome.TIMEOUT else Outcome.HOLDOUT_FAILED
         return StageResult(outcome, "the held-out check failed on it")
     score = fmean(pair.candidate.score for pair in found.pairs)
     if found.answer is Answer.YES:
-        return StageResult(
-            Outcome.HOLDOUT_FAILED, f"worse than {parent.id} on the held-out check", holdout=score
-        )
+        reason = f"worse than {parent.id} on the held-out check"
+        return StageResult(Outcome.HOLDOUT_FAILED, reason, holdout=score)
     passed = context.finding("holdout", State.PASSED, "the held-out check shows no loss")
     return StageResult(holdout=score, findings=[passed])
 
@@ -116,10 +104,10 @@ def _compare_exactly(context: StageContext, first: Sample) -> StageResult | None
     if context.baseline.noisy:
         return None
     context.machine.remember(REFERENCE, context.request.candidate, score)
-    result = StageResult(Outcome.BETTER, f"better than {parent.id}: {against}", found=found)
-    if not context.calibration.multi_machine or theirs == parent.normalized_score:
-        return replace(result, normalized_score=score)
-    return _on_parents_scale(context, result, found, score)
+    result = StageResult(found=found, normalized_score=score)
+    if context.calibration.multi_machine and theirs != parent.normalized_score:
+        result = _on_parents_scale(context, found, score)
+    return replace(result, outcome=Outcome.BETTER, reason=f"better than {parent.id}: {against}")
 
 
 def _after_second_run(context: StageContext, purpose: str, model: Baseline, score: float) -> Baseline:
@@ -151,21 +139,17 @@ def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
     found = None
     if design.sampler is Sampler.STORED:
         found = _ask_of_stored_runs(context, first, Question.win(least), design)
+        design = design_of(context.config, model.but(seeded=False))
     if not found:
         budget = Budget.of(context.config.measure_time, context.request.edit_seconds)
-        if design.sampler is Sampler.STORED:
-            design = design_of(context.config, model.but(seeded=False))
         found = ask(context, "confirm", model, Question.win(least), design, budget)
     samples, said = [pair.candidate for pair in found.alone], found.describe(model.unit)
     measured = None if found.together else fmean(one.score for one in samples)
-    result = StageResult(samples=samples, found=found, estimate=found.estimate)
-    result = _on_parents_scale(context, result, found, measured)
+    result = replace(_on_parents_scale(context, found, measured), samples=samples, estimate=found.estimate)
     if found.answer is Answer.YES:
         spread = parent.spread if found.design.is_sparing else spread_of([one.score for one in samples])
-        win = replace(
-            result, outcome=Outcome.BETTER, reason=f"better than {parent.id}: {said}", spread=spread
-        )
-        return past_limit(context, samples) or win
+        win = replace(result, outcome=Outcome.BETTER, reason=f"better than {parent.id}: {said}")
+        return past_limit(context, samples) or replace(win, spread=spread)
     if found.interval[1] < -found.gains.from_fraction(least) / 2:
         return replace(result, outcome=Outcome.WORSE, reason=f"worse than {parent.id}: {said}")
     if found.answer is Answer.NO:
@@ -190,7 +174,7 @@ def _filter_across_tasks(context: StageContext, win: StageResult) -> StageResult
     assert isinstance(win.found, Comparison)
     if not is_sample(context.config, context.baseline):
         return win
-    if why := objection(task_gains(context.objective.goal, context.baseline, win.found.pairs)):
+    if why := objection(task_gains(context.objective.goal, context.baseline, *win.found.tasks)):
         reason = f"inconclusive against {context.parent_revision.id}: {why}"
         return replace(win, outcome=Outcome.INCONCLUSIVE, reason=reason)
     return win
@@ -203,38 +187,34 @@ def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> Stage
         return lost
     name, margin = str(second.metric), model.min_gain(context.config) or DEFAULT_MIN_GAIN
     pairs = [Pair(first, Sample(parent.score or 0, parent.metrics))]
-    if model.noisy or not same(_again(context, first).metrics.get(name, 0), first.metrics[name]):
+    if model.noisy or not _metric_repeats(context, first, name):
         design = ranked_pairs(context.config, model, 2 * ASSURED_PAIRS)
-        with fresh_pairs(context, "confirm", model) as fresh:
-            questions = (
-                (with_metric(fresh, name), second, Question.win(DEFAULT_MIN_GAIN)),
-                (iter(fresh), context.objective, Question.no_loss(margin)),
-            )
-            if any(ask_of(*question, design).answer is not Answer.YES for question in questions):
-                return lost
-        pairs = fresh.made
+        with fresh_pairs(context, "confirm", model) as runner:
+            by_metric = (Pair(*(Sample(side.metrics[name]) for side in pair)) for pair in runner.in_turn())
+            found = ask_of(by_metric, second, Question.win(DEFAULT_MIN_GAIN), design)
+            if found.answer is Answer.YES:
+                found = ask_of(runner.in_turn(), context.objective, Question.no_loss(margin), design)
+        if found.answer is not Answer.YES:
+            return lost
+        pairs = runner.alone
     ours, theirs = (Sample.mean(side).metrics[name] for side in zip(*pairs, strict=True))
     unit = model.metric_unit(name)
     figures = f"{format_number(ours, unit)} against {format_number(theirs, unit)}"
-    win = replace(
-        lost,
-        outcome=Outcome.BETTER,
-        reason=f"as good as {parent.id}, with {name} at {figures}",
-        samples=[pair.candidate for pair in pairs],
-        found=None,
-        normalized_score=parent.normalized_score,
-        spread=parent.spread,
-    )
+    reason, samples = f"as good as {parent.id}, with {name} at {figures}", [pair.candidate for pair in pairs]
+    win = StageResult(Outcome.BETTER, reason, samples=samples, estimate=lost.estimate)
+    win = replace(win, normalized_score=parent.normalized_score, spread=parent.spread)
     if not model.noisy:
         return win
     said = f"it won on {name}, and its score may be up to {percent(margin)} worse"
     return replace(win, score=parent.score, findings=[context.finding("proof", State.NOTE, said)])
 
 
-def _again(context: StageContext, first: Sample) -> Sample:
+def _metric_repeats(context: StageContext, first: Sample, name: str) -> bool:
     if context.config.noise == "deterministic":
-        return first
-    return context.candidate.sample("confirm", context.baseline)
+        return True
+    return same(
+        context.candidate.sample("confirm", context.baseline).metrics.get(name, 0), first.metrics[name]
+    )
 
 
 def _ask_held_out(context: StageContext) -> Comparison:
@@ -251,8 +231,8 @@ def _ask_held_out(context: StageContext) -> Comparison:
             return found
     most = COSTLY_HOLDOUT_PAIRS if Plan.of(context.config, context.baseline) else HOLDOUT_PAIRS
     design = few_pairs(model, min(most, context.config.max_repeats or most))
-    with fresh_pairs(context, HOLDOUT, model) as pairs:
-        return ask_of(iter(pairs), objective, Question.loss(), design)
+    with fresh_pairs(context, HOLDOUT, model) as runner:
+        return ask_of(runner.in_turn(), objective, Question.loss(), design)
 
 
 def _too_little(context: StageContext) -> str:
@@ -260,24 +240,15 @@ def _too_little(context: StageContext) -> str:
     return f"no better than {parent} by min_gain ({percent(least)})" if least else f"a tie with {parent}"
 
 
-def _on_parents_scale(
-    context: StageContext, result: StageResult, found: Comparison, measured: float | None
-) -> StageResult:
+def _on_parents_scale(context: StageContext, found: Comparison, measured: float | None) -> StageResult:
     """Show the candidate's scores as the parent's stored ones plus its gain, so that drift does not show.
 
     A score such as an accuracy does not drift, and has bounds. It is shown as measured, if that agrees.
     """
-    parent, model, objective, gains = (
-        context.parent_revision,
-        context.baseline,
-        context.objective,
-        found.gains,
-    )
+    parent, model, gains = context.parent_revision, context.baseline, found.gains
     assert parent.score is not None and parent.normalized_score is not None
-    shown = gains.applied_to(parent.score, gains.center)
-    may_drift = model.noisy and (model.is_timing or not objective.maximize)
-    if measured is not None and not may_drift and objective.gain(measured, parent.score) * gains.center > 0:
-        shown = measured
-    return replace(
-        result, score=shown, normalized_score=gains.applied_to(parent.normalized_score, gains.center)
-    )
+    may_drift = model.noisy and (model.is_timing or not context.objective.maximize)
+    agrees = measured is not None and context.objective.gain(measured, parent.score) * gains.center > 0
+    shown = measured if agrees and not may_drift else gains.applied_to(parent.score, gains.center)
+    normalized = gains.applied_to(parent.normalized_score, gains.center)
+    return StageResult(score=shown, normalized_score=normalized, found=found)

@@ -50,11 +50,7 @@ class _Report(BaseModel):
 def learn_repeats(context: StageContext, scope: Scope) -> None:
     """Find out whether the baseline's benchmark calls the code with the same input again."""
     calibration = context.calibration
-    if (
-        not is_about_speed(context)
-        or calibration.benchmark.seconds > _LONGEST_RUN
-        or context.config.is_metered
-    ):
+    if not is_about_speed(context) or context.baseline.seconds > _LONGEST_RUN or context.config.is_metered:
         return
     if not (report := _trace(context, context.candidate, scope)):
         return
@@ -79,10 +75,9 @@ def repeats_warning(repeats: str | None) -> list[str]:
 
 def newly_cached(context: StageContext) -> list[str] | None:
     """The functions that do less on an input that they have seen, and did not before. None if not known."""
-    request = context.request
     if not context.calibration.repeats:
         return None if context.calibration.repeats is None else []
-    scope = Scope(request.spec.repo, request.commits[-1], context.config)
+    scope = Scope(context.repo, context.request.commits[-1], context.config)
     ours, theirs = (_trace(context, side, scope) for side in (context.candidate, context.parent))
     if not (ours and theirs):
         return None
@@ -104,7 +99,7 @@ def _newly_cached(theirs: Mapping[str, _Calls], ours: _Report) -> list[str]:
 
 
 def is_about_speed(context: StageContext) -> bool:
-    model = context.calibration.benchmark
+    model = context.baseline
     return model.measures_speed or (model.noisy and not model.unit and not context.objective.maximize)
 
 

@@ -8,7 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +97,8 @@ class ResultDir:
             return
         from inotify_simple import flags
 
-        with _watcher().events_in(
-            self._result.parent, flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
-        ) as events:
+        writes = flags.MODIFY | flags.CLOSE_WRITE | flags.MOVED_TO
+        with _watcher().events_in(self._result.parent, writes) as events:
             yield
         written: dict[str, bool] = {}
         for event in events:
@@ -110,10 +109,8 @@ class ResultDir:
 
     def published_over(self, times: int) -> bool:
         """Whether the result was published more often than that. An SDK marks a second try with a file."""
-        return (
-            self._publications[self._result.name] > times
-            or self._result.with_name("result.json.error").exists()
-        )
+        is_marked = self._result.with_name("result.json.error").exists()
+        return is_marked or self._publications[self._result.name] > times
 
     def result(self) -> bytes | None:
         if not self._result.exists():
@@ -122,6 +119,7 @@ class ResultDir:
             raise NoScore(f"{RESULT_FILE} is not a plain file of at most 16 MB")
         return self._result.read_bytes()
 
+    @cached_property
     def usage(self) -> Usage | None:
         """The meter's report, if the machine could run it."""
         if self._publications[self.usage_file.name] > 1:
@@ -131,6 +129,7 @@ class ResultDir:
             return Usage(**{name: float(figure) for name, figure in figures})
         return None
 
+    @cached_property
     def traces(self) -> dict[str, dict[str, Any]]:
         return read_traces_in(self._traces)
 
@@ -164,23 +163,16 @@ class PreparedRun:
 
 
 def read_run(
-    run: PreparedRun,
-    finished: Finished,
-    usage: Usage | None,
-    traces: dict[str, dict[str, Any]],
-    model: Baseline,
-    objective: Objective,
-    score_format: str | None,
+    run: PreparedRun, finished: Finished, model: Baseline, objective: Objective, score_format: str | None
 ) -> Reading:
     """Read a run's score. If the model has a shape, the reading must fit that."""
-    name, results = run.name, run.results
+    name, results, usage = run.name, run.results, run.results.usage
 
     def require_published(times: int) -> None:
         if results.published_over(times):
             reason = f"{name} published its result file {'twice' if times == 1 else 'too often'}"
-            raise Failure(
-                Outcome.NO_SCORE, reason, finished.output, fix="write the result file once, at the end."
-            )
+            fix = "write the result file once, at the end."
+            raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
 
     if model.shape and not model.shape.scored:
         require_published(1)
@@ -188,9 +180,8 @@ def read_run(
         reason, fix = "instructions cannot be counted here", "install valgrind, or use --metric cpu-time."
         raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
     if finished.problem:
-        raise command_failure(
-            finished, Outcome.BENCHMARK_FAILED, f"{name} {finished.problem}", finished.output
-        )
+        reason = f"{name} {finished.problem}"
+        raise command_failure(finished, Outcome.BENCHMARK_FAILED, reason, finished.output)
     measured = {one: usage.metrics[one] for one in model.built_in if usage and usage.metrics.get(one)}
     if missing := [one for one in model.built_in if one not in measured]:
         fix = "install python3 where the benchmark runs, or use --metric wall-time."
@@ -199,7 +190,7 @@ def read_run(
         output = replace(output_of(finished, results.result()), measured=measured)
         reading = read_score(output, objective.metric, limited_metrics(objective, run.purpose), score_format)
         if not reading.tasks:
-            reading = replace(reading, tasks=task_scores(traces))
+            reading = replace(reading, tasks=task_scores(results.traces))
         if not model.shape:
             _require_goal(name, reading, objective.goal)
         shape = model.shape or ScoreShape.of(reading)
@@ -222,9 +213,8 @@ def _require_goal(name: str, reading: Reading, goal: str) -> None:
     if reading.goal and reading.goal != goal:
         better = Objective(reading.goal).direction
         reason = f"{name} gave {reading.source} in {reading.unit}, of which {better} is better, "
-        raise Failure(
-            Outcome.NO_SCORE, f"{reason}but the goal is {goal}", fix=f"pevo config set goal {reading.goal}"
-        )
+        fix = f"pevo config set goal {reading.goal}"
+        raise Failure(Outcome.NO_SCORE, f"{reason}but the goal is {goal}", fix=fix)
 
 
 def output_of(finished: Finished, result_file: bytes | None = None) -> Output:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prefect_evo.errors import Failure, PevoError
-from prefect_evo.evaluation.commands import CommandRunner, RunLog
+from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.planted_faults import plant_faults
 from prefect_evo.evaluation.probe import differences, output_of, probes_of
@@ -32,20 +32,18 @@ def fresh_setup(context: StageContext) -> StageResult:
 def check(context: StageContext) -> StageResult:
     """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
     config = context.config
-    warnings = ["It was not checked that the benchmark measures the workspace."]
-    scope = Scope(context.request.spec.repo, context.request.commits[0], config)
+    scope = Scope(context.repo, context.request.commits[0], config)
     learn_repeats(context, scope)
     if config.setup:
         _learn_what_is_built(context, scope)
     if config.check:
         progress.info("Checking that the benchmark and the gates notice broken code.")
-        warnings = _check_sensitivity(context, scope)
-    context.calibration.warnings += warnings
+        _check_sensitivity(context, scope)
+    else:
+        context.warn("It was not checked that the benchmark measures the workspace.")
     _name_fixed_seeds(context, scope)
     if config.warm_start:
-        context.calibration.warnings.append(
-            "Each child starts from its parent's checkpoint, so more training is part of the gain."
-        )
+        context.warn("Each child starts from its parent's checkpoint, so more training is part of the gain.")
     return StageResult()
 
 
@@ -53,15 +51,15 @@ def _name_fixed_seeds(context: StageContext, scope: Scope) -> None:
     model, request, config = context.baseline, context.request, context.config
     if not model.measures_quality or model.seeded or config.all_tasks or config.noise == "deterministic":
         return
-    if paths := fixed_seeds(request.spec.repo, request.commits[0], measured_files(config, scope)):
+    if paths := fixed_seeds(context.repo, request.commits[0], measured_files(config, scope)):
         progress.info(
             f"A seed is fixed in {listing(paths, 3)}. If the score depends on it, a win must hold on "
             "other seeds too. That takes fewer runs if the code reads its seed from $PEVO_SEED."
         )
 
 
-def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
-    """Return warnings, or raise a `PevoError` if no edit could move the score."""
+def _check_sensitivity(context: StageContext, scope: Scope) -> None:
+    """Warn of weak guards, or raise a `PevoError` if no edit could move the score."""
     files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
     named = sorted(path for path in scope.named if scope.refusal(path))
     protected = f" Protected, because a command names them: {listing(named)}." if named else ""
@@ -87,30 +85,26 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> list[str]:
             "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
             f"holds your package; list what `setup` builds from in setup_inputs; or {widen}. " + _OVERRIDE,
         )
-    warnings = []
     if code and paths != code:
-        warnings.append(
+        context.warn(
             f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
             "If it should run that code, it is running another copy: see python_path in the docs."
         )
     if context.config.probe and not _probe_notices(context, commit):
-        warnings.append("The probe did not notice when the files in scope were broken, so it checks nothing.")
+        context.warn("The probe did not notice when the files in scope were broken, so it checks nothing.")
     elif context.config.probe:
         plant_faults(context)
         if (strength := context.calibration.probe_strength) and strength.is_weak:
-            warnings.append(f"The probe is weak: it {strength}. It missed {strength.missed[0]}")
+            context.warn(f"The probe is weak: it {strength}. It missed {strength.missed[0]}")
     if not (context.request.gates or context.config.probe):
-        warnings.append("There is no gate, so only the benchmark stands between a wrong change and a win.")
+        context.warn("There is no gate, so only the benchmark stands between a wrong change and a win.")
     elif context.request.gates and not _gates_notice(context, commit):
-        warnings.append(
-            "No gate noticed when the files in scope were broken, so none guards their correctness."
-        )
-    return warnings
+        context.warn("No gate noticed when the files in scope were broken, so none guards their correctness.")
 
 
 def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
     """Find the sources that set-up builds, and those that it rebuilds rightly on top of its last build."""
-    spec = context.workspace.spec
+    spec, editable = context.workspace.spec, [path for path in scope.editable_files if not is_manifest(path)]
 
     def notices(suffixes: tuple[str, ...], trial: StudySpec) -> bool:
         context.workspace.spec = trial
@@ -121,9 +115,7 @@ def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
         return noticed
 
     for group in (COMPILED, INTERPRETED):
-        sources = [
-            path for path in scope.editable_files if path.lower().endswith(group) and not is_manifest(path)
-        ]
+        sources = [path for path in editable if path.lower().endswith(group)]
         if not sources:
             continue
         built = spec if notices(group, spec) else replace(spec, built=spec.built + group)
@@ -138,14 +130,11 @@ def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
 
 
 def _runner_for(context: StageContext, commit: str) -> CommandRunner:
-    """A runner for another commit in the baseline's workspace. Its runs are not recorded."""
-    request = context.request.but(logs=context.request.logs / "check")
-    context.workspace.materialize(commit, request.logs)
-    return CommandRunner(request, Revision(id="broken", commit=commit), context.workspace, RunLog())
+    return context.unrecorded(Revision(id="broken", commit=commit), "check")
 
 
 def _benchmark_notices(context: StageContext, commit: str) -> bool:
-    model, baseline = context.calibration.benchmark, context.evaluation.score
+    model, baseline = context.baseline, context.evaluation.score
     assert baseline is not None
     try:
         runner = _runner_for(context, commit)
@@ -161,7 +150,7 @@ def _gates_notice(context: StageContext, commit: str) -> bool:
     try:
         runner = _runner_for(context, commit)
         for phase in ("before", "after"):
-            runner.run_gates(phase, context.calibration.tests)
+            runner.run_gates(phase)
     except Failure:
         return True
     return False
@@ -179,7 +168,7 @@ def _probe_notices(context: StageContext, commit: str) -> bool:
 
 def _damaged(context: StageContext, paths: list[str], content: bytes | None) -> str:
     """A commit in which these files hold `content`, or are gone."""
-    repo, base = context.request.spec.repo, context.request.commits[0]
+    repo, base = context.repo, context.request.commits[0]
     blob = repo.blob(content or b"")
     modes = repo.files(base) if content else dict.fromkeys(paths, ABSENT)
     tree = repo.with_entries(base, {path: (modes[path], blob) for path in paths})

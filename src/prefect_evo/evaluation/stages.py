@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from prefect_evo.errors import Failure, MachineLost
@@ -11,8 +12,8 @@ from prefect_evo.evaluation.curves import hopeless_against
 from prefect_evo.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.evaluation.plan import design_of, few_pairs
 from prefect_evo.evaluation.purposes import HOLDOUT, QUICK, RACE, REFERENCE
-from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, task_gains
-from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
+from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, describe_moves, task_gains
+from prefect_evo.evaluation.values import Sample, StageResult, gains_of
 from prefect_evo.outcome import Outcome
 from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.stats.design import Sampler
@@ -28,28 +29,29 @@ _LONGEST_VARIABLE = 100_000
 
 def reference(context: StageContext) -> StageResult:
     """Get the parent's deterministic score on this machine, before any of the candidate's code runs here."""
-    if not context.calibration.benchmark.noisy:
+    if not context.baseline.noisy:
         parents_score(context, REFERENCE, context.calibration.benchmark)
     return StageResult()
 
 
 def gate(context: StageContext) -> StageResult:
     """Run the gates that come before the benchmark."""
-    context.candidate.run_gates("before", context.calibration.tests)
+    context.candidate.run_gates("before")
     return StageResult()
 
 
 def gate_after(context: StageContext) -> StageResult:
     """Run the gates that inspect what the benchmark wrote."""
-    context.candidate.run_gates("after", context.calibration.tests)
+    context.candidate.run_gates("after")
     _require_honest_score(context, context.evaluation.score)
     return StageResult()
 
 
 def benchmark(context: StageContext) -> StageResult:
     """Run the benchmark once, and hold its other metrics to their limits."""
-    request, model = context.request, context.calibration.benchmark
-    counts, runner = request.resources.purpose == "measure", context.candidate
+    request, model = context.request, context.baseline
+    counts = request.resources.purpose == "measure"
+    runner = replace(context.candidate, keeps_files=counts)
     curves = [run.curve for run in (request.parent.runs if request.parent else ()) if run.curve[1:]]
     if counts and curves and model.curve_spread is not None and "compare" in request.stages:
         runner.judge_of_curves = hopeless_against(curves, model.curve_spread)
@@ -60,10 +62,7 @@ def benchmark(context: StageContext) -> StageResult:
         seed = context.calibration.seeds[0]
     purpose = "screen" if request.parent else "baseline"
     alone = not model.shape and context.config.noise != "deterministic"
-    try:
-        sample = runner.sample(purpose, model, alone=alone, keep=counts, seed=seed)
-    finally:
-        runner.judge_of_curves = None
+    sample = runner.sample(purpose, model, alone=alone, seed=seed)
     context.calibration.benchmark = runner.as_read(purpose, model)
     _require_honest_score(context, sample.score)
     return past_limit(context, [sample]) or StageResult(samples=[sample])
@@ -100,10 +99,8 @@ def past_limit(context: StageContext, samples: Sequence[Sample]) -> StageResult 
     metrics = Sample.mean(samples).metrics
     for limit in context.objective.limits:
         value, unit = metrics.get(limit.metric), context.baseline.metric_unit(limit.metric)
-        if (
-            value is None
-            or (allowed := limit.allows(value, unit, context.calibration.metrics.get(limit.metric))) is None
-        ):
+        at_baseline = context.calibration.metrics.get(limit.metric)
+        if value is None or (allowed := limit.allows(value, unit, at_baseline)) is None:
             reason = f"the benchmark gave no figure for the limit {limit.text}"
             in_unit = f", in a unit that converts to {limit.unit or unit}" if limit.unit or unit else ""
             return StageResult(Outcome.NO_SCORE, reason + in_unit, fix=_LIMIT_FIX)
@@ -144,9 +141,8 @@ def screen(context: StageContext) -> StageResult:
         finished = context.candidate.run(context.config.screen, "screen", by="the screen")
         if not finished.problem:
             return StageResult()
-        return StageResult(
-            Outcome.SCREENED_OUT, f"the screen {finished.problem}", finished.output, repairable=True
-        )
+        reason = f"the screen {finished.problem}"
+        return StageResult(Outcome.SCREENED_OUT, reason, finished.output, repairable=True)
     pairs = fixed_pairs(context, QUICK, model, _PAIRS if model.noisy else 1)
     ours, theirs = (fmean(one.score for one in side) for side in zip(*pairs, strict=True))
     if model.noisy:
@@ -156,14 +152,13 @@ def screen(context: StageContext) -> StageResult:
     if answer is not Answer.YES:
         return StageResult()
     against = f"{format_number(ours, model.unit)} against {format_number(theirs, model.unit)}"
-    return StageResult(
-        Outcome.SCREENED_OUT, f"worse than {context.parent_revision.id} on the screen: {against}"
-    )
+    reason = f"worse than {context.parent_revision.id} on the screen: {against}"
+    return StageResult(Outcome.SCREENED_OUT, reason)
 
 
 def race(context: StageContext) -> StageResult:
     """Run an eighth of the tasks, then another, and drop a candidate that is clearly behind on them."""
-    model, parent = context.calibration.benchmark, context.parent_revision
+    model, parent = context.baseline, context.parent_revision
     assert model.shape
     tasks = context.rng.sample(model.shape.tasks, len(model.shape.tasks))
     size, seen = max(FEWEST_TASKS // 4, len(tasks) // _PARTS), dict[str, float]()
@@ -174,14 +169,9 @@ def race(context: StageContext) -> StageResult:
         subset = model.but(shape=model.shape.model_copy(update={"tasks": part}))
         with context.candidate.lane(alone=True) as lane:
             seen |= context.candidate.sample_in(lane, RACE, subset, {"PEVO_TASKS": names}).tasks
-        gains = task_gains(
-            context.objective.goal, model, [Pair(Sample(0, tasks=seen), Sample(0, tasks=parent.tasks))]
-        )
+        gains = task_gains(context.objective.goal, model, seen, parent.tasks)
         if chance_of([-gain for gain in gains.values()]) <= _UNLUCKY:
-            better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
-            reason = (
-                f"behind {parent.id} after {count(len(gains), 'task')}: {better} got better and {worse} worse"
-            )
+            reason = f"behind {parent.id} after {count(len(gains), 'task')}: {describe_moves(gains)}"
             return StageResult(Outcome.SCREENED_OUT, reason, lost_tasks=seen)
         if len(seen) == len(tasks):  # The benchmark ignored the subset.
             break

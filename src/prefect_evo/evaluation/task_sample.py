@@ -6,10 +6,11 @@ from statistics import fmean
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.values import Pair, Sample
+from prefect_evo.evaluation.values import Sample
 from prefect_evo.objective import Objective
 from prefect_evo.stats.gains import deviation, interval
 
+Tasks = Mapping[str, float]
 FEWEST_TASKS, LEVEL = 20, 0.01
 _FLIPS, _MOST_FLIPPED = 20_000, 200
 
@@ -20,17 +21,15 @@ def is_sample(config: StudyConfig, model: Baseline) -> bool:
     return len(tasks) >= FEWEST_TASKS and model.measures_quality and not config.all_tasks
 
 
-def task_gains(goal: str, model: Baseline, pairs: Sequence[Pair]) -> dict[str, float]:
-    """Each task's mean gain. A task may have a direction of its own."""
+def task_gains(goal: str, model: Baseline, ours: Tasks, theirs: Tasks) -> dict[str, float]:
+    """Each task's gain. A task may have a direction of its own."""
     assert model.shape
-    ours, theirs = (Sample.mean(side).tasks for side in zip(*pairs, strict=True))
-    return {
-        task: 0
-        if model.same(ours[task], theirs[task])
-        else Objective(model.shape.directions.get(task, goal)).gain(ours[task], theirs[task])
-        for task in model.shape.tasks
-        if task in ours and task in theirs
-    }
+    gains = {}
+    for task in model.shape.tasks:
+        if task in ours and task in theirs:
+            gain = Objective(model.shape.directions.get(task, goal)).gain(ours[task], theirs[task])
+            gains[task] = 0 if model.same(ours[task], theirs[task]) else gain
+    return gains
 
 
 def chance_of(gains: Sequence[float]) -> float:
@@ -47,22 +46,24 @@ def chance_of(gains: Sequence[float]) -> float:
     return float((sums >= sum(moved) - 1e-9 * max(sizes)).sum() + 1) / (_FLIPS + 1)
 
 
-def objection(gains: Mapping[str, float]) -> str | None:
+def objection(gains: Tasks) -> str | None:
     """Why a gain on these tasks says too little of others. One that makes no task worse has none."""
     if min(gains.values(), default=0) >= 0 or (chance := chance_of([*gains.values()])) <= LEVEL:
         return None
     return describe_gains(gains, chance)
 
 
-def describe_gains(gains: Mapping[str, float], chance: float) -> str:
-    better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
+def describe_gains(gains: Tasks, chance: float) -> str:
     often = "under 1%" if chance <= LEVEL else f"{chance:.0%}"
-    return (
-        f"of {len(gains)} tasks, {better} got better and {worse} worse, which chance does {often} of the time"
-    )
+    return f"of {len(gains)} tasks, {describe_moves(gains)}, which chance does {often} of the time"
 
 
-def task_interval(gains: Mapping[str, float], gain: float) -> tuple[float, float] | None:
+def describe_moves(gains: Tasks) -> str:
+    better, worse = (sum(sign * gain > 0 for gain in gains.values()) for sign in (1, -1))
+    return f"{better} got better and {worse} worse"
+
+
+def task_interval(gains: Tasks, gain: float) -> tuple[float, float] | None:
     """The 95% interval of a score's gain, had other tasks been drawn."""
     values = [*gains.values()]
     if not (bounds := interval(values)) or not (mean := fmean(values)) or gain / mean <= 0:

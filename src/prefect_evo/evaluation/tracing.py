@@ -57,9 +57,8 @@ def traced(
         "EVO_EXPERIMENT_ID": side.revision.id,
     }
     side.workspace.clean()
-    finished = side.run(
-        _SCRIPT, f"traced.{side.revision.id}", variables | env, alone=True, by=f"`{one_line(command, 60)}`"
-    )
+    by = f"`{one_line(command, 60)}`"
+    finished = side.run(_SCRIPT, f"traced.{side.revision.id}", variables | env, alone=True, by=by)
     if finished.problem or finished.stdout.tail.total > TAIL_BYTES:
         return None
     found = Traced([], [])

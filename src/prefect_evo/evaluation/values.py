@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import CPU_TIME, INSTRUCTIONS, PEAK_MEMORY, Objective
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
@@ -81,8 +81,8 @@ class Sample:
 
     @classmethod
     def mean(cls, samples: Sequence["Sample"]) -> "Sample":
-        tables = [one.metrics for one in samples], [one.tasks for one in samples]
-        return cls(mean(one.score for one in samples), _means(tables[0]), _means(tables[1]))
+        metrics, tasks = _means([one.metrics for one in samples]), _means([one.tasks for one in samples])
+        return cls(mean(one.score for one in samples), metrics, tasks)
 
 
 def _means(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -180,6 +180,9 @@ class Pair(NamedTuple):
     candidate: Sample
     parent: Sample
 
+    def repeats(self, other: "Pair", model: Baseline) -> bool:
+        return all(model.same(one.score, again.score) for one, again in zip(self, other, strict=True))
+
 
 def gains_of(objective: Objective, pairs: Iterable[Pair], design: Design | None = None) -> Gains:
     """A score that comes with the seed does not drift, so its gains are plain differences."""
@@ -215,6 +218,11 @@ class Comparison:
     @property
     def estimate(self) -> Estimate:
         return estimate_of(self.gains, self.interval)
+
+    @property
+    def tasks(self) -> list[Mapping[str, float]]:
+        """The mean of each task, for the candidate and for its parent."""
+        return [Sample.mean(side).tasks for side in zip(*self.pairs, strict=True)]
 
     def describe(self, unit: str) -> str:
         """The estimate, its interval and how it was measured."""
@@ -297,9 +305,8 @@ class Evaluation:
     @property
     def verdict(self) -> StageResult:
         """The result of the last stage that decided anything."""
-        return next(
-            (one for one in reversed(self.results) if one.outcome is not Outcome.PASSED), StageResult()
-        )
+        decisive = [one for one in self.results if one.outcome is not Outcome.PASSED]
+        return decisive[-1] if decisive else StageResult()
 
     @property
     def outcome(self) -> Outcome:
@@ -317,9 +324,10 @@ class Evaluation:
     def score(self) -> float | None:
         """The candidate's score. A candidate that crashed or tampered has none."""
         untrusted = self.outcome.is_failure and self.outcome.status is not Status.REJECTED
-        samples = None if untrusted or self.outcome is Outcome.TAMPERED else self._latest("samples")
+        if untrusted or self.outcome is Outcome.TAMPERED or not self.samples:
+            return None
         shown: float | None = self._latest("score")
-        return None if not samples else mean(one.score for one in samples) if shown is None else shown
+        return mean(one.score for one in self.samples) if shown is None else shown
 
     @property
     def samples(self) -> Sequence[Sample]:

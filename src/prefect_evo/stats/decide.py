@@ -133,6 +133,5 @@ def _is_precise(gains: Gains, question: Question, design: Design) -> bool:
     if drawn < ESTIMATING_PAIRS or drawn not in (ESTIMATING_PAIRS, *LOOKS):
         return False
     low, high = design.interval(gains)
-    return (high - low) / 2 <= max(
-        question.precision * abs(gains.center), gains.from_fraction(question.floor)
-    )
+    allowed = max(question.precision * abs(gains.center), gains.from_fraction(question.floor))
+    return (high - low) / 2 <= allowed

@@ -40,6 +40,8 @@ class Design:
     """Whether the noise comes with the seed, which the two runs of a pair share."""
     is_unproven: bool = False
     """Whether the user has allowed too few pairs for a proof, so that a win is only likely."""
+    alone_first: int = 0
+    """How many pairs in turn get the first chance to answer, before any share a core."""
 
     def interval(self, gains: Gains, confidence: float = 0.95) -> tuple[float, float]:
         """The bounds of the true gain."""
