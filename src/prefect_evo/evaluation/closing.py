@@ -1,7 +1,6 @@
 """The closing comparison: the gain that is reported, from runs that did not choose the best."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from prefect_evo.errors import Failure
@@ -13,7 +12,7 @@ from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
 from prefect_evo.evaluation.proof import second_gain
 from prefect_evo.evaluation.purposes import CLOCK, FINAL_TEST
-from prefect_evo.evaluation.task_sample import Tasks, is_sample, task_gains, task_interval
+from prefect_evo.evaluation.task_sample import is_sample, task_gains, task_interval
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult, gains_of
 from prefect_evo.objective import DEFAULT_MIN_GAIN, WALL_TIME, Objective
 from prefect_evo.outcome import Outcome
@@ -32,14 +31,15 @@ _PURPOSE = "headline"
 
 def final(context: StageContext) -> StageResult:
     """Measure the best against the baseline, until the interval is useful or the time for it ends."""
+    parent = context.parent_revision
     comparison = None if context.baseline.noisy else _exact(context)
-    tasks: Sequence[Tasks] = context.request.candidate.tasks, context.parent_revision.tasks
+    means = Pair(Sample(0, tasks=context.request.candidate.tasks), Sample(0, tasks=parent.tasks))
     if not comparison:
         found = _measure(context, _PURPOSE, context.baseline)
-        comparison, tasks = _as_headline(context, found, context.parent_revision.score), found.tasks
+        comparison, means = _as_headline(context, found, parent.score), Pair.mean(found.pairs)
     if _stands_on_tie_break(context, comparison):
         comparison = replace(comparison, confirmed=True)
-    comparison = _across_tasks(context, context.baseline, comparison, tasks)
+    comparison = _across_tasks(context, context.baseline, comparison, means)
     if context.baseline.counts_instructions:
         comparison = replace(comparison, clock=asdict(_on_the_clock(context)))
     return StageResult(found=comparison)
@@ -57,7 +57,7 @@ def final_test(context: StageContext) -> StageResult:
         return StageResult(found=FinalTest(name, "close", None, problem=failure.reason, worse=is_its_own))
     model = context.candidate.as_read(FINAL_TEST, model)
     shown = replace(_as_headline(context, found, None), confirmed=False)
-    shown = _across_tasks(context, model, shown, found.tasks)
+    shown = _across_tasks(context, model, shown, Pair.mean(found.pairs))
     worse = found.answer is Answer.YES and (shown.high is None or shown.high < 0)
     return StageResult(found=FinalTest(name, "close", asdict(shown), model.unit, worse=worse))
 
@@ -97,11 +97,13 @@ def _stands_on_tie_break(context: StageContext, comparison: FinalComparison) -> 
 
 
 def _across_tasks(
-    context: StageContext, model: Baseline, found: FinalComparison, tasks: Sequence[Tasks]
+    context: StageContext, model: Baseline, found: FinalComparison, means: Pair
 ) -> FinalComparison:
     """Where the tasks are a sample, the interval also covers the luck of their choice."""
-    gains = task_gains(context.objective.goal, model, *tasks) if is_sample(context.config, model) else {}
-    if not (gains and (bounds := task_interval(gains, found.gain))):
+    if not is_sample(context.config, model):
+        return found
+    gains = task_gains(context.objective.goal, model, means.candidate.tasks, means.parent.tasks)
+    if not (bounds := task_interval(gains, found.gain)):
         return found
     low, high = bounds
     if found.low is not None and found.high is not None:

@@ -102,7 +102,7 @@ class CommandRunner:
         self._env = {} if self.revision.commit else {"PYTHONDONTWRITEBYTECODE": "1"}
 
     def lane(self, *, alone: bool) -> AbstractContextManager[int]:
-        return self.workspace.lane(self.request.resources.lanes, alone=alone)
+        return self.workspace.lane(self._config.lanes, alone=alone)
 
     def run(
         self, command: str, log: str = "command", env: Variables = None, *, alone: bool = False, by: str = ""
@@ -163,7 +163,7 @@ class CommandRunner:
         self, purpose: str, model: Baseline, *, alone: bool = False, seed: int | None = None
     ) -> Sample:
         """Run the benchmark. It has its lane to itself if it is noisy, collides or has other lanes."""
-        several, collides = self.request.resources.lanes > 1, name_of(purpose) in self.calibration.exclusive
+        several, collides = self._config.lanes > 1, name_of(purpose) in self.calibration.exclusive
         with self.lane(alone=alone or model.noisy or several or collides) as lane:
             return self.sample_in(lane, purpose, model, None if seed is None else {"PEVO_SEED": str(seed)})
 
@@ -285,9 +285,8 @@ class CommandRunner:
     def _keep_artifacts(self, results: ResultDir, reading: Reading) -> None:
         declared = (reading.artifacts, *(trace.get("artifacts") for trace in results.traces.values()))
         names = self.workspace.fetch([name for entries in declared for name in artifact_names(entries)])
-        keep_files(
-            names, self.workspace.path, results.checkpoints, self.request.logs, self._config.disk_budget
-        )
+        logs, budget = self.request.logs, self._config.disk_budget
+        keep_files(names, self.workspace.path, results.checkpoints, logs, budget)
 
     def as_read(self, purpose: str, model: Baseline) -> Baseline:
         """The model or, if it has no shape yet, the same with what the command's first run has shown."""

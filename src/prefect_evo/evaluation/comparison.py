@@ -1,14 +1,14 @@
 """Asking a question of a candidate and its parent: drawing pairs until `decide` has an answer."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from statistics import median
 
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.pairs import PairRunner, Unfair, fair_pairs, fresh_pairs, unfit
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.values import Comparison, Pair, Sample, gains_of
+from prefect_evo.evaluation.values import Comparison, Pair, gains_of
 from prefect_evo.objective import Objective
 from prefect_evo.stats.budget import ASSURED_PAIRS, Budget
 from prefect_evo.stats.decide import Answer, Question, decide
@@ -75,20 +75,6 @@ def fixed_pairs(context: StageContext, purpose: str, model: Baseline, number: in
     """This many pairs in turn, or as many as `max_repeats` allows."""
     with fresh_pairs(context, purpose, model) as runner:
         return list(itertools.islice(runner.in_turn(), min(number, context.config.max_repeats or number)))
-
-
-def stored_pairs(context: StageContext, first: Sample) -> Iterator[Pair]:
-    """A pair for each of the study's seeds. The parent runs only where no run of it is stored."""
-    model, stored = context.baseline, {run.seed: run for run in context.parent_revision.runs}
-    for seed in context.calibration.seeds:
-        ours = first if seed == first.seed else context.candidate.sample("confirm", model, seed=seed)
-        yield Pair(ours, stored.get(seed) or parents_run(context, seed))
-
-
-def parents_run(context: StageContext, seed: int | None) -> Sample:
-    parent = context.parent
-    with context.blaming_parent():
-        return parent.sample("confirm", context.baseline, seed=seed)
 
 
 def _affordable(runner: PairRunner, budget: Budget) -> Cap:

@@ -105,7 +105,7 @@ class PairRunner:
 
     def _on_one_core(self, lane: int, env: dict[str, str], order: tuple[int, int]) -> _Results:
         context, runners = self.context, [self.sides[side] for side in order]
-        core = {"core": context.rng.randrange(2**16), "lane": lane, "lanes": context.request.resources.lanes}
+        core = {"core": context.rng.randrange(2**16), "lane": lane, "lanes": context.config.lanes}
         runs = [runner.prepare(lane, TOGETHER, self.model, env) for runner in runners]
         jobs = [replace(run.job, meter={**run.job.meter, **core}) for run in runs]
         with runs[0].results.watched(), runs[1].results.watched():

@@ -1,11 +1,12 @@
 """The stages that put a question to the engine: a win, no loss, and the held-out check."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, parents_run, stored_pairs
+from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of
 from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan, design_of, few_pairs, ranked_pairs
@@ -138,8 +139,9 @@ def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
     least = model.min_gain(context.config)
     found = None
     if design.sampler is Sampler.STORED:
-        found = _ask_of_stored_runs(context, first, Question.win(least), design)
-        design = design_of(context.config, model.but(seeded=False))
+        found = ask_of(_stored_pairs(context, first), context.objective, Question.win(least), design)
+        if found.answer is Answer.YES and _is_outdated(context, found):
+            found, design = None, design_of(context.config, model.but(seeded=False))
     if not found:
         budget = Budget.of(context.config.measure_time, context.request.edit_seconds)
         found = ask(context, "confirm", model, Question.win(least), design, budget)
@@ -157,16 +159,26 @@ def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
     return replace(result, outcome=Outcome.INCONCLUSIVE, reason=f"inconclusive against {parent.id}: {said}")
 
 
-def _ask_of_stored_runs(
-    context: StageContext, first: Sample, question: Question, design: Design
-) -> Comparison | None:
-    """None if it would be a win, but a seed no longer gives the parent the score that is stored for it."""
-    found = ask_of(stored_pairs(context, first), context.objective, question, design)
-    if found.answer is not Answer.YES:
-        return found
+def _stored_pairs(context: StageContext, first: Sample) -> Iterator[Pair]:
+    """A pair for each of the study's seeds. The parent runs only where no run of it is stored."""
+    stored = {run.seed: run for run in context.parent_revision.runs}
+    model = context.baseline
+    for seed in context.calibration.seeds:
+        ours = first if seed == first.seed else context.candidate.sample("confirm", model, seed=seed)
+        yield Pair(ours, stored.get(seed) or _parents_run(context, seed))
+
+
+def _is_outdated(context: StageContext, found: Comparison) -> bool:
+    """Whether a seed no longer gives the parent the score that is stored for it."""
     stored = found.pairs[0].parent
     allowed = max(context.baseline.spread, found.gains.center) / 5
-    return found if abs(parents_run(context, stored.seed).score - stored.score) <= allowed else None
+    return abs(_parents_run(context, stored.seed).score - stored.score) > allowed
+
+
+def _parents_run(context: StageContext, seed: int | None) -> Sample:
+    parent = context.parent
+    with context.blaming_parent():
+        return parent.sample("confirm", context.baseline, seed=seed)
 
 
 def _filter_across_tasks(context: StageContext, win: StageResult) -> StageResult:
@@ -174,7 +186,8 @@ def _filter_across_tasks(context: StageContext, win: StageResult) -> StageResult
     assert isinstance(win.found, Comparison)
     if not is_sample(context.config, context.baseline):
         return win
-    if why := objection(task_gains(context.objective.goal, context.baseline, *win.found.tasks)):
+    ours, theirs = Pair.mean(win.found.pairs)
+    if why := objection(task_gains(context.objective.goal, context.baseline, ours.tasks, theirs.tasks)):
         reason = f"inconclusive against {context.parent_revision.id}: {why}"
         return replace(win, outcome=Outcome.INCONCLUSIVE, reason=reason)
     return win
@@ -197,9 +210,8 @@ def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> Stage
         if found.answer is not Answer.YES:
             return lost
         pairs = runner.alone
-    ours, theirs = (Sample.mean(side).metrics[name] for side in zip(*pairs, strict=True))
     unit = model.metric_unit(name)
-    figures = f"{format_number(ours, unit)} against {format_number(theirs, unit)}"
+    figures = " against ".join(format_number(side.metrics[name], unit) for side in Pair.mean(pairs))
     reason, samples = f"as good as {parent.id}, with {name} at {figures}", [pair.candidate for pair in pairs]
     win = StageResult(Outcome.BETTER, reason, samples=samples, estimate=lost.estimate)
     win = replace(win, normalized_score=parent.normalized_score, spread=parent.spread)
@@ -212,9 +224,8 @@ def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> Stage
 def _metric_repeats(context: StageContext, first: Sample, name: str) -> bool:
     if context.config.noise == "deterministic":
         return True
-    return same(
-        context.candidate.sample("confirm", context.baseline).metrics.get(name, 0), first.metrics[name]
-    )
+    again = context.candidate.sample("confirm", context.baseline)
+    return same(again.metrics.get(name, 0), first.metrics[name])
 
 
 def _ask_held_out(context: StageContext) -> Comparison:

@@ -34,12 +34,8 @@ def measured_files(config: StudyConfig, scope: Scope) -> list[str]:
 def fixed_seeds(repo: Repo, commit: str, paths: Iterable[str]) -> list[str]:
     """Those of the paths in which a seed is a number."""
     paths = [path for path in paths if _may_hold_seed(path)][:_MOST_FILES]
-    contents = repo.read(f"{commit}:{path}" for path in paths)
-    return [
-        path
-        for path, content in zip(paths, contents, strict=True)
-        if _has_seed_word(content) and _FIXED.search(_COMMENT.sub(b"", content))
-    ]
+    files = zip(paths, repo.read(f"{commit}:{path}" for path in paths), strict=True)
+    return [path for path, text in files if _has_seed_word(text) and _FIXED.search(_COMMENT.sub(b"", text))]
 
 
 def shifted(text: bytes, offset: int) -> bytes:
@@ -55,13 +51,10 @@ def shifted(text: bytes, offset: int) -> bytes:
 
 def shift_seeds(repo: Repo, commit: str, paths: Sequence[str], offset: int) -> str:
     """A commit in which the seeds of these files are shifted."""
-    modes = repo.files(commit)
-    paths = [path for path in paths if path in modes]
-    contents = repo.read(f"{commit}:{path}" for path in paths)
-    entries = {
-        path: (modes[path], repo.blob(shifted(content, offset)))
-        for path, content in zip(paths, contents, strict=True)
-    }
+    modes, entries = repo.files(commit), {}
+    for path, content in zip(paths, repo.read(f"{commit}:{path}" for path in paths), strict=True):
+        if path in modes:
+            entries[path] = modes[path], repo.blob(shifted(content, offset))
     return repo.commit(repo.with_entries(commit, entries), commit, "Try other seeds")
 
 

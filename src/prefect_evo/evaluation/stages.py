@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from prefect_evo.errors import Failure, MachineLost
 from prefect_evo.evaluation.baseline import Baseline
@@ -13,7 +12,7 @@ from prefect_evo.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.evaluation.plan import design_of, few_pairs
 from prefect_evo.evaluation.purposes import HOLDOUT, QUICK, RACE, REFERENCE
 from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, describe_moves, task_gains
-from prefect_evo.evaluation.values import Sample, StageResult, gains_of
+from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
 from prefect_evo.outcome import Outcome
 from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.stats.design import Sampler
@@ -50,7 +49,7 @@ def gate_after(context: StageContext) -> StageResult:
 def benchmark(context: StageContext) -> StageResult:
     """Run the benchmark once, and hold its other metrics to their limits."""
     request, model = context.request, context.baseline
-    counts = request.resources.purpose == "measure"
+    counts = request.purpose == "measure"
     runner = replace(context.candidate, keeps_files=counts)
     curves = [run.curve for run in (request.parent.runs if request.parent else ()) if run.curve[1:]]
     if counts and curves and model.curve_spread is not None and "compare" in request.stages:
@@ -144,14 +143,13 @@ def screen(context: StageContext) -> StageResult:
         reason = f"the screen {finished.problem}"
         return StageResult(Outcome.SCREENED_OUT, reason, finished.output, repairable=True)
     pairs = fixed_pairs(context, QUICK, model, _PAIRS if model.noisy else 1)
-    ours, theirs = (fmean(one.score for one in side) for side in zip(*pairs, strict=True))
     if model.noisy:
         answer = decide_once(gains_of(context.objective, pairs), _LOSS, few_pairs(model, len(pairs)))
     else:
         answer = ask_exactly(context.objective, model, _LOSS, pairs[0]).answer
     if answer is not Answer.YES:
         return StageResult()
-    against = f"{format_number(ours, model.unit)} against {format_number(theirs, model.unit)}"
+    against = " against ".join(format_number(side.score, model.unit) for side in Pair.mean(pairs))
     reason = f"worse than {context.parent_revision.id} on the screen: {against}"
     return StageResult(Outcome.SCREENED_OUT, reason)
 

@@ -114,15 +114,6 @@ class Revision(BaseModel, frozen=True):
         return cls.model_validate(experiment, from_attributes=True)
 
 
-class Resources(BaseModel, frozen=True):
-    """What an evaluation needs of the machine that runs it."""
-
-    purpose: Purpose = "measure"
-    """An agent's own runs never share a workspace, or a paid sandbox, with measuring."""
-    lanes: int = 1
-    """How many timings may run on the machine at once, each with a `PEVO_LANE` of its own."""
-
-
 class EvaluationRequest(BaseModel, frozen=True):
     """All that an evaluation needs, as plain data that can travel as JSON."""
 
@@ -139,7 +130,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     probes: tuple[Probe, ...] = ()
     """Those that models have written for the study. They run beside the user's own."""
     calibration: Calibration = Calibration()
-    resources: Resources = Resources()
+    purpose: Purpose = "measure"
+    """An agent's own runs never share a workspace, or a paid sandbox, with measuring."""
     logs: Path
     attempt: int = 1
     seed: str = ""
@@ -156,9 +148,9 @@ class EvaluationRequest(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, spec: StudySpec, stages: Sequence[str], candidate: Revision, logs: Path, **more: Any) -> Self:
-        """A request with the study's own gates and lanes, unless `more` has others."""
-        usual = {"gates": spec.config.gates, "resources": Resources(lanes=spec.config.lanes)}
-        return cls(spec=spec, stages=tuple(stages), candidate=candidate, logs=logs, **(usual | more))
+        """A request with the study's own gates, unless `more` has others."""
+        more.setdefault("gates", spec.config.gates)
+        return cls(spec=spec, stages=tuple(stages), candidate=candidate, logs=logs, **more)
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -179,6 +171,10 @@ class Pair(NamedTuple):
 
     candidate: Sample
     parent: Sample
+
+    @classmethod
+    def mean(cls, pairs: Sequence["Pair"]) -> "Pair":
+        return cls(*(Sample.mean(side) for side in zip(*pairs, strict=True)))
 
     def repeats(self, other: "Pair", model: Baseline) -> bool:
         return all(model.same(one.score, again.score) for one, again in zip(self, other, strict=True))
@@ -218,11 +214,6 @@ class Comparison:
     @property
     def estimate(self) -> Estimate:
         return estimate_of(self.gains, self.interval)
-
-    @property
-    def tasks(self) -> list[Mapping[str, float]]:
-        """The mean of each task, for the candidate and for its parent."""
-        return [Sample.mean(side).tasks for side in zip(*self.pairs, strict=True)]
 
     def describe(self, unit: str) -> str:
         """The estimate, its interval and how it was measured."""

@@ -41,7 +41,7 @@ class LocalExecutor(Executor):
             return driver(StageContext(request, machine))
 
     def lease(self, request: EvaluationRequest) -> AbstractContextManager[BaseWorkspace]:
-        return lease_slot(request.spec, request.resources.purpose)
+        return lease_slot(request.spec, request.purpose)
 
 
 class TemporaryExecutor(LocalExecutor):

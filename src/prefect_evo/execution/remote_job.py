@@ -35,8 +35,7 @@ def _on_given_gpus(request: EvaluationRequest) -> EvaluationRequest:
     if not (given and request.spec.config.gpus):
         return request
     config = request.spec.config.model_copy(update={"gpus": given, "lanes": len(given)})
-    resources = request.resources.model_copy(update={"lanes": len(given)})
-    return request.but(spec=replace(request.spec, config=config), resources=resources)
+    return request.but(spec=replace(request.spec, config=config))
 
 
 @dataclass

@@ -20,7 +20,7 @@ from prefect_evo.evaluation.pipeline import (
     TRY,
     evaluate_in,
 )
-from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Resources, Revision, StageResult
+from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
 from prefect_evo.paths import outside_scripts
 from prefect_evo.process.confine import can_confine
@@ -133,8 +133,7 @@ def run_try(
 
 
 def _unofficial(request: EvaluationRequest, candidate: Revision) -> EvaluationRequest:
-    resources = Resources(purpose="edit", lanes=request.spec.config.lanes)
-    return request.but(candidate=candidate, resources=resources, resume_key="")
+    return request.but(candidate=candidate, purpose="edit", resume_key="")
 
 
 def _not_passing(verdict: StageResult) -> TryResult:

@@ -123,7 +123,7 @@ class SandboxPool(Executor):
             progress.info(f"Reattaching to the sandbox {record.name}.")
         sandbox.begin(request.resume_key)
         scores = dict(record.scores)
-        names = (f"{request.resources.purpose}-{number}" for number in itertools.count())
+        names = (f"{request.purpose}-{number}" for number in itertools.count())
         with tempfile.TemporaryDirectory() as folder:
 
             def lease() -> RemoteWorkspace:
@@ -171,7 +171,7 @@ class SandboxPool(Executor):
         """One to use, one to create, or one that must make room. None means wait."""
         idle = [pooled for pooled in self._pool if not pooled.busy]
         free = [pooled for pooled in idle if not pooled.reserved]
-        purpose = request.resources.purpose
+        purpose = request.purpose
         ours = [one for one in idle if one.reserved and one.record.resume_key == request.resume_key]
         ours += [one for one in free if not self._paid or one.record.purpose == purpose]
         if ours:
@@ -197,7 +197,7 @@ class SandboxPool(Executor):
         """
         life, record = self._provider.seconds_to_live, pooled.record
         return life is None or (
-            record.purpose == request.resources.purpose and time.time() < record.created_at + life / 2
+            record.purpose == request.purpose and time.time() < record.created_at + life / 2
         )
 
     def _create(self, pooled: _PooledSandbox) -> bool:
