@@ -231,6 +231,17 @@ def test_a_final_test_is_worse_only_if_that_is_proven(noise, after, worse):
     assert study.close(study.last).final_test.worse is worse
 
 
+def test_a_noisy_final_test_is_not_taken_for_exact_if_one_pair_is_allowed():
+    rng, settings = random.Random(0), {"final_test": "python final.py", "max_repeats": 1}
+
+    def loss(run):
+        return Printed(rng.gauss(100, 1) if run.purpose == "final-test" else run.code["SCORE"])
+
+    study = study_of(loss, **settings)
+    study.judge(SCORE=90)
+    assert sum(study.close(study.last).final_test.worse for _ in range(200)) <= 12
+
+
 def test_a_new_check_needs_only_its_line_in_the_list(monkeypatch):
     monkeypatch.setitem(
         CHECKS, "licence", lambda context: [Finding("licence", State.HELD, "it adds a licence")]

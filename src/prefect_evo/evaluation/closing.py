@@ -65,6 +65,7 @@ def final_test(context: StageContext) -> StageResult:
 def _ask_final_test(context: StageContext, model: Baseline) -> Comparison:
     config, plan = context.config, Plan.of(context.config, context.baseline)
     most = min(plan.closing_pairs if plan else FINAL_TEST_PAIRS, config.max_repeats or FINAL_TEST_PAIRS)
+    most = max(most, 2)  # One pair cannot tell noise from a loss.
     if config.noise == "deterministic":
         most = 1
     with fresh_pairs(context, FINAL_TEST, model) as runner:
