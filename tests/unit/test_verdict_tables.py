@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from simulated import Printed, SimulatedStudy
+from simulated import MemoryRunner, Printed, SimulatedStudy
 
 from prefect_evo.checks import CHECKS
 from prefect_evo.config.schema import StudyConfig
@@ -240,6 +240,24 @@ def test_a_noisy_final_test_is_not_taken_for_exact_if_one_pair_is_allowed():
     study = study_of(loss, **settings)
     study.judge(SCORE=90)
     assert sum(study.close(study.last).final_test.worse for _ in range(200)) <= 12
+
+
+def test_the_final_test_counts_instructions_after_the_comparison_on_the_clock(monkeypatch):
+    study = study_of(everything(0), metric="instructions", final_test="python final.py", pairing="in-turn")
+    model = study.calibration.benchmark
+    study.calibration.benchmark = model.but(
+        shape=model.shape.model_copy(update={"source": "the instruction count"})
+    )
+    study.judge(SCORE=90)
+    read, prepare = {}, MemoryRunner.prepare
+
+    def noting_metric(runner, lane, purpose, *more):
+        read[purpose] = runner.objective.metric
+        return prepare(runner, lane, purpose, *more)
+
+    monkeypatch.setattr(MemoryRunner, "prepare", noting_metric)
+    study.close(study.last)
+    assert (read["clock"], read["final-test"]) == ("wall-time", "instructions")
 
 
 def test_a_new_check_needs_only_its_line_in_the_list(monkeypatch):

@@ -170,11 +170,13 @@ def _as_headline(context: StageContext, found: Comparison, stored: float | None)
 
 def _on_the_clock(context: StageContext) -> FinalComparison:
     """The same comparison by wall time, since a count of instructions misses waits and cache misses."""
-    model, timed = Baseline(noisy=True, kind="speed"), Objective("min", WALL_TIME)
-    context.objective = context.candidate.objective = context.parent.objective = timed
+    model, usual = Baseline(noisy=True, kind="speed"), context.objective
+    context.objective = context.candidate.objective = context.parent.objective = Objective("min", WALL_TIME)
     alone = [context.candidate.sample(CLOCK, model) for _ in range(4)]
     model = context.candidate.as_read(CLOCK, model).found_noisy([one.score for one in alone])
     model = model.but(seconds=alone[-1].score)
     with fresh_pairs(context, CLOCK, model) as runner:
         model, _ = choose_pairing(runner, alone)
-    return _as_headline(context, _measure(context, CLOCK, model), None)
+    timed = _as_headline(context, _measure(context, CLOCK, model), None)
+    context.objective = context.candidate.objective = context.parent.objective = usual
+    return timed
