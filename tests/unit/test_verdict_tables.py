@@ -260,6 +260,16 @@ def test_the_final_test_counts_instructions_after_the_comparison_on_the_clock(mo
     assert (read["clock"], read["final-test"]) == ("wall-time", "instructions")
 
 
+def test_a_comment_wins_no_tie_break_on_a_coarse_metric():
+    rng = random.Random(0)
+
+    def exact_score(run):
+        return Printed(100, {"latency": rng.choice((20, 21))})
+
+    studies = (study_of(exact_score, seed, tie_break="latency:min") for seed in range(100))
+    assert [study.judge(COMMENT=1).outcome for study in studies].count("better") <= 1
+
+
 def test_a_new_check_needs_only_its_line_in_the_list(monkeypatch):
     monkeypatch.setitem(
         CHECKS, "licence", lambda context: [Finding("licence", State.HELD, "it adds a licence")]

@@ -15,7 +15,7 @@ from prefect_evo.evaluation.stages import parents_score, past_limit
 from prefect_evo.evaluation.task_sample import is_sample, objection, task_gains
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult
 from prefect_evo.findings import State
-from prefect_evo.objective import DEFAULT_MIN_GAIN, same
+from prefect_evo.objective import DEFAULT_MIN_GAIN
 from prefect_evo.outcome import Outcome
 from prefect_evo.stats.budget import ASSURED_PAIRS, Budget
 from prefect_evo.stats.decide import Answer, Question
@@ -200,7 +200,7 @@ def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> Stage
         return lost
     name, margin = str(second.metric), model.min_gain(context.config) or DEFAULT_MIN_GAIN
     pairs = [Pair(first, Sample(parent.score or 0, parent.metrics))]
-    if model.noisy or not _metric_repeats(context, first, name):
+    if context.config.noise != "deterministic":  # A metric may be noisy although the score repeats.
         design = ranked_pairs(context.config, model, 2 * ASSURED_PAIRS)
         with fresh_pairs(context, "confirm", model) as runner:
             by_metric = (Pair(*(Sample(side.metrics[name]) for side in pair)) for pair in runner.in_turn())
@@ -219,13 +219,6 @@ def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> Stage
         return win
     said = f"it won on {name}, and its score may be up to {percent(margin)} worse"
     return replace(win, score=parent.score, findings=[context.finding("proof", State.NOTE, said)])
-
-
-def _metric_repeats(context: StageContext, first: Sample, name: str) -> bool:
-    if context.config.noise == "deterministic":
-        return True
-    again = context.candidate.sample("confirm", context.baseline)
-    return same(again.metrics.get(name, 0), first.metrics[name])
 
 
 def _ask_held_out(context: StageContext) -> Comparison:
