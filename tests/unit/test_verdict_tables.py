@@ -270,6 +270,19 @@ def test_a_comment_wins_no_tie_break_on_a_coarse_metric():
     assert [study.judge(COMMENT=1).outcome for study in studies].count("better") <= 1
 
 
+@pytest.mark.parametrize(("dollars", "fewest", "most"), [(4, 0, 2), (6, 50, 60)])
+def test_a_noisy_price_is_found_although_the_gain_took_few_pairs(dollars, fewest, most):
+    rng = random.Random(0)
+
+    def timing(run):
+        cost = run.code["USD"] * rng.lognormvariate(0, 0.2)
+        return Printed(run.code["SCORE"] * rng.gauss(1, 0.01), {"cost_usd": cost})
+
+    studies = (study_of(timing, seed, unit="ms", pairing="in-turn") for seed in range(60))
+    held = sum(verdict(study.judge(SCORE=80, USD=dollars)) != "better" for study in studies)
+    assert fewest <= held <= most
+
+
 def test_a_new_check_needs_only_its_line_in_the_list(monkeypatch):
     monkeypatch.setitem(
         CHECKS, "licence", lambda context: [Finding("licence", State.HELD, "it adds a licence")]

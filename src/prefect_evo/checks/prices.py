@@ -20,11 +20,13 @@ from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import Measurement
 from prefect_evo.text import format_number
 
-_PURPOSE, _PAIRS = "cost", 4
+_PURPOSE, _PAIRS, _PAIRS_IN_DOUBT = "cost", 4, 8
 _ALONE = ("screen", "confirm", _PURPOSE)
 _DESIGN = Design(Sampler.IN_TURN, Estimator.RANKS, fewest_pairs=3)
 _FALSE_ALARMS = 0.02
 """The chance that noise alone moves some figure of one check."""
+_LIKELY = 0.2
+"""The level at which a figure that is not clearly worse is worth more runs."""
 _COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
 """By how much each kind of figure must be worse to count."""
 _ACCEPTED_ROOM = 0.1
@@ -78,7 +80,10 @@ def check(context: StageContext) -> Iterator[Finding]:
         fixed_pairs(context, _PURPOSE, context.baseline, _PAIRS)
     for name, passed in _PASSED.items():
         own = [one for one in figures if one.check == name and _runs(context, one)[0]]
-        values = {one.key: _value(context, one, _FALSE_ALARMS / len(own)) for one in own}
+        level = _FALSE_ALARMS / max(len(own), 1)
+        if any(_is_in_doubt(context, one, level) for one in own):
+            fixed_pairs(context, _PURPOSE, context.baseline, _PAIRS_IN_DOUBT)
+        values = {one.key: _value(context, one, level) for one in own}
         context.log.figures |= values
         worse = [one for one in own if one.is_worse(values[one.key], one.start)]
         if name == "time":  # The two say the same.
@@ -109,13 +114,16 @@ def _figures(context: StageContext) -> Iterator[_Figure]:
             yield _Figure("cases", name, f"the case {name}", unit, baseline.tasks[name], _SIGNS[goal], _CASE)
 
 
+def _shared_a_core(context: StageContext, figure: _Figure) -> bool:
+    """A scored case also counts in pairs that shared a core."""
+    found, shape = context.evaluation.comparison, context.baseline.shape
+    assert shape
+    return bool(found and found.together) and figure.check == "cases" and figure.name in shape.scored
+
+
 def _runs(context: StageContext, figure: _Figure) -> tuple[list[float], list[float]]:
-    """The candidate's figures and the parent's. A scored case also counts in pairs that shared a core."""
-    found = context.evaluation.comparison
-    purposes: Sequence[str] = _ALONE
-    assert context.baseline.shape
-    if found and found.together and figure.check == "cases" and figure.name in context.baseline.shape.scored:
-        purposes = (TOGETHER,)
+    """The candidate's figures and the parent's."""
+    purposes = (TOGETHER,) if _shared_a_core(context, figure) else _ALONE
     sides: tuple[list[float], list[float]] = [], []
     for run in context.log.measurements:
         if run.purpose in purposes and not run.error and (value := figure.read(run)) is not None:
@@ -150,6 +158,14 @@ def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> 
         if figure.is_worse(before, figure.start):  # The price may be gone.
             return True
     return False
+
+
+def _is_in_doubt(context: StageContext, figure: _Figure, level: float) -> bool:
+    """Whether more pairs could settle a likely price. A large gain is proven on too few for a noisy one."""
+    if Plan.of(context.config, context.baseline) or _shared_a_core(context, figure):
+        return False
+    likely, clear = (figure.is_worse(_value(context, figure, one), figure.start) for one in (_LIKELY, level))
+    return likely and not clear
 
 
 def _value(context: StageContext, figure: _Figure, level: float) -> float:
