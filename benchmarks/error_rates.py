@@ -97,6 +97,13 @@ class Drifting(Noisy):
         return self.level * math.exp(shared.gauss(0, self.noise))
 
 
+class Coarse(Drifting):
+    """A timer whose step is about as large as its noise."""
+
+    def __call__(self, run: Run) -> Printed:
+        return Printed(round(super().__call__(run).score / 4))
+
+
 class Seeded(World):
     """An accuracy that varies by 1 with `PEVO_SEED`, and gains 4. Each version has its own luck."""
 
@@ -167,6 +174,7 @@ WORLDS: dict[str, tuple[type[World], str]] = {
     "spiky, ms": (Spiky, "ms"),
     "drifting": (Drifting, ""),
     "drifting, ms": (Drifting, "ms"),
+    "coarse and drifting, ms": (Coarse, "ms"),
     "seeded": (Seeded, ""),
     "seeded and steady, %": (SeededAndSteady, "%"),
     "fixed seed": (FixedSeed, ""),

@@ -42,8 +42,14 @@ def test_a_small_gain_with_much_more_memory_is_held_with_its_line_until_it_is_ac
 
 @pytest.mark.parametrize(
     ("repair", "status", "score"),
-    [(UNDO, "kept", 90), ("true", "held", 90), (f"{UNDO}; {cost(120)}", "held", 90), ("exit 1", "held", 90)],
-    ids=["mended", "left alone", "lost its gain", "failed"],
+    [
+        (UNDO, "kept", 90),
+        ("true", "held", 90),
+        (f"{UNDO}; {cost(120)}", "held", 90),
+        (cost(95), "held", 90),
+        ("exit 1", "held", 90),
+    ],
+    ids=["mended", "left alone", "lost its gain", "gains less", "failed"],
 )
 def test_a_held_win_gets_one_repair_and_stands_if_that_is_no_win(project, repair, status, score):
     project.init()
@@ -104,6 +110,7 @@ def test_a_change_of_behaviour_can_be_accepted_and_a_failed_gate_cannot(project)
     assert (states(changed)["probe"], states(broken)["gates"]) == ("failed", "failed")
     assert "Only a held win" in project.refused("accept", broken["id"])
     project.ok("accept", changed["id"])
+    assert project.json("status")["not_run"] == ["memory"]
     assert project.json("ship")["experiment"] == changed["id"]
 
 

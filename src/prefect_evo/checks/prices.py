@@ -29,8 +29,6 @@ _LIKELY = 0.2
 """The level at which a figure that is not clearly worse is worth more runs."""
 _COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
 """By how much each kind of figure must be worse to count."""
-_ACCEPTED_ROOM = 0.1
-"""Accepting a price also accepts this share more, so that noise does not hold the next win."""
 _SIGNS = {"min": 1, "max": -1}
 _PASSED = {
     "memory": "its peak memory is not clearly higher",
@@ -141,21 +139,21 @@ def _is_steady(figure: _Figure, ours: Sequence[float]) -> bool:
 
 
 def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> bool:
-    """A deterministic win has none beside it. It gets some if a figure that drifts seems to have moved."""
+    """A deterministic win has none beside it. It gets some if a figure that may vary seems to have moved."""
     if context.baseline.noisy or context.config.noise == "deterministic":
         return False
     if Plan.of(context.config, context.baseline):
         return False
     for figure in figures:
         ours, before = _runs(context, figure)[0], _before(context, figure)
-        if not ours or _is_steady(figure, ours):
+        if not ours or figure.check == "memory":
             continue
         best = figure.best(ours)
         if figure.name == WALL_TIME and abs(best - before) < 1:  # Other work stretches it that much.
             continue
         if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
             return True
-        if figure.is_worse(before, figure.start):  # The price may be gone.
+        if figure.is_worse(before, figure.start) and not _is_steady(figure, ours):  # The price may be gone.
             return True
     return False
 
@@ -193,8 +191,9 @@ def _price(context: StageContext, figure: _Figure, value: float) -> Finding:
         said = f"{figure.title} {'rose' if figure.sign > 0 else 'fell'} from {before} to {after}"
     if limit := _limit_on(context, figure):
         return Finding(figure.check, State.NOTE, f"{said}, within the limit {limit}", subject=figure.name)
-    level = figure.sign * value
-    reach = level + max(_ACCEPTED_ROOM * abs(level), figure.least)
+    # As a multiple of the baseline's, so that an acceptance outlasts a change of the machine's speed.
+    level = figure.sign * value / (abs(figure.start) or 1)
+    reach = level + figure.share * abs(level)
     return Finding(figure.check, State.HELD, said, subject=figure.name, level=level, reach=reach)
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of
+from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, fixed_pairs
 from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan, design_of, few_pairs, ranked_pairs
@@ -24,6 +24,7 @@ from prefect_evo.stats.gains import spread_of
 from prefect_evo.text import digits_for, format_number, percent
 
 HOLDOUT_PAIRS, COSTLY_HOLDOUT_PAIRS = 6, 3
+_TIMER_PAIRS = 2
 
 
 def compare(context: StageContext) -> StageResult:
@@ -102,7 +103,7 @@ def _compare_exactly(context: StageContext, first: Sample) -> StageResult | None
     if found.answer is not Answer.YES:
         return StageResult(Outcome.TIE, f"{_too_little(context)}: {against}")
     context.calibration.benchmark = _after_second_run(context, "confirm", model, score)
-    if context.baseline.noisy:
+    if context.baseline.noisy or (model.is_timing and not _repeats_in_pairs(context, pair)):
         return None
     context.machine.remember(REFERENCE, context.request.candidate, score)
     result = StageResult(found=found, normalized_score=score)
@@ -117,6 +118,18 @@ def _after_second_run(context: StageContext, purpose: str, model: Baseline, scor
         return model
     again = context.candidate.sample(purpose, model).score
     return model if model.same(again, score) else model.found_noisy([score, again])
+
+
+def _repeats_in_pairs(context: StageContext, usual: Pair) -> bool:
+    """A coarse timer passes for exact until the machine changes. If it has, the baseline is noisy from now."""
+    model = context.baseline
+    if context.config.noise == "deterministic":
+        return True
+    pairs = [usual, *fixed_pairs(context, "confirm", model, _TIMER_PAIRS)]
+    for side in zip(*pairs, strict=True):
+        if not all(model.same(one.score, side[0].score) for one in side):
+            context.calibration.benchmark = model.found_noisy([one.score for one in side])
+    return not context.baseline.noisy
 
 
 def _filter_on_first_run(context: StageContext, first: Sample) -> StageResult | None:

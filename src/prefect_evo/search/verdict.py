@@ -125,10 +125,21 @@ def _with_verifier(
         return evaluation.with_result(result)
     if evaluation.outcome is Outcome.BETTER:
         return evaluation.with_result(StageResult(findings=[NO_VERIFIER]))
-    if evaluation.outcome in ACCEPTABLE and verifier:
-        unread = Finding(VERIFIER, State.NOT_RUN, "the verifier did not read it", step=experiment.id)
-        return evaluation.with_result(StageResult(findings=[unread]))
-    return evaluation
+    if evaluation.outcome not in ACCEPTABLE:
+        return evaluation
+    # Should the owner accept it, the checks that come after its rejection have not had their turn.
+    due = {"memory": "the check of its prices"}
+    if context.config.holdout:
+        due["holdout"] = "the held-out check"
+    if verifier:
+        due[VERIFIER] = "the verifier"
+    ran = {one.check for one in evaluation.findings}
+    skipped = [
+        Finding(check, State.NOT_RUN, f"it was rejected before {name}", step=experiment.id)
+        for check, name in due.items()
+        if check not in ran
+    ]
+    return evaluation.with_result(StageResult(findings=skipped))
 
 
 def _new_prices(study: Study, experiment: Experiment, findings: list[Finding]) -> list[Finding]:
@@ -151,10 +162,10 @@ def _ask_for_repair(
 def conclude(
     study: Study, experiment: Experiment, outcome: Outcome, reason: str, **fields: Any
 ) -> Experiment:
-    """End an experiment, and say so. If the repair of a held win is no win, the held one stands."""
+    """End an experiment, and say so. A held win stands, unless its repair does better."""
     with study.transaction():
         first = study.get(experiment.id).held_attempt
-        if first and outcome not in (Outcome.BETTER, Outcome.ABORTED):
+        if first and outcome is not Outcome.ABORTED and not _outdoes(study, outcome, fields, first):
             fields = dict(first)
             outcome, reason = Outcome.BETTER, fields.pop("reason")
             study.repo.pin(f"{study.name}/{experiment.id}", fields["commit"])
@@ -163,6 +174,15 @@ def conclude(
             done = settle_win(study, done)
     progress.info(verdict_line(done))
     return done
+
+
+def _outdoes(study: Study, outcome: Outcome, repair: dict[str, Any], first: dict[str, Any]) -> bool:
+    """Whether a repair is a win that has no price or, with one, that gains no less."""
+    if outcome is not Outcome.BETTER:
+        return False
+    if not having(State.HELD, with_acceptances(study, repair["findings"])):
+        return True
+    return not study.epoch().objective.is_worse(repair["normalized_score"], first["normalized_score"])
 
 
 def fail(study: Study, experiment: Experiment, failure: Failure, **fields: Any) -> Experiment:

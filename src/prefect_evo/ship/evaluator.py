@@ -67,7 +67,8 @@ def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> Fina
     changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
     is_same = win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
     stored = study.last(FinalComparison, experiment=win.id)
-    return stored if is_same and stored and stored.confirmed else None
+    is_checked = not any(one.check == "memory" for one in having(State.NOT_RUN, win.findings))
+    return stored if is_same and is_checked and stored and stored.confirmed else None
 
 
 class Evaluated(NamedTuple):

@@ -81,6 +81,7 @@ def accept(study: Study, name: str, reason: str = "") -> list[str]:
         if experiment.status is Status.REJECTED:
             although = f"accepted by the owner, although {experiment.reason}"
             study.update(experiment, **ended(Outcome.HELD, although))
+            study.update_calibration(scope=None)  # It was no win when the scope was last checked.
         released = settle(study, study.epoch_of(experiment))
         if (now := study.get(experiment.id)).status is Status.REJECTED:
             fix = f"to try its own edit again, use pevo new --from {now.id}."
