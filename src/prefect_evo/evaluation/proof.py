@@ -121,7 +121,7 @@ def _after_second_run(context: StageContext, purpose: str, model: Baseline, scor
 
 
 def _repeats_in_pairs(context: StageContext, usual: Pair) -> bool:
-    """A coarse timer passes for exact until the machine changes. If it has, the baseline is noisy from now."""
+    """A coarse timer passes for exact until the machine changes. If it has, it counts as noisy."""
     model = context.baseline
     if context.config.noise == "deterministic":
         return True
