@@ -20,7 +20,7 @@ from prefect_evo.findings import Finding, State
 from prefect_evo.paths import is_source
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import is_test
-from prefect_evo.text import listing
+from prefect_evo.text import decoded, listing
 
 _LONGEST_GATES = 600
 """Gates that took longer than this are not run again."""
@@ -132,7 +132,7 @@ def _ranges(lines: Iterable[Line]) -> Iterator[str]:
 
 def hits_in(report: bytes) -> list[Hit]:
     """Read LCOV, Cobertura or Go's cover profile. Nothing for a file of another kind."""
-    text = report.decode("utf-8-sig", errors="replace").lstrip()
+    text = decoded(report).lstrip()
     reader = _go if text.startswith("mode:") else _cobertura if text.startswith("<") else _lcov
     with contextlib.suppress(ValueError, KeyError, ElementTree.ParseError):
         return [(name.replace("\\", "/"), line, ran) for name, line, ran in reader(text)]

@@ -11,7 +11,7 @@ from statistics import fmean, median
 from prefect_evo.errors import Failure, Interrupted
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.supervisor import current_supervisor, supervised
-from prefect_evo.text import format_number
+from prefect_evo.text import decoded, format_number
 
 Curve = Sequence[tuple[int, float]]
 MOST_POINTS, _LARGEST_FILE = 200, 16 * 1024 * 1024
@@ -24,7 +24,7 @@ def read_curve(file: Path) -> list[tuple[int, float]]:
     """The whole lines that hold a step and a value, by step."""
     points = {}
     if file.is_file() and not file.is_symlink() and file.stat().st_size <= _LARGEST_FILE:
-        for line in file.read_text("utf-8-sig", "replace").split("\n")[:-1]:
+        for line in decoded(file.read_bytes()).split("\n")[:-1]:
             with contextlib.suppress(ValueError):
                 step, value = line.replace(",", " ").split()
                 points[abs(int(step))] = float(value)

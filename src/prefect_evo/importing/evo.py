@@ -33,7 +33,7 @@ from prefect_evo.search.epochs import IMPORTED, resolve_epoch
 from prefect_evo.steering.pruning import prune
 from prefect_evo.study.records import Epoch, Experiment, Kind, Measurement, NodeGate, Note, ended, now
 from prefect_evo.study.store import Study
-from prefect_evo.text import listing, one_line, tail
+from prefect_evo.text import decoded, listing, one_line, tail
 
 Model = TypeVar("Model", bound=BaseModel)
 ROOT = "root"
@@ -299,7 +299,7 @@ def _notes(run: EvoRun, ids: dict[str, str]) -> list[Note]:
         notes.append(Note(note.text, ids.get(str(about)), task, note.timestamp))
     notes += [Note(f"Tags: {listing(node.tags, 50)}", ids[node.id]) for node in run.nodes if node.tags]
     project = run.home / "project.md"
-    text = project.read_text(encoding="utf-8-sig", errors="replace").strip() if project.is_file() else ""
+    text = decoded(project.read_bytes()).strip() if project.is_file() else ""
     return [*notes, Note(text)] if text.partition("\n")[2] or text[:1] not in "#" else notes
 
 

@@ -10,6 +10,7 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.values import Probe
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.study.store import Study
+from prefect_evo.text import decoded
 
 GENERAL = "probe"
 """The stem of the one that is written before the first experiment. The others are counter-examples."""
@@ -52,7 +53,7 @@ class Script:
 def saved_scripts(study: Study) -> dict[Path, Script]:
     suffixes = {*_SUFFIXES.values(), ".cjs"}
     files = sorted(one for one in study.folder.glob("probes/*") if one.suffix in suffixes)
-    return {one: Script(one.suffix, one.read_text("utf-8-sig", "replace")[:LONGEST_SCRIPT]) for one in files}
+    return {one: Script(one.suffix, decoded(one.read_bytes())[:LONGEST_SCRIPT]) for one in files}
 
 
 def written_probes(study: Study, config: StudyConfig) -> tuple[Probe, ...]:
