@@ -90,11 +90,8 @@ def _emit(event: Event) -> None:
 @contextlib.contextmanager
 def _server() -> Iterator[SyncPrefectClient]:
     """A client whose errors are ignored: the work outlasts the server, and must not wait long for it."""
-    with (
-        _one_retry(),
-        get_client(sync_client=True) as client,
-        contextlib.suppress(httpx.HTTPError, ObjectNotFound),
-    ):
+    ignoring_errors = contextlib.suppress(httpx.HTTPError, ObjectNotFound)
+    with _one_retry(), get_client(sync_client=True) as client, ignoring_errors:
         yield client
 
 

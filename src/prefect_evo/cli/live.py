@@ -20,10 +20,9 @@ class _Printer(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        warning = record.levelno >= logging.WARNING
-        line = Text(
-            ("Warning: " if warning else "") + plain(record.getMessage()), "yellow" if warning else ""
-        )
+        line = Text(plain(record.getMessage()))
+        if record.levelno >= logging.WARNING:
+            line = Text(f"Warning: {line}", "yellow")
         line.highlight_regex(r"^exp-\d+  kept .*", "bold green")
         line.highlight_regex(r"^exp-\d+  held .*", "bold magenta")
         line.highlight_regex(r"^exp-\d+  discarded .*", "dim")

@@ -50,18 +50,13 @@ def new(arguments: Namespace) -> None:
         with contextlib.suppress(OSError):  # A host's sandbox may not reach the state directory.
             repos.register(str(study.repo.root))
     brief = manual.folder / "brief.md"
-    data = {
-        "id": experiment.id,
-        "parent": experiment.parent,
-        "workspace": str(manual.path),
-        "brief": str(brief),
-    }
+    data = {"id": experiment.id, "parent": experiment.parent}
     lines = [
         f"{experiment.id}, from {experiment.parent}. Its brief is {brief}",
         f"Edit in its workspace: cd {shlex.quote(str(manual.path))}",
         "Then, for the verdict: pevo run",
     ]
-    emit(arguments, data, lines)
+    emit(arguments, data | {"workspace": str(manual.path), "brief": str(brief)}, lines)
 
 
 def run(arguments: Namespace) -> int:
@@ -101,12 +96,8 @@ def check_gate(arguments: Namespace) -> int:
     results, verdict = evaluation.gates, evaluation.verdict
     problem = None if verdict.passed else f"{verdict.reason}\n{verdict.detail}".strip()
     lines = [f"{gate.name}: {gate.problem or 'passed'}" for gate in results] or ["No gate ran."]
-    data = {
-        "experiment": subject.id,
-        "passed": not problem,
-        "gates": [*map(asdict, results)],
-        "report": problem,
-    }
+    gates = [asdict(gate) for gate in results]
+    data = {"experiment": subject.id, "passed": not problem, "gates": gates, "report": problem}
     emit(arguments, data, [*lines, problem] if problem else lines)
     return NOT_KEPT if problem else 0
 

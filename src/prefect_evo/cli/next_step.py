@@ -46,9 +46,8 @@ def _by_state(arguments: Namespace) -> str:
         best = study.best() if study.latest_epoch() else None
         leader = study.wins(study.epoch(), held=True)[0] if best and study.held() else None
         if leader and leader.status is Status.HELD:
-            step = (
-                f"pevo show {leader.id}{flag} shows its price, and pevo accept {leader.id}{flag} accepts it."
-            )
+            named = f"{leader.id}{flag}"
+            step = f"pevo show {named} shows its price, and pevo accept {named} accepts it."
             return f"{step} pevo ship{flag} takes {best.id} without it." if best and best.parent else step
         if best and best.parent:
             return f"pevo dashboard{flag} shows the evidence, and pevo ship{flag} puts the gain on a branch."

@@ -30,14 +30,10 @@ class MainParser(ArgumentParser):
     def format_help(self) -> str:
         lines = ["usage: pevo COMMAND [OPTIONS]", "", str(self.description)]
         for title, names in GROUPS.items():
-            lines += [
-                "",
-                f"{title}:",
-                *(f"  {one:<14} {self.commands[one].description}" for one in names.split()),
-            ]
-        return "\n".join(
-            [*lines, "", "pevo COMMAND --help explains one. pevo --version prints the version.", ""]
-        )
+            lines += ["", f"{title}:"]
+            lines += [f"  {one:<14} {self.commands[one].description}" for one in names.split()]
+        lines += ["", "pevo COMMAND --help explains one. pevo --version prints the version.", ""]
+        return "\n".join(lines)
 
     def error(self, message: str) -> NoReturn:
         if "required: COMMAND" in message:

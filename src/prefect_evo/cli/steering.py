@@ -20,7 +20,6 @@ from prefect_evo.outcome import Outcome, Status
 from prefect_evo.report.findings import verdict_message
 from prefect_evo.search.context import gates_below
 from prefect_evo.steering import directives, holding
-from prefect_evo.steering.directives import add_note
 from prefect_evo.steering.orders import POLL_SECONDS, require_live_run
 from prefect_evo.study.records import Directive, Experiment, NodeGate, Order
 from prefect_evo.study.store import Study
@@ -81,14 +80,8 @@ def accept(arguments: Namespace) -> None:
     lines.append(f"Released, and so kept: {listing(released, 20) or 'none'}. The best is {best}.")
     if held:
         lines.append(f"Held for another price: {listing(held, 20)}.")
-    data = {
-        "experiment": experiment.id,
-        "accepted": accepted,
-        "released": released,
-        "held": held,
-        "best": best,
-    }
-    emit(arguments, data, lines)
+    data = {"experiment": experiment.id, "accepted": accepted, "released": released}
+    emit(arguments, data | {"held": held, "best": best}, lines)
 
 
 def direct(arguments: Namespace) -> int:
@@ -98,9 +91,8 @@ def direct(arguments: Namespace) -> int:
         directive = directives.direct(study, arguments.text, experiment)
 
         def acknowledged() -> waiting.WaitResult | None:
-            return (
-                {"reason": "acknowledged"} if directives.find(study, directive.id).acknowledged_at else None
-            )
+            is_read = directives.find(study, directive.id).acknowledged_at
+            return {"reason": "acknowledged"} if is_read else None
 
         late = arguments.wait and waiting.wait([acknowledged], timeout)["reason"] == "timeout"
         _show(arguments, study, directive.id)
@@ -173,17 +165,13 @@ def note(arguments: Namespace) -> None:
     if "PEVO_EXPERIMENT" in os.environ and "experiment" not in arguments and is_relayed():
         if (answer := ask("note", TryRequest(note=arguments.text))).code:
             raise PevoError(*answer.report.rpartition("\nFix: ")[::2])
-        emit(
-            arguments, {"text": arguments.text, "experiment": os.environ["PEVO_EXPERIMENT"]}, [answer.report]
-        )
-        return
-    with open_study(arguments) as study:
-        added = add_note(
-            study, arguments.text, *(getattr(arguments, key, None) for key in ("experiment", "task"))
-        )
-    emit(
-        arguments, {"text": added.text, "experiment": added.experiment}, ["Noted. Later briefs will hold it."]
-    )
+        data, line = {"text": arguments.text, "experiment": os.environ["PEVO_EXPERIMENT"]}, answer.report
+    else:
+        about = getattr(arguments, "experiment", None), getattr(arguments, "task", None)
+        with open_study(arguments) as study:
+            added = directives.add_note(study, arguments.text, *about)
+        data, line = {"text": added.text, "experiment": added.experiment}, "Noted. Later briefs will hold it."
+    emit(arguments, data, [line])
 
 
 def add_gate(arguments: Namespace) -> None:
@@ -200,11 +188,8 @@ def add_gate(arguments: Namespace) -> None:
         if gate.name in (vars(one)["name"] for one in taken):
             raise PevoError(f"There is a gate named {gate.name} already.", "give another --name.")
         study.add(NodeGate(node.id, gate.name, gate.command, gate.phase))
-    emit(
-        arguments,
-        {"experiment": node.id, **gate.model_dump()},
-        [f"Gate {gate.name} binds all below {node.id}."],
-    )
+    data = {"experiment": node.id, **gate.model_dump()}
+    emit(arguments, data, [f"Gate {gate.name} binds all below {node.id}."])
 
 
 def list_gates(arguments: Namespace) -> None:

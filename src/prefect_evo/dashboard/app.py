@@ -38,12 +38,10 @@ def create_app(roots: Roots, token: str) -> ASGIApp:
 
     @app.middleware("http")
     async def admit(request: Request, onward: Callable[[Request], Awaitable[Response]]) -> Response:
-        given = request.headers.get("authorization", "").removeprefix("Bearer ") or request.query_params.get(
-            "token", ""
-        )
-        if not (
-            request.url.path.startswith("/static/") or secrets.compare_digest(given.encode(), token.encode())
-        ):
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        given = bearer or request.query_params.get("token", "")
+        has_token = secrets.compare_digest(given.encode(), token.encode())
+        if not (has_token or request.url.path.startswith("/static/")):
             return PlainTextResponse("Open the link that pevo dashboard or pevo up printed.", 401)
         if int(request.headers.get("content-length", 0)) > LARGEST_REQUEST:
             return JSONResponse({"error": "That is over 100 kB.\nFix: send less text."}, 413)
@@ -82,7 +80,5 @@ def serve(listener: socket.socket, roots: Roots) -> None:
 
 if __name__ == "__main__":  # As a child of `pevo up`, whose own repository comes first.
     port, first = sys.argv[1:]
-    serve(
-        socket.create_server(("127.0.0.1", int(port))),
-        lambda: sorted(repos.registered(), key=lambda root: root != first),
-    )
+    listener = socket.create_server(("127.0.0.1", int(port)))
+    serve(listener, lambda: sorted(repos.registered(), key=lambda root: root != first))
