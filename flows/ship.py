@@ -56,25 +56,10 @@ def ship(
         hooks: Run the repository's pre-commit hooks on the change.
         update: Keep one branch, pevo/STUDY, and one pull request, and replace what they hold.
     """
-    options = ShipOptions(
-        experiment=experiment,
-        branch=branch,
-        onto=onto,
-        trim=trim and not keep_all,
-        patch=patch,
-        push=push,
-        pull_request=pull_request,
-        formatter=formatter,
-        hooks=hooks,
-        update=update,
-    )
+    options = ShipOptions.of(locals())
     try:
-        with (
-            find_study(find_repo(folder_of(repo)), study) as opened,
-            supervised(),
-            obeying_cancel(),
-            untagged(),
-        ):
+        found = find_repo(folder_of(repo))
+        with find_study(found, study) as opened, supervised(), obeying_cancel(), untagged():
             name_run(f"{title(opened)}, ship {opened.find(experiment).id}")
             result = ship_measured(opened, options, as_tasks, does_as_well)
     except (Interrupted, KeyboardInterrupt):

@@ -14,18 +14,9 @@ from prefect_evo.ship.shipping import ship_as_it_is
 
 
 def ship(arguments: Namespace) -> None:
-    options = ShipOptions(
-        experiment=arguments.experiment,
-        branch=arguments.branch,
-        onto=arguments.onto,
-        trim=arguments.trim and not arguments.keep_all,
-        patch=arguments.patch and str(Path(arguments.patch).resolve()),
-        push=arguments.push,
-        pull_request=arguments.pr,
-        formatter=arguments.format,
-        hooks=arguments.hooks,
-        update=arguments.update,
-    )
+    patch = arguments.patch and str(Path(arguments.patch).resolve())
+    renamed = {"pull_request": arguments.pr, "formatter": arguments.format}
+    options = ShipOptions.of({**vars(arguments), **renamed, "patch": patch})
     with open_study(arguments) as study:
         if arguments.as_is:
             result = ship_as_it_is(study, options)
@@ -35,8 +26,5 @@ def ship(arguments: Namespace) -> None:
                 returned = run_flow("ship", repo=str(study.repo.root), study=study.name, **asdict(options))
             result = RESULT.validate_python(returned)
     take = result.command()
-    emit(
-        arguments,
-        asdict(result),
-        [f"{result.first_line()} To take it: {take}", *result.lines(), f"Next: {take}"],
-    )
+    lines = [f"{result.first_line()} To take it: {take}", *result.lines(), f"Next: {take}"]
+    emit(arguments, asdict(result), lines)

@@ -69,19 +69,17 @@ def publish(study: Study, options: ShipOptions, branch: str, title: str, text: P
     if not options.remote:
         return None
     repo = study.repo
-    user_repo.push(
-        repo, options.remote, branch, replacing=repo.resolve(_pushed(study)) if options.update else None
-    )
+    replacing = repo.resolve(_pushed(study)) if options.update else None
+    user_repo.push(repo, options.remote, branch, replacing=replacing)
     if not options.pull_request:
         return None
     target = repo.text("rev-parse", "--symbolic-full-name", options.onto, check=False)
     remotes = user_repo.remotes(repo)
     named = next((one for one in remotes if target.startswith(f"refs/remotes/{one}/")), None)
     base = target.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{named}/")
-    fork, upstream = (
-        _HOSTED.fullmatch(user_repo.remote_url(repo, remote))
-        for remote in (options.remote, named or ("upstream" if "upstream" in remotes else options.remote))
-    )
+    receiver = named or ("upstream" if "upstream" in remotes else options.remote)
+    fork = _HOSTED.fullmatch(user_repo.remote_url(repo, options.remote))
+    upstream = _HOSTED.fullmatch(user_repo.remote_url(repo, receiver))
     flags = [f"--head={fork['owner'] + ':' if fork else ''}{branch}"]
     if base != target:
         flags.append(f"--base={base}")

@@ -1,8 +1,10 @@
 """The options of `pevo ship`, and what can be refused before anything is measured."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Status
@@ -27,6 +29,12 @@ class ShipOptions:
     formatter: str | None = None
     hooks: bool = False
     update: bool = False
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From the flow's parameters or the command's flags."""
+        options = cls(**{name: given[name] for name in cls.__annotations__})
+        return replace(options, trim=False) if given["keep_all"] else options
 
     @property
     def remote(self) -> str | None:
@@ -70,9 +78,8 @@ def branch_taken(name: str) -> PevoError:
 def _require_shippable(study: Study, experiment: Experiment) -> None:
     if not experiment.parent:
         if study.held():
-            raise _held(
-                study, experiment, "No win is kept yet. Each proven gain has a price that is yours to judge."
-            )
+            cause = "No win is kept yet. Each proven gain has a price that is yours to judge."
+            raise _held(study, experiment, cause)
         raise PevoError("There is nothing to ship: no change has proved better.", "run pevo optimize.")
     if experiment.status is Status.KEPT:
         return
@@ -94,7 +101,6 @@ def _held(study: Study, win: Experiment, cause: str) -> PevoError:
             f"it is of an earlier epoch, so try its edit again: pevo new --from {win.id}",
         )
     held = offers(study, win)
-    lines = [line for offer in held for line in offer.lines()]
-    return PevoError(
-        "\n".join([cause, *lines]), f"if the gain is worth its price, run {held[0].accept}, and ship again."
-    )
+    lines = [cause, *(line for offer in held for line in offer.lines())]
+    fix = f"if the gain is worth its price, run {held[0].accept}, and ship again."
+    return PevoError("\n".join(lines), fix)

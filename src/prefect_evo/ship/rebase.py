@@ -27,9 +27,8 @@ def rebase(study: Study, experiment: Experiment, onto: str) -> Rebased:
             continue
         tree, conflicts = repo.merge(start.sha, experiment.sha, onto)
         if tree == repo.tree_of(onto):
-            raise PevoError(
-                f"The branch has the change of {experiment.id} already.", "there is nothing to do."
-            )
+            cause = f"The branch has the change of {experiment.id} already."
+            raise PevoError(cause, "there is nothing to do.")
         if not conflicts:
             return Rebased(onto, start, path[at + 1 :], tree)
     raise PevoError(
@@ -68,13 +67,9 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
             state = whole and repo.transplant(narrowed(rebased.tree), tree, narrowed(whole))
         if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
             continue
-        same = (state, tip, study.idea_of(step)) == (
-            step.tree,
-            repo.resolve(f"{step.commit}^"),
-            step.hypothesis,
-        )
+        is_same_edit = state == step.tree and tip == repo.resolve(f"{step.commit}^")
         authors = _authors(study, waiting, _lines_changed(study, tip, state)) or [step]
-        if not same or step.kind is Kind.IMPORTED:
+        if not is_same_edit or study.idea_of(step) != step.hypothesis or step.kind is Kind.IMPORTED:
             ideas = dict.fromkeys(study.idea_of(one) for one in reversed(authors))
             trailers = "\n".join(dict.fromkeys(map(study.trailer, [*authors, step])))
             tip = repo.commit(state, tip, "\n\n".join([*ideas, trailers]) + "\n")
