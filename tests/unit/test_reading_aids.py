@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prefect_evo.cli.reading import tree_art
 from prefect_evo.evaluation.flakes import failed_tests
 from prefect_evo.report.format import from_to
-from prefect_evo.report.tree_art import tree_art
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import os
 import random
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 
 from prefect_evo.cli.common import among_agents, emit, open_study
@@ -13,14 +14,13 @@ from prefect_evo.errors import PevoError
 from prefect_evo.findings import State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Status
+from prefect_evo.report.changes import describe_task_changes
 from prefect_evo.report.evidence import FullView, full_view, holdout_line, logs_of, patch_between, read_traces
 from prefect_evo.report.findings import Review, price_of, review_of
 from prefect_evo.report.format import describe_metrics, first_line
 from prefect_evo.report.front import trade_off_front
 from prefect_evo.report.status import describe
 from prefect_evo.report.summary import ScoreFormat, overview, public_view, score_format, summarize
-from prefect_evo.report.task_changes import describe_task_changes
-from prefect_evo.report.tree_art import tree_art
 from prefect_evo.study.records import Epoch, Experiment
 from prefect_evo.text import format_number, listing, one_line, plain
 
@@ -93,10 +93,8 @@ def _row(node: Experiment, shown: ScoreFormat) -> str:
 def show(arguments: Namespace) -> None:
     with open_study(arguments) as study:
         experiment = study.find(arguments.experiment or "best")
-        epoch, view = (
-            study.epoch_of(experiment),
-            full_view(study, experiment, holdout=_wants_holdout(arguments)),
-        )
+        epoch = study.epoch_of(experiment)
+        view = full_view(study, experiment, holdout=_wants_holdout(arguments))
         data = asdict(view) | {"traces": read_traces(study, experiment)}
         scores = [f"Score: {score_format(study, epoch)(view.score)}"]
         if arguments.holdout:
@@ -137,17 +135,13 @@ def traces(arguments: Namespace) -> None:
         experiment = study.find(arguments.experiment or "best")
         found = read_traces(study, experiment)
     if arguments.task is None:
-        lines = [
-            f"{task}: {one_line(json.dumps(trace, ensure_ascii=False))}" for task, trace in found.items()
-        ]
+        lines = [f"{task}: {one_line(json.dumps(one, ensure_ascii=False))}" for task, one in found.items()]
         emit(arguments, found, lines or [f"The benchmark wrote no traces for {experiment.id}."])
     elif trace := found.get(arguments.task):
         emit(arguments, trace, [json.dumps(trace, indent=2, ensure_ascii=False)])
     else:
-        fix = (
-            f"name one of {listing(found, 20)}." if found else "have the benchmark write to $EVO_TRACES_DIR."
-        )
-        raise PevoError(f"{experiment.id} has no trace of task {one_line(arguments.task, 60)!r}.", fix)
+        fix = f"name one of {listing(found, 20)}" if found else "have the benchmark write to $EVO_TRACES_DIR"
+        raise PevoError(f"{experiment.id} has no trace of task {one_line(arguments.task, 60)!r}.", f"{fix}.")
 
 
 def _wants_holdout(arguments: Namespace) -> bool:
@@ -162,12 +156,10 @@ def _described(view: FullView, scores: list[str], review: Review) -> Iterator[st
         if value := getattr(view, name):
             yield f"{name.title()}: {value}"
     yield from scores
-    for name, figures, units in (
-        ("Metrics", view.metrics, view.metric_units),
-        ("Tasks", view.tasks, view.task_units),
-    ):
-        if figures:
-            yield f"{name}: {describe_metrics(figures, units, most=20)}"
+    if view.metrics:
+        yield f"Metrics: {describe_metrics(view.metrics, view.metric_units, most=20)}"
+    if view.tasks:
+        yield f"Tasks: {describe_metrics(view.tasks, view.task_units, most=20)}"
     if changes := describe_task_changes(view.fixed_tasks, view.broken_tasks, 20):
         yield f"It {changes}"
     yield from (f"Artifact: {path}" for path in view.artifacts[:20])
@@ -185,3 +177,31 @@ def _described(view: FullView, scores: list[str], review: Review) -> Iterator[st
     yield from (f"Annotation: {note.text}" for note in view.annotations)
     if view.detail:
         yield f"The end of the output:\n{view.detail}"
+
+
+def tree_art(parents: Mapping[str, str | None], best: str) -> Iterator[tuple[str, str]]:
+    """Each experiment with the lines before it. `parents` must list a parent before its children.
+
+    A chain of experiments stays in one column, as in `git log --graph`: the path to the best, or else
+    that with the most descendants. Only side branches are indented, so 5,000 need at most 14 columns.
+    """
+    children, weights = defaultdict[str | None, list[str]](list), dict.fromkeys(parents, 1)
+    for name, parent in parents.items():
+        children[parent].append(name)
+    weights[best] = len(parents)
+    for name, parent in reversed([*parents.items()]):
+        if parent:
+            weights[parent] += weights[name]
+    pending = [(root, "", "") for root in reversed(children[None])]
+    while pending:
+        name, branch, indent = pending.pop()
+        yield name, branch + ("* " if weights[name] > 1 or not branch else " ")
+        heir = max(children[name], key=weights.__getitem__, default=None)
+        if heir and weights[heir] > 1:
+            pending.append((heir, indent, indent))
+        else:
+            heir = None
+        for place, child in enumerate(reversed([one for one in children[name] if one != heir])):
+            is_last = not (place or heir)
+            fork, below = ("└─", "  ") if is_last else ("├─", "│ ")
+            pending.append((child, indent + fork, indent + below))

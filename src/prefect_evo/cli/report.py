@@ -6,16 +6,16 @@ from pathlib import Path
 
 from prefect_evo.cli.common import among_agents, open_study, remark
 from prefect_evo.errors import PevoError
-from prefect_evo.report.render import SUFFIXES, render
+from prefect_evo.report.render import FORMATS, render
 from prefect_evo.text import one_line
 
 
 def report(arguments: Namespace) -> None:
     output = arguments.output and Path(arguments.output)
-    usual = SUFFIXES.get(output.suffix.lower(), "text") if output else "text"
+    usual = FORMATS.get(output.suffix[1:].lower(), "text") if output else "text"
     asked = (arguments.format or ("json" if arguments.json else usual)).strip().lower()
-    kind = SUFFIXES.get(f".{asked}", asked)
-    if kind not in SUFFIXES.values() or (arguments.json and kind != "json"):
+    kind = FORMATS.get(asked, asked)
+    if kind not in FORMATS.values() or (arguments.json and kind != "json"):
         raise PevoError(
             f"The format cannot be {one_line(asked, 40)!r}{' with --json' if arguments.json else ''}.",
             "choose one of text, markdown, html, json and csv.",

@@ -8,12 +8,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import JSONResponse
 
-from prefect_evo.dashboard.epoch_view import epoch_view
-from prefect_evo.dashboard.experiment_view import comparison_view, experiment_view
-from prefect_evo.dashboard.launcher import Launcher
+from prefect_evo.dashboard.commands import Launcher, Shipper, change_search
 from prefect_evo.dashboard.live_view import live_view
-from prefect_evo.dashboard.settings import change_search
-from prefect_evo.dashboard.shipper import Shipper
+from prefect_evo.dashboard.views import comparison_view, epoch_view, experiment_view
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.repo.git import Repo

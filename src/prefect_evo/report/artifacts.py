@@ -3,11 +3,11 @@
 import base64
 import json
 import re
-from typing import NamedTuple
+from html import escape
+from typing import Any, NamedTuple
 
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.report.chart import scores_section
-from prefect_evo.report.chart_image import chart_image
 from prefect_evo.report.events import title
 from prefect_evo.report.findings import review_of
 from prefect_evo.report.format import first_line
@@ -18,6 +18,9 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import fenced, markdown_text, plain
 
 MOST_ROWS, LONGEST_DIFF = 200, 100_000
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 96, 696, 44, 276
+_KEPT, _HELD, _OTHER, _INK = "#16a34a", "#c0268f", "#94a3b8", "#475569"
+_DOTS = {"kept": (4.5, _KEPT), "held": (4.5, _HELD)}
 
 
 class Artifact(NamedTuple):
@@ -33,19 +36,17 @@ def key_of(study: Study) -> str:
 
 def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     stem = key_of(study)
-    artifacts = [
-        Artifact(f"{stem}-progress", "progress", "Experiments finished in this run", _progress(study, run))
-    ]
+    planned = max(run.settings["search"]["experiments"], 1)
+    progress = 100.0 if run.ended_at else float(min(99, 100 * study.finished_in(run.number) // planned))
+    artifacts = [Artifact(f"{stem}-progress", "progress", "Experiments finished in this run", progress)]
     if not (epoch := study.latest_epoch()):
         return artifacts
     baseline, best = study.get(epoch.baseline), study.best()
-    listed = {
-        one.number: one for one in (*study.wins(epoch, held=True), *study.latest(MOST_ROWS)) if one.parent
-    }
-    experiments = [listed[number] for number in sorted(listed) if listed[number].epoch == epoch.number]
+    listed = {one.number: one for one in (*study.wins(epoch, held=True), *study.latest(MOST_ROWS))}
+    experiments = [one for _, one in sorted(listed.items()) if one.parent and one.epoch == epoch.number]
     shown = score_format(study, epoch)
     if (scores := scores_section(study, epoch, study.outline(epoch.number))) and scores.figure:
-        image = base64.b64encode(chart_image(scores.figure).encode()).decode()
+        image = base64.b64encode(_chart_image(scores.figure).encode()).decode()
         # Prefect's UI prints the whole URL of an image artifact, but not that of an image in Markdown.
         text = f"![The scores](data:image/svg+xml;base64,{image})"
         artifacts.append(Artifact(f"{stem}-scores", "markdown", "Scores of this epoch", text))
@@ -66,11 +67,6 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     return artifacts
 
 
-def _progress(study: Study, run: Run) -> float:
-    planned = max(run.settings["search"]["experiments"], 1)
-    return 100.0 if run.ended_at else float(min(99, 100 * study.finished_in(run.number) // planned))
-
-
 def _row(experiment: Experiment, shown: ScoreFormat) -> dict[str, str]:
     return {
         "experiment": experiment.id,
@@ -80,3 +76,42 @@ def _row(experiment: Experiment, shown: ScoreFormat) -> dict[str, str]:
         "hypothesis": markdown_text(experiment.hypothesis),
         "reason": markdown_text(experiment.reason),
     }
+
+
+def _chart_image(figure: dict[str, Any]) -> str:
+    """The figure of `scores_section` as SVG, since Prefect's UI runs no script of ours."""
+    (low, high), points = figure["domain"], sorted(figure["points"], key=lambda point: point["number"])
+    first, last = points[0]["number"], points[-1]["number"]
+
+    def x(point: dict[str, Any]) -> str:
+        return f"{_LEFT + (_RIGHT - _LEFT) * (point['number'] - first) / (last - first):.1f}"
+
+    def y(score: float) -> str:
+        return f"{_BOTTOM - (_BOTTOM - _TOP) * (score - low) / (high - low or 1):.1f}"
+
+    start, *records = figure["records"]
+    line = f"M{_LEFT} {y(start['y'])}" + "".join(f"H{x(one)}V{y(one['y'])}" for one in records)
+    parts = [
+        f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="8" fill="#fff"/>',
+        _label(_LEFT, 26, figure["label"], "start"),
+        _label(_RIGHT, 26, "green: kept; pink: held; triangle: off the scale", "end"),
+        _label(_LEFT, _BOTTOM + 24, points[0]["id"], "start"),
+        _label(_RIGHT, _BOTTOM + 24, points[-1]["id"], "end"),
+    ]
+    for value, text in figure["ticks"]:
+        parts.append(f'<path d="M{_LEFT} {y(value)}H{_RIGHT}" stroke="#e2e8f0"/>')
+        parts.append(_label(_LEFT - 10, float(y(value)) + 4, text, "end"))
+    parts.append(f'<path d="{line}H{_RIGHT}" fill="none" stroke="{_KEPT}" stroke-width="2"/>')
+    for point in figure["points"]:
+        radius, colour = _DOTS.get(point["status"], (3, _OTHER))
+        if side := point["beyond"]:
+            parts.append(f'<path d="M{x(point)} {y(point["y"])}l4 {7 * side}h-8z" fill="{colour}"/>')
+        else:
+            parts.append(f'<circle cx="{x(point)}" cy="{y(point["y"])}" r="{radius}" fill="{colour}"/>')
+    size = f'width="{_WIDTH}" height="{_HEIGHT}" viewBox="0 0 {_WIDTH} {_HEIGHT}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif">{"".join(parts)}</svg>'
+
+
+def _label(x: float, y: float, text: str, anchor: str) -> str:
+    style = f'text-anchor="{anchor}" font-size="13" fill="{_INK}"'
+    return f'<text x="{x}" y="{y:.1f}" {style}>{escape(text)}</text>'

@@ -1,4 +1,4 @@
-"""What the chart of an epoch's scores shows. `web/figures.js` draws it, and `chart_image.py` for Prefect."""
+"""What the chart of an epoch's scores shows. `web/figures.js` draws it, and `artifacts.py` for Prefect."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from prefect_evo.report.format import pairing_line
 from prefect_evo.report.sections import markdown_table, text_table
+from prefect_evo.report.status import pairing_line
 from prefect_evo.text import count, digits_for, format_number, markdown_text, one_line, percent
 
 _VERDICTS = {
@@ -18,9 +18,8 @@ _HEADINGS = ("Case", "Outcome", "Old", "New", "Gain", "95% interval")
 
 def is_regression(result: dict[str, Any]) -> bool:
     """Whether the score is worse, or one of a benchmark tool's cases."""
-    return result["outcome"] == "worse" or any(
-        one["scored"] and one["outcome"] == "worse" for one in result["cases"]
-    )
+    scored = [one for one in result["cases"] if one["scored"]]
+    return any(one["outcome"] == "worse" for one in (result, *scored))
 
 
 def as_text(result: dict[str, Any], old: str, new: str) -> list[str]:

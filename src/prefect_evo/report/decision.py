@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from prefect_evo.findings import State, having
+from prefect_evo.report.changes import task_changes
 from prefect_evo.report.findings import Review
-from prefect_evo.report.format import comparison_from, dollars, first_line
+from prefect_evo.report.format import dollars, first_line
 from prefect_evo.report.sections import Tone
-from prefect_evo.report.status import experiment_counts, gain_of, probe_line, spending
+from prefect_evo.report.status import comparison_from, experiment_counts, gain_of, probe_line, spending
 from prefect_evo.report.summary import Summary
-from prefect_evo.report.task_changes import task_changes
 from prefect_evo.study.records import Experiment, GateResult
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, listing
@@ -55,15 +55,9 @@ def decision_on(study: Study, summary: Summary) -> Decision:
     else:
         verdict = "There is nothing to ship yet"
         answers = [Answer("Gain", "None yet", f"no change has proved better. {tried}")]
-    return Decision(
-        first_line(verdict, summary.not_run) + ".",
-        [*answers, _cost(summary)],
-        win,
-        caveats=caveats,
-        not_checked=summary.not_checked,
-        not_run=summary.not_run,
-        held=held,
-    )
+    review = Review(caveats=caveats, not_checked=summary.not_checked, not_run=summary.not_run, held=held)
+    verdict = first_line(verdict, summary.not_run) + "."
+    return Decision(verdict, [*answers, _cost(summary)], win, **vars(review))
 
 
 def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> Answer:
@@ -79,9 +73,8 @@ def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> A
     tests = f", with {count(sum(gates.values()), 'test')}" if any(gates.values()) else ""
     said = f"{count(len(gates), 'gate')} passed{tests}." if gates else "no gate ran."
     if probed:
-        said += (
-            f" The probe printed the same before and after {share(probed)}. {probe_line(summary)}".rstrip()
-        )
+        said += f" The probe printed the same before and after {share(probed)}."
+        said = f"{said} {probe_line(summary)}".rstrip()
     else:
         said += " No probe showed that the old and the new code do the same on other inputs."
     if read:

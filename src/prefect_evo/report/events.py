@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.report.findings import Review
 from prefect_evo.report.summary import Summary, public_view
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
@@ -22,18 +23,7 @@ def experiment_event(study: Study, experiment: Experiment) -> Event:
 
 def finished_event(study: Study, summary: Summary) -> Event:
     fields = asdict(replace(summary, experiments=[]))
-    keys = (
-        "baseline",
-        "best",
-        "headline",
-        "caveats",
-        "not_checked",
-        "not_run",
-        "held",
-        "counts",
-        "run",
-        "spent",
-    )
+    keys = ["baseline", "best", "headline", *Review.__annotations__, "counts", "run", "spent"]
     return study_event(study, "pevo.study.finished", {key: fields[key] for key in keys})
 
 

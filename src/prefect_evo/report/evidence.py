@@ -10,9 +10,9 @@ from prefect_evo.evaluation.artifacts import ARTIFACTS, CHECKPOINT, LEFT_OUT, fi
 from prefect_evo.evaluation.purposes import HIDDEN, HOLDOUT
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.report.changes import task_changes
 from prefect_evo.report.sections import Section
 from prefect_evo.report.summary import ExperimentView, Spent
-from prefect_evo.report.task_changes import task_changes
 from prefect_evo.study.records import Experiment, GateResult, Measurement, Merge, Note
 from prefect_evo.study.store import Study, as_seen
 from prefect_evo.text import digits_for, format_number, plain

@@ -16,16 +16,14 @@ _SCRIPTS = (
     "vendor/d3-flame-graph/d3-flamegraph.umd.min.js",
     "vendor/diff2html/diff2html.min.js",
 )
+_OWN_MODULES = ("address", "diff", "figures", "html", "sections", "table")
 _MODULES = {
     "preact": "vendor/preact/preact.mjs",
     "preact/hooks": "vendor/preact/hooks.mjs",
     "@preact/signals": "vendor/signals/signals.mjs",
     "@preact/signals-core": "vendor/signals-core/signals-core.mjs",
     "htm": "vendor/htm/htm.mjs",
-    **{
-        f"report/{name}.js": f"{name}.js"
-        for name in ("address", "diff", "figures", "html", "sections", "table")
-    },
+    **{f"report/{name}.js": f"{name}.js" for name in _OWN_MODULES},
 }
 _FLAME_GRAPH_STYLE = "'sha256-PjPkXjWPssRCMzB6p5SnF25xrwIH7ThbVHWlE+SG1DE='"
 """The hash of the one style element that d3-flame-graph adds to the page."""
@@ -65,9 +63,8 @@ def page(url_of: Callable[[str], str], script: str, *, sources: str, **more: Any
 
 def standalone_page(report: dict[str, Any], text: str) -> str:
     """A report as one file that needs no network. Where scripts are off, it shows `text`."""
-    licences = {
-        file.parent.name: file.read_text(encoding="utf-8") for file in sorted(WEB.glob("vendor/*/LICENSE*"))
-    }
+    files = sorted(WEB.glob("vendor/*/LICENSE*"))
+    licences = {file.parent.name: file.read_text(encoding="utf-8") for file in files}
     values = {"title": report["title"], "report": report, "text": text, "licences": licences}
     return page(_data_url, _data_url("report.js"), sources="'none'", **values).html
 

@@ -42,15 +42,11 @@ def profile_section(study: Study, old: Experiment, new: Experiment) -> Section |
         for name in sorted(largest, key=lambda name: -largest[name])[:_MOST_SPOTS]
     ]
     sides = {old.id: "Before: ", new.id: "After: "} if old.id != new.id else {old.id: ""}
-    graphs = [
-        {"label": f"{sides[name]}{name}", "root": _flame(profile.stacks)}
-        for name, profile in profiles.items()
-    ]
+    graphs = [{"label": f"{sides[name]}{name}", "root": _flame(one.stacks)} for name, one in profiles.items()]
     measure = next(iter(profiles.values())).measure
     lines = [f"Each function's share of {measure or 'the profile'}, in its own experiment's run."]
-    lines += [
-        f"{name} has no profile. pevo profile {name} takes one." for name in found if name not in profiles
-    ]
+    missing = [name for name in found if name not in profiles]
+    lines += [f"{name} has no profile. pevo profile {name} takes one." for name in missing]
     return Section("Profile", lines, ["Function", *profiles], rows, {"kind": "flames", "graphs": graphs})
 
 
@@ -63,17 +59,10 @@ def _flame(stacks: Mapping[str, float]) -> dict[str, Any]:
             if stack:
                 callees[stack[0]].append((stack[1:], share))
         total = sum(share for _, share in below)
-        children = [
-            frame(callee, theirs)
-            for callee, theirs in sorted(callees.items())
-            if sum(share for _, share in theirs) >= _THINNEST
-        ]
-        return {
-            "name": name or "?",
-            "value": total,
-            "title": f"{name}: {percent(total)}",
-            "children": children,
-        }
+        wide = [callee for callee in sorted(callees) if sum(one for _, one in callees[callee]) >= _THINNEST]
+        children = [frame(callee, callees[callee]) for callee in wide]
+        title = f"{name}: {percent(total)}"
+        return {"name": name or "?", "value": total, "title": title, "children": children}
 
     split = [(_PROCESS.sub("", stack).split(";")[:_DEEPEST], share) for stack, share in stacks.items()]
     return frame("all", split)

@@ -2,39 +2,25 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 from dataclasses import asdict, replace
 from typing import Any
 
 from prefect_evo.hooks.secrets import mask, mask_json
-from prefect_evo.report.contents import contents
+from prefect_evo.report.front import trade_off_front
 from prefect_evo.report.page import standalone_page
 from prefect_evo.report.sections import Section, markdown_item, markdown_table, text_table
-from prefect_evo.report.study_sections import Report, report_on
+from prefect_evo.report.study_sections import Report, commands_to_reproduce, grouped_failures, report_on
+from prefect_evo.report.summary import public_view, summarize
+from prefect_evo.study.records import now
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, fenced, markdown_text
 
-SUFFIXES = {
-    ".txt": "text",
-    ".md": "markdown",
-    ".html": "html",
-    ".htm": "html",
-    ".json": "json",
-    ".csv": "csv",
-}
-_COLUMNS = (
-    "id",
-    "parent",
-    "epoch",
-    "status",
-    "score",
-    "agent",
-    "hypothesis",
-    "reason",
-    "commit",
-    "created_at",
-)
+FORMATS = {"txt": "text", "md": "markdown", "html": "html", "htm": "html", "json": "json", "csv": "csv"}
+"""By the ending of a file's name."""
+_COLUMNS = "id", "parent", "epoch", "status", "score", "agent", "hypothesis", "reason", "commit", "created_at"
 _MOST_ROWS = 25
 _DIFF_LINES_IN_TEXT, _DIFF_LINES_IN_MARKDOWN = 60, 400
 
@@ -47,6 +33,28 @@ def render(study: Study, kind: str, *, holdout: bool = True) -> str:
     if kind == "html":
         return standalone_page(mask_json(asdict(report)), mask(_text(report)))
     return mask(_markdown(report) if kind == "markdown" else _text(report))
+
+
+def contents(study: Study, *, holdout: bool = True) -> dict[str, Any]:
+    """What `pevo report --json` shows. Without `holdout`, it has no figure that is held out."""
+    epoch, path = study.epoch(), study.path_to(study.best())
+    report = asdict(summarize(study)) | {
+        "created_at": now(),
+        "steps": [
+            {**public_view(step), "gain": epoch.objective.gain(step.score or 0, parent.score or 0)}
+            for parent, step in itertools.pairwise(path)
+        ],
+        "holdout": {"baseline": path[0].holdout, "score": path[-1].holdout},
+        "holdout_unit": epoch.units("holdout")["unit"],
+        "front": [public_view(one) for one in trade_off_front(study)],
+        "failures": grouped_failures(study.outline(epoch.number)),
+        "reproduce": commands_to_reproduce(study, path),
+    }
+    if not holdout:
+        report |= {"holdout": {"baseline": None, "score": None}, "final_test": None}
+    if not epoch.config["holdout"]:
+        report["holdout"] = None
+    return report
 
 
 def _text(report: Report) -> str:

@@ -1,22 +1,25 @@
 """A study's summary in sentences."""
 
 import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from prefect_evo.objective import Objective
-from prefect_evo.report.format import (
-    Gain,
-    comparison_from,
-    cost,
-    describe_metrics,
-    dollars,
-    first_line,
-    from_to,
-    gain_in,
-    pairing_line,
-    share,
-)
+from prefect_evo.report.format import cost, describe_metrics, dollars, first_line, from_to, share
 from prefect_evo.report.summary import AgentResults, FinalTestView, Noise, Summary
-from prefect_evo.text import count, format_number, one_line
+from prefect_evo.study.records import FinalComparison
+from prefect_evo.text import USUAL_DIGITS, count, format_number, one_line
+
+
+class Gain(NamedTuple):
+    """A gain in words: how large it is, and what it rests on."""
+
+    amount: str
+    evidence: str
+    is_confirmed: bool
+
+    def __str__(self) -> str:
+        return f"{self.amount}, {self.evidence}"
 
 
 def describe(summary: Summary) -> list[str]:
@@ -24,13 +27,8 @@ def describe(summary: Summary) -> list[str]:
     lines = [title_line(summary), *score_lines(summary)]
     if gain := gain_of(summary):
         lines.append(f"Gain: {gain}")
-    return [
-        *lines,
-        *study_lines(summary),
-        *summary.review_lines(),
-        *waiting_lines(summary),
-        *run_lines(summary),
-    ]
+    lines += [*study_lines(summary), *summary.review_lines()]
+    return [*lines, *waiting_lines(summary), *run_lines(summary)]
 
 
 def title_line(summary: Summary) -> str:
@@ -47,7 +45,7 @@ def score_lines(summary: Summary) -> list[str]:
         return ["There is no baseline yet." + ("" if summary.running else " Start with pevo optimize.")]
 
     def score(stored: float | None, fresh: float | None) -> str:
-        first, second = (format_number(one, summary.unit or "", summary.digits) for one in (stored, fresh))
+        first, second = summary.shown(stored), summary.shown(fresh)
         return first if fresh is None or first == second else f"{second} on fresh runs, {first} in the search"
 
     if best.parent:
@@ -76,6 +74,40 @@ def gain_of(summary: Summary) -> Gain | None:
         "It is not yet compared with the baseline on fresh runs. That happens at the end of a run.",
         is_confirmed=False,
     )
+
+
+def gain_in(found: FinalComparison, unit: str, digits: int = USUAL_DIGITS, *, noisy: bool = True) -> Gain:
+    before = found.baseline_score
+    text = from_to(before, found.score, unit, digits)
+    if found.low is not None and found.high is not None:
+        over = f"over {found.pairs} fresh pairs of runs"
+        if found.task_count:
+            over = f"across {found.task_count} tasks"
+        low, high = share(found.low, before, unit), share(found.high, before, unit)
+        text += f" (95% interval {low} to {high}, {over})"
+    elif not found.pairs:
+        text += " (single runs, not repeated)"
+    elif noisy and found.pairs == 1:
+        text += " (one pair of runs, so no interval)"
+    else:
+        text += " (exact on these inputs, and untested on others)"
+    if not found.confirmed:
+        text += ". This does not confirm a gain."
+    if found.clock:
+        text = f"{text.removesuffix('.')}. On the clock: {gain_in(comparison_from(found.clock), 's')}"
+    return Gain(share(found.gain, before, unit), text, found.confirmed)
+
+
+def comparison_from(fields: Mapping[str, Any]) -> FinalComparison:
+    """A comparison that is stored inside another record. Earlier formats lack `confirmed` there."""
+    least = fields["gain"] if fields["low"] is None else fields["low"]
+    return FinalComparison(**{"confirmed": least > 0, **fields})
+
+
+def pairing_line(pairing: Mapping[str, Any]) -> str:
+    if pairing["together"]:
+        return f"Pairs run together on one core: {pairing['reason']}."
+    return f"Pairs run in turn, because {pairing['reason']}."
 
 
 def study_lines(summary: Summary) -> list[str]:

@@ -1,28 +1,32 @@
 """The sections of a study's report, which the dashboard's first view shows too."""
 
 import itertools
+import re
+import shlex
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
-from prefect_evo.report.changes import cases_section, curves_section
+from prefect_evo.report.changes import cases_section, closing_pairs, curves_section, pairs_section
 from prefect_evo.report.chart import scores_section
-from prefect_evo.report.contents import commands_to_reproduce, grouped_failures
 from prefect_evo.report.decision import Decision, decision_on
 from prefect_evo.report.evidence import diff_section, holdout_line
 from prefect_evo.report.format import from_to
 from prefect_evo.report.front import trade_off_front
-from prefect_evo.report.pairs import closing_pairs, pairs_section
 from prefect_evo.report.profiles import profile_section
 from prefect_evo.report.sections import Cell, Section, number
 from prefect_evo.report.status import run_lines, score_lines, study_lines, title_line, waiting_lines
-from prefect_evo.report.summary import ScoreFormat, Summary, overview, score_format
-from prefect_evo.study.records import Epoch, Experiment
+from prefect_evo.report.summary import Summary, overview
+from prefect_evo.study.records import Epoch, Experiment, Run
 from prefect_evo.study.store import Study
-from prefect_evo.text import count, format_number, percent, plain
+from prefect_evo.text import count, format_number, one_line, percent, plain
 
 _MOST_ROWS = 50
+_Outline = Sequence[dict[str, Any]]
+_NOT_KEPT = ("rejected", "failed", "discarded", "pruned", "interrupted")
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,7 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
     epoch, path, summary = study.epoch(), study.path_to(study.best()), overview(study)
     if not holdout:
         summary = replace(summary, final_test=None)
-    baseline, best, outline, shown = (
-        path[0],
-        path[-1],
-        study.outline(epoch.number),
-        score_format(study, epoch),
-    )
+    baseline, best, outline = path[0], path[-1], study.outline(epoch.number)
     change = paired = cases = None
     if best.parent:
         note = "Shipping applies it to your branch, and measures it again."
@@ -51,30 +50,30 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
         if pairs and (found := summary.headline):
             start = abs(found.baseline_score)
             interval = [end / start for end in (found.low, found.high) if start and end is not None]
-            paired = pairs_section("The pairs behind the gain", pairs, epoch, shown, interval)
+            paired = pairs_section(study, "The pairs behind the gain", pairs, interval)
         cases = cases_section(epoch, baseline, best, pairs)
     about = [*score_lines(summary), *study_lines(summary), *waiting_lines(summary), *run_lines(summary)]
     sections = [
         change,
         scores_section(study, epoch, outline),
-        _steps(summary, path, epoch, shown),
+        _steps(summary, path, epoch) if best.parent else None,
         paired,
         cases,
         profile_section(study, baseline, best),
         curves_section(study, baseline, best),
-        _front(trade_off_front(study)[:_MOST_ROWS], baseline, epoch, shown),
+        _front(trade_off_front(study)[:_MOST_ROWS], baseline, epoch, summary),
         Section("The held-out check", _held_out(study, path, outline, shown=holdout)),
         _inconclusive(outline),
         _failures([row for row in outline if row["outcome"] != Outcome.INCONCLUSIVE]),
         Section("The study", about),
-        _reproduce(commands_to_reproduce(study, epoch, path)),
+        _reproduce(commands_to_reproduce(study, path)),
     ]
     return Report(title_line(summary), decision_on(study, summary), [one for one in sections if one])
 
 
-def _steps(summary: Summary, path: Sequence[Experiment], epoch: Epoch, shown: ScoreFormat) -> Section | None:
+def _steps(summary: Summary, path: Sequence[Experiment], epoch: Epoch) -> Section:
     """Each gain is the difference of two scores as they are written."""
-    rows = []
+    rows, shown = [], summary.shown
     for parent, step in itertools.pairwise(path):
         after, before = (float(format_number(one.score, "", summary.digits)) for one in (step, parent))
         gain = epoch.objective.gain(after, before)
@@ -82,17 +81,11 @@ def _steps(summary: Summary, path: Sequence[Experiment], epoch: Epoch, shown: Sc
         rows.append([Cell(step.id, "experiment"), *figures, Cell(step.hypothesis)])
     lines = [f"The baseline scored {shown(path[0].score)}."]
     if summary.noise and summary.noise["noisy"] and summary.headline:
-        lines.append(
-            "These are the search's own scores. The gain above is from fresh runs, so it can differ."
-        )
-    return (
-        Section("What each step gave", lines, ["Step", "Score", "Gain", "Hypothesis"], rows) if rows else None
-    )
+        lines += ["These are the search's own scores. The gain above is from fresh runs, so it can differ."]
+    return Section("What each step gave", lines, ["Step", "Score", "Gain", "Hypothesis"], rows)
 
 
-def _front(
-    front: Sequence[Experiment], baseline: Experiment, epoch: Epoch, shown: ScoreFormat
-) -> Section | None:
+def _front(front: list[Experiment], baseline: Experiment, epoch: Epoch, summary: Summary) -> Section | None:
     if len(front) < 2:
         return None
     goals, units = epoch.objective.trade_offs(baseline.metrics), epoch.units()["metric_units"]
@@ -101,35 +94,23 @@ def _front(
         return number(one.metrics[name], format_number(one.metrics[name], units.get(name, "")))
 
     def point(one: Experiment, name: str) -> dict[str, Any]:
-        said = f"{one.id}, {one.status}: {shown(one.score)}\n{name}: {metric(one, name).text}"
+        said = f"{one.id}, {one.status}: {summary.shown(one.score)}\n{name}: {metric(one, name).text}"
         return {"id": one.id, "status": one.status, "x": one.metrics[name], "y": one.score, "title": said}
 
-    rows = [
-        [
-            *(Cell(one.id, "experiment"), Cell(one.status, "status")),
-            number(one.score, shown(one.score)),
-            *(metric(one, name) for name in goals),
-            Cell(one.hypothesis),
-        ]
-        for one in front
-    ]
-    charts = [
-        {
-            "label": f"{name} ({'higher' if goal == 'max' else 'lower'} is better)",
-            "points": [point(one, name) for one in front],
-        }
-        for name, goal in goals.items()
-    ]
+    rows, charts = [], []
+    for one in front:
+        figures = number(one.score, summary.shown(one.score)), *(metric(one, name) for name in goals)
+        rows.append([Cell(one.id, "experiment"), Cell(one.status, "status"), *figures, Cell(one.hypothesis)])
+    for name, goal in goals.items():
+        label = f"{name} ({Objective(goal).direction} is better)"
+        charts.append({"label": label, "points": [point(one, name) for one in front]})
     figure = {"kind": "front", "label": f"Score ({epoch.objective.direction} is better)", "charts": charts}
     said = "No experiment beats one of these on the score and on every cost. Any that is not held can ship."
-    return Section(
-        "The trade-offs", [said], ["Experiment", "Status", "Score", *goals, "Hypothesis"], rows, figure
-    )
+    headings = ["Experiment", "Status", "Score", *goals, "Hypothesis"]
+    return Section("The trade-offs", [said], headings, rows, figure)
 
 
-def _held_out(
-    study: Study, path: Sequence[Experiment], outline: Sequence[dict[str, Any]], *, shown: bool
-) -> list[str]:
+def _held_out(study: Study, path: list[Experiment], outline: _Outline, *, shown: bool) -> list[str]:
     """The figures, and the latest experiments of `outline` that lost on it."""
     epoch, before, after = study.epoch(), path[0].holdout, path[-1].holdout
     if not epoch.config["holdout"]:
@@ -144,20 +125,16 @@ def _held_out(
     ]
 
 
-def _inconclusive(outline: Sequence[dict[str, Any]]) -> Section | None:
+def _inconclusive(outline: _Outline) -> Section | None:
     if not (unproven := [row for row in outline if row["outcome"] == Outcome.INCONCLUSIVE]):
         return None
     unproven.sort(key=lambda row: -(row["gain"] or 0))
-    rows = [
-        [
-            Cell(row["id"], "experiment"),
-            number(row["gain"], "-" if row["gain"] is None else percent(row["gain"])),
-            number(row["low"], _interval(row["low"], row["high"])),
-            number(row["pairs"], format_number(row["pairs"])),
-            Cell(row["hypothesis"]),
-        ]
-        for row in unproven[:_MOST_ROWS]
-    ]
+    rows = []
+    for row in unproven[:_MOST_ROWS]:
+        gain, low, high = ("-" if row[key] is None else percent(row[key]) for key in ("gain", "low", "high"))
+        interval = number(row["low"], "-" if None in (row["low"], row["high"]) else f"{low} to {high}")
+        figures = number(row["gain"], gain), interval, number(row["pairs"], format_number(row["pairs"]))
+        rows.append([Cell(row["id"], "experiment"), *figures, Cell(row["hypothesis"])])
     lines = [
         f"The measurements could not tell whether {count(len(unproven), 'experiment')} helped. "
         "That is not the same as no better: a longer measure_time may settle it."
@@ -168,23 +145,14 @@ def _inconclusive(outline: Sequence[dict[str, Any]]) -> Section | None:
     return Section("Inconclusive experiments", lines, headings, rows)
 
 
-def _interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None or high is None else f"{percent(low)} to {percent(high)}"
-
-
-def _failures(outline: Sequence[dict[str, Any]]) -> Section | None:
+def _failures(outline: _Outline) -> Section | None:
     if not (failures := grouped_failures(outline)):
         return None
-    rows = [
-        [
-            Cell(one["status"], "status"),
-            number(len(one["experiments"]), str(len(one["experiments"]))),
-            Cell(one["experiments"][-1], "experiment"),
-            Cell(one["reason"]),
-            Cell(one["hypothesis"]),
-        ]
-        for one in failures[:_MOST_ROWS]
-    ]
+    rows = []
+    for one in failures[:_MOST_ROWS]:
+        size = len(one["experiments"])
+        latest = Cell(one["experiments"][-1], "experiment"), Cell(one["reason"]), Cell(one["hypothesis"])
+        rows.append([Cell(one["status"], "status"), number(size, str(size)), *latest])
     more = [f"These are {_MOST_ROWS} of {len(failures)} reasons."] if len(failures) > _MOST_ROWS else []
     return Section("What did not work", more, ["Status", "Count", "Latest", "Reason", "Hypothesis"], rows)
 
@@ -193,3 +161,47 @@ def _reproduce(commands: dict[str, str | None]) -> Section:
     titles = {"baseline": "The baseline's score", "best": "The best score", "search": "The search"}
     code = "\n".join(f"# {titles[name]}\n{command}" for name, command in commands.items() if command)
     return Section("To reproduce it", code=plain(code))
+
+
+def grouped_failures(experiments: _Outline) -> list[dict[str, Any]]:
+    """Grouped by their reason, less its ids and figures. The commonest of each status comes first."""
+    groups = defaultdict(list)
+    for one in experiments:
+        if one["status"] in _NOT_KEPT:
+            reason = re.sub(r"exp-\d+|baseline(-\d+)?|(?<![\w-])-?\d[\d.e+-]*", "", one["reason"])
+            groups[one["status"], reason].append(one)
+    ranked = sorted(groups.values(), key=lambda group: (_NOT_KEPT.index(group[0]["status"]), -len(group)))
+    return [
+        {
+            "status": group[-1]["status"].value,
+            "reason": one_line(group[-1]["reason"], 300),
+            "hypothesis": group[-1]["hypothesis"],
+            "experiments": [one["id"] for one in group],
+        }
+        for group in ranked
+    ]
+
+
+def commands_to_reproduce(study: Study, path: list[Experiment]) -> dict[str, str | None]:
+    config = study.epoch().config
+    target = config["target_file"] or next(iter(config["edit"]), ".")
+    command = " && ".join(filter(None, [config["setup"], config["benchmark"]]))
+    command = command.replace("{worktree}", ".").replace("{target}", shlex.quote(target))
+    commands: dict[str, str | None] = {
+        name: f"git worktree add -d ../{name} {one.sha[:12]} && (cd ../{name} && {command})"
+        for name, one in (("baseline", path[0]), ("best", path[-1]))
+    }
+    run = study.last(Run, number=path[-1].run) or study.last_run()
+    return commands | {"search": _optimize_command(study, run) if run else None}
+
+
+def _optimize_command(study: Study, run: Run) -> str:
+    words = ["pevo", "optimize", "--study", study.name]
+    for key, given in {**run.settings["given"], "seed": run.settings["search"]["seed"]}.items():
+        flag = key.replace("_", "-")
+        for value in given if isinstance(given, list) else [given]:
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+            else:
+                words += [f"--{flag}", str(value)]
+    return shlex.join(words)

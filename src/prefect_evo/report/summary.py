@@ -137,6 +137,9 @@ class Summary(Review):
     probe: dict[str, int] | None = None
     experiments: list[ExperimentView] = field(default_factory=list)
 
+    def shown(self, score: float | None) -> str:
+        return format_number(score, self.unit or "", self.digits)
+
 
 def public_view(experiment: Experiment) -> dict[str, Any]:
     """An experiment as the JSON of commands and events shows it."""

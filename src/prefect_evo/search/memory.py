@@ -8,8 +8,8 @@ from typing import Any
 
 from prefect_evo.findings import State, having
 from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.changes import describe_task_changes, task_changes
 from prefect_evo.report.evidence import read_traces
-from prefect_evo.report.task_changes import describe_task_changes, task_changes
 from prefect_evo.search.strategies import signed_tasks
 from prefect_evo.study.records import EndedConversation, Experiment, Note
 from prefect_evo.study.store import Study

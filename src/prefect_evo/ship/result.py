@@ -1,17 +1,21 @@
-"""What was shipped, and on what evidence."""
+"""What was shipped and on what evidence: as data, as lines, and as the text of a pull request."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.report.findings import Review
-from prefect_evo.report.format import first_line, gain_in
-from prefect_evo.report.sections import signed_percent
-from prefect_evo.report.status import final_test_line
+from prefect_evo.report.format import first_line
+from prefect_evo.report.sections import markdown_item, signed_percent
+from prefect_evo.report.status import final_test_line, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.text import count, format_number, listing
+from prefect_evo.text import count, fenced, format_number, listing, markdown_text
+
+_SHOWN = 6
 
 
 @dataclass(frozen=True)
@@ -104,9 +108,8 @@ class ShipResult(Review):
             lines.append(f"These gates pass: {listing(dict.fromkeys(self.gates), 20)}")
         if probe := self.probe:
             strength = f" The probe {probe.strength}." if probe.strength else ""
-            lines.append(
-                f"The same behaviour on {count(probe.lines, 'probed input')}, a line each.{strength}"
-            )
+            inputs = count(probe.lines, "probed input")
+            lines.append(f"The same behaviour on {inputs}, a line each.{strength}")
         if self.unrun_lines == []:  # Any that there are have a finding.
             lines.append("A gate or a probe ran every changed line.")
         if self.holdout:
@@ -124,3 +127,54 @@ class ShipResult(Review):
 
 RESULT = TypeAdapter(ShipResult)
 """Reads a result back from its JSON."""
+
+
+def pull_request_text(result: ShipResult, config: StudyConfig) -> str:
+    """It fits on a screen: long lists are folded."""
+    steps = []
+    for step in result.steps:
+        share = f", {step.share:.0%} of the gain" if step.share and len(result.steps) > 1 else ""
+        steps.append(f"{step.hypothesis} ({step.id}{share})")
+    cases = sorted(result.cases, key=lambda case: -abs(case.after / (case.before or 1) - 1))
+    held = [line for offer in result.held for line in offer.lines()]
+    sections = {
+        "Changes": _short_list(steps),
+        f"Evidence, on {result.onto[:10]}": _list(result.evidence()),
+        "Cases": _short_list([f"{case.name}: {case}" for case in cases]),
+        "Caveats": _list(result.caveats),
+        "Not checked": _list(result.not_checked),
+        "Held wins, which are not in this change": _list(held),
+        "Removed by --trim": result.removed and _folded("The diff", fenced(result.removed, "diff")),
+        "To reproduce": fenced(_reproducing(result, config), "sh"),
+    }
+    parts = [f"## {first_line(markdown_text(config.aim), result.not_run)}"]
+    if gain := result.gain_line():
+        parts.append(f"**{markdown_text(gain)}**")
+    parts += [f"### {title}\n{text}" for title, text in sections.items() if text]
+    return "\n\n".join(parts) + "\n"
+
+
+def _reproducing(result: ShipResult, config: StudyConfig) -> str:
+    """One command that measures the change again, in a clone with no pevo.toml too."""
+    given = [
+        *((name, getattr(config, name)) for name in ("benchmark", "goal", "metric", "setup")),
+        *(("link", one) for one in config.link),
+        *(("gate", one.command) for one in config.gates if one.phase == "before"),
+    ]
+    new = result.commit[:12] if result.branch else "HEAD"
+    words = (word for name, value in given if value for word in (f"--{name}", value))
+    return shlex.join(["pevo", "compare", result.onto[:12], new, *words])
+
+
+def _list(items: Sequence[str]) -> str:
+    return "\n".join(map(markdown_item, items))
+
+
+def _short_list(items: Sequence[str]) -> str:
+    if len(items) <= _SHOWN:
+        return _list(items)
+    return f"{_list(items[:_SHOWN])}\n\n{_folded(f'{len(items) - _SHOWN} more', _list(items[_SHOWN:200]))}"
+
+
+def _folded(summary: str, text: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{text}\n\n</details>"

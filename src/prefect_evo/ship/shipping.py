@@ -4,29 +4,32 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from prefect_evo.backends.start import open_executor
 from prefect_evo.errors import Failure, PevoError
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import Driver, run_all
-from prefect_evo.evaluation.values import Revision
+from prefect_evo.evaluation.purposes import INCOMPARABLE
+from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.report.findings import LOOSE, review_of
-from prefect_evo.report.format import comparison_from, from_to, gain_in
+from prefect_evo.report.format import from_to
+from prefect_evo.report.status import comparison_from, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.scope import Scope, review_changes
 from prefect_evo.ship.delivery import deliver, publish
 from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
-from prefect_evo.ship.evidence import with_evidence
 from prefect_evo.ship.formatting import formatted
 from prefect_evo.ship.options import ShipOptions, check_options
-from prefect_evo.ship.pull_request import pull_request_text
 from prefect_evo.ship.rebase import commits_for, rebase, with_formatting
-from prefect_evo.ship.result import RESULT, ShipResult, Step
-from prefect_evo.ship.trim import MOST_TRIALS, Hunks, without_pieces
-from prefect_evo.study.records import Experiment, FinalComparison, FinalTest
+from prefect_evo.ship.result import RESULT, Change, Probed, ShipResult, Step, pull_request_text
+from prefect_evo.ship.trim import MOST_TRIALS, Hunks, needless_pieces
+from prefect_evo.study.records import Epoch, Experiment, FinalComparison, FinalTest, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import tail
 
@@ -44,7 +47,11 @@ def ship_measured(
         evaluator = ShipEvaluator(study, win, onto, executor, driver)
         progress.info(f"Measuring {win.id} on it.")
         chosen = _passing(evaluator, rebased.tree, "The whole change")
-        dropped, notes = list[str](), _notes(evaluator, win)
+        dropped, notes = list[str](), list[str]()
+        if evaluator.is_trade_off:
+            notes.append(f"it was chosen from the trade-offs, and did not win: {win.reason}")
+        if evaluator.stored:
+            notes += ["the study's own figures were used, since runs are costly and the files are the same"]
         if options.trim:
             chosen, dropped = _trimmed(evaluator, Hunks(repo, onto, rebased.tree), chosen, trial, notes)
         commit, steps = commits_for(study, rebased, chosen.tree)
@@ -60,10 +67,8 @@ def ship_measured(
         if closing.final_test or evaluator.stored:
             _require_no_worse(study, win)
         machine = evaluator.machine()
-    final_test, held_out = (
-        FinalTestView.of(study, win) if config.final_test else None,
-        chosen.revision.holdout,
-    )
+    final_test = FinalTestView.of(study, win) if config.final_test else None
+    held_out = chosen.revision.holdout
     findings = [*chosen.evaluation.findings, *(Finding(LOOSE, State.NOTE, note) for note in notes)]
     if final_test and final_test.problem:
         findings.append(Finding("final_test", State.NOT_RUN, "the final test gave no result"))
@@ -79,7 +84,7 @@ def ship_measured(
         dropped=dropped,
         removed=tail(removed, 20_000),
     )
-    result = with_evidence(result, study.epoch_of(win), chosen.evaluation, closing)
+    result = _with_evidence(result, study.epoch_of(win), chosen.evaluation, closing)
     return _delivered(study, options, result, evaluator.logs)
 
 
@@ -113,15 +118,6 @@ def _passing(evaluator: ShipEvaluator, tree: str, name: str) -> Evaluated:
     return evaluated
 
 
-def _notes(evaluator: ShipEvaluator, win: Experiment) -> list[str]:
-    notes = []
-    if evaluator.is_trade_off:
-        notes.append(f"it was chosen from the trade-offs, and did not win: {win.reason}")
-    if evaluator.stored:
-        notes.append("the study's own figures were used, since runs are costly and the files are the same")
-    return notes
-
-
 def _trimmed(
     evaluator: ShipEvaluator, hunks: Hunks, whole: Evaluated, trial: Trial, notes: list[str]
 ) -> tuple[Evaluated, list[str]]:
@@ -129,13 +125,13 @@ def _trimmed(
     if evaluator.is_trade_off or evaluator.stored:
         notes.append("it was not trimmed, since that needs a gain that is measured again")
         return whole, []
-    trimmed = without_pieces(hunks, partial(trial, evaluator, whole.revision))
-    if trimmed.exhausted:
+    dropped, exhausted = needless_pieces(hunks, partial(trial, evaluator, whole.revision))
+    if exhausted:
         notes.append(f"only {MOST_TRIALS} of its pieces were tried, so it may hold more that is not needed")
-    if trimmed.dropped:
-        lean = evaluator.against_branch(trimmed.tree, "What is left", is_trimmed=True)
+    if dropped:
+        lean = evaluator.against_branch(hunks.without(dropped), "What is left", is_trimmed=True)
         if lean.evaluation.outcome is Outcome.BETTER:
-            return lean, trimmed.dropped
+            return lean, sorted(map(str, dropped))
         notes.append(f"nothing was left out: what remained did not prove itself ({lean.evaluation.reason})")
     return whole, []
 
@@ -189,3 +185,39 @@ def _delivered(study: Study, options: ShipOptions, result: ShipResult, logs: Pat
     file.write_text(text, encoding="utf-8")
     address = publish(study, options, branch, mask(config.aim), file) if branch else None
     return replace(result, text=text, text_file=str(file), pull_request=address)
+
+
+def _with_evidence(result: ShipResult, epoch: Epoch, verdict: Evaluation, closing: Evaluation) -> ShipResult:
+    """What ship's own runs showed: the gain, each case, the costs and the coverage. `epoch` is the win's."""
+    model, coverage = closing.calibration.benchmark, verdict.coverage
+    runs = [*verdict.measurements, *closing.measurements]
+    runs = [run for run in runs if not run.error and run.purpose not in INCOMPARABLE]
+
+    def change(name: str, unit: str, figures: Callable[[Measurement], dict[str, Any]]) -> Change | None:
+        before, after = list[float](), list[float]()
+        for run in runs:
+            if (value := figures(run).get(name)) is not None:
+                (after if run.subject == run.experiment else before).append(value)
+        return Change(name, unit, median(before), median(after)) if before and after else None
+
+    def changes(table: str, units: dict[str, str]) -> list[Change]:
+        names = getattr(runs[0], table) if runs else ()
+        found = (change(name, units.get(name, ""), lambda run: getattr(run, table)) for name in names)
+        return [one for one in found if one]
+
+    if not model.counts_instructions:
+        memory, time = change("peak_bytes", "B", vars), change("seconds", "s", vars)
+        result = replace(result, peak_bytes=memory, seconds=time)
+    if verdict.probed_lines:
+        strength = Calibration.model_validate(epoch.calibration).probe_strength
+        result = replace(result, probe=Probed(verdict.probed_lines, str(strength) if strength else None))
+    return replace(
+        result,
+        headline=closing.final,
+        noisy=model.noisy,
+        unit=model.unit,
+        gates=[gate.name for gate in verdict.gates],
+        cases=changes("tasks", model.shape.task_units if model.shape else {}),
+        metrics=changes("metrics", model.shape.metric_units if model.shape else {}),
+        unrun_lines=coverage.unrun if coverage and (coverage.unrun or not coverage.unknown) else None,
+    )

@@ -3,12 +3,13 @@
 import difflib
 import itertools
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from prefect_evo.repo.git import ABSENT, Change, Repo
 from prefect_evo.scope import is_test
 from prefect_evo.text import listing
 
+MOST_TRIALS = 40
 _LARGEST_TO_CUT, _MOST_PAIRINGS = 500_000, 25
 Lines = tuple[int, int]
 
@@ -84,20 +85,10 @@ def _parts(old: list[bytes], new: list[bytes], gone: range, come: range) -> Iter
         yield (gone.start, gone.stop), (come.start, come.stop)
 
 
-MOST_TRIALS = 40
+def needless_pieces(pieces: Hunks, does_as_well: Callable[[str, str], bool]) -> tuple[list[Piece], bool]:
+    """Those that can go, and whether the trials ran out.
 
-
-@dataclass
-class Trimmed:
-    tree: str
-    dropped: list[str] = field(default_factory=list)
-    exhausted: bool = False
-    """Whether it ran out of trials."""
-
-
-def without_pieces(pieces: Hunks, does_as_well: Callable[[str, str], bool]) -> Trimmed:
-    """Whole files first, then hunks, then their parts, and again while that frees more.
-
+    Whole files are tried first, then hunks, then their parts, and again while that frees more.
     `does_as_well` takes a tree and what it lacks. Tests that the win added stay.
     """
     total, dropped, tried = sum(map(len, pieces.by_file.values())), list[Piece](), set[frozenset[Piece]]()
@@ -117,4 +108,4 @@ def without_pieces(pieces: Hunks, does_as_well: Callable[[str, str], bool]) -> T
             tried.add(lacking)
             if does_as_well(pieces.without(lacking), listing(map(str, more), 3)):
                 dropped += more
-    return Trimmed(pieces.without(dropped), sorted(map(str, dropped)), exhausted)
+    return dropped, exhausted
