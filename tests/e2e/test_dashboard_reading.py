@@ -304,6 +304,7 @@ def test_flame_graphs_curves_and_the_front(bare, dashboard):
     bare.commit({"bench.py": bench, "solution.py": "LOSS, PRICE = 7, 4\n"})
     quick(bare)
     judged(bare, "echo 'LOSS, PRICE = 5, 9' > solution.py")
+    bare.ok("accept", 1)
     with stored(bare) as study:
         for name, share in (("baseline", 0.75), ("exp-0001", 0.25)):
             spot = HotSpot(function="parse", file="a.py", line=1, self_share=share, total_share=share)

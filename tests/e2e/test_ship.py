@@ -130,7 +130,7 @@ def test_a_gain_that_is_not_confirmed_does_not_ship(offline, monkeypatch):
     measure = ShipEvaluator.final
 
     def in_doubt(evaluator, revision):
-        return measure(evaluator, revision).with_result(StageResult(final=doubtful))
+        return measure(evaluator, revision).with_result(StageResult(found=doubtful))
 
     monkeypatch.setattr(ShipEvaluator, "final", in_doubt)
     with pytest.raises(PevoError, match="Its gain is not confirmed"):
