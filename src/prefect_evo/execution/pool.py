@@ -184,6 +184,6 @@ class _PoolWorkspace(Workspace):
     def _place_links(self) -> None:
         """A slot has its own data."""
 
-    def _require_same_links(self, by: str) -> None:
+    def _changed_data(self) -> None:
         for link in self._links:
             link.require_unchanged()

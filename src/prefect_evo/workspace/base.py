@@ -78,8 +78,12 @@ class BaseWorkspace(ABC):
         """Run a job here and one in another workspace of this machine, at the same time and on one core."""
 
     @abstractmethod
-    def require_untouched(self, by: str) -> None:
-        """Reject a command that rewrote tracked files or linked data."""
+    def _changed_files(self) -> list[str]:
+        """The tracked files that the last command rewrote."""
+
+    @abstractmethod
+    def _changed_data(self) -> str | None:
+        """The name of linked data that it wrote to."""
 
     @abstractmethod
     def clean(self) -> None:
@@ -88,6 +92,15 @@ class BaseWorkspace(ABC):
     @abstractmethod
     def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
         """Take one of its machine's lanes, and yield its number. A noisy timing takes it `alone`."""
+
+    def require_untouched(self, by: str) -> None:
+        """Reject a command that rewrote tracked files or linked data."""
+        if paths := self._changed_files():
+            fix = "have the command write elsewhere, or untrack those files (git rm --cached) and commit."
+            raise Failure(Outcome.TAMPERED, f"{by} changed tracked files: {listing(paths)}", fix=fix)
+        if name := self._changed_data():
+            fix = "have the command write elsewhere: linked data is for reading."
+            raise Failure(Outcome.TAMPERED, f"{by} changed the linked data {name}", fix=fix)
 
     def is_set_up_for(self, *commits: str) -> bool:
         """Whether one run of set-up serves both commits."""
@@ -116,9 +129,8 @@ class BaseWorkspace(ABC):
         if not (inputs or failed):
             return SetupNeed.NONE
         # A deleted source would leave its object behind, and a changed manifest whatever it installed.
-        edits = (
-            one.new_mode != ABSENT and one.path.lower().endswith(self.spec.incremental) for one in inputs
-        )
+        suffixes = self.spec.incremental
+        edits = (one.new_mode != ABSENT and one.path.lower().endswith(suffixes) for one in inputs)
         return SetupNeed.INCREMENTAL if inputs and all(edits) else SetupNeed.CLEAN
 
     def _setup_record(self, commit: str, finished: Finished) -> list[Any] | None:
@@ -140,16 +152,6 @@ def command_failure(finished: Finished, outcome: Outcome, reason: str, detail: s
 def require_set_up(finished: Finished) -> None:
     if finished.problem:
         raise command_failure(finished, Outcome.SETUP_FAILED, f"set-up {finished.problem}", finished.output)
-
-
-def changed_files(by: str, paths: Iterable[str]) -> Failure:
-    fix = "have the command write elsewhere, or untrack those files (git rm --cached) and commit."
-    return Failure(Outcome.TAMPERED, f"{by} changed tracked files: {listing(paths)}", fix=fix)
-
-
-def changed_data(by: str, name: str) -> Failure:
-    fix = "have the command write elsewhere: linked data is for reading."
-    return Failure(Outcome.TAMPERED, f"{by} changed the linked data {name}", fix=fix)
 
 
 def lasting(made: Iterable[str]) -> list[str]:

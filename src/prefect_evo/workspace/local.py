@@ -7,7 +7,6 @@ import shutil
 import socket
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
@@ -24,16 +23,7 @@ from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.process.shell import shell_argv
 from prefect_evo.process.threads import side_by_side
 from prefect_evo.repo.project import cache_dir, data_dir, history_dir, workspaces_dir
-from prefect_evo.workspace.base import (
-    BaseWorkspace,
-    Job,
-    Purpose,
-    SetupNeed,
-    changed_data,
-    changed_files,
-    lasting,
-    require_set_up,
-)
+from prefect_evo.workspace.base import BaseWorkspace, Job, Purpose, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.checkout import Checkout
 from prefect_evo.workspace.environment import environment, expand, held_device
 from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built
@@ -131,26 +121,39 @@ class Workspace(BaseWorkspace):
         """Ask git about the files here, through our own index."""
         return self._checkout.git(*args)
 
-    def require_untouched(self, by: str) -> None:
+    def _changed_files(self) -> list[str]:
         changed, self._leftovers = self._checkout.survey()
-        if changed:
-            raise changed_files(by, changed)
-        self._require_same_links(by)
+        return changed
 
-    def _require_same_links(self, by: str) -> None:
+    def _changed_data(self) -> str | None:
         for link in self.spec.links:
             if link.shared:
                 link.require_unchanged()
             if link.state(self.path) != self._state["links"][link.name]:
-                raise changed_data(by, link.name)
+                return link.name
+        return None
 
     def clean(self) -> None:
         self._checkout.sweep(self._leftovers, self._kept)
         self._leftovers = []
 
-    def lane(self, lanes: int, *, alone: bool) -> AbstractContextManager[int]:
-        gpus = self.spec.config.gpus
-        return device(gpus[:lanes]) if gpus else lane(lanes, alone=alone)
+    @contextlib.contextmanager
+    def lane(self, lanes: int, *, alone: bool) -> Iterator[int]:
+        """All studies of this machine share the lanes. With GPUs, a lane is one of them, held alone."""
+        folder = cache_dir() / "locks" / socket.gethostname()
+        with contextlib.ExitStack() as stack:
+            if gpus := self.spec.config.gpus:
+                number = stack.enter_context(first_free([folder / f"gpu-{name}" for name in gpus[:lanes]]))
+                token = held_device.set(gpus[number])
+                stack.callback(held_device.reset, token)
+            else:
+                # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
+                with first_free([folder / "queue"]):
+                    paths = [folder / f"lane-{number}" for number in range(lanes)]
+                    for path in (path for path in paths if not path.exists()):
+                        path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
+                    number = stack.enter_context(first_free(paths, shared=not alone))
+            yield number
 
     def snapshot(self) -> Snapshot:
         """Store the files as they are now, whatever was staged or committed here, without build output."""
@@ -273,29 +276,3 @@ def edited_slots(spec: StudySpec) -> dict[str, Workspace]:
     folders = workspaces_dir(spec.repo, spec.config.name).glob("edit-*")
     workspaces = (Workspace(spec, folder) for folder in folders)
     return {one.receipt.read_text(errors="replace"): one for one in workspaces if one.receipt.is_file()}
-
-
-@contextlib.contextmanager
-def lane(lanes: int, *, alone: bool) -> Iterator[int]:
-    """Take a lane of this machine: `alone` for noisy timing, shared for gates, set-up and the rest."""
-    folder = cache_dir() / "locks" / socket.gethostname()
-    with contextlib.ExitStack() as stack:
-        # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
-        with first_free([folder / "queue"]):
-            paths = [folder / f"lane-{number}" for number in range(lanes)]
-            for path in (path for path in paths if not path.exists()):
-                path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
-            number = stack.enter_context(first_free(paths, shared=not alone))
-        yield number
-
-
-@contextlib.contextmanager
-def device(gpus: Sequence[str]) -> Iterator[int]:
-    """Take one of these GPUs alone, among all studies of this machine, and yield its place in the list."""
-    folder = cache_dir() / "locks" / socket.gethostname()
-    with first_free([folder / f"gpu-{name}" for name in gpus]) as number:
-        token = held_device.set(gpus[number])
-        try:
-            yield number
-        finally:
-            held_device.reset(token)

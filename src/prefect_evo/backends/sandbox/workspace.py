@@ -18,15 +18,7 @@ from prefect_evo.execution import transfer
 from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import shell_script
 from prefect_evo.repo.git import fields
-from prefect_evo.workspace.base import (
-    BaseWorkspace,
-    Job,
-    SetupNeed,
-    changed_data,
-    changed_files,
-    lasting,
-    require_set_up,
-)
+from prefect_evo.workspace.base import BaseWorkspace, Job, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.environment import expand, location_variables
 from prefect_evo.workspace.files import emptied
 from prefect_evo.workspace.spec import StudySpec
@@ -87,11 +79,11 @@ class RemoteWorkspace(BaseWorkspace):
         second = other._start(other_job.sharing(meeting, 1), side=1)
         return first(), second()
 
-    def require_untouched(self, by: str) -> None:
-        if changed := fields(self._report["changed"]):
-            raise changed_files(by, changed)
-        if touched := self._touched():
-            raise changed_data(by, touched[0].name)
+    def _changed_files(self) -> list[str]:
+        return fields(self._report["changed"])
+
+    def _changed_data(self) -> str | None:
+        return next((archive.name for archive in self._touched()), None)
 
     def clean(self) -> None:
         self._needs_sweep = True
