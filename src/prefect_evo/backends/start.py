@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator
 
 from prefect_evo.backends.providers.base import Provider
-from prefect_evo.backends.sandbox.records import sweep
+from prefect_evo.backends.sandbox.records import SandboxRecords
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
 from prefect_evo.execution.executor import Backend, BackendOptions, Executor
@@ -61,4 +61,4 @@ def sweep_sandboxes(
     def provider(spec: str) -> Provider | None:
         return backend if isinstance(backend := backend_from(spec), Provider) else None
 
-    return sweep(repo, provider, specs, dry_run=dry_run)
+    return SandboxRecords(repo).sweep(provider, specs, dry_run=dry_run)

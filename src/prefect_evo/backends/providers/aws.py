@@ -8,11 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from prefect_evo.backends.providers.base import calls
-from prefect_evo.backends.providers.virtual_machine import (
-    Boot,
-    VirtualMachineProvider,
-    VirtualMachineSettings,
-)
+from prefect_evo.backends.providers.virtual_machine import VirtualMachineProvider, VirtualMachineSettings
 from prefect_evo.backends.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
 from prefect_evo.errors import MachineLost
 from prefect_evo.hooks import secrets
@@ -45,7 +41,7 @@ class Aws(VirtualMachineProvider[AwsSettings]):
     _client: Any = None
     _renew_at = 0.0
 
-    def launch(self, request: CreateRequest, boot: Boot) -> str:
+    def launch(self, request: CreateRequest, cloud_config: str, public_key: str) -> str:
         if not self.settings.security_groups:
             progress.warning("No security group is set, and a VPC's default one admits no SSH from outside.")
         root = self._ec2.describe_images(ImageIds=[self.settings.image])["Images"][0]["RootDeviceName"]
@@ -64,7 +60,7 @@ class Aws(VirtualMachineProvider[AwsSettings]):
             MinCount=1,
             MaxCount=1,
             ClientToken=request.name,
-            UserData=boot.cloud_config,
+            UserData=cloud_config,
             InstanceInitiatedShutdownBehavior="terminate",
             BlockDeviceMappings=[{"DeviceName": root, "Ebs": disk}],
             NetworkInterfaces=[interface],

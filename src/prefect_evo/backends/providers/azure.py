@@ -9,11 +9,7 @@ from typing import Any
 from pydantic import Field, SecretStr
 
 from prefect_evo.backends.providers.base import calls, revealed
-from prefect_evo.backends.providers.virtual_machine import (
-    Boot,
-    VirtualMachineProvider,
-    VirtualMachineSettings,
-)
+from prefect_evo.backends.providers.virtual_machine import VirtualMachineProvider, VirtualMachineSettings
 from prefect_evo.backends.sandbox.provider import NAME_LABEL, OWNER_LABEL, CreateRequest
 from prefect_evo.errors import PevoError
 
@@ -52,11 +48,11 @@ class AzureSettings(VirtualMachineSettings):
 class Azure(VirtualMachineProvider[AzureSettings]):
     """Azure virtual machines, reached with SSH. It needs the extra `azure`."""
 
-    def launch(self, request: CreateRequest, boot: Boot) -> str:
+    def launch(self, request: CreateRequest, cloud_config: str, public_key: str) -> str:
         from azure.mgmt.compute.models import VirtualMachine
 
         place = {"location": self.settings.location, "tags": request.labels}
-        machine = VirtualMachine({**place, "properties": self._spec(request, boot)})
+        machine = VirtualMachine({**place, "properties": self._spec(request, cloud_config, public_key)})
         try:
             machines = self._compute.virtual_machines
             started = machines.begin_create_or_update(self.settings.resource_group, request.name, machine)
@@ -108,13 +104,13 @@ class Azure(VirtualMachineProvider[AzureSettings]):
         ours = (one for one in found if (one.tags or {}).get(OWNER_LABEL) == owner)
         return {one.tags.get(NAME_LABEL, ""): one.name for one in ours}
 
-    def _spec(self, request: CreateRequest, boot: Boot) -> dict[str, Any]:
+    def _spec(self, request: CreateRequest, cloud_config: str, public_key: str) -> dict[str, Any]:
         """A machine's description, in the service's own spelling: the SDK sends a dict as it is."""
         image = {"id": self.settings.image}
         if not self.settings.image.startswith("/"):
             image = dict(zip(_URN, self.settings.image.split(":"), strict=False))
         disk = {"createOption": "FromImage", "deleteOption": "Delete", "diskSizeGB": self.settings.disk_gb}
-        key = {"path": f"/home/{self.settings.user}/.ssh/authorized_keys", "keyData": boot.public_key}
+        key = {"path": f"/home/{self.settings.user}/.ssh/authorized_keys", "keyData": public_key}
         address: dict[str, Any] = {"subnet": {"id": self.settings.subnet}}
         if not self.settings.private_address:
             address["publicIPAddressConfiguration"] = {
@@ -122,17 +118,15 @@ class Azure(VirtualMachineProvider[AzureSettings]):
                 "sku": {"name": "Standard"},
                 "properties": {"deleteOption": "Delete", "publicIPAllocationMethod": "Static"},
             }
-        interface = {
-            "deleteOption": "Delete",
-            "ipConfigurations": [{"name": request.name, "properties": address}],
-        }
+        configuration = {"name": request.name, "properties": address}
+        interface = {"deleteOption": "Delete", "ipConfigurations": [configuration]}
         return {
             "hardwareProfile": {"vmSize": self.settings.size},
             "storageProfile": {"imageReference": image, "osDisk": disk},
             "osProfile": {
                 "computerName": request.name,
                 "adminUsername": self.settings.user,
-                "customData": base64.b64encode(boot.cloud_config.encode()).decode(),
+                "customData": base64.b64encode(cloud_config.encode()).decode(),
                 "linuxConfiguration": {"disablePasswordAuthentication": True, "ssh": {"publicKeys": [key]}},
             },
             "networkProfile": {

@@ -39,10 +39,8 @@ S = TypeVar("S", bound=BaseModel)
 class Provider(SandboxService, Backend):
     """A backend that evaluates in sandboxes. A sandbox needs only `sh`, git and tar."""
 
-    @contextlib.contextmanager
-    def start(self, options: BackendOptions) -> Iterator[Executor]:
-        with contextlib.closing(SandboxPool(self, options)) as pool:
-            yield pool
+    def start(self, options: BackendOptions) -> contextlib.AbstractContextManager[Executor]:
+        return contextlib.closing(SandboxPool(self, options))
 
 
 class ConfiguredProvider(Provider, Generic[S]):

@@ -10,6 +10,12 @@ from prefect_evo.backends.providers.base import PaidProvider, PaidSettings, Text
 from prefect_evo.backends.sandbox.provider import CALL_SECONDS, NAME_LABEL, OWNER_LABEL, CreateRequest
 
 
+def _sdk() -> Any:
+    import modal
+
+    return modal
+
+
 class ModalSettings(PaidSettings):
     token_id: str | None = Field(None, description="If empty, Modal's own login or variables are used.")
     token_secret: SecretStr | None = Field(None, description="The secret of that token.")
@@ -31,15 +37,13 @@ class Modal(PaidProvider[ModalSettings]):
         return cls(ModalSettings(image=argument or None))
 
     def create(self, request: CreateRequest) -> str:
-        from modal import Image, Sandbox
-
         if request.snapshot:
-            image = Image.from_id(request.snapshot, client=self._client)
+            image = _sdk().Image.from_id(request.snapshot, client=self._client)
         elif self.settings.image:
-            image = Image.from_registry(self.settings.image).entrypoint([])
+            image = _sdk().Image.from_registry(self.settings.image).entrypoint([])
         else:
-            image = Image.debian_slim().apt_install("git")
-        sandbox = Sandbox.create(
+            image = _sdk().Image.debian_slim().apt_install("git")
+        sandbox = _sdk().Sandbox.create(
             *("sleep", str(self.settings.lifetime)),  # It would end with the image's own command.
             app=self._app,
             image=image,
@@ -56,44 +60,31 @@ class Modal(PaidProvider[ModalSettings]):
         return _Connection(self._sandbox(sandbox))
 
     def destroy(self, sandbox: str) -> None:
-        from modal.exception import NotFoundError
-
-        with contextlib.suppress(NotFoundError):
+        with contextlib.suppress(_sdk().exception.NotFoundError):
             self._sandbox(sandbox).terminate()
 
     def find(self, owner: str) -> dict[str, str]:
-        from modal import Sandbox
-
-        found = Sandbox.list(app_id=self._app.app_id, tags={OWNER_LABEL: owner}, client=self._client)
+        found = _sdk().Sandbox.list(app_id=self._app.app_id, tags={OWNER_LABEL: owner}, client=self._client)
         return {one.get_tags().get(NAME_LABEL, ""): one.object_id for one in found}
 
     def take_snapshot(self, sandbox: str, name: str) -> str:
         return str(self._sandbox(sandbox).snapshot_filesystem(CALL_SECONDS, ttl=86400).object_id)
 
     def drop_snapshot(self, snapshot: str) -> None:
-        from modal import Image
-        from modal.exception import NotFoundError
-
-        with contextlib.suppress(NotFoundError):
-            Image.objects.delete(snapshot, client=self._client)
+        with contextlib.suppress(_sdk().exception.NotFoundError):
+            _sdk().Image.objects.delete(snapshot, client=self._client)
 
     def _sandbox(self, sandbox: str) -> Any:
-        from modal import Sandbox
-
-        return Sandbox.from_id(sandbox, client=self._client)
+        return _sdk().Sandbox.from_id(sandbox, client=self._client)
 
     @cached_property
     def _client(self) -> Any:
-        from modal import Client
-
         token, secret = self.settings.token_id, revealed(self.settings.token_secret)
-        return Client.from_credentials(token, secret) if token and secret else None
+        return _sdk().Client.from_credentials(token, secret) if token and secret else None
 
     @cached_property
     def _app(self) -> Any:
-        from modal import App
-
-        return App.lookup(self.settings.app, client=self._client, create_if_missing=True)
+        return _sdk().App.lookup(self.settings.app, client=self._client, create_if_missing=True)
 
 
 @calls("Modal", "modal")

@@ -4,7 +4,7 @@ import contextlib
 import json
 from abc import abstractmethod
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
@@ -28,11 +28,6 @@ systemctl daemon-reload
 systemctl start --no-block {_TIMER}"""
 
 
-class Boot(NamedTuple):
-    cloud_config: str
-    public_key: str
-
-
 class VirtualMachineSettings(PaidSettings):
     user: str = Field("ubuntu", pattern=r"^\w[\w.-]*$", description="The image's default user.")
     port: int = Field(22, ge=1, le=65535, description="Where the image's sshd listens.")
@@ -46,7 +41,7 @@ VmS = TypeVar("VmS", bound=VirtualMachineSettings)
 
 class VirtualMachineProvider(PaidProvider[VmS]):
     @abstractmethod
-    def launch(self, request: CreateRequest, boot: Boot) -> str:
+    def launch(self, request: CreateRequest, cloud_config: str, public_key: str) -> str:
         """Return the service's id for it, once it runs."""
 
     @abstractmethod
@@ -67,8 +62,8 @@ class VirtualMachineProvider(PaidProvider[VmS]):
             "bootcmd": [_ARM_TIMER.format(seconds=self.settings.lifetime)],
             "packages": ["git"],
         }
-        boot = Boot(f"#cloud-config\n{json.dumps(config)}\n", public_key)
-        sandbox = f"{request.name} {self.launch(request, boot)}"
+        machine = self.launch(request, f"#cloud-config\n{json.dumps(config)}\n", public_key)
+        sandbox = f"{request.name} {machine}"
         locations.write(_keys(request.name), json.dumps([key, host_key]))
         ask = f"cloud-init status --wait >/dev/null 2>&1; systemctl is-active {_TIMER}; true"
         pauses = [2] * BOOT_SECONDS

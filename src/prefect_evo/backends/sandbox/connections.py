@@ -21,13 +21,8 @@ _FIXES = {
     "Permission denied": "see that `ssh HOST true` works without a prompt, or correct the block's key.",
 }
 _USUAL_FIX = "see that it is up, and named rightly."
-_SSH = (
-    "BatchMode=yes",
-    "StrictHostKeyChecking=yes",
-    "ConnectTimeout=15",
-    "ServerAliveInterval=15",
-    "ForwardAgent=no",
-)
+_SAFETY = ("BatchMode=yes", "StrictHostKeyChecking=yes", "ForwardAgent=no")
+_TIMEOUTS = ("ConnectTimeout=15", "ServerAliveInterval=15")
 
 
 class CommandConnection(Connection):
@@ -83,18 +78,15 @@ class SshConnection(CommandConnection):
         # A socket's path must be short.
         self._own = tempfile.TemporaryDirectory(prefix="pevo-ssh-", dir="/tmp")
         own = self._own.name
-        options = [*_SSH, "ControlMaster=auto", f"ControlPath={own}/line", "ControlPersist=60"]
+        options = [*_SAFETY, *_TIMEOUTS, "ControlMaster=auto", f"ControlPath={own}/line", "ControlPersist=60"]
         self._cleaner = _cleaner_of(own) if key else None
         if key:
             locations.write(f"{own}/key", _with_line_breaks(key))
             options += [f"IdentityFile={own}/key", "IdentitiesOnly=yes"]
         if host_keys:
             locations.write(f"{own}/known", "".join(f"pevo {one.strip()}\n" for one in host_keys))
-            options += [
-                "HostKeyAlias=pevo",
-                f"UserKnownHostsFile={own}/known",
-                "GlobalKnownHostsFile=/dev/null",
-            ]
+            options.append("HostKeyAlias=pevo")
+            options += [f"UserKnownHostsFile={own}/known", "GlobalKnownHostsFile=/dev/null"]
         self._ssh = ["ssh", "-T", *(f"-o{option}" for option in options)]
         self._address = destination
         if re.search(r":\d+$", destination):

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from prefect_evo.backends.sandbox.provider import CreateRequest, SandboxService
-from prefect_evo.backends.sandbox.records import SandboxRecord, SandboxRecords, dispose, sweep
+from prefect_evo.backends.sandbox.records import SandboxRecord, SandboxRecords
 from prefect_evo.backends.sandbox.sandbox import Sandbox
 from prefect_evo.backends.sandbox.workspace import RemoteWorkspace
 from prefect_evo.errors import MachineLost, PevoError, Unreachable
@@ -51,7 +51,7 @@ class SandboxPool(Executor):
     def __init__(self, provider: SandboxService, options: BackendOptions) -> None:
         self._provider, self._backend, self._records = provider, options.spec, SandboxRecords(options.repo)
         self._most = min(filter(None, (options.most_sandboxes, provider.capacity)), default=None)
-        self._repo, self._narrowed = options.repo, (0, 0.0)
+        self._narrowed = 0, 0.0
         """After a refusal: how many sandboxes to make do with, and until when."""
         self._next_create = 0.0
         self._worked = self._records.success_mark(options.spec)
@@ -103,7 +103,7 @@ class SandboxPool(Executor):
         if self._snapshot:
             self._destroy(self._snapshot)
         if self._has_doubts:
-            for error in sweep(self._repo, {self._backend: self._provider}.get, [self._backend])[1]:
+            for error in self._records.sweep({self._backend: self._provider}.get, [self._backend])[1]:
                 progress.warning(f"Sandboxes may still exist; pevo gc tries again. {error.cause}")
 
     def _perform(self, pooled: _PooledSandbox, request: EvaluationRequest, driver: Driver) -> Evaluation:
@@ -196,9 +196,9 @@ class SandboxPool(Executor):
         No paid sandbox serves both agents and measuring, or starts work in the second half of its life.
         """
         life, record = self._provider.seconds_to_live, pooled.record
-        return life is None or (
-            record.purpose == request.purpose and time.time() < record.created_at + life / 2
-        )
+        if life is None:
+            return True
+        return record.purpose == request.purpose and time.time() < record.created_at + life / 2
 
     def _create(self, pooled: _PooledSandbox) -> bool:
         """Create a sandbox. False if the provider refused, and there are others to make do with."""
@@ -282,7 +282,7 @@ class SandboxPool(Executor):
                 pooled.sandbox.connection.close()
             try:
                 if not may_exist:
-                    dispose(self._provider, self._records, pooled.record)
+                    self._records.dispose(self._provider, pooled.record)
             except PevoError as error:
                 self._has_doubts = True
                 name = pooled.record.name

@@ -62,9 +62,14 @@ class SandboxRecords:
     def save(self, record: SandboxRecord) -> None:
         locations.write(self._path(record.name, "json"), record.model_dump_json())
 
-    def forget(self, name: str) -> None:
+    def dispose(self, provider: SandboxService, record: SandboxRecord) -> None:
+        """The record goes last, so that a failure is tried again."""
+        if not record.is_snapshot and record.id:
+            provider.destroy(record.id)
+        elif record.is_snapshot and (snapshot := record.id or provider.find_snapshot(record.name)):
+            provider.drop_snapshot(snapshot)
         for suffix in ("json", "lock"):
-            self._path(name, suffix).unlink(missing_ok=True)
+            self._path(record.name, suffix).unlink(missing_ok=True)
 
     def success_mark(self, backend: str) -> Path:
         """A file that exists once the backend has made a sandbox. Until then, no failure is waited out."""
@@ -77,54 +82,40 @@ class SandboxRecords:
         with self.held(name) as free:
             return free
 
-    def _path(self, name: str, suffix: str) -> Path:
-        return self._folder / f"{name}.{suffix}"
+    def sweep(
+        self, resolve: Callable[[str], SandboxService | None], specs: Iterable[str], *, dry_run: bool = False
+    ) -> tuple[list[str], list[PevoError]]:
+        """Destroy what no live process holds: what is recorded, or has our label in `specs` or theirs.
 
+        Returns the names, and what went wrong.
+        """
+        removed, errors = [], []
 
-def dispose(provider: SandboxService, records: SandboxRecords, record: SandboxRecord) -> None:
-    """The record goes last, so that a failure is tried again."""
-    if not record.is_snapshot and record.id:
-        provider.destroy(record.id)
-    elif record.is_snapshot and (snapshot := record.id or provider.find_snapshot(record.name)):
-        provider.drop_snapshot(snapshot)
-    records.forget(record.name)
+        def remove(provider: SandboxService, record: SandboxRecord) -> None:
+            with self.held(record.name) as free:
+                try:
+                    if free:
+                        if not dry_run:
+                            self.dispose(provider, record)
+                        removed.append(record.name)
+                except PevoError as error:
+                    errors.append(error)
 
-
-def sweep(
-    repo: Repo,
-    resolve: Callable[[str], SandboxService | None],
-    backends: Iterable[str] = (),
-    *,
-    dry_run: bool = False,
-) -> tuple[list[str], list[PevoError]]:
-    """Destroy what no live process holds: what is recorded, and what has our label in `backends` or theirs.
-
-    Returns the names, and what went wrong.
-    """
-    records, removed, errors = SandboxRecords(repo), [], []
-
-    def remove(provider: SandboxService, record: SandboxRecord) -> None:
-        with records.held(record.name) as free:
+        recorded = [record for record in self.all() if self.is_free(record.name)]
+        for backend in dict.fromkeys([*specs, *(record.backend for record in recorded)]):
+            strays = {record.name: record for record in recorded if record.backend == backend}
             try:
-                if free:
-                    if not dry_run:
-                        dispose(provider, records, record)
-                    removed.append(record.name)
+                if not (provider := resolve(backend)):
+                    continue
+                for name, found in provider.find(self.owner).items():
+                    if re.fullmatch(r"pevo-[0-9a-f]{12}", name):
+                        strays[name] = SandboxRecord(name=name, backend=backend, id=found)
             except PevoError as error:
                 errors.append(error)
-
-    recorded = [record for record in records.all() if records.is_free(record.name)]
-    for backend in dict.fromkeys([*backends, *(record.backend for record in recorded)]):
-        strays = {record.name: record for record in recorded if record.backend == backend}
-        try:
-            if not (provider := resolve(backend)):
                 continue
-            for name, found in provider.find(records.owner).items():
-                if re.fullmatch(r"pevo-[0-9a-f]{12}", name):
-                    strays[name] = SandboxRecord(name=name, backend=backend, id=found)
-        except PevoError as error:
-            errors.append(error)
-            continue
-        with ThreadPoolExecutor(16) as threads:
-            list(threads.map(functools.partial(remove, provider), strays.values()))
-    return sorted(removed), errors
+            with ThreadPoolExecutor(16) as threads:
+                list(threads.map(functools.partial(remove, provider), strays.values()))
+        return sorted(removed), errors
+
+    def _path(self, name: str, suffix: str) -> Path:
+        return self._folder / f"{name}.{suffix}"

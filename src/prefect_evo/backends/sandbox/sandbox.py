@@ -8,10 +8,8 @@ import shlex
 import signal
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-from pathlib import Path
 from typing import IO
 
 from prefect_evo.backends.sandbox.provider import Connection
@@ -25,10 +23,15 @@ from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.process.waits import retried
 from prefect_evo.repo.git import Repo, object_format
 from prefect_evo.text import tail
+from prefect_evo.workspace.base import Job
 
 _PART, _SMALL = 16 * 1024 * 1024, 1024 * 1024
 PAUSES = (0.5, 2.0, 5.0)
 """Between tries, while the line is down. A job goes on meanwhile."""
+WAIT_SECONDS = 3
+_PIECE = 4 * 1024 * 1024  # As in sandbox.sh.
+_MOST_READ = 64 * 1024 * 1024
+"""Past this much of a stream, only its end is fetched."""
 
 
 class Sandbox:
@@ -55,14 +58,11 @@ class Sandbox:
         folder, script = shlex.quote(self.connection.folder), files(__package__) / "sandbox.sh"
         install = f"mkdir -p {folder} && chmod 700 {folder} && cd {folder} && cat >new && mv new sandbox.sh"
         init = f"sh ./sandbox.sh init {object_format(commit)}"
-        try:
-            root = self._call(f"{install} && {init}", script.read_bytes())
-        except MachineLost as error:
-            if "it lacks" not in error.cause and "%N" not in error.cause:
-                raise
+        answer = self._call(f"{install} && {init}", script.read_bytes()).decode()
+        if not answer.startswith("/"):  # In place of its folder, it says what it lacks.
             fix = "use a Linux image with git, tar, coreutils and util-linux."
-            raise PevoError(error.cause, fix) from None
-        self.root = root.decode()
+            raise PevoError(f"The sandbox failed: {answer.strip()}.", fix)
+        self.root = answer
         self.verb("meter", data=(files("prefect_evo.process") / "meter.py").read_bytes())
 
     def begin(self, resume_key: str) -> None:
@@ -116,6 +116,51 @@ class Sandbox:
             self.contents.lfs += new
             self.save()
 
+    def start(self, name: str, plan: str, env: Mapping[str, str], side: int | None) -> tuple[str, bytes]:
+        """Start a job. Two that share a core have a `side`.
+
+        The variables travel in a file, which is removed before the command starts.
+        Returns `started`, or `latest` or `earlier` if the job was there already, and its first reply.
+        """
+        exports = "".join(f"export {shlex.quote(f'{key}={value}')}\n" for key, value in env.items())
+        papers = {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""}
+        papers |= {f"commit-{commit}": bundle for commit, bundle in self.unsent.items()}
+        how: list[object] = [0.01 if side == 0 else WAIT_SECONDS]
+        if side == 1:
+            how.append("beside")
+        found, _, reply = self.verb("start", name, *how, data=transfer.packed(papers)).partition(b"\n")
+        for commit in list(self.unsent) if found == b"started" else ():
+            self.note_sent(commit)
+        return found.decode(), reply
+
+    def follow(self, name: str, reply: bytes, job: Job, limit: float) -> tuple[Finished, dict[str, bytes]]:
+        """Follow a job to its end. The files are its report and its result folder, by their paths there."""
+        masked = [os.fsencode(secret) for secret in secret_values(job.env)]
+        with contextlib.closing(Log(job.log)) as sink:
+            out, err = _Pipe(sink, masked, job.keywords), _Pipe(sink, masked, job.keywords)
+            try:
+                files = transfer.unpacked(self._read_to_end(name, reply, out, err))
+                status, began, ended = files[f"{name}/report/exit"].split()
+                code, seconds = int(status), float(ended) - float(began)
+            except (ValueError, KeyError):
+                raise MachineLost("The sandbox's answer made no sense.") from None
+        code = 128 - code if 128 < code < 128 + signal.NSIG else code
+        timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
+        return Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text())), files
+
+    def _read_to_end(self, name: str, reply: bytes, out: "_Pipe", err: "_Pipe") -> bytes:
+        """Pass on a job's output from its first reply on, and return the archive that follows the last."""
+        while True:
+            header, _, rest = reply.partition(b"\n")
+            state, out_size, err_size = header.split()
+            rest, out_complete = out.take(rest, int(out_size))
+            rest, err_complete = err.take(rest, int(err_size))
+            if state == b"ended" and out_complete and err_complete:
+                out.flush()
+                err.flush()
+                return rest
+            reply = self.verb("follow", name, WAIT_SECONDS, out.offset, err.offset)
+
     def _send(self, write: Callable[[IO[bytes]], object], *words: str) -> None:
         with tempfile.TemporaryFile() as file:
             write(file)
@@ -134,21 +179,6 @@ class Sandbox:
             except Unreachable as error:
                 if not self._outlast_outage():
                     raise MachineLost(error.cause) from None
-
-
-WAIT_SECONDS = 3
-_PIECE = 4 * 1024 * 1024  # As in sandbox.sh.
-_MOST_READ = 64 * 1024 * 1024
-"""Past this much of a stream, only its end is fetched."""
-
-
-@dataclass(frozen=True)
-class Ended:
-    finished: Finished
-    found: str
-    """`started`, or else whether the job was there as the `latest` or an `earlier` one."""
-    files: dict[str, bytes]
-    """Its report and its result folder, by their paths in the sandbox."""
 
 
 class _Pipe:
@@ -177,62 +207,3 @@ class _Pipe:
     def _pass_on(self, lines: bytes) -> None:
         self._sink.add(lines)
         self.stream.add(lines)
-
-
-def start_job(
-    sandbox: Sandbox,
-    job: str,
-    plan: str,
-    env: Mapping[str, str],
-    *,
-    limit: float,
-    log: Path,
-    keywords: Sequence[str],
-    side: int | None = None,
-) -> Callable[[], Ended]:
-    """Start a job, and return the function that follows it to its end. Two that share a core have a `side`.
-
-    The variables travel in a file, which is removed before the command starts.
-    """
-    exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
-    commits = {f"commit-{commit}": bundle for commit, bundle in sandbox.unsent.items()}
-    papers = transfer.packed(
-        {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""} | commits
-    )
-    how: list[object] = [0.01 if side == 0 else WAIT_SECONDS]
-    if side == 1:
-        how.append("beside")
-    found, _, reply = sandbox.verb("start", job, *how, data=papers).partition(b"\n")
-    for commit in list(sandbox.unsent) if found == b"started" else ():
-        sandbox.note_sent(commit)
-    secrets = [os.fsencode(secret) for secret in secret_values(env)]
-
-    def follow() -> Ended:
-        with contextlib.closing(Log(log)) as sink:
-            out, err = _Pipe(sink, secrets, keywords), _Pipe(sink, secrets, keywords)
-            try:
-                files = transfer.unpacked(_read_to_end(sandbox, job, reply, out, err))
-                status, began, ended = files[f"{job}/report/exit"].split()
-                code, seconds = int(status), float(ended) - float(began)
-            except (ValueError, KeyError):
-                raise MachineLost("The sandbox's answer made no sense.") from None
-        code = 128 - code if 128 < code < 128 + signal.NSIG else code
-        timeout = limit if code == -signal.SIGKILL and seconds >= limit else None
-        finished = Finished(code, timeout, seconds, out.stream, err.stream, tail(sink.both.text()))
-        return Ended(finished, found.decode(), files)
-
-    return follow
-
-
-def _read_to_end(sandbox: Sandbox, job: str, reply: bytes, out: _Pipe, err: _Pipe) -> bytes:
-    """Pass on a job's output from its first reply on, and return the archive that follows the last."""
-    while True:
-        header, _, rest = reply.partition(b"\n")
-        state, out_size, err_size = header.split()
-        rest, out_complete = out.take(rest, int(out_size))
-        rest, err_complete = err.take(rest, int(err_size))
-        if state == b"ended" and out_complete and err_complete:
-            out.flush()
-            err.flush()
-            return rest
-        reply = sandbox.verb("follow", job, WAIT_SECONDS, out.offset, err.offset)

@@ -16,9 +16,9 @@ remove() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" && rm -rf "$@"; }; }
 
 init() {
   for tool in git tar gzip flock setsid timeout base64 find stat cksum; do
-    command -v $tool >/dev/null || { echo "it lacks $tool" >&2; exit 1; }
+    command -v $tool >/dev/null || { echo "it lacks $tool"; exit; }
   done
-  date +%N | grep -q '^[0-9]' || { echo "its date has no %N" >&2; exit 1; }
+  date +%N | grep -q '^[0-9]' || { echo "its date has no %N"; exit; }
   [ -d repo ] || git init -q --bare --template= --object-format="$1" repo
   mkdir -p data parts repo/refs/pevo
   printf %s "$root"

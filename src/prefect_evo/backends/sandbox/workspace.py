@@ -9,10 +9,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from prefect_evo.backends.sandbox.sandbox import Ended, Sandbox, start_job
+from prefect_evo.backends.sandbox.sandbox import Sandbox
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.execution import transfer
 from prefect_evo.process.command import Finished
@@ -112,28 +113,27 @@ class RemoteWorkspace(BaseWorkspace):
         # Half of a pair cannot be read again while the other half runs anew.
         name = sandbox.next_job(self._name, self._commit, job.command, replayable=not setup and side is None)
         limit, plan = job.timeout(config.timeout), self._plan(job, setup=setup)
-        follow = start_job(
-            sandbox, name, plan, variables, limit=limit, log=job.log, keywords=job.keywords, side=side
-        )
-        return lambda: self._take_in(name, follow())
+        found, reply = sandbox.start(name, plan, variables, side)
+        job = replace(job, env=variables)
+        return lambda: self._take_in(name, found, *sandbox.follow(name, reply, job, limit))
 
     def _with_paths_there(self, text: str) -> str:
         return text.replace(str(self.folder), str(self._there))
 
-    def _take_in(self, job: str, ended: Ended) -> Finished:
+    def _take_in(self, job: str, found: str, finished: Finished, files: dict[str, bytes]) -> Finished:
         sandbox = self._sandbox
         self._needs_reset = self._needs_sweep = False
-        if ended.found == "earlier":
+        if found == "earlier":
             sandbox.unsure.add(self._name)
         else:
-            sandbox.unsure -= sandbox.unsure if ended.found == "latest" else {self._name}
+            sandbox.unsure -= sandbox.unsure if found == "latest" else {self._name}
         self._report = dict.fromkeys(("changed", "untracked", "touched"), b"")
-        self._report |= _under(f"{job}/report/", ended.files)
-        transfer.write_files(_under(f"{self._name}/scratch/results/", ended.files), self.scratch / "results")
+        self._report |= _under(f"{job}/report/", files)
+        transfer.write_files(_under(f"{self._name}/scratch/results/", files), self.scratch / "results")
         for archive in self._touched():
             if archive.shared and archive.digest in sandbox.contents.data:
                 sandbox.contents.data.remove(archive.digest)  # The write reached the only copy there.
-        return ended.finished
+        return finished
 
     def _plan(self, job: Job, *, setup: bool) -> str:
         """The steps around the command, as calls of functions in `sandbox.sh`."""
