@@ -8,9 +8,8 @@ from prefect.states import Cancelled, Completed, Failed
 
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, masked_flow
+from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
 from prefect_evo.flows.optimize import optimize
 from prefect_evo.hooks.locations import in_state
 from prefect_evo.process.locks import try_lock

@@ -25,9 +25,15 @@ from prefect_evo.errors import (
     WorkspaceLost,
 )
 from prefect_evo.evaluation.values import Evaluation, Revision
-from prefect_evo.flows._clone import in_clone
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
-from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
+from prefect_evo.flows._runtime import (
+    CLEANUP_HOOKS,
+    folder_of,
+    in_clone,
+    masked_flow,
+    obeying_cancel,
+    untagged,
+)
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.search.agents import RunAgents

@@ -296,7 +296,7 @@ def _services(command: Command) -> None:
     flag("--nightly", nargs="?", const="on", metavar="CRON|off", help="turn the schedule on (02:00) or off")
     flag("--dashboard-port", metavar="N", type=int, help="the dashboard's port (default 4300)")
     summary = "see and steer the search in a browser"
-    flag = command("dashboard", "dashboard:dashboard", summary, users_only=True).add_argument
+    flag = command("dashboard", "up:dashboard", summary, users_only=True).add_argument
     flag("--port", metavar="N", type=int, help="on loopback (default 4300)")
     flag("--open", action="store_true", help="open it in your browser")
     command("deployments", "up:print_deployments", "print prefect.yaml, for prefect deploy", study=False)

@@ -1,4 +1,4 @@
-"""`pevo up`."""
+"""`pevo up`, and `pevo dashboard`, which serves one part of it."""
 
 import contextlib
 import os
@@ -7,19 +7,21 @@ import signal
 import socket
 import sys
 import time
+import webbrowser
 from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlencode
 
-from prefect_evo.cli.common import emit, remark
+from prefect_evo.cli.common import emit, open_study, remark
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import dispatch, locations, repos
 from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.process.supervisor import supervised
-from prefect_evo.repo.project import cache_dir
+from prefect_evo.repo.project import cache_dir, find_repo
 from prefect_evo.service import server
-from prefect_evo.service.children import Child, prefect_server
+from prefect_evo.service.server import Child, prefect_server
 from prefect_evo.steering.automation import nightly_studies
 from prefect_evo.text import listing
 
@@ -44,6 +46,22 @@ def up(arguments: Namespace) -> None:
         stack.enter_context(showing_progress())
         _run(arguments, stack)
     remark("Stopped.")
+
+
+def dashboard(arguments: Namespace) -> None:
+    from prefect_evo.dashboard.app import serve
+
+    root, port = str(find_repo(Path.cwd()).root), server.chosen_port(arguments.port, server.DASHBOARD_PORT)
+    url = server.dashboard_url(port)
+    if arguments.study:
+        with open_study(arguments) as study:
+            url += f"#{urlencode({'repo': root, 'study': study.name})}"
+    with contextlib.suppress(KeyboardInterrupt), socket.create_server(("127.0.0.1", port)) as listener:
+        emit(arguments, {"url": url}, [f"Dashboard: {url}", "Ctrl-C stops it."])
+        sys.stdout.flush()
+        if arguments.open:
+            webbrowser.open(url)
+        serve(listener, lambda: [root])
 
 
 def print_deployments(arguments: Namespace) -> None:
@@ -73,7 +91,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
     else:
         listener = stack.enter_context(server.listen(arguments.port, server.last_port() or DEFAULT_PORT))
         port, auth = server.port_of(listener), server.lasting_auth()
-        server.remember_port(port)
+        locations.write(server.state_path("port"), str(port))
         urls = {"api": server.api_url(port), "ui": server.api_url(port).removesuffix("/api")}
         client = {
             "PREFECT_API_URL": urls["api"],

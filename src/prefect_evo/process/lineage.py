@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sys
 import time
 from collections.abc import Collection, Iterable
 from contextvars import ContextVar
@@ -55,3 +56,28 @@ def kill_marked(mark: str, skip: Collection[int] = ()) -> None:
         for pid in pids:
             kill_tree(pid)
         time.sleep(0.01)
+
+
+def reap(mark: str) -> None:
+    """Be a small process that outlives its parent just long enough to kill what the parent started.
+
+    The parent writes `+PID` and `-PID` lines as process groups come and go. The pipe closes however
+    the parent ends, kill -9 included.
+    """
+    groups = set()
+    for line in sys.stdin:
+        if line == "done\n":
+            return
+        if line.startswith("+"):
+            groups.add(int(line[1:]))
+        else:
+            groups.discard(int(line[1:]))
+    for group in groups:
+        kill_tree(group)
+    kill_marked(mark)
+    time.sleep(0.2)  # A child that was between fork and exec shows its mark only now.
+    kill_marked(mark)
+
+
+if __name__ == "__main__":
+    reap(sys.argv[1])

@@ -10,12 +10,13 @@ from prefect_evo.process.supervisor import current_supervisor
 
 
 @contextlib.contextmanager
-def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
-    """Yield whether the lock was free, holding it if so."""
+def try_lock(path: Path, *, shared: bool = False, wait: bool = False) -> Iterator[bool]:
+    """Yield whether the lock was free, holding it if so. With `wait`, it blocks until it is."""
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     path.parent.mkdir(parents=True, exist_ok=True)
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as file:
         try:
-            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            fcntl.flock(file, mode if wait else mode | fcntl.LOCK_NB)
             held = True
         except BlockingIOError:
             held = False

@@ -83,7 +83,7 @@ class Supervisor:
 
 def _start_reaper(mark: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "prefect_evo.process.reaper", mark],
+        [sys.executable, "-P", "-m", "prefect_evo.process.lineage", mark],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -11,18 +11,27 @@ import functools
 import os
 import re
 import shlex
+import socket
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from prefect_evo.errors import PevoError
+import psutil
+
+from prefect_evo.errors import Failure, PevoError
+from prefect_evo.hooks import locations
 from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.process.threads import wait_until
 from prefect_evo.text import tail
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+_MOST_TRIES = 50
+_LONGEST_WAIT = 3600
+
+T = TypeVar("T")
 
 # The user's settings for their own checkout must not thin out or speak for a workspace.
 _SETTINGS = (
@@ -244,3 +253,32 @@ class Repo:
             [entry[3:] for entry in entries if not entry.startswith("??")],
             [entry[3:] for entry in entries if entry.startswith("??")],
         )
+
+
+def between_collections(repo: Repo, write: Callable[[], T]) -> T:
+    """Call `write` once no `git gc` runs, and again if one did: it removes objects that no ref holds yet."""
+    for _ in range(_MOST_TRIES):
+        wait_until(lambda: not _is_collecting(repo), every=0.02, timeout=_LONGEST_WAIT)
+        packs = _packs_changed_at(repo)
+        try:
+            result = write()
+        except (PevoError, Failure):
+            if not _is_collecting(repo) and packs == _packs_changed_at(repo):
+                raise
+        else:
+            if not _is_collecting(repo) and packs == _packs_changed_at(repo):
+                return result
+    return write()
+
+
+def _is_collecting(repo: Repo) -> bool:
+    pid, _, host = locations.read(repo.git_dir / "gc.pid").strip().partition(" ")
+    try:
+        return host == socket.gethostname() and psutil.Process(int(pid)).name().startswith("git")
+    except (ValueError, psutil.Error):
+        return False
+
+
+def _packs_changed_at(repo: Repo) -> int:
+    folder = repo.git_dir / "objects" / "pack"
+    return folder.stat().st_mtime_ns if folder.exists() else 0

@@ -4,7 +4,7 @@ from prefect_evo.coding_agents.markers import find_constants
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
-from prefect_evo.repo.git_gc import between_collections
+from prefect_evo.repo.git import between_collections
 from prefect_evo.search.agents import RunAgents
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.stopping import StopRules

@@ -10,8 +10,7 @@ from prefect_evo.errors import PevoError, Unreachable
 from prefect_evo.manual.cleanup import reset
 from prefect_evo.process.locks import first_free
 from prefect_evo.repo import user_repo
-from prefect_evo.repo.git import Repo
-from prefect_evo.repo.git_gc import between_collections
+from prefect_evo.repo.git import Repo, between_collections
 from prefect_evo.sharing.snapshot import is_held_out, rows_in, shared_rows, take_snapshot, unpack
 from prefect_evo.study.database import Rows
 from prefect_evo.study.store import Study, study_names
