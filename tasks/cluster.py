@@ -47,10 +47,8 @@ class Cluster(Backend):
             except PevoError:
                 raise
             except Exception as error:  # noqa: BLE001 - each client has its own.
-                raise PevoError(
-                    f"The cluster cannot be reached: {one_line(str(error), 300)}",
-                    "correct its address and token, and see that it runs the same versions as this machine.",
-                ) from None
+                fix = "correct its address and token, and see that it runs the same versions as this machine."
+                raise PevoError(f"The cluster cannot be reached: {one_line(str(error), 300)}", fix) from None
             yield ClusterExecutor(runner, self)
 
     @abstractmethod

@@ -66,10 +66,8 @@ def _value(key: str, field: FieldInfo, text: str, earlier: Any) -> Any:
             return decoded(Path(name).expanduser().read_bytes()).strip()
         if source == "env" and os.environ.get(name):
             return os.environ[name].strip()
-        raise PevoError(
-            f"`{key}` is a secret, and is taken only from a file or a variable that is set.",
-            f"write {key}=env:NAME or {key}=file:PATH.",
-        )
+        fix = f"write {key}=env:NAME or {key}=file:PATH."
+        raise PevoError(f"`{key}` is a secret, and is taken only from a file or a variable that is set.", fix)
     return [*earlier, text] if typing.get_origin(field.annotation) is list else text
 
 

@@ -50,14 +50,12 @@ class DataArchive:
 
 def data_archives(spec: StudySpec, commit: str) -> list[DataArchive]:
     """The submodules as the commit pins them, and the linked data."""
-    found = [
-        DataArchive(path, pinned, False, partial(_pack_commit, repo, pinned))
-        for path, repo, pinned in _pinned(spec.repo, commit)
-    ]
-    return found + [
-        DataArchive(link.name, link.digest[:40], link.shared, partial(_pack_link, link))
-        for link in spec.links
-    ]
+    found = []
+    for path, repo, pinned in _pinned(spec.repo, commit):
+        found.append(DataArchive(path, pinned, False, partial(_pack_commit, repo, pinned)))
+    for link in spec.links:
+        found.append(DataArchive(link.name, link.digest[:40], link.shared, partial(_pack_link, link)))
+    return found
 
 
 def _pinned(repo: Repo, commit: str) -> list[tuple[str, Repo, str]]:
@@ -118,10 +116,8 @@ def lfs_objects(repo: Repo, commit: str) -> set[str]:
 def pack_lfs(repo: Repo, objects: Iterable[str], file: IO[bytes]) -> None:
     """Write an archive for a git directory: the objects, and a filter for machines that lack git-lfs."""
     with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
-        script, member = (
-            (resources.files(__package__) / "lfs.sh").read_bytes(),
-            tarfile.TarInfo("lfs/filter.sh"),
-        )
+        script = (resources.files(__package__) / "lfs.sh").read_bytes()
+        member = tarfile.TarInfo("lfs/filter.sh")
         member.size = len(script)
         archive.addfile(member, io.BytesIO(script))
         for name in objects:

@@ -16,9 +16,8 @@ def staying_awake() -> Iterator[None]:
     """It holds while `cat` reads a pipe of ours, so it ends even if we are killed. A refusal does no harm."""
     command = next((words for words in _COMMANDS if shutil.which(words[0])), None)
     quiet = subprocess.DEVNULL
-    with (
-        subprocess.Popen([*command, "cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-        if command
-        else contextlib.nullcontext()
-    ):
+    with contextlib.ExitStack() as stack:
+        if command:
+            holder = subprocess.Popen([*command, "cat"], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
+            stack.enter_context(holder)
         yield

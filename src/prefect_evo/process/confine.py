@@ -13,31 +13,18 @@ _BASE = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run"),
     *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
 )
-_CREDENTIALS = (
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".azure",
-    ".kube",
-    ".docker",
-    ".prefect",
-    ".netrc",
-    ".git-credentials",
-)
+_CREDENTIAL_FOLDERS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".prefect")
+_CREDENTIALS = (*_CREDENTIAL_FOLDERS, ".netrc", ".git-credentials")
 
 
 def require_bubblewrap() -> None:
     if not shutil.which("bwrap"):
-        raise PevoError(
-            "Confinement needs bubblewrap, and `bwrap` is not on PATH.",
-            "install it (Linux only: apt install bubblewrap), or set confine = false in pevo.toml.",
-        )
+        fix = "install it (Linux only: apt install bubblewrap), or set confine = false in pevo.toml."
+        raise PevoError("Confinement needs bubblewrap, and `bwrap` is not on PATH.", fix)
     probe = subprocess.run(["bwrap", *_BASE, "true"], capture_output=True, text=True, check=False)
     if probe.returncode:
-        raise PevoError(
-            f"bubblewrap cannot confine a command here: {probe.stderr.strip()}",
-            "allow unprivileged user namespaces on this machine, or set confine = false in pevo.toml.",
-        )
+        fix = "allow unprivileged user namespaces on this machine, or set confine = false in pevo.toml."
+        raise PevoError(f"bubblewrap cannot confine a command here: {probe.stderr.strip()}", fix)
 
 
 @cache

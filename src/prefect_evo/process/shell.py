@@ -48,11 +48,8 @@ def shell_script(command: str) -> str:
     if "|" not in command:
         return start + command
     rest, script = command, command
-    if not (
-        _COMPOUND.search(bare)
-        or "PIPESTATUS" in command
-        or any(map(_is_cut_short, _QUOTED.finditer(command)))
-    ):
+    is_compound = _COMPOUND.search(bare) or "PIPESTATUS" in command
+    if not (is_compound or any(map(_is_cut_short, _QUOTED.finditer(command)))):
         for found in reversed([found for found in _PIPELINE.finditer(bare) if "|" in found[0]]):
             bars = [at for at in range(*found.span()) if bare[at] == "|"]
             edges = itertools.pairwise([found.start() - 1, *bars, found.end()])
@@ -71,11 +68,8 @@ def _is_cut_short(quoted: re.Match[str]) -> bool:
     """Whether a match may have ended at a quote or a bracket that is nested in it."""
     text = quoted[0]
     if text[0] == '"':
-        return (
-            text.count("$(") > text.count(")")
-            or text.count("${") > text.count("}")
-            or bool(text.count("`") % 2)
-        )
+        is_unclosed = text.count("$(") > text.count(")") or text.count("${") > text.count("}")
+        return is_unclosed or bool(text.count("`") % 2)
     if text[0] == "$":
         return bool(text.count('"') % 2 or text.count("'") % 2)
     return text.endswith("\\'") and quoted.string[: quoted.start()].endswith("$")

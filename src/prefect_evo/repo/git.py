@@ -96,10 +96,8 @@ def run_git(
         output, errors = process.communicate(stdin)
     if process.returncode and (owner := re.search(rb"dubious ownership in repository at '(.*)'", errors)):
         root = os.fsdecode(owner[1])
-        raise PevoError(
-            f"git refuses {root}, because another user owns it (dubious ownership).",
-            f"if you trust it, run: git config --global --add safe.directory {shlex.quote(root)}",
-        )
+        fix = f"if you trust it, run: git config --global --add safe.directory {shlex.quote(root)}"
+        raise PevoError(f"git refuses {root}, because another user owns it (dubious ownership).", fix)
     if process.returncode and check:
         raise PevoError(
             f"git {args[0]} failed in {cwd}: {tail(errors.decode(errors='replace').strip(), 600)}",
@@ -249,10 +247,8 @@ class Repo:
         """The checkout's edited paths and its untracked ones."""
         status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         entries = fields(self.git(*status, env={"GIT_OPTIONAL_LOCKS": "0"}))
-        return (
-            [entry[3:] for entry in entries if not entry.startswith("??")],
-            [entry[3:] for entry in entries if entry.startswith("??")],
-        )
+        edited = [entry[3:] for entry in entries if not entry.startswith("??")]
+        return edited, [entry[3:] for entry in entries if entry.startswith("??")]
 
 
 def between_collections(repo: Repo, write: Callable[[], T]) -> T:

@@ -18,15 +18,11 @@ def find_repo(folder: Path) -> Repo:
     if repo and (origin := repo.git_dir / ORIGIN_FILE).exists():
         repo = Repo.at(Path(os.fsdecode(origin.read_bytes())))
     if repo is None and not folder.is_dir():
-        raise PevoError(
-            f"There is no folder {folder} on {socket.gethostname()}.",
-            "give the absolute path of a repository on that machine, or a git URL.",
-        )
+        fix = "give the absolute path of a repository on that machine, or a git URL."
+        raise PevoError(f"There is no folder {folder} on {socket.gethostname()}.", fix)
     if repo is None:
-        raise PevoError(
-            f"{folder} is not inside a git repository.",
-            'change to your repository, or make one: git init && git add -A && git commit -m "Start"',
-        )
+        fix = 'change to your repository, or make one: git init && git add -A && git commit -m "Start"'
+        raise PevoError(f"{folder} is not inside a git repository.", fix)
     return repo
 
 

@@ -53,10 +53,8 @@ def followed_commit(repo: Repo, study: str, branch: str) -> str:
         _fetch(repo, remote, f"refs/heads/{branch.removeprefix(f'{remote}/')}", name)
     if commit := repo.resolve(f"{name}^{{commit}}"):
         return commit
-    raise PevoError(
-        f"There is no branch {one_line(branch, 100)!r} to follow in {repo.root}.",
-        "name a local branch, REMOTE/BRANCH or HEAD, in automation.follow or --follow.",
-    )
+    fix = "name a local branch, REMOTE/BRANCH or HEAD, in automation.follow or --follow."
+    raise PevoError(f"There is no branch {one_line(branch, 100)!r} to follow in {repo.root}.", fix)
 
 
 def remote_refs(repo: Repo, remote: str, pattern: str) -> list[str]:

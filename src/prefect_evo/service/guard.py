@@ -25,9 +25,8 @@ def create_temporary_app() -> ASGIApp:
 
 
 def with_logo(app: ASGIApp) -> ASGIApp:
-    logo = Response(
-        (files("prefect_evo") / "dashboard/static/icon.svg").read_bytes(), media_type="image/svg+xml"
-    )
+    icon = files("prefect_evo") / "dashboard/static/icon.svg"
+    logo = Response(icon.read_bytes(), media_type="image/svg+xml")
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         await (logo if scope.get("path") == LOGO_PATH else app)(scope, receive, send)

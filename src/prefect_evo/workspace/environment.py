@@ -23,13 +23,8 @@ received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
 """On a cluster's node: the `pass_env` values of the evaluation in hand, which no other may see."""
 held_device: ContextVar[str] = ContextVar("held_device")
 """The GPU whose lane the caller holds."""
-SET_BY_CLUSTERS = (
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MALLOC_TRIM_THRESHOLD_",
-    "PYTHONHASHSEED",
-)
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+SET_BY_CLUSTERS = (*_THREAD_COUNTS, "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")
 """Ray and Dask set these for their workers. A command gets those of the machine that runs the search."""
 
 
@@ -62,19 +57,11 @@ def withheld_keys(passed: Container[str]) -> list[str]:
 
 def tracker_variables(study: str, experiment: str, purpose: str) -> dict[str, str]:
     """The names for a run in Weights & Biases and MLflow. The user's own stand."""
-    tags = {
-        "mlflow.runName": experiment,
-        "pevo.study": study,
-        "pevo.experiment": experiment,
-        "pevo.purpose": purpose,
-    }
-    names = {
-        "WANDB_RUN_GROUP": study,
-        "WANDB_NAME": experiment,
-        "WANDB_JOB_TYPE": purpose,
-        "MLFLOW_RUN_CONTEXT": json.dumps(tags),
-    }
-    names |= {} if "MLFLOW_EXPERIMENT_ID" in os.environ else {"MLFLOW_EXPERIMENT_NAME": study}
+    tags = {"pevo.study": study, "pevo.experiment": experiment, "pevo.purpose": purpose}
+    names = {"WANDB_RUN_GROUP": study, "WANDB_NAME": experiment, "WANDB_JOB_TYPE": purpose}
+    names["MLFLOW_RUN_CONTEXT"] = json.dumps({"mlflow.runName": experiment, **tags})
+    if "MLFLOW_EXPERIMENT_ID" not in os.environ:
+        names["MLFLOW_EXPERIMENT_NAME"] = study
     return {name: value for name, value in names.items() if name not in os.environ}
 
 

@@ -74,9 +74,8 @@ def copy_visible(source: Path, target: Path, skip: Container[str] = ()) -> bool:
 
 def _visible(source: Path, skip: Container[str]) -> Iterator[Path]:
     for folder, below, names in os.walk(source):
-        below[:] = [
-            name for name in below if not (name[0] == "." or name in skip or has_junk_name(f"{name}/"))
-        ]
+        shown = (name for name in below if name[0] != "." and name not in skip)
+        below[:] = [name for name in shown if not has_junk_name(f"{name}/")]
         for file in (Path(folder, name) for name in names if name[0] != "." and name not in skip):
             if file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
                 yield file

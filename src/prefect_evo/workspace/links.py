@@ -60,10 +60,8 @@ class Link:
     def to(cls, root: Path, name: str) -> "Link":
         source = (root / name).resolve()
         if not source.exists():
-            raise PevoError(
-                f"The linked path {name} does not exist in {root}.",
-                "create it, or correct `link` in pevo.toml.",
-            )
+            fix = "create it, or correct `link` in pevo.toml."
+            raise PevoError(f"The linked path {name} does not exist in {root}.", fix)
         digest, size = fingerprint(source)
         return cls(name, source, digest, shared=size > LARGEST_COPY and not _points_at_code(source, root))
 
