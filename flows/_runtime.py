@@ -1,8 +1,7 @@
-"""What our flows share: masked parameters, the log, plain endings, clones, the Cancel button and clean-up."""
+"""What our flows share: masked parameters, the run's log, plain endings, the Cancel button and clean-up."""
 
 import contextlib
 import functools
-import inspect
 import os
 import threading
 import time
@@ -28,7 +27,6 @@ from prefect_evo.process.supervisor import current_supervisor, supervised
 from prefect_evo.process.threads import in_background
 from prefect_evo.progress import progress
 from prefect_evo.repo.project import find_repo
-from prefect_evo.sharing.clone import cloned, is_url
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -126,23 +124,3 @@ def _destroy_sandboxes(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any
 
 
 CLEANUP_HOOKS: dict[str, Any] = {"on_crashed": [_destroy_sandboxes], "on_cancellation": [_destroy_sandboxes]}
-
-
-def in_clone(**defaults: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Let a flow's `repo` be a git URL. It then works in a clone, with `defaults` for empty parameters."""
-
-    def decorate(fn: Callable[P, R]) -> Callable[P, R]:
-        @functools.wraps(fn)
-        def run(*args: P.args, **kwargs: P.kwargs) -> R:
-            call = inspect.signature(fn).bind(*args, **kwargs)
-            given = call.arguments
-            if given.get("event") or not is_url(url := (given.get("repo") or "").strip()):
-                return fn(*args, **kwargs)
-            given |= {name: value for name, value in defaults.items() if not given.get(name)}
-            with cloned(url, given.get("study")) as folder:
-                given["repo"] = str(folder)
-                return fn(*call.args, **call.kwargs)
-
-        return run
-
-    return decorate

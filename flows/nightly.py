@@ -9,7 +9,7 @@ from prefect.states import Cancelled, Completed, Failed
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
+from prefect_evo.flows._runtime import folder_of, masked_flow
 from prefect_evo.flows.optimize import optimize
 from prefect_evo.hooks.locations import in_state
 from prefect_evo.process.locks import try_lock
@@ -17,6 +17,7 @@ from prefect_evo.progress import progress
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.events import title
+from prefect_evo.sharing.clone import in_clone
 from prefect_evo.steering.automation import nightly_studies
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing

@@ -26,14 +26,7 @@ from prefect_evo.errors import (
 )
 from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
-from prefect_evo.flows._runtime import (
-    CLEANUP_HOOKS,
-    folder_of,
-    in_clone,
-    masked_flow,
-    obeying_cancel,
-    untagged,
-)
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.search.agents import RunAgents
@@ -49,6 +42,7 @@ from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
 from prefect_evo.search.stopping import ASKED, Stop
 from prefect_evo.search.verdict import abort, admit, conclude, give_verdict, store_runs
+from prefect_evo.sharing.clone import in_clone
 from prefect_evo.steering.automation import read_request
 from prefect_evo.steering.orders import POLL_SECONDS, abortable, standing_orders
 from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, SeenEvent

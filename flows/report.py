@@ -5,11 +5,12 @@ from typing import Any
 from prefect.artifacts import create_markdown_artifact
 
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import folder_of, in_clone, masked_flow
+from prefect_evo.flows._runtime import folder_of, masked_flow
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.artifacts import key_of
 from prefect_evo.report.events import title
 from prefect_evo.report.render import contents, render
+from prefect_evo.sharing.clone import in_clone
 from prefect_evo.study.store import find_study
 
 

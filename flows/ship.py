@@ -9,17 +9,11 @@ from prefect.states import Cancelled
 
 from prefect_evo.errors import Interrupted
 from prefect_evo.flows._display import name_run
-from prefect_evo.flows._runtime import (
-    CLEANUP_HOOKS,
-    folder_of,
-    in_clone,
-    masked_flow,
-    obeying_cancel,
-    untagged,
-)
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.events import title
+from prefect_evo.sharing.clone import in_clone
 from prefect_evo.ship.options import ShipOptions
 from prefect_evo.ship.shipping import ship_measured
 from prefect_evo.study.store import find_study

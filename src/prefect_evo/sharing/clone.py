@@ -1,10 +1,13 @@
 """A clone for one run, on a machine that keeps nothing. The study comes from its remote, and goes back."""
 
 import contextlib
+import functools
+import inspect
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 from prefect_evo.errors import PevoError
 from prefect_evo.process.supervisor import supervised
@@ -19,10 +22,31 @@ from prefect_evo.workspace.files import remove
 PUSH_SECONDS = 600
 """How much of a run is lost at most if its machine vanishes."""
 _ORIGIN = Destination("origin")
+_URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:")
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def is_url(repo: str) -> bool:
-    return bool(re.match(r"[a-z+]+://|[\w.-]+@[\w.-]+:", repo))
+def in_clone(**defaults: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Let a flow's `repo` be a git URL. It then works in a clone, with `defaults` for empty parameters."""
+
+    def decorate(fn: Callable[P, R]) -> Callable[P, R]:
+        @functools.wraps(fn)
+        def run(*args: P.args, **kwargs: P.kwargs) -> R:
+            call = inspect.signature(fn).bind(*args, **kwargs)
+            given = call.arguments
+            url = (given.get("repo") or "").strip()
+            if given.get("event") or not _URL.match(url):
+                return fn(*args, **kwargs)
+            given |= {name: value for name, value in defaults.items() if not given.get(name)}
+            with cloned(url, given.get("study")) as folder:
+                given["repo"] = str(folder)
+                return fn(*call.args, **call.kwargs)
+
+        return run
+
+    return decorate
 
 
 @contextlib.contextmanager
