@@ -167,7 +167,7 @@ def test_a_long_conversation_is_compacted_before_or_at_an_overflow(project, mode
     project.commit({"long.txt": "some words\n" * 2000})
     project.init()
     if early:
-        monkeypatch.setattr("prefect_evo.coding_agents.compaction._ASSUMED_WINDOW", 7000)
+        monkeypatch.setattr("prefect_evo.coding_agents.conversation._ASSUMED_WINDOW", 7000)
     steps = [*([call("read_file", path="long.txt")] for _ in range(7))]
     steps += [[call("edit_file", path="solution.py", old="100", new="60")], "Lower the cost"]
     overflows = []

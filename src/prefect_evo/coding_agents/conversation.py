@@ -4,31 +4,29 @@ import asyncio
 import functools
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pydantic_ai
-from pydantic_ai import (
-    Agent,
-    CancellationToken,
-    ModelSettings,
-    RunUsage,
-    Tool,
-    ToolFailed,
-    UsageLimits,
-    exceptions,
+from pydantic_ai import CancellationToken, RunContext, RunUsage, Tool, ToolFailed, capabilities, exceptions
+from pydantic_ai.messages import (
+    CompactionPart,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    UserPromptPart,
 )
-from pydantic_ai.capabilities import RetryOnModelErrors
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 
-from prefect_evo.coding_agents.compaction import compaction
 from prefect_evo.coding_agents.file_tools import Refused
-from prefect_evo.config.schema import Effort
-from prefect_evo.errors import AgentFailure, CutShort, Interrupted, Outage, PevoError
+from prefect_evo.coding_agents.question import Question
+from prefect_evo.errors import AgentFailure, CutShort, Failure, Interrupted, Outage, PevoError
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.process.threads import timeout_of
@@ -37,12 +35,18 @@ from prefect_evo.text import one_line, tail
 
 pydantic_ai.BANNER_ENABLED = False  # With the banner goes its check for updates over the network.
 
+Action = Callable[..., Any]
+"""A tool. Its signature and docstring are what the model reads about it."""
+
 _FATAL = {
     exceptions.ModelAuthenticationError: "set a valid key, in the environment or the block.",
     exceptions.ModelQuotaExceededError: "add credit or raise the quota at the provider.",
     exceptions.ModelNotFoundError: "correct the model's name, or the server's address.",
 }
 _BUSY = exceptions.ModelRateLimitError, exceptions.ModelUnavailableError, exceptions.ModelServerError
+_SHARE, _ASSUMED_WINDOW = 0.75, 128_000
+_KEPT_TURNS = 2
+_OPENING = "The middle of this conversation was left out for room. Your edits are still in the files."
 _have_answered: set[str] = set()
 """The servers that have answered in this process. For another, a wrong address is the likelier cause."""
 
@@ -54,51 +58,57 @@ class _RequestRejected(AgentFailure):
 @dataclass
 class ModelConversation:
     connect: Callable[[], Model]
-    log: Path
-    timeout: float
-    spend: Callable[[int, float | None], None]
-    may_go_on: Callable[[], bool] = lambda: True
+    question: Question
     max_requests: int = 50
-    history: Sequence[tuple[str, str]] = ()
-    effort: Effort | None = None
+    may_go_on: Callable[[], bool] = lambda: True
     has_slow_tools: bool = False
     """Whether a tool may outlast the five minutes of a usual prompt cache."""
-    give_up: Callable[[], bool] = lambda: False
-    """Whether to stop waiting for the end of an outage."""
+    tool_calls: int = field(default=0, init=False)
     _so_far: list[ModelMessage] = field(default_factory=list, init=False)
     """The conversation that an outage broke off, to go on from."""
     _endpoint: str = field(default="", init=False)
-    was_cut_off: bool = False
-    """Whether the last reply ended at the model's limit on output."""
+    _was_cut_off: bool = field(default=False, init=False)
 
-    def ask(self, request: str, instructions: str | None = None, tools: Sequence[Tool[None]] = ()) -> str:
+    def ask(self, actions: Sequence[Action] = ()) -> str:
         """The model's closing words; none if a budget or the request limit came first."""
         self._so_far = []
-        return wait_out(lambda: self._ask_once(request, instructions, tools), self.give_up)
+        tools = [self._tool(action) for action in actions]
+        return wait_out(lambda: self._ask_once(tools), self.question.give_up)
 
-    def ask_with(self, tools: "Tools", request: str, instructions: str) -> str | None:
+    def ask_with(self, actions: Sequence[Action]) -> str | None:
         """Like `ask`, but None if the server takes no tools."""
         try:
-            return self.ask(request, instructions, tools.offered)
+            return self.ask(actions)
         except _RequestRejected as refusal:
-            if tools.calls or not re.search("tool|function", refusal.reason, re.I):
+            if self.tool_calls or not re.search("tool|function", refusal.reason, re.I):
                 raise
         return None
 
-    def _ask_once(self, request: str, instructions: str | None, tools: Sequence[Tool[None]]) -> str:
-        token = CancellationToken()
+    def require_whole_reply(self) -> None:
+        if self._was_cut_off:
+            raise Failure(Outcome.BAD_EDIT, "the model's reply was cut off at its limit on output")
+
+    def _tool(self, action: Action) -> Tool[None]:
+        @functools.wraps(action)
+        def guarded(*args: Any, **kwargs: Any) -> str:
+            self.tool_calls += 1
+            try:
+                return mask(str(action(*args, **kwargs)))
+            except (Refused, OSError, ValueError) as problem:
+                raise ToolFailed(mask(str(problem))) from None
+
+        return Tool(guarded, takes_ctx=False, sequential=True)
+
+    def _ask_once(self, tools: Sequence[Tool[None]]) -> str:
+        token, timeout = CancellationToken(), self.question.timeout
         try:
-            with (
-                current_supervisor().on_stop(token.cancel),
-                timeout_of(self.timeout, token.cancel) as expired,
-            ):
-                talk = self._converse(mask(request), instructions and mask(instructions), tools, token)
-                return mask(asyncio.run(talk))
+            with current_supervisor().on_stop(token.cancel), timeout_of(timeout, token.cancel) as expired:
+                return mask(asyncio.run(self._converse(tools, token)))
         except exceptions.UsageLimitExceeded:
             return ""
         except exceptions.RunCancelled:
             if expired.is_set():
-                raise CutShort(f"the model timed out after {self.timeout:g} s") from None
+                raise CutShort(f"the model timed out after {timeout:g} s") from None
             raise Interrupted from None
         except exceptions.AgentRunError as error:
             said = one_line(mask(str(error)), 400)
@@ -114,50 +124,53 @@ class ModelConversation:
             rejected = isinstance(error, exceptions.ModelRequestRejectedError)
             raise (_RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
 
-    async def _converse(
-        self, request: str, instructions: str | None, tools: Sequence[Tool[None]], token: CancellationToken
-    ) -> str:
-        model = self.connect()
+    async def _converse(self, tools: Sequence[Tool[None]], token: CancellationToken) -> str:
+        model, question = self.connect(), self.question
         self._endpoint = f"{model.base_url} {model.model_name}"
-        capabilities = [RetryOnModelErrors[None](max_attempts=5, max_delay=10), *compaction(model)]
-        agent = Agent(model, instructions=instructions, tools=tools, retries=3, capabilities=capabilities)
-        limits = UsageLimits(request_limit=self.max_requests)
+        window = model.context_window or _ASSUMED_WINDOW
+        abilities: list[capabilities.AbstractCapability[Any]] = [
+            capabilities.RetryOnModelErrors[None](max_attempts=5, max_delay=10),
+            # Compaction also starts when the provider reports an overflow.
+            capabilities.CompactionThreshold(fraction=_SHARE, context_window=window),
+            _DropOldTurns(),
+        ]
+        role = mask(question.role) or None
+        agent = pydantic_ai.Agent(model, instructions=role, tools=tools, retries=3, capabilities=abilities)
         metered = RunUsage()
         earlier: list[ModelMessage] = []
-        for asked, answered in self.history:
+        for asked, answered in question.history:
             earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
         # Writing to the cache costs extra, and pays only if the conversation goes on.
         settings = ModelSettings(cache=("1h" if self.has_slow_tools else True) if tools else False)
         # The client's own timeout would cut a long reply, and ask again.
-        settings["timeout"] = max(self.timeout, 600)
-        if self.effort:
-            settings["thinking"] = "xhigh" if self.effort == "max" else self.effort
-        async with (
-            agent,
-            agent.iter(
-                None if self._so_far else request,
-                message_history=self._so_far or earlier,
-                model_settings=settings,
-                usage_limits=limits,
-                cancellation_token=token,
-            ) as run,
-        ):
+        settings["timeout"] = max(question.timeout, 600)
+        if question.effort:
+            settings["thinking"] = "xhigh" if question.effort == "max" else question.effort
+        running = agent.iter(
+            None if self._so_far else mask(question.request),
+            message_history=self._so_far or earlier,
+            model_settings=settings,
+            usage_limits=pydantic_ai.UsageLimits(request_limit=self.max_requests),
+            cancellation_token=token,
+        )
+        async with agent, running as run:
             try:
                 async for node in run:
                     metered = self._meter(run.usage, metered)
-                    if Agent.is_model_request_node(node) and metered.requests and not self.may_go_on():
+                    if agent.is_model_request_node(node) and metered.requests and not self.may_go_on():
                         break
             finally:
                 self._meter(run.usage, metered)
                 self._write_transcript(run.new_messages())
                 self._so_far = run.all_messages() if metered.requests or self._so_far else []
-        self.was_cut_off = bool(run.result and run.result.response.finish_reason == "length")
+        self._was_cut_off = bool(run.result and run.result.response.finish_reason == "length")
         return run.result.output if run.result else ""
 
     def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:
         if tokens := usage.total_tokens - metered.total_tokens:
             _have_answered.add(self._endpoint)
-            self.spend(tokens, None if usage.cost is None else float(usage.cost - (metered.cost or 0)))
+            dollars = None if usage.cost is None else float(usage.cost - (metered.cost or 0))
+            self.question.spend(tokens, dollars)
         return usage + RunUsage()
 
     def _write_transcript(self, messages: list[ModelMessage]) -> None:
@@ -167,23 +180,37 @@ class ModelConversation:
             for message in messages
             for part in message.parts
         ]
-        self.log.parent.mkdir(parents=True, exist_ok=True)
-        with self.log.open("a", encoding="utf-8") as file:
+        self.question.log.parent.mkdir(parents=True, exist_ok=True)
+        with self.question.log.open("a", encoding="utf-8") as file:
             file.write(tail(mask("\n".join(entries)), TAIL_BYTES) + "\n")
 
 
-class Tools:
-    def __init__(self, actions: Iterable[Callable[..., Any]]) -> None:
-        self.calls = 0
-        self.offered = [self._guard(action) for action in actions]
+class _DropOldTurns(capabilities.AbstractCapability[Any]):
+    """Compaction: a long conversation keeps its first request and its latest turns, and lists the rest.
 
-    def _guard(self, action: Callable[..., Any]) -> Tool[None]:
-        @functools.wraps(action)
-        def guarded(*args: Any, **kwargs: Any) -> str:
-            self.calls += 1
-            try:
-                return mask(str(action(*args, **kwargs)))
-            except (Refused, OSError, ValueError) as problem:
-                raise ToolFailed(mask(str(problem))) from None
+    It asks no model, so it costs nothing and cannot overflow itself.
+    """
 
-        return Tool(guarded, takes_ctx=False, sequential=True)
+    async def compact_history(
+        self, ctx: RunContext[Any], request: capabilities.CompactionRequest
+    ) -> capabilities.CompactionResult | None:
+        messages = request.messages
+        replies = [at for at, one in enumerate(messages) if isinstance(one, ModelResponse)]
+        if len(replies) < 2:
+            return None
+        cut = replies[-min(_KEPT_TURNS, len(replies) // 2)]
+        parts = [part for message in messages[:cut] for part in message.parts]
+        asked = [part for part in parts if isinstance(part, UserPromptPart)]
+        earlier = [
+            part.content.removeprefix(_OPENING)
+            for part in parts
+            if isinstance(part, CompactionPart) and part.content
+        ]
+        steps = [
+            one_line(part.content if isinstance(part, TextPart) else f"{part.tool_name} {part.args}", 200)
+            for part in parts
+            if isinstance(part, TextPart | ToolCallPart)
+        ]
+        summary = CompactionPart(f"{_OPENING}\n" + tail("\n".join([*earlier, *steps]), 6000))
+        kept: list[ModelMessage] = [ModelRequest([summary, *asked]), *messages[cut:]]
+        return capabilities.CompactionResult(messages=kept, part=summary, handler="pevo", kept_from=1)

@@ -54,10 +54,8 @@ class HostAgent(Agent):
     def warnings(self) -> list[str]:
         if not (key := self._host.key_over_subscription()):
             return []
-        return [
-            f"{key} is set, so {self._host.title} will bill that key and not use your subscription. "
-            "Unset it, or set a budget."
-        ]
+        billed = f"{self._host.title} will bill that key and not use your subscription"
+        return [f"{key} is set, so {billed}. Unset it, or set a budget."]
 
     def prepare(self) -> None:
         require_installed(self._host)

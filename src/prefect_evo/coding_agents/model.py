@@ -64,21 +64,44 @@ class ModelAgent(Agent):
             editor.with_plain_text()
 
     def ask(self, question: Question) -> str:
-        from prefect_evo.coding_agents.conversation import ModelConversation, Tools
+        from prefect_evo.coding_agents.conversation import ModelConversation
 
-        limits = question.log, question.timeout, question.spend
-        conversation = ModelConversation(
-            self.connect, *limits, history=question.history, effort=question.effort, give_up=question.give_up
-        )
+        conversation = ModelConversation(self.connect, question)
         if (copy := question.repository) and self.edit_format != "plain" and self._uses_tools is not False:
             files = FileTools(copy.workspace, copy.scope)
-            tools = Tools([files.list_files, files.read_file, files.search])
-            if (answer := conversation.ask_with(tools, question.request, question.role)) is not None:
+            answer = conversation.ask_with([files.list_files, files.read_file, files.search])
+            if answer is not None:
                 return answer
-        return conversation.ask(question.request, question.role)
+        return conversation.ask()
 
     def connect(self) -> "Model":
-        return connect(self.model, self.base_url, self.api_key.get_secret_value() if self.api_key else None)
+        """A new client. Each conversation needs its own, because a client belongs to one event loop."""
+        from pydantic_ai import UserError
+        from pydantic_ai.models import infer_model
+        from pydantic_ai.providers import infer_provider, infer_provider_class
+
+        provider, _, name = with_provider(self.model).partition(":")
+        options: dict[str, Any] = {"base_url": self.base_url} if self.base_url else {}
+        if self.api_key and (api_key := self.api_key.get_secret_value()):
+            options["api_key"] = api_key
+            secrets.register(api_key)
+        if provider == "openai" and (self.base_url or os.environ.get("OPENAI_BASE_URL")):
+            provider = "openai-chat"  # Of OpenAI's two APIs, all compatible servers have this one.
+        if provider == "ollama" and not os.environ.get("OLLAMA_BASE_URL"):
+            options.setdefault("base_url", "http://localhost:11434/v1")
+        try:
+            if not name:
+                raise UserError("it names no provider")
+            return infer_model(
+                f"{provider}:{name}",
+                lambda kind: infer_provider_class(kind)(**options) if options else infer_provider(kind),
+            )
+        except (UserError, ValueError, TypeError, ImportError) as error:
+            raise PevoError(
+                f"The model {self.model!r} cannot be used: {one_line(str(error).split('. ')[0], 300)}",
+                "write it as PROVIDER:NAME, and set the provider's key in the environment. For a local "
+                "server, use ollama:NAME, or openai:NAME with OPENAI_BASE_URL.",
+            ) from None
 
 
 _OLLAMA_TAG = re.compile(r"((\d+x|e)?[\d.]+[bm]|latest|instruct|mini|medium|v[\d.]+|q\d\w*)(-[\w.-]+)?", re.I)
@@ -91,33 +114,3 @@ def with_provider(model: str, beside: str | None = None) -> str:
     if _OLLAMA_TAG.fullmatch(rest) and first not in ("ollama", "openai"):
         return f"ollama:{model}"
     return f"{with_provider(beside).partition(':')[0]}:{model}" if beside and not colon else model
-
-
-def connect(model: str, base_url: str | None = None, api_key: str | None = None) -> "Model":
-    """A new client. Each conversation needs its own, because a client belongs to one event loop."""
-    from pydantic_ai import UserError
-    from pydantic_ai.models import infer_model
-    from pydantic_ai.providers import infer_provider, infer_provider_class
-
-    provider, _, name = with_provider(model).partition(":")
-    options: dict[str, Any] = {"base_url": base_url} if base_url else {}
-    if api_key:
-        options["api_key"] = api_key
-        secrets.register(api_key)
-    if provider == "openai" and (base_url or os.environ.get("OPENAI_BASE_URL")):
-        provider = "openai-chat"  # Of OpenAI's two APIs, this is the one that all compatible servers have.
-    if provider == "ollama" and not os.environ.get("OLLAMA_BASE_URL"):
-        options.setdefault("base_url", "http://localhost:11434/v1")
-    try:
-        if not name:
-            raise UserError("it names no provider")
-        return infer_model(
-            f"{provider}:{name}",
-            lambda kind: infer_provider_class(kind)(**options) if options else infer_provider(kind),
-        )
-    except (UserError, ValueError, TypeError, ImportError) as error:
-        raise PevoError(
-            f"The model {model!r} cannot be used: {one_line(str(error).split('. ')[0], 300)}",
-            "write it as PROVIDER:NAME, and set the provider's key in the environment. For a local "
-            "server, use ollama:NAME, or openai:NAME with OPENAI_BASE_URL.",
-        ) from None

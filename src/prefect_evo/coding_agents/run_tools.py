@@ -4,6 +4,7 @@ The docstrings of the public methods are what the model reads about its tools.
 """
 
 import re
+import shlex
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,13 +13,58 @@ from prefect_evo.coding_agents.base import EditRequest
 from prefect_evo.coding_agents.file_tools import Refused, clipped
 from prefect_evo.evaluation.pipeline import COMMAND_LOG
 from prefect_evo.execution.tries import LONGEST_OUTPUT, TryRequest
+from prefect_evo.repo import user_repo
 from prefect_evo.text import fenced, one_line, tail
 
 
-class RunTools:
+class _Tools:
     def __init__(self, request: EditRequest) -> None:
         self._request = request
         self._deadline = time.monotonic() + request.timeout
+
+    def run_gates(self) -> str:
+        """Run the gates, such as the tests, on the files as they are now."""
+        return self._ask(TryRequest())
+
+    def _ask(self, asked: TryRequest) -> str:
+        return fenced(self._request.run_try(asked).report)
+
+
+class TaskTools(_Tools):
+    """For a task in words."""
+
+    def run_command(self, command: str) -> str:
+        """Run a shell command in the project's folder, and see the end of its output.
+
+        Args:
+            command: As for sh -c.
+        """
+        workspace, timeout = self._request.workspace, self._request.timeout
+        log = workspace.scratch / "command.log"
+        finished = workspace.run(["sh", "-c", command], log, timeout=timeout, network=True)
+        return f"It {finished.problem or 'succeeded'}.\n{fenced(finished.output)}"
+
+    def run_python(self, source: str) -> str:
+        """Run a Python program in the project's folder, and see the end of its output.
+
+        Args:
+            source: The whole program.
+        """
+        return self.run_command(f"python3 -c {shlex.quote(source)}")
+
+    def git_log(self, path: str = ".") -> str:
+        """List the latest commits.
+
+        Args:
+            path: Only those that changed this file or folder.
+        """
+        options = ("-30", "--date=short", "--format=%h %ad %s", "--reverse")
+        listed = user_repo.log(self._request.workspace.spec.repo, *options, "--", path)
+        return tail(listed) or "(nothing)"
+
+
+class RunTools(_Tools):
+    """For an edit that a benchmark judges."""
 
     def offered(self) -> list[Callable[..., str]]:
         tools: list[Callable[..., str]] = [self.run_gates, self.try_benchmark]
@@ -26,10 +72,6 @@ class RunTools:
             tools += [self.run_benchmark, self.run_command, self.compare_with_old_code, self.profile]
             tools += [self.show_diff, self.undo, self.leave_note, self.search_history, self.read_history]
         return tools
-
-    def run_gates(self) -> str:
-        """Run the gates, such as the tests, on the files as they are now."""
-        return self._ask(TryRequest())
 
     def try_benchmark(self) -> str:
         """Run the gates and the benchmark once, for your own use. The score that counts is measured later."""
@@ -121,9 +163,6 @@ class RunTools:
             return clipped(sorted(one.name for one in target.iterdir()))
         lines = target.read_text("utf-8", "replace").split("\n")
         return fenced(clipped(lines[max(first_line, 1) - 1 :], first_line))
-
-    def _ask(self, asked: TryRequest) -> str:
-        return fenced(self._request.run_try(asked).report)
 
     def _at_most(self, seconds: float) -> float:
         return max(1, min(seconds, self._deadline - time.monotonic()))

@@ -75,10 +75,9 @@ def _rounded(value: Any, distribution: BaseDistribution) -> Any:
     """Keep a float short enough to read, and fine enough for its range."""
     if not isinstance(distribution, FloatDistribution):
         return value
-    scale = value if distribution.log else distribution.high - distribution.low
-    tolerance = (
-        1e-12 * scale if distribution.step else 1e-4 * min(scale, distribution.high - distribution.low)
-    )
+    width = distribution.high - distribution.low
+    scale = value if distribution.log else width
+    tolerance = 1e-12 * scale if distribution.step else 1e-4 * min(scale, width)
     shorter = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     near = next(short for short in shorter if abs(short - value) <= tolerance)
     return min(max(near, distribution.low), distribution.high)
