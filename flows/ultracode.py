@@ -19,11 +19,10 @@ from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.progress import progress
 from prefect_evo.tasks.ultracode import run_stage
 from prefect_evo.text import fenced
-from prefect_evo.ultracode.journal import journaled, resumable_logs
 from prefect_evo.ultracode.pipeline import Pipeline
 from prefect_evo.ultracode.records import Limits, describe_result
 from prefect_evo.ultracode.settings import ModelRoles, ProjectContext, assign_roles, require_task
-from prefect_evo.ultracode.standalone import new_logs, open_standalone_env
+from prefect_evo.ultracode.standalone import journaled, new_logs, open_standalone_env, resumable_logs
 from prefect_evo.ultracode.team import AgentTeam
 
 
@@ -64,13 +63,8 @@ def ultracode(
         confine: Run commands and hosts under bubblewrap.
     """
     task, here = require_task(task), ProjectContext.of(folder_of(repo))
-    flags = {
-        "breadth": breadth,
-        "rounds": rounds,
-        "mode": mode,
-        "cheap_fanout": cheap_fanout,
-        "gates": gates or None,
-    }
+    flags: dict[str, Any] = {"breadth": breadth, "rounds": rounds, "mode": mode, "cheap_fanout": cheap_fanout}
+    flags["gates"] = gates or None
     solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
     roles = assign_roles(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
     team = _team(roles)

@@ -93,10 +93,8 @@ class AgentCall:
         return self.limits.logs / f"{self.slug}.log"
 
     def question(self) -> Question:
-        limits = self.limits
-        return Question(
-            self.role, self.request, self.log, limits.timeout, limits.usage.add, effort=limits.effort
-        )
+        timeout, spend = self.limits.timeout, self.limits.usage.add
+        return Question(self.role, self.request, self.log, timeout, spend, effort=self.limits.effort)
 
 
 @dataclass(frozen=True)

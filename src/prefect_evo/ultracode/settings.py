@@ -53,10 +53,8 @@ class ProjectContext:
                 f'pass --model PROVIDER:NAME, or write model = "..." under [llm] in {user_file()}.',
             )
         if not can_answer(spec):
-            raise PevoError(
-                f"{one_line(spec, 80)!r} cannot plan or criticise.",
-                "name a model as model:PROVIDER:NAME, or a host such as claude-code.",
-            )
+            fix = "name a model as model:PROVIDER:NAME, or a host such as claude-code."
+            raise PevoError(f"{one_line(spec, 80)!r} cannot plan or criticise.", fix)
         return spec
 
 
@@ -73,19 +71,15 @@ class ModelRoles:
 
 
 def require_task(task: str) -> str:
-    if not 0 < len(task.strip()) <= LONGEST_TASK:
-        raise PevoError(
-            f"The task has {len(task.strip())} characters.",
-            f"say what is to be done, in up to {LONGEST_TASK}.",
-        )
-    return task.strip()
+    task = task.strip()
+    if not 0 < len(task) <= LONGEST_TASK:
+        fix = f"say what is to be done, in up to {LONGEST_TASK}."
+        raise PevoError(f"The task has {len(task)} characters.", fix)
+    return task
 
 
 def is_small(model: str) -> bool:
-    """Whether a model is small.
-
-    By a whole word of its name, so that gemini is not mini and 30b-a3b is not 3b.
-    """
+    """By a whole word of its name, so that gemini is not mini and 30b-a3b is not 3b."""
     return any(map(_SMALL.fullmatch, re.split(r"[-_:/ ]", model.lower())))
 
 
@@ -106,9 +100,8 @@ def assign_roles(
     if shape.auto_tune and is_small(lead):
         fixed = given if "auto_tune" in written else written | given
         limits = {"breadth": 2, "rounds": 0}
-        if tuned := {
-            key: most for key, most in limits.items() if key not in fixed and getattr(shape, key) > most
-        }:
+        tuned = {key: most for key, most in limits.items() if key not in fixed and getattr(shape, key) > most}
+        if tuned:
             shape = shape.model_copy(update=tuned)
             changes = " and ".join(f"{key} is {value}" for key, value in tuned.items())
             remarks.append(f"The model is small, so {changes}. Flags override that.")

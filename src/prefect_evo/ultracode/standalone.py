@@ -1,12 +1,15 @@
-"""The solvers' environment for a task outside any study. Its result is a branch or a folder."""
+"""A task outside any study: the solvers' environment, and the journal from which a run carries on."""
 
 import contextlib
+import hashlib
 import re
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+
+from pydantic import BaseModel
 
 from prefect_evo.coding_agents.base import EditRequest, TaskOptions
 from prefect_evo.coding_agents.plain import excerpts
@@ -17,16 +20,17 @@ from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import GATES, evaluate_in
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.execution.tries import TryRequest, TryResult
-from prefect_evo.hooks.locations import state_dir
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.confine import require_bubblewrap
+from prefect_evo.process.locks import try_lock
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.scope import OpenScope, is_test
 from prefect_evo.text import listing, one_line, tail
-from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult
+from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
 from prefect_evo.ultracode.settings import ProjectContext
 from prefect_evo.ultracode.team import EditFunction, SolverEnv
 from prefect_evo.workspace.files import LIMITS, copy_visible, remove
@@ -35,14 +39,17 @@ from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
 _ROOM = 12_000
+_JOURNAL = "journal"
 
 
 def new_logs(here: ProjectContext, kind: str = "ultracode") -> Path:
-    home = data_dir(here.repo) if here.repo else Path(state_dir())
+    home = data_dir(here.repo) if here.repo else Path(locations.state_dir())
     return home / kind / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
 
 
 class StandaloneEnv(SolverEnv):
+    """Its result is a branch or a folder."""
+
     def __init__(
         self, spec: StudySpec, task: str, categories: frozenset[str], logs: Path, folder: Path
     ) -> None:
@@ -136,9 +143,8 @@ class StandaloneEnv(SolverEnv):
         if not (gates := self._spec.config.gates):
             return CheckResult()
         calibration = Calibration(tests=self._tests)
-        request = EvaluationRequest.of(
-            self._spec, GATES, Revision(id="ultracode"), logs, calibration=calibration
-        )
+        revision = Revision(id="ultracode")
+        request = EvaluationRequest.of(self._spec, GATES, revision, logs, calibration=calibration)
         evaluation = evaluate_in(workspace, request)
         report = f"{evaluation.reason}\n{tail(evaluation.verdict.detail)}".strip()
         if learn:
@@ -191,3 +197,42 @@ def _scratch_repo(source: Path, home: Path) -> Repo:
     if not copy_visible(source, home):
         progress.warning(f"Agents start with no files: {source} has {LIMITS}.")
     return Repo.started(home, "The folder as it was")
+
+
+class _JournalEntry(BaseModel):
+    base: str | None
+    """The tree that the run started from."""
+    work: Work
+    tokens: int
+    dollars: float | None
+
+
+@contextlib.contextmanager
+def resumable_logs(fresh: Path, *identity: object) -> Iterator[Path]:
+    """The folder of an interrupted run with this identity, or else `fresh`. Its journal ends with the run."""
+    name = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+    for logs in [*(mark.parents[1] for mark in sorted(fresh.parent.glob(f"*/{_JOURNAL}/{name}"))), fresh]:
+        with try_lock(logs / _JOURNAL / name) as free:
+            if free:
+                yield logs
+                remove(logs / _JOURNAL)
+                return
+
+
+def journaled(perform: Callable[[AgentCall], Work], env: SolverEnv | None) -> Callable[[AgentCall], Work]:
+    """`perform`, unless the journal has that stage. The synthesis, which reads all others, always runs."""
+    base = env.repo.tree_of(env.base) if env else None
+
+    def once(call: AgentCall) -> Work:
+        file = call.limits.logs / _JOURNAL / f"{call.slug}.json"
+        if (text := locations.read(file)) and (entry := _JournalEntry.model_validate_json(text)).base == base:
+            progress.info(f"{call.stage:<10}  {call.label}: taken from the interrupted run")
+            call.limits.usage.add(entry.tokens, entry.dollars)
+            return entry.work
+        work = perform(call)
+        if call.stage != "synthesize":
+            entry = _JournalEntry(base=base, work=work, **call.limits.usage.view())
+            locations.write(file, mask(entry.model_dump_json()))
+        return work
+
+    return once
