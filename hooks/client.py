@@ -11,13 +11,16 @@ import sys
 from . import buffer, inbox
 from .conversations import Conversation
 from .dispatch import start_background, start_sender
-from .locations import Place, locate
+from .locations import Place, locate, read, write
 from .protocols import Report
 from .repos import registered
 
 SECONDS = 3
 """After this it gives up, as when a host leaves stdin open."""
 LONGEST_TEXT = 2000
+WORD, HEARD = "word", "heard"
+"""The files in the folder of `pevo doctor`'s probe. The second gets the event's id."""
+NO_ROOM = "no room"
 _READING_TOOLS = {"read", "grep", "glob", "ls", "find", "list", "read_file", "search_files"}
 _HINT = (
     "[pevo] If you are waiting for an experiment or a run, use `pevo wait` instead of polling with sleep. "
@@ -30,9 +33,7 @@ def main(host: str) -> None:
     signal.alarm(SECONDS)
     report = Report(host, json.loads(sys.stdin.buffer.read()))
     if probe := os.environ.get("PEVO_PROBE"):
-        from .probe import answer_probe
-
-        return answer_probe(probe, report)
+        return _answer_probe(probe, report)
     place = locate(report.folder) if report.kind else None
     if not (place and place.has_study):
         return None
@@ -98,3 +99,12 @@ def _polls(tool_input: str) -> bool:
     if "sleep " not in tool_input or '"command"' not in tool_input:
         return False
     return bool(re.search(r"sleep (\d\d|\d[mh])|\b(while|until|pevo)\b", tool_input))
+
+
+def _answer_probe(folder: str, report: Report) -> None:
+    """The hook's part in `pevo doctor`: it sends a real event, and hands the model a word from a file."""
+    if report.kind in ("started", "prompted") and not report.deaf:
+        resource = {"prefect.resource.id": "pevo.doctor"}
+        event = buffer.append("pevo.doctor.probe", resource, {"host": report.host})
+        write(f"{folder}/{HEARD}", event or NO_ROOM)
+        print(report.answer(f"[pevo] The probe's word is {read(f'{folder}/{WORD}')}"), flush=True)

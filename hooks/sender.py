@@ -11,12 +11,12 @@ import fcntl
 import json
 import os
 import time
-import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
 
 from . import buffer
 from .dispatch import sender_lock
@@ -50,7 +50,7 @@ class Server:
     def send(self, events: Events) -> None:
         try:
             self._post("/events", events)
-        except urllib.error.HTTPError as error:
+        except HTTPError as error:
             if error.code not in (413, 422):
                 raise
             for event in events if len(events) > 1 else ():  # A damaged one must not hold up the rest.
@@ -80,9 +80,7 @@ def deliver(*, stay: bool = False) -> None:
                 deadline = time.monotonic() + LONGEST_OUTAGE
                 time.sleep(0.2 if server.is_local else 5)  # Prefect Cloud counts each request.
             except (OSError, HTTPException, ValueError, KeyError) as error:
-                asked = (
-                    error.headers.get("Retry-After", "") if isinstance(error, urllib.error.HTTPError) else ""
-                )
+                asked = error.headers.get("Retry-After", "") if isinstance(error, HTTPError) else ""
                 time.sleep(min(int(asked), 300) if asked.isdecimal() else 1 if server.is_local else 10)
             if not (stay or buffer.size()):
                 fcntl.flock(duty, fcntl.LOCK_UN)  # Then look once more, for what a hook left to us.

@@ -82,7 +82,8 @@ def doctor(arguments: Namespace) -> int:
             lines.append(f"{installation.host.title}, in {views[-1]['folder']}")
             for finding in findings:
                 lines.append(f"  {finding.state:<8} {finding.check:<11} {finding.text}")
-                lines += [f"{'':23}Fix: {finding.fix}"] if finding.fix else []
+                if finding.fix:
+                    lines.append(f"{'':23}Fix: {finding.fix}")
     emit(arguments, views, lines)
     return int(any(finding["state"] == "failed" for view in views for finding in view["findings"]))
 

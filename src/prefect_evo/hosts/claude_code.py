@@ -5,15 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch, setting
-from prefect_evo.hosts.layout import (
-    Entry,
-    Layout,
-    Target,
-    hook_entries,
-    role_files,
-    skill_files,
-    written_folders,
-)
+from prefect_evo.hosts.layout import Entry, Layout, Target, hook_entries, role_files, skill_files
 from prefect_evo.repo.project import cache_dir
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd")
@@ -68,7 +60,7 @@ class ClaudeCode(Host):
                 report.denied = [denial["tool_name"] for denial in event.get("permission_denials", ())]
 
     def layout(self, target: Target) -> Layout:
-        folder, written = self.folder(target), written_folders(target.git_dirs)
+        folder, written = self.folder(target), target.written_folders()
         entries = [
             *hook_entries(self.name, EVENTS),
             Entry(("permissions", "additionalDirectories"), str(cache_dir() / "workspaces")),
@@ -76,11 +68,8 @@ class ClaudeCode(Host):
         ]
         # Our entries hold paths of this machine, so they stay out of the file that a team shares.
         settings = folder / ("settings.local.json" if target.project else "settings.json")
-        return Layout(
-            skill_files(folder) | role_files(folder, tools="Read, Grep, Glob"),
-            {settings: entries},
-            [*written, cache_dir() / "workspaces"],
-        )
+        files = skill_files(folder) | role_files(folder, tools="Read, Grep, Glob")
+        return Layout(files, {settings: entries}, [*written, cache_dir() / "workspaces"])
 
 
 def _cost(message: dict[str, Any]) -> tuple[int, float]:
@@ -88,17 +77,11 @@ def _cost(message: dict[str, Any]) -> tuple[int, float]:
     from genai_prices import Usage, calc_price
 
     counts = message.get("usage") or {}
-    fresh, read, written, output = (
-        int(counts.get(f"{kind}_tokens") or 0)
-        for kind in ("input", "cache_read_input", "cache_creation_input", "output")
-    )
-    usage = Usage(
-        input_tokens=fresh + read + written,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        output_tokens=output,
-    )
+    kinds = ("input", "cache_read_input", "cache_creation_input", "output")
+    fresh, read, written, output = (int(counts.get(f"{kind}_tokens") or 0) for kind in kinds)
+    sent = fresh + read + written
+    usage = Usage(input_tokens=sent, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
     dollars = 0.0
     with contextlib.suppress(LookupError):
         dollars = float(calc_price(usage, str(message.get("model")), provider_id="anthropic").total_price)
-    return fresh + read + written + output, dollars
+    return sent + output, dollars

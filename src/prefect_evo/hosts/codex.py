@@ -10,7 +10,7 @@ from typing import Any
 import tomlkit
 
 from prefect_evo.hosts.base import Call, Host, HostReport, Launch, setting
-from prefect_evo.hosts.layout import Entry, Layout, Target, hook_entries, roles, skill_files, written_folders
+from prefect_evo.hosts.layout import Entry, Layout, Target, hook_entries, roles, skill_files
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd")
 _ROOTS = ("sandbox_workspace_write", "writable_roots")
@@ -43,17 +43,14 @@ class Codex(Host):
         match event:  # An item of the type `error` may be a mere warning.
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 report.words = text
-            case {
-                "type": "turn.completed",
-                "usage": {"input_tokens": int(read), "output_tokens": int(written)},
-            }:
+            case {"type": "turn.completed", "usage": dict(usage)}:
+                report.tokens += usage["input_tokens"] + usage["output_tokens"]
                 report.finished = True
-                report.tokens += read + written
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 report.error, report.resets_at = message, _reset_time(message)
 
     def layout(self, target: Target) -> Layout:
-        folder, written = self.folder(target), written_folders(target.git_dirs)
+        folder, written = self.folder(target), target.written_folders()
         files = skill_files(folder)
         for role in roles():
             about = {"name": role.name, "description": role.description, "sandbox_mode": "read-only"}

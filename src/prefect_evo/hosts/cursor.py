@@ -39,7 +39,5 @@ class Cursor(Host):
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)
         hooks = [Entry(("hooks", event), {"command": hook_command(self.name)}) for event in EVENTS]
-        return Layout(
-            skill_files(folder) | role_files(folder, readonly=True),
-            {folder / "hooks.json": [Entry(("version",), 1, "default"), *hooks]},
-        )
+        files = skill_files(folder) | role_files(folder, readonly=True)
+        return Layout(files, {folder / "hooks.json": [Entry(("version",), 1, "default"), *hooks]})

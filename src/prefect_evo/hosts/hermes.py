@@ -34,11 +34,7 @@ class Hermes(Host):
 
     def layout(self, target: Target) -> Layout:
         folder = self.home()
-        plugin = {
-            folder / "plugins/pevo/plugin.yaml": _MANIFEST,
-            folder / "plugins/pevo/__init__.py": plugin_source(self.name, "hermes.py"),
-        }
-        return Layout(
-            skill_files(folder, with_roles=True) | plugin,
-            {folder / "config.yaml": [Entry(("plugins", "enabled"), "pevo")]},
-        )
+        files = skill_files(folder, with_roles=True)
+        files[folder / "plugins/pevo/plugin.yaml"] = _MANIFEST
+        files[folder / "plugins/pevo/__init__.py"] = plugin_source(self.name, "hermes.py")
+        return Layout(files, {folder / "config.yaml": [Entry(("plugins", "enabled"), "pevo")]})

@@ -29,6 +29,17 @@ class Target:
     git_dirs: tuple[Path, ...]
     """Those of the repositories in which the host will run pevo."""
 
+    def written_folders(self) -> list[Path]:
+        """The folders that pevo writes from inside a host's sandbox.
+
+        Not a whole git directory: its hooks and config would run code outside the sandbox.
+        """
+        folders = [cache_dir(), Path(state_dir(), "events")]
+        for git_dir in self.git_dirs:
+            refs = "reftable" if (git_dir / "reftable").is_dir() else "refs/pevo"
+            folders += [git_dir / name for name in ("pevo", "objects", refs)]
+        return folders
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -117,16 +128,3 @@ def plugin_source(host: str, *names: str) -> str:
     source = "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
     source = re.sub(r'^import .* from "\./client\.mjs";\n|^export (?=function tell)', "", source, flags=re.M)
     return source.replace(json.dumps(["pevo", "hook", "HOST"]), json.dumps(hook_argv(host)))
-
-
-def written_folders(git_dirs: Iterable[Path]) -> list[Path]:
-    """The folders that pevo writes from inside a host's sandbox.
-
-    Not a whole git directory: its hooks and config would run code outside the sandbox.
-    """
-    inside = [
-        git_dir / name
-        for git_dir in git_dirs
-        for name in ("pevo", "objects", "reftable" if (git_dir / "reftable").is_dir() else "refs/pevo")
-    ]
-    return [cache_dir(), Path(state_dir(), "events"), *inside]

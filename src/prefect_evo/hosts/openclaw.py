@@ -66,7 +66,7 @@ class OpenClaw(Host):
 
     def layout(self, target: Target) -> Layout:
         plugin = self.home() / "extensions/pevo"
-        files = {
+        files = skill_files(self.home(), with_roles=True) | {
             plugin / "package.json": json.dumps(_PACKAGE, indent=2),
             plugin / "openclaw.plugin.json": json.dumps(_MANIFEST, indent=2),
             plugin / "index.js": plugin_source(self.name, "client.mjs", "openclaw.mjs"),
@@ -76,8 +76,4 @@ class OpenClaw(Host):
         # Starting an allow list would turn off all the user's other plugins.
         if setting(self.config_file(), json5.loads, "plugins", "allow"):
             entries.append(Entry(("plugins", "allow"), "pevo"))
-        return Layout(
-            skill_files(self.home(), with_roles=True) | files,
-            {self.config_file(): entries},
-            advice="Restart its Gateway, if one is running.",
-        )
+        return Layout(files, {self.config_file(): entries}, advice="Restart its Gateway, if one is running.")

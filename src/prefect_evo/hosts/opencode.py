@@ -33,8 +33,7 @@ class Opencode(Host):
             rules |= dict.fromkeys(("read", "edit", "glob", "grep", "list"), "allow")
             rules["bash"] = "allow" if call.access == "shell" else ours
         if call.readable:
-            outside = f"{call.readable}/*"
-            rules["external_directory"] = {"*": "deny", outside: "allow"}
+            rules["external_directory"] = {"*": "deny", f"{call.readable}/*": "allow"}
         # Without a title it asks the model for one, and leaves that out of its usage.
         arguments = ["run", "--format", "json", "--title", "pevo", *call.model_as("--model")]
         return Launch([*arguments, *call.effort_as("--variant")], {"OPENCODE_PERMISSION": json.dumps(rules)})
@@ -55,8 +54,6 @@ class Opencode(Host):
 
     def layout(self, target: Target) -> Layout:
         folder = self.folder(target)
-        return Layout(
-            skill_files(folder)
-            | role_files(folder, mode="subagent", permission={"edit": "deny", "bash": "deny"})
-            | {folder / "plugins/pevo.js": plugin_source(self.name, "client.mjs", "opencode.mjs")}
-        )
+        roles = role_files(folder, mode="subagent", permission={"edit": "deny", "bash": "deny"})
+        plugin = {folder / "plugins/pevo.js": plugin_source(self.name, "client.mjs", "opencode.mjs")}
+        return Layout(skill_files(folder) | roles | plugin)

@@ -1,7 +1,6 @@
 """One headless run of a host, judged by its exit code and its own report together."""
 
 import contextlib
-import functools
 import json
 import os
 import re
@@ -18,6 +17,8 @@ Runner = Callable[..., Finished]
 
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # Linux's limit.
 _LONGEST_EVENT = 16 * 1024 * 1024
+_OTHER_SHAPES = ValueError, TypeError, KeyError, AttributeError, FileNotFoundError
+"""Output that cannot be read leaves the outcome unfinished, which is a failure."""
 _LIMIT = re.compile(r"usage[ _]limit|hit your .{0,30}limit|(hour|weekly|daily|session) limit|\b429\b", re.I)
 _BUSY = re.compile(
     r"(?i)\b(50[0234]|529)\b|overloaded|at capacity|too many requests|rate.?limit|high demand"
@@ -57,15 +58,29 @@ def run_host(
     if not launch.stdin and len(call.prompt.encode(errors="replace")) > _LONGEST_ARGUMENT:
         raise AgentFailure(f"{host.title} takes its prompt as an argument, and this one is over 128 KB")
     unset = [word for name in _NESTING for word in ("-u", name)]
+    held = bytearray()
+
+    def listen(chunk: bytes) -> None:
+        held.extend(chunk)
+        if not chunk.endswith(b"\n") and len(held) < _LONGEST_EVENT:
+            return
+        for line in held.split(b"\n"):
+            before = report.words
+            with contextlib.suppress(*_OTHER_SHAPES):
+                host.hear(json.loads(line), report)
+            if report.words != before:
+                on_words(report.words)
+        held.clear()
+
     try:
         finished = run(
             ["env", *unset, executable, *launch.arguments],
             launch.env,
             timeout=call.timeout,
             stdin=call.prompt if launch.stdin else "",
-            on_output=functools.partial(_listen, host, report, bytearray(), on_words),
+            on_output=listen,
         )
-        with _tolerating_other_shapes():
+        with contextlib.suppress(*_OTHER_SHAPES):
             host.conclude(call, finished.stdout.tail.text(), report)
     finally:
         if not report.tokens:
@@ -84,26 +99,6 @@ def keep_earlier(log: Path) -> Path:
     if log.exists():
         log.rename(log.with_suffix(f".{len(list(log.parent.glob(f'{log.stem}.*')))}.log"))
     return log
-
-
-def _listen(
-    host: Host, report: HostReport, held: bytearray, on_words: Callable[[str], None], chunk: bytes
-) -> None:
-    held += chunk
-    if not chunk.endswith(b"\n") and len(held) < _LONGEST_EVENT:
-        return
-    for line in held.split(b"\n"):
-        before = report.words
-        with _tolerating_other_shapes():
-            host.hear(json.loads(line), report)
-        if report.words != before:
-            on_words(report.words)
-    held.clear()
-
-
-def _tolerating_other_shapes() -> contextlib.suppress:
-    """Output that cannot be read leaves the outcome unfinished, which is a failure."""
-    return contextlib.suppress(ValueError, TypeError, KeyError, AttributeError, FileNotFoundError)
 
 
 def _require_success(host: Host, report: HostReport, finished: Finished) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from prefect_evo.hosts.codex import Codex
 from prefect_evo.hosts.layout import Entry, hook_command
 from prefect_evo.hosts.session import require_installed
 from prefect_evo.install.installation import Installation
+from prefect_evo.process.threads import timeout_of
 
 _SECONDS = 60
 
@@ -26,9 +26,8 @@ def trust(installation: Installation) -> list[Path]:
             "Codex does not list our hooks, so they could not be trusted.",
             f"see that {codex.config_file()} neither marks this project as untrusted nor turns hooks off.",
         )
-    entries += [
-        Entry(("hooks", "state", hook["key"], "trusted_hash"), hook["currentHash"], "own") for hook in hooks
-    ]
+    for hook in hooks:
+        entries.append(Entry(("hooks", "state", hook["key"], "trusted_hash"), hook["currentHash"], "own"))
     return changed + installation.install(extras={codex.config_file(): entries})
 
 
@@ -41,31 +40,29 @@ def our_hooks(installation: Installation) -> list[dict[str, Any]]:
     file = (Codex().folder(installation.target) / "hooks.json").resolve()
     return [
         hook
-        for entry in _ask("hooks/list", cwds=[str(installation.target.project or Path.home())])["data"]
+        for entry in _list_hooks(installation.target.project or Path.home())["data"]
         for hook in entry["hooks"]
         if hook.get("command") == hook_command(Codex.name) and Path(hook["sourcePath"]).resolve() == file
     ]
 
 
-def _ask(method: str, **parameters: Any) -> Any:
+def _list_hooks(folder: Path) -> Any:
     messages = [
         {"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "pevo", "version": "1"}}},
         {"method": "initialized"},
-        {"id": 1, "method": method, "params": parameters},
+        {"id": 1, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
     ]
     command, pipe = [require_installed(Codex()), "app-server"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0) as server:
         assert server.stdin and server.stdout
-        timer = threading.Timer(_SECONDS, server.terminate)
-        timer.start()
         try:  # It ends as soon as its stdin does, with or without having answered.
-            server.stdin.write("".join(f"{json.dumps(message)}\n" for message in messages).encode())
-            return next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 1)["result"]
+            with timeout_of(_SECONDS, server.terminate):
+                server.stdin.write("".join(f"{json.dumps(message)}\n" for message in messages).encode())
+                return next(one for one in map(json.loads, server.stdout) if one.get("id") == 1)["result"]
         except (StopIteration, KeyError, ValueError, BrokenPipeError):
             raise PevoError(
                 "`codex app-server` did not list the hooks.",
                 "see that `codex` starts and is up to date, or trust the hooks with /hooks inside it.",
             ) from None
         finally:
-            timer.cancel()
             server.terminate()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from prefect_evo.errors import AgentFailure
-from prefect_evo.hooks import dispatch, locations, probe, repos, sender
+from prefect_evo.hooks import client, dispatch, locations, repos, sender
 from prefect_evo.hosts.base import Call
 from prefect_evo.hosts.layout import hook_command
 from prefect_evo.hosts.session import run_host
@@ -70,10 +70,10 @@ class _Probe:
         self._folder = folder
         self._scratch = scratch
         self._word = secrets.token_hex(4)
-        (scratch / probe.WORD).write_text(self._word)
+        (scratch / client.WORD).write_text(self._word)
 
     def event(self) -> str:
-        return locations.read(self._scratch / probe.HEARD)
+        return locations.read(self._scratch / client.HEARD)
 
     def directly(self) -> Finding:
         said = json.dumps({"hook_event_name": "SessionStart", "cwd": str(self._folder)})
@@ -110,7 +110,7 @@ def _delivery(event: str, server: Mapping[str, str] | None) -> Finding:
     start = "start pevo up, or set PREFECT_API_URL and its key where the host runs."
     if not server:
         return Finding("prefect", "warning", "No server is running, so events wait on disk.", start)
-    if event == probe.NO_ROOM:
+    if event == client.NO_ROOM:
         return Finding("prefect", "failed", "The buffer of events is full.", start)
     dispatch.start_sender()
     url = server["PREFECT_API_URL"]

@@ -48,11 +48,11 @@ class Installation:
 
     def faults(self) -> list[Path]:
         """The files that are not as `install` would leave them."""
-        return [path for path, text in self.layout.files.items() if _read(path) != text] + [
-            path
-            for path, entries in self.layout.settings.items()
-            if not all(holds(path, _read(path) or "", entry) for entry in entries)
-        ]
+        faults = [path for path, text in self.layout.files.items() if _read(path) != text]
+        for path, entries in self.layout.settings.items():
+            if not all(holds(path, _read(path) or "", entry) for entry in entries):
+                faults.append(path)
+        return faults
 
     def install(self, *, force: bool = False, extras: dict[Path, list[Entry]] | None = None) -> list[Path]:
         """Return the files that changed."""
@@ -63,11 +63,8 @@ class Installation:
             )
         extras = self.manifest.extras if extras is None else extras
         wanted = self._without_ours() | self.layout.files
-        new = Manifest(
-            files={path: digest(text) for path, text in self.layout.files.items()},
-            extras=extras,
-            repos=list(self._repos),
-        )
+        digests = {path: digest(text) for path, text in self.layout.files.items()}
+        new = Manifest(files=digests, extras=extras, repos=list(self._repos))
         for path in dict.fromkeys([*self.layout.settings, *extras]):
             entries = [*self.layout.settings.get(path, ()), *extras.get(path, ())]
             wanted[path], new.settings[path] = merge(path, wanted.get(path, _read(path)), entries)
@@ -95,13 +92,12 @@ class Installation:
         return changed, kept
 
     def _edited(self) -> list[Path]:
-        found = {path: _read(path) for path in {**self.layout.files, **self.manifest.files}}
-        return [
-            path
-            for path, text in found.items()
-            if text not in (None, self.layout.files.get(path))
-            and digest(str(text)) != self.manifest.files.get(path)
-        ]
+        edited = []
+        for path in self.layout.files | self.manifest.files:
+            text, written = _read(path), self.manifest.files.get(path)
+            if text is not None and text != self.layout.files.get(path) and digest(text) != written:
+                edited.append(path)
+        return edited
 
     def _without_ours(self) -> dict[Path, str | None]:
         settings = {

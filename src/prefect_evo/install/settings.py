@@ -42,9 +42,8 @@ def merge(path: Path, before: str | None, entries: list[Entry]) -> tuple[str, Se
     after = _saved_like(before or "", document.text) if added else before or ""
     if any(not holds(path, after, done.entry) for done in added):
         raise PevoError(f"Our entries do not fit into {path}. Nothing was changed.", "see that it is valid.")
-    return after, SettingsMerge(
-        added=added, created=before is None, digest=digest(after), undo=_patch(after, before or "")
-    )
+    undo = _patch(after, before or "")
+    return after, SettingsMerge(added=added, created=before is None, digest=digest(after), undo=undo)
 
 
 def unmerge(path: Path, text: str | None, done: SettingsMerge | None) -> str | None:
@@ -100,21 +99,18 @@ def _add(path: Path, document: Document, entry: Entry) -> Added | None:
         depth -= 1
     found, wanted = _at(data, keys[:depth]), list if depth == len(keys) else dict
     if not isinstance(found, wanted):
-        raise PevoError(
-            f"In {path}, `{'.'.join(keys[:depth])}` is not a {'list' if wanted is list else 'table'}. "
-            "Nothing was changed.",
-            "correct it, and try again.",
-        )
+        problem = f"`{'.'.join(keys[:depth])}` is not a {'list' if wanted is list else 'table'}"
+        raise PevoError(f"In {path}, {problem}. Nothing was changed.", "correct it, and try again.")
     if depth == len(keys):
         document.add(keys, None, entry.value)
-        return Added(entry=entry, depth=depth)
-    value = [entry.value] if entry.kind == "member" else entry.value
-    for key in reversed(keys[depth + 1 :]):
-        value = {key: value}
-    if keys[depth] in found:  # It is null, or ours to replace.
+    elif keys[depth] in found:  # It is null, or ours to replace.
         document.remove(keys[: depth + 1])
         return _add(path, document, entry)
-    document.add(keys[:depth], keys[depth], value)
+    else:
+        value = [entry.value] if entry.kind == "member" else entry.value
+        for key in reversed(keys[depth + 1 :]):
+            value = {key: value}
+        document.add(keys[:depth], keys[depth], value)
     return Added(entry=entry, depth=depth)
 
 
