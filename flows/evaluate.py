@@ -9,12 +9,7 @@ from prefect_evo.coding_agents.base import verifier_spec
 from prefect_evo.config.load import load_config
 from prefect_evo.errors import Interrupted, PevoError
 from prefect_evo.flows._display import announce_verdict, name_run
-from prefect_evo.flows._runtime import (
-    CLEANUP_HOOKS,
-    at_work,
-    folder_of,
-    masked_flow,
-)
+from prefect_evo.flows._runtime import CLEANUP_HOOKS, at_work, folder_of, masked_flow
 from prefect_evo.manual.experiments import judge_workspace
 from prefect_evo.manual.workspaces import ManualWorkspace, manual_workspaces, workspace_of
 from prefect_evo.repo.project import find_repo
@@ -48,9 +43,8 @@ def evaluate(
     config = load_config(found.root, incoming.payload.study if incoming else study)
     with Study(found, config.name) as opened, at_work():
         name_run(f"{title(opened)}, evaluate")
-        workspaces = (
-            [workspace_of(opened, opened.find(experiment))] if experiment else manual_workspaces(opened)
-        )
+        chosen = opened.find(experiment) if experiment else None
+        workspaces = [workspace_of(opened, chosen)] if chosen else manual_workspaces(opened)
         if incoming:
             workspaces = [manual for manual in workspaces if manual.name == incoming.payload.workspace]
             allowed = config.automation.on_stop
@@ -59,11 +53,10 @@ def evaluate(
                     manual.tell(f"About the workspace {manual.path}: {_NOT_ALLOWED}")
                 return Completed(name="Skipped", message=_NOT_ALLOWED)
         try:
-            verdicts = [
-                verdict for manual in workspaces if manual.path.is_dir() and (verdict := _judge(manual))
-            ]
+            judged = [_judge(manual) for manual in workspaces if manual.path.is_dir()]
         except (Interrupted, KeyboardInterrupt):
             return Cancelled(message="Interrupted. The edit is stored, and pevo run measures it.")
+    verdicts = [verdict for verdict in judged if verdict]
     return verdicts or Completed(name="Skipped", message="No workspace has edits without a verdict.")
 
 

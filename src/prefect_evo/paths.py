@@ -72,9 +72,7 @@ def modules(command: str) -> list[str]:
 
 def named_files(command: str, files: Container[str]) -> set[str]:
     folders = [".", *re.findall(r"""(?:\bcd|\s-C)\s+["']?([^;&|"']+?)["']?(?=\s*(?:[;&|]|$)|\s)""", command)]
-    folders += [
-        folder for folder in re.findall(r"""\bcd\s+["']([^"']+)["']""", command) if folder not in folders
-    ]
+    folders += re.findall(r"""\bcd\s+["']([^"']+)["']""", command)
     paths = {
         posixpath.normpath(posixpath.join(folder.replace("{worktree}", "."), name))
         for folder in folders

@@ -116,9 +116,8 @@ class _Session:
 
     def _answer(self, message: str) -> str:
         limits = self._log, Search().agent_timeout, self._usage.add
-        question = Question(
-            prompt("chat"), require_task(message), *limits, history=self._history, effort=self._effort
-        )
+        task = require_task(message)
+        question = Question(prompt("chat"), task, *limits, history=self._history, effort=self._effort)
         with supervised():
             if needs_prefect(self._lead):
                 self._start_prefect()

@@ -34,9 +34,8 @@ def try_files(arguments: Namespace) -> int:
 def execute(arguments: Namespace) -> int:
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if not words or arguments.json:
-        raise PevoError(
-            "pevo exec takes a command, and prints its output as it is.", "for example: pevo exec nvidia-smi"
-        )
+        fix = "for example: pevo exec nvidia-smi"
+        raise PevoError("pevo exec takes a command, and prints its output as it is.", fix)
     command = shlex.join(words) if words[1:] else words[0]
     if words[-1] == "-" and not sys.stdin.isatty():  # As in `python - <<END`.
         command = f"printf %s {shlex.quote(sys.stdin.read())} | {command}"
@@ -68,9 +67,8 @@ def is_relayed() -> bool:
 
 def ask(name: str, asked: TryRequest) -> TryResult:
     if not (found := TryContext.around(Path.cwd())):
-        raise PevoError(
-            f"pevo {name} works only inside an agent's workspace.", "in your checkout, use pevo check."
-        )
+        fix = "in your checkout, use pevo check."
+        raise PevoError(f"pevo {name} works only inside an agent's workspace.", fix)
     context, workspace = found
     request, manual = context.request, workspace.folder.name.startswith("hand-")
     if context.relayed and not manual:

@@ -7,6 +7,7 @@ that it may use.
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from prefect_evo.paths import COMPILED
 
@@ -26,28 +27,20 @@ class Profiler:
     """A file of `process` that the script finds in `$PEVO_PROFILER`."""
 
 
-def _python(mode: str) -> str:
-    return (
-        'printf %s "$PEVO_PROFILER" > "$aside/sitecustomize.py"\n'
-        f'PEVO_PROFILE_MODE={mode} PYTHONPATH="$aside${{PYTHONPATH:+:$PYTHONPATH}}" '
-        '"$shell" -c "$PEVO_PROFILED"'
-    )
+_RUN = '"$shell" -c "$PEVO_PROFILED"'
 
 
-def _node(mode: str) -> str:
-    return (
-        'printf %s "$PEVO_PROFILER" > "$aside/profiler.cjs"\n'
-        f'PEVO_PROFILE_MODE={mode} NODE_OPTIONS="${{NODE_OPTIONS-}} --require \\"$aside/profiler.cjs\\"" '
-        '"$shell" -c "$PEVO_PROFILED"'
-    )
+def _hooked(file: str, variable: str, mode: str) -> str:
+    return f'printf %s "$PEVO_PROFILER" > "$aside/{file}"\nPEVO_PROFILE_MODE={mode} {variable} {_RUN}'
+
+
+_python = partial(_hooked, "sitecustomize.py", 'PYTHONPATH="$aside${PYTHONPATH:+:$PYTHONPATH}"')
+_node = partial(_hooked, "profiler.cjs", r'NODE_OPTIONS="${NODE_OPTIONS-} --require \"$aside/profiler.cjs\""')
 
 
 def _valgrind(tool: str, options: str) -> str:
-    return (
-        f"command -v valgrind >/dev/null || exit {MISSING}\n"
-        f'valgrind -q --tool={tool} --trace-children=yes --{tool}-out-file="%q{{PEVO_PROFILE}}.%p" {options} '
-        '"$shell" -c "$PEVO_PROFILED"'
-    )
+    options = f'--tool={tool} --trace-children=yes --{tool}-out-file="%q{{PEVO_PROFILE}}.%p" {options}'
+    return f"command -v valgrind >/dev/null || exit {MISSING}\nvalgrind -q {options} {_RUN}"
 
 
 _PY_SPY = f"""

@@ -52,10 +52,8 @@ def functions_named(profile: Profile, wanted: str) -> list[HotSpot]:
 def _heading(profile: Profile) -> Iterator[str]:
     yield f"Shares of {profile.measure}, by {profile.tool}."
     if profile.editable_share:
-        yield (
-            f"{profile.editable_share:.0%} lies in the editable code or below it. "
-            "Self includes what a function calls outside that code."
-        )
+        inside = f"{profile.editable_share:.0%} lies in the editable code or below it."
+        yield f"{inside} Self includes what a function calls outside that code."
     if profile.import_share >= 0.01:
         yield f"Imports, {profile.import_share:.0%} of the whole command, are left out."
 
