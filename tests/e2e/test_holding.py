@@ -271,7 +271,7 @@ def test_a_time_that_is_a_bare_number_gets_a_profile(project):
 def test_a_run_says_so_when_its_limits_change_the_design(project):
     project.commit({"bench.py": "import random, solution\nprint(solution.COST + random.random())\n"})
     project.init("--no-check", "--pairing", "in-turn", gate=None)
-    assert "in pairs of runs that take turns" in project.ok("new").err
+    assert "Pairs run in turn, because the settings say so." in project.ok("new").err
     said = project.ok(
         "optimize", "--agent", "command:true", "--experiments", 0, "--max-benchmark-runs", 40
     ).err

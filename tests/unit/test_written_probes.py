@@ -106,7 +106,7 @@ def test_a_true_counter_example_rejects_and_becomes_a_probe(study, model):
 def test_a_false_counter_example_rejects_nothing(study, model, code, told, doubt):
     model.verify = lambda request: claim(code)
     done = verdict(study, "def unused", "NEW = 1\ndef unused")
-    assert done["status"] == "kept" and told in text_of(model.verifications[1])
+    assert done["status"] == ("held" if doubt else "kept") and told in text_of(model.verifications[1])
     assert any("the verifier doubts it" in one for one in done["caveats"]) == doubt
     assert not list(study.root.glob(".git/pevo/studies/default/probes/*"))
 

@@ -103,18 +103,17 @@ def describe_design(config: StudyConfig, baseline: Baseline) -> str:
     design, plan = design_of(config, baseline), Plan.of(config, baseline)
     if design is EXACT:
         return "Runs repeat exactly, so an edit is compared with its parent's score."
-    pairs = "pairs of runs"
-    if design.most_pairs < MOST_PAIRS:
-        pairs = f"up to {count(design.most_pairs, 'pair')} of runs"
-    how = "share one core" if design.sampler is Sampler.TOGETHER else "take turns"
-    said = f"An edit is compared with its parent in {pairs} that {how}"
+    said, reason = "Pairs run in turn", baseline.pairing.reason
     if design.sampler is Sampler.STORED:
-        seeds = count(design.most_pairs, "seed")
-        said = f"An edit is compared with its parent's stored runs, on up to {seeds}"
+        said = "An edit is compared with its parent's stored runs, seed by seed"
     if plan:
         said += f", because the limits allow only about {count(plan.affordable, 'run')}"
-    elif baseline.pairing.reason and baseline.pairing.together == (design.sampler is Sampler.TOGETHER):
-        said += f" ({baseline.pairing.reason})"
+    elif design.sampler is Sampler.TOGETHER:
+        said = f"Pairs run together on one core: {reason}"
+    elif reason and not baseline.pairing.together:
+        said += f", because {reason}"
+    if design.most_pairs < MOST_PAIRS:
+        said += f". A verdict takes up to {count(design.most_pairs, 'pair')}"
     if design.is_unproven:
         return f"{said}. With max_repeats under {FEWEST_PAIRS}, a win is likely but not proven."
     if design.estimator is Estimator.POOLED:
