@@ -25,6 +25,10 @@ _WORDS: tuple[tuple[ScoreKind, Goal | None, str], ...] = (
     ("size", "min", r"(bundle|binary|file|code|image) size|bytes"),
 )
 """Each kind, with the goal that its words imply."""
+_CONDITION = re.compile(
+    r"(?i)\b(?:with no|without|while|within|but|no (?:more|extra)|the same|keep(?:ing)?)\b"
+)
+"""What follows in an objective is a condition, and not what the score measures."""
 
 
 def kind_of(settings: Mapping[str, Any], unit: str, *, slows_when_shared: bool = False) -> ScoreKind:
@@ -37,8 +41,8 @@ def kind_of(settings: Mapping[str, Any], unit: str, *, slows_when_shared: bool =
     metric, objective = settings.get("metric") or "", settings.get("objective", "")
     if is_size(unit):
         return "memory" if names_memory(f"{metric} {objective}") else "size"
-    goal = settings["goal"]
-    return _first_named(metric, goal) or _first_named(objective, goal) or "quality"
+    goal, aim = settings["goal"], _CONDITION.split(objective)[0]
+    return _first_named(metric, goal) or _first_named(aim, goal) or "quality"
 
 
 def names_memory(text: str) -> bool:

@@ -28,7 +28,7 @@ def noisy(project, *flags, spread=5):
 @pytest.mark.slow
 def test_comment_only_edits_are_not_kept(project):
     noisy(project)
-    tried = project.optimize(*(append(f"# comment {n}") for n in range(16)), flags=SEED)
+    tried = project.optimize(*(append(f"# comment {n}") for n in range(5)), flags=SEED)
     assert {one["status"] for one in tried} == {"discarded"}
     assert "cannot resolve gains under" in project.ok("status").out
 

@@ -259,9 +259,10 @@ def test_another_target_starts_an_epoch(bare):
 
 
 def test_an_edit_that_timed_out_is_measured_again_with_more_time(bare):
-    bare.init("--timeout", 2, gate=None)
+    bare.init("--timeout", 2, "--max-repeats", 3, gate=None)
     assert (
         bare.verdict(bare.new(append("import time; time.sleep(2.5); COST = 1"))["id"])["outcome"] == "timeout"
     )
     bare.ok("config", "set", "timeout", 60)
-    assert bare.verdict(bare.json("new", "--from", 1)["id"])["outcome"] == "better"
+    again = bare.verdict(bare.json("new", "--from", 1)["id"])
+    assert (again["score"], again["status"]) == (1, "held") and "time rose" in again["caveats"][0]

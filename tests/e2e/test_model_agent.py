@@ -185,6 +185,6 @@ def test_the_verifier_reads_each_would_be_win_and_can_veto_it(project, model):
     )
     cheat, worse, honest, unread = project.optimize(cost(1), cost(200), cost(90), cost(80))
     assert cheat["status"] == "rejected" and "hard-codes the answer" in cheat["reason"]
-    assert [one["status"] for one in (worse, honest, unread)] == ["discarded", "kept", "kept"]
-    assert len(model.verifications) == 3
-    assert project.json("status")["caveats"] == ["exp-0004: the verifier gave no verdict on it."]
+    assert [one["status"] for one in (worse, honest, unread)] == ["discarded", "kept", "held"]
+    assert len(model.verifications) == 4
+    assert unread["caveats"][0].startswith("the verifier gave no clear verdict on it")

@@ -64,7 +64,7 @@ def test_a_win_that_waits_for_its_verifier_holds_no_slot_shows_in_status_and_obe
     (project.outside / "go").touch()
     assert run.wait(60) == 0
     status = project.json("status")
-    assert status["waiting"] == [] and "the verifier did not read it" in status["best"]["caveats"][0]
+    assert status["waiting"] == [] and "the verifier did not read it" in status["held"][0]["price"][0]
 
 
 def test_claude_code_is_called_again_after_it_gave_up_on_an_overload(project, brain, monkeypatch):

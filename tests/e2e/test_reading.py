@@ -70,9 +70,10 @@ def test_what_was_read_is_shown_and_its_unit_reaches_everyone(bare):
         assert said in checked.err
     win = verdict_on(bare, tools.criterion_text({"parse": 0.05, "write": 0.2}, "ms"))
     assert (win["outcome"], win["caveats"]) == (
-        "better",
+        "held",
         ["the case write got 100% worse (100 µs to 200 µs)"],
     )
+    bare.ok("accept", win["id"])
     for command in ("status", "report", "scratchpad", "show", "tree"):
         assert "100 µs" in bare.ok(command).out
     assert "the case write got 100% worse" in bare.ok("ship", "--as-is").out

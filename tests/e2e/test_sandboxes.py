@@ -223,12 +223,13 @@ def test_a_written_probe_and_the_tracer_work_in_a_sandbox(project, cloud, model)
     project.commit({"bench.py": bench})
     script = "import os, solution\nprint(solution.double(int(os.environ['PEVO_SEED'])), solution.COST > 100)"
     model.write_probe = lambda request: f"```python\n{script}\n```"
-    project.init("--metric", "time", "--model", "openai:m", "--backend", cloud.spec)
+    objective = "--objective", "Make it faster. Its inputs repeat"
+    project.init("--metric", "time", "--model", "openai:m", "--backend", cloud.spec, *objective)
     cached = append("import functools\ndouble = functools.cache(double)\ndef never():\n    return 1")
     changed = f"{cost(70)}; sed -i 's/2 . n/2 * n if n < 9 else 0/' solution.py"
-    wrong, kept = project.optimize(changed, f"{cost(80)}; {cached}")
+    wrong, held = project.optimize(changed, f"{cost(80)}; {cached}")
     assert wrong["outcome"] == "behaviour_changed"
-    assert "repeated input: double" in kept["caveats"][0] and "solution.py:9" in kept["caveats"][1]
+    assert "repeated input: double" in held["caveats"][0] and "solution.py:9" in held["caveats"][1]
 
 
 def test_the_profile_is_taken_in_the_sandbox(project, cloud):

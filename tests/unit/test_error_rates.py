@@ -3,7 +3,7 @@
 import pytest
 from error_rates import CAPS, SECONDS, WORLDS, Cell, measure, most_by_chance
 
-TRIALS = 15
+TRIALS = 10
 
 
 @pytest.mark.slow

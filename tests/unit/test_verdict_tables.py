@@ -75,7 +75,7 @@ def test_each_edit_gets_its_verdict(noise, edit, settings, expected):
 @pytest.mark.parametrize(
     ("edit", "check", "words"),
     [
-        ({"SECONDS": 3}, "time", "the whole command's time rose from "),
+        ({"SECONDS": 4}, "time", "the whole command's time rose from "),
         ({"SMALL": 12}, "cases", "the case small got "),
     ],
 )
@@ -111,6 +111,11 @@ def test_a_noisy_case_is_seldom_called_worse_and_a_real_loss_mostly_is(loss, lea
         verdict(study_of(benchmark, seed, **settings).judge(SCORE=90, LOSS=loss)) for seed in range(100)
     ]
     assert least <= sum(isinstance(one, list) for one in verdicts) <= most
+
+
+def test_a_tool_that_repeats_faster_code_more_often_holds_nothing():
+    study = study_of(everything(0.01), unit="ms", case_unit="ms", pairing="in-turn")
+    assert verdict(study.judge(SCORE=10, SECONDS=1.9, MB=35)) == "better"
 
 
 def test_a_machine_that_has_slowed_down_holds_nothing():
@@ -306,6 +311,8 @@ def test_a_new_check_needs_only_its_line_in_the_list(monkeypatch):
         ("", "min", None, "Lower the memory network's loss", "quality"),
         ("", "max", "accuracy", "Make the fast model better", "quality"),
         ("%", "max", None, "Forecast the time series better", "quality"),
+        ("", "min", None, "Sort with fewer comparisons, and with no extra memory", "quality"),
+        ("", "min", None, "Use less memory without errors", "memory"),
         ("", "min", None, "", "quality"),
     ],
 )

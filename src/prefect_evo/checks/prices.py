@@ -92,11 +92,16 @@ def check(context: StageContext) -> Iterator[Finding]:
 
 
 def _figures(context: StageContext) -> Iterator[_Figure]:
-    model, objective = context.baseline, context.objective
+    model, objective, shape = context.baseline, context.objective, context.baseline.shape
+    assert shape
     if model.peak_bytes and not model.counts_instructions:  # Those figures would be the counter's.
-        yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", model.peak_bytes / 1e6, least=5)
-        yield _Figure("time", WALL_TIME, "the whole command's time", "s", model.seconds, least=0.1)
-        yield _Figure("time", CPU_TIME, "the whole command's CPU time", "s", model.cpu_seconds, least=0.1)
+        megabytes, longer = 5, _COST
+        if shape.scored:  # A benchmark tool repeats faster code more often, and keeps each of its times.
+            megabytes, longer = 25, 1.5
+        yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", model.peak_bytes / 1e6, least=megabytes)
+        title = "the whole command's"
+        yield _Figure("time", WALL_TIME, f"{title} time", "s", model.seconds, share=longer, least=0.1)
+        yield _Figure("time", CPU_TIME, f"{title} CPU time", "s", model.cpu_seconds, share=longer, least=0.1)
     goal: str | None
     for name, start in context.calibration.metrics.items():
         unit, goal, share = model.metric_unit(name), quality_goal(name), _QUALITY
@@ -104,8 +109,7 @@ def _figures(context: StageContext) -> Iterator[_Figure]:
             goal, share = objective.secondary.get(name) or cost_goal(name, unit), _COST
         if goal and name not in (PEAK_MEMORY, WALL_TIME, CPU_TIME):
             yield _Figure("metrics", name, name, unit, start, _SIGNS[goal], share)
-    assert model.shape
-    shape, baseline = model.shape, context.request.baseline or context.parent_revision
+    baseline = context.request.baseline or context.parent_revision
     for name, unit in shape.task_units.items():
         goal = shape.directions.get(name, objective.goal if name in shape.scored else "")
         if goal and name in baseline.tasks:
