@@ -33,8 +33,18 @@ def test_a_limit_forbids_it(offline):
 def test_a_slow_start_holds_a_win_and_a_plain_one_has_no_caveat(bare):
     with started(bare) as run:
         assert judged(run.context, "SCORE=95").caveats == []
-        slow = judged(run.context, "SCORE=90 IN_BENCH='sleep 1.2'")
+        slow = judged(run.context, "SCORE=90 IN_BENCH='sleep 0.5'")
     assert slow.status == "held" and slow.caveats[0].startswith("the whole command's time rose from ")
+
+
+@pytest.mark.parametrize(
+    ("flags", "search"), [((), {}), (("--max-repeats", 2), {}), ((), {"max_benchmark_runs": 20})]
+)
+def test_a_machine_that_has_become_slow_holds_no_win(bare, monkeypatch, flags, search):
+    with started(bare, *flags, **search) as run:
+        monkeypatch.setenv("IN_BENCH", "sleep 0.3")
+        win = judged(run.context, "SCORE=90")
+    assert win.status == "kept" and "time" not in " ".join(win.caveats)
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,23 @@ def test_a_slow_ideator_holds_up_no_other_experiment(bare):
         assert idea.result() == "Use a table"
 
 
+def test_a_win_that_ends_while_a_merge_is_planned_is_built_on(bare):
+    with started(bare) as run:
+        first, late = won(run, "A=1", 80, "a"), []
+        other = won(run, "B=1", 90, "b")
+        study = run.context.study
+
+        def best_and_then_a_better_one(**options):
+            del study.best
+            best = study.best(**options)
+            late.append(won(run, "C=1", 70, "c", first))
+            return best
+
+        study.best = best_and_then_a_better_one
+        move = planner_of(run).own_move(run.context)
+    assert move.parent == late[0].id and move.hypothesis.startswith(f"Add {other.id}")
+
+
 def test_git_never_runs_inside_the_stores_write_lock(bare, monkeypatch):
     with started(bare) as run:
         study, inside = run.context.study, []

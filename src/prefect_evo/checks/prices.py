@@ -29,6 +29,8 @@ _LIKELY = 0.2
 """The level at which a figure that is not clearly worse is worth more runs."""
 _COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
 """By how much each kind of figure must be worse to count."""
+_STRETCH_SECONDS = 1
+"""Other work on the machine can add this much to any command."""
 _SIGNS = {"min": 1, "max": -1}
 _PASSED = {
     "memory": "its peak memory is not clearly higher",
@@ -153,8 +155,6 @@ def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> 
         if not ours or figure.check == "memory":
             continue
         best = figure.best(ours)
-        if figure.name == WALL_TIME and abs(best - before) < 1:  # Other work stretches it that much.
-            continue
         if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
             return True
         if figure.is_worse(before, figure.start) and not _is_steady(figure, ours):  # The price may be gone.
@@ -177,14 +177,24 @@ def _value(context: StageContext, figure: _Figure, level: float) -> float:
         return figure.best(ours)
     pairs = list(zip(reversed(ours), reversed(theirs), strict=False))
     if len(pairs) < _DESIGN.fewest_pairs:
-        # Runs are too costly for more, so the change must be twice as large.
-        best, further = figure.best(ours), before + figure.sign * figure.share * abs(before)
-        return best if len(ours) > 1 and figure.is_worse(best, further) else before
+        return figure.best(ours) if _is_far_worse(figure, ours, theirs, before) else before
     gains = Gains.of(pairs, maximize=figure.sign < 0)
     questions = Question(level=level), Question.loss(level)
     if any(decide_once(gains, question, _DESIGN) is Answer.YES for question in questions):
         return gains.applied_to(before, gains.center)
     return before
+
+
+def _is_far_worse(figure: _Figure, ours: Sequence[float], theirs: Sequence[float], before: float) -> bool:
+    """Where runs are too costly for a test of pairs, a change must be twice as large."""
+    if len(ours) < 2:
+        return False
+    if figure.check == "time" and theirs:  # The machine may have become slower.
+        before = max(before, min(theirs))
+    best = figure.best(ours)
+    if figure.name == WALL_TIME and best - before < _STRETCH_SECONDS:
+        return False
+    return figure.is_worse(best, before + figure.sign * figure.share * abs(before))
 
 
 def _price(context: StageContext, figure: _Figure, value: float) -> Finding:

@@ -54,6 +54,8 @@ class ExperimentPlanner:
         if is_merging or not context.config.search.combine:
             return None
         wins = study.unmerged_wins([*study.contained_in(best), *self._contained], _NEAREST_WINS)
+        if (newest := study.best(extendable=True)).id != best.id:  # A win has ended meanwhile.
+            return self._merge(context, newest)
         self._contained.update(win.id for win in wins if win.tree == best.tree)
         wins = [win for win in wins if win.id not in self._contained]
         for win in wins:
