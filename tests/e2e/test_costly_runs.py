@@ -20,6 +20,8 @@ def test_few_runs_are_shared_out_and_reused_and_ship_needs_none(project):
     edits = cost(120), cost(50), cost(90), append("# nothing")
     found = project.optimize(*edits, flags=["--max-benchmark-runs", 60])
     assert [one["outcome"] for one in found] == ["worse", "better", "worse", "tie"]
+    noise = project.json("status")["noise"]
+    assert noise["resolution"] == pytest.approx(4 * noise["spread"] * (2 / 6) ** 0.5)  # It gets six pairs.
     runs = Counter(project.lines("runs"))
     assert runs["exp-0001"] == runs["exp-0003"] == runs["exp-0004"] == 1 and runs.total() <= 17
     shipped = project.json("ship")

@@ -30,7 +30,7 @@ def among_agents() -> bool:
 
 
 def seconds(text: str, flag: str) -> float:
-    from prefect_evo.config.schema import seconds_in
+    from prefect_evo.config.fields import seconds_in
 
     try:
         return float(seconds_in(text))

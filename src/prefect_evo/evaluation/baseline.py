@@ -181,6 +181,8 @@ class Calibration(BaseModel):
     """Whether a model has tried in vain to write one."""
     design: str = ""
     """The design that was last announced, in words."""
+    planned_pairs: int | None = None
+    """The most pairs that it allows a verdict, if runs are costly."""
     scope: list[list[str]] | None = None
     """The `edit` and `protect` against which its wins were last checked."""
 

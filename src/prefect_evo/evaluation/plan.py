@@ -58,7 +58,7 @@ def design_of(config: StudyConfig, baseline: Baseline) -> Design:
     if not baseline.noisy:
         return EXACT
     plan, most = Plan.of(config, baseline), config.max_repeats or MOST_PAIRS
-    is_unproven = most < FEWEST_PAIRS
+    is_unproven, reuses_runs = most < FEWEST_PAIRS, plan and baseline.seeded
     if plan:
         most = min(most, plan.pairs)
     if is_unproven:
@@ -66,7 +66,7 @@ def design_of(config: StudyConfig, baseline: Baseline) -> Design:
         design = replace(few_pairs(baseline, most), fewest_pairs=most, runs=runs, is_unproven=True)
     elif baseline.independent_tasks and is_sample(config, baseline):
         design = replace(few_pairs(baseline, min(most, MOST_TASK_PAIRS)), fewest_pairs=3)
-    elif plan and baseline.seeded:
+    elif reuses_runs:
         design = few_pairs(baseline, most)
     elif plan:  # Its noise may be the machine's, which the baseline's runs do not foretell.
         design = replace(few_pairs(baseline, most), estimator=Estimator.RANKS, fewest_pairs=3)
@@ -74,7 +74,7 @@ def design_of(config: StudyConfig, baseline: Baseline) -> Design:
         design = Design(Sampler.TOGETHER, Estimator.RANKS, most_pairs=most)
     else:
         design = Design(Sampler.IN_TURN, Estimator.RANKS, most_pairs=most)
-    return replace(design, sampler=Sampler.STORED) if plan and baseline.seeded else design
+    return replace(design, sampler=Sampler.STORED) if reuses_runs else design
 
 
 def few_pairs(baseline: Baseline, most: int) -> Design:
@@ -97,6 +97,11 @@ def ranked_pairs(config: StudyConfig, baseline: Baseline, most: int) -> Design:
     most = max(3, min(plan.pairs if plan else most, config.max_repeats or most))
     fewest = 3 if plan or most < FEWEST_PAIRS else FEWEST_PAIRS
     return Design(Sampler.IN_TURN, Estimator.RANKS, fewest, most, is_sparing=bool(plan))
+
+
+def planned_pairs(config: StudyConfig, baseline: Baseline) -> int | None:
+    plan = Plan.of(config, baseline)
+    return plan.pairs if plan else None
 
 
 def describe_design(config: StudyConfig, baseline: Baseline) -> str:

@@ -246,7 +246,9 @@ def _noise(study: Study, epoch: Epoch, baseline: Experiment) -> Noise:
         "noisy": model["noisy"],
         "spread": model["spread"],
         "seeded": model.get("seeded", False),
-        "resolution": resolution(epoch.config, model, baseline.score or 0),
+        "resolution": resolution(
+            epoch.config, model, baseline.score or 0, epoch.calibration.get("planned_pairs")
+        ),
         "min_gain": min_gain(epoch.config, model),
         "pairing": {key: pairing[key] for key in ("together", "reason")} if pairing.get("reason") else None,
     }

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import BASELINE
-from prefect_evo.evaluation.plan import describe_design
+from prefect_evo.evaluation.plan import describe_design, planned_pairs
 from prefect_evo.evaluation.repeats import repeats_warning
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
@@ -61,6 +61,7 @@ def evaluate_base(
         known.warnings += filter(None, [_key_advice(spec).strip()])
     known.multi_machine = executor.remote
     known.design = describe_design(config, known.benchmark)
+    known.planned_pairs = planned_pairs(config, known.benchmark)
     known.scope = [config.edit, config.protect]
     for line in describe_baseline(evaluation):
         progress.info(line)

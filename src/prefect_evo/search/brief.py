@@ -7,6 +7,7 @@ from prefect_evo.backends.start import is_remote
 from prefect_evo.coding_agents.base import Toolset
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.evaluation.plan import planned_pairs
 from prefect_evo.evaluation.profile import is_worth_profiling
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.hooks.secrets import mask
@@ -51,7 +52,7 @@ def write_brief(
         hot_spot = deal_hot_spot(study, experiment)
     epoch = study.epoch()
     model = Calibration.of(epoch).benchmark
-    smallest = resolution(vars(config), model.model_dump(), parent.score or 0)
+    smallest = resolution(vars(config), model.model_dump(), parent.score or 0, planned_pairs(config, model))
     repair = ""
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))

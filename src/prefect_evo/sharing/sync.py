@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from prefect_evo.config.schema import checked_name
+from prefect_evo.config.fields import checked_name
 from prefect_evo.errors import PevoError, Unreachable
 from prefect_evo.manual.cleanup import reset
 from prefect_evo.process.locks import first_free

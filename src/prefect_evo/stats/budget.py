@@ -44,13 +44,15 @@ def min_gain(settings: Mapping[str, Any], model: Mapping[str, Any]) -> float:
     return fraction_in(given) if (given := settings.get("min_gain")) else model.get("default_min_gain", 0.0)
 
 
-def resolution(settings: Mapping[str, Any], model: Mapping[str, Any], score: float) -> float:
+def resolution(
+    settings: Mapping[str, Any], model: Mapping[str, Any], score: float, planned_pairs: int | None
+) -> float:
     """About the smallest gain over `score` that the time for measuring, or else two minutes, can prove."""
     least, pairing = min_gain(settings, model) * abs(score), model.get("pairing", {})
     if not model["noisy"]:
         return least
-    together = pairing.get("together") and settings.get("pairing") != "in-turn"
+    together = pairing.get("together") and settings.get("pairing") != "in-turn" and not planned_pairs
     spread: float = pairing["spread"] * abs(score) if together else math.sqrt(2) * model["spread"]
     pairs = Budget.of(settings.get("measure_time")).pairs(0, 0, 2 * model.get("seconds", 0) or math.inf)
-    pairs = min(pairs, settings.get("max_repeats") or pairs)
+    pairs = min(planned_pairs or pairs, settings.get("max_repeats") or MOST_PAIRS)
     return max(least, least / 2 + _PROVABLE * spread / math.sqrt(pairs))

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from prefect_evo.config.document import read_document, study_tables
+from prefect_evo.config.fields import Name
 from prefect_evo.config.load import load_config
-from prefect_evo.config.schema import Name, StudyConfig
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.conversations import Conversation
 from prefect_evo.hooks.repos import registered
