@@ -10,6 +10,15 @@ SEEDED = """\
     print(solution.COST + random.Random(getattr(solution, "SEED", seed)).gauss(0, 20))
 """
 FIXED = "import random, solution\nprint(solution.COST + random.Random(solution.SEED).gauss(0, 2))\n"
+FEW_SEEDS = """\
+    import os, solution
+    SEED = 1
+    with open(os.environ["OUT"] + "/tried", "a+") as tried:
+        print(SEED, file=tried)
+        tried.seek(0)
+        assert str(SEED) in list(dict.fromkeys(tried.read().split()))[: 1 + OTHERS]
+    print(solution.COST)
+"""
 
 
 def judged(project, edit):
@@ -66,11 +75,14 @@ def test_a_seed_that_nothing_uses_brings_no_warning_and_no_caveat(bare):
     assert (judged(bare, cost(90))["status"], bare.json("status")["caveats"]) == ("kept", [])
 
 
-def test_a_benchmark_that_runs_on_one_seed_only_says_that_others_were_not_tried(bare):
-    bench = "import random, solution\nassert random.Random(1).randrange(1000) == 137\nprint(solution.COST)\n"
-    bare.commit({"bench.py": bench})
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_benchmark_that_fails_on_other_seeds_is_not_held_against_the_edit(bare, others):
+    bare.commit({"bench.py": FEW_SEEDS.replace("OTHERS", str(others))})
     bare.init(gate=None)
-    assert "not tried on other seeds" in judged(bare, cost(90))["caveats"][0]
+    win = judged(bare, cost(90))
+    assert win["status"] == "kept" and "not tried on other seeds" in win["caveats"][0]
+    runs = bare.json("show", win["id"])["measurements"]
+    assert {run["subject"] for run in runs if run["error"]} == {"baseline"}
     assert "seeds" in bare.ok("status").out.splitlines()[0]
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.comparison import ask_of
-from prefect_evo.evaluation.pairs import first_sides
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import ranked_pairs
 from prefect_evo.evaluation.purposes import RESEEDED
@@ -92,7 +91,7 @@ def _on_other_seeds(
 
 
 def _pairs(context: StageContext, paths: Sequence[str], *, in_command: bool) -> Iterator[Pair]:
-    """Each pair adds one number to every seed of both sides. The parent starts the first."""
+    """Each pair adds one number to every seed. The parent goes first, since a seed may fail both sides."""
     candidate, parent = context.candidate, context.parent
 
     def run(side: CommandRunner, offset: int) -> Sample:
@@ -102,9 +101,8 @@ def _pairs(context: StageContext, paths: Sequence[str], *, in_command: bool) -> 
             runner.benchmark = shifted(context.config.benchmark.encode(), offset).decode()
         return runner.sample(RESEEDED, context.baseline, seed=offset)
 
-    for is_parent_first in itertools.chain([1], first_sides(context.rng)):
+    while True:
         offset = draw_seed(context.log.rng, RESEEDED)
-        ours = None if is_parent_first else run(candidate, offset)
         with context.blaming_parent():
             theirs = run(parent, offset)
-        yield Pair(ours or run(candidate, offset), theirs)
+        yield Pair(run(candidate, offset), theirs)
