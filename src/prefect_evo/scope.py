@@ -24,7 +24,7 @@ from prefect_evo.paths import (
     named_files,
     within,
 )
-from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo
+from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo, both_sides
 from prefect_evo.text import one_line
 
 is_test = gitignore_matcher("""
@@ -221,9 +221,12 @@ def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes
     prose = (".md", ".rst", ".txt")
     changes = repo.changes(parent, commit)
     changes = [one for one in changes if not (is_test(one.path) or one.path.lower().endswith(prose))]
-    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
-    counts = [len(sign.findall(_COMMENT.sub(b"", blob))) for blob in blobs]
-    return [one.path for one, old, new in zip(changes, counts[::2], counts[1::2], strict=True) if new > old]
+    paths = []
+    for change, sides in zip(changes, both_sides(repo, changes), strict=True):
+        before, after = (len(sign.findall(_COMMENT.sub(b"", side))) for side in sides)
+        if after > before:
+            paths.append(change.path)
+    return paths
 
 
 _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")
@@ -250,8 +253,7 @@ def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:
 
 
 def _contents(repo: Repo, changes: list[Change]) -> Iterator[str]:
-    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
-    for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True):
+    for change, (old, new) in zip(changes, both_sides(repo, changes), strict=True):
         fixed = fixed_lines(old)
         if fixed and (change.new_mode == ABSENT or fixed != fixed_lines(new)):
             yield f"{change.path} changed outside its EVOLVE-BLOCK markers"

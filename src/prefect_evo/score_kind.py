@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from prefect_evo.units import Goal, goal_of, is_rate, is_size, is_time
+from prefect_evo.units import Goal, goal_of, is_rate, is_size, is_speed
 
 ScoreKind = Literal["speed", "memory", "size", "quality"]
 
@@ -36,7 +36,7 @@ def kind_of(settings: Mapping[str, Any], unit: str, *, slows_when_shared: bool =
     given: ScoreKind | Literal["auto"] = settings.get("score_kind", "auto")
     if given != "auto":
         return given
-    if slows_when_shared or is_time(unit) or is_rate(unit) or "instruction" in unit.lower():
+    if slows_when_shared or is_speed(unit) or "instruction" in unit.lower():
         return "speed"
     metric, objective = settings.get("metric") or "", settings.get("objective", "")
     if is_size(unit):

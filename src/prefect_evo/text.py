@@ -52,6 +52,11 @@ def format_number(value: float | None, unit: str = "", digits: int = USUAL_DIGIT
     return text + (unit if unit in ("", "%", "x") else f" {unit}")
 
 
+def roughly(value: float, unit: str, digits: int = 3) -> str:
+    """Unlike `format_number`, this rounds a large number too."""
+    return format_number(float(f"{value:.{digits}g}"), unit)
+
+
 def digits_for(changes: Iterable[tuple[float, float]]) -> int:
     """How many digits it takes to show each change from one figure to another, to a tenth of its size."""
 

@@ -113,6 +113,10 @@ def is_rate(unit: str) -> bool:
     return _TIME in _parse(unit).per
 
 
+def is_speed(unit: str) -> bool:
+    return is_time(unit) or is_rate(unit)
+
+
 def is_measure(unit: str) -> bool:
     """Whether this is a time, a size or a rate, and so surely no word."""
     return is_time(unit) or is_size(unit) or is_rate(unit)

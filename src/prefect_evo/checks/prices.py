@@ -18,7 +18,7 @@ from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.stats.design import Design, Estimator, Sampler
 from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import Measurement
-from prefect_evo.text import format_number
+from prefect_evo.text import roughly
 
 _PURPOSE, _PAIRS, _PAIRS_IN_DOUBT = "cost", 4, 8
 _ALONE = ("screen", "confirm", _PURPOSE)
@@ -198,7 +198,7 @@ def _is_far_worse(figure: _Figure, ours: Sequence[float], theirs: Sequence[float
 
 
 def _price(context: StageContext, figure: _Figure, value: float) -> Finding:
-    before, after = (format_number(float(f"{one:.3g}"), figure.unit) for one in (figure.start, value))
+    before, after = (roughly(one, figure.unit) for one in (figure.start, value))
     if figure.check == "cases" and figure.start:
         said = f"{figure.title} got {abs(value / figure.start - 1):.0%} worse ({before} to {after})"
     else:

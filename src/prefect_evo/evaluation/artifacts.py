@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from prefect_evo.text import format_number, one_line, plain
+from prefect_evo.text import one_line, plain, roughly
 from prefect_evo.workspace.files import remove
 
 ARTIFACTS, CHECKPOINT, LEFT_OUT = "artifacts", "checkpoint", "left-out.txt"
@@ -59,4 +59,4 @@ def note_left_out(logs: Path, lines: list[str]) -> None:
 
 
 def megabytes(size: int) -> str:
-    return format_number(float(f"{size / 1e6:.3g}"), "MB")
+    return roughly(size / 1e6, "MB")

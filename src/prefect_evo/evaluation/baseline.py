@@ -14,7 +14,7 @@ from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.stats.gains import deviation
 from prefect_evo.study.records import Epoch
 from prefect_evo.text import count
-from prefect_evo.units import is_rate, is_time
+from prefect_evo.units import is_speed
 from prefect_evo.workspace.spec import StudySpec
 
 
@@ -107,7 +107,7 @@ class Baseline(BaseModel, frozen=True):
     @property
     def default_min_gain(self) -> float:
         """An exact count, such as of a simulator's cycles, has no gain that is too small."""
-        is_count = self.is_timing and not (self.noisy or is_time(self.unit) or is_rate(self.unit))
+        is_count = self.is_timing and not (self.noisy or is_speed(self.unit))
         return DEFAULT_MIN_GAIN if self.is_built_in or (self.measures_speed and not is_count) else 0.0
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline
@@ -124,6 +124,15 @@ def describe_design(config: StudyConfig, baseline: Baseline) -> str:
     if design.estimator is Estimator.POOLED:
         return f"{said}. The test also uses the spread of the baseline's runs."
     return f"{said}."
+
+
+def settings_in_force(config: StudyConfig, baseline: Baseline) -> dict[str, Any]:
+    """The fields of `Calibration` that follow from settings which may change within an epoch."""
+    return {
+        "design": describe_design(config, baseline),
+        "planned_pairs": planned_pairs(config, baseline),
+        "scope": [config.edit, config.protect],
+    }
 
 
 def closing_runs(config: StudyConfig, baseline: Baseline) -> int:

@@ -21,5 +21,7 @@ REFERENCE = "reference"
 HIDDEN = (HOLDOUT, FINAL_TEST)
 INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE, RESEEDED)
 """The runs whose scores are not those of the benchmark as the user runs it."""
+REUSABLE = ("baseline", "screen", "confirm")
+"""The stored runs that may stand in for a fresh one on the same seed."""
 CLOSING = ("headline", CLOCK, FINAL_TEST)
 """The runs whose seeds the search never gets."""

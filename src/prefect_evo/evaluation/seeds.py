@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.purposes import CLOSING
 from prefect_evo.paths import is_source, named_files
-from prefect_evo.repo.git import Repo
+from prefect_evo.repo.git import Repo, both_sides
 from prefect_evo.scope import Scope, is_test
 
 _MOST_FILES = 2000
@@ -61,9 +61,8 @@ def shift_seeds(repo: Repo, commit: str, paths: Sequence[str], offset: int) -> s
 def changed_seeds(repo: Repo, parent: str, commit: str) -> tuple[list[str], bool]:
     """The files in which a seed is newly fixed or has another value, and whether nothing else changed."""
     changes = repo.changes(parent, commit)
-    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
     paths, is_all = [], True
-    for change, *sides in zip(changes, blobs[::2], blobs[1::2], strict=True):
+    for change, sides in zip(changes, both_sides(repo, changes), strict=True):
         if not (_may_hold_seed(change.path) and _has_seed_word(sides[1])):
             is_all &= change.path.lower().endswith((".md", ".rst"))
             continue

@@ -28,7 +28,7 @@ from prefect_evo.study.records import (
     GateResult,
     Measurement,
 )
-from prefect_evo.text import count, format_number, percent
+from prefect_evo.text import count, percent, roughly
 from prefect_evo.workspace.base import Purpose
 from prefect_evo.workspace.spec import StudySpec
 
@@ -220,7 +220,7 @@ class Comparison:
 
         def amount(gain: float) -> str:
             fraction = self.gains.fraction(gain) if self.gains.is_ratio else None
-            return format_number(float(f"{gain:.3g}"), unit) if fraction is None else percent(fraction or 0)
+            return roughly(gain, unit) if fraction is None else percent(fraction or 0)
 
         said = f"a gain of {amount(self.gains.center)}"
         if self.pairs[1:]:

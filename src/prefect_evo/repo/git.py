@@ -251,6 +251,12 @@ class Repo:
         return edited, [entry[3:] for entry in entries if entry.startswith("??")]
 
 
+def both_sides(repo: Repo, changes: Iterable[Change]) -> list[tuple[bytes, bytes]]:
+    """Each changed file's contents before and after."""
+    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    return list(zip(blobs[::2], blobs[1::2], strict=True))
+
+
 def between_collections(repo: Repo, write: Callable[[], T]) -> T:
     """Call `write` once no `git gc` runs, and again if one did: it removes objects that no ref holds yet."""
     for _ in range(_MOST_TRIES):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from prefect_evo.evaluation.purposes import CLOCK, CLOSING, INCOMPARABLE, TOGETHER
+from prefect_evo.evaluation.purposes import CLOCK, CLOSING, INCOMPARABLE, REUSABLE, TOGETHER
 from prefect_evo.objective import Objective
 from prefect_evo.report.sections import Cell, Section, change_cells, is_dust, number, signed_percent
 from prefect_evo.report.summary import score_format
@@ -134,7 +134,7 @@ def verdict_pairs(study: Study, experiment: Experiment) -> list[StoredPair]:
         return pairs
 
     def by_seed(runs: Iterable[Measurement], subject: str | None) -> dict[int | None, Measurement]:
-        usable = (run for run in runs if run.purpose in ("baseline", "screen", "confirm"))
+        usable = (run for run in runs if run.purpose in REUSABLE)
         return {run.seed: run for run in usable if run.subject == subject and run.score is not None}
 
     theirs = by_seed(study.all(Measurement, subject=experiment.parent), experiment.parent)

@@ -8,7 +8,7 @@ from prefect_evo.objective import Objective
 from prefect_evo.report.format import cost, describe_metrics, dollars, first_line, from_to, share
 from prefect_evo.report.summary import AgentResults, FinalTestView, Noise, Summary
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.text import USUAL_DIGITS, count, format_number, one_line
+from prefect_evo.text import USUAL_DIGITS, count, one_line, roughly
 
 
 class Gain(NamedTuple):
@@ -195,11 +195,11 @@ def _measuring(noise: Noise, design: str, baseline: float, unit: str) -> list[st
     """An epoch that no run has given a design has the pairing that its calibration shows."""
     lines = []
     if noise["noisy"]:
-        least = _rounded(noise["resolution"], unit)
+        least = roughly(noise["resolution"], unit, 2)
         if baseline:
-            least += f" ({_rounded(100 * noise['resolution'] / abs(baseline), '%')})"
+            least += f" ({roughly(100 * noise['resolution'] / abs(baseline), '%', 2)})"
         lines.append(
-            f"Noise: one run varies by about {_rounded(noise['spread'], unit)}. "
+            f"Noise: one run varies by about {roughly(noise['spread'], unit, 2)}. "
             f"In the time for measuring, the benchmark cannot resolve gains under about {least}."
         )
     if design:
@@ -207,7 +207,3 @@ def _measuring(noise: Noise, design: str, baseline: float, unit: str) -> list[st
     elif noise["pairing"]:
         lines.append(pairing_line(noise["pairing"]))
     return lines
-
-
-def _rounded(value: float, unit: str) -> str:
-    return format_number(float(f"{value:.2g}"), unit)

@@ -13,7 +13,7 @@ from prefect_evo.scores.figures import number, shown_line
 from prefect_evo.scores.reading import RESULT_FILE, Case, NoScore, Output, Reading, ScoreFormat
 from prefect_evo.scores.text import name_pattern
 from prefect_evo.text import listing, one_line, plain
-from prefect_evo.units import convert, goal_of, is_rate, is_time
+from prefect_evo.units import convert, goal_of, is_speed, is_time
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Report:
         if chosen := _choose(self.cases, name, exactly=True):
             return self._reading(f"the case {chosen.name} of ", self.cases, [chosen])
         if column := _column(self.cases, name):
-            summed = not (is_time(column[0].unit) or is_rate(column[0].unit))
+            summed = not is_speed(column[0].unit)
             return self._of_all(column, f"{name} of ", summed=summed)
         if chosen := _choose(self.cases, name):
             return self._reading(f"the case {chosen.name} of ", self.cases, [chosen])
@@ -215,5 +215,5 @@ def _metrics(cases: Sequence[Case]) -> dict[str, tuple[float, str]]:
     for key, figures in columns.items():
         unit = next(iter(figures.values()))[1]
         with contextlib.suppress(NoScore):
-            metrics[key] = combine(figures, unit, not (is_time(unit) or is_rate(unit))), unit
+            metrics[key] = combine(figures, unit, not is_speed(unit)), unit
     return metrics

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import BASELINE
-from prefect_evo.evaluation.plan import describe_design, planned_pairs
+from prefect_evo.evaluation.plan import settings_in_force
 from prefect_evo.evaluation.repeats import repeats_warning
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
@@ -25,7 +25,7 @@ from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.study.records import Epoch, Experiment, Kind, ended, now
 from prefect_evo.study.recovery import set_aside_refs
-from prefect_evo.text import format_number, listing, sentence
+from prefect_evo.text import format_number, listing, roughly, sentence
 from prefect_evo.workspace.environment import withheld_keys
 from prefect_evo.workspace.files import emptied, has_junk_name
 from prefect_evo.workspace.spec import StudySpec
@@ -60,9 +60,8 @@ def evaluate_base(
     if not evaluation.score:
         known.warnings += filter(None, [_key_advice(spec).strip()])
     known.multi_machine = executor.remote
-    known.design = describe_design(config, known.benchmark)
-    known.planned_pairs = planned_pairs(config, known.benchmark)
-    known.scope = [config.edit, config.protect]
+    for field, value in settings_in_force(config, known.benchmark).items():
+        setattr(known, field, value)
     for line in describe_baseline(evaluation):
         progress.info(line)
     progress.info(f"  {_KINDS[known.benchmark.kind]} If that is wrong: pevo init --score-kind KIND")
@@ -85,7 +84,7 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
     model, figures = evaluation.calibration.benchmark, evaluation.figures()
     shape = model.shape
     assert shape
-    spread = format_number(float(f"{model.spread:.3g}"), shape.unit)
+    spread = roughly(model.spread, shape.unit)
     noise = f"noisy: one run varies by about {spread}" if model.noisy else "deterministic"
     score = format_number(evaluation.score, shape.unit)
     yield f"The baseline scores {score}, read from {shape.source}. It is {noise}."

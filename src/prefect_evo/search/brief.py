@@ -27,7 +27,7 @@ from prefect_evo.stats.budget import resolution
 from prefect_evo.steering import directives
 from prefect_evo.study.records import Experiment, Kind, Merge
 from prefect_evo.study.store import Study
-from prefect_evo.text import duration, format_number, listing, one_line, tail
+from prefect_evo.text import duration, format_number, listing, one_line, roughly, tail
 from prefect_evo.workspace.spec import StudySpec
 
 
@@ -69,7 +69,7 @@ def write_brief(
         parent=parent.id,
         score=format_number(parent.score, epoch.unit),
         spread=format_number(parent.spread or model.spread, epoch.unit) if model.noisy else None,
-        resolution=format_number(float(f"{smallest:.2g}"), epoch.unit) if smallest else None,
+        resolution=roughly(smallest, epoch.unit, 2) if smallest else None,
         benchmark=one_line(config.benchmark, 400),
         gates=[one_line(gate.command, 1200) for gate in gates_below(study, config, parent)[:10]],
         limits=listing(config.limits, 10),

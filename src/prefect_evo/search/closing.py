@@ -14,7 +14,7 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.search.verdict import store_runs, unconfirmed
 from prefect_evo.study.records import Experiment, FinalComparison, ended
-from prefect_evo.text import format_number
+from prefect_evo.text import roughly
 
 
 def compare_with_baseline(context: RunContext) -> None:
@@ -32,7 +32,7 @@ def compare_with_baseline(context: RunContext) -> None:
             continue
         if not _is_refuted(context, best, final):
             return
-        gain = format_number(float(f"{final.gain:.3g}"), study.epoch().unit)
+        gain = roughly(final.gain, study.epoch().unit)
         refuted = f"fresh runs against the baseline show a gain of {gain}"
         reason = f"withdrawn: {refuted}. It had been {best.reason}"
         progress.info(verdict_line(study.update(best, **ended(Outcome.WITHDRAWN, reason))))

@@ -13,6 +13,7 @@ from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import EXPERIMENT
 from prefect_evo.evaluation.plan import design_of
+from prefect_evo.evaluation.purposes import REUSABLE
 from prefect_evo.evaluation.values import EvaluationRequest, Revision, Sample
 from prefect_evo.execution.executor import Executor, LocalExecutor
 from prefect_evo.prompts import prompt
@@ -113,7 +114,7 @@ class RunContext:
                 Sample(run.score, run.metrics, run.tasks, seed=run.seed, curve=[(x, y) for x, y in run.curve])
                 for run in self.study.newest(Measurement, 60, subject=experiment.id)
                 if run.score is not None
-                and run.purpose in ("baseline", "screen", "confirm")
+                and run.purpose in REUSABLE
                 and (run.experiment != experiment.id or run.attempt == experiment.attempt)
             )
         if self.config.warm_start and experiment.parent:

@@ -4,7 +4,7 @@ from prefect_evo.coding_agents.markers import find_constants
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
-from prefect_evo.repo.git import between_collections
+from prefect_evo.repo.git import between_collections, both_sides
 from prefect_evo.search.agents import RunAgents
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.stopping import StopRules
@@ -129,12 +129,12 @@ class ExperimentPlanner:
     def _has_new_marks(self, study: Study, step: Experiment) -> bool:
         if step.id not in self._marks_constants:
             changes = study.repo.changes(study.get(step.parent).sha, step.sha)
-            blobs = study.repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+            sides = both_sides(study.repo, changes)
             try:
                 self._marks_constants[step.id] = any(
                     {one.key for one in find_constants(change.path, new)}
                     - {one.key for one in find_constants(change.path, old)}
-                    for change, old, new in zip(changes, blobs[::2], blobs[1::2], strict=True)
+                    for change, (old, new) in zip(changes, sides, strict=True)
                 )
             except PevoError as error:
                 self._marks_constants[step.id] = False

@@ -3,7 +3,7 @@
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Calibration
-from prefect_evo.evaluation.plan import describe_design, planned_pairs
+from prefect_evo.evaluation.plan import settings_in_force
 from prefect_evo.findings import State, caveats_of, having
 from prefect_evo.progress import progress
 from prefect_evo.scope import review_changes
@@ -22,11 +22,7 @@ def review_settings(context: RunContext) -> None:
         return
     study, config = context.study, context.config
     known = Calibration.of(study.epoch())
-    now = {
-        "design": describe_design(config, known.benchmark),
-        "planned_pairs": planned_pairs(config, known.benchmark),
-        "scope": [config.edit, config.protect],
-    }
+    now = settings_in_force(config, known.benchmark)
     if now["design"] != known.design:
         progress.info(now["design"])
     if now["scope"] != known.scope:

@@ -236,14 +236,16 @@ def _would_fail_again(context: RunContext, experiment: Experiment, twin: Experim
     if experiment.kind is Kind.MANUAL or twin.outcome not in _LASTING:
         return False
     study, known = context.study, Calibration.of(context.study.epoch())
-    gates = context.gates(study.get(experiment.parent))
-    binding = {gate.name for gate in gates if gate.title not in known.flaky}
-    failed = {gate.name for gate in study.all(GateResult, experiment=twin.id) if gate.problem}
     if twin.outcome is Outcome.HOLDOUT_FAILED:  # A noisy one rejects a few edits by chance.
         return not (known.holdout and known.holdout.noisy)
     if twin.outcome in (Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE):
         return BENCHMARK_NAME not in known.flaky
-    return twin.outcome is not Outcome.GATE_FAILED or bool(failed & binding)
+    if twin.outcome is not Outcome.GATE_FAILED:
+        return True
+    gates = context.gates(study.get(experiment.parent))
+    binding = {gate.name for gate in gates if gate.title not in known.flaky}
+    failed = {gate.name for gate in study.all(GateResult, experiment=twin.id) if gate.problem}
+    return bool(failed & binding)
 
 
 def _unresolved(study: Study, experiment: Experiment) -> list[str]:

@@ -13,7 +13,7 @@ from prefect_evo.report.sections import markdown_item, signed_percent
 from prefect_evo.report.status import final_test_line, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.text import count, fenced, format_number, listing, markdown_text
+from prefect_evo.text import count, fenced, format_number, listing, markdown_text, roughly
 
 _SHOWN = 6
 
@@ -28,7 +28,7 @@ class Change:
     after: float
 
     def __str__(self) -> str:
-        before, after = (format_number(float(f"{one:.3g}"), self.unit) for one in (self.before, self.after))
+        before, after = (roughly(one, self.unit) for one in (self.before, self.after))
         share = self.after / self.before - 1 if self.before > 0 else 0
         if abs(share) < 0.01:
             return f"from {before} to {after}"

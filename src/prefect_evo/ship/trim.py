@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from prefect_evo.repo.git import ABSENT, Change, Repo
+from prefect_evo.repo.git import ABSENT, Change, Repo, both_sides
 from prefect_evo.scope import is_test
 from prefect_evo.text import listing
 
@@ -29,10 +29,10 @@ class Hunks:
     def __init__(self, repo: Repo, base: str, tree: str) -> None:
         self._repo, self._tree = repo, tree
         self._changes = {change.path: change for change in repo.changes(base, tree)}
-        blobs = repo.read(blob for one in self._changes.values() for blob in (one.old_blob, one.new_blob))
+        sides = both_sides(repo, self._changes.values())
         self._lines = {
             path: (old.splitlines(keepends=True), new.splitlines(keepends=True))
-            for path, old, new in zip(self._changes, blobs[::2], blobs[1::2], strict=True)
+            for path, (old, new) in zip(self._changes, sides, strict=True)
             if b"\0" not in old + new and len(old + new) < _LARGEST_TO_CUT
         }
         self.hunks = {path: self._cut(change) for path, change in self._changes.items()}
