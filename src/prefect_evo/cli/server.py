@@ -30,6 +30,7 @@ from prefect_evo.process.threads import wait_until
 from prefect_evo.progress import progress
 from prefect_evo.repo.project import cache_dir
 from prefect_evo.service import server
+from prefect_evo.service.children import prefect_server
 from prefect_evo.text import one_line
 
 _DELIVERY_SECONDS = 60
@@ -108,7 +109,7 @@ def _temporary_server() -> Iterator[tuple[str, str]]:
         # so that a request fails, and does not hang, if the server dies.
         with first_free([cache_dir() / "locks" / "server-start"]), server.listen() as listener:
             url = server.api_url(server.port_of(listener))
-            child = server.prefect_server(listener, auth, env, temporary_log=Path(folder, "log"))
+            child = prefect_server(listener, auth, env, temporary_log=Path(folder, "log"))
             stack.callback(child.stop, 5)
             try:
                 wait_until(child.tend, every=0.1)

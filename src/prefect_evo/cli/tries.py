@@ -18,7 +18,8 @@ from prefect_evo.discovery.proposal import try_proposal
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.pipeline import COMMAND_LOG
 from prefect_evo.execution.executor import Executor, LocalExecutor
-from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, ask_try_server, run_try
+from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
+from prefect_evo.execution.try_server import ask_try_server
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.process.threads import repeating
 from prefect_evo.text import fenced

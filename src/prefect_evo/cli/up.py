@@ -21,7 +21,7 @@ from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.project import cache_dir, find_repo
 from prefect_evo.service import server
-from prefect_evo.service.server import Child, prefect_server
+from prefect_evo.service.children import Child, prefect_server
 from prefect_evo.steering.automation import nightly_studies
 from prefect_evo.text import listing
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from prefect_evo.coding_agents.base import Agent, EditRequest, TuningHistory
 from prefect_evo.errors import AgentFailure, Failure, PevoError
 from prefect_evo.evaluation.pipeline import TRY
-from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try, serving_tries
+from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
+from prefect_evo.execution.try_server import serving_tries
 from prefect_evo.findings import Finding, State
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
