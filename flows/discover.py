@@ -28,7 +28,7 @@ def discover(
     agent: str | None = None,
     model: str | None = None,
     agent_timeout: float | None = None,
-    confine: bool = False,
+    confine: bool | None = None,
 ) -> dict[str, Any] | State[Any]:
     """Put a benchmark, gates, a held-out check and pevo.toml on a new branch. Merging it confirms them.
 
@@ -38,7 +38,7 @@ def discover(
         agent: Who writes them, as for optimize. If empty: the model, or else the first host on PATH.
         model: PROVIDER:NAME of the benchmark reviewer. If empty, the agent reviews in a fresh context.
         agent_timeout: The most seconds for one agent call.
-        confine: Run the agent and its commands under bubblewrap.
+        confine: True confines the agent too, and False isolates nothing. By default, commands are isolated.
     """
     settings = discovery_config(agent, model, agent_timeout, confine=confine)
     explorer, reviewer = agent_from(settings.agents[0]), agent_from(str(role_spec(settings)))

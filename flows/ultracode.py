@@ -41,7 +41,7 @@ def ultracode(
     gates: list[str] | None = None,
     agent_timeout: float | None = None,
     effort: Effort | None = None,
-    confine: bool = False,
+    confine: bool | None = None,
 ) -> dict[str, Any] | State[Any]:
     """Solve a task from several angles at once, and return what `pevo ultracode --json` shows.
 
@@ -60,7 +60,7 @@ def ultracode(
         gates: Commands that the files must pass. If empty: the study's, or else the project's tests.
         agent_timeout: The most seconds for one agent run.
         effort: How hard models should think, where they can be told.
-        confine: Run commands and hosts under bubblewrap.
+        confine: True confines hosts too, and False isolates nothing. By default, commands are isolated.
     """
     task, here = require_task(task), ProjectContext.of(folder_of(repo))
     flags: dict[str, Any] = {"breadth": breadth, "rounds": rounds, "mode": mode, "cheap_fanout": cheap_fanout}

@@ -28,6 +28,13 @@ def is_model_key(name: str) -> bool:
     return bool(_MODEL_KEY.fullmatch(name))
 
 
+def is_secret(name: str, value: str) -> bool:
+    if _URL_PASSWORD.search(value):
+        return True
+    is_plain = len(value) < _SHORTEST or _NOT_SECRET.fullmatch(value) or _is_path(value)
+    return bool(_SECRET_NAME.search(name)) and not is_plain
+
+
 def register(value: str) -> None:
     """Mask a value that is not in the environment, such as a block's key, for the life of this process."""
     _from_blocks.add(value)

@@ -109,6 +109,7 @@ def bare(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("PEVO_STATE_DIR", str(tmp_path / "the state"))
     monkeypatch.setenv("PEVO_CONFIG_DIR", str(tmp_path / "the config"))
     monkeypatch.setenv("OUT", str(tmp_path))
+    monkeypatch.setenv("PEVO_CONFINE_WRITE", str(tmp_path))
     project = Project(tmp_path, capfd)
     monkeypatch.chdir(project.root)
     yield project

@@ -56,9 +56,7 @@ _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
 
 def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
-    own = config.benchmark, *config.hidden_commands, config.screen, config.probe, config.setup
-    commands = (*own, *(gate.command for gate in (*config.gates, *gates)))
-    return [command for command in commands if command]
+    return [*config.commands, *(gate.command for gate in gates)]
 
 
 def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:

@@ -14,7 +14,13 @@ QUICK_STUDIES = {
 }
 """A test that makes a repository costs about a second, so only those of these files are quick."""
 
-LONGEST = ("e2e/test_up.py", "contract/test_clusters.py", "e2e/test_server.py", "e2e/test_action.py")
+LONGEST = (
+    "e2e/test_ways.py",
+    "e2e/test_up.py",
+    "contract/test_clusters.py",
+    "e2e/test_server.py",
+    "e2e/test_action.py",
+)
 """One of their tests, started last, would leave the other workers idle."""
 
 

@@ -33,8 +33,8 @@ def is_remote(spec: str) -> bool:
 def open_executor(repo: Repo, config: StudyConfig, resumed: Collection[str] = ()) -> Iterator[Executor]:
     """Start the study's backend. `resumed` are the resume keys of what a dead run left unfinished."""
     backend = backend_from(spec := config.search.backend)
-    if config.confine and isinstance(backend, Provider):
-        progress.warning("confine holds for agents here, but not for what runs in a sandbox.")
+    if config.confine is True and isinstance(backend, Provider):
+        progress.warning("confine = true holds for agents here. Commands in a sandbox keep the network.")
     if isinstance(backend, Provider) and (life := backend.seconds_to_live) and life <= 2 * config.timeout:
         progress.warning(
             f"A sandbox lives for {life:g} s, and one command may take {config.timeout:g} s. "

@@ -6,7 +6,7 @@ To add one, write its file and list it in `CHECKS`. A finding in the state `HELD
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from prefect_evo.checks import cache, guards, prices, proof, reliability, seeds, signs, tasks
+from prefect_evo.checks import cache, guards, prices, proof, reliability, seeds, signs, tasks, writes
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import StageResult
@@ -19,6 +19,7 @@ CHECKS: dict[str, Callable[[StageContext], Iterable[Finding]]] = {
     "reliability": reliability.check,
     "prices": prices.check,
     "signs": signs.check,
+    "writes": writes.check,
     "guards": guards.check,
     "cache": cache.check,  # The last, since the owner may accept what it rejects.
 }

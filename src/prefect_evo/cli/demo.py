@@ -86,10 +86,13 @@ def _luck(repo: Repo, lucky: str) -> list[str]:
 
 def _project_in(root: Path) -> Repo:
     from prefect_evo.config.write import write_study
+    from prefect_evo.workspace.isolation import can_isolate
 
     for source in (files("prefect_evo") / "demo").iterdir():
         if source.name.endswith(".py"):
             (root / source.name).write_bytes(source.read_bytes())
     for name, settings in _STUDIES.items():
+        if not can_isolate():  # The edits are ours.
+            settings = {**settings, "confine": False}
         write_study(root, name, settings, make_current=False)
     return Repo.started(root.resolve(), "Store sensor readings")

@@ -77,7 +77,7 @@ def _starting(command: Command) -> None:
     flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
     flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
-    flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
+    flag("--confine", action=BooleanOptionalAction, help="isolate the agent too, or nothing at all")
     flag("--yes", action="store_true", help="merge the branch without asking")
 
     summary = "see that the benchmark and gates notice broken code"
@@ -174,7 +174,7 @@ def _ultracode(command: Command) -> None:
     flag("--synth-model", metavar="NAME", help="the synthesizer's model")
     flag("--gate", metavar="CMD", action="append", help="must pass (default: the study's, or your tests)")
     flag("--agent-timeout", metavar="TIME", help="for each agent run (default 20m)")
-    flag("--confine", action="store_true", help="run commands and hosts under bubblewrap")
+    flag("--confine", action=BooleanOptionalAction, help="isolate hosts too, or nothing at all")
 
     chat = command("chat", "chat:chat", "talk to a model; /ultra fans out", study=False, users_only=True)
     for parser in (ultracode, chat):

@@ -82,7 +82,7 @@ class HostAgent(Agent):
                 request.timeout,
                 scratch=emptied(workspace.scratch / "host"),
                 writable=(workspace.scratch, cache_dir() / "locks"),
-                confined=workspace.spec.config.confine,
+                confined=workspace.spec.config.confine is True,
                 readable=request.history_folder,
                 effort=request.effort,
                 dollars=request.dollars_left(),
@@ -124,7 +124,7 @@ class HostAgent(Agent):
                 self.model,
                 question.timeout,
                 scratch,
-                confined=bool(copy and copy.workspace.spec.config.confine),
+                confined=bool(copy and copy.workspace.spec.config.confine is True),
                 effort=question.effort,
             )
             return run_host(self._host, call, run, question.spend).words

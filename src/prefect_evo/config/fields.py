@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
 )
@@ -33,6 +34,15 @@ def angle_in(value: Any) -> Any:
 
 def goal_in(value: Any) -> Any:
     return _GOALS.get(_keyword(value), _keyword(value)) if isinstance(value, str) else value
+
+
+def confine_in(value: Any) -> Any:
+    if _keyword(value) == "auto":
+        return "auto"
+    try:
+        return TypeAdapter(bool).validate_python(_keyword(value))
+    except ValidationError:
+        raise ValueError('give "auto", true or false') from None
 
 
 def as_list(value: Any) -> Any:

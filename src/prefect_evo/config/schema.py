@@ -31,6 +31,7 @@ from prefect_evo.config.fields import (
     Texts,
     angle_in,
     as_list,
+    confine_in,
     devices_in,
     goal_in,
     limit_in,
@@ -285,12 +286,15 @@ class StudyConfig(Section):
         NEITHER, ByteSize(20 * 10**9), "the space for the wins' checkpoints and artifacts"
     )
     check: bool = setting(NEITHER, True, "run pevo check before each epoch", "--check", users_only=True)
-    confine: bool = setting(
-        RULE, False, "restrict what agents and commands can reach", "--confine", users_only=True
+    confine: Annotated[Literal["auto"] | bool, BeforeValidator(confine_in)] = setting(
+        RULE,
+        "auto",
+        "isolate agents too, and cut gates and benchmarks off the network",
+        "--confine",
+        users_only=True,
     )
-    confine_write: Texts = setting(
-        RULE, [], "folders that confined agents and set-up may still write to", users_only=True
-    )
+    confine_write: Texts = setting(RULE, [], "other paths that isolated commands may write", users_only=True)
+    confine_read: Texts = setting(RULE, [], "credentials that isolated commands may read", users_only=True)
 
     search: Search = Search()
     llm: Llm = Llm()
@@ -316,6 +320,11 @@ class StudyConfig(Section):
     def hidden_commands(self) -> list[str]:
         """Those of which agents see nothing."""
         return [command for key in HIDDEN if (command := getattr(self, key))]
+
+    @property
+    def commands(self) -> list[str]:
+        own = self.benchmark, *self.hidden_commands, self.screen, self.probe, self.setup
+        return [command for command in (*own, *(gate.command for gate in self.gates)) if command]
 
     @property
     def is_metered(self) -> bool:

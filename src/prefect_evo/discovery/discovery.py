@@ -26,7 +26,6 @@ from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
-from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.registry import AGENTS
@@ -38,6 +37,7 @@ from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.text import format_number, listing, one_line, tail
 from prefect_evo.workspace.files import emptied, remove
+from prefect_evo.workspace.isolation import require_isolation
 from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
@@ -67,11 +67,15 @@ class Checked:
 
 
 def discovery_config(
-    agent: str | None, model: str | None, timeout: float | str | None, *, confine: bool
+    agent: str | None, model: str | None, timeout: float | str | None, *, confine: bool | None
 ) -> StudyConfig:
     agent = agent or (None if model else next((host.name for host in hosts_on_path()), None))
     search = {"agent": agent} if timeout is None else {"agent": agent, "agent_timeout": timeout}
-    values = {"confine": confine, "search": search, "llm": {"model": model or None}}
+    values = {
+        "confine": "auto" if confine is None else confine,
+        "search": search,
+        "llm": {"model": model or None},
+    }
     settings = validated(StudyConfig, {"benchmark": "false", "goal": "min", **values}, "the options")
     if not AGENTS.class_of(settings.agents[0]).reads_brief:
         raise PevoError(
@@ -112,8 +116,7 @@ class Discovery:
     @contextlib.contextmanager
     def open(cls, repo: Repo, goal: str, settings: StudyConfig) -> Iterator[Self]:
         require_discoverable(repo, goal)
-        if settings.confine:
-            require_bubblewrap()
+        require_isolation(settings)
         if repo.uncommitted()[0]:
             progress.warning("The agent sees only what is committed, and your checkout has changes.")
         (home := workspaces_dir(repo, "_discoveries")).mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 """What a baseline shows about a study's commands: their noise, their units and their quirks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from prefect_evo.stats.gains import deviation
 from prefect_evo.study.records import Epoch
 from prefect_evo.text import count
 from prefect_evo.units import is_speed
+from prefect_evo.workspace.isolation import Stray
 from prefect_evo.workspace.spec import StudySpec
 
 
@@ -174,6 +175,8 @@ class Calibration(BaseModel):
     probe_strength: ProbeStrength | None = None
     repeats: str | None = None
     """How the benchmark repeats its input: empty if it does not, and None if that is not known."""
+    strays: list[Stray] | None = None
+    """What the baseline itself tries to write outside its workspace. None if that is not known."""
     unconfirmed: list[str] = []
     """The wins that were kept while the benchmark seemed deterministic, and must be measured again."""
 
@@ -191,6 +194,12 @@ class Calibration(BaseModel):
         known = cls.model_validate(epoch.calibration)
         known.benchmark = known.benchmark.but(kind=epoch.score_kind)
         return known
+
+    def new_among(self, strays: Iterable[Stray]) -> list[Stray]:
+        """One for each place, where the baseline does nothing of the kind."""
+        known = {(one.kind, one.place) for one in self.strays or ()}
+        found = {(one.kind, one.place): one for one in strays}
+        return [stray for key, stray in found.items() if key not in known]
 
     def applied_to(self, spec: StudySpec) -> StudySpec:
         """The spec, with what was learnt about set-up."""

@@ -42,6 +42,7 @@ from prefect_evo.text import listing, one_line
 from prefect_evo.workspace.base import BaseWorkspace, Job, command_failure
 from prefect_evo.workspace.environment import tracker_variables
 from prefect_evo.workspace.files import remove
+from prefect_evo.workspace.isolation import Stray, describe
 
 T = TypeVar("T")
 Variables = Mapping[str, str] | None
@@ -65,6 +66,8 @@ class RunLog:
     """For a command that had not run before: how its first run was read, by the command's name."""
     figures: dict[str, float] = field(default_factory=dict)
     """The candidate's memory, times, metrics and cases, on the baseline's scale."""
+    strays: list[Stray] = field(default_factory=list)
+    """What the candidate has tried to write outside its workspace."""
     rng: random.Random = field(default_factory=random.Random)
     """The source of their seeds."""
     numbers: dict[str, Iterator[int]] = field(default_factory=dict)
@@ -92,6 +95,8 @@ class CommandRunner:
     """A command to run in place of the study's."""
     keeps_files: bool = False
     """Whether the traces and artifacts of a run are stored."""
+    watches: bool = False
+    """Whether a run's stray writes are noted, as those of other commands are."""
     judge_of_curves: Callable[[Curve], str | None] | None = None
     """If set, a run of the benchmark is stopped once this gives a reason."""
 
@@ -250,7 +255,9 @@ class CommandRunner:
         if config.noise == "deterministic":  # Its runs are never repeated, so only one seed can compare.
             variables["PEVO_SEED"] = "0"
         meter = {"report": results.usage_file, **({"count": 1} if INSTRUCTIONS in model.built_in else {})}
-        job = Job(command, request.logs / log, variables, keywords(self._wanted(purpose)), meter)
+        job = Job(
+            command, request.logs / log, variables, keywords(self._wanted(purpose)), meter, self.watches
+        )
         return PreparedRun(name_of(purpose), purpose, job, results)
 
     def conclude(self, run: PreparedRun, finished: Finished, model: Baseline) -> Sample:
@@ -324,8 +331,21 @@ class CommandRunner:
         return next(name for name in names if not (self.request.logs / name).exists())
 
     def require_untouched(self, by: str) -> None:
+        strays, self.workspace.strays = self.workspace.strays, []
         if self.revision.commit:
             self.workspace.require_untouched(by)
+        if self.revision.id == self.request.candidate.id:
+            self.log.strays += strays
+            self._require_harmless(by, strays)
+
+    def _require_harmless(self, by: str, strays: list[Stray]) -> None:
+        """Reject an edit that tried to harm the user's files. A hidden folder may be a tool's own."""
+        if self.trusted or self.calibration.strays is None:
+            return
+        changes = (one for one in self.calibration.new_among(strays) if one.is_change)
+        if harms := [one for one in changes if not one.path.startswith("~/.")]:
+            reason = f"{by} tried to change {listing((one.path for one in harms), 3)}, which is not its own"
+            raise Failure(Outcome.TAMPERED, reason, f"It tried to write {describe(harms)}", repairable=True)
 
 
 def name_of(purpose: str) -> str:

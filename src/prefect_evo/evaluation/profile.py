@@ -103,7 +103,7 @@ def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finis
     with side.workspace.lane(1, alone=True) as lane:
         job = side.prepare(lane, "profile", model, variables).job
         log = job.log.with_name("profile.log")
-        finished = side.workspace.run(_AROUND + profiler.script, log, env=job.env)
+        finished = side.workspace.run(_AROUND + profiler.script, log, env=job.env, watched=False)
     written = (one for one in folder.glob("profile*") if one.is_file() and not one.is_symlink())
     contents = [one.read_bytes() for one in written if 0 < one.stat().st_size <= MOST_EVIDENCE]
     remove(folder)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prefect_evo.errors import Failure, PevoError
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.planted_faults import plant_faults
@@ -33,6 +34,7 @@ def check(context: StageContext) -> StageResult:
     """Break the code in scope, to learn what set-up builds and to see that the benchmark and gates notice."""
     config = context.config
     scope = Scope(context.repo, context.request.commits[0], config)
+    context.calibration.strays = Calibration().new_among(context.log.strays)
     learn_repeats(context, scope)
     if config.setup:
         _learn_what_is_built(context, scope)

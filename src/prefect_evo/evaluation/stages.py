@@ -14,9 +14,11 @@ from prefect_evo.evaluation.purposes import HOLDOUT, QUICK, RACE, REFERENCE
 from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, describe_moves, task_gains
 from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
 from prefect_evo.outcome import Outcome
+from prefect_evo.score_kind import kind_of
 from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.stats.design import Sampler
 from prefect_evo.text import count, format_number
+from prefect_evo.workspace.isolation import describe
 
 _LIMIT_FIX = "correct `limits` in pevo.toml: the baseline must report each figure and keep within it."
 _PAIRS, _ROUNDS, _PARTS = 3, 2, 8
@@ -24,6 +26,7 @@ _LOSS = Question.loss(level=0.05)
 _UNLUCKY = 0.15
 """A race is lost by a loss that chance brings about no more often than this."""
 _LONGEST_VARIABLE = 100_000
+_FEW_CALLS, _SECONDS_A_CALL = 30, 1e-4
 
 
 def reference(context: StageContext) -> StageResult:
@@ -61,10 +64,19 @@ def benchmark(context: StageContext) -> StageResult:
         seed = context.calibration.seeds[0]
     purpose = "screen" if request.parent else "baseline"
     alone = not model.shape and context.config.noise != "deterministic"
-    sample = runner.sample(purpose, model, alone=alone, seed=seed)
+    sample = replace(runner, watches=True).sample(purpose, model, alone=alone, seed=seed)
     context.calibration.benchmark = runner.as_read(purpose, model)
+    if _watching_has_cost_time(context):
+        sample = runner.sample(purpose, model, alone=alone, seed=seed)
     _require_honest_score(context, sample.score)
     return past_limit(context, [sample]) or StageResult(samples=[sample])
+
+
+def _watching_has_cost_time(context: StageContext) -> bool:
+    """Whether the last run wrote so many files that its figures may be off."""
+    calls, seconds = context.candidate.workspace.held_up, context.log.measurements[-1].seconds
+    is_cost = kind_of(vars(context.config), context.baseline.unit) != "quality"
+    return is_cost and calls > _FEW_CALLS and calls * _SECONDS_A_CALL > seconds / 100
 
 
 def command(context: StageContext) -> StageResult:
@@ -74,8 +86,9 @@ def command(context: StageContext) -> StageResult:
         finished = runner.workspace.run(context.request.command, context.request.logs / COMMAND_LOG)
     if finished.timeout is not None:
         return StageResult(reason=f"The command {finished.problem}.", exit_code=124)
-    code = finished.exit_code
-    return StageResult(detail=finished.output, exit_code=code if code >= 0 else 128 - code)
+    code, strays = finished.exit_code, runner.workspace.strays
+    reason = f"The command tried to write {describe(strays)}" if strays else ""
+    return StageResult(reason=reason, detail=finished.output, exit_code=code if code >= 0 else 128 - code)
 
 
 def parents_score(context: StageContext, purpose: str, model: Baseline) -> float:

@@ -109,7 +109,7 @@ def run_try(
 ) -> TryResult:
     """Do what an agent asked for, and report on it. A command's output goes to `COMMAND_LOG` in `logs`.
 
-    With `confine`, a command of the agent's own is confined if this machine can do that.
+    With `confine`, a command of the agent's own runs as with `confine = true`, if this machine can do that.
     """
     request = request.but(logs=logs)
     if asked.command:
@@ -184,7 +184,7 @@ def _profile(
 
 def _for_command(request: EvaluationRequest, asked: TryRequest, *, confine: bool) -> EvaluationRequest:
     spec, config = request.spec, request.spec.config
-    is_confined = config.confine or (confine and can_confine())
+    is_confined = True if confine and can_confine() else config.confine
     limits = {"confine": is_confined, "timeout": min(config.timeout, asked.seconds or config.timeout)}
     unseen = [*map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root))]
     if config.hidden_commands and request.commits:
@@ -217,4 +217,4 @@ def _output(logs: Path, evaluation: Evaluation) -> list[str]:
     """A command's lines and how it ended, less the number of its workspace, which tracebacks hold."""
     text, last = (logs / COMMAND_LOG).read_text("utf-8", "replace"), evaluation.results[-1]
     lines = re.sub(r"/(edit|hand)-\d+/tree\b", "/.../tree", text).splitlines()
-    return [*lines, last.reason or f"(exit code {last.exit_code})"]
+    return [*lines, f"(exit code {last.exit_code}) {last.reason}".strip()]

@@ -1,4 +1,4 @@
-"""Opt-in confinement with bubblewrap. docs/trust.md says what it does and does not defend."""
+"""Confinement with bubblewrap, for `confine = true`. It can also take away the network and all processes."""
 
 import contextlib
 import shutil
@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from prefect_evo.errors import PevoError
+from prefect_evo.isolation.policy import HIDDEN, WRITABLE, Policy
 
 _BASE = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run"),
@@ -15,15 +16,19 @@ _BASE = (
 )
 _CREDENTIAL_FOLDERS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".prefect")
 _CREDENTIALS = (*_CREDENTIAL_FOLDERS, ".netrc", ".git-credentials")
+"""Fewer than a command is denied, since an agent needs its own login."""
 
 
 def require_bubblewrap() -> None:
     if not shutil.which("bwrap"):
-        fix = "install it (Linux only: apt install bubblewrap), or set confine = false in pevo.toml."
+        fix = 'install it (Linux only: apt install bubblewrap), or set confine = "auto" in pevo.toml.'
         raise PevoError("Confinement needs bubblewrap, and `bwrap` is not on PATH.", fix)
     probe = subprocess.run(["bwrap", *_BASE, "true"], capture_output=True, text=True, check=False)
     if probe.returncode:
-        fix = "allow unprivileged user namespaces on this machine, or set confine = false in pevo.toml."
+        fix = (
+            "allow unprivileged user namespaces (on Ubuntu, load AppArmor's profile bwrap-userns-restrict), "
+            'or set confine = "auto" in pevo.toml.'
+        )
         raise PevoError(f"bubblewrap cannot confine a command here: {probe.stderr.strip()}", fix)
 
 
@@ -35,30 +40,30 @@ def can_confine() -> bool:
     return False
 
 
-def confinement(
-    *,
-    hidden: Iterable[Path],
-    readable: Iterable[Path],
-    writable: Iterable[Path],
-    network: bool,
-    gpus: bool = False,
-    blanked: Iterable[Path] = (),
-) -> list[str]:
-    """The words to put before a command. Later mounts win: blanked files, writable, readable, hidden."""
+def agents_policy(*, hidden: Iterable[Path], readable: Iterable[Path], writable: Iterable[Path]) -> Policy:
+    policy = Policy()
+    for path in (*(Path.home() / name for name in _CREDENTIALS), *hidden):
+        policy.reads[str(path.resolve())] = False
+    for path in readable:
+        policy.reads[str(path.resolve())] = True
+    for path in writable:
+        policy.reads[str(path.resolve())] = policy.writes[str(path.resolve())] = True
+    return policy
+
+
+def confinement(policy: Policy, *, network: bool, gpus: bool) -> list[str]:
+    """The words to put before a command."""
     argv = ["bwrap", *_BASE]
     for pattern in ("nvidia*", "dri", "kfd", "dxg") if gpus else ():
         argv += [word for node in Path("/dev").glob(pattern) for word in ("--dev-bind", str(node), str(node))]
     if network:
         resolver = str(Path("/etc/resolv.conf").resolve())  # Often a link into /run.
         argv += ["--share-net", "--ro-bind-try", resolver, resolver]
-    for path in (path.resolve() for path in (*(Path.home() / name for name in _CREDENTIALS), *hidden)):
-        if path.is_dir():
-            argv += ["--tmpfs", str(path)]
-        elif path.exists():
-            argv += ["--ro-bind", "/dev/null", str(path)]
-    for flag, paths in (("--ro-bind-try", readable), ("--bind-try", writable)):
-        for path in paths:
-            argv += [flag, str(path), str(path)]
-    for path in (path for path in blanked if path.is_file() and not path.is_symlink()):
-        argv += ["--ro-bind", "/dev/null", str(path)]
+    for path, access in policy.steps():
+        if access != HIDDEN:
+            argv += ["--bind" if access == WRITABLE else "--ro-bind", path, path]
+        elif Path(path).is_dir():
+            argv += ["--tmpfs", path]
+        else:
+            argv += ["--ro-bind", "/dev/null", path]
     return [*argv, "--"]

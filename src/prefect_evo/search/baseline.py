@@ -28,6 +28,7 @@ from prefect_evo.study.recovery import set_aside_refs
 from prefect_evo.text import format_number, listing, roughly, sentence
 from prefect_evo.workspace.environment import withheld_keys
 from prefect_evo.workspace.files import emptied, has_junk_name
+from prefect_evo.workspace.isolation import Stray, describe
 from prefect_evo.workspace.spec import StudySpec
 
 _KINDS = {
@@ -119,12 +120,17 @@ def warnings_of(evaluation: Evaluation) -> list[str]:
     return [
         *evaluation.calibration.warnings,
         *repeats_warning(evaluation.calibration.repeats),
+        *_strays_warning(evaluation.calibration.strays or []),
         *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
     ]
 
 
+def _strays_warning(strays: list[Stray]) -> list[str]:
+    return [f"The baseline tried to write {describe(strays)}"] if strays else []
+
+
 def _key_advice(spec: StudySpec) -> str:
-    if not (keys := withheld_keys(spec.config.pass_env)):
+    if not (keys := withheld_keys(spec)):
         return ""
     return f" Commands do not get {listing(keys)}. If one needs a key: pevo init --pass-env {keys[0]}"
 

@@ -15,7 +15,6 @@ from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import HOLDOUT
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.paths import named_by_any, outside_scripts, within
-from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import Scope, commands_of
@@ -25,6 +24,7 @@ from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 from prefect_evo.workspace.files import has_junk_name
+from prefect_evo.workspace.isolation import require_isolation
 from prefect_evo.workspace.links import Link, fingerprint
 from prefect_evo.workspace.spec import StudySpec, python_roots
 
@@ -63,8 +63,8 @@ def resolve_epoch(
     head, epoch = tip or repo.head(), study.latest_epoch() if study else None
     if config.warm_start and is_remote(config.search.backend):
         raise PevoError("Checkpoints do not travel to other machines.", "drop warm_start, or measure here.")
-    if config.confine:
-        require_bubblewrap()
+    if config.confine is True or not is_remote(config.search.backend):
+        require_isolation(config)
     links = tuple(Link.to(repo.root, name) for name in config.link)
     scope = Scope(repo, head, config)
     digests = _fingerprint(repo, config, links)

@@ -1,4 +1,4 @@
-"""The repository's own formatter and pre-commit hooks, run on a change in a clone that is thrown away."""
+"""The repository's own formatter and pre-commit hooks, run on a change in a workspace that is thrown away."""
 
 import os
 import shlex
@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from prefect_evo.errors import PevoError
-from prefect_evo.process.command import run_command
-from prefect_evo.process.shell import shell_argv
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo import user_repo
-from prefect_evo.repo.git import ABSENT, Repo, run_git
+from prefect_evo.repo.git import ABSENT, Repo
+from prefect_evo.repo.project import workspaces_dir
 from prefect_evo.text import tail
-from prefect_evo.workspace.environment import inherited
+from prefect_evo.workspace.local import Workspace
+from prefect_evo.workspace.spec import StudySpec
 
 DETECT = "auto"
 _SECONDS = 1800
@@ -30,40 +30,40 @@ _FORMATTERS = (
 """Each command, the files that it takes, and the files that show its use by what they hold."""
 
 
-def formatted(repo: Repo, onto: str, tree: str, formatter: str | None, *, hooks: bool) -> str:
+def formatted(spec: StudySpec, onto: str, tree: str, formatter: str | None, *, hooks: bool) -> str:
     """The tree with what those did to the files that differ from `onto`. Other files stay as they are."""
+    repo = spec.repo
     paths = [one.path for one in repo.changes(onto, tree) if one.new_mode != ABSENT]
     commands = _formatters(repo, onto, paths) if formatter == DETECT else [formatter] if formatter else []
     commands += [hook_command(repo, onto)] if hooks else []
     if not (commands and paths):
         return tree
-    with tempfile.TemporaryDirectory(prefix="pevo-") as scratch, supervised():
-        clone, log = Path(scratch, "clone"), Path(scratch, "log")
-        repo.git("clone", "-q", "--shared", "--no-checkout", "--", str(repo.git_dir), str(clone))
-        run_git("update-ref", "--no-deref", "HEAD", onto, cwd=clone)
-        run_git("read-tree", "--reset", "-u", tree, cwd=clone)
-        if (repo.root / "node_modules").is_dir() and not (clone / "node_modules").exists():
-            (clone / "node_modules").symlink_to(repo.root / "node_modules")
-        tools = [os.environ["PATH"], *(str(repo.root / one) for one in ("node_modules/.bin", ".venv/bin"))]
-        env = inherited(for_agent=False) | {"PATH": os.pathsep.join(tools), "PWD": str(clone)}
-        names = b"".join(os.fsencode(f":(literal){path}\0") for path in paths)
+    (home := workspaces_dir(repo, "_formatting")).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as folder, supervised():
+        workspace = Workspace.made(spec, Path(folder))
+        workspace.materialize(repo.commit(tree, onto, "To be formatted"), workspace.scratch, setup=False)
+        (workspace.path / ".git/HEAD").write_text(f"{onto}\n")  # So the change is staged, as a hook expects.
+        if (repo.root / "node_modules").is_dir() and not (workspace.path / "node_modules").exists():
+            (workspace.path / "node_modules").symlink_to(repo.root / "node_modules")
         for command in commands:
-            for _ in range(2):  # A hook that mends a file fails, and passes the next time.
-                done = run_command(shell_argv(command), cwd=clone, env=env, timeout=_SECONDS, log=log)
-                run_git("add", "-f", "--pathspec-from-file=-", "--pathspec-file-nul", cwd=clone, stdin=names)
-                if not done.problem:
-                    break
-            else:
-                raise PevoError(
-                    f"`{command}` {done.problem}, so nothing was shipped:\n{tail(done.output, 1500)}",
-                    "install or mend it, or ship without --format and --hooks.",
-                )
-        result = Repo(clone, clone / ".git")
-        mended = result.changes(tree, result.text("write-tree"))
-        mended = [one for one in mended if one.path in paths]
-        blobs = map(repo.blob, result.read(one.new_blob for one in mended))
-        entries = {one.path: (one.new_mode, blob) for one, blob in zip(mended, blobs, strict=True)}
-    return repo.with_entries(tree, entries)
+            _run_until_it_passes(workspace, command)
+        mended = [one for one in repo.changes(tree, workspace.snapshot().tree) if one.path in paths]
+    return repo.with_entries(tree, {one.path: (one.new_mode, one.new_blob) for one in mended})
+
+
+def _run_until_it_passes(workspace: Workspace, command: str) -> None:
+    root, log = workspace.spec.repo.root, workspace.folder / "log"
+    tools = [os.environ["PATH"], str(root / "node_modules/.bin"), str(root / ".venv/bin")]
+    env = {"PATH": os.pathsep.join(tools)}
+    for _ in range(2):  # A hook that mends a file fails, and passes the next time.
+        done = workspace.run(command, log, env=env, timeout=_SECONDS, network=True)
+        workspace.run("git add --update", log)
+        if not done.problem:
+            return
+    raise PevoError(
+        f"`{command}` {done.problem}, so nothing was shipped:\n{tail(done.output, 1500)}",
+        "install or mend it, or ship without --format and --hooks.",
+    )
 
 
 def hook_command(repo: Repo, onto: str) -> str:

@@ -32,6 +32,7 @@ from prefect_evo.ship.trim import MOST_TRIALS, Hunks, needless_pieces
 from prefect_evo.study.records import Epoch, Experiment, FinalComparison, FinalTest, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import tail
+from prefect_evo.workspace.spec import StudySpec
 
 Trial = Callable[[ShipEvaluator, Revision, str, str], bool]
 """`ShipEvaluator.does_as_well`, or a task around it."""
@@ -56,7 +57,9 @@ def ship_measured(
             chosen, dropped = _trimmed(evaluator, Hunks(repo, onto, rebased.tree), chosen, trial, notes)
         commit, steps = commits_for(study, rebased, chosen.tree)
         removed = repo.diff(rebased.tree, chosen.tree, "-U1").decode(errors="replace")
-        tree = formatted(repo, onto, chosen.tree, options.formatter, hooks=options.hooks)
+        tree = formatted(
+            StudySpec(repo, config, (), ()), onto, chosen.tree, options.formatter, hooks=options.hooks
+        )
         if tree != chosen.tree:
             chosen = _passing(evaluator, tree, "Formatted")
         closing = evaluator.final(chosen.revision)
@@ -100,7 +103,8 @@ def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
     if stored := study.last(FinalComparison, experiment=win.id):
         _require_confirmed(win, stored, study.epoch_of(win).unit)
     _require_no_worse(study, win)
-    tree = formatted(repo, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
+    spec = StudySpec(repo, settings_of(study), (), ())
+    tree = formatted(spec, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
     result = ShipResult(
         **vars(review_of(study, win, [Finding(LOOSE, State.NOTE, "it was not measured again")])),
         experiment=win.id,

@@ -22,7 +22,6 @@ from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
-from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.process.locks import try_lock
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
@@ -34,6 +33,7 @@ from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, W
 from prefect_evo.ultracode.settings import ProjectContext
 from prefect_evo.ultracode.team import EditFunction, SolverEnv
 from prefect_evo.workspace.files import LIMITS, copy_visible, remove
+from prefect_evo.workspace.isolation import require_isolation
 from prefect_evo.workspace.links import Link
 from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec, python_roots
@@ -162,7 +162,7 @@ def open_standalone_env(
     logs: Path,
     gates: Sequence[str] | None = None,
     *,
-    confine: bool = False,
+    confine: bool | None = None,
 ) -> Iterator[StandaloneEnv | None]:
     """A study lends its set-up, data and protected paths. Without a shell, only named gates run."""
     if not categories:  # Agents without tools need no files.
@@ -175,9 +175,11 @@ def open_standalone_env(
     config = here.study or StudyConfig.without_benchmark()
     commands = gates if gates is not None else _usual_gates(repo, config) if "shell" in categories else []
     chosen = [Gate(name=f"gate-{number}", command=command) for number, command in enumerate(commands, 1)]
-    config = config.model_copy(update={"gates": chosen, "confine": confine or config.confine})
-    if config.confine:
-        require_bubblewrap()
+    config = config.model_copy(update={"gates": chosen})
+    if confine is not None:
+        config = config.model_copy(update={"confine": confine})
+    if chosen or "shell" in categories or config.confine is True:
+        require_isolation(config)
     python_path = python_roots(files) if config.python_path is None else tuple(config.python_path)
     spec = StudySpec(repo, config, tuple(Link.to(repo.root, name) for name in config.link), python_path)
     (home := workspaces_dir(repo, "_ultracode")).mkdir(parents=True, exist_ok=True)

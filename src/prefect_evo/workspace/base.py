@@ -13,6 +13,7 @@ from prefect_evo.outcome import Outcome
 from prefect_evo.process.command import Finished
 from prefect_evo.repo.git import ABSENT
 from prefect_evo.text import listing
+from prefect_evo.workspace.isolation import Stray, Watched, explained
 from prefect_evo.workspace.spec import StudySpec
 
 Purpose = Literal["edit", "measure", "read"]
@@ -36,6 +37,8 @@ class Job:
     env: Mapping[str, str]
     keywords: Sequence[str]
     meter: Mapping[str, object]
+    watched: bool = False
+    """Whether its stray writes are noted, which slows each of its writes."""
 
     def sharing(self, folder: Path, side: int) -> "Job":
         return replace(self, meter={**self.meter, "meet": folder, "side": side})
@@ -57,6 +60,10 @@ class BaseWorkspace(ABC):
         self.folder = folder
         self.path = folder / "tree"
         self.scratch = folder / "scratch"
+        self.strays: list[Stray] = []
+        """Those of the commands since it took its commit, until somebody takes them away."""
+        self.held_up = 0
+        """How often watching held up the last command."""
 
     @abstractmethod
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
@@ -67,7 +74,13 @@ class BaseWorkspace(ABC):
 
     @abstractmethod
     def run(
-        self, command: str, log: Path, *, env: Mapping[str, str] | None = None, keywords: Sequence[str] = ()
+        self,
+        command: str,
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        keywords: Sequence[str] = (),
+        watched: bool = True,
     ) -> Finished: ...
 
     @abstractmethod
@@ -112,8 +125,15 @@ class BaseWorkspace(ABC):
         """Have these files under `path`, and return what they are called there."""
         return names
 
+    def _after_isolation(self, finished: Finished, report: bytes) -> Finished:
+        watched = Watched.read(report)
+        self.strays += watched.strays
+        self.held_up = watched.calls
+        return explained(finished, watched)
+
     def _setup_key(self) -> list[Any]:
-        return [self.spec.config.setup, [link.digest for link in self.spec.links]]
+        config = self.spec.config
+        return [config.setup, [link.digest for link in self.spec.links], bool(config.confine)]
 
     def _setup_need(self, setup: Sequence[Any] | None, commit: str) -> SetupNeed:
         """`setup` is the key and the commit of the last set-up, with a third item if that failed."""

@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import sysconfig
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 
-from prefect_evo.hooks.secrets import is_model_key
+from prefect_evo.hooks.secrets import is_model_key, is_secret
+from prefect_evo.isolation.installs import for_use
+from prefect_evo.paths import is_script, named_by_any, outside_scripts
 from prefect_evo.workspace.spec import StudySpec
 
 # They would point a command at the user's checkout, at old bytecode, or at our own Prefect run.
@@ -17,6 +20,12 @@ _WITHHELD = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|PYTHONPYCACHEPREFIX|OLDPWD|EVO_\w*"
     r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING|\w*DATABASE_(CONNECTION_URL|PASSWORD))"
 )
+_OF_A_WORKFLOW = re.compile(
+    r"GH_TOKEN|GITHUB_(TOKEN|ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)|ACTIONS_\w*(TOKEN|URL)"
+)
+"""On GitHub: the job's token, and the files that steer its later steps."""
+_LEADS_TO_PACKAGES = re.compile(r"(?i)INDEX|REGISTRY$|PROXY$|CHANNEL")
+"""Without such an address, password and all, an installer would fetch a stranger's package of that name."""
 _PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
 
 received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
@@ -33,16 +42,25 @@ def inherited(*, for_agent: bool, passed: Container[str] = ()) -> dict[str, str]
     own = dict(os.environ)
     if (received := received_env.get(None)) is not None:
         own = {name: value for name, value in own.items() if name not in SET_BY_CLUSTERS} | received
-    return {
-        name: value
-        for name, value in own.items()
-        if name in passed or not (_WITHHELD.fullmatch(name) or (is_model_key(name) and not for_agent))
-    }
+    return {name: value for name, value in own.items() if name in passed or not _is_withheld(name, for_agent)}
+
+
+def _is_withheld(name: str, for_agent: bool) -> bool:
+    if for_agent and "GITHUB_ACTIONS" not in os.environ:  # Its model may be reached with a token of GitHub's.
+        return bool(_WITHHELD.fullmatch(name))
+    if _WITHHELD.fullmatch(name) or _OF_A_WORKFLOW.fullmatch(name):
+        return True
+    return is_model_key(name) and not for_agent
 
 
 def environment(spec: StudySpec, tree: Path, *, for_agent: bool) -> dict[str, str]:
     config = spec.config
     env = inherited(for_agent=for_agent, passed=config.pass_env)
+    if config.confine and for_agent:  # Its own commands find what set-up has installed.
+        env |= for_use(str(tree.parent / "installed"), env, is_installing=False)
+    elif config.confine:
+        for name in unneeded_secrets(spec, env):
+            del env[name]
     theirs = [_rehomed(entry, spec, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
         env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
@@ -51,8 +69,30 @@ def environment(spec: StudySpec, tree: Path, *, for_agent: bool) -> dict[str, st
     return env | location_variables(spec, tree, theirs)
 
 
-def withheld_keys(passed: Container[str]) -> list[str]:
-    return sorted(name for name in os.environ if is_model_key(name) and name not in passed)
+def unneeded_secrets(spec: StudySpec, env: Mapping[str, str]) -> list[str]:
+    """The secrets in `env` that neither `pass_env`, the study's commands nor their scripts name."""
+    secrets = {name for name, value in env.items() if is_secret(name, value)}.difference(spec.config.pass_env)
+    secrets = {name for name in secrets if not _LEADS_TO_PACKAGES.search(name)}
+    if not secrets:
+        return []
+    commands = spec.config.commands
+    scripts = {spec.repo.root / path for path in named_by_any(commands, _FilesIn(spec.repo.root))}
+    scripts.update(outside_scripts(" ".join(commands), spec.repo.root))
+    texts = [*commands, *(script.read_text(errors="replace") for script in scripts if is_script(script.name))]
+    return sorted(secrets.difference(re.findall(r"\w+", "\n".join(texts))))
+
+
+@dataclass(frozen=True)
+class _FilesIn:
+    root: Path
+
+    def __contains__(self, name: object) -> bool:
+        return os.path.isfile(self.root / str(name))  # noqa: PTH113 - it takes a word of any length.
+
+
+def withheld_keys(spec: StudySpec) -> list[str]:
+    keys = {name for name in os.environ if is_model_key(name) and name not in spec.config.pass_env}
+    return sorted(keys.union(unneeded_secrets(spec, os.environ) if spec.config.confine else ()))
 
 
 def tracker_variables(study: str, experiment: str, purpose: str) -> dict[str, str]:

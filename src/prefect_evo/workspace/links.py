@@ -1,7 +1,7 @@
 """Ignored data that the benchmark needs.
 
 Each workspace gets its own copy, so that a write harms nobody and the writer is known.
-Data too large to copy is linked: a write then reaches the original, and stops the run.
+Data too large to copy is linked: isolation then keeps writes from the original.
 """
 
 import hashlib
@@ -14,7 +14,8 @@ from prefect_evo.errors import PevoError
 from prefect_evo.workspace.files import remove
 
 LARGEST_COPY = 256 * 1024 * 1024
-_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp"}
+_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".vitest-cache", ".DS_Store"}
+"""Tools and the Finder write these where they please."""
 
 
 def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
@@ -25,7 +26,7 @@ def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
     entries = [path]
     for folder, folders, files in os.walk(path):
         folders[:] = sorted(set(folders) - _CACHES)
-        entries += [Path(folder, name) for name in sorted(files)]
+        entries += [Path(folder, name) for name in sorted(set(files) - _CACHES)]
     digest, size = hashlib.sha256(), 0
     for entry in entries:
         if entry.is_file():
@@ -49,12 +50,21 @@ def _points_at_code(source: Path, root: Path) -> bool:
     )
 
 
+def _folders_beyond(source: Path) -> tuple[Path, ...]:
+    """Cut to three levels from the root, which is enough to keep them whole in /tmp or /var/tmp."""
+    links = (Path(folder, name) for folder, below, names in os.walk(source) for name in (*below, *names))
+    targets = {Path(os.path.realpath(link)) for link in links if link.is_symlink()}
+    return tuple(sorted({Path(*one.parts[:4]) for one in targets if not one.is_relative_to(source)})[:100])
+
+
 @dataclass(frozen=True)
 class Link:
     name: str
     source: Path
     digest: str
     shared: bool
+    beyond: tuple[Path, ...] = ()
+    """The folders to which links inside it lead."""
 
     @classmethod
     def to(cls, root: Path, name: str) -> "Link":
@@ -63,7 +73,12 @@ class Link:
             fix = "create it, or correct `link` in pevo.toml."
             raise PevoError(f"The linked path {name} does not exist in {root}.", fix)
         digest, size = fingerprint(source)
-        return cls(name, source, digest, shared=size > LARGEST_COPY and not _points_at_code(source, root))
+        shared = size > LARGEST_COPY and not _points_at_code(source, root)
+        return cls(name, source, digest, shared, _folders_beyond(source))
+
+    @property
+    def places(self) -> tuple[Path, ...]:
+        return self.source, *self.beyond
 
     def require_unchanged(self) -> None:
         if fingerprint(self.source)[0] != self.digest:
@@ -82,7 +97,11 @@ class Link:
         target = tree / self.name
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
-        if self.shared:
+        if self.shared and target.name == "node_modules":  # Tools must be able to put their caches there.
+            target.mkdir()
+            for entry in (entry for entry in self.source.iterdir() if entry.name not in _CACHES):
+                (target / entry.name).symlink_to(entry)
+        elif self.shared:
             target.symlink_to(self.source)
         elif self.source.is_dir():
             shutil.copytree(self.source, target, symlinks=True)

@@ -15,18 +15,20 @@ from typing import Any, Self
 
 from prefect_evo.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.hooks import locations
+from prefect_evo.isolation.installs import python_on_path
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import matcher, outside_scripts, within
+from prefect_evo.paths import matcher, within
 from prefect_evo.process.command import Finished, run_command
-from prefect_evo.process.confine import confinement
 from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.process.shell import shell_argv
 from prefect_evo.process.threads import side_by_side
-from prefect_evo.repo.project import cache_dir, data_dir, history_dir, workspaces_dir
+from prefect_evo.repo.project import cache_dir, data_dir, workspaces_dir
 from prefect_evo.workspace.base import BaseWorkspace, Job, Purpose, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.checkout import Checkout
 from prefect_evo.workspace.environment import environment, expand, held_device
-from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built
+from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built, remove
+from prefect_evo.workspace.isolation import may_install
+from prefect_evo.workspace.local_isolation import Asked, around_agent, around_command
 from prefect_evo.workspace.spec import StudySpec
 
 _METER = str(files("prefect_evo.process") / "meter.py")
@@ -58,10 +60,13 @@ class Workspace(BaseWorkspace):
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
+        self.strays = []
         need = self._setup_need(self._state.get("setup"), commit)
         if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
             need = SetupNeed.CLEAN
             self._remember(setup=None, made=[])
+            remove(self.folder / "home")
+            remove(self.folder / "installed")
         self._checkout.recycle(commit, self._kept)
         self._leftovers = []
         self._place_links()
@@ -82,9 +87,10 @@ class Workspace(BaseWorkspace):
         network: bool = False,
         own: Sequence[Path] = (),
         meter: Sequence[str] = (),
+        watched: bool = True,
         **options: Any,
     ) -> Finished:
-        """Run a shell command or an argv here. Confined, it may write its `own` paths too.
+        """Run a shell command or an argv here. Isolated, it may write its `own` paths too.
 
         Other options go to `run_command`.
         """
@@ -93,12 +99,22 @@ class Workspace(BaseWorkspace):
         variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
         if meter:
             argv = [sys.executable, "-I", "-S", _METER, variables.get("LC_CTYPE", ""), *meter, *argv]
-        if self.spec.config.confine:
-            argv = [*self._confinement(for_agent, network, own), *argv]
-            temporary = emptied(self.scratch / ("agent-tmp" if for_agent else "tmp"))
-            variables |= {"TMPDIR": str(temporary), "PEVO_CONFINED": "1"}
         limit = timeout or self.spec.config.timeout
-        finished = run_command(argv, cwd=self.path, env=variables, timeout=limit, log=log, **options)
+
+        def start(*before: str) -> Finished:
+            return run_command(
+                [*before, *argv], cwd=self.path, env=variables, timeout=limit, log=log, **options
+            )
+
+        if for_agent and self.spec.config.confine is True:
+            variables |= {"TMPDIR": str(emptied(self.scratch / "agent-tmp")), "PEVO_CONFINED": "1"}
+            finished = start(*around_agent(self.spec, self.folder, own))
+        elif for_agent or not self.spec.config.confine:
+            finished = start()
+        else:
+            asked = Asked(may_install(str(command), self.spec.config), network, watched, own)
+            with around_command(self.spec, self.folder, asked, variables) as (words, report):
+                finished = self._after_isolation(start(*words), report.read_bytes())
         self._require_present()
         if finished.problem:
             self._require_room()
@@ -106,9 +122,8 @@ class Workspace(BaseWorkspace):
 
     def measure(self, job: Job, own: Sequence[Path] = ()) -> Finished:
         limit, meter = job.timeout(self.spec.config.timeout), job.meter_words
-        return self.run(
-            job.command, job.log, env=job.env, timeout=limit, meter=meter, own=own, keywords=job.keywords
-        )
+        options: dict[str, Any] = {"keywords": job.keywords, "watched": job.watched}
+        return self.run(job.command, job.log, env=job.env, timeout=limit, meter=meter, own=own, **options)
 
     def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:
         meeting = emptied(self.scratch / "meeting")
@@ -200,6 +215,10 @@ class Workspace(BaseWorkspace):
     def _kept(self) -> set[str]:
         return {*self._state.get("made", ()), *self.spec.config.link}
 
+    def _setup_key(self) -> list[Any]:
+        """What set-up installs lies in front of one Python environment, and serves no other."""
+        return [*super()._setup_key(), python_on_path()]
+
     def _remember(self, **facts: Any) -> None:
         if any(self._state.get(name) != fact for name, fact in facts.items()):
             self._state |= facts
@@ -233,24 +252,6 @@ class Workspace(BaseWorkspace):
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
         require_set_up(finished)
-
-    def _confinement(self, for_agent: bool, network: bool, own: Sequence[Path]) -> list[str]:
-        config, repo = self.spec.config, self.spec.repo
-        hidden = [data_dir(repo), cache_dir() / "workspaces", Path(locations.state_dir())]
-        readable, writable = [self.folder], [self.path, self.scratch, *own]
-        if for_agent:
-            readable.append(history_dir(repo, config.name))
-            hidden += outside_scripts(" ".join(config.hidden_commands), repo.root)
-        if for_agent or network:
-            writable += [Path(path).expanduser() for path in config.confine_write]
-        return confinement(
-            hidden=hidden,
-            readable=readable,
-            writable=writable,
-            network=for_agent or network,
-            gpus=bool(held_device.get("")),
-            blanked=[root / name for name in self.spec.unseen for root in (self.path, repo.root)],
-        )
 
 
 @contextlib.contextmanager

@@ -25,6 +25,8 @@ StaticS = TypeVar("StaticS", bound=StaticHostSettings)
 
 
 class StaticHostProvider(ConfiguredProvider[StaticS]):
+    is_disposable = False
+
     @abstractmethod
     def machines(self) -> list[str]:
         """The machines' addresses. One that is listed twice takes two sandboxes."""

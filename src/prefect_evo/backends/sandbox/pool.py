@@ -119,6 +119,8 @@ class SandboxPool(Executor):
         sandbox = pooled.sandbox
         if not sandbox.root:
             sandbox.prepare(request.commits[0])
+        if request.spec.config.confine and not (self._provider.is_disposable or sandbox.isolation):
+            sandbox.learn_to_isolate()
         if request.resume_key and request.resume_key == record.resume_key:
             progress.info(f"Reattaching to the sandbox {record.name}.")
         sandbox.begin(request.resume_key)

@@ -60,6 +60,8 @@ class SandboxService(ABC):
 
     Each method raises a `PevoError` that names the cause and holds no secret."""
 
+    is_disposable: ClassVar[bool] = True
+    """Whether a sandbox holds nothing of the user's, so that commands need no isolation there."""
     has_snapshots: ClassVar[bool] = False
     seconds_between_creates: ClassVar[float] = 0
 

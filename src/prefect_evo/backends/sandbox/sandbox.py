@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.resources import files
-from typing import IO
+from typing import IO, NamedTuple
 
 from prefect_evo.backends.sandbox.provider import Connection
 from prefect_evo.backends.sandbox.records import SandboxRecord
@@ -24,6 +24,7 @@ from prefect_evo.process.waits import retried
 from prefect_evo.repo.git import Repo, object_format
 from prefect_evo.text import tail
 from prefect_evo.workspace.base import Job
+from prefect_evo.workspace.isolation import PACKAGE, cannot_isolate, launcher
 
 _PART, _SMALL = 16 * 1024 * 1024, 1024 * 1024
 PAUSES = (0.5, 2.0, 5.0)
@@ -32,6 +33,12 @@ WAIT_SECONDS = 3
 _PIECE = 4 * 1024 * 1024  # As in sandbox.sh.
 _MOST_READ = 64 * 1024 * 1024
 """Past this much of a stream, only its end is fetched."""
+
+
+class HostIsolation(NamedTuple):
+    way: str
+    variables: list[str]
+    """The names of those that a command would inherit there."""
 
 
 class Sandbox:
@@ -49,6 +56,8 @@ class Sandbox:
         self.contents = record.contents
         self.save = save
         self.root = ""
+        self.isolation: HostIsolation | None = None
+        """None where commands are not isolated."""
         self.unsent: dict[str, bytes] = {}
         self.unsure: set[str] = set()
         """The workspaces whose last job was only read again, so that later ones may have changed them."""
@@ -64,6 +73,16 @@ class Sandbox:
             raise PevoError(f"The sandbox failed: {answer.strip()}.", fix)
         self.root = answer
         self.verb("meter", data=(files("prefect_evo.process") / "meter.py").read_bytes())
+
+    def learn_to_isolate(self) -> None:
+        """Raises a `PevoError` if this machine has no way that holds."""
+        sources = {f"isolation/{file.name}": file.read_bytes() for file in PACKAGE.glob("*.py")}
+        answer = self.verb("try_isolating", *launcher("", self.root)[1:], data=transfer.packed(sources))
+        outcome, _, said = answer.decode(errors="replace").partition(" ")
+        if outcome != "yes":
+            raise cannot_isolate(f"The machine of {self.record.name}", said)
+        way, *variables = said.split()
+        self.isolation = HostIsolation(way, variables)
 
     def begin(self, resume_key: str) -> None:
         """Start an evaluation. If a dead run left it here, its jobs' results are read and nothing reruns."""

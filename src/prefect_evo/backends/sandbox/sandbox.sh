@@ -30,6 +30,15 @@ meter() {
   python3 -I -S -c 'import fcntl, sys; assert sys.version_info >= (3, 6); print(sys.executable)' >python || rm python
 }
 
+# The arguments start the launcher, whose files are on stdin. Says "yes" or "no", and what the launcher said.
+try_isolating() {
+  tar -xmof -
+  [ -s python ] || { echo "no it has no python3"; return; }
+  temp=$(mktemp -d)
+  if said=$("$(cat python)" "$@" "try=$temp" -- 2>&1); then echo "yes $said"; else echo "no $said"; fi
+  remove "$temp"
+}
+
 # Something large comes in numbered parts, and the last of them with the verb that uses it.
 part() { cat >"parts/$1"; }
 whole() {
@@ -82,14 +91,20 @@ sweep() {
   case $gone in *.venv/*) in_tree ls-files -z '*pyproject.toml' | (cd "$w/tree" && xargs -0 -r touch) ;; esac
 }
 state_of() { # PATH
-  (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache -o -name .vite -o -name .vite-temp \) -prune -o ! -type d \
-    -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
+  (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache -o -name .vite -o -name .vite-temp -o -name .vitest \
+    -o -name .vitest-cache -o -name .DS_Store \) -prune -o ! -type d -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
 }
 place() { # NUMBER PATH DIGEST copy|link
   [ "$(cat "$w/archive-$1" 2>/dev/null)" != "$3 $(state_of "$2")" ] || return 0
   remove "$w/tree/$2"
   mkdir -p "$(dirname "$w/tree/$2")"
-  if [ "$4" = link ]; then ln -s "$root/data/$3/data" "$w/tree/$2"; else cp -a "data/$3/data" "$w/tree/$2"; fi
+  case $4/$2 in
+    link*/node_modules) # As in links.py.
+      mkdir "$w/tree/$2"
+      find "$root/data/$3/data" -mindepth 1 -maxdepth 1 ! -name .cache ! -name '.vite*' -exec ln -s {} "$w/tree/$2" \; ;;
+    link/*) ln -s "$root/data/$3/data" "$w/tree/$2" ;;
+    *) cp -a "data/$3/data" "$w/tree/$2" ;;
+  esac
 }
 note() { echo "$3 $(state_of "$2")" >"$w/archive-$1"; }
 compare() { [ "$(cat "$w/archive-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$job/report/touched"; }
@@ -110,24 +125,28 @@ halt() {
   done
 }
 
+limited() { PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" "$@"; }
+
 work() {
   job=$1
   shift
   . "./$job/plan" # It may set the meter's options as the arguments.
   prepare
   mkdir "$job/report"
+  python=$(cat python 2>/dev/null || true) temp=$(mktemp -d)
   code=0 began=$(date +%s.%N)
   (
     . "./$job/env"
     rm "$job/env"
-    if [ $# -gt 0 ] && [ -s python ]; then set -- "$(cat python)" -I -S "$root/meter.py" "${LC_CTYPE-}" "$@"; else set --; fi
+    if [ $# -gt 0 ] && [ -n "$python" ]; then set -- "$python" -I -S "$root/meter.py" "${LC_CTYPE-}" "$@"; else set --; fi
     cd "$w/tree"
-    PEVO_JOB=$root/$job exec setsid timeout -s KILL "$limit" "$@" "$(command -v bash || echo sh)" -c "$command"
+    launch "$@" "$(command -v bash || echo sh)" -c "$command"
   ) >"$job/out" 2>"$job/err" 9>&- &
   echo $! >"$job/pid"
   wait $! || code=$?
   echo "$code $began $(date +%s.%N)" >"$job/report/exit"
   end "$job"
+  remove "$temp"
   [ $code = 0 ] || [ "$(df -Pk . | { read -r _; read -r _ _ _ free _; echo "$free"; })" -gt 256 ] ||
     { echo "its disk is full" >&2; exit 1; }
   survey

@@ -20,8 +20,9 @@ from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import shell_script
 from prefect_evo.repo.git import fields
 from prefect_evo.workspace.base import BaseWorkspace, Job, SetupNeed, lasting, require_set_up
-from prefect_evo.workspace.environment import expand, location_variables
+from prefect_evo.workspace.environment import expand, location_variables, unneeded_secrets
 from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.isolation import launcher, may_install, users_paths, words_of
 from prefect_evo.workspace.spec import StudySpec
 
 
@@ -41,6 +42,7 @@ class RemoteWorkspace(BaseWorkspace):
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         sandbox, contents = self._sandbox, self._sandbox.contents
         emptied(self.scratch)
+        self.strays = []
         sandbox.send_commit(self.spec.repo, commit)
         sandbox.send_lfs_content(self.spec.repo, commit)
         self._commit, self._needs_reset = commit, True
@@ -52,7 +54,7 @@ class RemoteWorkspace(BaseWorkspace):
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             contents.setups.pop(self._name, None)
             sandbox.save()
-            finished = self._start(Job(command, logs / "setup.log", {}, (), {}), setup=True)()
+            finished = self._start(Job(command, logs / "setup.log", {}, (), {}, watched=True), setup=True)()
             made = fields(self._report["untracked"])
             contents.made[self._name] = lasting(path.rstrip("/") for path in made)
             if record := self._setup_record(commit, finished):
@@ -67,9 +69,15 @@ class RemoteWorkspace(BaseWorkspace):
         self._sandbox.contents.made.pop(self._name, None)
 
     def run(
-        self, command: str, log: Path, *, env: Mapping[str, str] | None = None, keywords: Sequence[str] = ()
+        self,
+        command: str,
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        keywords: Sequence[str] = (),
+        watched: bool = True,
     ) -> Finished:
-        return self._start(Job(command, log, env or {}, keywords, {}))()
+        return self._start(Job(command, log, env or {}, keywords, {}, watched))()
 
     def measure(self, job: Job) -> Finished:
         return self._start(job)()
@@ -133,7 +141,9 @@ class RemoteWorkspace(BaseWorkspace):
         for archive in self._touched():
             if archive.shared and archive.digest in sandbox.contents.data:
                 sandbox.contents.data.remove(archive.digest)  # The write reached the only copy there.
-        return finished
+        if not sandbox.isolation:
+            return finished
+        return self._after_isolation(finished, self._report.get("strays", b""))
 
     def _plan(self, job: Job, *, setup: bool) -> str:
         """The steps around the command, as calls of functions in `sandbox.sh`."""
@@ -151,6 +161,8 @@ class RemoteWorkspace(BaseWorkspace):
             before.append(["sweep", *patterns])
         if reset:
             before += [[step, *archive] for step in ("place", "note") for archive in data_archives]
+        if setup and not made:
+            before.append(["remove", f"{self._name}/home", f"{self._name}/installed"])
         before.append(["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"])
         after = ['in_tree ls-files -z --modified >"$job/report/changed"']
         if setup:
@@ -158,10 +170,33 @@ class RemoteWorkspace(BaseWorkspace):
         after += [shlex.join(["compare", *archive]) for archive in data_archives]
         return (
             f"set -- {shlex.join(map(self._with_paths_there, job.meter_words if job.meter else ()))}\n"
+            f"launch() {{ {self._launch(job)}; }}\n"
             f"w={self._name} limit={job.timeout(self.spec.config.timeout):f} "
             f"command={shlex.quote(shell_script(expand(job.command)))}\n"
             f"prepare() {{ {'; '.join(map(shlex.join, before))}; }}\nsurvey() {{ {'; '.join(after)}; }}\n"
         )
+
+    def _launch(self, job: Job) -> str:
+        """The shell code that starts its arguments, in isolation where this machine needs that."""
+        isolation, root, config = self._sandbox.isolation, self._sandbox.root, self.spec.config
+        if not (isolation and config.confine):
+            return 'limited "$@"'
+        unknown = dict.fromkeys(isolation.variables, "a value that we never see")
+        options: dict[str, Sequence[object]] = {
+            "way": [isolation.way],
+            "folder": [self._there],
+            "caches": [f"{root}/../.caches"],
+            "keep": [root],
+            "hide": [f"{root}/jobs", *(self._there / "tree" / name for name in self.spec.unseen)],
+            "write": [job.meter["meet"]] if "meet" in job.meter else [],
+            "withhold": unneeded_secrets(self.spec, unknown),
+            "installs": [1] if may_install(job.command, config) else [],
+        }
+        words = shlex.join(
+            [*launcher("", root)[1:], *words_of(options), *users_paths(config, self._there / "tree")]
+        )
+        report = '"report=$root/$job/report/strays"' if job.watched else ""
+        return f'limited "$python" {words} {report} "temp=$temp" "ctype=${{LC_CTYPE-}}" -- "$@"'
 
     def _touched(self) -> list[transfer.DataArchive]:
         numbers = self._report["touched"].split()

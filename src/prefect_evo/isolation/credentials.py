@@ -1,0 +1,84 @@
+"""Where a user's credentials lie."""
+
+import os
+
+from .files import content_of, is_within, names_in, paths_in
+
+_IN_HOME = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .prefect .netrc .pypirc .pgpass .my.cnf .s3cfg .boto .kaggle
+    .modal.toml .e2b .terraformrc .databrickscfg .pki .mozilla .thunderbird .claude .claude.json .codex
+    .cursor .gemini .hermes .openclaw .pi .config/gh .config/glab-cli .config/hub .config/gcloud .config/doctl
+    .config/rclone .config/op .config/sops .config/github-copilot .config/cursor .config/opencode
+    .config/daytona .config/containers .config/google-chrome .config/chromium .config/BraveSoftware
+    .config/microsoft-edge .config/Slack .config/Code .cache/mozilla .cache/google-chrome .cache/chromium
+    .local/share/keyrings .local/share/python_keyring .local/share/kwalletd .local/share/fish snap/firefox
+    Library/Keychains Library/Cookies Library/Safari Library/Mail Library/Messages Library/Caches/Google
+    Library/Caches/Firefox
+"""
+_IN_APPLICATION_SUPPORT = ("Google", "Firefox", "BraveSoftware", "Microsoft Edge", "Slack", "Code", "Cursor")
+_OF_THE_MACHINE = """
+    /run/docker.sock /run/podman /run/containerd /run/secrets /run/credentials /etc/shadow /etc/ssl/private
+"""
+_NAMED_BY = """
+    SSH_AUTH_SOCK XDG_RUNTIME_DIR GNUPGHOME NETRC KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR PREFECT_HOME
+    GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR AWS_SHARED_CREDENTIALS_FILE
+    AWS_WEB_IDENTITY_TOKEN_FILE CLAUDE_CONFIG_DIR CODEX_HOME HF_TOKEN_PATH
+"""
+_HOMES_OF_TOOLS = ("HF_HOME", "CARGO_HOME")
+_FILE_WORDS = ("credential", "secret", "password", "oauth", "api_key", "api-key", "apikey", "tokens")
+_FILE_ENDS = ("token", "token.json", "auth.json", "auth.toml", "_history", ".key", ".p12", ".kdbx", ".env")
+_MOST_NEIGHBOURS = 200
+
+SETTINGS = """
+    .gitconfig .config/git/config .npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pip/pip.conf .pip/pip.conf
+    .config/uv/uv.toml .condarc .m2/settings.xml .gradle/gradle.properties .bundle/config .cargo/config.toml
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish/config.fish
+"""
+"""Files that tools need, and that may hold a key among their settings."""
+_SETTING_WORDS = (b"token", b"secret", b"password", b"_auth", b"authident", b"_key", b"apikey", b"header")
+
+
+def credentials(home: str, checkouts: "list[str]") -> "list[str]":
+    """Those that exist: in well-known places, and by their names in the folders where tools keep settings."""
+    found = [f"{home}/{name}" for name in _IN_HOME.split()]
+    found += [f"{home}/Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT]
+    found += [*_OF_THE_MACHINE.split(), f"/run/user/{os.getuid()}"]
+    named = (os.environ.get(name, "") for name in _NAMED_BY.split())
+    found += [path for path in named if path.startswith("/") and not is_within(home, path)]
+    hidden_folders = [f"{home}/{name}" for name in names_in(home) if name.startswith(".")]
+    folders = [home, *hidden_folders, *paths_in(f"{home}/.config"), *paths_in(f"{home}/.local/share")]
+    folders += [f"{home}/.cache/huggingface", *filter(None, map(os.environ.get, _HOMES_OF_TOOLS))]
+    for folder in folders:
+        found += [f"{folder}/{name}" for name in names_in(folder) if _is_key_file(folder, name)]
+    for checkout in checkouts:
+        own = (f"{checkout}/{name}" for name in names_in(checkout) if name.startswith(".env"))
+        neighbours = (f"{other}/.env" for other in paths_in(os.path.dirname(checkout))[:_MOST_NEIGHBOURS])
+        found += filter(os.path.isfile, [*own, *neighbours])
+    return [path for path in found if os.path.exists(path)]
+
+
+def _is_key_file(folder: str, name: str) -> bool:
+    path, name = f"{folder}/{name}", name.lower()
+    if name.endswith(".pem"):  # Many are certificates, which a command needs.
+        return b"PRIVATE KEY" in content_of(path)
+    if name == ".password-store" or name.endswith(_FILE_ENDS) or any(word in name for word in _FILE_WORDS):
+        return os.path.isfile(path) or (name.startswith(".") and name != ".env")
+    return False
+
+
+def without_keys(settings: bytes) -> bytes:
+    """A file of settings in which each key is left blank. A private registry then refuses, and says why."""
+    return b"\n".join(map(_without_key, settings.split(b"\n")))
+
+
+def _without_key(line: bytes) -> bytes:
+    if line.lstrip().startswith((b"<password>", b"<passphrase>")):
+        return b""
+    name, sign, value = line.partition(b"=" if b"=" in line else b": ")
+    is_name = len(name.split()) <= 2 and not name.lstrip().startswith(b"#")
+    if value and is_name and any(word in name.lower() for word in _SETTING_WORDS):
+        return name + sign + b'""'
+    start, scheme, rest = line.partition(b"://")
+    if b"@" in rest.partition(b"/")[0] and not start.endswith(b"ssh"):
+        return start + scheme + rest.partition(b"@")[2]
+    return line

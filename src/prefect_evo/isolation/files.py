@@ -1,0 +1,78 @@
+"""Paths as plain strings, since pathlib takes longer to import than all of this takes to run."""
+
+import os
+
+
+def names_in(folder: str) -> "list[str]":
+    """Empty if it cannot be listed."""
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def paths_in(folder: str) -> "list[str]":
+    start = folder.rstrip("/")
+    return [f"{start}/{name}" for name in names_in(folder)]
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
+
+
+def ancestors_of(path: str) -> "list[str]":
+    """From its parent up to the root."""
+    found = []
+    while path != "/":
+        path = parent_of(path)
+        found.append(path)
+    return found
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def content_of(path: str) -> bytes:
+    """Empty if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def write(path: str, content: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(content)
+
+
+def is_link_to(path: str, target: str) -> bool:
+    try:
+        return os.readlink(path) == target
+    except OSError:
+        return False
+
+
+def clear(path: str) -> None:
+    """Remove whatever is there. A link is not followed."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        os.chmod(path, 0o700)
+        for inner in paths_in(path):
+            clear(inner)
+        os.rmdir(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def make_link(path: str, target: str) -> None:
+    if not is_link_to(path, target):
+        clear(path)
+        os.symlink(target, path)
+
+
+def make_folder(path: str) -> None:
+    """In place of any link or file of that name."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        clear(path)
+        os.makedirs(path)

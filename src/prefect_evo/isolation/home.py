@@ -1,0 +1,102 @@
+"""A workspace's stand-in for the home folder.
+
+It has a link to each of the user's own entries, which are read-only, and to the shared caches.
+What a command adds to it stays with the workspace.
+"""
+
+import os
+
+from . import caches
+from .files import ancestors_of, clear, is_link_to, is_within, make_folder, make_link, names_in, write
+from .policy import Policy
+
+_OPEN = (".config", ".local/bin", ".local/lib", ".local/share", ".local/state")
+"""Folders to which programs add, like the home folder itself."""
+_FOLLOW_HOME = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+
+
+class StandIn:
+    def __init__(self, folder: str, real: str, shared: str, policy: Policy) -> None:
+        """`real` is the user's home, and `shared` the folder of the caches."""
+        self.folder, self.real, self.shared = folder, real, shared
+        self._policy = policy
+
+    def furnish(self, settings: "dict[str, bytes]") -> None:
+        """Put back whatever is missing. `settings` are files of which it gets copies."""
+        cached = {f"/{name}" for name in caches.IN_HOME.split()}
+        copied = {f"/{name}": content for name, content in settings.items()}
+        above = {folder for name in (*cached, *copied) for folder in ancestors_of(name)}
+        opened = {folder for name in _OPEN for folder in ancestors_of(f"/{name}/x")} | above
+        opened = {name.rstrip("/") for name in opened - cached}
+        for name in sorted(opened):
+            if name and self._is_lent(name):
+                make_link(self.folder + name, self.real + name)
+            else:
+                self._open(name, own={*opened, *cached, *copied})
+        for name in cached:
+            self._link_cache(name)
+        for name, content in copied.items():
+            self._copy(name, content)
+
+    def variables(self) -> "dict[str, str]":
+        found = {"HOME": self.folder}
+        for name in _FOLLOW_HOME:
+            if is_within(os.environ.get(name, ""), self.real):
+                found[name] = self.folder + os.environ[name][len(self.real) :]
+        programs, path = f"{self.real}/.local/bin", os.environ.get("PATH", "").split(":")
+        if programs in path:
+            path.insert(path.index(programs), f"{self.folder}/.local/bin")
+            found["PATH"] = ":".join(path)
+        # Java asks the system for the home folder.
+        found["GRADLE_USER_HOME"] = os.environ.get("GRADLE_USER_HOME") or f"{self.folder}/.gradle"
+        if " " not in self.folder:
+            found["MAVEN_OPTS"] = f"-Duser.home={self.folder} {os.environ.get('MAVEN_OPTS', '')}".strip()
+        return found
+
+    def meant_by(self, path: str) -> str:
+        """The user's own path, for one in the stand-in or in a cache. Empty for any other."""
+        for ours in (self.folder, self.shared):
+            if is_within(path, ours):
+                return self.real + path[len(ours) :]
+        return ""
+
+    def _is_lent(self, name: str) -> bool:
+        """Whether the user lets commands write to their own."""
+        return self._policy.may_write(os.path.realpath(self.real + name))
+
+    def _is_ours(self, name: str) -> bool:
+        """Whether the folder that holds it is not one that the user has lent."""
+        return not any(os.path.islink(self.folder + above) for above in ancestors_of(name)[:-1])
+
+    def _open(self, name: str, own: "set[str]") -> None:
+        if not self._is_ours(name or "/"):
+            return
+        make_folder(self.folder + name)
+        real = os.path.realpath(self.real + name)
+        present, theirs = set(names_in(self.folder + name)), set(names_in(real))
+        for entry in present | theirs:
+            path, source = f"{self.folder}{name}/{entry}", f"{real}/{entry}"
+            if f"{name}/{entry}" in own:
+                continue
+            if entry not in theirs or not self._policy.may_read(source):
+                if is_link_to(path, source):
+                    clear(path)
+            elif entry not in present or not name or self._policy.may_write(source):
+                make_link(path, source)
+
+    def _link_cache(self, name: str) -> None:
+        if self._is_ours(name):
+            make_link(self.folder + name, (self.real if self._is_lent(name) else self.shared) + name)
+
+    def _copy(self, name: str, content: bytes) -> None:
+        path, source = self.folder + name, os.path.realpath(self.real + name)
+        if os.path.realpath(os.path.dirname(path)) == os.path.dirname(source):
+            return
+        if self._policy.may_read(source):
+            with open(source, "rb") as file:
+                content = file.read()
+        # A copy has the original's time until a command changes it, as `git config --global` does.
+        changed = os.stat(source).st_ctime if os.path.exists(source) else 0
+        if os.path.islink(path) or not os.path.exists(path) or os.stat(path).st_mtime < changed:
+            clear(path)
+            write(path, content)

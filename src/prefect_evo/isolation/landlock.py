@@ -1,0 +1,96 @@
+"""Isolating with Landlock, which needs no namespace. So it works in containers and on stock Ubuntu."""
+
+import os
+import struct
+
+from .files import ancestors_of, parent_of, paths_in
+from .kernel import call, give_up_privileges
+from .policy import Policy
+
+_CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
+_WRITE_FILE, _READ_FILE, _TRUNCATE, _CONNECT = 1 << 1, 1 << 2, 1 << 14, 1 << 16
+_CHANGE_FOLDER = 0b11_1111_1111 << 4
+"""Removing, making and moving each kind of entry."""
+_SIGNALS = 1 << 1
+_KNOWS_TRUNCATE, _KNOWS_SIGNALS, _KNOWS_CONNECT = 3, 6, 9
+"""The versions of Landlock that came with Linux 6.2, 6.12 and 7.1."""
+
+
+def enter(policy: Policy) -> None:
+    version = _version()
+    if version < _KNOWS_TRUNCATE:
+        raise OSError("it needs Linux 6.2 or later, with Landlock turned on")
+    writing = _WRITE_FILE | _TRUNCATE | _CHANGE_FOLDER
+    reading = _READ_FILE | (_CONNECT if version >= _KNOWS_CONNECT else 0)
+    rules = _new_rules(writing | reading, version)
+    for path in _granted(policy.writes):
+        _allow(rules, path, writing)
+    for device in filter(policy.may_read, paths_in("/dev")):
+        if device not in policy.writes:
+            _allow(rules, device, _WRITE_FILE | _TRUNCATE)
+    # To hide one socket in /tmp, all files that a command makes there would have to be hidden too.
+    sockets = [path for path in policy.reads if policy.may_write(path) and _is_socket(path)]
+    for path in _granted({path: allowed for path, allowed in policy.reads.items() if path not in sockets}):
+        _allow(rules, path, reading)
+    for stream in range(3):  # A command may open /dev/stdout, which can be a file of ours.
+        _add(rules, stream, _READ_FILE | _WRITE_FILE | _TRUNCATE)
+    _restrict(rules)
+
+
+def keep_signals_inside() -> None:
+    """Where the kernel can, let a command signal only the processes that it has started."""
+    version = _version()
+    if version >= _KNOWS_SIGNALS:
+        _restrict(_new_rules(0, version))
+
+
+def _version() -> int:
+    try:
+        return call("syscall", _CREATE, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def _new_rules(rights: int, version: int) -> int:
+    handled = struct.pack("QQQ", rights, 0, _SIGNALS if version >= _KNOWS_SIGNALS else 0)
+    return call("syscall", _CREATE, handled, len(handled), 0)
+
+
+def _restrict(rules: int) -> None:
+    give_up_privileges()
+    call("syscall", _RESTRICT, rules, 0)
+    os.close(rules)
+
+
+def _granted(rules: "dict[str, bool]") -> "list[str]":
+    """Landlock can only allow. So where a folder holds something forbidden, its other entries are allowed."""
+    split = {above for path, allowed in rules.items() if not allowed for above in ancestors_of(path)}
+    found, waiting = [], [path for path, allowed in rules.items() if allowed]
+    while waiting:
+        path = waiting.pop()
+        if path in split:
+            inner = {*paths_in(path), *(one for one in split if parent_of(one) == path)}
+            waiting += [one for one in inner if one not in rules]
+        else:
+            found.append(path)
+    return found
+
+
+def _allow(rules: int, path: str, rights: int) -> None:
+    try:
+        opened = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:  # It is gone, or was out of reach anyway.
+        return
+    _add(rules, opened, rights if os.path.isdir(opened) else rights & ~_CHANGE_FOLDER)
+    os.close(opened)
+
+
+def _add(rules: int, opened: int, rights: int) -> None:
+    try:
+        call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, opened), 0)
+    except OSError:  # A pipe takes no rule, and needs none.
+        pass
+
+
+def _is_socket(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isdir(path) and not os.path.isfile(path)

@@ -1,0 +1,97 @@
+"""The launcher, whose arguments are `Options`, then `--` and a command."""
+
+import _thread
+import os
+import sys
+
+from . import caches, installs, trial
+from .home import StandIn
+from .policy import Options, Policy, policy_for, safe_settings, users_home
+
+BUBBLEWRAP = "bubblewrap"
+"""The way of a launcher that is isolated before it starts."""
+FAILED = "pevo: the command could not be isolated"
+
+
+def main(words: "list[str]") -> None:
+    options, command = Options(words[: words.index("--")]), words[words.index("--") + 1 :]
+    if options.one("try"):
+        trial.main(options.one("try"))
+        return
+    try:
+        way, settings = options.one("way"), safe_settings()
+        policy = policy_for(options, shares_machine=way != BUBBLEWRAP)
+        report = os.open(options.one("report") or os.devnull, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        if way != BUBBLEWRAP:
+            trial.enter(way, policy)
+        # From here on we write where earlier commands did, so it matters that their links lead nowhere.
+        home = _move_in(options, policy, settings)
+    except OSError as error:
+        sys.exit(f"{FAILED}: {error}")
+    if options.one("report"):
+        _run_watched(command, policy, home, report)
+    _become(command)
+
+
+def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> "StandIn | None":
+    """Set the variables that lead tools to what they may write. None if that is the user's home itself."""
+    folder, shared, real = options.paths("folder")[0], options.paths("caches")[0], users_home()
+    installed, is_installing = f"{folder}/installed", bool(options.one("installs"))
+    unwanted = [*options.all("withhold"), *installs.shared_builds(), "SSH_AUTH_SOCK"]
+    if policy.may_read(os.path.realpath(os.environ.get("SSH_AUTH_SOCK", "/"))):
+        unwanted.remove("SSH_AUTH_SOCK")
+    if not options.one("ctype"):  # Python sets it for itself where the locale is C.
+        unwanted.append("LC_CTYPE")
+    for name in unwanted:
+        os.environ.pop(name, None)
+    os.environ["TMPDIR"] = options.one("temp")
+    if not policy.may_read(os.path.realpath(os.environ.get("XDG_RUNTIME_DIR", "/"))):
+        os.environ["XDG_RUNTIME_DIR"] = options.one("temp")
+    if is_installing:
+        installs.prepare(installed)
+        os.environ.update(installs.for_installers(installed))
+    os.environ.update(caches.share(shared, real, policy, options.one("stamp")))
+    home = None
+    if not policy.may_write(real):
+        home = StandIn(f"{folder}/home", real, shared, policy)
+        home.furnish(settings)
+        os.environ.update(home.variables())
+    os.environ.update(installs.for_use(installed, dict(os.environ), is_installing=is_installing))
+    return home
+
+
+def _become(command: "list[str]") -> None:
+    _default_signals(13, 25)  # Python ignores SIGPIPE and SIGXFSZ, and a command would inherit that.
+    os.execvp(command[0], command)
+
+
+def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", report: int) -> None:
+    """Run it, report, and end as it did. Returns at once if nothing can be watched here.
+
+    The report has the number of calls, then a kind and a path for each stray write. Zero bytes part them.
+    """
+    from .strays import Strays
+    from .watch import Watch
+
+    try:
+        watch = Watch()
+    except OSError:
+        return
+    child = os.fork()
+    if not child:
+        _become(command)
+    strays = Strays(policy, home)
+    _thread.start_new_thread(watch.serve, (strays.allows,))
+    status = os.waitpid(child, 0)[1]
+    found = [word for (kind, _), path in list(strays.found.items()) for word in (kind, path)]
+    os.write(report, os.fsencode("\0".join([str(watch.calls), *found])))
+    if os.WIFSIGNALED(status):
+        _default_signals(os.WTERMSIG(status))
+        os.kill(os.getpid(), os.WTERMSIG(status))
+    os._exit(os.WEXITSTATUS(status))
+
+
+def _default_signals(*numbers: int) -> None:
+    signal = __import__("_signal")  # The module `signal` takes as long to import as Python to start.
+    for number in set(numbers) - {signal.SIGKILL}:
+        signal.signal(number, signal.SIG_DFL)
