@@ -23,6 +23,7 @@ def scratch_repo(files: dict[str, str]) -> Iterator[Path]:
             "PREFECT_HOME": f"{out}/prefect",
             "PEVO_CACHE_DIR": f"{out}/cache",
             "PEVO_STATE_DIR": f"{out}/state",
+            "PEVO_CONFINE_WRITE": str(out),
         }
         os.environ.pop("PREFECT_API_URL", None)
         repo.mkdir()

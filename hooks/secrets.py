@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 MASK = "[masked]"
@@ -76,4 +75,4 @@ def mask_json(value: Any) -> Any:
 
 
 def _is_path(value: str) -> bool:
-    return value.startswith("/") and len(value) < 200 and Path(value).exists()
+    return value.startswith("/") and len(value) < 200 and os.path.exists(value)
