@@ -190,7 +190,7 @@ class Project:
         """Live processes that were started on this project's behalf."""
         found = []
         for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, SystemError):
                 if process.environ().get("OUT") == str(self.outside) and process.status() != "zombie":
                     process.argv = process.cmdline()
                     found.append(process)

@@ -106,6 +106,38 @@ def test_cprofile_takes_over_where_py_spy_may_not_run(bare, monkeypatch):
     assert top(bare)[:2] == ("cProfile", "Parser.slow")
 
 
+def test_cprofile_sees_what_pytest_benchmark_times(bare, monkeypatch):
+    only(monkeypatch, "python", "cProfile")
+    test = "import code_\ndef test_it(benchmark):\n    benchmark.pedantic(code_.work, [500_000], rounds=3)\n"
+    pytest_ = "python -m pytest -q -p pytest_benchmark.plugin bench.py"
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    files = {"code_.py": PYTHON.replace("2_000_000", "1"), "bench.py": test}
+    study(bare, files, f"{pytest_} > /dev/null && echo time: 1 s", "--metric", "time")
+    assert top(bare)[:2] == ("cProfile", "Parser.slow")
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [("require('child_process').fork", "kill"), ("new (require('worker_threads').Worker)", "terminate")],
+)
+def test_a_node_worker_that_is_ended_from_outside_leaves_its_profile(bare, start, end):
+    files = {
+        "lib.js": NODE,
+        "worker.js": """
+            require('./lib.js').slow(6e7);
+            process.send ? process.send('done') : require('worker_threads').parentPort.postMessage('done');
+            setInterval(() => {}, 1000);
+        """,
+        "bench.js": f"""
+            const worker = {start}('./worker.js');
+            worker.on('message', () => worker.{end}());
+            worker.on('exit', () => console.log('time: 1 s'));
+        """,
+    }
+    study(bare, files, "node bench.js", "--edit", "lib.js", "--metric", "time")
+    assert top(bare)[:2] == ("V8", "slow")
+
+
 def test_a_memory_score_gets_the_allocations_at_the_peak(bare):
     bench = (
         "import time, code_\nkept = code_.hoard(50_000)\ntime.sleep(0.1)\ndel kept\nprint('memory: 5 MB')\n"

@@ -12,7 +12,7 @@ from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.evaluation.values import StageResult
 from prefect_evo.objective import WALL_TIME
 from prefect_evo.process.command import Finished
-from prefect_evo.process.shell import shell_script
+from prefect_evo.process.shell import inner_script
 from prefect_evo.profiling.formats import Stack, read_profile
 from prefect_evo.profiling.hot_spots import Profile, Sources, summarize
 from prefect_evo.profiling.profilers import MISSING, Profiler, profilers_for
@@ -95,7 +95,7 @@ def _run(context: StageContext, profiler: Profiler, command: str) -> tuple[Finis
     hook = (files("prefect_evo.process") / profiler.hook).read_text() if profiler.hook else ""
     variables = {
         "PEVO_PROFILE": str(folder / "profile"),
-        "PEVO_PROFILED": shell_script(expand(command)),
+        "PEVO_PROFILED": inner_script(expand(command)),
         "PEVO_PROFILER": hook,
         "PEVO_PY_SPY": str(Path(sysconfig.get_path("scripts"), "py-spy")),
         "PEVO_RATE": str(round(min(1000, max(10, 5000 / (model.seconds or 1))))),

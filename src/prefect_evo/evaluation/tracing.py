@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.process.capture import TAIL_BYTES
-from prefect_evo.process.shell import shell_script
+from prefect_evo.process.shell import inner_script
 from prefect_evo.text import one_line
 from prefect_evo.workspace.environment import expand
 
@@ -53,7 +53,7 @@ def traced(
     variables = {
         "PEVO_TRACER": (files("prefect_evo.process") / "tracer.py").read_text() if paths else "",
         "PEVO_TRACER_OPTIONS": json.dumps({"mode": mode, "files": paths[:_MOST_FILES]}),
-        "PEVO_TRACED": shell_script(expand(command)),
+        "PEVO_TRACED": inner_script(expand(command)),
         "EVO_EXPERIMENT_ID": side.revision.id,
     }
     side.workspace.clean()

@@ -24,7 +24,8 @@ def inherited_mark(suffix: str = "") -> dict[str, str]:
 def marked(mark: str, pids: Iterable[int]) -> list[int]:
     found = []
     for pid in pids:
-        with contextlib.suppress(psutil.Error, OSError):
+        # On macOS, psutil raises SystemError if the kernel refuses without saying why.
+        with contextlib.suppress(psutil.Error, OSError, SystemError):
             if pid != os.getpid() and mark in psutil.Process(pid).environ().get(VARIABLE, ""):
                 found.append(pid)
     return found

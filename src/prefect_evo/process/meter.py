@@ -39,7 +39,7 @@ def main() -> None:
         "seconds": time.perf_counter() - started,
         "cpu_seconds": used.ru_utime + used.ru_stime,
         "peak_bytes": used.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
-        "machine_bytes": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "machine_bytes": _machine_bytes(),
     }
     seen = runnable[:]
     if own is not None:
@@ -56,6 +56,14 @@ def main() -> None:
         _default_signals(os.WTERMSIG(status))
         os.kill(os.getpid(), os.WTERMSIG(status))
     os._exit(os.WEXITSTATUS(status))
+
+
+def _machine_bytes() -> int:
+    """0 where Python was built without these names, as on some Macs. Only sharing a core needs it."""
+    try:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    except (ValueError, OSError):
+        return 0
 
 
 def _start(command: "list[str]") -> int:

@@ -21,6 +21,8 @@ def start_timing() -> "Callable[[], Rows]":
 
     profiler = cProfile.Profile()
     profiler.enable()
+    # Before Python 3.12, pytest-benchmark takes away a profiler that it sees, and cannot put this one back.
+    sys.getprofile = lambda: None
 
     def rows() -> "Rows":
         """cProfile knows only direct callers. Above those, each function is put under its heaviest caller."""

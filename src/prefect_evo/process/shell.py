@@ -7,8 +7,11 @@ writes on for 1 MB or 30 s is cut off, and its exit code then does not count.
 """
 
 import itertools
+import os
 import re
+import shlex
 import shutil
+import sys
 
 _FUNCTIONS = (
     "_pevo_drain() { limit=; ! command -v timeout >/dev/null || limit='timeout 30'; "
@@ -19,6 +22,7 @@ _FUNCTIONS = (
     '*) [ "${note%:*}" -lt $cut ] || code=${note#*:};; esac; done; exit "$code" ); '
 )
 _PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail; "
+_RESTORE_PATHS = 'eval "${PEVO_LIBRARY_PATHS-}"; '
 _REQUIRE_BASH = (
     '[ -n "${BASH_VERSION-}" ] || { echo "pevo: this command has bash syntax, and this machine has no bash. '
     'Install it, or write the command for sh." >&2; exit 126; }; '
@@ -37,7 +41,22 @@ _PIPELINE = re.compile(r"(?:[^\s;&|]|[ \t]|(?<=[<>])&|&(?=>)|\|(?!\|)(?<!\|\|)\s
 
 def shell_argv(command: str, *, strict: bool = True) -> list[str]:
     """The words that run a command on this machine. Unless it is `strict`, its pipelines stay as typed."""
-    return [shutil.which("bash") or "sh", "-c", shell_script(command) if strict else command]
+    script = shell_script(command) if strict else command
+    if exports := _library_paths():
+        script = f"export PEVO_LIBRARY_PATHS={shlex.quote(exports)}; {_RESTORE_PATHS}{script}"
+    return [shutil.which("bash") or "sh", "-c", script]
+
+
+def inner_script(command: str) -> str:
+    """The script for a command that a script of ours starts in a shell of its own."""
+    return _RESTORE_PATHS + shell_script(command)
+
+
+def _library_paths() -> str:
+    """A command that sets again what macOS removes when it starts a program of its own, such as bash."""
+    removed = r"(DY)?LD_\w+" if sys.platform == "darwin" else r"DYLD_\w+"
+    pairs = [f"{name}={value}" for name, value in os.environ.items() if re.fullmatch(removed, name)]
+    return shlex.join(["export", *pairs]) if pairs else ""
 
 
 def shell_script(command: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import resource
 import subprocess
 import sys
 import threading
@@ -14,6 +15,8 @@ from prefect_evo.errors import Interrupted
 from prefect_evo.process import lineage
 
 _current: ContextVar[Supervisor] = ContextVar("supervisor")
+_OPEN_FILES = 10_240
+"""The most that macOS always grants. Its default is 256, and each child takes several."""
 
 
 class Supervisor:
@@ -92,12 +95,20 @@ def _start_reaper(mark: str) -> subprocess.Popen[bytes]:
     )
 
 
+def _allow_more_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 @contextlib.contextmanager
 def supervised() -> Iterator[Supervisor]:
     """Put a new supervisor in charge of this context, and of threads that copy it.
 
     Stopping the supervisor that was in charge stops this one too.
     """
+    _allow_more_open_files()
     outer = _current.get(None)
     supervisor = Supervisor(outer)
     tokens = _current.set(supervisor), lineage.owner.set(supervisor.mark)

@@ -277,7 +277,7 @@ def _is_collecting(repo: Repo) -> bool:
     pid, _, host = locations.read(repo.git_dir / "gc.pid").strip().partition(" ")
     try:
         return host == socket.gethostname() and psutil.Process(int(pid)).name().startswith("git")
-    except (ValueError, psutil.Error):
+    except (ValueError, SystemError, psutil.Error):
         return False
 
 
