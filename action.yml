@@ -29,7 +29,7 @@ inputs:
     description: Whether a pull request that is provably worse fails the job.
     default: "true"
   token:
-    description: For opening and updating the pull request.
+    description: For fetching, pushing and the pull request. Only git and gh get it.
     default: ${{ github.token }}
 
 outputs:
@@ -69,69 +69,60 @@ runs:
           --constraints "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
         echo "$UV_TOOL_BIN_DIR" >> "$GITHUB_PATH"
 
+    # With exec, no shell stays behind that has the token in its environment.
     - name: Compare the pull request with its base
       if: steps.plan.outputs.mode == 'compare'
       shell: bash
       env:
-        BASE: ${{ github.event.pull_request.base.sha }}
+        TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
+        BASE: ${{ github.event.pull_request.base.sha }}
+        PROPOSED: ${{ github.event.pull_request.head.sha }}
         FAIL: ${{ inputs.fail-on-regression }}
-      run: |
-        git cat-file -e "$BASE" 2> /dev/null || git fetch --quiet --depth=1 origin "$BASE"
-        code=0
-        pevo compare "${BASE:0:12}" HEAD --markdown ${STUDY:+"--study=$STUDY"} >> "$GITHUB_STEP_SUMMARY" || code=$?
-        if [ "$code" = 3 ] && [ "${FAIL,,}" = false ]; then code=0; fi
-        exit "$code"
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" compare
 
-    - name: Pull the study
+    - name: Try a push, and pull the study
       if: steps.plan.outputs.mode == 'optimize'
       shell: bash
       env:
+        TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
-      run: |
-        # The history shows which wins have been merged.
-        if [ "$(git rev-parse --is-shallow-repository)" = true ]; then git fetch --quiet --unshallow origin; fi
-        [ -e pevo.toml ] || pevo init ${STUDY:+"--study=$STUDY"}
-        pevo pull --optional ${STUDY:+"--study=$STUDY"}
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" pull
 
     - name: Optimize
       id: optimize
       if: steps.plan.outputs.mode == 'optimize'
       shell: bash
       env:
+        TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
         AGENT: ${{ inputs.agent }}
         DOLLARS: ${{ inputs.max-dollars }}
         COUNT: ${{ inputs.experiments }}
         LIMIT: ${{ inputs.time-limit }}
-      run: |
-        study=(${STUDY:+"--study=$STUDY"})
-        pevo optimize --follow HEAD "${study[@]}" "--time-limit=$LIMIT" ${AGENT:+"--agent=$AGENT"} \
-          ${DOLLARS:+"--max-dollars=$DOLLARS"} ${COUNT:+"--experiments=$COUNT"}
-        pevo report --format markdown "${study[@]}" >> "$GITHUB_STEP_SUMMARY"
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" optimize
 
     - name: Open or update the pull request
       id: ship
       if: steps.plan.outputs.mode == 'optimize'
       shell: bash
       env:
+        TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
-        GH_TOKEN: ${{ inputs.token }}
-      run: |
-        study=(${STUDY:+"--study=$STUDY"})
-        status=$(pevo status --json "${study[@]}")
-        jq -r '.held[] | "::notice::\(.id) is a proven gain, held for its price, which the summary shows."
-          + " To take it: pevo pull, \(.accept), pevo push."' <<< "$status"
-        win=$(jq -r '.best.parent // ""' <<< "$status")
-        [ -n "$win" ] || exit 0
-        address=$(pevo ship --update --pr --json "${study[@]}" | jq -r .pull_request)
-        echo "pull-request=$address" >> "$GITHUB_OUTPUT"
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" ship
 
     - name: Push the study
+      id: push
       if: always() && steps.plan.outputs.mode == 'optimize' && steps.optimize.outcome != 'skipped'
       shell: bash
       env:
+        TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
-      run: |
-        study=(${STUDY:+"--study=$STUDY"})
-        if pevo status --json "${study[@]}" | jq -e .baseline > /dev/null; then pevo push "${study[@]}"; fi
+      run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" push
+
+    - name: Keep a study that could not be pushed
+      if: always() && steps.push.outputs.bundle != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.push.outputs.artifact }}
+        path: ${{ steps.push.outputs.bundle }}

@@ -293,7 +293,8 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
 
 def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
-    if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
+    experiment = admit(context, experiment, repair=agents.may_repair(experiment))
+    if experiment.phase in (ExperimentPhase.DONE, ExperimentPhase.REPAIRING):
         return experiment
     evaluation = measure(context, experiment)
     if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.

@@ -25,6 +25,7 @@ from prefect_evo.paths import (
     within,
 )
 from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo, both_sides
+from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.text import one_line
 
 is_test = gitignore_matcher("""
@@ -44,6 +45,15 @@ steers_a_host = gitignore_matcher("""
     **/.codex/rules/ **/.cursor/hooks.json **/.cursor/mcp.json **/.cursor/cli.json **/.opencode/plugin*/
     **/.opencode/tool*/ opencode.json opencode.jsonc **/.pi/extensions/ **/.pi/settings.json
 """)
+_steers_ci = gitignore_matcher("""
+    .github/ action.yml action.yaml .gitea/ .forgejo/ .gitlab/ *.gitlab-ci.yml .circleci/ .buildkite/
+    buildkite.y*ml .travis.yml azure-pipelines*.y*ml .azure-pipelines* .azuredevops/ .pipelines/ Jenkinsfile*
+    *.jenkinsfile bitbucket-pipelines.yml .drone.* .woodpecker* appveyor.y*ml .appveyor.y*ml .cirrus.*
+    .semaphore/ .teamcity/ .tekton/ .builds/ .build.yml cloudbuild*.y*ml cloudbuild.json buildspec*.y*ml
+    codemagic.yaml bitrise.yml .harness/ .zuul.yaml zuul.d/ .zuul.d/ .taskcluster.yml .readthedocs.y*ml
+    .mergify.yml netlify.toml vercel.json .ci/ /CODEOWNERS /docs/CODEOWNERS
+""")
+RUNS_IN_CI = "it runs in CI or steers it, with the repository's secrets at hand"
 _RUNNERS = "pytest _pytest pluggy iniconfig py nose nose2 coverage hypothesis xdist"
 _BENCHMARK_FOLDER = re.compile(r"(.*/)?(bench|benches|benchmarks?|perf)/", re.IGNORECASE)
 _HELPER = re.compile(
@@ -94,6 +104,15 @@ class Scope:
             return f"is protected: {reason}"
         return None if self._editable(path) else "is outside the paths that may be edited"
 
+    def is_for_ci(self, path: str) -> bool:
+        return _steers_ci(path) or within(path.lower(), self._local_actions)
+
+    @cached_property
+    def _local_actions(self) -> set[str]:
+        """The folders of GitHub Actions. A repository that is one itself keeps its code editable."""
+        paths = (path.lower() for path in self.files)
+        return {folder_of(path) for path in paths if path.endswith(("/action.yml", "/action.yaml"))}
+
     @cached_property
     def editable_files(self) -> list[str]:
         plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
@@ -130,6 +149,8 @@ class Scope:
     def _default_protection(self, path: str) -> str | None:
         if path.lower() == FILE_NAME:
             return "it holds the study's settings"
+        if self.is_for_ci(path):
+            return RUNS_IN_CI
         if path in self.named:
             return "a benchmark, gate or set-up command names it"
         exists = path in self.files
@@ -187,6 +208,8 @@ class OpenScope(Scope):
     def refusal(self, path: str) -> str | None:
         if self._protected(path) or within(path, set(self._config.link)):
             return "is protected"
+        if self.is_for_ci(path) and path not in self._config.edit:
+            return f"is protected: {RUNS_IN_CI}"
         return "would steer a coding agent" if steers_a_host(path) else None
 
 
@@ -240,6 +263,9 @@ def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
         more = f" (and {len(breaches) - 1} more)" if len(breaches) > 1 else ""
         reason = f"out of scope: {one_line(breaches[0], 300)}{more}"
         raise Failure(Outcome.OUT_OF_SCOPE, reason, "\n".join(breaches[:30]))
+    if hidden := hidden_characters(repo, changes):
+        detail = "\n".join([*hidden[:30], "Take each out. If a string needs one, write it as an escape."])
+        raise Failure(Outcome.OUT_OF_SCOPE, f"out of scope: {hidden[0]}", detail, repairable=True)
 
 
 def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:

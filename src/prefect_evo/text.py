@@ -7,6 +7,17 @@ from collections.abc import Iterable
 USUAL_DIGITS = 6
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]")
+INVISIBLE = re.compile(
+    r"[\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2\u115f\u1160\u17b4\u17b5\u180b-\u180f"
+    r"\u200b-\u200f\u2028-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
+    r"\U000110bd\U000110cd\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    r"\U000e0000-\U000e0fff]"
+)
+"""Unicode's format characters, and the others that are drawn as nothing."""
+_WORKFLOW_COMMAND = re.compile(
+    r"(?<=##)(?=\[)|(?<=(?<!\w):)(?=:([a-z]+-[a-z-]+|debug|notice|warning|error|(end)?group|echo)(\s|::))",
+    re.IGNORECASE,
+)
 
 
 def decoded(content: bytes) -> str:
@@ -19,13 +30,32 @@ def plain(text: str) -> str:
     return _CONTROLS.sub("", re.sub(r"\r\n?", "\n", _ESCAPES.sub("", text)))
 
 
+def visible(text: str) -> str:
+    """Also drop what a reader cannot see."""
+    return INVISIBLE.sub(lambda found: " " if found[0].isspace() else "", plain(text))
+
+
+def code_point(character: str) -> str:
+    return f"U+{ord(character):04X}"
+
+
+def spelled_out(text: str) -> str:
+    """For code and output, in which a character that cannot be seen may be what matters."""
+    return INVISIBLE.sub(lambda found: f"<{code_point(found[0])}>", plain(text))
+
+
+def logged(text: str) -> str:
+    """For a terminal or a log. GitHub's runner obeys commands that it finds in a step's output."""
+    return _WORKFLOW_COMMAND.sub(" ", plain(text))
+
+
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(plain(text).split())
+    line = " ".join(visible(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def tail(text: str, limit: int = 3000) -> str:
-    text = plain(text).strip()
+    text = spelled_out(text).strip()
     return text if len(text) <= limit else "…" + text[-(limit - 1) :]
 
 
@@ -33,11 +63,6 @@ def fenced(text: str, language: str = "data") -> str:
     """Quote text in a fence that nothing inside it can close."""
     fence = "`" * max((len(run) + 1 for run in re.findall("```+", text)), default=3)
     return f"{fence}{language}\n{text}\n{fence}"
-
-
-def markdown_text(text: str) -> str:
-    """One line that holds no link, image or HTML if read as Markdown, and looks the same if not."""
-    return re.sub(r"<|\]|:(?=//)|www(?=\.)", "\\g<0>\u200b", one_line(text, 600))
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:

@@ -259,6 +259,21 @@ def test_the_formatter_and_the_hooks_run_if_asked_and_commits_are_signed_if_git_
     assert "does not pass" in project.refused("ship", "--format", BREAK)
 
 
+def test_a_sha_256_repository_signs_what_it_ships(bare):
+    shell(
+        "rm -rf .git; git init -q -b main --object-format=sha256; ssh-keygen -qN '' -t ed25519 -f ../key",
+        bare.root,
+    )
+    bare.commit({})
+    for setting in ("commit.gpgSign true", "gpg.format ssh", "user.name A", "user.email a@localhost"):
+        bare.git("config", *setting.split())
+    bare.git("config", "user.signingKey", str(bare.outside / "key"))
+    bare.init("--no-check")
+    judged(bare, cost(80))
+    commit = bare.git("cat-file", "commit", bare.json("ship", "--as-is")["branch"])
+    assert "SSH SIGNATURE" in commit and commit.endswith("\n\nPevo-Experiment: default/exp-0001\n")
+
+
 def test_a_pull_request_from_a_fork_names_its_owner_and_the_upstream(won, gh):
     git("init", "-q", "--bare", "remote", cwd=won.outside)
     won.git("remote", "add", "origin", "git@localhost:me/lib.git")

@@ -1,10 +1,13 @@
-"""The steps of `action.yml`, run as GitHub's runner would, and a stand-in for `gh`."""
+"""The steps of `action.yml`, run as GitHub's runner would, and stand-ins for `gh` and for GitHub's git."""
 
+import base64
+import contextlib
 import os
 import re
 import subprocess
 import sys
-import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import yaml
@@ -14,25 +17,65 @@ GH = f"""#!{sys.executable}
 import json, os, pathlib, sys
 file = pathlib.Path(os.environ["OUT"], "requests.json")
 requests = json.loads(file.read_text()) if file.exists() else []
-assert os.environ["GH_TOKEN"] and sys.argv[1] == "pr"
+assert os.environ["GH_TOKEN"] == "dummy-token"
 flags = dict(word[2:].split("=", 1) for word in sys.argv if word.startswith("--"))
 body = "body-file" in flags and pathlib.Path(flags["body-file"]).read_text()
 ours = [one for one in requests if one["head"] == flags.get("head") and one["open"]]
 if sys.argv[2] == "list":
     print(json.dumps([{{key: one[key] for key in flags["json"].split(",")}} for one in ours]))
-elif sys.argv[2] == "edit":
-    next(one for one in requests if one["url"] == sys.argv[3])["body"] = body
+elif sys.argv[1] == "api":
+    fields = dict(word.split("=", 1) for word in sys.argv if word.startswith(("title=", "body=@")))
+    assert "PATCH" in sys.argv and flags["hostname"] == "127.0.0.1"
+    request = requests[int(sys.argv[2].removeprefix("repos/me/lib/pulls/")) - 1]
+    request.update(title=fields["title"], body=pathlib.Path(fields["body"][1:]).read_text())
 else:
     assert sys.argv[2] == "create" and not ours, "a pull request for this branch already exists"
-    print(url := f"http://127.0.0.1/pull/{{len(requests) + 1}}")
+    print(url := f"http://127.0.0.1/me/lib/pull/{{len(requests) + 1}}")
     owner = dict(isCrossRepository=False, headRepositoryOwner=dict(login="me"))
     requests.append(dict(flags, url=url, body=body, open=True, **owner))
 file.write_text(json.dumps(requests))
 """
 
 
+AUTHORIZATION = "Basic " + base64.b64encode(b"x-access-token:dummy-token").decode()
+
+
+@contextlib.contextmanager
+def serving_git(folder):
+    """The repositories of a folder over HTTP, for the job's token only. Yields the server's address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers.get("Authorization") != AUTHORIZATION:
+                self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm=git\r\n\r\n")
+                return
+            path, _, query = self.path.partition("?")
+            env = {
+                "PATH": os.environ["PATH"],
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+                "REQUEST_METHOD": self.command,
+                "REMOTE_USER": "job",
+                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+                "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+                "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+                "GIT_PROJECT_ROOT": folder,
+                "GIT_HTTP_EXPORT_ALL": "1",
+            }
+            done = subprocess.run(["git", "http-backend"], env=env, input=body, capture_output=True)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + done.stdout)
+
+        do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 class Job:
-    """One use of the action in a checkout."""
+    """One use of the action in a checkout. Its `RUNNER_TEMP` is `$OUT/runner`."""
 
     def __init__(self, checkout, event, base="", **inputs):
         action = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -42,19 +85,23 @@ class Job:
             self._values[f"inputs.{name}"] = given.pop(name, self._filled(declared["default"]))
         assert not given
         self.failed, self.log = False, ""
-        with tempfile.TemporaryDirectory() as scratch:
-            files = {f"GITHUB_{name}": Path(scratch, name) for name in ("OUTPUT", "STEP_SUMMARY", "PATH")}
-            for file in files.values():
-                file.touch()
-            env = {"GITHUB_EVENT_NAME": event, "GITHUB_ACTION_PATH": ROOT, "RUNNER_TEMP": scratch, **files}
-            for step in action["runs"]["steps"]:
-                self._run(step, checkout, {**os.environ, **env})
-            self.summary = files["GITHUB_STEP_SUMMARY"].read_text()
+        self.uploaded = None
+        (scratch := Path(os.environ["OUT"], "runner")).mkdir(exist_ok=True)
+        files = {f"GITHUB_{name}": scratch / name for name in ("OUTPUT", "STEP_SUMMARY", "PATH", "ENV")}
+        for file in files.values():
+            file.write_text("")
+        env = {"GITHUB_EVENT_NAME": event, "GITHUB_ACTION_PATH": ROOT, "GITHUB_WORKSPACE": checkout}
+        for step in action["runs"]["steps"]:
+            self._run(step, checkout, {**os.environ, **env, **files, "RUNNER_TEMP": scratch})
+        self.summary = files["GITHUB_STEP_SUMMARY"].read_text()
         self.outputs = {name: self._filled(one["value"]) for name, one in action["outputs"].items()}
 
     def _run(self, step, checkout, env):
         outcome, terms = "skipped", step.get("if", "").split(" && ")
-        if (not self.failed or "always()" in terms) and all(map(self._holds, terms)):
+        is_due = (not self.failed or "always()" in terms) and all(map(self._holds, terms))
+        if is_due and "uses" in step:
+            self.uploaded = self._filled(step["with"]["path"])
+        elif is_due:
             env["PATH"] = os.pathsep.join([*env["GITHUB_PATH"].read_text().split(), env["PATH"]])
             env |= {name: self._filled(value) for name, value in step.get("env", {}).items()}
             env["GITHUB_OUTPUT"].write_text("")

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from prefect_evo.cli.parser import build_parser
 from prefect_evo.errors import Interrupted, PevoError, WorkspaceLost
-from prefect_evo.text import plain
+from prefect_evo.text import logged
 
 _STORED = "What had finished is stored."
 
@@ -36,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.users_only and "PEVO_WORKTREE" in os.environ:
             fix = "edit the files; pevo try checks them."
             raise PevoError("The loop's own agents cannot use this command.", fix)
+        if getattr(arguments, "with_token", False):
+            importlib.import_module("prefect_evo.repo.token").read_token()
         code = getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
         importlib.import_module(f"{__name__}.next_step").name_next_step(arguments)
@@ -55,5 +57,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"A file could not be read or written: {error}. {_STORED}",
             "check the free space and the permissions of the repository and the cache, then run it again.",
         )
-    print(f"Error: {plain(str(problem))}", file=sys.stderr)
+    print(f"Error: {logged(str(problem))}", file=sys.stderr)
     return 1

@@ -14,7 +14,7 @@ from prefect_evo.hooks.locations import locate
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.repo.project import cache_dir, find_repo
 from prefect_evo.study.store import Study, find_study
-from prefect_evo.text import plain
+from prefect_evo.text import logged, plain
 
 
 @contextlib.contextmanager
@@ -42,11 +42,11 @@ def emit(arguments: Namespace, data: Any, lines: Iterable[str]) -> None:
     if arguments.json:
         print(json.dumps(mask_json(data), indent=2))
     else:
-        print(mask(plain("\n".join(lines))))
+        print(logged(mask(plain("\n".join(lines)))))
 
 
 def remark(text: str) -> None:
-    print(mask(plain(text)), file=sys.stderr, flush=True)
+    print(logged(mask(plain(text))), file=sys.stderr, flush=True)
 
 
 def agrees(question: str) -> bool:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from prefect_evo.progress import progress
 from prefect_evo.study.store import Study
-from prefect_evo.text import plain
+from prefect_evo.text import logged
 
 
 class _Printer(logging.Handler):
@@ -20,7 +20,7 @@ class _Printer(logging.Handler):
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        line = Text(plain(record.getMessage()))
+        line = Text(logged(record.getMessage()))
         if record.levelno >= logging.WARNING:
             line = Text(f"Warning: {line}", "yellow")
         line.highlight_regex(r"^exp-\d+  kept .*", "bold green")

@@ -1,5 +1,6 @@
 """`pevo optimize`."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from dataclasses import asdict
@@ -21,6 +22,7 @@ from prefect_evo.report.status import describe
 from prefect_evo.report.summary import Summary, summarize
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
+from prefect_evo.sharing.clone import pushing_meanwhile
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 
@@ -31,7 +33,11 @@ def optimize(arguments: Namespace) -> None:
     start = {"rebase": arguments.rebase, "allow_dirty": arguments.allow_dirty, "follow": arguments.follow}
     repo = find_repo(Path.cwd())
     search = _with_agent(repo, arguments.study, search)
-    summary = run_study(repo, arguments.study, search, check=arguments.check, **start)
+    with contextlib.ExitStack() as stack:
+        if arguments.keep_pushing:
+            study = stack.enter_context(Study(repo, load_config(repo.root, arguments.study, search).name))
+            stack.enter_context(pushing_meanwhile(study))
+        summary = run_study(repo, arguments.study, search, check=arguments.check, **start)
     emit(arguments, asdict(summary), describe(summary))
 
 

@@ -48,6 +48,9 @@ def build_parser(typed: str | None = None) -> MainParser:
     command = commands_of(parser)
     for group in (_starting, _reading, _shipping, _ultracode, _manual, _steering, _services, _hosts):
         group(command)
+    for name in ("optimize", "ship", "push", "pull"):
+        meaning = "read a GitHub token from stdin, and give it to git and gh alone"
+        parser.commands[name].add_argument("--with-token", action="store_true", help=meaning)
     for name, table in _TABLES.items():
         if typed in (None, name):
             from prefect_evo.cli.setting_flags import add_setting_flags
@@ -91,6 +94,7 @@ def _starting(command: Command) -> None:
     flag("--follow", metavar="BRANCH", help="if it has moved, start from it and try unshipped wins again")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
     flag("--no-check", dest="check", action="store_false", help="skip pevo check before a new epoch")
+    flag("--keep-pushing", action="store_true", help="push the study to origin every ten minutes")
 
     source = commands_of(command("import", None, "make a study of another tool's work"))
     evo = source("evo", "importing:evo", "the run in this repository's .evo", users_only=True)

@@ -24,6 +24,7 @@ from prefect_evo.execution.executor import TemporaryExecutor
 from prefect_evo.execution.tries import TryContext
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
+from prefect_evo.inert import commit_message
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.confine import require_bubblewrap
@@ -213,7 +214,7 @@ class Discovery:
 
     def _commit(self, tree: str) -> str:
         """Commit a proposal and pin it, so that even one that was turned down can be read."""
-        commit = self.repo.commit(tree, self.base, f"Add a benchmark for pevo\n\n{self.goal}\n")
+        commit = self.repo.commit(tree, self.base, commit_message("Add a benchmark for pevo", self.goal))
         self.repo.pin(f"_discoveries/{self.name}", commit)
         return commit
 

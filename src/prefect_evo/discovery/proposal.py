@@ -13,7 +13,7 @@ from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.execution.executor import LocalExecutor
 from prefect_evo.execution.tries import TryRequest, TryResult, run_try
 from prefect_evo.outcome import Outcome
-from prefect_evo.scope import Scope, steers_a_host
+from prefect_evo.scope import RUNS_IN_CI, Scope, steers_a_host
 from prefect_evo.text import listing
 from prefect_evo.workspace.local import Workspace
 
@@ -25,6 +25,8 @@ class OnlyAdditions(Scope):
     def refusal(self, path: str) -> str | None:
         if path in self.files:
             return "exists already, and only new files may be proposed"
+        if self.is_for_ci(path):
+            return f"is protected: {RUNS_IN_CI}"
         return "would steer a coding agent" if steers_a_host(path) else None
 
 

@@ -23,6 +23,7 @@ from prefect_evo.evaluation.result_dir import read_traces_in, write_traces
 from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.importing import free_name, slug
+from prefect_evo.inert import commit_message
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.process.capture import TAIL_BYTES
@@ -255,7 +256,7 @@ def _commit(repo: Repo, run: EvoRun, node: Node) -> str | None:
         elif patch:
             aside("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         if (tree := aside("write-tree").decode().strip()) != repo.tree_of(recorded):
-            return repo.commit(tree, recorded, f"{mask(node.hypothesis or node.id)}\n")
+            return repo.commit(tree, recorded, commit_message(mask(node.hypothesis or node.id)))
     return recorded
 
 

@@ -11,6 +11,7 @@ from prefect_evo.errors import PevoError, Unreachable
 from prefect_evo.process.lineage import inherited_mark
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo
+from prefect_evo.repo.token import token_variables
 from prefect_evo.text import one_line, tail
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def _unattended(folder: Path, action: str, *words: str) -> str:
     with supervised(), _explained(action, fix, Unreachable):
         output = git.Git(folder).execute(
             ["git", *words],
-            env={"GIT_TERMINAL_PROMPT": "0", **inherited_mark()},
+            env={"GIT_TERMINAL_PROMPT": "0", **inherited_mark(), **token_variables},
             kill_after_timeout=FETCH_SECONDS,
             start_new_session=True,  # With no terminal, ssh cannot ask for a password either.
         )
@@ -106,7 +107,7 @@ def push(repo: Repo, remote: str, branch: str, *, replacing: str | None = None) 
     lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
     fix = f"mend that, and do it by hand: the branch {branch} is ready."
     with _open(repo) as opened, _explained("git push", fix):
-        opened.git.push(*lease, "--", remote, f"refs/heads/{branch}")
+        opened.git.push(*lease, "--", remote, f"refs/heads/{branch}", env=token_variables)
 
 
 def remote_url(repo: Repo, remote: str) -> str:
@@ -125,8 +126,10 @@ def signed(repo: Repo, base: str, tip: str) -> str:
     with _open(repo) as opened, _explained("Signing a commit", fix):
         if opened.git.config("--type=bool", "commit.gpgSign", with_exceptions=False) != "true":
             return tip
-        for commit in list(opened.iter_commits(f"{base}..{tip}", reverse=True, first_parent=True)):
-            base = opened.git.commit_tree("-S", "-p", base, "-m", commit.message, commit.tree.hexsha)
+        # GitPython's own commit objects cannot hold the names of a SHA-256 repository.
+        for commit in opened.git.rev_list("--reverse", "--first-parent", f"{base}..{tip}").split():
+            message = log(repo, "-1", "--format=%B", commit)
+            base = opened.git.commit_tree("-S", "-p", base, "-m", message, f"{commit}^{{tree}}")
     return base
 
 

@@ -7,6 +7,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.inert import markdown_text
 from prefect_evo.report.chart import scores_section
 from prefect_evo.report.events import title
 from prefect_evo.report.findings import review_of
@@ -15,7 +16,7 @@ from prefect_evo.report.sections import markdown_item
 from prefect_evo.report.summary import ScoreFormat, score_format
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
-from prefect_evo.text import fenced, markdown_text, plain
+from prefect_evo.text import fenced, spelled_out
 
 MOST_ROWS, LONGEST_DIFF = 200, 100_000
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 320, 96, 696, 44, 276
@@ -58,7 +59,7 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     text = mask("\n".join(map(markdown_item, review.review_lines()))) or "There are none."
     artifacts.append(Artifact(f"{stem}-findings", "markdown", "Caveats and held wins", text))
     if best.parent:
-        patch = mask(plain(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
+        patch = mask(spelled_out(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
         more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
         head = f"**{best.id}** scores {shown(best.score)}, from {shown(baseline.score)}"
         head = f"{first_line(head, review.not_run)}. `pevo ship` takes it."

@@ -1,11 +1,11 @@
 """What `pevo compare` found, as text and as Markdown."""
 
-import re
 from typing import Any
 
+from prefect_evo.inert import markdown_text
 from prefect_evo.report.sections import markdown_table, text_table
 from prefect_evo.report.status import pairing_line
-from prefect_evo.text import count, digits_for, format_number, markdown_text, one_line, percent
+from prefect_evo.text import count, digits_for, format_number, one_line, percent
 
 _VERDICTS = {
     "better": "is better than",
@@ -28,9 +28,9 @@ def as_text(result: dict[str, Any], old: str, new: str) -> list[str]:
 
 
 def as_markdown(result: dict[str, Any], old: str, new: str) -> list[str]:
-    table = markdown_table([_HEADINGS, *([*map(_escaped, row)] for row in _rows(result))])
-    title = f"### {_verdict(result, _escaped(old), _escaped(new))}"
-    return [title, "", *table, "", *map(_escaped, _method(result))]
+    table = markdown_table([_HEADINGS, *_rows(result)])
+    title = f"### {markdown_text(_verdict(result, old, new))}"
+    return [title, "", *table, "", *map(markdown_text, _method(result))]
 
 
 def _verdict(result: dict[str, Any], old: str, new: str) -> str:
@@ -65,7 +65,3 @@ def _method(result: dict[str, Any]) -> list[str]:
     if result["outcome"] == "inconclusive":
         return [" ".join(lines), "A longer --measure-time may settle it."]
     return [" ".join(lines)]
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_|~#\[]", r"\\\g<0>", markdown_text(text))

@@ -4,11 +4,11 @@ import csv
 import io
 import itertools
 import json
-import re
 from dataclasses import asdict, replace
 from typing import Any
 
 from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.inert import markdown_text
 from prefect_evo.report.front import trade_off_front
 from prefect_evo.report.page import standalone_page
 from prefect_evo.report.sections import Section, markdown_item, markdown_table, text_table
@@ -16,7 +16,7 @@ from prefect_evo.report.study_sections import Report, commands_to_reproduce, gro
 from prefect_evo.report.summary import public_view, summarize
 from prefect_evo.study.records import now
 from prefect_evo.study.store import Study
-from prefect_evo.text import count, fenced, markdown_text
+from prefect_evo.text import count, fenced, spelled_out
 
 FORMATS = {"txt": "text", "md": "markdown", "html": "html", "htm": "html", "json": "json", "csv": "csv"}
 """By the ending of a file's name."""
@@ -69,13 +69,12 @@ def _text(report: Report) -> str:
 def _markdown(report: Report) -> str:
     parts: list[str] = []
     for section in _sections(report, _DIFF_LINES_IN_MARKDOWN):
-        rows = [[re.sub(r"([\\|])", r"\\\1", markdown_text(text)) for text in row] for row in _texts(section)]
         parts += [
             f"{'##' if parts else '#'} {markdown_text(section.title)}",
             "\n".join(map(markdown_item, section.lines)),
-            "\n".join(markdown_table(rows)),
-            section.code and fenced(section.code, "sh"),
-            section.diff and fenced(section.diff, "diff"),
+            "\n".join(markdown_table(_texts(section))),
+            section.code and fenced(spelled_out(section.code), "sh"),
+            section.diff and fenced(spelled_out(section.diff), "diff"),
         ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

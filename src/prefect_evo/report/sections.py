@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from prefect_evo.inert import markdown_text
 from prefect_evo.objective import Objective, same
-from prefect_evo.text import digits_for, format_number, markdown_text, one_line, percent
+from prefect_evo.text import digits_for, format_number, one_line, percent
 
 Tone = Literal["good", "warning", "bad", "held", ""]
 _FULL_SHADE = 0.5
@@ -47,10 +48,16 @@ def text_table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """The first row has the headings. The cells must be escaped already."""
+    """The first row has the headings."""
     if not rows:
         return []
-    return [f"| {' | '.join(row)} |" for row in (rows[0], ["---" for _ in rows[0]], *rows[1:])]
+    headings, *body = ([_markdown_cell(text) for text in row] for row in rows)
+    return [f"| {' | '.join(row)} |" for row in (headings, ["---" for _ in headings], *body)]
+
+
+def _markdown_cell(text: str) -> str:
+    """A bar ends a cell even inside code, and a backslash before it would undo its escape."""
+    return markdown_text(text).replace("\\|", "\\ |").replace("|", "\\|")
 
 
 def markdown_item(line: str) -> str:

@@ -8,6 +8,7 @@ from prefect_evo.coding_agents.plain import excerpts
 from prefect_evo.config.load import load_preferences
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import TRY
+from prefect_evo.inert import commit_message
 from prefect_evo.objective import Objective
 from prefect_evo.scope import review_changes
 from prefect_evo.search.context import RunContext
@@ -58,7 +59,8 @@ class StudyEnv(SolverEnv):
             with editing(context, experiment, brief, workspace, self._lead) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
-            commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{request.hypothesis}\n")
+            message = commit_message(request.hypothesis)
+            commit = self.repo.commit(workspace.snapshot().tree, self.base, message)
         self.repo.pin(f"{context.study.name}/{experiment.id}.{call.slug}", commit)
         return request.hypothesis, commit
 

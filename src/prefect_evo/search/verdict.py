@@ -39,8 +39,11 @@ _BEYOND_REPAIR = (VERIFIER, "tasks")
 """The checks that hold a win for something that is not in its code."""
 
 
-def admit(context: RunContext, experiment: Experiment) -> Experiment:
-    """End an experiment that is empty, out of scope or a repeat, before anything in it runs."""
+def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) -> Experiment:
+    """End an experiment that is empty, out of scope or a repeat, before anything in it runs.
+
+    With `repair`, a first failure that is easily mended goes back to the agent.
+    """
     study, parent = context.study, context.study.get(experiment.parent)
     if experiment.tree == parent.tree:
         said = next(iter(experiment.caveats), "the agent left the files as they were")
@@ -52,6 +55,9 @@ def admit(context: RunContext, experiment: Experiment) -> Experiment:
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
+        if repair and failure.repairable and experiment.attempt == 1 and context.may_spend():
+            fields = {"detail": failure.detail, "findings": found}
+            return _ask_for_repair(study, experiment, failure.outcome, failure.reason, fields)
         return fail(study, experiment, failure, findings=found)
     model = baseline_of(study)
     if model.measures_quality or not model.noisy:

@@ -67,13 +67,17 @@ def cloned(url: str, name: str | None) -> Iterator[Path]:
         with Study(repo, name) as study:
             before = study.rows()
             try:
-                with repeating(PUSH_SECONDS, lambda: _push_quietly(study)):
+                with pushing_meanwhile(study):
                     yield folder
             finally:
                 if study.latest_epoch() and study.rows() != before:
                     kept = cleanup.pop_all()
                     _push_or_say_where(study)
                     kept.close()
+
+
+def pushing_meanwhile(study: Study) -> contextlib.AbstractContextManager[None]:
+    return repeating(PUSH_SECONDS, lambda: _push_quietly(study))
 
 
 def _push_or_say_where(study: Study) -> None:

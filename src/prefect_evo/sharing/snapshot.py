@@ -15,6 +15,7 @@ from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.purposes import HIDDEN
 from prefect_evo.execution.transfer import write_files
 from prefect_evo.hooks.secrets import MASK, mask_json, secret_values
+from prefect_evo.outcome import Status
 from prefect_evo.repo.git import Repo
 from prefect_evo.study.database import FILE_NAME, Database, Rows
 from prefect_evo.study.store import Study
@@ -48,6 +49,7 @@ def take_snapshot(study: Study, previous: str | None, *, holdout: bool) -> str:
     form = "--format=%(refname:lstrip=3) %(objectname)"
     listed = repo.text("for-each-ref", form, f"refs/pevo/{study.name}/")
     refs = {name: commit for name, commit in map(str.split, listed.splitlines()) if _OWN.fullmatch(name)}
+    refs = _without_refused_workflows(repo, refs, rows)
     with tempfile.TemporaryDirectory() as scratch:
         with Database(folder := Path(scratch), _NAME) as copy:
             copy.replace_rows(rows)
@@ -92,6 +94,15 @@ def unpack(study: Study, snapshot: str) -> None:
     ]
     contents = repo.read(f"{snapshot}:{_EVIDENCE}/{name}" for name in names)
     write_files(dict(zip(names, contents, strict=True)), study.folder)
+
+
+def _without_refused_workflows(repo: Repo, refs: dict[str, str], rows: Rows) -> dict[str, str]:
+    """A job's token may push no new workflow, so one lost edit of them would block the whole study."""
+    standing = (Status.KEPT, Status.HELD, Status.PRUNED)
+    needed = {row["id"] for row in rows["experiments"] if row["status"] in standing}
+    folders = dict(zip(refs, repo.read(f"{at}:.github/workflows" for at in refs.values()), strict=True))
+    known = {folder for name, folder in folders.items() if name in needed or name.startswith("baseline")}
+    return {name: at for name, at in refs.items() if folders[name] in known or not folders[name]}
 
 
 def _is_evidence(parts: tuple[str, ...]) -> bool:

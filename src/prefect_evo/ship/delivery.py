@@ -1,15 +1,19 @@
 """Delivering a win: the branch, patch, push and pull request."""
 
 import json
+import os
 import re
 import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from prefect_evo.errors import PevoError
+from prefect_evo.inert import inert
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo
+from prefect_evo.repo.token import token_variables
 from prefect_evo.ship.options import ShipOptions, branch_taken
 from prefect_evo.study.store import TRAILER, Study
 from prefect_evo.text import one_line, tail
@@ -86,28 +90,33 @@ def publish(study: Study, options: ShipOptions, branch: str, title: str, text: P
     where = []
     if fork and upstream and fork["owner"] != upstream["owner"]:
         where.append("--repo={host}/{owner}/{name}".format_map(upstream.groupdict()))
-    gh = partial(_as_user, repo, branch, "gh", "pr")
-    content = [f"--title={one_line(title, 200)}", f"--body-file={text}"]
+    gh, title = partial(_gh, repo, branch), inert(one_line(title, 200))
     if options.update and (address := _open_request(gh, branch, fork and fork["owner"], where)):
-        gh("edit", address, *content)
+        # The `gh pr edit` of Ubuntu 24.04 asks for a field that GitHub has retired.
+        url = urlsplit(address)
+        project, _, number = url.path.rpartition("/pull/")
+        content = "-f", f"title={title}", "-F", f"body=@{text}"
+        gh("api", f"repos{project}/pulls/{number}", "-X", "PATCH", f"--hostname={url.hostname}", *content)
         return address
-    return gh("create", *flags, *where, *content).rpartition("\n")[2]
+    return gh("pr", "create", *flags, *where, f"--title={title}", f"--body-file={text}").rpartition("\n")[2]
 
 
 def _open_request(gh: Callable[..., str], branch: str, owner: str | None, where: list[str]) -> str | None:
     """The address of the branch's open pull request. A stranger's fork may have a branch of the same name."""
     fields = "--json=url,isCrossRepository,headRepositoryOwner"
-    found = json.loads(gh("list", f"--head={branch}", "--state=open", fields, *where))
+    found = json.loads(gh("pr", "list", f"--head={branch}", "--state=open", fields, *where))
     owners = ((one["url"], one["isCrossRepository"] and one["headRepositoryOwner"]["login"]) for one in found)
     return next((str(url) for url, other in owners if not other or other == owner), None)
 
 
-def _as_user(repo: Repo, branch: str, *argv: str) -> str:
-    """Run a program with the user's own hooks and logins."""
-    done = subprocess.run(argv, cwd=repo.root, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+def _gh(repo: Repo, branch: str, *words: str) -> str:
+    env = {**os.environ, **token_variables}
+    done = subprocess.run(
+        ["gh", *words], cwd=repo.root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
     if done.returncode:
         raise PevoError(
-            f"{argv[0]} {argv[1]} failed: {tail(done.stderr.decode(errors='replace'), 600)}",
+            f"gh {words[0]} failed: {tail(done.stderr.decode(errors='replace'), 600)}",
             f"mend that, and do it by hand: the branch {branch} is ready.",
         )
     return done.stdout.decode(errors="replace").strip()

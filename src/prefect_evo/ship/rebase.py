@@ -1,12 +1,12 @@
 """Rebasing a winning path onto a branch that may have moved."""
 
-import re
 from dataclasses import dataclass
 
 from prefect_evo.errors import PevoError
+from prefect_evo.inert import commit_message
 from prefect_evo.repo import user_repo
-from prefect_evo.study.records import Experiment, Kind
-from prefect_evo.study.store import Study
+from prefect_evo.study.records import Experiment
+from prefect_evo.study.store import TRAILER, Study
 from prefect_evo.text import listing
 
 
@@ -67,24 +67,37 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
             state = whole and repo.transplant(narrowed(rebased.tree), tree, narrowed(whole))
         if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
             continue
-        is_same_edit = state == step.tree and tip == repo.resolve(f"{step.commit}^")
         authors = _authors(study, waiting, _lines_changed(study, tip, state)) or [step]
-        if not is_same_edit or study.idea_of(step) != step.hypothesis or step.kind is Kind.IMPORTED:
-            ideas = dict.fromkeys(study.idea_of(one) for one in reversed(authors))
-            trailers = "\n".join(dict.fromkeys(map(study.trailer, [*authors, step])))
-            tip = repo.commit(state, tip, "\n\n".join([*ideas, trailers]) + "\n")
-        else:
-            tip = step.sha
+        tip = _commit(study, step, state, tip, authors)
         shipped, waiting = [*shipped, *authors], []
     return tip, shipped
+
+
+def own_commits(study: Study, win: Experiment) -> str:
+    """The win's path with each step's own files. Returns the last commit."""
+    baseline, *steps = study.path_to(win)
+    tip = baseline.sha
+    for step in steps:
+        tip = _commit(study, step, study.repo.tree_of(step.sha), tip, [step])
+    return tip
+
+
+def _commit(study: Study, step: Experiment, tree: str, parent: str, authors: list[Experiment]) -> str:
+    """The step's own commit if it is the same, message included: another program may have written that."""
+    repo = study.repo
+    ideas = dict.fromkeys(study.idea_of(one) or one.id for one in reversed(authors))
+    message = commit_message(*ideas, trailers=dict.fromkeys(map(study.trailer, [*authors, step])))
+    own = user_repo.log(repo, "-1", "--format=%T %P%n%B", step.sha)
+    return step.sha if own == f"{tree} {parent}\n{message}" else repo.commit(tree, parent, message)
 
 
 def with_formatting(study: Study, commit: str, tree: str) -> str:
     """One more commit, if the formatter or the hooks changed anything."""
     if tree == study.repo.tree_of(commit):
         return commit
-    trailers = re.findall(r"(?m)^[\w-]+: \S+/\S+$", user_repo.log(study.repo, "-1", "--format=%B", commit))
-    return study.repo.commit(tree, commit, "\n".join(["Format the changed files\n", *trailers, ""]))
+    lines = user_repo.log(study.repo, "-1", "--format=%B", commit).splitlines()
+    trailers = [line for line in lines if line.startswith(TRAILER)]
+    return study.repo.commit(tree, commit, commit_message("Format the changed files", trailers=trailers))
 
 
 def _authors(study: Study, steps: list[Experiment], lines: set[bytes]) -> list[Experiment]:

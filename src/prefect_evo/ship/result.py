@@ -7,15 +7,18 @@ from dataclasses import dataclass, field
 from pydantic import TypeAdapter
 
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.inert import inert, markdown_text
 from prefect_evo.report.findings import Review
 from prefect_evo.report.format import first_line
 from prefect_evo.report.sections import markdown_item, signed_percent
 from prefect_evo.report.status import final_test_line, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.text import count, fenced, format_number, listing, markdown_text, roughly
+from prefect_evo.text import count, fenced, format_number, listing, roughly, spelled_out, tail
 
 _SHOWN = 6
+LONGEST_TEXT = 65_536
+"""GitHub refuses a pull request with a longer one."""
 
 
 @dataclass(frozen=True)
@@ -130,26 +133,38 @@ RESULT = TypeAdapter(ShipResult)
 
 
 def pull_request_text(result: ShipResult, config: StudyConfig) -> str:
-    """It fits on a screen: long lists are folded."""
+    """Long lists are folded, so that it fits on a screen, and cut until GitHub takes it.
+
+    A squash may make a commit's message of it, so it must be inert as plain text too.
+    """
+    most = 200
+    while len((text := _text(result, config, most)).encode()) > LONGEST_TEXT and most > 1:
+        most //= 2
+    return text
+
+
+def _text(result: ShipResult, config: StudyConfig, most: int) -> str:
     steps = []
     for step in result.steps:
         share = f", {step.share:.0%} of the gain" if step.share and len(result.steps) > 1 else ""
         steps.append(f"{step.hypothesis} ({step.id}{share})")
     cases = sorted(result.cases, key=lambda case: -abs(case.after / (case.before or 1) - 1))
     held = [line for offer in result.held for line in offer.lines()]
+    removed = inert(tail(result.removed, 200 * most))
+    command = spelled_out(_reproducing(result, config))
     sections = {
-        "Changes": _short_list(steps),
-        f"Evidence, on {result.onto[:10]}": _list(result.evidence()),
-        "Cases": _short_list([f"{case.name}: {case}" for case in cases]),
-        "Caveats": _list(result.caveats),
-        "Not checked": _list(result.not_checked),
-        "Held wins, which are not in this change": _list(held),
-        "Removed by --trim": result.removed and _folded("The diff", fenced(result.removed, "diff")),
-        "To reproduce": fenced(_reproducing(result, config), "sh"),
+        "Changes": _short_list(_items(steps, most)),
+        f"Evidence, on {result.onto[:10]}": "\n".join(_items(result.evidence(), most)),
+        "Cases": _short_list(_items([f"{case.name}: {case}" for case in cases], most)),
+        "Caveats": "\n".join(_items(result.caveats, most)),
+        "Not checked": "\n".join(_items(result.not_checked, most)),
+        "Held wins, which are not in this change": "\n".join(_items(held, most)),
+        "Removed by --trim": removed and _folded("The diff", fenced(removed, "diff")),
+        "To reproduce": fenced(command, "sh") if len(command) <= 2000 * most else "",
     }
-    parts = [f"## {first_line(markdown_text(config.aim), result.not_run)}"]
+    parts = [f"## {first_line(markdown_text(inert(config.aim)), result.not_run)}"]
     if gain := result.gain_line():
-        parts.append(f"**{markdown_text(gain)}**")
+        parts.append(f"**{markdown_text(inert(gain))}**")
     parts += [f"### {title}\n{text}" for title, text in sections.items() if text]
     return "\n\n".join(parts) + "\n"
 
@@ -166,14 +181,16 @@ def _reproducing(result: ShipResult, config: StudyConfig) -> str:
     return shlex.join(["pevo", "compare", result.onto[:12], new, *words])
 
 
-def _list(items: Sequence[str]) -> str:
-    return "\n".join(map(markdown_item, items))
+def _items(lines: Sequence[str], most: int) -> list[str]:
+    items = [markdown_item(inert(line)) for line in lines[:most]]
+    if len(lines) > most:
+        items.append(f"- and {len(lines) - most} more, which `pevo ship --json` lists")
+    return items
 
 
 def _short_list(items: Sequence[str]) -> str:
-    if len(items) <= _SHOWN:
-        return _list(items)
-    return f"{_list(items[:_SHOWN])}\n\n{_folded(f'{len(items) - _SHOWN} more', _list(items[_SHOWN:200]))}"
+    shown, others = "\n".join(items[:_SHOWN]), "\n".join(items[_SHOWN:])
+    return f"{shown}\n\n{_folded('More', others)}" if others else shown
 
 
 def _folded(summary: str, text: str) -> str:

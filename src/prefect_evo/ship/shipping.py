@@ -26,7 +26,7 @@ from prefect_evo.ship.delivery import deliver, publish
 from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
 from prefect_evo.ship.formatting import formatted
 from prefect_evo.ship.options import ShipOptions, check_options
-from prefect_evo.ship.rebase import commits_for, rebase, with_formatting
+from prefect_evo.ship.rebase import commits_for, own_commits, rebase, with_formatting
 from prefect_evo.ship.result import RESULT, Change, Probed, ShipResult, Step, pull_request_text
 from prefect_evo.ship.trim import MOST_TRIALS, Hunks, needless_pieces
 from prefect_evo.study.records import Epoch, Experiment, FinalComparison, FinalTest, Measurement
@@ -105,7 +105,7 @@ def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
         **vars(review_of(study, win, [Finding(LOOSE, State.NOTE, "it was not measured again")])),
         experiment=win.id,
         onto=baseline.sha,
-        commit=with_formatting(study, win.sha, tree),
+        commit=with_formatting(study, own_commits(study, win), tree),
         steps=_steps(study, steps),
     )
     return _delivered(study, options, result, study.folder / "ships" / win.id)

@@ -12,6 +12,7 @@ from typing import Any
 
 from prefect_evo.config.document import current_study, not_initialized, read_document, study_tables
 from prefect_evo.errors import PevoError, StudyBusy
+from prefect_evo.inert import commit_message
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.process.locks import first_free, try_lock
 from prefect_evo.repo import user_repo
@@ -92,7 +93,7 @@ class Study(ExperimentTree):
         repo, parent, hypothesis = self.repo, self.get(experiment.parent), experiment.hypothesis
         if not hypothesis and (changes := repo.changes(parent.sha, tree)):
             hypothesis = f"Edit {listing(change.path for change in changes)}"
-        message = f"{hypothesis or 'Change nothing'}\n\n{self.trailer(experiment)}\n"
+        message = commit_message(hypothesis or "Change nothing", trailers=[self.trailer(experiment)])
         commit = repo.commit(tree, parent.sha, message)
         if experiment.commit:
             repo.pin(f"{self.name}/{experiment.id}.attempt-1", experiment.commit)

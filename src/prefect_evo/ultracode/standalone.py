@@ -22,11 +22,13 @@ from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.inert import commit_message
 from prefect_evo.process.confine import require_bubblewrap
 from prefect_evo.process.locks import try_lock
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
+from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.scope import OpenScope, is_test
 from prefect_evo.text import listing, one_line, tail
@@ -100,7 +102,7 @@ class StandaloneEnv(SolverEnv):
             editor(edit_request)
         finally:  # What a failed or interrupted agent left is kept too.
             snapshot = workspace.snapshot()
-            message = f"{one_line(self._task, 72)}\n\nPevo-Ultracode: {call.label}\n"
+            message = commit_message(one_line(self._task, 72), trailers=[f"Pevo-Ultracode: {call.label}"])
             commit = self.repo.commit(snapshot.tree, self.base, message)
             self.repo.pin(f"_ultracode/{self._logs.name}/{call.slug}", commit)
         if left_out := [*snapshot.left_out, *snapshot.in_submodules]:
@@ -109,9 +111,12 @@ class StandaloneEnv(SolverEnv):
         return edit_request.answer, commit
 
     def check(self, call: AgentCall, commit: str) -> CheckResult:
-        for change in self.repo.changes(self.base, commit):
+        changes = self.repo.changes(self.base, commit)
+        for change in changes:
             if refusal := self._scope.refusal(change.path):
                 return CheckResult(False, f"Nothing was run, because {change.path} {refusal}.", (-1,))
+        if hidden := hidden_characters(self.repo, changes):
+            return CheckResult(False, f"Nothing was run, because {hidden[0]}.", (-1,))
         return self._check(commit, call.slug, call.index) if self._spec.config.gates else self.before
 
     def deliver(self, result: UltraResult) -> None:

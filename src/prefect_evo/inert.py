@@ -1,0 +1,64 @@
+"""Other people's words where GitHub, git and CI services read them. They stay text, by visible means only."""
+
+import html
+import re
+from collections.abc import Iterable
+
+from prefect_evo.text import logged, one_line, visible
+
+_SPACE_AFTER = re.compile(
+    r"""(?<![a-z0-9])@(?=\w)                                     # a mention
+    | \#(?=\d)                                                   # an issue, here or in another repository
+    | :// | /(?:issues|pulls?|discussions|merge_requests)/(?=[\d%])  # the same by its address
+    | ^(?:fixup|squash|amend)(?=!)                               # an order to git rebase
+    """,
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+_JOINED = re.compile(r"(?<=gh)(?<![a-z0-9]gh)-(?=\d)|(?<=\*no)_(?=ci)", re.IGNORECASE)
+"""GH-1 is an issue too, and ***NO_CI*** stops Azure's pipelines."""
+_BRACKETED = re.compile(r"\[([^\[\]]*)\]")
+_SKIPS_CI = re.compile(r"skip|\bno\W*ci\b", re.IGNORECASE)
+_TRAILER = re.compile(
+    r"(pevo-\w+|-by|-checks|on-behalf-of|release-as|change-id|breaking[ -]change)\s*:+", re.IGNORECASE
+)
+"""Those that are looked for anywhere in a message. Git finds the others only in its last paragraph."""
+
+_WORD = re.compile(r"(?:`[^`]+`|\S)+")
+_CODE = re.compile(r"\(?`[^`]+`[.,;:)]*")
+_MARKUP = re.compile(
+    r"""[\\`*~\[\]] | (?<![^\W_])_ | _(?![^\W_])                # Markdown
+    | [@\#]\S | (?<![a-z0-9])gh-\d | :// | www\. | /(?:issues|pulls?|discussions)/  # what GitHub links
+    | :[\w+-]+: | \$(?!\d)                                       # its emoji and formulas
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_OPENS_A_BLOCK = re.compile(r"^(\d*)([-+#.)])(?=[- ])")
+
+
+def inert(text: str) -> str:
+    """Plain text that mentions nobody, refers to no issue, skips no CI and holds no trailer."""
+    text = _SPACE_AFTER.sub(r"\g<0> ", logged(visible(text)))
+    text = _BRACKETED.sub(lambda found: f"({found[1]})" if _SKIPS_CI.search(found[1]) else found[0], text)
+    return _TRAILER.sub(r"\1 -", _JOINED.sub(" ", text))
+
+
+def commit_message(subject: str, *more: str, trailers: Iterable[str] = ()) -> str:
+    """Further ideas are a list: at the start of a line, `git am` would take some words for a header."""
+    first, *others = (inert(one_line(idea, 1000)) for idea in (subject, *more))
+    paragraphs = [first, "\n".join(f"- {idea}" for idea in others), "\n".join(trailers)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def markdown_text(text: str) -> str:
+    """One line of Markdown that shows this text and does nothing else."""
+    line = _WORD.sub(lambda word: _markdown_word(word[0]), one_line(text, 600))
+    return _OPENS_A_BLOCK.sub(r"\1\\\2", line)
+
+
+def _markdown_word(word: str) -> str:
+    """GitHub looks for mentions and references once escapes are undone, so only code is safe from it."""
+    if _CODE.fullmatch(word):
+        return word
+    if _MARKUP.search(word):
+        return "`" + word.replace("`", "'") + "`"
+    return html.escape(word, quote=False)
