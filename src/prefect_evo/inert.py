@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable
 
+from prefect_evo.hooks.secrets import mask
 from prefect_evo.text import logged, one_line, visible
 
 _SPACE_AFTER = re.compile(
@@ -25,19 +26,23 @@ _TRAILER = re.compile(
 
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")
 _CODE = re.compile(r"\(?`[^`]+`[.,;:)]*")
-_MARKUP = re.compile(
-    r"""[\\`*~\[\]] | (?<![^\W_])_ | _(?![^\W_])                # Markdown
-    | [@\#]\S | (?<![a-z0-9])gh-\d | :// | www\. | /(?:issues|pulls?|discussions)/  # what GitHub links
-    | :[\w+-]+: | \$(?!\d)                                       # its emoji and formulas
+_LINKED = re.compile(
+    r"""[@\#]\S | (?<![a-z0-9])gh-\d                  # mentions and issues
+    | :// | www\. | /(?:issues|pulls?|discussions)/  # addresses
+    | :[\w+-]+: | \$(?!\d)                           # emoji and formulas
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_MARKUP = re.compile(r"[\\*~\[\]]|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)([-+#.)])(?=[- ])")
 
 
 def inert(text: str) -> str:
-    """Plain text that mentions nobody, refers to no issue, skips no CI and holds no trailer."""
-    text = _SPACE_AFTER.sub(r"\g<0> ", logged(visible(text)))
+    """Plain text that mentions nobody, refers to no issue, skips no CI and holds no trailer.
+
+    Secrets are masked first, since a changed one would not be recognised.
+    """
+    text = _SPACE_AFTER.sub(r"\g<0> ", logged(mask(visible(text))))
     text = _BRACKETED.sub(lambda found: f"({found[1]})" if _SKIPS_CI.search(found[1]) else found[0], text)
     return _TRAILER.sub(r"\1 -", _JOINED.sub(" ", text))
 
@@ -51,7 +56,7 @@ def commit_message(subject: str, *more: str, trailers: Iterable[str] = ()) -> st
 
 def markdown_text(text: str) -> str:
     """One line of Markdown that shows this text and does nothing else."""
-    line = _WORD.sub(lambda word: _markdown_word(word[0]), one_line(text, 600))
+    line = _WORD.sub(lambda word: _markdown_word(word[0]), one_line(text, 600).replace("](", "] ("))
     return _OPENS_A_BLOCK.sub(r"\1\\\2", line)
 
 
@@ -59,6 +64,7 @@ def _markdown_word(word: str) -> str:
     """GitHub looks for mentions and references once escapes are undone, so only code is safe from it."""
     if _CODE.fullmatch(word):
         return word
-    if _MARKUP.search(word):
-        return "`" + word.replace("`", "'") + "`"
-    return html.escape(word, quote=False)
+    word = word.replace("`", "'")
+    if _LINKED.search(word):
+        return f"`{word}`"
+    return _MARKUP.sub(r"\\\g<0>", html.escape(word, quote=False))

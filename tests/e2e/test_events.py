@@ -73,7 +73,7 @@ def test_a_run_shows_names_artifacts_and_events(project, server):
     assert len(found) == 5 and shown["progress"] == 100 and "+COST = 90" in shown["diff"]
     rows = json.loads(shown["experiments"])
     assert [row["status"] for row in rows] == ["failed", "rejected", "kept"]
-    assert rows[0]["hypothesis"] == "`![x](http://127.0.0.1:9/x.png)` &lt;img src=x&gt; {braces}"
+    assert rows[0]["hypothesis"] == r"!\[x\] `(http://127.0.0.1:9/x.png)` &lt;img src=x&gt; {braces}"
     assert "image" not in [artifact["type"] for artifact in found]  # The UI would print its whole URL.
     chart = ElementTree.fromstring(base64.b64decode(shown["scores"].partition(",")[2].removesuffix(")")))
     baseline, win = (float(dot.get("cy")) for dot in chart.findall("{*}circle"))

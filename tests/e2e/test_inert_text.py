@@ -54,7 +54,7 @@ def test_an_agents_words_act_neither_in_the_pull_request_nor_in_commits(project)
         assert log.split("\n\n")[1] == "Pevo-Experiment: default/exp-0001"
     for text in (shipped["text"], project.ok("report", "--format", "markdown").out):
         prose, kinds = shown(text)
-        assert "`__init__`" in text and not re.search(LINKED, prose, re.I) and is_visible(text)
+        assert "__init__" in prose and not re.search(LINKED, prose, re.I) and is_visible(text)
         assert kinds <= {"text", "code_inline", "strong_open", "strong_close"}
     assert "##[" not in project.ok("status").out
 

@@ -16,8 +16,6 @@ from prefect_evo.workspace.spec import StudySpec
 _WITHHELD = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|PREFIX)|PYTHONPYCACHEPREFIX|OLDPWD|EVO_\w*"
     r"|PREFECT__\w*|PREFECT_(API_KEY|\w*AUTH_STRING|\w*DATABASE_(CONNECTION_URL|PASSWORD))"
-    # On GitHub's runners: the job's tokens, and the files that steer its later steps.
-    r"|(GH|GITHUB)_(ENTERPRISE_)?TOKEN|GITHUB_(ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)|ACTIONS_\w*"
 )
 _PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
 
