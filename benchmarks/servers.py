@@ -57,7 +57,7 @@ def interrupts(out: Path) -> None:
     print(f"A first start takes {span:.1f} s.", flush=True)
     rng, results = random.Random(0), Counter[tuple[str, int]]()
     for number in range(50):
-        os.environ["PREFECT_HOME"] = str(out / f"prefect-{number}")
+        os.environ["PEVO_STATE_DIR"] = str(out / f"state-{number}")
         how, victim = rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]), optimize(0)
         time.sleep(rng.uniform(0, span))
         victim.send_signal(how)

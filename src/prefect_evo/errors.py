@@ -25,6 +25,10 @@ class StudyBusy(PevoError):
     """Another run has the study."""
 
 
+class NotAgreed(PevoError):
+    """A pulled study holds commands that the user has not agreed to."""
+
+
 class Unreachable(PevoError):
     """Another machine did not answer as it should. Trying again may help."""
 

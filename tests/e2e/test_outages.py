@@ -222,8 +222,8 @@ def test_a_new_store_overwrites_no_ref(offline):
     assert "_recovered/default/exp-0001" in offline.git("for-each-ref", "--contains", won["commit"])
 
 
-def test_prefects_database_appears_only_once_it_is_whole(offline, monkeypatch):
-    monkeypatch.setenv("PREFECT_HOME", str(home := offline.outside / "prefect"))
+def test_prefects_database_appears_only_once_it_is_whole(offline):
+    home = offline.outside / "the state/temporary-server"
     first = offline.spawn("optimize", "--agent", "command:true", "--experiments", 0)
     wait_until(lambda: list(home.glob("first-start-*/prefect.db")))
     first.kill()

@@ -5,11 +5,12 @@ import io
 import os
 import sqlite3
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from prefect_evo.cli.parser import build_parser
-from prefect_evo.errors import Interrupted, PevoError, WorkspaceLost
+from prefect_evo.errors import Interrupted, NotAgreed, PevoError, WorkspaceLost
 from prefect_evo.text import plain
 
 _STORED = "What had finished is stored."
@@ -26,17 +27,29 @@ def console() -> NoReturn:
     sys.exit(code)
 
 
+def _run(arguments: Namespace) -> int | None:
+    module, _, function = arguments.handler.partition(":")
+    handler: Callable[[Namespace], int | None] = getattr(
+        importlib.import_module(f"{__name__}.{module}"), function
+    )
+    try:
+        return handler(arguments)
+    except NotAgreed:
+        if not importlib.import_module(f"{__name__}.sharing").asks_to_agree(arguments):
+            raise
+    return handler(arguments)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser(next(iter(words), "")).parse_args(words)
-    module, _, function = arguments.handler.partition(":")
     try:
         if arguments.users_only and "PEVO_WORKTREE" in os.environ:
             fix = "edit the files; pevo try checks them."
             raise PevoError("The loop's own agents cannot use this command.", fix)
-        code = getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+        code = _run(arguments)
         sys.stdout.flush()
         importlib.import_module(f"{__name__}.next_step").name_next_step(arguments)
         return int(code or 0)

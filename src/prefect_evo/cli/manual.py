@@ -80,10 +80,14 @@ def run(arguments: Namespace) -> int:
 
 def discard(arguments: Namespace) -> None:
     with _working(arguments) as study:
-        experiment = discard_edits(_workspace(study, arguments.experiment), arguments.reason)
+        manual = _workspace(study, arguments.experiment)
+        experiment = discard_edits(manual, arguments.reason)
         _announce(study, experiment)
         view = asdict(full_view(study, experiment))
-    emit(arguments, view, [f"{experiment.id} is discarded. Any edit is stored."])
+        lines = [f"{experiment.id} is discarded. Any edit is stored."]
+        if files := manual.only_here():
+            lines.append(f"No commit holds {listing(files)}, so its workspace stays in {manual.path}.")
+    emit(arguments, view, lines)
 
 
 def check_gate(arguments: Namespace) -> int:

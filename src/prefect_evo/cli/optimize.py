@@ -19,6 +19,7 @@ from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
 from prefect_evo.report.status import describe
 from prefect_evo.report.summary import Summary, summarize
+from prefect_evo.search.consent import own_last_run
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
 from prefect_evo.study.store import Study
@@ -39,7 +40,7 @@ def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[st
     """Add the installed agent if the study names none. A yes at the terminal is kept in pevo.toml."""
     config = load_config(repo.root, name, search)
     with Study(repo, config.name) as study:
-        last = study.last_run()
+        last = own_last_run(study)
     is_resumed = last and last.stop in (None, "interrupted") and "experiments" not in search
     if config.search.agent or config.llm.model or is_resumed or not (found := found_agent(repo)):
         return search

@@ -160,7 +160,10 @@ def _shipping(command: Command) -> None:
         where("remote", nargs="?", default="origin", metavar="REMOTE", help=meaning)
         where("--file", metavar="FILE", help="one file, in place of a remote")
     push.add_argument("--holdout", action="store_true", help="send the held-out output too")
+    meaning = "if both have changed, keep theirs under a new name"
+    push.add_argument("--replace", action="store_true", help=meaning)
     flag = pull.add_argument
+    flag("--trust", action="store_true", help="agree to the gates, probes and settings that come with it")
     flag("--replace", action="store_true", help="if both have changed, keep yours under a new name")
     flag("--optional", action="store_true", help="succeed even if the study is not there yet")
 

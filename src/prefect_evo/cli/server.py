@@ -34,11 +34,8 @@ from prefect_evo.service.children import prefect_server
 from prefect_evo.text import one_line
 
 _DELIVERY_SECONDS = 60
+_DATABASE_VARIABLES = ("PREFECT_SERVER_DATABASE_CONNECTION_URL", "PREFECT_API_DATABASE_CONNECTION_URL")
 _IF_SLOW = "try again when the machine is less busy, or keep one running with pevo up."
-_IF_BROKEN = (
-    "if another Prefect version made the database, set PREFECT_HOME to a new folder; "
-    "or set PREFECT_API_URL to a running server."
-)
 
 
 @contextlib.contextmanager
@@ -102,8 +99,13 @@ def _problem() -> str | None:
 
 @contextlib.contextmanager
 def _temporary_server() -> Iterator[tuple[str, str]]:
-    auth = server.new_auth()
-    env = {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}  # Saving a block registers its type.
+    """Its database is its own: a start migrates it, which would lock an older Prefect out of the user's."""
+    auth, env = server.new_auth(), server.own_home("temporary-server")
+    database, users = Path(env["PREFECT_HOME"], "prefect.db"), get_current_settings().server.database
+    env |= dict.fromkeys(_DATABASE_VARIABLES, f"sqlite+aiosqlite:///{database}")
+    env[server.USERS_DATABASE] = users.connection_url.get_secret_value() if users.connection_url else ""
+    env["PREFECT_SERVER_DATABASE_MIGRATE_ON_START"] = "true"
+    env["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"  # Saving a block registers its type.
     with supervised(), tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         # Two starts would both migrate the database. Our copy of the socket is closed after the start,
         # so that a request fails, and does not hang, if the server dies.
@@ -114,5 +116,6 @@ def _temporary_server() -> Iterator[tuple[str, str]]:
             try:
                 wait_until(child.tend, every=0.1)
             except PevoError as error:
-                raise PevoError(error.cause, _IF_SLOW if child.is_running else _IF_BROKEN) from None
+                fix = f"if a newer Prefect made {database}, move that away; or set PREFECT_API_URL."
+                raise PevoError(error.cause, _IF_SLOW if child.is_running else fix) from None
         yield url, auth

@@ -7,6 +7,7 @@ from pathlib import Path
 from prefect_evo.cli.common import emit, open_study
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.search.consent import require_agreement
 from prefect_evo.ship.options import ShipOptions, check_options
 from prefect_evo.ship.rebase import rebase
 from prefect_evo.ship.result import RESULT
@@ -22,6 +23,7 @@ def ship(arguments: Namespace) -> None:
             result = ship_as_it_is(study, options)
         else:
             rebase(study, *check_options(study, options))  # These refusals need no server.
+            require_agreement(study)
             with showing_progress():
                 returned = run_flow("ship", repo=str(study.repo.root), study=study.name, **asdict(options))
             result = RESULT.validate_python(returned)

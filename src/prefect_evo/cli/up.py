@@ -130,16 +130,13 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
 
 def _own_server(listener: socket.socket, auth: str, client: dict[str, str]) -> Child:
     # Its database is its own: another server on the user's could start our runs without a password.
-    home = locations.in_state("prefect")
-    locations.write(f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
+    home = server.own_home("prefect")
     env = {
         **client,
         **{name: os.environ.get(name, value) for name, value in _RETENTION.items()},
-        "PREFECT_HOME": home,
-        "PREFECT_PROFILES_PATH": f"{home}/profiles.toml",
-        "PREFECT_PROFILE": "pevo",
+        **home,
         "PREFECT_SERVER_UI_API_URL": "/api",
-        "PREFECT_SERVER_UI_STATIC_DIRECTORY": f"{home}/ui",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": f"{home['PREFECT_HOME']}/ui",
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     }
     return prefect_server(listener, auth, env)

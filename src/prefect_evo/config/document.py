@@ -79,6 +79,11 @@ def study_tables(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return tables
 
 
+def has_study(root: Path, study: str) -> bool:
+    document = read_document(root)
+    return bool(document and study in study_tables(document))
+
+
 def study_table(root: Path, study: str | None) -> dict[str, Any]:
     """The settings of this study, or else of the current one."""
     document = read_document(root)

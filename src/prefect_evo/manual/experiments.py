@@ -77,7 +77,7 @@ def open_experiment(
     start = _with_edit_of(study, source, parent) if source else None
     with study.transaction():
         said = one_line(hypothesis, 500) or (source.hypothesis if source else "")
-        manual = ManualWorkspace(study, f"hand-{study.last_number() + 1:04d}")
+        manual = ManualWorkspace.unused(study)
         experiment = manual.start(parent, said)
     with contextlib.ExitStack() as stack:
         try:

@@ -1,5 +1,6 @@
 """Finding the user's repository, and the places that we keep for it."""
 
+import contextlib
 import hashlib
 import os
 import socket
@@ -8,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from prefect_evo.errors import PevoError
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.locations import ORIGIN_FILE, Place
 from prefect_evo.repo.git import Repo
 
@@ -36,8 +38,21 @@ def place_of(repo: Repo) -> Place:
 
 
 def owner_of(repo: Repo) -> str:
-    """Names this repository of this machine among others that use the same sandboxes or nodes."""
-    return hashlib.sha256(socket.gethostname().encode() + bytes(repo.git_dir)).hexdigest()[:12]
+    """Names this repository of this machine among others that use the same sandboxes or nodes.
+
+    A Mac's host name changes with its network, so the first answer is kept. Machines may share a home
+    folder and a path, which the inode tells apart.
+    """
+    place = bytes(repo.git_dir)
+    name = hashlib.sha256(b"%d %s" % (repo.git_dir.stat().st_ino, place)).hexdigest()[:16]
+    file = Path(locations.state_dir(), "owners", name)
+    owner = hashlib.sha256(socket.gethostname().encode() + place).hexdigest()[:12]
+    with contextlib.suppress(OSError):  # A host's sandbox may not reach the state directory.
+        if first := locations.read(file):
+            return first
+        locations.in_state("owners")
+        locations.write(file, owner)
+    return owner
 
 
 def cache_dir() -> Path:

@@ -70,9 +70,11 @@ def fetched(repo: Repo, remote: str, ref: str, target: str) -> str | None:
     return repo.resolve(target)
 
 
-def push_ref(repo: Repo, remote: str, commit: str, ref: str) -> None:
+def push_ref(repo: Repo, remote: str, commit: str, ref: str, *, replacing: str | None = None) -> None:
     """Move a ref of pevo's own forward at a remote. It is no branch, so the user's hooks do not run."""
-    plain = "--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"
+    plain = ["--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
+    if replacing:
+        plain.append(f"--force-with-lease={ref}:{replacing}")
     _unattended(repo.root, f"Pushing to {remote}", "push", *plain, "--", remote, f"{commit}:{ref}")
 
 

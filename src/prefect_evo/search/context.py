@@ -18,6 +18,7 @@ from prefect_evo.evaluation.values import EvaluationRequest, Revision, Sample
 from prefect_evo.execution.executor import Executor, LocalExecutor
 from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
+from prefect_evo.search.consent import require_agreement
 from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.run_budget import RunShares
 from prefect_evo.search.stopping import budget_spent
@@ -91,6 +92,7 @@ class RunContext:
         if "checks" in stages:
             above["baseline"] = Revision.of(self.study.get(epoch.baseline))
             above["kept"] = Revision.of(self.study.last_kept(parent))
+        require_agreement(self.study)  # A pull may come during work by hand.
         return EvaluationRequest.of(
             self.spec,
             stages,

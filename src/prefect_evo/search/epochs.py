@@ -21,6 +21,7 @@ from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import Scope, commands_of
 from prefect_evo.score_kind import kind_of
 from prefect_evo.scores.shape import READER, StoredRun, reread
+from prefect_evo.search.consent import require_agreement
 from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing
@@ -60,6 +61,8 @@ def resolve_epoch(
 
     With `tip`, the commit of a followed branch, the base moves there and the checkout does not matter.
     """
+    if study:
+        require_agreement(study)
     head, epoch = tip or repo.head(), study.latest_epoch() if study else None
     if config.warm_start and is_remote(config.search.backend):
         raise PevoError("Checkpoints do not travel to other machines.", "drop warm_start, or measure here.")

@@ -23,6 +23,7 @@ from prefect_evo.process.waits import Waits, current_waits, waits_in
 from prefect_evo.progress import progress
 from prefect_evo.registry import STRATEGIES
 from prefect_evo.repo.project import find_repo
+from prefect_evo.search.consent import own_last_run
 from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, edit_label
 from prefect_evo.search.epochs import resolve_epoch
@@ -148,7 +149,7 @@ def open_run(
     given = {key: value for key, value in options.items() if value is not None}
     with Study(repo, name) as study, study.locked(), supervised() as supervisor:
         last = study.last_run()
-        if last and last.stop in (None, INTERRUPTED.rule):
+        if last and own_last_run(study) and last.stop in (None, INTERRUPTED.rule):
             kill_marked(last.mark)
             if "experiments" not in given:
                 given = _remainder(study, last) | given

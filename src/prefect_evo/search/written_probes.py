@@ -36,6 +36,10 @@ class Script:
                 return cls(".cjs" if is_commonjs else suffix, mask(text))
         return None
 
+    @classmethod
+    def read(cls, name: str, content: bytes) -> "Script":
+        return cls(PurePosixPath(name).suffix, decoded(content)[:LONGEST_SCRIPT])
+
     def as_probe(self, config: StudyConfig, name: str) -> Probe:
         """It runs from the root, as a file there, so that relative imports work."""
         program = {".py": python_of(config), ".sh": "sh"}.get(self.suffix, "node")
@@ -53,7 +57,7 @@ class Script:
 def saved_scripts(study: Study) -> dict[Path, Script]:
     suffixes = {*_SUFFIXES.values(), ".cjs"}
     files = sorted(one for one in study.folder.glob("probes/*") if one.suffix in suffixes)
-    return {one: Script(one.suffix, decoded(one.read_bytes())[:LONGEST_SCRIPT]) for one in files}
+    return {one: Script.read(one.name, one.read_bytes()) for one in files}
 
 
 def written_probes(study: Study, config: StudyConfig) -> tuple[Probe, ...]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import random
 from importlib.resources import files
 
@@ -10,11 +11,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prefect_evo.blocks.saved import LOGO_PATH
 from prefect_evo.service.database import prefect_app
+from prefect_evo.service.home_blocks import with_home_blocks
 from prefect_evo.service.origins import guarded
+from prefect_evo.service.server import USERS_DATABASE
 
 
 def create_app(*, temporary: bool = False) -> ASGIApp:
-    app = guarded(with_logo(retry_503(prefect_app(temporary=temporary))))
+    app = retry_503(prefect_app(temporary=temporary))
+    if temporary:
+        app = with_home_blocks(app, os.environ[USERS_DATABASE])
+    app = guarded(with_logo(app))
     gc.freeze()  # Prefect's modules are most of the heap, and each full collection would walk them again.
     gc.set_threshold(50_000)  # Storing a batch of events makes many objects that live for an instant.
     return app

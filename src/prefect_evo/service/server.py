@@ -26,10 +26,19 @@ SERVER_SETTINGS = {
 HEARTBEAT_SECONDS = 30
 TAG = "pevo"
 DASHBOARD_PORT = 4300
+USERS_DATABASE = "PEVO_USERS_DATABASE"
+"""The variable that tells the temporary server where the user's own blocks are."""
 
 
 def state_path(name: str) -> Path:
     return Path(locations.state_dir(), name)
+
+
+def own_home(name: str) -> dict[str, str]:
+    """The variables that give a server a Prefect home in the state directory."""
+    home = locations.in_state(name)
+    locations.write(profiles := f"{home}/profiles.toml", 'active = "pevo"\n\n[profiles.pevo]\n')
+    return {"PREFECT_HOME": home, "PREFECT_PROFILES_PATH": profiles, "PREFECT_PROFILE": "pevo"}
 
 
 def listen(asked: int | None = None, usual: int = 0, flag: str = "--port") -> socket.socket:

@@ -15,6 +15,7 @@ from prefect_evo.process.threads import repeating
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.project import cache_dir, find_repo, workspaces_dir
+from prefect_evo.search import consent
 from prefect_evo.sharing.sync import Destination, name_to_pull, pull, push
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.files import remove
@@ -49,6 +50,13 @@ def in_clone(**defaults: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     return decorate
 
 
+def _agree_to_checks(study: Study) -> None:
+    """Whoever names a URL runs its code. Gates and probes get the same rights; settings could add more."""
+    if checks := [command for command in consent.waiting(study) if command.kind != "setting"]:
+        progress.info(consent.describe(study, checks))
+        consent.agree(study, checks)
+
+
 @contextlib.contextmanager
 def cloned(url: str, name: str | None) -> Iterator[Path]:
     """However the block ends, the study is pushed. If that fails, the clone is kept."""
@@ -64,6 +72,7 @@ def cloned(url: str, name: str | None) -> Iterator[Path]:
         cleanup.callback(remove, workspaces_dir(repo, "any").parent)
         with Study(repo, name := name_to_pull(repo, name)) as study:
             pull(study, _ORIGIN)
+            _agree_to_checks(study)
         with Study(repo, name) as study:
             before = study.rows()
             try:

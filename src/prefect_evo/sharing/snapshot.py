@@ -3,6 +3,7 @@
 The commit's parents are the snapshot before it and the experiments' commits, so one ref carries them all.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -39,6 +40,7 @@ def shared_rows(rows: Rows, *, holdout: bool = False) -> Rows:
     shared["epochs"] = [
         row | {"calibration": _shared_calibration(row["calibration"])} for row in rows["epochs"]
     ]
+    shared["orders"] = []
     return dict(mask_json(shared))
 
 
@@ -79,19 +81,39 @@ def rows_in(repo: Repo, snapshot: str) -> Rows:
             return copy.rows()
 
 
-def unpack(study: Study, snapshot: str) -> None:
-    """Give the study a snapshot's refs and evidence. Files that never left home stay."""
-    repo = study.repo
-    refs = _refs_in(repo, snapshot)
-    updates = (f"update refs/pevo/{study.name}/{name} {at}\n" for name, at in refs.items())
-    repo.git("update-ref", "--stdin", stdin="".join(updates).encode())
-    names = [
-        name.removeprefix(f"{_EVIDENCE}/")
-        for name, mode in repo.files(snapshot).items()
-        if mode == _FILE_MODE and _is_evidence(PurePosixPath(name).parts)
-    ]
-    contents = repo.read(f"{snapshot}:{_EVIDENCE}/{name}" for name in names)
-    write_files(dict(zip(names, contents, strict=True)), study.folder)
+def is_snapshot(repo: Repo, commit: str) -> bool:
+    return all(repo.resolve(f"{commit}:{name}") for name in (FILE_NAME, _REFS))
+
+
+class Delivery:
+    """The refs and the evidence of a snapshot that have changed since one that the study holds."""
+
+    def __init__(self, study: Study, snapshot: str, since: str | None) -> None:
+        repo, self._study = study.repo, study
+        before = _refs_in(repo, since) if since else {}
+        self._refs = {name: at for name, at in _refs_in(repo, snapshot).items() if before.get(name) != at}
+        changes = {
+            change.path.removeprefix(f"{_EVIDENCE}/"): change
+            for change in repo.changes(since or repo.with_entries(None, {}), snapshot)
+            if change.new_mode == _FILE_MODE and _is_evidence(PurePosixPath(change.path).parts)
+        }
+        self._files = dict(zip(changes, repo.read(one.new_blob for one in changes.values()), strict=True))
+        probes = [name for name in changes if PurePosixPath(name).parts[0] == "probes"]
+        self.probes = {name: self._files[name] for name in probes}
+        self._old_probes = dict(
+            zip(probes, repo.read(changes[name].old_blob for name in probes), strict=True)
+        )
+
+    def unpack(self) -> None:
+        """Other files stay. A probe that both sides have edited stays too, under a new name."""
+        study = self._study
+        updates = (f"update refs/pevo/{study.name}/{name} {at}\n" for name, at in self._refs.items())
+        study.repo.git("update-ref", "--stdin", stdin="".join(updates).encode())
+        for name, theirs in self.probes.items():
+            file = study.folder / name
+            if file.is_file() and (ours := file.read_bytes()) not in (theirs, self._old_probes[name]):
+                file.rename(file.with_stem(f"{file.stem}-{hashlib.sha256(ours).hexdigest()[:8]}"))
+        write_files(self._files, study.folder)
 
 
 def _is_evidence(parts: tuple[str, ...]) -> bool:

@@ -1,28 +1,26 @@
-"""Pushing and pulling a study. Its snapshots only ever move forward, as a branch does."""
+"""Pushing and pulling a study. Neither drops anybody's work: what is replaced is kept under another name."""
 
-import json
-from collections import Counter
+import contextlib
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from prefect_evo.config.fields import checked_name
 from prefect_evo.errors import PevoError, Unreachable
 from prefect_evo.manual.cleanup import reset
-from prefect_evo.process.locks import first_free
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo, between_collections
-from prefect_evo.sharing.snapshot import is_held_out, rows_in, shared_rows, take_snapshot, unpack
-from prefect_evo.study.database import Rows
-from prefect_evo.study.store import Study, study_names
+from prefect_evo.search import consent
+from prefect_evo.sharing import history
+from prefect_evo.sharing.merging import Merge
+from prefect_evo.sharing.snapshot import Delivery, rows_in, take_snapshot
+from prefect_evo.study.store import SHARED_REFS, Study, study_names
 
-NAMESPACE = "refs/pevo-studies"
-"""Here and at a remote: the latest snapshot of each study."""
-_REPLACE = "pevo pull --replace takes theirs, and keeps yours as a study of another name."
-_ONLY_ADDED_TO = {
-    *("notes", "directives", "node_gates", "orders", "conversations", "requests"),
-    *("spending", "benchmark_spending", "final_tests"),
-}
-"""The tables whose new rows from two places can simply be put together."""
+_REPLACE = (
+    "pevo pull --replace takes theirs, and pevo push --replace puts yours in its place. "
+    "Either keeps the other as a study of another name."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,13 @@ class Destination:
 
     name: str
     is_file: bool = False
+
+
+@dataclass(frozen=True)
+class Pushed:
+    snapshot: str
+    kept_as: str | None = None
+    """The study at the remote that now holds what was there."""
 
 
 @dataclass(frozen=True)
@@ -45,52 +50,70 @@ class Diverged(PevoError):
     """Somebody else has pushed since this copy last met theirs."""
 
 
-def push(study: Study, to: Destination, *, holdout: bool = False, aside: bool = True) -> str:
-    """Send the study, and return its snapshot.
+class _Theirs:
+    """Another copy's snapshot, and how it stands to this copy."""
 
-    Raises `Diverged` if that would overwrite another's work. With `aside`, ours then goes under a new name.
+    def __init__(self, study: Study, snapshot: str) -> None:
+        self.study, self.snapshot = study, snapshot
+        self._common = history.in_common(study, snapshot)
+        self._rows = rows_in(study.repo, snapshot)
+        self._common_rows = self._rows if self._common == snapshot else None
+        if self._common and not self._common_rows:
+            self._common_rows = rows_in(study.repo, self._common)
+        self.merge = Merge(study.rows(), self._rows, self._common_rows)
+
+    @property
+    def is_news(self) -> bool:
+        return self._common != self.snapshot or self.merge.would_lose_work
+
+    def take(self, source: Destination) -> None:
+        study = self.study
+        delivery = Delivery(study, self.snapshot, self._common)
+        with study.locked(), study.transaction():  # Work by hand may have gone on meanwhile.
+            merge = Merge(study.rows(), self._rows, self._common_rows)
+            if merge.would_lose_work:
+                raise Diverged(f"{_both_changed(study, source)}. Nothing was changed.", _REPLACE)
+            study.replace_rows(merge.rows())
+            consent.note_arrivals(study, delivery.probes)
+            delivery.unpack()
+        history.advance(study, self.snapshot)
+
+
+def push(
+    study: Study, to: Destination, *, holdout: bool = False, aside: bool = True, replace: bool = False
+) -> Pushed:
+    """Raises `Diverged` if that would overwrite another's work. With `aside`, ours then gets a new name.
+
+    With `replace`, theirs gets a new name instead.
     """
     if not study.latest_epoch():
         raise PevoError(f"Study {study.name!r} has no results to push.", "run pevo optimize first.")
-    with first_free([study.folder / "slots" / "sharing"]):
-        known = study.repo.resolve(_ref(study.name))
-        is_behind = _is_behind(study, to, known)
-        if is_behind and not _has_own_work(study, known):
-            fix = "pevo pull, then push again."
-            raise Diverged(f"{to.name} has a newer state of study {study.name!r}.", fix)
-
-        def commit() -> str:
-            snapshot = take_snapshot(study, known, holdout=holdout)
-            study.repo.pin(f"{study.name}/outgoing", snapshot)
-            return snapshot
-
-        snapshot = between_collections(study.repo, commit)
-        if is_behind or not _sent(study, to, snapshot):
-            raise _diverged(study, to, snapshot, aside=aside and not to.is_file)
-    return snapshot
+    with _alone(study):
+        there = _fetched(study, to)
+        if to.is_file and not there and Path(to.name).exists():
+            raise PevoError(f"{to.name} holds something else, and was left alone.", "give another --file.")
+        while True:
+            try:
+                return _push_onto(study, to, there, holdout=holdout, aside=aside, replace=replace)
+            except Unreachable as error:
+                expected, there = there, _fetched(study, to)
+                if there == expected:  # No other writer came first.
+                    raise _explained(error) from None
 
 
 def pull(study: Study, source: Destination, *, replace: bool = False) -> Pulled:
     """Take up a newer state. With `replace`, work of our own that it lacks is kept as another study."""
-    repo = study.repo
-    with first_free([study.folder / "slots" / "sharing"]):
-        if not (theirs := _theirs(study, source)):
+    with _alone(study):
+        if not (there := _fetched(study, source)):
             return Pulled(found=False)
-        known = repo.resolve(_ref(study.name)) if study.latest_epoch() else None
-        if known and repo.is_ancestor(theirs, known):
+        theirs, kept_as = _Theirs(study, there), None
+        if not theirs.is_news:
+            history.advance(study, there)
             return Pulled(found=True)
-        incoming, kept_as = rows_in(repo, theirs), None
-        if _has_own_work(study, known) or (known and not repo.is_ancestor(known, theirs)):
-            if not replace:
-                raise Diverged(
-                    f"Study {study.name!r} has changed both here and in {source.name}. Nothing was changed.",
-                    _REPLACE,
-                )
-            kept_as, known = reset(study, erase=False), None
-        with study.locked():
-            unpack(study, theirs)
-            study.replace_rows(_merged(incoming, study.rows(), rows_in(repo, known) if known else {}))
-            repo.git("update-ref", _ref(study.name), theirs)
+        if replace and theirs.merge.would_lose_work:
+            kept_as = reset(study, erase=False)
+            theirs = _Theirs(study, there)
+        theirs.take(source)
     return Pulled(found=True, changed=True, kept_as=kept_as)
 
 
@@ -103,65 +126,90 @@ def name_to_pull(repo: Repo, given: str | None) -> str:
 
 
 def studies_in(study: Study, source: Destination) -> list[str]:
-    refs = user_repo.remote_refs(study.repo, source.name, f"{NAMESPACE}/*")
+    refs = user_repo.remote_refs(study.repo, source.name, f"{SHARED_REFS}/*")
     return [ref.rpartition("/")[2] for ref in refs]
 
 
-def _ref(name: str) -> str:
-    return f"{NAMESPACE}/{name}"
+@contextlib.contextmanager
+def _alone(study: Study) -> Iterator[None]:
+    with study.turn("sharing"):
+        for ref in (study.shared_ref, _incoming(study)):
+            (study.repo.git_dir / f"{ref}.lock").unlink(missing_ok=True)  # Left by a git that was killed.
+        yield
 
 
-def _theirs(study: Study, place: Destination) -> str | None:
+def _incoming(study: Study) -> str:
+    return f"refs/pevo/{study.name}/incoming"
+
+
+def _fetched(study: Study, place: Destination) -> str | None:
     if place.is_file and not Path(place.name).exists():
         return None
-    return user_repo.fetched(study.repo, place.name, _ref(study.name), f"refs/pevo/{study.name}/incoming")
+    return user_repo.fetched(study.repo, place.name, study.shared_ref, _incoming(study))
 
 
-def _is_behind(study: Study, place: Destination, known: str | None) -> bool:
-    theirs = _theirs(study, place)
-    if place.is_file and not theirs and Path(place.name).exists():
-        raise PevoError(f"{place.name} holds something else, and was left alone.", "give another --file.")
-    return bool(theirs and not (known and study.repo.is_ancestor(theirs, known)))
-
-
-def _sent(study: Study, to: Destination, snapshot: str) -> bool:
-    """False if another writer came first."""
-    repo, ref = study.repo, _ref(study.name)
-    if not to.is_file:
-        try:
-            user_repo.push_ref(repo, to.name, snapshot, ref)
-        except Unreachable:
-            if _is_behind(study, to, snapshot):
-                return False
-            raise
-    repo.git("update-ref", ref, snapshot)
+def _push_onto(
+    study: Study, to: Destination, there: str | None, *, holdout: bool, aside: bool, replace: bool
+) -> Pushed:
+    if there and (theirs := _Theirs(study, there)).is_news:
+        if theirs.merge.would_lose_work:
+            return _push_apart(study, to, there, holdout=holdout, aside=aside, replace=replace)
+        if not theirs.merge.we_worked:
+            fix = "pevo pull, then push again."
+            raise Diverged(f"{to.name} has a newer state of study {study.name!r}.", fix)
+        theirs.take(to)  # A note of theirs must not strand a night's work.
+    snapshot = _snapshot(study, there, holdout=holdout)
     if to.is_file:
-        repo.git("bundle", "create", "--quiet", to.name, ref)
-    return True
+        history.advance(study, snapshot)
+        with tempfile.TemporaryDirectory(prefix=".pevo-", dir=Path(to.name).parent) as folder:
+            study.repo.git("bundle", "create", "--quiet", f"{folder}/draft", study.shared_ref)
+            Path(folder, "draft").replace(to.name)
+    else:
+        user_repo.push_ref(study.repo, to.name, snapshot, study.shared_ref)
+        history.advance(study, snapshot)
+    return Pushed(snapshot)
 
 
-def _diverged(study: Study, to: Destination, snapshot: str, *, aside: bool) -> Diverged:
-    cause = f"Study {study.name!r} has changed both here and in {to.name}, and theirs was left as it is."
-    if aside:
-        user_repo.push_ref(study.repo, to.name, snapshot, _ref(name := f"{study.name[:50]}-{snapshot[:7]}"))
-        cause += f" Yours was pushed beside it: pevo pull --study {name} opens it."
-    return Diverged(cause, _REPLACE)
+def _push_apart(
+    study: Study, to: Destination, there: str, *, holdout: bool, aside: bool, replace: bool
+) -> Pushed:
+    """The two cannot be one study, so one of them needs a new name."""
+    cause = f"{_both_changed(study, to)}, and theirs was left as it is."
+    if to.is_file:
+        raise Diverged(cause, "give another --file, or take theirs with pevo pull --replace.")
+    if not (aside or replace):
+        raise Diverged(cause, _REPLACE)
+    repo, snapshot = study.repo, _snapshot(study, None, holdout=holdout)
+    name = f"{study.name[:50]}-{(there if replace else snapshot)[:7]}"
+    user_repo.push_ref(repo, to.name, there if replace else snapshot, f"{SHARED_REFS}/{name}")
+    if not replace:
+        raise Diverged(f"{cause} Yours was pushed beside it: pevo pull --study {name} opens it.", _REPLACE)
+    user_repo.push_ref(repo, to.name, snapshot, study.shared_ref, replacing=there)
+    history.advance(study, snapshot)
+    return Pushed(snapshot, kept_as=name)
 
 
-def _has_own_work(study: Study, known: str | None) -> bool:
-    """Whether the tree has changed here since the snapshot that we know."""
-    if not (known and study.latest_epoch()):
-        return bool(study.latest_epoch())
-    ours, then = shared_rows(study.rows()), shared_rows(rows_in(study.repo, known))
-    return any(ours[table] != then[table] for table in ours.keys() - _ONLY_ADDED_TO)
+def _snapshot(study: Study, there: str | None, *, holdout: bool) -> str:
+    """The study as it is now. It builds on our latest snapshot, and on `there`, whose work we hold."""
+    repo, previous = study.repo, history.latest(study)
+    if there and (not previous or repo.is_ancestor(previous, there)):
+        previous = there
+
+    def commit() -> str:
+        snapshot = take_snapshot(study, previous, holdout=holdout)
+        if there and not repo.is_ancestor(there, snapshot):
+            snapshot = repo.commit(repo.tree_of(snapshot), snapshot, "Join two copies\n", also=[there])
+        return history.record(study, snapshot)
+
+    return between_collections(repo, commit)
 
 
-def _merged(theirs: Rows, ours: Rows, then: Rows) -> Rows:
-    """Their rows, with the notes and the like that we have added since, and our held-out runs."""
-    merged = {}
-    for table, rows in theirs.items():
-        is_kept = table in _ONLY_ADDED_TO
-        own = Counter(json.dumps(row) for row in ours[table] if is_kept or is_held_out(table, row))
-        own -= Counter(map(json.dumps, then.get(table, ()) if is_kept else rows))
-        merged[table] = [*rows, *map(json.loads, own.elements())]
-    return merged
+def _explained(error: Unreachable) -> PevoError:
+    if "[remote rejected]" not in error.cause:
+        return error
+    fix = "the remote refused it. Mend what it says, or push to another remote or with --file."
+    return PevoError(error.cause, fix)
+
+
+def _both_changed(study: Study, place: Destination) -> str:
+    return f"Study {study.name!r} has changed both here and in {place.name}"

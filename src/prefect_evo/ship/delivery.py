@@ -10,8 +10,9 @@ from pathlib import Path
 from prefect_evo.errors import PevoError
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo
+from prefect_evo.ship import seal
 from prefect_evo.ship.options import ShipOptions, branch_taken
-from prefect_evo.study.store import TRAILER, Study
+from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, tail
 
 _HOSTED = re.compile(
@@ -35,6 +36,7 @@ def deliver(study: Study, options: ShipOptions, win: str, onto: str, commit: str
     if tip and options.branch:
         raise branch_taken(name)
     commit = user_repo.signed(repo, onto, commit)
+    seal.remember(study, commit)
     return user_repo.new_branch(repo, name, commit), commit
 
 
@@ -43,24 +45,28 @@ def _is_equal(repo: Repo, tip: str, onto: str, commit: str) -> bool:
 
 
 def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -> tuple[str, str]:
-    """Replace the study's one branch, unless somebody has added to it here or at the remote."""
+    """Replace the study's one branch, unless somebody has changed it here or at the remote."""
     repo, ref = study.repo, f"refs/heads/{(name := options.branch or f'pevo/{study.name}')}"
     repo.git("update-ref", "-d", _pushed(study))
-    pushed = options.remote and user_repo.fetched(repo, options.remote, ref, _pushed(study))
+    pushed = options.remote and user_repo.fetched(repo, options.remote, ref, f"{_pushed(study)}-unchecked")
     tips = [tip for tip in (pushed, repo.resolve(ref)) if tip]
-    foreign = "--no-merges", "--invert-grep", "-F", f"--grep={TRAILER}{study.name}/", "--format=%h %s"
-    if tips and (added := user_repo.log(repo, *foreign, *tips, f"^{onto}")):
-        raise PevoError(
-            f"The branch {name} was left alone. It has a commit that is not pevo's: {one_line(added, 100)}",
-            "merge or delete that branch, or give another with --branch.",
-        )
     equal = next((tip for tip in tips if _is_equal(repo, tip, onto, commit)), None)
-    user_repo.move_branch(repo, name, commit := equal or user_repo.signed(repo, onto, commit))
+    for tip in tips:
+        is_kept = equal and repo.is_ancestor(tip, equal)
+        if not is_kept and (theirs := seal.work_of_others(study, tip, onto)):
+            raise PevoError(
+                f"The branch {name} was left alone. It has a commit that is not pevo's, or that somebody "
+                f"has changed: {one_line(theirs, 100)}",
+                "merge or delete that branch, or give another with --branch.",
+            )
+    if pushed:
+        repo.git("update-ref", _pushed(study), pushed)
+    user_repo.move_branch(repo, name, commit := equal or seal.sealed(repo, onto, commit))
     return name, commit
 
 
 def _pushed(study: Study) -> str:
-    """The ref that holds the remote's branch as we last saw it."""
+    """The ref that holds the remote's branch as we last checked it. A push replaces only that."""
     return f"refs/pevo/{study.name}/pushed"
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prefect_evo.coding_agents.base import agent_from, verifier_spec
-from prefect_evo.config.document import FILE_NAME, read_document, study_tables
+from prefect_evo.config.document import FILE_NAME, has_study
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, PevoError
@@ -30,6 +30,7 @@ from prefect_evo.findings import State, having
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
+from prefect_evo.search.consent import require_agreement
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.epochs import EpochSpec, resolve_epoch
 from prefect_evo.search.run_budget import record_usage
@@ -49,7 +50,7 @@ echo "$(getconf _NPROCESSORS_ONLN) cores"
 
 def settings_of(study: Study) -> StudyConfig:
     """The study's settings: those of pevo.toml or, if that does not have the study, those of its epoch."""
-    if (document := read_document(study.repo.root)) and study.name in study_tables(document):
+    if has_study(study.repo.root, study.name):
         return load_config(study.repo.root, study.name)
     return StudyConfig.model_validate(study.epoch().config)
 
@@ -84,6 +85,7 @@ class ShipEvaluator:
 
     def __init__(self, study: Study, win: Experiment, onto: str, executor: Executor, driver: Driver) -> None:
         config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
+        require_agreement(study)
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         known = Calibration.of(study.epoch())
@@ -205,6 +207,7 @@ class ShipEvaluator:
             "seed": uuid.uuid4().hex,
             "waived": tuple(self._accepted),
         }
+        require_agreement(self._study)  # A pull may have come meanwhile.
         spec = self._spec
         if self.is_trade_off:  # The user has seen its figures.
             spec = replace(spec, config=spec.config.model_copy(update={"limits": []}))

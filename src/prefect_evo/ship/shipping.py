@@ -22,6 +22,7 @@ from prefect_evo.report.format import from_to
 from prefect_evo.report.status import comparison_from, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.scope import Scope, review_changes
+from prefect_evo.search.consent import require_agreement
 from prefect_evo.ship.delivery import deliver, publish
 from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
 from prefect_evo.ship.formatting import formatted
@@ -42,6 +43,7 @@ def ship_measured(
 ) -> ShipResult:
     """Apply the win to the branch, judge it there, and deliver it if fresh runs confirm its gain."""
     win, onto = check_options(study, options)
+    require_agreement(study)
     repo, config, rebased = study.repo, settings_of(study), rebase(study, win, onto)
     with open_executor(repo, config) as executor:
         evaluator = ShipEvaluator(study, win, onto, executor, driver)

@@ -22,6 +22,8 @@ from prefect_evo.study.tree import ExperimentTree
 from prefect_evo.text import listing
 
 TRAILER = "Pevo-Experiment: "
+SHARED_REFS = "refs/pevo-studies"
+"""Here and at a remote: the latest snapshot of each study."""
 _OF_AGENT = "SELECT * FROM experiments WHERE study = :study AND agent = :agent"
 _LATEST_OF_AGENT = f"{_OF_AGENT} AND status != 'interrupted' ORDER BY number DESC LIMIT :last"
 
@@ -36,6 +38,7 @@ class Study(ExperimentTree):
         self.repo, self.name = repo, name
         self.folder = data_dir(repo) / "studies" / name
         self.waits_folder = self.folder / "waits"
+        self.shared_ref = f"{SHARED_REFS}/{name}"
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
