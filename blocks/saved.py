@@ -5,6 +5,8 @@ from abc import ABC
 from typing import Any, ClassVar
 
 from prefect.blocks.core import Block
+from prefect.context import get_run_context
+from prefect.exceptions import MissingContextError
 from prefect.settings import get_current_settings
 from pydantic import GetJsonSchemaHandler
 from pydantic.json_schema import JsonSchemaValue
@@ -67,6 +69,12 @@ def load(slug: str, registry: Registry) -> SettingsBlock:
     if registry is AGENTS:
         kind, noun = Agent, "an agent"
         fix = "name a saved agent block, such as pevo-model-agent/local. `prefect block ls` lists them."
+    if not get_current_settings().api.url:
+        try:
+            get_run_context()
+        except MissingContextError:  # Prefect would start a server on the user's database, and migrate it.
+            cause = f"No Prefect server is running from which to load {slug!r}."
+            raise PevoError(cause, "set PREFECT_API_URL, or load it inside a flow.") from None
     try:
         block = Block.load(slug)
     except (ValueError, KeyError):

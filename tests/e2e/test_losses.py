@@ -197,7 +197,7 @@ def test_an_update_replaces_only_what_pevo_made(hosted):
         "reference-transaction",
         f"grep -q refs/heads/ || exit 0; unset GIT_DIR; {moves}",
     )
-    assert "git push failed" in hosted.refused("ship", "1", *update[1:]) and remote_tip() == theirs
+    assert "git push failed" in hosted.refused("ship", "1", "--update", "--push") and remote_tip() == theirs
 
 
 def test_gc_and_reset_keep_files_and_commits_that_exist_only_in_a_workspace(hosted):

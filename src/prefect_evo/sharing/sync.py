@@ -158,7 +158,7 @@ def _push_onto(
             fix = "pevo pull, then push again."
             raise Diverged(f"{to.name} has a newer state of study {study.name!r}.", fix)
         theirs.take(to)  # A note of theirs must not strand a night's work.
-    snapshot = _snapshot(study, there, holdout=holdout)
+    snapshot = _snapshot(study, None if to.is_file else there, holdout=holdout)
     if to.is_file:
         history.advance(study, snapshot)
         with tempfile.TemporaryDirectory(prefix=".pevo-", dir=Path(to.name).parent) as folder:
@@ -190,7 +190,7 @@ def _push_apart(
 
 
 def _snapshot(study: Study, there: str | None, *, holdout: bool) -> str:
-    """The study as it is now. It builds on our latest snapshot, and on `there`, whose work we hold."""
+    """The study as it is now. It builds on our latest snapshot, and on the remote's, `there`."""
     repo, previous = study.repo, history.latest(study)
     if there and (not previous or repo.is_ancestor(previous, there)):
         previous = there
