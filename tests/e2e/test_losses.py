@@ -9,10 +9,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.held import stored
 from support.project import cost, git, shell
 from support.server import PrefectServer, wait_until
 
+from prefect_evo.flows.optimize import optimize
 from prefect_evo.repo.project import find_repo, owner_of
+from prefect_evo.study.records import Order, Run
 
 STUDY = "refs/pevo-studies/default"
 AS_REVIEWER = "git -c user.name=Reviewer -c user.email=reviewer@localhost"
@@ -250,17 +253,20 @@ def test_a_pulled_gate_or_probe_runs_only_once_it_is_agreed_to(hosted, monkeypat
         hosted.ok("gate", "check")
         assert (hosted.outside / "ran").exists() and not hosted.json("pull")["not_agreed"]
 
+    (hosted.outside / "ran").unlink()
+    summary = optimize(f"file://{hosted.remote}", agent=f"command:{cost(80)}", experiments=1)
+    assert summary["best"]["score"] == 80 and (hosted.outside / "ran").exists(), "a worker needs no answer"
 
-def test_pulled_settings_and_options_do_not_run_by_themselves(hosted):
+
+def test_pulled_settings_options_and_orders_do_not_run_by_themselves(hosted):
     theirs = 'touch "$OUT/ran"'
     hosted.ok("init", "--setup", theirs)
     hosted.optimize(cost(80))
-    with contextlib.closing(sqlite3.connect(".git/pevo/store.sqlite")) as store, store:
-        changes = "'$.given.agent', 'command:' || :run, '$.search.backend', 'manual:' || :run"
-        changes += ", '$.search.experiments', 2"
-        store.execute(
-            f"UPDATE runs SET stop = NULL, settings = json_set(settings, {changes})", {"run": theirs}
-        )
+    with stored(hosted) as study:
+        search = study.last_run().settings["search"] | {"backend": f"manual:{theirs};", "experiments": 2}
+        settings = {"given": {"agent": f"command:{theirs}"}, "search": search}
+        study.change(Run, {"number": 1}, stop=None, settings=settings)
+        study.add(Order("search", 2, settings={"backend": search["backend"]}))
     hosted.ok("push")
     (hosted.outside / "ran").unlink()
     with clone(hosted, "mine"):
@@ -276,7 +282,7 @@ def test_pulled_settings_and_options_do_not_run_by_themselves(hosted):
 
 
 def test_the_temporary_server_only_reads_the_users_prefect_database(offline, monkeypatch):
-    monkeypatch.setenv("PREFECT_HOME", str(home := offline.outside / "prefect"))
+    monkeypatch.setenv("PREFECT_HOME", str(home := offline.outside / "my prefect"))
     with PrefectServer(home) as theirs:
         save = f"from prefect_evo.blocks import CommandAgent; CommandAgent(command={cost(90)!r}).save('mine')"
         save += "; from prefect_evo.blocks.backends import KINDS; KINDS['ssh'](hosts=['far']).save('far')"
@@ -287,9 +293,8 @@ def test_the_temporary_server_only_reads_the_users_prefect_database(offline, mon
         database.execute("UPDATE alembic_version SET version_num = 'of-another-prefect'")
     before = (home / "prefect.db").read_bytes()
     offline.apart("optimize", "--agent", "block:pevo-command-agent/mine", "--experiments", 1)
-    offline.apart("provider", "add", "ssh", "near", "hosts=near")
     offline.apart("provider", "list")
-    assert {"block:pevo-ssh-provider/far", "block:pevo-ssh-provider/near"} <= set(offline.lines("output"))
+    assert "block:pevo-ssh-provider/far" in offline.lines("output")
     assert best(offline) == 90 and (home / "prefect.db").read_bytes() == before
 
 

@@ -6,8 +6,8 @@ import os
 import sqlite3
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from prefect_evo.cli.parser import build_parser
 from prefect_evo.errors import Interrupted, NotAgreed, PevoError, WorkspaceLost
@@ -27,11 +27,9 @@ def console() -> NoReturn:
     sys.exit(code)
 
 
-def _run(arguments: Namespace) -> int | None:
+def _run(arguments: Namespace) -> Any:
     module, _, function = arguments.handler.partition(":")
-    handler: Callable[[Namespace], int | None] = getattr(
-        importlib.import_module(f"{__name__}.{module}"), function
-    )
+    handler = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     try:
         return handler(arguments)
     except NotAgreed:

@@ -1,6 +1,6 @@
 """Prefect's server on its SQLite database: the first start, and how its transactions begin.
 
-It holds every use of the server's private parts. `prefect server start` offers no place for a guard in
+It holds every use of the server's private code. `prefect server start` offers no place for a guard in
 front, takes several seconds to make a database, and has no setting for the order of writers.
 """
 

@@ -100,9 +100,8 @@ class Delivery:
         self._files = dict(zip(changes, repo.read(one.new_blob for one in changes.values()), strict=True))
         probes = [name for name in changes if PurePosixPath(name).parts[0] == "probes"]
         self.probes = {name: self._files[name] for name in probes}
-        self._old_probes = dict(
-            zip(probes, repo.read(changes[name].old_blob for name in probes), strict=True)
-        )
+        old = repo.read(changes[name].old_blob for name in probes)
+        self._old_probes = dict(zip(probes, old, strict=True))
 
     def unpack(self) -> None:
         """Other files stay. A probe that both sides have edited stays too, under a new name."""

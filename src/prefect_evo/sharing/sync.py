@@ -15,6 +15,7 @@ from prefect_evo.search import consent
 from prefect_evo.sharing import history
 from prefect_evo.sharing.merging import Merge
 from prefect_evo.sharing.snapshot import Delivery, rows_in, take_snapshot
+from prefect_evo.study.recovery import set_aside_refs
 from prefect_evo.study.store import SHARED_REFS, Study, study_names
 
 _REPLACE = (
@@ -73,6 +74,8 @@ class _Theirs:
             merge = Merge(study.rows(), self._rows, self._common_rows)
             if merge.would_lose_work:
                 raise Diverged(f"{_both_changed(study, source)}. Nothing was changed.", _REPLACE)
+            if not study.latest_epoch():  # The refs of a lost store have the same names.
+                set_aside_refs(study.repo, study.name, set())
             study.replace_rows(merge.rows())
             consent.note_arrivals(study, delivery.probes)
             delivery.unpack()

@@ -85,7 +85,6 @@ class ShipEvaluator:
 
     def __init__(self, study: Study, win: Experiment, onto: str, executor: Executor, driver: Driver) -> None:
         config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
-        require_agreement(study)
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         known = Calibration.of(study.epoch())
