@@ -117,7 +117,7 @@ step_pull() {
   fetch_history # It shows which wins have been merged.
   fetch_contents "$(git rev-parse HEAD)"
   [ -e pevo.toml ] || pevo init "${study[@]}"
-  pevo_with_token pull --optional
+  pevo_with_token pull --optional --trust # Only somebody who may push here can have added a gate.
 }
 
 step_optimize() {
