@@ -293,7 +293,9 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
 
 def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
-    if (experiment := admit(context, experiment)).phase is ExperimentPhase.DONE:
+    repair = agents.may_repair(experiment)
+    experiment = admit(context, experiment, repair=repair)
+    if experiment.phase is not ExperimentPhase.EVALUATING:
         return experiment
     evaluation = measure(context, experiment)
     if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
@@ -301,7 +303,6 @@ def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> 
         evaluation = measure(context, experiment)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
-    repair = agents.may_repair(experiment)
     experiment = decide(context, experiment, evaluation, agents.verifier, repair=repair, counted=True)
     remeasure_wins(context)
     return experiment

@@ -68,8 +68,10 @@ def _emit(place: Place, conversation: Conversation, report: Report, *, ours: boo
     about: dict[str, object] = {"repo": place.root, "host": report.host, "conversation": conversation.key}
     payload = {**about, "tool": report.tool} if report.tool else dict(about)
     if share_text and (text := report.text or report.tool_input):
+        from .secret_files import learn_linked
         from .secrets import mask
 
+        learn_linked(place.root)
         payload["text"] = text = mask(text)[:LONGEST_TEXT]
         if report.kind == "stopped" and not ours:
             conversation.said(text)

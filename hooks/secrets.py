@@ -2,47 +2,88 @@
 
 from __future__ import annotations
 
+import base64
+import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
+from urllib.parse import quote, quote_plus, unquote
 
 MASK = "[masked]"
 _SHORTEST = 6  # Masking a shorter value would mangle ordinary output.
+_SHORTEST_ENCODED = 10
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)|(^|_)(AUTH|PASS|PAT|DSN)(_|$)", re.I
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-_NOT_SECRET = re.compile(r"[\d.]{1,11}|enabled|disabled|default|required", re.I)
+_NOT_SECRET = re.compile(
+    r"[\d.]{1,11}|-----[A-Z\d ]+-----|\$\{?[A-Z_]+\}?|enabled|disabled|default|required"
+    r"|password|secret|postgres|changeme|example|testing",
+    re.I,
+)
 _MODEL_KEY = re.compile(
     r"(OPENAI|ANTHROPIC|CLAUDE|CODEX|CURSOR|GEMINI|GOOGLE|AZURE_OPENAI|AWS_BEARER|GROQ|MISTRAL|CO|COHERE|DEEPSEEK"
     r"|OPENROUTER|TOGETHER|FIREWORKS|XAI|GROK|CEREBRAS|MOONSHOTAI|PERPLEXITY|ZAI|OLLAMA|LITELLM|PYDANTIC_AI)"
     r"_(\w+_)?(API_KEY|TOKEN)(_\w+)?"
 )
 
-_from_blocks: set[str] = set()
+_registered: dict[str, str] = {}
 
 
 def is_model_key(name: str) -> bool:
     return bool(_MODEL_KEY.fullmatch(name))
 
 
-def register(value: str) -> None:
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable has a secret's name and a value worth masking, or a URL with a password."""
+    return bool(secrets_of(name, value))
+
+
+def secrets_of(name: str, value: str) -> list[str]:
+    found = _URL_PASSWORD.findall(value) if "@" in value else []
+    found += [unquote(password) for password in found]
+    if _SECRET_NAME.search(name) and not _is_path(value):
+        found.append(value)
+    return [line for secret in found for line in _lines(secret)]
+
+
+def register(value: str, name: str = "") -> None:
     """Mask a value that is not in the environment, such as a block's key, for the life of this process."""
-    _from_blocks.add(value)
+    for line in _lines(value):
+        _registered.setdefault(line, name)
+
+
+def known_secrets(env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Each secret, with the name of its variable if it has one."""
+    return {**_registered, **_in_variables(tuple({**os.environ, **(env or {})}.items()))}
+
+
+@lru_cache(maxsize=8)
+def _in_variables(variables: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {secret: name for name, value in variables for secret in secrets_of(name, value)}
 
 
 def secret_values(env: Mapping[str, str] | None = None) -> list[str]:
-    """What to mask, longest first. A value of several lines is masked line by line."""
-    values = set(_from_blocks)
-    for name, value in {**os.environ, **(env or {})}.items():
-        if "@" in value:
-            values.update(_URL_PASSWORD.findall(value))
-        if _SECRET_NAME.search(name) and not _NOT_SECRET.fullmatch(value) and not _is_path(value):
-            values.add(value)
-    lines = {line.strip() for value in values for line in value.splitlines()}
-    return sorted((line for line in lines if len(line) >= _SHORTEST), key=len, reverse=True)
+    """What to mask, longest first."""
+    forms = {form for secret in known_secrets(env) for form in spellings(secret)}
+    return sorted(forms, key=len, reverse=True)
+
+
+@lru_cache(maxsize=4096)
+def spellings(secret: str) -> frozenset[str]:
+    """A secret as it is, and as JSON, Python, a URL and base64 write it."""
+    raw, in_json = os.fsencode(secret), json.dumps(secret)[1:-1]
+    forms = {secret, in_json, in_json.replace("/", "\\/"), json.dumps(in_json)[1:-1], repr(secret)[1:-1]}
+    forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    if len(raw) >= _SHORTEST_ENCODED:
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            for shift in range(3):
+                # Only the characters that do not depend on what stands before and after it.
+                start, end = (shift * 4 + 2) // 3, (shift + len(raw)) * 4 // 3
+                forms.add(encode(bytes(shift) + raw)[start:end].decode())
+    return frozenset(forms)
 
 
 def mask(text: str) -> str:
@@ -68,5 +109,11 @@ def mask_json(value: Any) -> Any:
     return visit(value)
 
 
+def _lines(secret: str) -> list[str]:
+    """A value of several lines is masked line by line."""
+    lines = (line.strip() for line in secret.splitlines())
+    return [line for line in lines if len(line) >= _SHORTEST and not _NOT_SECRET.fullmatch(line)]
+
+
 def _is_path(value: str) -> bool:
-    return value.startswith("/") and len(value) < 200 and Path(value).exists()
+    return value.startswith("/") and len(value) < 200 and os.path.exists(value)

@@ -46,6 +46,7 @@ class Outcome(StrEnum):
     ABANDONED = "abandoned", Status.DISCARDED
 
     OUT_OF_SCOPE = "out_of_scope", Status.REJECTED
+    HOLDS_SECRET = "holds_secret", Status.REJECTED
     GATE_FAILED = "gate_failed", Status.REJECTED
     LIMIT_EXCEEDED = "limit_exceeded", Status.REJECTED
     TAMPERED = "tampered", Status.REJECTED

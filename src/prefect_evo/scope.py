@@ -13,6 +13,8 @@ from functools import cached_property
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.errors import Failure
+from prefect_evo.held_out import HeldOut, find_held_out
+from prefect_evo.hooks.secret_files import is_secret_file
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import (
     folder_of,
@@ -61,12 +63,6 @@ def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
     return [command for command in commands if command]
 
 
-def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:
-    """The files that only the held-out check and the final test name."""
-    known = named_by_any(commands_of(config.model_copy(update={"holdout": None, "final_test": None})), files)
-    return named_by_any(config.hidden_commands, files) - known - set(config.edit)
-
-
 class Scope:
     """The rules for one base commit and one set of commands."""
 
@@ -77,6 +73,7 @@ class Scope:
         self._config = config
         self._commands = commands_of(config, gates)
         self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
+        self._public = commands_of(config.model_copy(update={"holdout": None, "final_test": None}), gates)
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
         named = self._named_among(self.files)
@@ -94,9 +91,23 @@ class Scope:
             return f"is protected: {reason}"
         return None if self._editable(path) else "is outside the paths that may be edited"
 
+    def hides(self, path: str) -> str | None:
+        """Why no model is shown a file, or None if it may be."""
+        if path in self.held_out.files:
+            return "belongs to the held-out check"
+        return "may hold secrets" if is_secret_file(path) and path not in self._config.edit else None
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        return find_held_out(self._repo, self._base, self._config, self._public, is_test)
+
+    @cached_property
+    def visible_files(self) -> list[str]:
+        return [path for path in self.files if not self.hides(path)]
+
     @cached_property
     def editable_files(self) -> list[str]:
-        plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
+        plain = (path for path in self.visible_files if self.files[path] not in (SYMLINK, SUBMODULE))
         return [path for path in plain if self._editable(path) and not self.refusal(path)]
 
     @cached_property
@@ -135,6 +146,8 @@ class Scope:
         exists = path in self.files
         if exists and is_test(path):
             return "it is an existing test"
+        if path in self.held_out.files:
+            return "it belongs to the held-out check"
         if exists and path in self.helpers:
             return "it is a helper or data of the benchmark"
         if _steers(path) or (is_test(path) and path.endswith("/__init__.py")):

@@ -3,13 +3,16 @@
 The docstrings of the public methods are what the model reads about its tools.
 """
 
+import itertools
 import os
 from pathlib import Path
 
 from prefect_evo.errors import PevoError
+from prefect_evo.hooks.secrets import MASK
+from prefect_evo.leaks.find import scrubbed
 from prefect_evo.paths import matcher
 from prefect_evo.repo.git import fields
-from prefect_evo.scope import Scope, held_out_files
+from prefect_evo.scope import Scope
 from prefect_evo.text import one_line
 from prefect_evo.workspace.local import Workspace
 
@@ -25,7 +28,6 @@ class FileTools:
     def __init__(self, workspace: Workspace, scope: Scope) -> None:
         self._workspace = workspace
         self._scope = scope
-        self._held_out = held_out_files(workspace.spec.config, scope.files)
 
     def list_files(self, pattern: str = ".") -> str:
         """List the repository's files, and which are read-only.
@@ -51,12 +53,15 @@ class FileTools:
         Args:
             regex: As for grep -E.
         """
-        hidden = [f":(exclude,literal){path}" for path in self._held_out]
         try:
-            found = self._workspace.git("grep", "-nIE", "--untracked", "-e", regex, "--", ".", *hidden)
+            found = self._workspace.git("grep", "-znIE", "--untracked", "-e", regex)
         except PevoError:
+            found = b""
+        matches = (line.split(b"\0", 2) for line in found.split(b"\n") if line)
+        visible = (b":".join(match) for match in matches if not self._scope.hides(os.fsdecode(match[0])))
+        if not (text := scrubbed(b"\n".join(itertools.islice(visible, 500))).decode(errors="replace")):
             return "Nothing matches, or the expression is not valid."
-        return clipped([one_line(line, 300) for line in found.decode(errors="replace").splitlines()[:500]])
+        return clipped([one_line(line, 300) for line in text.split("\n")])
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace one passage of a file.
@@ -66,7 +71,7 @@ class FileTools:
             old: The exact text to replace. It must occur once.
             new: The text to put in its place.
         """
-        text, old = self.text(path), old.replace("\r\n", "\n")
+        text, old = self._unmasked(path), old.replace("\r\n", "\n")
         if not old or text.count(old) != 1:
             raise Refused(f"the old text occurs {text.count(old)} times in {path}, and must occur once")
         return self.write_file(path, text.replace(old, new))
@@ -79,8 +84,10 @@ class FileTools:
             text: Its whole content.
         """
         target = self._locate(path, write=True)
-        crlf = target.is_file() and b"\r\n" in target.read_bytes()
-        content = text.replace("\r\n", "\n").replace("\n", "\r\n" if crlf else "\n").encode()
+        old = target.read_bytes() if target.is_file() else b""
+        if text.count(MASK) > old.count(MASK.encode()) and scrubbed(old) != old:
+            raise Refused(f"{MASK} stands for a secret in {path}. Change only the passages around it")
+        content = text.replace("\r\n", "\n").replace("\n", "\r\n" if b"\r\n" in old else "\n").encode()
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
         return f"Wrote {path}."
@@ -96,9 +103,13 @@ class FileTools:
 
     def paths(self) -> list[str]:
         listed = fields(self._workspace.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
-        return sorted(path for path in {*listed} - self._held_out if (self._workspace.path / path).is_file())
+        files = (path for path in {*listed} if (self._workspace.path / path).is_file())
+        return sorted(path for path in files if not self._scope.hides(path))
 
     def text(self, path: str) -> str:
+        return scrubbed(self._unmasked(path).encode()).decode(errors="replace")
+
+    def _unmasked(self, path: str) -> str:
         target = self._locate(path, write=False)
         if not target.is_file() or target.stat().st_size > LARGEST_FILE:
             raise Refused(f"{path} is not a file of at most 4 MB")
@@ -113,8 +124,9 @@ class FileTools:
         if not target.is_relative_to(root) or ".git" in map(str.lower, target.relative_to(root).parts):
             raise Refused(f"{path} is outside the repository")
         name = target.relative_to(root).as_posix()
-        if name in self._held_out:
-            raise Refused(f"{path} belongs to the held-out check")
+        for spelling in (name, os.path.normpath(path), name.lower()):
+            if why := self._scope.hides(spelling):
+                raise Refused(f"{path} {why}")
         if write and (refusal := self._scope.refusal(name)):
             raise Refused(f"{path} {refusal}")
         return target

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from prefect_evo.coding_agents.file_tools import FileTools, Refused
 from prefect_evo.errors import Failure
+from prefect_evo.leaks.find import scrubbed
 from prefect_evo.outcome import Outcome
 from prefect_evo.repo.git import Repo, fields
 from prefect_evo.scope import Scope
@@ -108,7 +109,6 @@ def excerpts(repo: Repo, commit: str, paths: Iterable[str], hints: str, room: in
         else:
             left_out.append(path)
     contents = zip(chosen, repo.read(f"{commit}:{path}" for path in chosen), strict=True)
-    shown = [
-        f"==> {path} <==\n{data.decode(errors='replace')}" for path, data in contents if b"\0" not in data
-    ]
+    texts = {path: scrubbed(data).decode(errors="replace") for path, data in contents if b"\0" not in data}
+    shown = [f"==> {path} <==\n{text}" for path, text in texts.items()]
     return "\n".join([*shown, *([f"Too long to show: {listing(left_out, 30)}"] if left_out else [])])

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from prefect_evo.paths import gitignore_matcher
-from prefect_evo.repo.git import ABSENT
-from prefect_evo.scope import Scope, held_out_files, steers_a_host
+from prefect_evo.scope import Scope, steers_a_host
 from prefect_evo.workspace.local import Workspace, lease_slot
 from prefect_evo.workspace.spec import StudySpec
 
@@ -24,12 +23,12 @@ class ReadableCopy:
 
 @contextlib.contextmanager
 def readable_copy(spec: StudySpec, scope: Scope, commit: str) -> Iterator[ReadableCopy]:
-    """It lacks the held-out check, and the files through which an agent could instruct the reader."""
-    repo, files = spec.repo, spec.repo.files(commit)
-    hidden = held_out_files(spec.config, files)
-    if hidden := hidden.union(filter(_instructs_a_host, files), filter(steers_a_host, files)):
-        tree = repo.with_entries(commit, dict.fromkeys(hidden, (ABSENT, repo.blob(b""))))
-        commit = repo.commit(tree, commit, "Files to read\n")
+    """It lacks what no model is shown, and the files through which an agent could instruct the reader."""
+    files = spec.repo.files(commit)
+    if hidden := [
+        path for path in files if scope.hides(path) or _instructs_a_host(path) or steers_a_host(path)
+    ]:
+        commit = spec.repo.commit_without(commit, hidden)
     with lease_slot(replace(spec, links=()), "read") as workspace:
         workspace.materialize(commit, workspace.scratch, setup=False)
         yield ReadableCopy(workspace, scope)

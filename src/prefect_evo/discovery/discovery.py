@@ -24,6 +24,7 @@ from prefect_evo.execution.executor import TemporaryExecutor
 from prefect_evo.execution.tries import TryContext
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
+from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.confine import require_bubblewrap
@@ -127,7 +128,7 @@ class Discovery:
     def edit_request(self, round_: int, objection: Failure | None) -> EditRequest:
         if round_ == 1:
             self.workspace.materialize(self.base, self.logs)
-        code = excerpts(self.repo, self.base, self.scope.files, self.goal)
+        code = excerpts(self.repo, self.base, self.scope.visible_files, self.goal)
         said = objection and f"{objection}\n{tail(objection.detail)}".strip()
         brief = mask(prompt("discover", goal=self.goal, code=code, objection=said))
         self._log(round_, "brief.md").write_text(brief, encoding="utf-8")
@@ -146,7 +147,9 @@ class Discovery:
 
     def check(self, round_: int) -> Checked:
         """Run `pevo check` on a proposal. An error or a warning raises a `Failure`."""
-        repo, tree = self.repo, self.workspace.snapshot().tree
+        if (snapshot := self.workspace.snapshot()).leaks:
+            raise secret_failure(snapshot.leaks)
+        repo, tree = self.repo, snapshot.tree
         changes = repo.changes(self.base, self._commit(tree))
         for change in changes:
             if refusal := self.scope.refusal(change.path):

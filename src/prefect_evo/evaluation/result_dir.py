@@ -16,7 +16,7 @@ from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.purposes import HIDDEN, QUICK
 from prefect_evo.evaluation.values import Usage
-from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
@@ -143,7 +143,7 @@ def read_traces_in(folder: Path) -> dict[str, dict[str, Any]]:
         room -= path.stat().st_size
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(trace := mask_json(json.loads(path.read_bytes())), dict):
-                found[str(trace.get("task_id", path.stem.removeprefix("task_")))] = trace
+                found[str(trace.get("task_id", mask(path.stem.removeprefix("task_"))))] = trace
     return found
 
 

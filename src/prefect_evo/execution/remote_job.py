@@ -14,6 +14,7 @@ from prefect_evo.evaluation.pipeline import Driver
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.execution import transfer
 from prefect_evo.execution.executor import LocalExecutor
+from prefect_evo.hooks.secrets import register, secrets_of
 from prefect_evo.process.locks import first_free
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo, object_format, run_git
@@ -84,6 +85,9 @@ class RemoteJob:
             transfer.write_files(dict.fromkeys(self._taken, b""), logs)  # So that no name is used twice.
             request = request.but(spec=replace(request.spec, repo=repo, links=tuple(links)), logs=logs)
             request = _on_given_gpus(request)
+            for name, value in self._env.items():
+                for secret in secrets_of(name, value):
+                    register(secret, name)
             token = received_env.set(self._env)
             try:
                 result.evaluation = _executor_for(self._run).evaluate(request, driver)

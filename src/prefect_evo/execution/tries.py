@@ -22,10 +22,9 @@ from prefect_evo.evaluation.pipeline import (
 )
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.paths import outside_scripts
+from prefect_evo.paths import within
 from prefect_evo.process.confine import can_confine
 from prefect_evo.profiling.text import describe_function, describe_profile, functions_named
-from prefect_evo.scope import held_out_files
 from prefect_evo.study.records import Measurement
 from prefect_evo.text import format_number, listing, tail
 from prefect_evo.workspace.local import Workspace
@@ -113,6 +112,7 @@ def run_try(
     """
     request = request.but(logs=logs)
     if asked.command:
+        request = request.but(spec=replace(request.spec, unseen=workspace.unseen))
         request = _for_command(request, asked, confine=confine and not executor.remote)
         return _run_command(executor, request, Workspace(request.spec, workspace.folder), both=asked.both)
     if not (asked.profile or asked.diff or asked.undo is not None):
@@ -133,6 +133,10 @@ def run_try(
 
 
 def _unofficial(request: EvaluationRequest, candidate: Revision) -> EvaluationRequest:
+    repo, unseen = request.spec.repo, set(request.spec.unseen)
+    if candidate.commit and unseen:  # So that they never reach another machine's workspace.
+        hidden = (path for path in repo.files(candidate.commit) if within(path, unseen))
+        candidate = candidate.model_copy(update={"commit": repo.commit_without(candidate.commit, hidden)})
     return request.but(candidate=candidate, purpose="edit", resume_key="")
 
 
@@ -186,10 +190,7 @@ def _for_command(request: EvaluationRequest, asked: TryRequest, *, confine: bool
     spec, config = request.spec, request.spec.config
     is_confined = config.confine or (confine and can_confine())
     limits = {"confine": is_confined, "timeout": min(config.timeout, asked.seconds or config.timeout)}
-    unseen = [*map(str, outside_scripts(" ".join(config.hidden_commands), spec.repo.root))]
-    if config.hidden_commands and request.commits:
-        unseen += held_out_files(config, spec.repo.files(request.commits[0]))
-    spec = replace(spec, config=config.model_copy(update=limits), unseen=tuple(unseen))
+    spec = replace(spec, config=config.model_copy(update=limits))
     return request.but(spec=spec, stages=COMMAND, command=asked.command)
 
 

@@ -59,6 +59,6 @@ def confinement(
     for flag, paths in (("--ro-bind-try", readable), ("--bind-try", writable)):
         for path in paths:
             argv += [flag, str(path), str(path)]
-    for path in (path for path in blanked if path.is_file() and not path.is_symlink()):
-        argv += ["--ro-bind", "/dev/null", str(path)]
+    for path in (path.resolve() for path in blanked if path.exists()):
+        argv += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]
     return [*argv, "--"]

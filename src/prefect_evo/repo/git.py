@@ -23,6 +23,7 @@ import psutil
 
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.hooks import locations
+from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.lineage import inherited_mark
 from prefect_evo.process.threads import wait_until
 from prefect_evo.text import tail
@@ -188,7 +189,7 @@ class Repo:
         """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""
         parents = (word for one in (parent, *also) if one for word in ("-p", one))
         command = ("commit-tree", "--no-gpg-sign", *parents, tree)
-        body = message.encode()
+        body = mask(message).encode()
         return self.text(*command, stdin=body, check=False) or self.text(*command, stdin=body, env=_AS_PEVO)
 
     @contextlib.contextmanager
@@ -227,6 +228,11 @@ class Repo:
         with self.own_index(tree) as aside:
             aside("update-index", "-z", "--index-info", stdin=lines)
             return aside("write-tree").decode().strip()
+
+    def commit_without(self, commit: str, paths: Iterable[str]) -> str:
+        """A commit with the same files but these, and no history."""
+        tree = self.with_entries(commit, dict.fromkeys(paths, (ABSENT, "0" * len(commit))))
+        return self.commit(tree, None, "The files so far\n")
 
     def blob(self, content: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", stdin=content)

@@ -9,11 +9,15 @@ import platformdirs
 
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.locations import ORIGIN_FILE, Place
+from prefect_evo.hooks.secret_files import learn_linked
 from prefect_evo.repo.git import Repo
 
 
 def find_repo(folder: Path) -> Repo:
-    """The user's repository around a folder, also from inside one of our workspaces."""
+    """The user's repository around a folder, also from inside one of our workspaces.
+
+    From here on, the secrets in its linked files are masked.
+    """
     repo = Repo.at(folder)
     if repo and (origin := repo.git_dir / ORIGIN_FILE).exists():
         repo = Repo.at(Path(os.fsdecode(origin.read_bytes())))
@@ -23,6 +27,7 @@ def find_repo(folder: Path) -> Repo:
     if repo is None:
         fix = 'change to your repository, or make one: git init && git add -A && git commit -m "Start"'
         raise PevoError(f"{folder} is not inside a git repository.", fix)
+    learn_linked(str(repo.root))
     return repo
 
 

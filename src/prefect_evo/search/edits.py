@@ -10,6 +10,8 @@ from prefect_evo.evaluation.pipeline import TRY
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import serving_tries
 from prefect_evo.findings import Finding, State
+from prefect_evo.leaks.edits import secret_failure
+from prefect_evo.leaks.find import scrubbed
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -18,7 +20,7 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
 from prefect_evo.search.stopping import dollars_left
-from prefect_evo.search.verdict import COMMIT_CHECK, conclude, fail
+from prefect_evo.search.verdict import COMMIT_CHECK, SECRETS_CHECK, conclude, fail
 from prefect_evo.steering.directives import add_note
 from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
 from prefect_evo.study.store import Study
@@ -49,6 +51,11 @@ def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool
         workspace.materialize(commit, logs, setup=False)
 
 
+def conceal_held_out(context: RunContext, parent: Experiment, workspace: Workspace) -> None:
+    held_out = context.scope(parent).held_out
+    workspace.conceal(held_out.absent, held_out.unreadable)
+
+
 @contextlib.contextmanager
 def editing(
     context: RunContext, experiment: Experiment, brief: str, workspace: Workspace, agent: Agent
@@ -57,6 +64,7 @@ def editing(
     study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
     trying = context.request(experiment, parent, TRY)
     trying.logs.mkdir(parents=True, exist_ok=True)
+    conceal_held_out(context, parent, workspace)
     TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
     has_shell = agent.toolset(context.config) == "shell"
 
@@ -127,6 +135,13 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
         said = f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"
         findings.append(Finding(COMMIT_CHECK, State.NOTE, said, step=experiment.id))
         progress.warning(f"{experiment.id}  {said}. To keep such a file, name it in `edit`.")
+    if snapshot.leaks:
+        said = secret_failure(snapshot.leaks).reason
+        findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
+        # A key that only the scanner knows was not masked while the agent worked.
+        experiment = study.update(experiment, hypothesis=experiment.hypothesis)
+        for log in study.evidence_dir(experiment.id, experiment.attempt).rglob("*.log"):
+            log.write_bytes(scrubbed(log.read_bytes()))
     if findings != experiment.findings:
         experiment = study.update(experiment, findings=findings)
     if snapshot.in_submodules:

@@ -58,7 +58,7 @@ class StudyEnv(SolverEnv):
             with editing(context, experiment, brief, workspace, self._lead) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
-            commit = self.repo.commit(workspace.snapshot().tree, self.base, f"{request.hypothesis}\n")
+            commit = self.commit(workspace.snapshot(), f"{request.hypothesis}\n")
         self.repo.pin(f"{context.study.name}/{experiment.id}.{call.slug}", commit)
         return request.hypothesis, commit
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.evaluation.artifacts import LEFT_OUT
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Status
@@ -56,7 +57,7 @@ def _files_of(study: Study, experiment: Experiment) -> dict[str, str]:
         lines = (json.dumps(one, ensure_ascii=False)[:_LONGEST_FILE] for one in traces.values())
         files["traces.jsonl"] = "\n".join(lines)
     logs = study.evidence_dir(experiment.id, experiment.attempt)
-    for pattern in ("agent.log", "setup.log", f"benchmark.{experiment.id}.log", "gate.*.log"):
+    for pattern in ("agent.log", "setup.log", LEFT_OUT, f"benchmark.{experiment.id}.log", "gate.*.log"):
         for log in logs.glob(pattern):
             files[log.name] = tail(log.read_text("utf-8", "replace"), _LONGEST_FILE)
     return files

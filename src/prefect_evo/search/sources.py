@@ -9,7 +9,7 @@ from prefect_evo.coding_agents.plain import by_interest, excerpts
 from prefect_evo.paths import is_source, named_files
 from prefect_evo.profiling.outline import outline
 from prefect_evo.repo.git import Repo
-from prefect_evo.scope import Scope, held_out_files, is_test
+from prefect_evo.scope import Scope, is_test
 from prefect_evo.text import count, listing, one_line
 from prefect_evo.workspace.spec import StudySpec
 
@@ -28,7 +28,7 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
         if posixpath.basename(path).partition(".")[0] in words
         and (path in scope.helpers or (is_source(path) and scope.refusal(path)))
     }
-    shown = [*scripts, *sorted(used - {*scripts, *held_out_files(config, scope.files)})]
+    shown = [path for path in (*scripts, *sorted(used - {*scripts})) if not scope.hides(path)]
     return f"$ {config.benchmark}\n{excerpts(spec.repo, commit, shown, config.benchmark, room)}".strip()
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.artifacts import ARTIFACTS, left_out_for_secrets
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.commands import name_of
 from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.evaluation.seeds import changed_seeds
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
 from prefect_evo.findings import Finding, State, having
+from prefect_evo.leaks.edits import ADVICE
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import flaky_caveat, verdict_line
@@ -24,7 +26,7 @@ from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, K
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, sentence
 
-COMMIT_CHECK = "commit"
+COMMIT_CHECK, SECRETS_CHECK = "commit", "secrets"
 MOST_MEASURINGS = 3
 """How often the loop measures files that stay inconclusive. Each time is another chance for luck."""
 _LASTING = {
@@ -39,9 +41,16 @@ _BEYOND_REPAIR = (VERIFIER, "tasks")
 """The checks that hold a win for something that is not in its code."""
 
 
-def admit(context: RunContext, experiment: Experiment) -> Experiment:
-    """End an experiment that is empty, out of scope or a repeat, before anything in it runs."""
+def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) -> Experiment:
+    """End an experiment that is empty, out of scope or a repeat, before anything in it runs.
+
+    So does one that holds a secret. With `repair`, that first goes back to the agent.
+    """
     study, parent = context.study, context.study.get(experiment.parent)
+    if leak := next((one for one in experiment.findings if one.check == SECRETS_CHECK), None):
+        if repair and experiment.attempt == 1 and context.may_spend():
+            return _ask_for_repair(study, experiment, Outcome.HOLDS_SECRET, leak.text, {"detail": ADVICE})
+        return conclude(study, experiment, Outcome.HOLDS_SECRET, leak.text, detail=ADVICE)
     if experiment.tree == parent.tree:
         said = next(iter(experiment.caveats), "the agent left the files as they were")
         return conclude(study, experiment, Outcome.NO_CHANGE, f"no change: {said}")
@@ -96,6 +105,8 @@ def give_verdict(
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
     left_out = [one for one in study.get(experiment.id).findings if one.check == COMMIT_CHECK]
+    for line in left_out_for_secrets(study.evidence_dir(experiment.id, experiment.attempt)):
+        left_out.append(Finding(ARTIFACTS, State.NOTE, line, step=experiment.id))
     detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)]) if verdict.detail else ""
     fields = evaluation.figures() | {"detail": detail, "rule": context.config.rule}
     fields["findings"] = [*left_out, *evaluation.findings]

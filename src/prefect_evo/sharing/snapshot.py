@@ -4,7 +4,6 @@ The commit's parents are the snapshot before it and the experiments' commits, so
 """
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +13,8 @@ from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.purposes import HIDDEN
 from prefect_evo.execution.transfer import write_files
-from prefect_evo.hooks.secrets import MASK, mask_json, secret_values
+from prefect_evo.hooks.secrets import mask, mask_json
+from prefect_evo.leaks.find import scrubbed
 from prefect_evo.repo.git import Repo
 from prefect_evo.study.database import FILE_NAME, Database, Rows
 from prefect_evo.study.store import Study
@@ -42,21 +42,23 @@ def shared_rows(rows: Rows, *, holdout: bool = False) -> Rows:
     return dict(mask_json(shared))
 
 
+def own_refs(study: Study) -> dict[str, str]:
+    """The commits that travel, by the names of their refs."""
+    form = "--format=%(refname:lstrip=3) %(objectname)"
+    listed = study.repo.text("for-each-ref", form, f"refs/pevo/{study.name}/")
+    return {name: commit for name, commit in map(str.split, listed.splitlines()) if _OWN.fullmatch(name)}
+
+
 def take_snapshot(study: Study, previous: str | None, *, holdout: bool) -> str:
     """Commit the study on top of its previous snapshot, which is returned if nothing has changed."""
     repo, rows = study.repo, shared_rows(study.rows(), holdout=holdout)
-    form = "--format=%(refname:lstrip=3) %(objectname)"
-    listed = repo.text("for-each-ref", form, f"refs/pevo/{study.name}/")
-    refs = {name: commit for name, commit in map(str.split, listed.splitlines()) if _OWN.fullmatch(name)}
+    refs = own_refs(study)
     with tempfile.TemporaryDirectory() as scratch:
         with Database(folder := Path(scratch), _NAME) as copy:
             copy.replace_rows(rows)
         (folder / _REFS).write_text(json.dumps(refs, indent=0))
-        secrets = [os.fsencode(secret) for secret in secret_values()]
         for name, content in _evidence(study, holdout=holdout):
-            for secret in secrets:
-                content = content.replace(secret, MASK.encode())
-            write_files({f"{_EVIDENCE}/{name}": content}, folder)
+            write_files({f"{_EVIDENCE}/{mask(name)}": scrubbed(content)}, folder)
         tree = _tree_of(repo, folder)
     if previous and repo.tree_of(previous) == tree:
         return previous

@@ -11,6 +11,7 @@ from prefect_evo.manual.cleanup import reset
 from prefect_evo.process.locks import first_free
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo, between_collections
+from prefect_evo.sharing.leaks import clear_for_sending
 from prefect_evo.sharing.snapshot import is_held_out, rows_in, shared_rows, take_snapshot, unpack
 from prefect_evo.study.database import Rows
 from prefect_evo.study.store import Study, study_names
@@ -54,13 +55,17 @@ def push(study: Study, to: Destination, *, holdout: bool = False, aside: bool = 
         raise PevoError(f"Study {study.name!r} has no results to push.", "run pevo optimize first.")
     with first_free([study.folder / "slots" / "sharing"]):
         known = study.repo.resolve(_ref(study.name))
-        is_behind = _is_behind(study, to, known)
+        theirs = _theirs(study, to)
+        is_behind = _is_behind(study, to, theirs, known)
         if is_behind and not _has_own_work(study, known):
             fix = "pevo pull, then push again."
             raise Diverged(f"{to.name} has a newer state of study {study.name!r}.", fix)
 
+        sent = None if to.is_file or is_behind else theirs  # A file is written whole each time.
+        previous = clear_for_sending(study, known, sent)
+
         def commit() -> str:
-            snapshot = take_snapshot(study, known, holdout=holdout)
+            snapshot = take_snapshot(study, previous, holdout=holdout)
             study.repo.pin(f"{study.name}/outgoing", snapshot)
             return snapshot
 
@@ -117,8 +122,7 @@ def _theirs(study: Study, place: Destination) -> str | None:
     return user_repo.fetched(study.repo, place.name, _ref(study.name), f"refs/pevo/{study.name}/incoming")
 
 
-def _is_behind(study: Study, place: Destination, known: str | None) -> bool:
-    theirs = _theirs(study, place)
+def _is_behind(study: Study, place: Destination, theirs: str | None, known: str | None) -> bool:
     if place.is_file and not theirs and Path(place.name).exists():
         raise PevoError(f"{place.name} holds something else, and was left alone.", "give another --file.")
     return bool(theirs and not (known and study.repo.is_ancestor(theirs, known)))
@@ -131,7 +135,7 @@ def _sent(study: Study, to: Destination, snapshot: str) -> bool:
         try:
             user_repo.push_ref(repo, to.name, snapshot, ref)
         except Unreachable:
-            if _is_behind(study, to, snapshot):
+            if _is_behind(study, to, _theirs(study, to), snapshot):
                 return False
             raise
     repo.git("update-ref", ref, snapshot)

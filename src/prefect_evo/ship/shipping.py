@@ -25,6 +25,7 @@ from prefect_evo.scope import Scope, review_changes
 from prefect_evo.ship.delivery import deliver, publish
 from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
 from prefect_evo.ship.formatting import formatted
+from prefect_evo.ship.leaks import require_no_secret
 from prefect_evo.ship.options import ShipOptions, check_options
 from prefect_evo.ship.rebase import commits_for, rebase, with_formatting
 from prefect_evo.ship.result import RESULT, Change, Probed, ShipResult, Step, pull_request_text
@@ -177,7 +178,13 @@ def _steps(study: Study, steps: Sequence[Experiment]) -> list[Step]:
 def _delivered(study: Study, options: ShipOptions, result: ShipResult, logs: Path) -> ShipResult:
     """The first moment at which anything of the user's changes."""
     config, file = settings_of(study), logs / "pull-request.md"
+    check = partial(require_no_secret, study, result.experiment, result.onto, pushing=bool(options.remote))
+    check(result.commit)
     branch, commit = deliver(study, options, result.experiment, result.onto, result.commit)
+    if (
+        options.remote and commit != result.commit
+    ):  # An earlier branch with the same files has its own history.
+        check(commit)
     result = replace(result, branch=branch, patch=options.patch, commit=commit)
     result = RESULT.validate_python(mask_json(asdict(result)))  # Escaping could hide a secret from the mask.
     text = mask(pull_request_text(result, config))

@@ -7,6 +7,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -67,7 +68,7 @@ class StandaloneEnv(SolverEnv):
                 progress.warning(f"The gates fail before any change: {one_line(self.before.report, 300)}")
 
     def briefing(self) -> dict[str, str]:
-        files = excerpts(self.repo, self.base, self._scope.files, self._task, _ROOM)
+        files = excerpts(self.repo, self.base, self._scope.visible_files, self._task, _ROOM)
         return {
             "The project's files, before any change": files,
             "Gates, which must pass": "\n".join(gate.command for gate in self._spec.config.gates),
@@ -79,6 +80,7 @@ class StandaloneEnv(SolverEnv):
         workspace = Workspace.made(self._spec, self._folder / f"edit-{call.index:03d}")
         with contextlib.suppress(Failure):  # The set-up may be the very thing to mend.
             workspace.materialize(call.start, self._logs / call.slug, setup="shell" in self._categories)
+        workspace.conceal(self._scope.held_out.absent, self._scope.held_out.unreadable)
 
         def run_gates(asked: TryRequest) -> TryResult:
             check = self._run_gates(workspace, workspace.scratch / "try")
@@ -86,7 +88,7 @@ class StandaloneEnv(SolverEnv):
 
         call.log.parent.mkdir(parents=True, exist_ok=True)
         edit_request = EditRequest(
-            workspace=workspace,
+            workspace=Workspace(replace(self._spec, unseen=workspace.unseen), workspace.folder),
             brief=f"{call.role}\n{call.request}",
             objective=call.request,
             scope=self._scope,
@@ -101,7 +103,7 @@ class StandaloneEnv(SolverEnv):
         finally:  # What a failed or interrupted agent left is kept too.
             snapshot = workspace.snapshot()
             message = f"{one_line(self._task, 72)}\n\nPevo-Ultracode: {call.label}\n"
-            commit = self.repo.commit(snapshot.tree, self.base, message)
+            commit = self.commit(snapshot, message)
             self.repo.pin(f"_ultracode/{self._logs.name}/{call.slug}", commit)
         if left_out := [*snapshot.left_out, *snapshot.in_submodules]:
             names = listing(left_out)

@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from prefect_evo.coding_agents.base import Agent, EditRequest
 from prefect_evo.errors import AgentFailure
+from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.repo.git import Repo
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
+from prefect_evo.workspace.local import Snapshot
 
 EditFunction = Callable[[EditRequest], None]
 
@@ -26,6 +29,18 @@ class SolverEnv(ABC):
     base: str
     before = CheckResult()
     """How the base does."""
+
+    @cached_property
+    def leaking(self) -> dict[str, CheckResult]:
+        """The commits in which a secret was masked, each with what its solver is told."""
+        return {}
+
+    def commit(self, snapshot: Snapshot, message: str) -> str:
+        commit = self.repo.commit(snapshot.tree, self.base, message)
+        if snapshot.leaks:
+            failure = secret_failure(snapshot.leaks)
+            self.leaking[commit] = CheckResult(False, f"Nothing was run: {failure}.\n{failure.detail}", (-1,))
+        return commit
 
     @abstractmethod
     def briefing(self) -> dict[str, str]:
@@ -47,7 +62,8 @@ def perform(team: Team, env: SolverEnv | None, call: AgentCall) -> Work:
     if env and call.start:
         text, commit = env.edit(call, lambda edit_request: team.edit(call, edit_request))
         diff = env.repo.diff(env.base, commit).decode(errors="replace")
-        work = Work(call.label, text.strip(), commit, diff, env.check(call, commit) if diff else env.before)
+        check = env.leaking.get(commit) or (env.check(call, commit) if diff else env.before)
+        work = Work(call.label, text.strip(), commit, diff, check)
     else:
         work = Work(call.label, team.ask(call).strip())
     if not (work.text or work.diff):

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from prefect_evo.errors import Failure
+from prefect_evo.hooks.secret_files import learn_link
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.command import Finished
 from prefect_evo.repo.git import ABSENT
 from prefect_evo.text import listing
+from prefect_evo.workspace.links import Link
 from prefect_evo.workspace.spec import StudySpec
 
 Purpose = Literal["edit", "measure", "read"]
@@ -49,6 +52,11 @@ class Job:
         return usual * 3 if "meet" in self.meter else usual
 
 
+@lru_cache(maxsize=64)
+def _learn_secrets(link: Link) -> None:
+    learn_link(link.name, str(link.source))
+
+
 class BaseWorkspace(ABC):
     """A folder that holds one commit, in which commands run."""
 
@@ -57,6 +65,8 @@ class BaseWorkspace(ABC):
         self.folder = folder
         self.path = folder / "tree"
         self.scratch = folder / "scratch"
+        for link in spec.links:
+            _learn_secrets(link)
 
     @abstractmethod
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:

@@ -14,14 +14,17 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 from prefect_evo.errors import PevoError, WorkspaceLost
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.locations import ORIGIN_FILE
+from prefect_evo.leaks.edits import leaks_in_edit, with_masked_files
+from prefect_evo.leaks.find import Leak
 from prefect_evo.paths import within
 from prefect_evo.repo.git import SUBMODULE, Repo, fields, object_format, run_git
 from prefect_evo.workspace.files import emptied, remove
@@ -135,16 +138,50 @@ class Checkout:
             for name in (*nested.survey()[0], *nested.new_files(), *nested.submodule_edits())
         ]
 
-    def write_tree(self, choose: Callable[[list[str]], list[str]]) -> str:
-        """Store the tracked files, and those new ones that `choose` returns. Our index stays as it is."""
+    def write_tree(self, choose: Callable[[list[str]], list[str]]) -> tuple[str, list[Leak]]:
+        """Store the tracked files, and those new ones that `choose` returns. Our index stays as it is.
+
+        A secret that they have gained is returned, and git only ever gets a mask in its place.
+        """
         with tempfile.TemporaryDirectory() as folder:
             copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
             with self._beside(self.new_files) as found:
-                copy.git("add", "--update")
-            if new_files := choose(found.result() if found else self.new_files()):
-                names = b"\0".join(map(os.fsencode, new_files)) + b"\0"
-                copy.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
-            return copy.git("write-tree").decode().strip()
+                entries = fields(copy.git("ls-files", "-z", "--modified", "--stage"))
+            changed = {entry.partition("\t")[2]: entry.split()[1] for entry in entries}
+            new_files = choose(found.result() if found else self.new_files())
+            leaks = leaks_in_edit(self.repo, self.path, changed, new_files, copy._tree)
+            tainted = {leak.path for leak in leaks}
+            copy._update_index(tainted & changed.keys(), "--skip-worktree")
+            copy.git("add", "--update")
+            copy._update_index({*new_files} - tainted, "--add", "--replace")
+            return with_masked_files(self.repo, copy._tree(), self.path, leaks), leaks
+
+    def conceal(self, paths: Collection[str]) -> None:
+        """Take files away, also from the history that programs here see. That counts as no change."""
+        for file in (self.path / path for path in paths):
+            if file.parent.resolve() == self.path.resolve() / file.parent.relative_to(self.path):
+                remove(file)  # Never through a link, which may lead to the user's own data.
+        if not (tracked := {*fields(self.git("ls-files", "-z"))}.intersection(paths)):
+            return
+        self._update_index(tracked, "--skip-worktree")
+        own = self.path / ".git"
+        locations.write(own / "HEAD", self.repo.commit_without(self._tree(), tracked) + "\n")
+        locations.write(own / "packed-refs", "")
+        Checkout(self.repo, self.path, own / "index")._update_index(tracked, "--force-remove")
+
+    def reveal(self) -> None:
+        """Let the next reset bring back what was concealed."""
+        with contextlib.suppress(PevoError, WorkspaceLost):  # The reset then starts afresh.
+            self._index.with_suffix(".lock").unlink(missing_ok=True)
+            entries = fields(self.git("ls-files", "-z", "-t"))
+            self._update_index([one[2:] for one in entries if one[0] == "S"], "--no-skip-worktree")
+
+    def _tree(self) -> str:
+        return self.git("write-tree").decode().strip()
+
+    def _update_index(self, paths: Iterable[str], *options: str) -> None:
+        if names := b"".join(os.fsencode(path) + b"\0" for path in sorted(paths)):
+            self.git("update-index", *options, "-z", "--stdin", stdin=names)
 
     def switch(self, now: str, wanted: str) -> None:
         """Turn the files from one tree into another. Our index stays as it is."""
@@ -180,7 +217,7 @@ class Checkout:
     def _nested(self) -> dict[str, Checkout]:
         nested = {}
         if (self.path / ".gitmodules").exists():
-            for path, repo in submodules(self.repo, self.git("write-tree").decode().strip()).items():
+            for path, repo in submodules(self.repo, self._tree()).items():
                 if repo:
                     name = hashlib.sha256(os.fsencode(self._index.name + path)).hexdigest()[:12]
                     nested[path] = Checkout(repo, self.path / path, self._index.with_name(f"index-{name}"))

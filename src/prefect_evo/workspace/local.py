@@ -6,7 +6,7 @@ import json
 import shutil
 import socket
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
@@ -15,6 +15,8 @@ from typing import Any, Self
 
 from prefect_evo.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.hooks import locations
+from prefect_evo.leaks.edits import secret_failure
+from prefect_evo.leaks.find import Leak
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import matcher, outside_scripts, within
 from prefect_evo.process.command import Finished, run_command
@@ -38,6 +40,8 @@ class Snapshot:
     tree: str
     left_out: list[str]
     in_submodules: list[str]
+    leaks: list[Leak]
+    """The secrets that the files have gained. In the tree, they are masked."""
 
 
 class Workspace(BaseWorkspace):
@@ -58,6 +62,8 @@ class Workspace(BaseWorkspace):
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
+        if self.unseen:
+            self._reveal()
         need = self._setup_need(self._state.get("setup"), commit)
         if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
             need = SetupNeed.CLEAN
@@ -67,6 +73,18 @@ class Workspace(BaseWorkspace):
         self._place_links()
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             self._set_up(command, commit, logs)
+
+    def conceal(self, absent: Collection[str], unseen: Sequence[str]) -> None:
+        """Make it an agent's, until it is recycled: some files go, and its commands cannot read others."""
+        if unseen:
+            thinned = [name for name in self.spec.config.link if any(within(one, {name}) for one in absent)]
+            self._remember(unseen=[*unseen], thinned=thinned)
+            self._checkout.conceal(absent)
+            self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
+
+    @property
+    def unseen(self) -> tuple[str, ...]:
+        return tuple(self._state.get("unseen", ()))
 
     def forget_setup(self) -> None:
         self._remember(setup=None)
@@ -166,7 +184,9 @@ class Workspace(BaseWorkspace):
 
     def draft_commit(self) -> str:
         """The files as they lie, for another machine. It is not pinned."""
-        return self.spec.repo.commit(self.snapshot().tree, None, "Unfinished work")
+        if (snapshot := self.snapshot()).leaks:
+            raise secret_failure(snapshot.leaks)
+        return self.spec.repo.commit(snapshot.tree, None, "Unfinished work")
 
     def settle(self, tree: str) -> None:
         """Count changes from this tree on. No file is touched."""
@@ -192,9 +212,10 @@ class Workspace(BaseWorkspace):
             left_out.extend(path for path in unnamed if within(path, built) or looks_built(self.path / path))
             return sorted({*new}.difference(left_out))
 
-        tree = self._checkout.write_tree(choose)
+        tree, leaks = self._checkout.write_tree(choose)
         strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
-        return Snapshot(tree, sorted(left_out), [path for path in strays if not within(path, self._kept)])
+        strays = [path for path in strays if not within(path, self._kept)]
+        return Snapshot(tree, sorted(left_out), strays, leaks)
 
     @property
     def _kept(self) -> set[str]:
@@ -204,6 +225,11 @@ class Workspace(BaseWorkspace):
         if any(self._state.get(name) != fact for name, fact in facts.items()):
             self._state |= facts
             locations.write(self._state_file, json.dumps(self._state))
+
+    def _reveal(self) -> None:
+        self._checkout.reveal()
+        self._remember(unseen=[], links=self._state["links"] | dict.fromkeys(self._state["thinned"]))
+        self._place_links()
 
     def _require_present(self) -> None:
         if not self.path.is_dir():

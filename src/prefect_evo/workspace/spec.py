@@ -26,7 +26,7 @@ class StudySpec:
     incremental: tuple[str, ...] = ()
     """Those whose change it was found to notice with its last build still in place."""
     unseen: tuple[str, ...] = ()
-    """Files that a confined command cannot read, in the workspace or by an absolute path."""
+    """Files and folders that a confined command cannot read, in the workspace or by an absolute path."""
 
     def is_setup_input(self, path: str) -> bool:
         if named_files(self.config.setup or "", {path}) or path.lower().endswith(self.built):

@@ -1,0 +1,118 @@
+"""Held-out files: what the held-out check and the final test need, and the benchmark and the gates do not."""
+
+import os
+import posixpath
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.held_out.reach import QUOTED, Files, Reach, folders_of, stem_of
+from prefect_evo.paths import COMPILED, is_source, matcher, named_by_any, within, words
+from prefect_evo.repo.git import Repo
+from prefect_evo.repo.project import cache_dir
+
+_SAYS_SO = re.compile(r"h[eo]ld[_ -]?out|final[_ -]?test|hidden[_ -]?(test|case|data|set)", re.IGNORECASE)
+_SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr")
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    files: frozenset[str] = frozenset()
+    """No model is shown these, and no edit may change them."""
+    absent: frozenset[str] = frozenset()
+    """Those of them that an agent's workspace can do without."""
+    unreadable: tuple[str, ...] = ()
+    """All of them, as `StudySpec.unseen` has them, with what lies outside the repository."""
+
+
+def find_held_out(
+    repo: Repo, base: str, config: StudyConfig, public: Sequence[str], is_test: Callable[[str], bool]
+) -> HeldOut:
+    """`public` are the study's other commands."""
+    if not (commands := config.hidden_commands):
+        return HeldOut()
+    files = Files(repo, base, config.link)
+    visible = named_by_any(public, files.paths) | set(config.edit)
+    named = named_by_any(commands, files.paths) - visible
+    said_so = set(filter(_SAYS_SO.search, files.paths)) - visible
+    # Compilers, test runners and npm find these by themselves.
+    built = {path for path in files.tracked if path.lower().endswith(COMPILED)}
+    implied = built | {path for path in files.tracked if is_source(path) and is_test(path)}
+    implied |= {"package.json"} & files.paths
+
+    hidden = files.reach(commands)
+    shown = files.reach(public, implied - named - said_so, skip=named | said_so)
+    if not shown.named:  # We cannot tell what the benchmark runs, so any code may be under study.
+        implied |= set(filter(is_source, hidden.named)) - named - said_so
+        shown = files.reach(public, implied - named - said_so, skip=named | said_so)
+
+    held = {path for path in named if is_source(path) or path not in shown.named}
+    held |= _picked(files, hidden, [*commands, *_launches(hidden, shown)], public) - visible
+    is_under_study = matcher([*(one for one in config.edit if one != "."), *_packages(shown)])
+    for path in said_so:
+        if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
+            held.add(path)
+    code_folders = {folder for path in filter(is_source, shown.all) for folder in folders_of(path)}
+    for path in hidden.all - shown.all - visible:
+        is_data = path in hidden.named or posixpath.dirname(path) not in code_folders
+        if is_data and not is_under_study(path):
+            held.add(path)
+    held = {path for path in held if posixpath.basename(path) != "__init__.py"}
+
+    needed = files.reach(public, implied - (built & named)).all
+    unreadable = [*_as_folders(held, files), *_outside(repo, commands, hidden, public, shown)]
+    if not held.isdisjoint(files.tracked):
+        unreadable.append(str(repo.git_dir))
+    return HeldOut(frozenset(held), frozenset(held - built - needed), tuple(unreadable))
+
+
+def _launches(hidden: Reach, shown: Reach) -> Iterator[str]:
+    """The lines with which a shell script of the held-out check starts another script."""
+    for path, text in hidden.texts.items():
+        if path.endswith((".sh", ".bash")) and path not in shown.texts:
+            yield from (line for line in text.splitlines() if any(map(is_source, words(line))))
+
+
+def _picked(files: Files, hidden: Reach, commands: Sequence[str], public: Sequence[str]) -> set[str]:
+    """The data that an argument picks, as `--split val` picks `data/val.csv` in a script that both share."""
+    own = {word for one in commands for word in words(one)} - {word for one in public for word in words(one)}
+    own = {word for word in own if re.fullmatch(r"[A-Za-z][\w-]+", word) and word not in files.under}
+    data = (path for path in hidden.all if not is_source(path))
+    return {path for path in data if own.intersection([stem_of(path), *path.split("/")[:-1]])}
+
+
+def _packages(shown: Reach) -> set[str]:
+    """The folders of the code under study. All of it stays visible, whoever imports it."""
+    inits = (path for path in shown.named if path.endswith("/__init__.py"))
+    return {"src", "lib", *map(posixpath.dirname, inits)}
+
+
+def _as_folders(held: set[str], files: Files) -> list[str]:
+    """The same files in fewer words: a folder stands for all that is in it."""
+    whole = {folder for folder, inside in files.under.items() if inside <= held}
+    return sorted(path for path in held | whole if not within(posixpath.dirname(path), whole))
+
+
+def _outside(
+    repo: Repo, commands: Sequence[str], hidden: Reach, public: Sequence[str], shown: Reach
+) -> Iterator[str]:
+    """Scripts and data outside the repository that only the held-out side names."""
+    shared = " ".join([*public, *shown.texts.values()])
+    ours = (repo.root, Path.home(), Path(__file__), Path(tempfile.gettempdir()), cache_dir())
+    for text in (*commands, *hidden.texts.values()):
+        for word in {*words(re.sub(r"\$\{?HOME\}?", "~", text)), *QUOTED.findall(text)}:
+            if not re.fullmatch(r"~?/[^\0]{1,200}", word) or word in shared:
+                continue
+            path = Path(word).expanduser()
+            if within(str(path), {*_SYSTEM, str(repo.root)}) or not os.access(path, os.R_OK):
+                continue
+            if path.is_dir():
+                is_named = text in commands or bool(_SAYS_SO.search(word))
+                is_held = is_named and not any(one.is_relative_to(path) for one in ours)
+            else:
+                is_held = is_source(word) or not os.access(path, os.X_OK)
+            if is_held:
+                yield str(path)

@@ -1,0 +1,1 @@
+"""Finding secrets in files and commits, so that none is stored or sent."""

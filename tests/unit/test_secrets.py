@@ -1,0 +1,97 @@
+"""Which values are secrets, and which files are held out."""
+
+import base64
+import json
+from urllib.parse import quote
+
+import pytest
+
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.hooks import secrets
+from prefect_evo.hooks.secret_files import learn_link
+from prefect_evo.repo.git import Repo
+from prefect_evo.scope import Scope
+
+
+@pytest.mark.parametrize(
+    ("line", "masked"),
+    [
+        ("DB_PASSWORD=swordfish # Ours.", "swordfish"),
+        ("DATABASE_URL=postgres://app:p%40ssw0rd@db/app", "p@ssw0rd"),
+        ("STRIPE = 'a8Hk29dLq0'", "a8Hk29dLq0"),
+        ("export A=1; export UPSTREAM=correct-horse-battery", "correct-horse-battery"),
+        ("HOOK=https://example.org/T01/x9Yk2LmQ7", "https://example.org/T01/x9Yk2LmQ7"),
+        (r'SECRET="one\"two\nthree-four"', "three-four"),
+        ("ENV=production\nTHRESHOLD=0.123456789012\nDEBUG=true\nPOSTGRES_PASSWORD=postgres", None),
+        ("API_URL=http://localhost:8000/v1\nDTYPE=bfloat16\nWEIGHTS=models/resnet101.pt", None),
+        ("MODEL=all-MiniLM-L6-v2\nTOKEN=$(pass show x)\nAPI_KEY=${OTHER}\nRATE=1.5e-05", None),
+    ],
+)
+def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, monkeypatch, line, masked):
+    monkeypatch.setattr(secrets, "_registered", registered := {})
+    (tmp_path / ".envrc").write_text(line, encoding="utf-16")
+    learn_link("conf", str(tmp_path))
+    assert masked in registered if masked else not registered
+
+
+@pytest.mark.parametrize("before", [b"", b"a", b"ab"])
+def test_an_encoded_secret_is_masked(monkeypatch, before):
+    monkeypatch.setenv("SERVICE_TOKEN", secret := 'dummy/"sécret" 123')
+    for text in (
+        base64.b64encode(before + secret.encode() + b"!").decode(),
+        quote(secret),
+        json.dumps(secret),
+    ):
+        assert secrets.MASK in secrets.mask(text) and len(secrets.mask(text)) <= 16
+
+
+SPLITS = {"sets/train.csv": "", "sets/val.csv": ""}
+
+
+@pytest.mark.parametrize(
+    ("holdout", "files", "hidden", "absent"),
+    [
+        ("python bench.py sets/val.csv", {"bench.py": "open('sets/train.csv')", **SPLITS}, "sets/val.csv", 1),
+        (
+            "python bench.py --split val",
+            {"bench.py": "open(f'sets/{split}.csv')", **SPLITS},
+            "sets/val.csv",
+            0,
+        ),
+        (
+            "sh held.sh",
+            {"held.sh": "cat sets/*.csv", "bench.py": "Path('sets') / 'train.csv'", **SPLITS},
+            "held.sh sets/val.csv",
+            2,
+        ),
+        ("python bench.py --more", {"holdout/a.txt": "", "src/holdout.py": ""}, "holdout/a.txt", 1),
+        (
+            "python held.py",
+            {
+                "held.py": "import solution, answers\nfrom src import rare",
+                "answers.py": "",
+                "src/rare.py": "",
+            },
+            "answers.py held.py",
+            2,
+        ),
+        (
+            "pytest tests/test_more.py",
+            {"tests/test_more.py": "open('tests/more.json')", "tests/more.json": ""},
+            "tests/more.json tests/test_more.py",
+            0,
+        ),
+    ],
+)
+def test_what_only_the_held_out_check_needs_is_hidden(bare, holdout, files, hidden, absent):
+    bare.commit(files)
+    repo, config = Repo.at(bare.root), StudyConfig(benchmark="python bench.py", goal="min", holdout=holdout)
+    held_out = Scope(repo, repo.head(), config).held_out
+    assert (sorted(held_out.files), len(held_out.absent)) == (hidden.split(), absent)
+
+
+def test_code_stays_visible_where_nothing_shows_what_the_benchmark_runs(bare):
+    bare.git("rm", "-rq", "tests")
+    bare.commit({"held.py": "import solution\nopen('more.json')", "more.json": ""})
+    repo, config = Repo.at(bare.root), StudyConfig(benchmark="tool", goal="min", holdout="python held.py")
+    assert Scope(repo, repo.head(), config).held_out.files == {"held.py", "more.json"}
