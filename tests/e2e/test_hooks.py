@@ -57,6 +57,10 @@ def test_events_carry_no_text_unless_the_user_shares_it(offline, monkeypatch):
     offline.ok("register", "--share-text")
     offline.hook("UserPromptSubmit", prompt="Use hush-hush-hush")
     assert buffered()[-1]["payload"]["text"] == "Use [masked]"
+    offline.write({"local.env": "DB_PASSWORD=linked-hush-hush"})
+    offline.ok("config", "set", "link", "local.env")
+    offline.hook("UserPromptSubmit", prompt="Or linked-hush-hush")
+    assert buffered()[-1]["payload"]["text"] == "Or [masked]"
 
 
 def test_the_registry_knows_who_is_live(offline):

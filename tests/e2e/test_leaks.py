@@ -7,7 +7,7 @@ import string
 import subprocess
 
 import pytest
-from support.model import call
+from support.model import after, call
 from support.project import cost, git, shell
 
 SECRET = "dummy-secret-1234567890"
@@ -46,6 +46,15 @@ def test_a_known_secret_is_in_no_commit_and_the_edit_can_repair_it(project, monk
     assert "length = 1" in git("show", "pevo/default:solution.py", cwd=remote)
     for stored in (everything_in(project.root), everything_in(remote)):
         assert SECRET not in stored and wrapped not in stored
+
+
+def test_ultracode_and_discover_store_no_secret_and_say_why(project, model, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", SECRET)
+    model.edit = after(call("write_file", path="settings.py", text=f"KEY = '{SECRET}'"))
+    done = project.run("ultracode", "Add settings", "-b", 1, "-r", 0, "--model", "openai:local")
+    assert done.code == 3 and "settings.py holds the value of SERVICE_API_KEY" in json.dumps(model.everything)
+    assert "settings.py holds the value of SERVICE_API_KEY" in project.refused("discover", "Faster", *MODEL)
+    assert SECRET not in everything_in(project.root) + project.stored_bytes().decode("latin-1")
 
 
 def test_a_secret_that_is_learnt_later_stays_home_and_there_is_a_way_on(project, monkeypatch):

@@ -95,3 +95,10 @@ def test_code_stays_visible_where_nothing_shows_what_the_benchmark_runs(bare):
     bare.commit({"held.py": "import solution\nopen('more.json')", "more.json": ""})
     repo, config = Repo.at(bare.root), StudyConfig(benchmark="tool", goal="min", holdout="python held.py")
     assert Scope(repo, repo.head(), config).held_out.files == {"held.py", "more.json"}
+
+
+def test_data_beside_a_held_out_script_outside_the_repository_is_unreadable(bare):
+    (script := bare.outside / "held.py").write_text("open(Path(__file__).parent / 'answers.json')")
+    (answers := bare.outside / "answers.json").write_text("{}")
+    repo, config = Repo.at(bare.root), StudyConfig(benchmark="true", goal="min", holdout=f"python {script}")
+    assert {*Scope(repo, repo.head(), config).held_out.unreadable} == {str(script), str(answers)}

@@ -102,17 +102,31 @@ def _outside(
     """Scripts and data outside the repository that only the held-out side names."""
     shared = " ".join([*public, *shown.texts.values()])
     ours = (repo.root, Path.home(), Path(__file__), Path(tempfile.gettempdir()), cache_dir())
-    for text in (*commands, *hidden.texts.values()):
-        for word in {*words(re.sub(r"\$\{?HOME\}?", "~", text)), *QUOTED.findall(text)}:
-            if not re.fullmatch(r"~?/[^\0]{1,200}", word) or word in shared:
-                continue
-            path = Path(word).expanduser()
-            if within(str(path), {*_SYSTEM, str(repo.root)}) or not os.access(path, os.R_OK):
+    own = [(script, text) for script, text in hidden.texts.items() if script and script not in shown.texts]
+    for script, text in (*(("", command) for command in commands), *own):
+        for word, path in _absolute_paths(script, text):
+            if (
+                word in shared
+                or within(str(path), {*_SYSTEM, str(repo.root)})
+                or not os.access(path, os.R_OK)
+            ):
                 continue
             if path.is_dir():
-                is_named = text in commands or bool(_SAYS_SO.search(word))
+                is_named = not script or bool(_SAYS_SO.search(word))
                 is_held = is_named and not any(one.is_relative_to(path) for one in ours)
             else:
                 is_held = is_source(word) or not os.access(path, os.X_OK)
             if is_held:
                 yield str(path)
+
+
+def _absolute_paths(script: str, text: str) -> Iterator[tuple[str, Path]]:
+    """Each word that may be one. A script outside the repository may name what lies beside it."""
+    text = re.sub(r"\$\{?HOME\}?", "~", text)
+    for word in {*re.findall(r"[\w./~@+-]{2,200}", text), *QUOTED.findall(text)}:
+        if "\0" in word:
+            continue
+        if word.startswith(("/", "~/")):
+            yield word, Path(word).expanduser()
+        if script.startswith("/") and ".." not in word:
+            yield word, Path(script).parent / word.lstrip("/")

@@ -108,9 +108,8 @@ class Files:
 
     def _mentions(self, data: bytes, script: str) -> Reach:
         """What a script refers to, or with no `script`, a command."""
-        text = _COMMENT.sub("", data[:_LONGEST_SCRIPT].decode(errors="replace")).replace(
-            f"{self._repo.root}/", ""
-        )
+        text = _COMMENT.sub("", data[:_LONGEST_SCRIPT].decode(errors="replace"))
+        text = text.replace(f"{self._repo.root}/", "")
         is_program = is_source(script) and not script.endswith(".sh")
         homes = {"", posixpath.dirname(script), *_CD.findall(text)}
         reach, folders = Reach(set(self._imported(text)), texts={script: text}), set[str]()
@@ -120,9 +119,7 @@ class Files:
                     reach.swept.update(*map(self._matching, _places(token, homes)))
                 token = token.rpartition("*")[2]
             if posixpath.basename(token) in self._called:
-                found = {
-                    place for place in _places(token, homes) if place in self.paths or place in self.under
-                }
+                found = {one for one in _places(token, homes) if one in self.paths or one in self.under}
                 for path in found or self._ending_in(token):
                     (reach.named if path in self.paths else folders).add(path)
         for folder in folders:
@@ -148,10 +145,11 @@ class Files:
     def _matching(self, pattern: str) -> set[str]:
         if pattern not in self._matches:
             folder = posixpath.dirname(re.split(r"[*?]", pattern)[0])
-            glob = (
-                re.escape(pattern).replace(r"\*\*/", "(.*/)?").replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
-            )
-            paths = self.under.get(folder, ()) if folder else self.paths if "/" in pattern else self._top
+            if folder and folder not in self.under:
+                return set()
+            glob = re.escape(pattern).replace(r"\*\*/", "(.*/)?")
+            glob = glob.replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+            paths = self.under[folder] if folder else self.paths if "/" in pattern else self._top
             self._matches[pattern] = set(filter(re.compile(f"{glob}(/|$)").match, paths))
         return self._matches[pattern]
 
