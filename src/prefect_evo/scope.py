@@ -15,6 +15,7 @@ from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.errors import Failure
 from prefect_evo.held_out import HeldOut, find_held_out
 from prefect_evo.hooks.secret_files import is_secret_file
+from prefect_evo.hooks.secrets import MASK
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import (
     folder_of,
@@ -101,13 +102,12 @@ class Scope:
     def held_out(self) -> HeldOut:
         return find_held_out(self._repo, self._base, self._config, self._public, is_test)
 
-    @cached_property
-    def visible_files(self) -> list[str]:
-        return [path for path in self.files if not self.hides(path)]
+    def visible(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not self.hides(path)]
 
     @cached_property
     def editable_files(self) -> list[str]:
-        plain = (path for path in self.visible_files if self.files[path] not in (SYMLINK, SUBMODULE))
+        plain = (path for path, mode in self.files.items() if mode not in (SYMLINK, SUBMODULE))
         return [path for path in plain if self._editable(path) and not self.refusal(path)]
 
     @cached_property
@@ -146,8 +146,6 @@ class Scope:
         exists = path in self.files
         if exists and is_test(path):
             return "it is an existing test"
-        if path in self.held_out.files:
-            return "it belongs to the held-out check"
         if exists and path in self.helpers:
             return "it is a helper or data of the benchmark"
         if _steers(path) or (is_test(path) and path.endswith("/__init__.py")):
@@ -242,6 +240,11 @@ def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes
     return paths
 
 
+def files_with_masks(repo: Repo, parent: str, commit: str) -> list[str]:
+    """The changed code in which a mask stands where a secret was."""
+    return files_with_more(repo, parent, commit, re.compile(re.escape(MASK.encode())))
+
+
 _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")
 
 
@@ -259,6 +262,8 @@ def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:
     for change in changes:
         if refusal := scope.refusal(change.path):
             yield f"{change.path} {refusal}"
+        elif change.path in scope.held_out.files:
+            yield f"{change.path} is protected: it belongs to the held-out check"
         elif change.new_mode == SYMLINK:
             yield f"{change.path} is a symbolic link, which could point past the scope"
         elif SUBMODULE in (change.old_mode, change.new_mode):

@@ -95,6 +95,8 @@ def test_the_scanner_refuses_a_key_that_nobody_named_and_not_a_table_of_hashes(p
         f"{cost(90)}; echo 'CACHE_KEYS = {json.dumps(table)}' >> solution.py",
     )
     assert "solution.py holds what looks like a key (stripe" in keyed["reason"] and honest["status"] == "kept"
+    again = project.verdict(project.new("true", "--from", keyed["id"], "--parent", "baseline")["id"])
+    assert "still has [masked]" in again["reason"]
     assert key not in everything_in(project.root) and key.encode() not in project.stored_bytes()
 
 

@@ -104,7 +104,7 @@ class FileTools:
     def paths(self) -> list[str]:
         listed = fields(self._workspace.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         files = (path for path in {*listed} if (self._workspace.path / path).is_file())
-        return sorted(path for path in files if not self._scope.hides(path))
+        return sorted(self._scope.visible(files))
 
     def text(self, path: str) -> str:
         return scrubbed(self._unmasked(path).encode()).decode(errors="replace")

@@ -128,7 +128,7 @@ class Discovery:
     def edit_request(self, round_: int, objection: Failure | None) -> EditRequest:
         if round_ == 1:
             self.workspace.materialize(self.base, self.logs)
-        code = excerpts(self.repo, self.base, self.scope.visible_files, self.goal)
+        code = excerpts(self.repo, self.base, self.scope.visible(self.scope.files), self.goal)
         said = objection and f"{objection}\n{tail(objection.detail)}".strip()
         brief = mask(prompt("discover", goal=self.goal, code=code, objection=said))
         self._log(round_, "brief.md").write_text(brief, encoding="utf-8")
@@ -174,7 +174,7 @@ class Discovery:
             warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
         if warnings:
             raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
-        return Checked(commit, config, files, epoch.scope.editable_files, evaluation)
+        return Checked(commit, config, files, epoch.scope.visible(epoch.scope.editable_files), evaluation)
 
     def _completed(self, tree: str, files: list[str]) -> tuple[str, StudyConfig]:
         """Add the user's choices, and protect the new files, so that the check breaks only real code."""

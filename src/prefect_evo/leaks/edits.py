@@ -25,9 +25,7 @@ def leaks_in_edit(
     before: dict[str, bytes | None] = dict.fromkeys(new)
     before |= zip(changed, repo.read(changed.values()), strict=True)
     finder = Finder()
-    leaks = [
-        leak for path, old in before.items() for leak in finder.added(path, _content(folder / path), old)
-    ]
+    leaks = [one for path, old in before.items() for one in finder.added(path, _content(folder / path), old)]
     held = held_by(repo, start(), leaks) if leaks else []
     return [leak for leak in leaks if leak not in held]
 

@@ -74,10 +74,9 @@ def _holds(content: bytes, secret: str, name: str) -> bool:
     if not is_plain_word(secret):
         return any(os.fsencode(form) in content for form in spellings(secret))
     # Honest code may use the same word, so it counts only beside its name, or as the password of a URL.
-    word, variable = re.escape(secret.encode()), re.escape(os.fsencode(name or "password"))
-    return secret.encode() in content and bool(
-        re.search(rb"%b\W{1,8}%b|:%b@" % (variable, word, word), content)
-    )
+    names = "|".join(filter(None, [re.escape(name), "password|passwd|secret|token"]))
+    pattern = os.fsencode(rf"(?i:{names})\W{{1,8}}{secret}|:{secret}@")
+    return secret.encode() in content and bool(re.search(pattern, content))
 
 
 def _title(name: str) -> str:

@@ -10,12 +10,14 @@ from prefect_evo.evaluation.pipeline import TRY
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import serving_tries
 from prefect_evo.findings import Finding, State
+from prefect_evo.hooks.secrets import MASK
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.leaks.find import scrubbed
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.repo.git import between_collections
+from prefect_evo.scope import files_with_masks
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
@@ -128,6 +130,7 @@ def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
     """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
     before, findings = study.get(experiment.id), []
+    may_hold_masks = study.last(Experiment, outcome=Outcome.HOLDS_SECRET)
     snapshot, experiment = between_collections(
         study.repo, lambda: (taken := workspace.snapshot(), study.attach_commit(before, taken.tree))
     )
@@ -142,6 +145,9 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
         experiment = study.update(experiment, hypothesis=experiment.hypothesis)
         for log in study.evidence_dir(experiment.id, experiment.attempt).rglob("*.log"):
             log.write_bytes(scrubbed(log.read_bytes()))
+    elif may_hold_masks and (paths := files_with_masks(study.repo, f"{experiment.sha}^", experiment.sha)):
+        said = f"{listing(paths)} still has {MASK} in place of a secret"
+        findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
     if findings != experiment.findings:
         experiment = study.update(experiment, findings=findings)
     if snapshot.in_submodules:

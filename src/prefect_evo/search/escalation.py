@@ -47,7 +47,7 @@ class StudyEnv(SolverEnv):
         self.before = CheckResult(None, "", (0,))
 
     def briefing(self) -> dict[str, str]:
-        files, aim = self._scope.editable_files, self._context.config.aim
+        files, aim = self._scope.visible(self._scope.editable_files), self._context.config.aim
         return {"Code": excerpts(self.repo, self.base, files, aim, 12_000)}
 
     def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
@@ -58,7 +58,7 @@ class StudyEnv(SolverEnv):
             with editing(context, experiment, brief, workspace, self._lead) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
-            commit = self.commit(workspace.snapshot(), f"{request.hypothesis}\n")
+            commit = self.commit(call, workspace.snapshot(), f"{request.hypothesis}\n")
         self.repo.pin(f"{context.study.name}/{experiment.id}.{call.slug}", commit)
         return request.hypothesis, commit
 

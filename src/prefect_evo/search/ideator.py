@@ -56,7 +56,7 @@ class Ideator:
         study, config, parent = context.study, context.config, context.study.get(experiment.parent)
         wanted, scope = max(BATCH, min(config.search.parallel, 20)), context.scope(parent)
         brief = write_brief(study, config, parent, None, context.rng("ideas", experiment.id), toolset="own")
-        code = excerpts(study.repo, parent.sha, scope.editable_files, brief)
+        code = excerpts(study.repo, parent.sha, scope.visible(scope.editable_files), brief)
         request = f"{as_data({'Brief': brief, 'Code': code})}\n\nGive {count(wanted, 'idea')}."
         log = study.evidence_dir(experiment.id, 1) / "ideator.log"
         question = context.question("ideator", request, log, "ideator")

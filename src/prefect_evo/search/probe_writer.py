@@ -96,7 +96,7 @@ class _Writing:
             request = f"{as_data({'Your probe was turned down': objection})}\n\nWrite it again, whole."
         else:
             benchmark = benchmark_source(context.spec, scope, base)
-            code = excerpts(context.study.repo, base, scope.editable_files, benchmark, 40_000)
+            code = excerpts(context.study.repo, base, scope.visible(scope.editable_files), benchmark, 40_000)
             request = as_data({"Objective": config.aim, "Benchmark": benchmark, "Code": code})
         question = context.question("probe-writer", request, self._logs / "model.log", "probe")
         self._logs.mkdir(parents=True, exist_ok=True)

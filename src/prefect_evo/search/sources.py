@@ -28,13 +28,13 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
         if posixpath.basename(path).partition(".")[0] in words
         and (path in scope.helpers or (is_source(path) and scope.refusal(path)))
     }
-    shown = [path for path in (*scripts, *sorted(used - {*scripts})) if not scope.hides(path)]
+    shown = scope.visible([*scripts, *sorted(used - {*scripts})])
     return f"$ {config.benchmark}\n{excerpts(spec.repo, commit, shown, config.benchmark, room)}".strip()
 
 
 def code_map(repo: Repo, scope: Scope, commit: str, hints: str) -> str:
     """The editable files and what they define. Those that the hints name come first, then those beside."""
-    paths = by_interest((path for path in scope.editable_files if not is_test(path)), hints)
+    paths = by_interest((path for path in scope.visible(scope.editable_files) if not is_test(path)), hints)
     if len(paths) > _MOST_FILES / 2:  # Most of the others are then docs, settings and translations.
         paths = [path for path in paths if is_source(path) or path in hints] or paths
     folders = tuple({path.rpartition("/")[0] + "/" for path in paths if path in hints})

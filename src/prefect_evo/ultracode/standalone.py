@@ -68,7 +68,7 @@ class StandaloneEnv(SolverEnv):
                 progress.warning(f"The gates fail before any change: {one_line(self.before.report, 300)}")
 
     def briefing(self) -> dict[str, str]:
-        files = excerpts(self.repo, self.base, self._scope.visible_files, self._task, _ROOM)
+        files = excerpts(self.repo, self.base, self._scope.visible(self._scope.files), self._task, _ROOM)
         return {
             "The project's files, before any change": files,
             "Gates, which must pass": "\n".join(gate.command for gate in self._spec.config.gates),
@@ -103,7 +103,7 @@ class StandaloneEnv(SolverEnv):
         finally:  # What a failed or interrupted agent left is kept too.
             snapshot = workspace.snapshot()
             message = f"{one_line(self._task, 72)}\n\nPevo-Ultracode: {call.label}\n"
-            commit = self.commit(snapshot, message)
+            commit = self.commit(call, snapshot, message)
             self.repo.pin(f"_ultracode/{self._logs.name}/{call.slug}", commit)
         if left_out := [*snapshot.left_out, *snapshot.in_submodules]:
             names = listing(left_out)

@@ -10,6 +10,7 @@ from prefect_evo.coding_agents.base import Agent, EditRequest
 from prefect_evo.errors import AgentFailure
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.repo.git import Repo
+from prefect_evo.scope import files_with_masks
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
 from prefect_evo.workspace.local import Snapshot
 
@@ -35,11 +36,13 @@ class SolverEnv(ABC):
         """The commits in which a secret was masked, each with what its solver is told."""
         return {}
 
-    def commit(self, snapshot: Snapshot, message: str) -> str:
+    def commit(self, call: AgentCall, snapshot: Snapshot, message: str) -> str:
         commit = self.repo.commit(snapshot.tree, self.base, message)
         if snapshot.leaks:
             failure = secret_failure(snapshot.leaks)
             self.leaking[commit] = CheckResult(False, f"Nothing was run: {failure}.\n{failure.detail}", (-1,))
+        elif call.start in self.leaking and files_with_masks(self.repo, self.base, commit):
+            self.leaking[commit] = self.leaking[call.start]
         return commit
 
     @abstractmethod
