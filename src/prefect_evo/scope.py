@@ -75,6 +75,7 @@ class Scope:
         self._commands = commands_of(config, gates)
         self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
         self._public = commands_of(config.model_copy(update={"holdout": None, "final_test": None}), gates)
+        self._held_out: dict[tuple[str, ...], HeldOut] = {}
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
         named = self._named_among(self.files)
@@ -98,9 +99,17 @@ class Scope:
             return "belongs to the held-out check"
         return "may hold secrets" if is_secret_file(path) and path not in self._config.edit else None
 
-    @cached_property
+    @property
     def held_out(self) -> HeldOut:
-        return find_held_out(self._repo, self._base, self._config, self._public, is_test)
+        return self.held_out_with(())
+
+    def held_out_with(self, made: tuple[str, ...]) -> HeldOut:
+        """The held-out files in a workspace where set-up has made these."""
+        if made not in self._held_out:
+            self._held_out[made] = find_held_out(
+                self._repo, self._base, self._config, self._public, is_test, made
+            )
+        return self._held_out[made]
 
     def visible(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if not self.hides(path)]

@@ -166,6 +166,19 @@ def test_a_model_is_shown_neither_held_out_data_nor_a_linked_env_file(held_out, 
     )
 
 
+def test_held_out_data_that_set_up_makes_is_hidden_too(project, model):
+    setup = "mkdir -p data; echo VISIBLE > data/train.txt; echo HELD-OUT-$((6 * 7)) > data/val.txt"
+    bench = "import sys, solution\nopen(f'data/{sys.argv[1]}.txt')\nprint(solution.COST)"
+    project.commit({"bench.py": bench})
+    flags = "--no-check", "--setup", setup, "--holdout", "python bench.py val"
+    project.init(*flags, benchmark="python bench.py train")
+    looks = [call("read_file", path=f"data/{name}.txt") for name in ("train", "val")]
+    model.replies = [[*looks, call("run_command", command="cat data/*")], "I gave up."]
+    project.ok("optimize", *MODEL, "--experiments", 1)
+    sent = json.dumps(model.everything)
+    assert "VISIBLE" in sent and "belongs to the held-out check" in sent and "HELD-OUT-42" not in sent
+
+
 def test_an_agents_workspace_lacks_held_out_data_and_that_is_no_edit(held_out):
     look = '{ grep -r . --exclude-dir=.git . ; git log -p; git status --short; } >> "$OUT/seen" 2>&1'
     nothing, win = held_out.optimize(look, f"{look}; {cost(90)}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import MASK
 from prefect_evo.leaks.find import scrubbed
-from prefect_evo.paths import matcher
+from prefect_evo.paths import matcher, within
 from prefect_evo.repo.git import fields
 from prefect_evo.scope import Scope
 from prefect_evo.text import one_line
@@ -28,6 +28,7 @@ class FileTools:
     def __init__(self, workspace: Workspace, scope: Scope) -> None:
         self._workspace = workspace
         self._scope = scope
+        self._unseen = {*workspace.unseen}
 
     def list_files(self, pattern: str = ".") -> str:
         """List the repository's files, and which are read-only.
@@ -58,7 +59,7 @@ class FileTools:
         except PevoError:
             found = b""
         matches = (line.split(b"\0", 2) for line in found.split(b"\n") if line)
-        visible = (b":".join(match) for match in matches if not self._scope.hides(os.fsdecode(match[0])))
+        visible = (b":".join(match) for match in matches if not self._hides(os.fsdecode(match[0])))
         if not (text := scrubbed(b"\n".join(itertools.islice(visible, 500))).decode(errors="replace")):
             return "Nothing matches, or the expression is not valid."
         return clipped([one_line(line, 300) for line in text.split("\n")])
@@ -104,7 +105,7 @@ class FileTools:
     def paths(self) -> list[str]:
         listed = fields(self._workspace.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         files = (path for path in {*listed} if (self._workspace.path / path).is_file())
-        return sorted(self._scope.visible(files))
+        return sorted(path for path in files if not self._hides(path))
 
     def text(self, path: str) -> str:
         return scrubbed(self._unmasked(path).encode()).decode(errors="replace")
@@ -118,6 +119,9 @@ class FileTools:
         except UnicodeDecodeError:
             raise Refused(f"{path} is not UTF-8 text") from None
 
+    def _hides(self, path: str) -> str | None:
+        return "belongs to the held-out check" if within(path, self._unseen) else self._scope.hides(path)
+
     def _locate(self, path: str, *, write: bool) -> Path:
         root = self._workspace.path
         target = Path(os.path.realpath(root / path))
@@ -125,7 +129,7 @@ class FileTools:
             raise Refused(f"{path} is outside the repository")
         name = target.relative_to(root).as_posix()
         for spelling in (name, os.path.normpath(path), name.lower()):
-            if why := self._scope.hides(spelling):
+            if why := self._hides(spelling):
                 raise Refused(f"{path} {why}")
         if write and (refusal := self._scope.refusal(name)):
             raise Refused(f"{path} {refusal}")

@@ -29,13 +29,21 @@ class HeldOut:
 
 
 def find_held_out(
-    repo: Repo, base: str, config: StudyConfig, public: Sequence[str], is_test: Callable[[str], bool]
+    repo: Repo,
+    base: str,
+    config: StudyConfig,
+    public: Sequence[str],
+    is_test: Callable[[str], bool],
+    made: Sequence[str],
 ) -> HeldOut:
-    """`public` are the study's other commands."""
+    """`public` are the study's other commands, and `made` the files that set-up has made."""
     if not (commands := config.hidden_commands):
         return HeldOut()
-    files = Files(repo, base, config.link)
-    visible = named_by_any(public, files.paths) | set(config.edit)
+    files = Files(repo, base, config.link, made)
+    measuring = [command for command in public if command != config.setup]
+    visible = (
+        named_by_any(public, files.paths.difference(made)) | named_by_any(measuring, made) | {*config.edit}
+    )
     named = named_by_any(commands, files.paths) - visible
     said_so = set(filter(_SAYS_SO.search, files.paths)) - visible
     # Compilers, test runners and npm find these by themselves.
@@ -48,9 +56,12 @@ def find_held_out(
     if not shown.named:  # We cannot tell what the benchmark runs, so any code may be under study.
         implied |= set(filter(is_source, hidden.named)) - named - said_so
         shown = files.reach(public, implied - named - said_so, skip=named | said_so)
+    if made:  # Set-up names what it makes, whoever needs that.
+        unused = {*made} - files.reach(measuring, implied - named - said_so, skip=named | said_so).all
+        shown = Reach(shown.named - unused, shown.swept - unused, shown.texts)
 
     held = {path for path in named if is_source(path) or path not in shown.named}
-    held |= _picked(files, hidden, [*commands, *_launches(hidden, shown)], public) - visible
+    held |= _picked(files, hidden, [*commands, *_launches(hidden, shown)], measuring) - visible
     is_under_study = matcher([*(one for one in config.edit if one != "."), *_packages(shown)])
     for path in said_so:
         if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
@@ -66,7 +77,7 @@ def find_held_out(
     unreadable = [*_as_folders(held, files), *_outside(repo, commands, hidden, public, shown)]
     if not held.isdisjoint(files.tracked):
         unreadable.append(str(repo.git_dir))
-    return HeldOut(frozenset(held), frozenset(held - built - needed), tuple(unreadable))
+    return HeldOut(frozenset(held), frozenset(held.difference(built, needed, made)), tuple(unreadable))
 
 
 def _launches(hidden: Reach, shown: Reach) -> Iterator[str]:

@@ -53,12 +53,12 @@ class Reach:
 
 
 class Files:
-    """The files of a commit and of the linked data, and which of them a text refers to."""
+    """The files of a commit, of the linked data and of set-up, and which of them a text refers to."""
 
-    def __init__(self, repo: Repo, base: str, links: Sequence[str]) -> None:
+    def __init__(self, repo: Repo, base: str, links: Sequence[str], made: Iterable[str]) -> None:
         self._repo, self._base = repo, base
         self.tracked = repo.files(base)
-        self.paths = {path for path, mode in self.tracked.items() if mode != SUBMODULE}
+        self.paths = {path for path, mode in self.tracked.items() if mode != SUBMODULE}.union(made)
         for link in links:
             inside = files_under(str(repo.root / link)) if (repo.root / link).is_dir() else [link]
             self.paths.update(path.removeprefix(f"{repo.root}/") for path in inside)

@@ -21,7 +21,7 @@ from prefect_evo.search.baseline import start_epoch
 from prefect_evo.search.brief import write_brief
 from prefect_evo.search.closing import compare_with_baseline
 from prefect_evo.search.context import RunContext, resume_key
-from prefect_evo.search.edits import commit_edit, conceal_held_out, fill_workspace
+from prefect_evo.search.edits import commit_edit, fill_workspace
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.probe_writer import needs_probe, write_probe
 from prefect_evo.search.review import review_settings
@@ -89,7 +89,7 @@ def open_experiment(
             if start:
                 workspace.git("read-tree", "--reset", "-u", start)
                 workspace.settle(parent.sha)
-            conceal_held_out(context, parent, workspace)
+            workspace.conceal(context.scope(parent).held_out_with)
             brief = write_brief(study, context.config, parent, experiment, context.rng())
             (manual.folder / "brief.md").write_text(brief, encoding="utf-8")
             TryContext(request=context.request(experiment, parent, TRY)).save(workspace)

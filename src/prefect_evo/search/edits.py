@@ -53,11 +53,6 @@ def fill_workspace(workspace: Workspace, commit: str, logs: Path, *, setup: bool
         workspace.materialize(commit, logs, setup=False)
 
 
-def conceal_held_out(context: RunContext, parent: Experiment, workspace: Workspace) -> None:
-    held_out = context.scope(parent).held_out
-    workspace.conceal(held_out.absent, held_out.unreadable)
-
-
 @contextlib.contextmanager
 def editing(
     context: RunContext, experiment: Experiment, brief: str, workspace: Workspace, agent: Agent
@@ -66,7 +61,8 @@ def editing(
     study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
     trying = context.request(experiment, parent, TRY)
     trying.logs.mkdir(parents=True, exist_ok=True)
-    conceal_held_out(context, parent, workspace)
+    scope = context.scope(parent)
+    workspace.conceal(scope.held_out_with)
     TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
     has_shell = agent.toolset(context.config) == "shell"
 
@@ -99,7 +95,7 @@ def editing(
             workspace=workspace,
             brief=brief,
             objective=context.config.aim,
-            scope=context.scope(parent),
+            scope=scope,
             timeout=search.agent_timeout,
             log=trying.logs / "agent.log",
             spend=context.spender(experiment.id),

@@ -80,7 +80,7 @@ class StandaloneEnv(SolverEnv):
         workspace = Workspace.made(self._spec, self._folder / f"edit-{call.index:03d}")
         with contextlib.suppress(Failure):  # The set-up may be the very thing to mend.
             workspace.materialize(call.start, self._logs / call.slug, setup="shell" in self._categories)
-        workspace.conceal(self._scope.held_out.absent, self._scope.held_out.unreadable)
+        workspace.conceal(self._scope.held_out_with)
 
         def run_gates(asked: TryRequest) -> TryResult:
             check = self._run_gates(workspace, workspace.scratch / "try")

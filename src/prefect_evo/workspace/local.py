@@ -3,10 +3,11 @@
 import contextlib
 import itertools
 import json
+import os
 import shutil
 import socket
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
@@ -14,7 +15,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from prefect_evo.errors import Failure, PevoError, WorkspaceLost
+from prefect_evo.held_out import HeldOut
 from prefect_evo.hooks import locations
+from prefect_evo.hooks.secret_files import files_under
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.leaks.find import Leak
 from prefect_evo.outcome import Outcome
@@ -74,8 +77,10 @@ class Workspace(BaseWorkspace):
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             self._set_up(command, commit, logs)
 
-    def conceal(self, absent: Collection[str], unseen: Sequence[str]) -> None:
-        """Make it an agent's, until it is recycled: some files go, and its commands cannot read others."""
+    def conceal(self, find: Callable[[tuple[str, ...]], HeldOut]) -> None:
+        """Make it an agent's until it is recycled: held-out files go, or its commands cannot read them."""
+        held_out = find(self._made_data() if self.spec.config.hidden_commands else ())
+        absent, unseen = held_out.absent, held_out.unreadable
         if unseen:
             thinned = [name for name in self.spec.config.link if any(within(one, {name}) for one in absent)]
             self._remember(unseen=[*unseen], thinned=thinned)
@@ -225,6 +230,14 @@ class Workspace(BaseWorkspace):
         if any(self._state.get(name) != fact for name, fact in facts.items()):
             self._state |= facts
             locations.write(self._state_file, json.dumps(self._state))
+
+    def _made_data(self) -> tuple[str, ...]:
+        """The files that set-up made, other than programs and build output."""
+        made = (name for name in self._state.get("made", ()) if not within(name, {*self.spec.config.link}))
+        places = (name for name in made if name not in BUILD_FOLDERS and not has_junk_name(f"{name}/"))
+        found = (file for name in places for file in (self.path / name, *files_under(str(self.path / name))))
+        data = (Path(file) for file in found if not os.access(file, os.X_OK))
+        return tuple(sorted(file.relative_to(self.path).as_posix() for file in data))
 
     def _reveal(self) -> None:
         self._checkout.reveal()
