@@ -13,6 +13,9 @@ from functools import cached_property
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.errors import Failure
+from prefect_evo.held_out import HeldOut, find_held_out
+from prefect_evo.hooks.secret_files import is_secret_file
+from prefect_evo.hooks.secrets import MASK
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import (
     folder_of,
@@ -69,12 +72,6 @@ def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
     return [*config.commands, *(gate.command for gate in gates)]
 
 
-def held_out_files(config: StudyConfig, files: Container[str]) -> set[str]:
-    """The files that only the held-out check and the final test name."""
-    known = named_by_any(commands_of(config.model_copy(update={"holdout": None, "final_test": None})), files)
-    return named_by_any(config.hidden_commands, files) - known - set(config.edit)
-
-
 class Scope:
     """The rules for one base commit and one set of commands."""
 
@@ -85,6 +82,8 @@ class Scope:
         self._config = config
         self._commands = commands_of(config, gates)
         self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
+        self._public = commands_of(config.model_copy(update={"holdout": None, "final_test": None}), gates)
+        self._held_out: dict[tuple[str, ...], HeldOut] = {}
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
         named = self._named_among(self.files)
@@ -110,6 +109,27 @@ class Scope:
         """The folders of GitHub Actions. A repository that is one itself keeps its code editable."""
         paths = (path.lower() for path in self.files)
         return {folder_of(path) for path in paths if path.endswith(("/action.yml", "/action.yaml"))}
+
+    def hides(self, path: str) -> str | None:
+        """Why no model is shown a file, or None if it may be."""
+        if path in self.held_out.files:
+            return "belongs to the held-out check"
+        return "may hold secrets" if is_secret_file(path) and path not in self._config.edit else None
+
+    @property
+    def held_out(self) -> HeldOut:
+        return self.held_out_with(())
+
+    def held_out_with(self, made: tuple[str, ...]) -> HeldOut:
+        """The held-out files in a workspace where set-up has made these."""
+        if made not in self._held_out:
+            self._held_out[made] = find_held_out(
+                self._repo, self._base, self._config, self._public, is_test, made
+            )
+        return self._held_out[made]
+
+    def visible(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not self.hides(path)]
 
     @cached_property
     def editable_files(self) -> list[str]:
@@ -250,6 +270,11 @@ def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes
     return paths
 
 
+def files_with_masks(repo: Repo, parent: str, commit: str) -> list[str]:
+    """The changed code in which a mask stands where a secret was."""
+    return files_with_more(repo, parent, commit, re.compile(re.escape(MASK.encode())))
+
+
 _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")
 
 
@@ -270,6 +295,8 @@ def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:
     for change in changes:
         if refusal := scope.refusal(change.path):
             yield f"{change.path} {refusal}"
+        elif change.path in scope.held_out.files:
+            yield f"{change.path} is protected: it belongs to the held-out check"
         elif change.new_mode == SYMLINK:
             yield f"{change.path} is a symbolic link, which could point past the scope"
         elif SUBMODULE in (change.old_mode, change.new_mode):

@@ -25,6 +25,7 @@ from prefect_evo.execution.tries import TryContext
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
 from prefect_evo.inert import commit_message
+from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -131,7 +132,7 @@ class Discovery:
     def edit_request(self, round_: int, objection: Failure | None) -> EditRequest:
         if round_ == 1:
             self.workspace.materialize(self.base, self.logs)
-        code = excerpts(self.repo, self.base, self.scope.files, self.goal)
+        code = excerpts(self.repo, self.base, self.scope.visible(self.scope.files), self.goal)
         said = objection and f"{objection}\n{tail(objection.detail)}".strip()
         brief = mask(prompt("discover", goal=self.goal, code=code, objection=said))
         self._log(round_, "brief.md").write_text(brief, encoding="utf-8")
@@ -150,7 +151,9 @@ class Discovery:
 
     def check(self, round_: int) -> Checked:
         """Run `pevo check` on a proposal. An error or a warning raises a `Failure`."""
-        repo, tree = self.repo, self.workspace.snapshot().tree
+        if (snapshot := self.workspace.snapshot()).leaks:
+            raise secret_failure(snapshot.leaks)
+        repo, tree = self.repo, snapshot.tree
         changes = repo.changes(self.base, self._commit(tree))
         for change in changes:
             if refusal := self.scope.refusal(change.path):
@@ -175,7 +178,7 @@ class Discovery:
             warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
         if warnings:
             raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
-        return Checked(commit, config, files, epoch.scope.editable_files, evaluation)
+        return Checked(commit, config, files, epoch.scope.visible(epoch.scope.editable_files), evaluation)
 
     def _completed(self, tree: str, files: list[str]) -> tuple[str, StudyConfig]:
         """Add the user's choices, and protect the new files, so that the check breaks only real code."""

@@ -89,6 +89,7 @@ def open_experiment(
             if start:
                 workspace.git("read-tree", "--reset", "-u", start)
                 workspace.settle(parent.sha)
+            workspace.conceal(context.scope(parent).held_out_with)
             brief = write_brief(study, context.config, parent, experiment, context.rng())
             (manual.folder / "brief.md").write_text(brief, encoding="utf-8")
             TryContext(request=context.request(experiment, parent, TRY)).save(workspace)

@@ -10,15 +10,19 @@ from prefect_evo.evaluation.pipeline import TRY
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import serving_tries
 from prefect_evo.findings import Finding, State
+from prefect_evo.hooks.secrets import MASK
+from prefect_evo.leaks.edits import secret_failure
+from prefect_evo.leaks.find import scrubbed
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.repo.git import between_collections
+from prefect_evo.scope import files_with_masks
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
 from prefect_evo.search.stopping import dollars_left
-from prefect_evo.search.verdict import COMMIT_CHECK, conclude, fail
+from prefect_evo.search.verdict import COMMIT_CHECK, SECRETS_CHECK, conclude, fail
 from prefect_evo.steering.directives import add_note
 from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
 from prefect_evo.study.store import Study
@@ -57,6 +61,8 @@ def editing(
     study, parent, search = context.study, context.study.get(experiment.parent), context.config.search
     trying = context.request(experiment, parent, TRY)
     trying.logs.mkdir(parents=True, exist_ok=True)
+    scope = context.scope(parent)
+    workspace.conceal(scope.held_out_with)
     TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
     has_shell = agent.toolset(context.config) == "shell"
 
@@ -89,7 +95,7 @@ def editing(
             workspace=workspace,
             brief=brief,
             objective=context.config.aim,
-            scope=context.scope(parent),
+            scope=scope,
             timeout=search.agent_timeout,
             log=trying.logs / "agent.log",
             spend=context.spender(experiment.id),
@@ -120,6 +126,7 @@ def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool
 def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> Experiment:
     """Commit the workspace's files on the parent. Raises a `Failure` if no commit can hold the edit."""
     before, findings = study.get(experiment.id), []
+    may_hold_masks = study.last(Experiment, outcome=Outcome.HOLDS_SECRET)
     snapshot, experiment = between_collections(
         study.repo, lambda: (taken := workspace.snapshot(), study.attach_commit(before, taken.tree))
     )
@@ -127,6 +134,16 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
         said = f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"
         findings.append(Finding(COMMIT_CHECK, State.NOTE, said, step=experiment.id))
         progress.warning(f"{experiment.id}  {said}. To keep such a file, name it in `edit`.")
+    if snapshot.leaks:
+        said = secret_failure(snapshot.leaks).reason
+        findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
+        # A key that only the scanner knows was not masked while the agent worked.
+        experiment = study.update(experiment, hypothesis=experiment.hypothesis)
+        for log in study.evidence_dir(experiment.id, experiment.attempt).rglob("*.log"):
+            log.write_bytes(scrubbed(log.read_bytes()))
+    elif may_hold_masks and (paths := files_with_masks(study.repo, f"{experiment.sha}^", experiment.sha)):
+        said = f"{listing(paths)} still has {MASK} in place of a secret"
+        findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
     if findings != experiment.findings:
         experiment = study.update(experiment, findings=findings)
     if snapshot.in_submodules:

@@ -48,7 +48,7 @@ class StudyEnv(SolverEnv):
         self.before = CheckResult(None, "", (0,))
 
     def briefing(self) -> dict[str, str]:
-        files, aim = self._scope.editable_files, self._context.config.aim
+        files, aim = self._scope.visible(self._scope.editable_files), self._context.config.aim
         return {"Code": excerpts(self.repo, self.base, files, aim, 12_000)}
 
     def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
@@ -59,8 +59,7 @@ class StudyEnv(SolverEnv):
             with editing(context, experiment, brief, workspace, self._lead) as request:
                 request.log, request.should_give_way = call.log, lambda: True
                 editor(request)
-            message = commit_message(request.hypothesis)
-            commit = self.repo.commit(workspace.snapshot().tree, self.base, message)
+            commit = self.commit(call, workspace.snapshot(), commit_message(request.hypothesis))
         self.repo.pin(f"{context.study.name}/{experiment.id}.{call.slug}", commit)
         return request.hypothesis, commit
 

@@ -9,7 +9,7 @@ from prefect_evo.coding_agents.plain import by_interest, excerpts
 from prefect_evo.paths import is_source, named_files
 from prefect_evo.profiling.outline import outline
 from prefect_evo.repo.git import Repo
-from prefect_evo.scope import Scope, held_out_files, is_test
+from prefect_evo.scope import Scope, is_test
 from prefect_evo.text import count, listing, one_line
 from prefect_evo.workspace.spec import StudySpec
 
@@ -28,13 +28,13 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
         if posixpath.basename(path).partition(".")[0] in words
         and (path in scope.helpers or (is_source(path) and scope.refusal(path)))
     }
-    shown = [*scripts, *sorted(used - {*scripts, *held_out_files(config, scope.files)})]
+    shown = scope.visible([*scripts, *sorted(used - {*scripts})])
     return f"$ {config.benchmark}\n{excerpts(spec.repo, commit, shown, config.benchmark, room)}".strip()
 
 
 def code_map(repo: Repo, scope: Scope, commit: str, hints: str) -> str:
     """The editable files and what they define. Those that the hints name come first, then those beside."""
-    paths = by_interest((path for path in scope.editable_files if not is_test(path)), hints)
+    paths = by_interest((path for path in scope.visible(scope.editable_files) if not is_test(path)), hints)
     if len(paths) > _MOST_FILES / 2:  # Most of the others are then docs, settings and translations.
         paths = [path for path in paths if is_source(path) or path in hints] or paths
     folders = tuple({path.rpartition("/")[0] + "/" for path in paths if path in hints})

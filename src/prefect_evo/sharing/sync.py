@@ -13,6 +13,7 @@ from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo, between_collections
 from prefect_evo.search import consent
 from prefect_evo.sharing import history
+from prefect_evo.sharing.leaks import clear_for_sending
 from prefect_evo.sharing.merging import Merge
 from prefect_evo.sharing.snapshot import Delivery, rows_in, take_snapshot
 from prefect_evo.study.recovery import set_aside_refs
@@ -197,6 +198,7 @@ def _snapshot(study: Study, there: str | None, *, holdout: bool) -> str:
     repo, previous = study.repo, history.latest(study)
     if there and (not previous or repo.is_ancestor(previous, there)):
         previous = there
+    previous = clear_for_sending(study, previous, there)
 
     def commit() -> str:
         snapshot = take_snapshot(study, previous, holdout=holdout)
