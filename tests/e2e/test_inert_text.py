@@ -38,6 +38,7 @@ def is_visible(text):
     return not any(unicodedata.category(one) in ("Cf", "Cc") for one in text.replace("\n", ""))
 
 
+@pytest.mark.safety
 def test_an_agents_words_act_neither_in_the_pull_request_nor_in_commits(project):
     project.init("--no-check")
     project.verdict(project.new(cost(80), "-m", WORDS)["id"])

@@ -25,6 +25,7 @@ def add_remote(project, name="origin"):
     return remote
 
 
+@pytest.mark.safety
 def test_a_known_secret_is_in_no_commit_and_the_edit_can_repair_it(project, monkeypatch):
     monkeypatch.setenv("SERVICE_API_KEY", SECRET)
     monkeypatch.setenv("SORT_KEY", "length")
@@ -100,6 +101,7 @@ def test_the_scanner_refuses_a_key_that_nobody_named_and_not_a_table_of_hashes(p
     assert key not in everything_in(project.root) and key.encode() not in project.stored_bytes()
 
 
+@pytest.mark.safety
 def test_the_values_of_linked_env_files_are_secrets(project):
     values = [f"{SECRET}-{word}" for word in ("plain", "quoted", "second-line", "nested")]
     env = '\ufeffDB_PASSWORD={}\r\nexport UPSTREAM="{}" # Ours.\r\nSIGNING_KEY="first-line-7\r\n{}"\r\n'
@@ -148,6 +150,7 @@ def held_out(project):
     return project
 
 
+@pytest.mark.safety
 def test_a_model_is_shown_neither_held_out_data_nor_a_linked_env_file(held_out, model):
     paths = (".env", "sets/second.json", "shortcut", "data/more/a.txt", "cases.py")
     looks = [call("search", regex="answer"), *(call("read_file", path=path) for path in paths)]
@@ -190,3 +193,13 @@ def test_an_agents_workspace_lacks_held_out_data_and_that_is_no_edit(held_out):
     seen = "\n".join(held_out.lines("seen"))
     assert "VISIBLE" in seen and "HELD-OUT-4" not in seen and " D " not in seen
     assert (held_out.root / "data/more/a.txt").exists()
+
+
+def test_an_agent_finds_a_linked_env_file_masked_and_its_tries_get_it_whole(project):
+    project.write({"local/.env": "DB_PASSWORD=dummy-secret-1234567890\nDEBUG=true\n"})
+    project.init("--link", "local", gate="grep -q 1234567890 local/.env")
+    look = 'cat local/.env >> "$OUT/seen"'
+    experiments = project.optimize(*(f"{look}; {cost(n)}; pevo try || exit 1; {look}" for n in (90, 80)))
+    assert [one["status"] for one in experiments] == ["kept", "kept"]
+    assert project.lines("seen") == ["DB_PASSWORD=[masked]", "DEBUG=true"] * 4
+    assert "1234567890" in (project.root / "local/.env").read_text()

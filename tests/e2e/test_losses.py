@@ -60,6 +60,7 @@ def hook(git_dir, name, script):
     return file
 
 
+@pytest.mark.safety
 def test_a_reset_and_a_push_erase_no_colleagues_wins(hosted):
     hosted.ok("push")
     with clone(hosted, "theirs"):
@@ -122,6 +123,7 @@ def test_what_two_people_add_beside_the_tree_is_put_together(hosted):
 
 
 @pytest.mark.parametrize("moment", ["pre-receive", "post-receive"])
+@pytest.mark.safety
 def test_an_interrupted_push_resumes(hosted, moment):
     waits = hook(hosted.remote, moment, 'touch "$OUT/arrived"; sleep 100')
     process = hosted.spawn("push")
@@ -158,6 +160,7 @@ def test_a_push_that_is_declined_or_comes_second_says_so(hosted):
     assert (brief.count("Their note"), brief.count("Our note")) == (1, 1)
 
 
+@pytest.mark.safety
 def test_an_update_replaces_only_what_pevo_made(hosted):
     def remote_tip():
         return git("rev-parse", "pevo/default", cwd=hosted.remote).strip()
@@ -203,6 +206,7 @@ def test_an_update_replaces_only_what_pevo_made(hosted):
     assert "git push failed" in hosted.refused("ship", "1", "--update", "--push") and remote_tip() == theirs
 
 
+@pytest.mark.safety
 def test_gc_and_reset_keep_files_and_commits_that_exist_only_in_a_workspace(hosted):
     hosted.write({"data/rows": "linked"})
     hosted.ok("init", "--link", "data", "--setup", "mkdir -p local-build; echo made > local-build/out")
@@ -229,6 +233,7 @@ def test_gc_and_reset_keep_files_and_commits_that_exist_only_in_a_workspace(host
     assert len(hosted.json("gc", "--study", "default-old-1")["kept"]) == 2
 
 
+@pytest.mark.safety
 def test_a_pulled_gate_or_probe_runs_only_once_it_is_agreed_to(hosted, monkeypatch):
     hosted.ok("gate", "add", "baseline", "--name", "tidy", "--command", 'touch "$OUT/ran" #\x1b[2K')
     (probe := Path(".git/pevo/studies/default/probes/probe.sh")).parent.mkdir()

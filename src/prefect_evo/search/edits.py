@@ -63,6 +63,7 @@ def editing(
     trying.logs.mkdir(parents=True, exist_ok=True)
     scope = context.scope(parent)
     workspace.conceal(scope.held_out_with)
+    workspace.mask_secrets()
     TryContext(request=trying, relayed=agent.reads_brief).save(workspace)
     has_shell = agent.toolset(context.config) == "shell"
 

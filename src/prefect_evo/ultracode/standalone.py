@@ -83,6 +83,7 @@ class StandaloneEnv(SolverEnv):
         with contextlib.suppress(Failure):  # The set-up may be the very thing to mend.
             workspace.materialize(call.start, self._logs / call.slug, setup="shell" in self._categories)
         workspace.conceal(self._scope.held_out_with)
+        workspace.mask_secrets()
 
         def run_gates(asked: TryRequest) -> TryResult:
             check = self._run_gates(workspace, workspace.scratch / "try")

@@ -5,7 +5,6 @@ import itertools
 import json
 import os
 import shutil
-import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,15 +23,17 @@ from prefect_evo.leaks.find import Leak
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import matcher, within
 from prefect_evo.process.command import Finished, run_command
-from prefect_evo.process.locks import first_free, try_lock
+from prefect_evo.process.locks import try_lock
 from prefect_evo.process.shell import shell_argv
 from prefect_evo.process.threads import side_by_side
-from prefect_evo.repo.project import cache_dir, data_dir, workspaces_dir
+from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.workspace.base import BaseWorkspace, Job, Purpose, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.checkout import Checkout
-from prefect_evo.workspace.environment import environment, expand, held_device
+from prefect_evo.workspace.environment import environment, expand
 from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built, remove
 from prefect_evo.workspace.isolation import may_install
+from prefect_evo.workspace.lanes import take_lane
+from prefect_evo.workspace.linked_secrets import put_masked, secret_files, unmasked
 from prefect_evo.workspace.local_isolation import Asked, around_agent, around_command
 from prefect_evo.workspace.spec import StudySpec
 
@@ -68,6 +69,7 @@ class Workspace(BaseWorkspace):
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         emptied(self.scratch)
         self.strays = []
+        self._remember(masked={})
         if self.unseen:
             self._reveal()
         need = self._setup_need(self._state.get("setup"), commit)
@@ -91,6 +93,11 @@ class Workspace(BaseWorkspace):
             self._remember(unseen=[*unseen], thinned=thinned)
             self._checkout.conceal(absent)
             self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
+
+    def mask_secrets(self) -> None:
+        """Until it is recycled, its linked `.env` and key files are whole only while a command runs."""
+        self._remember(masked=secret_files(self.spec.links))
+        put_masked(self.path, self._state["masked"])
 
     @property
     def unseen(self) -> tuple[str, ...]:
@@ -125,9 +132,9 @@ class Workspace(BaseWorkspace):
         limit = timeout or self.spec.config.timeout
 
         def start(*before: str) -> Finished:
-            return run_command(
-                [*before, *argv], cwd=self.path, env=variables, timeout=limit, log=log, **options
-            )
+            with unmasked(self.path, {} if for_agent else self._state.get("masked", {})):
+                words = [*before, *argv]
+                return run_command(words, cwd=self.path, env=variables, timeout=limit, log=log, **options)
 
         if for_agent and self.spec.config.confine is True:
             variables |= {"TMPDIR": str(emptied(self.scratch / "agent-tmp")), "PEVO_CONFINED": "1"}
@@ -175,23 +182,8 @@ class Workspace(BaseWorkspace):
         self._checkout.sweep(self._leftovers, self._kept)
         self._leftovers = []
 
-    @contextlib.contextmanager
-    def lane(self, lanes: int, *, alone: bool) -> Iterator[int]:
-        """All studies of this machine share the lanes. With GPUs, a lane is one of them, held alone."""
-        folder = cache_dir() / "locks" / socket.gethostname()
-        with contextlib.ExitStack() as stack:
-            if gpus := self.spec.config.gpus:
-                number = stack.enter_context(first_free([folder / f"gpu-{name}" for name in gpus[:lanes]]))
-                token = held_device.set(gpus[number])
-                stack.callback(held_device.reset, token)
-            else:
-                # Whoever waits holds the queue, so a stream of gates cannot starve a timing.
-                with first_free([folder / "queue"]):
-                    paths = [folder / f"lane-{number}" for number in range(lanes)]
-                    for path in (path for path in paths if not path.exists()):
-                        path.touch(0o600)  # A confined `pevo try` can lock them, but not create them.
-                    number = stack.enter_context(first_free(paths, shared=not alone))
-            yield number
+    def lane(self, lanes: int, *, alone: bool) -> contextlib.AbstractContextManager[int]:
+        return take_lane(lanes, self.spec.config.gpus, alone=alone)
 
     def snapshot(self) -> Snapshot:
         """Store the files as they are now, whatever was staged or committed here, without build output."""
