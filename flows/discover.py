@@ -6,9 +6,10 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled
 
+from prefect_evo.budget.cost import RAISE_BUDGET
 from prefect_evo.coding_agents.base import Agent, agent_from, role_spec
 from prefect_evo.discovery.discovery import Checked, Discovery, describe_proposal, discovery_config
-from prefect_evo.errors import AgentFailure, Failure, Interrupted, PevoError
+from prefect_evo.errors import AgentFailure, BudgetSpent, Failure, Interrupted, PevoError
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import at_work, folder_of, masked_flow
 from prefect_evo.hooks.secrets import mask_json
@@ -28,6 +29,9 @@ def discover(
     agent: str | None = None,
     model: str | None = None,
     agent_timeout: float | None = None,
+    max_tokens: int | None = None,
+    max_dollars: float | None = None,
+    default_budget: bool | None = None,
     confine: bool = False,
 ) -> dict[str, Any] | State[Any]:
     """Put a benchmark, gates, a held-out check and pevo.toml on a new branch. Merging it confirms them.
@@ -38,9 +42,13 @@ def discover(
         agent: Who writes them, as for optimize. If empty: the model, or else the first host on PATH.
         model: PROVIDER:NAME of the benchmark reviewer. If empty, the agent reviews in a fresh context.
         agent_timeout: The most seconds for one agent call.
+        max_tokens: Stop once models have used this many tokens.
+        max_dollars: Stop once models have cost this much.
+        default_budget: Keep models to 10 dollars if no other budget is set.
         confine: Run the agent and its commands under bubblewrap.
     """
-    settings = discovery_config(agent, model, agent_timeout, confine=confine)
+    budget = {"max_tokens": max_tokens, "max_dollars": max_dollars, "default_budget": default_budget}
+    settings = discovery_config(agent, model, agent_timeout, confine=confine, **budget)
     explorer, reviewer = agent_from(settings.agents[0]), agent_from(str(role_spec(settings)))
     for member in (explorer, reviewer):
         member.prepare()
@@ -51,7 +59,7 @@ def discover(
             view = {**checked.view(), "branch": discovery.branch(checked.commit)}
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. No branch was made.")
-    found = mask_json({**view, "spent": discovery.usage.view()})
+    found = mask_json({**view, "spent": discovery.account.total.view()})
     text = "\n".join([*describe_proposal(found), f"To use it: git merge {found['branch']}"])
     create_markdown_artifact(fenced(text, "text"), description="The proposed study")
     return dict(found)
@@ -64,6 +72,8 @@ def _rounds(discovery: Discovery, explorer: Agent, reviewer: Agent) -> Checked:
         try:
             explore(discovery, number, explorer, objection)
             return review(discovery, number, reviewer)
+        except BudgetSpent as spent:
+            raise PevoError(f"No study was proposed: {spent}.", RAISE_BUDGET) from None
         except AgentFailure as failure:
             raise PevoError(
                 f"No study was proposed: {failure}",

@@ -85,6 +85,7 @@ def optimize(
     time_limit: float | None = None,
     max_tokens: int | None = None,
     max_dollars: float | None = None,
+    default_budget: bool | None = None,
     max_benchmark_runs: int | None = None,
     agent_timeout: float | None = None,
     effort: str | None = None,
@@ -118,6 +119,7 @@ def optimize(
         time_limit: Stop as soon as this time is up.
         max_tokens: Stop once models have used this many tokens.
         max_dollars: Stop once models and benchmark runs have cost this much.
+        default_budget: Keep models to 10 dollars if no other budget is set.
         max_benchmark_runs: Run the benchmark at most this often.
         agent_timeout: The time for one agent call.
         effort: How hard models and hosts think: low, medium, high or max.

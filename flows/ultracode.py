@@ -41,6 +41,9 @@ def ultracode(
     gates: list[str] | None = None,
     agent_timeout: float | None = None,
     effort: Effort | None = None,
+    max_tokens: int | None = None,
+    max_dollars: float | None = None,
+    default_budget: bool | None = None,
     confine: bool = False,
 ) -> dict[str, Any] | State[Any]:
     """Solve a task from several angles at once, and return what `pevo ultracode --json` shows.
@@ -60,6 +63,9 @@ def ultracode(
         gates: Commands that the files must pass. If empty: the study's, or else the project's tests.
         agent_timeout: The most seconds for one agent run.
         effort: How hard models should think, where they can be told.
+        max_tokens: Stop once models have used this many tokens.
+        max_dollars: Stop once models have cost this much.
+        default_budget: Keep models to 10 dollars if no other budget is set.
         confine: Run commands and hosts under bubblewrap.
     """
     task, here = require_task(task), ProjectContext.of(folder_of(repo))
@@ -67,6 +73,9 @@ def ultracode(
     flags["gates"] = gates or None
     solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
     roles = assign_roles(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
+    account = here.account(
+        roles.config.at_once, max_tokens=max_tokens, max_dollars=max_dollars, default_budget=default_budget
+    )
     team = _team(roles)
     name_run(f"{here.root.name}: {task}")
     for remark in roles.remarks:
@@ -79,7 +88,7 @@ def ultracode(
             open_standalone_env(here, task, tools, logs, roles.gates, confine=confine) as env,
         ):
             perform = journaled(partial(run_stage, team, env), env)
-            limits = Limits(logs, roles.timeout, effort=effort)
+            limits = Limits(logs, roles.timeout, account, effort)
             result = Pipeline(task, roles.config, limits, perform, env).run()
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. A run with the same task and options carries on from here.")

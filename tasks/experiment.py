@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from prefect_evo.coding_agents.base import Toolset
-from prefect_evo.coding_agents.question import Usage
-from prefect_evo.errors import AgentFailure, CutShort, Failure, PevoError
+from prefect_evo.errors import AgentFailure, BudgetSpent, CutShort, Failure, PevoError
 from prefect_evo.evaluation.values import Revision
 from prefect_evo.progress import progress
 from prefect_evo.search.agents import RunAgents
@@ -114,13 +113,13 @@ def edit(
 def escalate(context: RunContext, escalation: Escalation, experiment: Experiment, brief: str) -> None:
     """Have ultracode make the edit, and commit what it chose."""
     study, env = context.study, StudyEnv(context, experiment, escalation.team.solvers[0])
-    usage = Usage(context.spender(experiment.id))
+    usage = context.account(experiment.id)
     limits = Limits(study.evidence_dir(experiment.id, 1), context.config.search.agent_timeout, usage)
     run = partial(run_stage, escalation.team, env)
     try:
         result = Pipeline(brief, escalation.config, limits, run, env).run()
     except PevoError as error:
-        raise AgentFailure(error.cause) from None
+        raise (AgentFailure if context.may_spend() else BudgetSpent)(error.cause) from None
     directives.note_edited(study, experiment)
     commit = result.commit or env.base
     authors = (one for one in result.stages if one.commit and not study.repo.changes(one.commit, commit))

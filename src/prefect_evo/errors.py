@@ -74,6 +74,14 @@ class CutShort(AgentFailure):
     """The agent ran out of time or money. An edit that it had made by then is still measured."""
 
 
+class BudgetSpent(CutShort):
+    """The budget, or the agent's share of it, has no more. That says nothing about the agent or its idea."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.outcome = Outcome.INTERRUPTED
+
+
 class UsageLimit(AgentFailure):
     """A model's provider or a host's subscription allows no more for now."""
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+from prefect_evo.budget.pool import Account
 from prefect_evo.coding_agents.base import EditRequest
 from prefect_evo.coding_agents.conversation import ModelConversation
 from prefect_evo.coding_agents.editor import CATEGORIES, MODES, Editor
@@ -52,14 +53,20 @@ class Agent:
     categories: frozenset[str] | None = None
     """With None it has the tools of the mode in ultracode, and none elsewhere."""
     max_turns: int = 50
+    account: Account | None = None
+    """Without one, each task has a budget of its own."""
 
-    def run(self, task: str) -> str:
+    def run(self, task: str, *, max_dollars: float | None = None) -> str:
         """Run a task, and return the answer.
 
         With file tools it works on a copy, and the answer ends with where its changes are.
         """
         here = ProjectContext.of(Path.cwd())
-        limits, tools = Limits(new_logs(here), Search().agent_timeout), self.categories or frozenset()
+        account = self.account or here.account(max_dollars=max_dollars)
+        limits, tools = (
+            Limits(new_logs(here), Search().agent_timeout, account),
+            self.categories or frozenset(),
+        )
         call = AgentCall("solve", "agent", self.system_prompt, task, limits)
         result = UltraResult(task, "", [], UltraConfig())
         with supervised(), open_standalone_env(here, task, tools, limits.logs, gates=[]) as env:
@@ -130,14 +137,17 @@ def run_subagents_parallel(
     tool_categories: Iterable[str] = (),
     max_turns: int = 6,
     max_workers: int = 4,
+    max_dollars: float | None = None,
 ) -> list[tuple[str, str]]:
-    """Run subagents side by side.
+    """Run subagents side by side, on one budget.
 
     Each task with its answer, in the order given. The answer of one that failed starts with `ERROR:`.
     """
     if not (tasks := list(tasks)):
         return []
-    agent = replace(build_agent(system_prompt, tool_categories=tool_categories), max_turns=max_turns)
+    account = ProjectContext.of(Path.cwd()).account(max_dollars=max_dollars)
+    agent = build_agent(system_prompt, tool_categories=tool_categories)
+    agent = replace(agent, max_turns=max_turns, account=account)
     return fan_out(lambda task: (task, _or_error(lambda: agent.run(task))), tasks, max_workers)
 
 
@@ -194,6 +204,7 @@ class _Plain:
 
     def ask(self, call: AgentCall) -> str:
         mode = self.mode if call.stage == "solve" else NO_TOOLS
+        call.limits.account(0, None)
         try:
             text = self.run_one(call.role, call.request, mode, call.stage)
         except Interrupted:
@@ -230,6 +241,7 @@ def run_ultracode(
     run_one: RunOne,
     cfg: UltraConfig | None = None,
     on_stage: Callable[[UltraStage], None] | None = None,
+    max_dollars: float | None = None,
 ) -> UltraResult:
     """Solve a task from several angles.
 
@@ -238,9 +250,11 @@ def run_ultracode(
     Args:
         run_one: Takes a system prompt, a task, a mode or "none", and the stage's name.
         on_stage: Told of each stage as it ends, from the thread that ran it.
+        max_dollars: The budget of the agents of `make_runner`.
     """
     task, cfg, here = require_task(task), _checked(cfg or UltraConfig()), ProjectContext.of(Path.cwd())
-    limits, tools = Limits(new_logs(here), Search().agent_timeout), frozenset[str]()
+    account = here.account(max_dollars=max_dollars)
+    limits, tools = Limits(new_logs(here), Search().agent_timeout, account), frozenset[str]()
     team: Team = _Plain(run_one, cfg.mode)
     if isinstance(run_one, Runner):
         team, tools = replace(run_one, models={**cfg.stage_models, **run_one.models}), MODES[cfg.mode]

@@ -124,7 +124,7 @@ def test_a_timed_out_claude_code_has_its_cost_recorded_and_its_edit_measured(pro
     edit_then(project, brain, Shell("pevo exec sleep 600"))
     summary = project.json("optimize", "--agent", "claude-code", "--experiments", 1, "--agent-timeout", 20)
     assert summary["best"]["score"] == 60
-    assert summary["spent"]["tokens"] == 200 and summary["spent"]["dollars"] > 0
+    assert summary["spent"] == {"tokens": 200, "dollars": pytest.approx(2 * (80 * 3e-6 + 20 * 15e-6))}
 
 
 @pytest.mark.parametrize("host", hosts.QUICK)
@@ -145,7 +145,7 @@ def test_claude_code_stops_at_the_budget_and_a_key_over_a_subscription_is_named(
     project.ok("config", "set", "llm.verifier", "false")
     edit_then(project, brain, Shell("pevo diff --mine"))
     result = project.ok("optimize", "--agent", "claude-code", "--max-dollars", 0.002, "--parallel", 1)
-    assert result.err.count("ANTHROPIC_API_KEY is set") == 1 and "what was left of the budget" in result.err
+    assert result.err.count("ANTHROPIC_API_KEY is set") == 1 and "its share of the budget" in result.err
     status = project.json("status")
     assert (status["best"]["score"], status["run"]["stop"]) == (60, "dollars") and len(brain.turns) < 10
 
@@ -194,11 +194,9 @@ def test_another_agent_takes_over_during_a_limit_and_a_stop_ends_the_wait(projec
     assert project.json("status")["experiments"][-1]["status"] == "interrupted"
 
 
-def test_a_missing_host_and_a_budget_that_cannot_be_kept_are_refused_before_any_run(project, brain):
-    hosts.require("codex")
+def test_a_missing_host_is_refused_before_any_run(project, brain):
     project.init()
     assert "`cursor-agent` is not on PATH" in project.refused("optimize", "--agent", "cursor")
-    assert "cost of codex is unknown" in project.refused("optimize", "--agent", "codex", "--max-dollars", 1)
     assert not project.lines("runs")
 
 

@@ -60,8 +60,7 @@ def test_init_finds_the_agent_says_what_it_may_cost_and_asks_once(installed):
     assert "30 experiments with claude-code" in terminal.before and "$10" in terminal.before
     terminal.sendline("y")
     assert terminal.read().strip().endswith("Next: pevo optimize")
-    settings = installed.json("config")
-    assert (settings["search.agent"], settings["search.max_dollars"]) == ("claude-code", 10)
+    assert installed.json("config")["search.agent"] == "claude-code"
 
 
 def test_a_no_at_the_terminal_runs_nothing(installed):

@@ -144,7 +144,6 @@ def test_tokens_add_up_across_workers(project, model):
     plain_edits(model)
     summary = project.json("optimize", "--agent", "model:openai:local", "--experiments", 5, "--parallel", 3)
     assert summary["spent"] == {"tokens": 500 + 100 * len(model.advice), "dollars": None}
-    assert "is unknown" in project.refused("optimize", "--agent", "model:openai:local", "--max-dollars", 1)
 
 
 @pytest.mark.parametrize(

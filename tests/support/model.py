@@ -40,7 +40,7 @@ class CutOff(str):
 class ScriptedModel(Loopback):
     """A reply is text, a list of tool calls, or an HTTP status with a message and perhaps a `Retry-After`.
 
-    Each costs 100 tokens.
+    Each costs `usage`, which is 100 tokens. None drops the connection.
 
     `edit` answers an editor's request; by default it takes the next of `replies`.
     """
@@ -62,6 +62,7 @@ class ScriptedModel(Loopback):
         self.requests = []
         self.verifications = []
         self.keys = set()
+        self.usage = {"prompt_tokens": 80, "completion_tokens": 20, "total_tokens": 100}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -83,6 +84,8 @@ class _Handler(BaseHTTPRequestHandler):
         seen.append(request)
         server.everything.append(request)
         reply = answer(request)
+        if reply is None:
+            return
         if isinstance(reply, tuple):
             status, body = reply[0], {"error": {"message": reply[1]}}
         else:
@@ -96,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
                     "created": 1_790_000_000,
                     "model": request["model"],
                     "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-                    "usage": {"prompt_tokens": 80, "completion_tokens": 20, "total_tokens": 100},
+                    "usage": server.usage,
                 },
             )
         data = json.dumps(body).encode()

@@ -118,14 +118,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _messages(text, call, name, model):
-    usage = {"input_tokens": 80, "output_tokens": 20}
     message = {
         "id": f"msg_{name}",
         "type": "message",
         "role": "assistant",
         "model": model,
         "content": [],
-        "usage": usage,
+        "usage": {"input_tokens": 80, "output_tokens": 1},
     }
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
     if call:
@@ -138,7 +137,7 @@ def _messages(text, call, name, model):
     yield {
         "type": "message_delta",
         "delta": {"stop_reason": "tool_use" if call else "end_turn"},
-        "usage": usage,
+        "usage": {"output_tokens": 20},
     }
     yield {"type": "message_stop"}
 

@@ -7,12 +7,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import get_args
 
+from prefect_evo.budget.cost import Cost
 from prefect_evo.cli.common import remark
 from prefect_evo.cli.flows import run_flow, with_prefect
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.cli.ultracode import chosen_agent
 from prefect_evo.coding_agents.base import agent_from
-from prefect_evo.coding_agents.question import Question, Usage, as_data, transcript
+from prefect_evo.coding_agents.question import Question, as_data, transcript
 from prefect_evo.config.load import user_file
 from prefect_evo.config.schema import Chat, Effort, Search
 from prefect_evo.config.write import write_key
@@ -74,7 +75,7 @@ class _Session:
         self._here, self._lead, self._stack = here, lead, stack
         self._log = new_logs(here, "chats").with_suffix(".log")
         self._history: list[tuple[str, str]] = []
-        self._usage = Usage()
+        self._cost = Cost()
         self._has_prefect = False
         self._level = here.preferences.chat.effort
         self.ultra = self._level == "ultracode"
@@ -85,7 +86,7 @@ class _Session:
             case "/help", _:
                 return _HELP
             case "/cost", _:
-                return cost(self._usage.view())
+                return cost(self._cost.view())
             case "/clear", _:
                 self._history = []
                 return "The conversation is forgotten."
@@ -115,13 +116,17 @@ class _Session:
         return f"The effort is {self._level or 'default'}. Ultracode is {'on' if self.ultra else 'off'}."
 
     def _answer(self, message: str) -> str:
-        limits = self._log, Search().agent_timeout, self._usage.add
+        account = self._here.account()
+        limits = self._log, Search().agent_timeout, account
         task = require_task(message)
         question = Question(prompt("chat"), task, *limits, history=self._history, effort=self._effort)
         with supervised():
             if needs_prefect(self._lead):
                 self._start_prefect()
-            answer = agent_from(self._lead).ask(question)
+            try:
+                answer = agent_from(self._lead).ask(question)
+            finally:
+                self._cost += account.total
         self._remember(message, answer)
         return answer
 
@@ -134,7 +139,7 @@ class _Session:
                 "ultracode", task=whole, repo=str(self._here.root), agent=self._lead, effort=self._effort
             )
         result = UltraResult.from_view(view)
-        self._usage.add(result.tokens, result.dollars)
+        self._cost += Cost.of(result.tokens, result.dollars)
         self._remember(task, result.answer)
         return "\n".join(describe_result(result))
 

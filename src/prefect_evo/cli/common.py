@@ -45,6 +45,10 @@ def emit(arguments: Namespace, data: Any, lines: Iterable[str]) -> None:
         print(mask(plain("\n".join(lines))))
 
 
+def budget_from(arguments: Namespace) -> dict[str, Any]:
+    return {key: getattr(arguments, key) for key in ("max_tokens", "max_dollars", "default_budget")}
+
+
 def remark(text: str) -> None:
     print(mask(plain(text)), file=sys.stderr, flush=True)
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from prefect_evo.cli.common import agrees, emit, remark
+from prefect_evo.cli.common import agrees, budget_from, emit, remark
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.discovery.discovery import describe_proposal, discovery_config, require_discoverable
@@ -16,6 +16,7 @@ def discover(arguments: Namespace) -> None:
     goal = arguments.goal
     require_discoverable(repo, goal)
     chosen = {"agent": arguments.agent, "model": arguments.model, "confine": arguments.confine}
+    chosen |= budget_from(arguments)
     timeout = discovery_config(timeout=arguments.agent_timeout, **chosen).search.agent_timeout
     with showing_progress():
         found = run_flow("discover", repo=str(repo.root), goal=goal, agent_timeout=timeout, **chosen)

@@ -27,8 +27,6 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import listing
 
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
-FIRST_BUDGET = 10
-"""In dollars, for one run."""
 
 
 def init(arguments: Namespace) -> None:
@@ -97,7 +95,7 @@ def found_agent(repo: Repo) -> dict[str, Any]:
     hosts = hosts_on_path()
     if not hosts or repo.git("grep", "-lF", "pevo-tune:", "HEAD", check=False):
         return {}
-    return {"agent": hosts[0].name} | ({"max_dollars": FIRST_BUDGET} if "dollars" in hosts[0].meters else {})
+    return {"agent": hosts[0].name}
 
 
 def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

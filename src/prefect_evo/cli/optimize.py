@@ -43,8 +43,6 @@ def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[st
     is_resumed = last and last.stop in (None, "interrupted") and "experiments" not in search
     if config.search.agent or config.llm.model or is_resumed or not (found := found_agent(repo)):
         return search
-    if config.search.max_dollars or config.search.max_tokens:
-        found.pop("max_dollars", None)
     remark(f"The study names no agent, and {found['agent']} is installed.")
     if sys.stdin.isatty():
         remark(outlook(load_config(repo.root, name, found | search)))

@@ -78,6 +78,7 @@ def _starting(command: Command) -> None:
     flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")
     flag("--confine", action="store_true", help="run the agent and its commands under bubblewrap")
+    _budget_flags(flag)
     flag("--yes", action="store_true", help="merge the branch without asking")
 
     summary = "see that the benchmark and gates notice broken code"
@@ -165,6 +166,13 @@ def _shipping(command: Command) -> None:
     flag("--optional", action="store_true", help="succeed even if the study is not there yet")
 
 
+def _budget_flags(flag: Callable[..., object]) -> None:
+    flag("--max-dollars", metavar="DOLLARS", type=float, help="what models may cost (default 10)")
+    flag("--max-tokens", metavar="N", type=int, help="how many tokens models may use")
+    lifts = "have no budget unless one is given"
+    flag("--no-default-budget", dest="default_budget", action="store_const", const=False, help=lifts)
+
+
 def _ultracode(command: Command) -> None:
     summary = "solve one task from several angles at once"
     ultracode = command("ultracode", "ultracode:ultracode", summary, study=False, users_only=True)
@@ -174,6 +182,7 @@ def _ultracode(command: Command) -> None:
     flag("--synth-model", metavar="NAME", help="the synthesizer's model")
     flag("--gate", metavar="CMD", action="append", help="must pass (default: the study's, or your tests)")
     flag("--agent-timeout", metavar="TIME", help="for each agent run (default 20m)")
+    _budget_flags(flag)
     flag("--confine", action="store_true", help="run commands and hosts under bubblewrap")
 
     chat = command("chat", "chat:chat", "talk to a model; /ultra fans out", study=False, users_only=True)

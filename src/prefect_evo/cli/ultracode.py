@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from prefect_evo.cli.common import emit
+from prefect_evo.cli.common import budget_from, emit
 from prefect_evo.cli.flows import run_flow
 from prefect_evo.cli.live import showing_progress
 from prefect_evo.errors import Interrupted
@@ -23,6 +23,8 @@ def ultracode(arguments: Namespace) -> int:
     lead = here.lead(chosen_agent(arguments))
     timeout = assign_roles(here.preferences, lead, flags, timeout=arguments.agent_timeout).timeout
     flags |= {name: getattr(arguments, name) for name in ("solver_model", "synth_model", "confine")}
+    flags |= budget_from(arguments)
+    here.account(**budget_from(arguments))  # A bad budget is refused before Prefect loads.
     try:
         with showing_progress():
             view = run_flow(

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from prefect_evo.coding_agents.question import Question, Spender, Usage
+from prefect_evo.budget.cost import Cost
+from prefect_evo.budget.pool import Account
+from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import Effort, StudyConfig
 from prefect_evo.errors import AgentFailure, PevoError
 from prefect_evo.execution.tries import TryRequest, TryResult
@@ -20,7 +22,6 @@ from prefect_evo.study.records import Experiment
 from prefect_evo.text import one_line
 from prefect_evo.workspace.local import Workspace
 
-BudgetKind = Literal["tokens", "dollars"]
 Toolset = Literal["shell", "pevo", "files", "own"]
 """What an agent has: any command; files and pevo's commands; files alone; or tools that pevo describes."""
 
@@ -58,8 +59,8 @@ class EditRequest:
     scope: Scope
     timeout: float
     log: Path
-    spend: Spender
-    """Records tokens and dollars. The dollars are None if the price is unknown."""
+    spend: Account
+    """Call it with tokens and dollars. The dollars are None if the price is unknown."""
     run_try: Callable[[TryRequest], TryResult]
     """Runs the gates, the benchmark or a command on the files as they are."""
     variables: dict[str, str] = field(default_factory=dict)
@@ -67,8 +68,6 @@ class EditRequest:
     """Goes into the workspace's receipt once the edit is finished."""
     task: TaskOptions | None = None
     history: TuningHistory | None = None
-    may_spend: Callable[[], bool] = lambda: True
-    dollars_left: Callable[[], float | None] = lambda: None
     history_folder: Path | None = None
     """The study's history, as files to read."""
     try_seconds: float = 0
@@ -103,6 +102,8 @@ class Agent(ABC):
     """If not, it gets no directive, set-up or repair."""
     can_answer: ClassVar[bool] = False
     """Whether it implements `ask`, and so can be the verifier, the ideator or a part of ultracode."""
+    keeps_budget: ClassVar[bool] = False
+    """Whether it reserves all that it spends by itself. If not, each edit is reserved as a whole."""
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:
@@ -122,14 +123,27 @@ class Agent(ABC):
         """
 
     def metered_edit(self, request: EditRequest) -> None:
-        """Edit, and record an unknown price if it is an agent that may spend without saying so."""
-        usage = Usage(request.spend)
-        request.spend = usage.add
-        try:
+        """Edit within the budget. The cost of an agent that does not say what it spent is unknown."""
+        if self.keeps_budget:
             self.edit(request)
-        finally:
-            if not (usage.tokens or usage.dollars or self.knows("tokens")):
-                usage.add(0, None)
+            return
+        account = request.spend = request.spend.part()
+        budget = account.budget
+        guess = Cost() if budget.cap.is_default else Cost.of(100_000, None)
+        with account.reserve(self.label, guess) as call:
+            try:
+                self.edit(request)
+            except BaseException:
+                if call.usual and not account.charges:
+                    call.charge_lost_reply()
+                raise
+            finally:
+                has_reported = bool(account.charges)
+                if not has_reported:
+                    account(0, None)
+            if not (call.usual or (has_reported and budget.cap.can_count(account.total))):
+                budget.left_out = self.label
+            budget.learn(self.label, account.total)
 
     def ask(self, question: Question) -> str:
         """Answer a question, and change nothing. Raises an `AgentFailure` if there is no answer."""
@@ -148,10 +162,6 @@ class Agent(ABC):
 
     def check_code(self, repo: Repo, commit: str, scope: Scope) -> None:  # noqa: B027 - optional.
         """Raise a `PevoError` if it has nothing to work on in this commit."""
-
-    def knows(self, kind: BudgetKind) -> bool:
-        """Whether it reports all that it spends, so that a budget can be kept."""
-        return False
 
 
 def agent_from(spec: str) -> Agent:

@@ -1,4 +1,4 @@
-"""One conversation with a model: metered after each request, retried, timed, and stopped with the run."""
+"""One conversation with a model: metered, retried, timed, and stopped with the run."""
 
 import asyncio
 import functools
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pydantic_ai
-from pydantic_ai import CancellationToken, RunContext, RunUsage, Tool, ToolFailed, capabilities, exceptions
+from pydantic_ai import CancellationToken, RunContext, Tool, ToolFailed, capabilities, exceptions
 from pydantic_ai.messages import (
     CompactionPart,
     ModelMessage,
@@ -23,6 +23,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from prefect_evo.coding_agents.file_tools import Refused
+from prefect_evo.coding_agents.metered_model import MeteredModel
 from prefect_evo.coding_agents.question import Question
 from prefect_evo.errors import AgentFailure, CutShort, Failure, Interrupted, Outage, PevoError
 from prefect_evo.hooks.secrets import mask
@@ -60,7 +61,6 @@ class ModelConversation:
     connect: Callable[[], Model]
     question: Question
     max_requests: int = 50
-    may_go_on: Callable[[], bool] = lambda: True
     has_slow_tools: bool = False
     """Whether a tool may outlast the five minutes of a usual prompt cache."""
     tool_calls: int = field(default=0, init=False)
@@ -70,7 +70,7 @@ class ModelConversation:
     _was_cut_off: bool = field(default=False, init=False)
 
     def ask(self, actions: Sequence[Action] = ()) -> str:
-        """The model's closing words; none if a budget or the request limit came first."""
+        """The model's closing words; none if the request limit came first."""
         self._so_far = []
         tools = [self._tool(action) for action in actions]
         return wait_out(lambda: self._ask_once(tools), self.question.give_up)
@@ -125,7 +125,8 @@ class ModelConversation:
             raise (_RequestRejected if rejected else AgentFailure)(f"the model call failed: {said}") from None
 
     async def _converse(self, tools: Sequence[Tool[None]], token: CancellationToken) -> str:
-        model, question = self.connect(), self.question
+        question = self.question
+        model = MeteredModel(self.connect(), question, lambda: _have_answered.add(self._endpoint))
         self._endpoint = f"{model.base_url} {model.model_name}"
         window = model.context_window or _ASSUMED_WINDOW
         abilities: list[capabilities.AbstractCapability[Any]] = [
@@ -136,7 +137,6 @@ class ModelConversation:
         ]
         role = mask(question.role) or None
         agent = pydantic_ai.Agent(model, instructions=role, tools=tools, retries=3, capabilities=abilities)
-        metered = RunUsage()
         earlier: list[ModelMessage] = []
         for asked, answered in question.history:
             earlier += [ModelRequest.user_text_prompt(mask(asked)), ModelResponse([TextPart(answered)])]
@@ -145,7 +145,7 @@ class ModelConversation:
         # The client's own timeout would cut a long reply, and ask again.
         settings["timeout"] = max(question.timeout, 600)
         if question.effort:
-            settings["thinking"] = "xhigh" if question.effort == "max" else question.effort
+            settings["thinking"] = question.effort
         running = agent.iter(
             None if self._so_far else mask(question.request),
             message_history=self._so_far or earlier,
@@ -155,23 +155,13 @@ class ModelConversation:
         )
         async with agent, running as run:
             try:
-                async for node in run:
-                    metered = self._meter(run.usage, metered)
-                    if agent.is_model_request_node(node) and metered.requests and not self.may_go_on():
-                        break
+                async for _ in run:
+                    pass
             finally:
-                self._meter(run.usage, metered)
                 self._write_transcript(run.new_messages())
-                self._so_far = run.all_messages() if metered.requests or self._so_far else []
+                self._so_far = run.all_messages() if run.usage.requests or self._so_far else []
         self._was_cut_off = bool(run.result and run.result.response.finish_reason == "length")
         return run.result.output if run.result else ""
-
-    def _meter(self, usage: RunUsage, metered: RunUsage) -> RunUsage:
-        if tokens := usage.total_tokens - metered.total_tokens:
-            _have_answered.add(self._endpoint)
-            dollars = None if usage.cost is None else float(usage.cost - (metered.cost or 0))
-            self.question.spend(tokens, dollars)
-        return usage + RunUsage()
 
     def _write_transcript(self, messages: list[ModelMessage]) -> None:
         entries = [

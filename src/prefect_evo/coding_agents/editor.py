@@ -44,8 +44,6 @@ class Editor:
 
     def with_plain_text(self) -> None:
         request = self._request
-        if not request.may_spend():
-            return
         files = plain.files_to_show(self._files, request.scope, request.brief)
         text = prompt("editor-plain", brief=request.brief, files=files, objective=request.objective)
         conversation = self._conversation("", text)
@@ -85,6 +83,4 @@ class Editor:
         limits = request.log, request.timeout, request.spend, request.should_give_way
         question = Question(role, text, *limits, effort=request.effort)
         has_slow_tools = request.try_seconds > 240
-        return ModelConversation(
-            self._connect, question, self._max_requests, request.may_spend, has_slow_tools
-        )
+        return ModelConversation(self._connect, question, self._max_requests, has_slow_tools)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from prefect_evo.coding_agents.base import Agent, BudgetKind, EditRequest, Toolset
+from prefect_evo.coding_agents.base import Agent, EditRequest, Toolset
 from prefect_evo.coding_agents.plain import idea_in
 from prefect_evo.coding_agents.question import Question, as_data, transcript
 from prefect_evo.config.schema import StudyConfig
@@ -34,6 +34,7 @@ class HostAgent(Agent):
     model: str | None = None
     shell: bool = False
     can_answer = True
+    keeps_budget = True
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:
@@ -42,9 +43,6 @@ class HostAgent(Agent):
     @property
     def label(self) -> str:
         return f"{self.host}:{self.model}" if self.model else self.host
-
-    def knows(self, kind: BudgetKind) -> bool:
-        return kind in self._host.meters
 
     def toolset(self, config: StudyConfig) -> Toolset:
         if self.shell or config.search.agent_shell:
@@ -55,7 +53,7 @@ class HostAgent(Agent):
         if not (key := self._host.key_over_subscription()):
             return []
         billed = f"{self._host.title} will bill that key and not use your subscription"
-        return [f"{key} is set, so {billed}. Unset it, or set a budget."]
+        return [f"{key} is set, so {billed}. Unset it if you do not want that."]
 
     def prepare(self) -> None:
         require_installed(self._host)
@@ -85,7 +83,6 @@ class HostAgent(Agent):
                 confined=workspace.spec.config.confine,
                 readable=request.history_folder,
                 effort=request.effort,
-                dollars=request.dollars_left(),
             )
             return run_host(host, call, run, request.spend, on_words)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
 
-from prefect_evo.coding_agents.base import Agent, BudgetKind, EditRequest, Toolset
+from prefect_evo.coding_agents.base import Agent, EditRequest, Toolset
 from prefect_evo.coding_agents.file_tools import FileTools
 from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import StudyConfig
@@ -28,22 +28,11 @@ class ModelAgent(Agent):
     max_requests: int = 50
     _uses_tools: bool | None = field(default=None, init=False)
     can_answer = True
+    keeps_budget = True
 
     @property
     def label(self) -> str:
         return f"model:{self.model}"
-
-    def knows(self, kind: BudgetKind) -> bool:
-        if kind == "tokens":
-            return True
-        from genai_prices import Usage, calc_price
-
-        model = self.connect()
-        try:
-            calc_price(Usage(input_tokens=1), model.model_name, provider_id=model.system)
-        except LookupError:
-            return False
-        return True
 
     def toolset(self, config: StudyConfig) -> Toolset:
         return "own"

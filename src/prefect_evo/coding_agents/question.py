@@ -1,17 +1,15 @@
-"""Questions to whoever plays a role, and the count of what models have cost."""
+"""Questions to whoever plays a role."""
 
 import re
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from prefect_evo.budget.pool import Account
 from prefect_evo.coding_agents.readable_copy import ReadableCopy
 from prefect_evo.config.schema import Effort
 from prefect_evo.text import fenced
 
-Spender = Callable[[int, float | None], None]
 _RULING = re.compile(
     r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
 )
@@ -31,7 +29,7 @@ class Question:
     request: str
     log: Path
     timeout: float
-    spend: Spender
+    spend: Account
     give_up: Callable[[], bool] = lambda: False
     """Whether to stop waiting for the end of a usage limit."""
     history: Sequence[tuple[str, str]] = ()
@@ -54,24 +52,3 @@ def rulings(answer: str) -> list[tuple[bool, str]]:
     if lines := _RULING.findall(answer):
         return [(word.upper() == "PASS", why) for word, why in lines]
     return [(False, answer)] if _REFUSAL.search(answer) else []
-
-
-class Usage:
-    """A running total of tokens and dollars, for work that no study records."""
-
-    def __init__(self, onward: Spender | None = None) -> None:
-        self.tokens = 0
-        self.dollars: float | None = 0.0
-        """None once a call had no known price."""
-        self._onward = onward
-        self._lock = threading.Lock()
-
-    def add(self, tokens: int, dollars: float | None) -> None:
-        with self._lock:
-            self.tokens += tokens
-            self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
-        if self._onward:
-            self._onward(tokens, dollars)
-
-    def view(self) -> dict[str, Any]:
-        return {"tokens": self.tokens, "dollars": self.dollars}

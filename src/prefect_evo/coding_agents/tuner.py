@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass
 from typing import Self
 
-from prefect_evo.coding_agents.base import Agent, BudgetKind, EditRequest
+from prefect_evo.coding_agents.base import Agent, EditRequest
 from prefect_evo.coding_agents.markers import find_constants, spell, with_values
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.outcome import Outcome
@@ -19,6 +19,7 @@ _asking = threading.Lock()
 class Tuner(Agent):
     random_starts: int = 8
     reads_brief = False
+    keeps_budget = True
 
     @classmethod
     def from_spec(cls, name: str, argument: str) -> Self:
@@ -29,9 +30,6 @@ class Tuner(Agent):
     @property
     def label(self) -> str:
         return "tuner"
-
-    def knows(self, kind: BudgetKind) -> bool:
-        return True
 
     def check_code(self, repo: Repo, commit: str, scope: Scope) -> None:
         marked = _marked_files(repo, commit)

@@ -134,6 +134,9 @@ class Search(Section):
     max_dollars: PositiveFloat | None = setting(
         NEITHER, None, "stop once models and benchmark runs have cost this much", "--max-dollars DOLLARS"
     )
+    default_budget: bool = setting(
+        NEITHER, True, "keep models to 10 dollars if no other budget is set", "--default-budget"
+    )
     max_benchmark_runs: Annotated[int, Field(ge=5)] | None = setting(
         NEITHER, None, "run the benchmark at most this often", "--max-benchmark-runs N"
     )

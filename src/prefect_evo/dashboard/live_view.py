@@ -71,15 +71,18 @@ def _settings(study: Study, run: Run | None) -> dict[str, Any]:
 def _budgets(study: Study, run: Run) -> list[dict[str, Any]]:
     """How much of each of its limits a run has used. Its experiments come first."""
     search, finished = run.settings["search"], study.finished_in(run.number)
-    (tokens, spent), (runs, _) = study.spent_in_all(run.number), study.benchmark_usage(run.number)
+    cap, spent, (runs, _) = run.cap, study.counted_in(run), study.benchmark_usage(run.number)
     budgets: list[tuple[float, float, str]] = [
         (finished, search["experiments"], f"{finished} of {count(search['experiments'], 'experiment')}")
     ]
-    if most := search.get("max_dollars"):
-        used = "An unknown part" if spent is None else dollars(spent)
-        budgets.append((spent or 0, most, f"{used} of {dollars(most)}"))
-    if most := search.get("max_tokens"):
-        budgets.append((tokens, most, f"{tokens} of {count(most, 'token')}"))
+    tokens = cap.tokens or cap.in_tokens(spent)
+    if cap.dollars and (spent.known_dollars or not cap.is_default):
+        used = dollars(spent.known_dollars)
+        if not spent.is_known:
+            used = f"At least {used}" if spent.known_dollars else "An unknown part"
+        budgets.append((cap.dollars_of(spent), cap.dollars, f"{used} of {dollars(cap.dollars)}"))
+    if tokens:
+        budgets.append((spent.tokens, tokens, f"{spent.tokens} of {count(tokens, 'token')}"))
     if most := search.get("max_benchmark_runs"):
         budgets.append((runs, most, f"{runs} of {count(most, 'benchmark run')}"))
     return [{"share": min(used / most, 1) if most else 1, "text": text} for used, most, text in budgets]

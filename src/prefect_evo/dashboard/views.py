@@ -146,7 +146,7 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
         "score": score_format(study, study.epoch_of(one))(one.score),
         "epoch": one.epoch,
         "merged": merge and merge.win,
-        "cost": cost({"tokens": tokens, "dollars": dollars}) if tokens else None,
+        "cost": cost({"tokens": tokens, "dollars": dollars}) if tokens or dollars != 0 else None,
         "url": run and run.settings.get("url"),
         "exhausted": bool(pruning and pruning.exhausted),
         "can_restore": bool(pruning),

@@ -9,9 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from prefect_evo.budget.cost import Cap
+from prefect_evo.budget.pool import Account, Budget
 from prefect_evo.coding_agents.base import Agent, EditRequest, role_spec
 from prefect_evo.coding_agents.plain import excerpts
-from prefect_evo.coding_agents.question import Question, Usage, as_data, rulings
+from prefect_evo.coding_agents.question import Question, as_data, rulings
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import StudyConfig
@@ -67,10 +69,11 @@ class Checked:
 
 
 def discovery_config(
-    agent: str | None, model: str | None, timeout: float | str | None, *, confine: bool
+    agent: str | None, model: str | None, timeout: float | str | None, *, confine: bool, **budget: Any
 ) -> StudyConfig:
     agent = agent or (None if model else next((host.name for host in hosts_on_path()), None))
-    search = {"agent": agent} if timeout is None else {"agent": agent, "agent_timeout": timeout}
+    given = {"agent": agent, "agent_timeout": timeout, **budget}
+    search = {key: value for key, value in given.items() if value is not None}
     values = {"confine": confine, "search": search, "llm": {"model": model or None}}
     settings = validated(StudyConfig, {"benchmark": "false", "goal": "min", **values}, "the options")
     if not AGENTS.class_of(settings.agents[0]).reads_brief:
@@ -106,7 +109,7 @@ class Discovery:
         spec = StudySpec(repo, settings, (), python_roots(self.scope.files))
         self.workspace = Workspace(spec, folder / "edit-000")
         self.workspace.path.mkdir(parents=True)
-        self.usage = Usage()
+        self.account = Account(Budget(Cap.of(vars(settings.search))))
 
     @classmethod
     @contextlib.contextmanager
@@ -139,7 +142,7 @@ class Discovery:
             scope=self.scope,
             timeout=self.settings.search.agent_timeout,
             log=self._log(round_, "agent.log"),
-            spend=self.usage.add,
+            spend=self.account,
             run_try=partial(try_proposal, self.workspace),
             variables={"PEVO_ATTEMPT": str(round_)},
         )
@@ -202,7 +205,11 @@ class Discovery:
             f"and the held-out score {format_number(evaluation.figures()['holdout'])}. "
             f"A run takes {seconds:.2g} s.",
         }
-        limits = self._log(round_, "reviewer.log"), self.settings.search.agent_timeout, self.usage.add
+        limits = (
+            self._log(round_, "reviewer.log"),
+            self.settings.search.agent_timeout,
+            self.account.part(verifies=True),
+        )
         question = Question(prompt("benchmark-reviewer"), as_data(sections), *limits)
         if not (said := rulings(reviewer.ask(question))):
             raise AgentFailure("the benchmark reviewer answered with neither PASS nor REJECT")
@@ -235,7 +242,7 @@ def describe_proposal(found: dict[str, Any]) -> list[str]:
         ("Reads from your checkout", listing(found["link"], 50)),
         ("Agents may edit", listing(found["editable"], 10)),
         ("New files", listing(found["files"], 50)),
-        ("Spent", found["spent"]["tokens"] and cost(found["spent"])),
+        ("Spent", cost(found["spent"])),
     ]
     return [
         f"The branch {found['branch']} has a study that passed pevo check and the benchmark reviewer.",

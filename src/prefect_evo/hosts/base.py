@@ -4,6 +4,7 @@ import contextlib
 import functools
 import operator
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from prefect_evo.budget.cost import Cost
 from prefect_evo.hosts.layout import Layout, Target
 from prefect_evo.text import decoded
 
@@ -42,7 +44,7 @@ class Call:
     """A folder outside its own that it may read."""
     effort: str | None = None
     dollars: float | None = None
-    """What is left of the run's budget."""
+    """Its share of the budget."""
 
     def effort_as(self, flag: str, *, highest: str = "max", prefix: str = "") -> list[str]:
         return [flag, prefix + self.effort.replace("max", highest)] if self.effort else []
@@ -75,8 +77,20 @@ class HostReport:
     resets_at: float | None = None
     """When a usage limit that it ran into ends."""
     out_of_budget: bool = False
-    replies: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """The tokens and dollars of each reply so far, for a host that may be ended before it gives a total."""
+    replies: dict[str, Cost] = field(default_factory=dict)
+    """The cost of each finished reply, for a host that may be ended before it gives a total."""
+    open_replies: dict[str, Cost] = field(default_factory=dict)
+    """What each reply that has begun, and not ended, may cost."""
+    awaits_reply: bool = True
+    """Whether a request to its model may be under way."""
+    session: str = ""
+    opening: dict[str, Any] = field(default_factory=dict)
+    """The event that names the model of the replies that follow."""
+
+    @property
+    def cost(self) -> Cost:
+        replies = sum(self.replies.values(), Cost())
+        return Cost.of(max(self.tokens, replies.tokens), self.dollars or replies.dollars or None)
 
 
 class Host(ABC):
@@ -87,7 +101,12 @@ class Host(ABC):
     """How to get it."""
     home_variable: ClassVar[str]
     default_home: ClassVar[str]
-    meters: ClassVar[tuple[str, ...]] = ("tokens", "dollars")
+    streams_usage: ClassVar[bool] = True
+    """Whether it tells what it has spent before it ends."""
+    caps_dollars: ClassVar[bool] = False
+    """Whether it stops by itself at `Call.dollars`."""
+    unlogged: ClassVar[re.Pattern[bytes] | None] = None
+    """The lines of its output that would only crowd its transcript."""
     has_projects: ClassVar[bool] = True
     """Whether it loads hooks and skills from a project."""
     runs_pevo: ClassVar[bool] = True
@@ -111,11 +130,21 @@ class Host(ABC):
         """Where its settings for a project, or else for the user, lie."""
         return target.project / f".{self.program}" if target.project else self.home()
 
+    def require_sandbox(self, executable: str) -> None:  # noqa: B027
+        """Raise a `PevoError` if its own sandbox cannot start, and it would carry on all the same."""
+
     @abstractmethod
     def launch(self, call: Call) -> Launch: ...
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:  # noqa: B027
         """Take in one line of JSON output."""
+
+    def session_file(self, report: HostReport) -> Path | None:
+        """A file of further lines for `hear`, once it exists."""
+        return None
+
+    def forget_session(self, executable: str, report: HostReport) -> None:  # noqa: B027
+        """Remove the run from the user's own list of sessions."""
 
     def conclude(self, call: Call, stdout: str, report: HostReport) -> None:  # noqa: B027
         """Take in what it reports only once it has ended."""

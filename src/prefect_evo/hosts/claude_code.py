@@ -1,9 +1,10 @@
-import contextlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.budget.cost import LONG_REPLY, Cost, at_list_price
 from prefect_evo.hosts.base import OWN_COMMANDS, Call, Host, HostReport, Launch, setting
 from prefect_evo.hosts.layout import Entry, Layout, Target, hook_entries, role_files, skill_files
 from prefect_evo.repo.project import cache_dir
@@ -19,6 +20,8 @@ class ClaudeCode(Host):
     package = "npm install -g @anthropic-ai/claude-code"
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = "~/.claude"
+    caps_dollars = True
+    unlogged = re.compile(rb'^\{"type":"stream_event".*\n', re.MULTILINE)
 
     def own_folders(self) -> list[Path]:
         return [self.home(), Path.home() / ".claude.json"]
@@ -32,7 +35,8 @@ class ClaudeCode(Host):
     def launch(self, call: Call) -> Launch:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"]
         arguments += ["--strict-mcp-config", "--permission-prompts", "none", *call.model_as("--model")]
-        arguments += call.effort_as("--effort")
+        # Only the partial messages have a reply's count of output before the run's end.
+        arguments += ["--include-partial-messages", *call.effort_as("--effort")]
         arguments += ["--max-budget-usd", f"{max(call.dollars, 1e-4):f}"] if call.dollars is not None else []
         if call.access in ("none", "read"):
             return Launch([*arguments, "--tools", "Read,Glob,Grep" if call.access == "read" else ""])
@@ -44,13 +48,19 @@ class ClaudeCode(Host):
 
     def hear(self, event: dict[str, Any], report: HostReport) -> None:
         match event:
+            case {"type": "stream_event", "event": dict(streamed)}:
+                _hear_stream(streamed, report)
+            case {"type": "user"}:
+                report.awaits_reply = True
             case {"type": "assistant", "message": {"content": [*blocks]} as message}:
-                report.replies[message.get("id", "")] = _cost(message)
+                if message.get("id") not in report.open_replies:  # It was not streamed, so it is whole.
+                    report.replies.setdefault(message.get("id", ""), _cost(message))
                 report.words = "\n".join(block.get("text", "") for block in blocks).strip() or report.words
             case {"rate_limit_info": {"status": "rejected", "resetsAt": int(when) | float(when)}}:
                 report.resets_at = when
             case {"type": "result"}:
                 report.finished, said = True, str(event.get("result") or "")
+                report.awaits_reply = False
                 if event.get("is_error"):  # `subtype` says "success" even then.
                     report.error = said or str(event.get("errors") or event.get("subtype"))
                 report.words, report.out_of_budget = said, event.get("subtype") == "error_max_budget_usd"
@@ -72,16 +82,25 @@ class ClaudeCode(Host):
         return Layout(files, {settings: entries}, [*written, cache_dir() / "workspaces"])
 
 
-def _cost(message: dict[str, Any]) -> tuple[int, float]:
-    """The tokens of one reply, and their list price if that is known."""
-    from genai_prices import Usage, calc_price
+def _hear_stream(event: dict[str, Any], report: HostReport) -> None:
+    """A reply opens with its count of input, and closes with its count of output."""
+    match event:
+        case {"type": "message_start", "message": {"id": str(name)} as message}:
+            report.awaits_reply, report.opening = True, message
+            report.open_replies[name] = _cost(message, output_tokens=LONG_REPLY)
+        case {"type": "message_delta", "usage": dict(usage)}:
+            name, counts = report.opening["id"], {kind: n for kind, n in usage.items() if n}
+            report.awaits_reply, report.replies[name] = False, _cost(report.opening, **counts)
+            report.open_replies.pop(name, None)
 
-    counts = message.get("usage") or {}
+
+def _cost(message: dict[str, Any], /, **later: Any) -> Cost:
+    counts = (message.get("usage") or {}) | later
     kinds = ("input", "cache_read_input", "cache_creation_input", "output")
     fresh, read, written, output = (int(counts.get(f"{kind}_tokens") or 0) for kind in kinds)
-    sent = fresh + read + written
-    usage = Usage(input_tokens=sent, cache_read_tokens=read, cache_write_tokens=written, output_tokens=output)
-    dollars = 0.0
-    with contextlib.suppress(LookupError):
-        dollars = float(calc_price(usage, str(message.get("model")), provider_id="anthropic").total_price)
-    return sent + output, dollars
+    if not (sent := fresh + read + written) and not output:  # Such as its own words about an error.
+        return Cost()
+    cached = {"cache_read_tokens": read, "cache_write_tokens": written}
+    if for_an_hour := (counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"):
+        cached["cache_write_1h_tokens"] = min(for_an_hour, written)
+    return at_list_price(str(message.get("model")), "anthropic", sent=sent, output=output, **cached)

@@ -33,6 +33,7 @@ class OpenClaw(Host):
     package = "npm install -g openclaw"
     home_variable = "OPENCLAW_STATE_DIR"
     default_home = "~/.openclaw"
+    streams_usage = False
     runs_pevo = False
     has_projects = False
 

@@ -1,24 +1,25 @@
 """One headless run of a host, judged by its exit code and its own report together."""
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from prefect_evo.errors import AgentFailure, CutShort, Outage, PevoError, UsageLimit
+from prefect_evo.budget.pool import Account
+from prefect_evo.errors import AgentFailure, BudgetSpent, CutShort, Interrupted, Outage, PevoError, UsageLimit
 from prefect_evo.hosts.base import Call, Host, HostReport
+from prefect_evo.hosts.metering import OTHER_SHAPES, Listener, first_guess
 from prefect_evo.process.command import Finished
+from prefect_evo.process.supervisor import current_supervisor, supervised
+from prefect_evo.process.threads import repeating
 from prefect_evo.text import one_line
 
 Runner = Callable[..., Finished]
 """Takes an argv, the variables to add, and options of `run_command`."""
 
 _LONGEST_ARGUMENT = 128 * 1024 - 1  # Linux's limit.
-_LONGEST_EVENT = 16 * 1024 * 1024
-_OTHER_SHAPES = ValueError, TypeError, KeyError, AttributeError, FileNotFoundError
-"""Output that cannot be read leaves the outcome unfinished, which is a failure."""
 _LIMIT = re.compile(r"usage[ _]limit|hit your .{0,30}limit|(hour|weekly|daily|session) limit|\b429\b", re.I)
 _BUSY = re.compile(
     r"(?i)\b(50[0234]|529)\b|overloaded|at capacity|too many requests|rate.?limit|high demand"
@@ -27,6 +28,7 @@ _BUSY = re.compile(
 _OUT_OF_REACH = re.compile(
     r"(?i)unable to connect|connection (error|refused|reset)|stream disconnected|timed out"
 )
+_BROKEN_OFF = re.compile(r"(?i)connection reset|stream disconnected|timed out")
 _have_answered: set[str] = set()
 """The hosts whose model has answered in this process. For another, a wrong address is the likelier cause."""
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance|exceeded your current quota", re.I)
@@ -50,48 +52,67 @@ def run_host(
     host: Host,
     call: Call,
     run: Runner,
-    spend: Callable[[int, float | None], None],
+    account: Account,
     on_words: Callable[[str], None] = lambda words: None,
 ) -> HostReport:
     """Run a host once, and read its report. Raises an `AgentFailure` unless its model finished."""
-    executable, launch, report = require_installed(host), host.launch(call), HostReport()
+    executable = require_installed(host)
+    if call.access != "none" and not call.confined:
+        host.require_sandbox(executable)
+    kind = host.name, call.model, call.access
+    with (
+        account.reserve(kind, first_guess(host), takes_share=host.streams_usage) as reservation,
+        supervised() as supervisor,
+    ):
+        call = replace(call, dollars=reservation.dollars)
+        listener = Listener(host, reservation, on_words, supervisor.stop)
+        try:
+            finished = _run(host, executable, call, run, listener)
+        except Interrupted:
+            finished = None
+    if not finished:
+        current_supervisor().raise_if_stopped()
+        raise BudgetSpent(f"{host.title} spent its share of the budget")
+    _require_success(host, listener.report, finished)
+    on_words(listener.report.words)
+    return listener.report
+
+
+def _run(host: Host, executable: str, call: Call, run: Runner, listener: Listener) -> Finished:
+    launch, report = host.launch(call), listener.report
     if not launch.stdin and len(call.prompt.encode(errors="replace")) > _LONGEST_ARGUMENT:
         raise AgentFailure(f"{host.title} takes its prompt as an argument, and this one is over 128 KB")
     unset = [word for name in _NESTING for word in ("-u", name)]
-    held = bytearray()
-
-    def listen(chunk: bytes) -> None:
-        held.extend(chunk)
-        if not chunk.endswith(b"\n") and len(held) < _LONGEST_EVENT:
-            return
-        for line in held.split(b"\n"):
-            before = report.words
-            with contextlib.suppress(*_OTHER_SHAPES):
-                host.hear(json.loads(line), report)
-            if report.words != before:
-                on_words(report.words)
-        held.clear()
-
+    current_supervisor().raise_if_stopped()
+    finished = None
     try:
-        finished = run(
-            ["env", *unset, executable, *launch.arguments],
-            launch.env,
-            timeout=call.timeout,
-            stdin=call.prompt if launch.stdin else "",
-            on_output=listen,
-        )
-        with contextlib.suppress(*_OTHER_SHAPES):
+        with repeating(0.02, listener.read_session):
+            finished = run(
+                ["env", *unset, executable, *launch.arguments],
+                launch.env,
+                timeout=call.timeout,
+                stdin=call.prompt if launch.stdin else "",
+                on_output=listener.hear,
+                unlogged=host.unlogged,
+            )
+        with contextlib.suppress(*OTHER_SHAPES):
             host.conclude(call, finished.stdout.tail.text(), report)
+        return finished
     finally:
-        if not report.tokens:
-            report.tokens = sum(tokens for tokens, _ in report.replies.values())
-            report.dollars = sum(dollars for _, dollars in report.replies.values())
-        if report.tokens:
+        listener.read_session()
+        if report.cost:
             _have_answered.add(host.name)
-            spend(report.tokens, report.dollars or None)
-    _require_success(host, report, finished)
-    on_words(report.words)
-    return report
+        listener.settle(is_cut_off=_is_cut_off(report, finished))
+        host.forget_session(executable, report)
+
+
+def _is_cut_off(report: HostReport, finished: Finished | None) -> bool:
+    """Whether it may have had a request under way. One that could not log in or connect had none."""
+    if not finished or finished.timeout is not None or not 0 <= finished.exit_code <= 128:
+        return True
+    if report.error:
+        return bool(report.cost and _BROKEN_OFF.search(report.error))
+    return bool(report.cost and finished.problem)
 
 
 def keep_earlier(log: Path) -> Path:
@@ -106,7 +127,7 @@ def _require_success(host: Host, report: HostReport, finished: Finished) -> None
     if finished.timeout is not None:
         raise CutShort(f"{host.title} {finished.problem}", finished.output)
     if report.out_of_budget:
-        raise CutShort(f"{host.title} spent what was left of the budget", finished.output)
+        raise BudgetSpent(f"{host.title} spent its share of the budget", finished.output)
     if error := one_line(report.error, 300):
         if report.resets_at or (_LIMIT.search(error) and not _NO_CREDIT.search(report.error)):
             raise UsageLimit(f"{host.title} is at its usage limit: {error}", report.resets_at)

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from prefect_evo.budget.pool import Budget
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
@@ -167,7 +168,7 @@ def _study_in(
     commit = repo.commit(tree, parent, f"Add {problem.folder.name} for pevo\n")
     with Study(repo, name) as new, new.locked():
         try:
-            start_epoch(RunContext(new, resolve_epoch(repo, config, tip=commit), seed=0))
+            start_epoch(RunContext(new, resolve_epoch(repo, config, tip=commit), seed=0, budget=Budget()))
         except PevoError as error:
             remove(new.folder)
             fix = "install what the evaluator needs, or name an interpreter that has it with --python."

@@ -9,6 +9,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Literal
 
+from prefect_evo.budget.pool import Account, Budget
 from prefect_evo.errors import AgentFailure
 from prefect_evo.hooks import client, dispatch, locations, repos, sender
 from prefect_evo.hosts.base import Call
@@ -88,7 +89,7 @@ class _Probe:
         host = self._host
         try:
             call = Call(_QUESTION, "none", None, 300, self._scratch, hooked=True)
-            words = run_host(host, call, self._run, lambda tokens, dollars: None).words
+            words = run_host(host, call, self._run, Account(Budget())).words
         except AgentFailure as failure:
             fix = f"see that `{host.program}` works and is logged in."
             return Finding("hook", "failed", f"{failure}", fix)

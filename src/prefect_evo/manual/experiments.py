@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from prefect_evo.backends.start import is_remote, open_executor
+from prefect_evo.budget.cost import Cap
+from prefect_evo.budget.pool import Budget
 from prefect_evo.coding_agents.base import agent_from, verifier_spec
 from prefect_evo.config.load import load_config
 from prefect_evo.errors import Aborted, Failure, PevoError
@@ -39,7 +41,7 @@ def manual_context(study: Study, *, allow_dirty: bool = True) -> RunContext:
     """A context outside any run. Its `epoch` says whether the stored baseline still stands."""
     config = load_config(study.repo.root, study.name)
     epoch = resolve_epoch(study.repo, config, study, allow_dirty=allow_dirty)
-    return RunContext(study, epoch, random.randrange(2**31))
+    return RunContext(study, epoch, random.randrange(2**31), Budget(Cap.of(vars(config.search))))
 
 
 @contextlib.contextmanager

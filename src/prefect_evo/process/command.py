@@ -1,6 +1,7 @@
 """The one way to run a command: own process group, timeout, bounded output, secrets masked."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -53,11 +54,12 @@ def run_command(
     keywords: Sequence[str] = (),
     on_first_line: Callable[[str], None] | None = None,
     on_output: Callable[[bytes], None] | None = None,
+    unlogged: re.Pattern[bytes] | None = None,
 ) -> Finished:
     """Run a command to its end, then kill whatever it left running.
 
     Lines that hold one of `keywords` are kept however much output follows them.
-    `on_output` gets stdout as it comes.
+    `on_output` gets stdout as it comes. What matches `unlogged` stays out of the log.
     Raises `Interrupted` if the supervisor stopped it.
     """
     supervisor = current_supervisor()
@@ -72,7 +74,7 @@ def run_command(
     def drain(pipe: IO[bytes], stream: Stream) -> None:
         with pipe:
             for chunk in masked_chunks(pipe.fileno(), secrets):
-                sink.add(chunk)
+                sink.add(unlogged.sub(b"", chunk) if unlogged else chunk)
                 try:
                     stream.add(chunk)
                     if on_output and stream is streams[0]:

@@ -19,10 +19,14 @@ def from_to(before: float, after: float, unit: str, digits: int = USUAL_DIGITS) 
 
 
 def dollars(amount: float) -> str:
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:.2f}"
 
 
 def cost(spent: Mapping[str, Any]) -> str:
+    if not spent["tokens"] and spent["dollars"] != 0:
+        return "an unknown amount" if spent["dollars"] is None else dollars(spent["dollars"])
     price = "at an unknown price" if spent["dollars"] is None else f"for {dollars(spent['dollars'])}"
     return f"{count(spent['tokens'], 'token')} {price}"
 

@@ -175,15 +175,16 @@ def experiment_counts(summary: Summary) -> str:
 
 
 def agent_results(agent: AgentResults) -> str:
-    price = cost(agent) if agent["tokens"] else "no known cost"
+    price = cost(agent) if agent["tokens"] or agent["dollars"] else "no known cost"
     return f"{count(agent['wins'], 'win')} in {count(agent['experiments'], 'experiment')}; {price}"
 
 
 def spending(summary: Summary) -> str:
     """What agents and the benchmark have cost. It is empty if nothing was recorded."""
     tokens, total, benchmark, parts = summary.spent["tokens"], summary.spent["dollars"], summary.benchmark, []
-    if tokens:
-        parts.append(cost({"tokens": tokens, "dollars": total and total - benchmark["dollars"]}))
+    on_agents = total and total - benchmark["dollars"]
+    if tokens or on_agents:
+        parts.append(cost({"tokens": tokens, "dollars": on_agents}))
     if benchmark["dollars"]:
         parts.append(f"{dollars(benchmark['dollars'])} on {count(benchmark['runs'], 'benchmark run')}")
     if total is None and not tokens:

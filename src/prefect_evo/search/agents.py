@@ -8,10 +8,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from prefect_evo.coding_agents.base import Agent, BudgetKind, agent_from, role_spec, verifier_spec
+from prefect_evo.coding_agents.base import Agent, agent_from, role_spec, verifier_spec
 from prefect_evo.coding_agents.tuner import Tuner
-from prefect_evo.config.schema import StudyConfig
-from prefect_evo.errors import AgentFailure, Outage, PevoError, UsageLimit
+from prefect_evo.errors import AgentFailure, BudgetSpent, Outage, PevoError, UsageLimit
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.waits import LONGEST_PAUSE, LONGEST_WAIT
 from prefect_evo.progress import progress
@@ -70,10 +69,9 @@ def _relative_costs(stats: Mapping[str, AgentStats]) -> dict[str, float]:
 class AgentSelector:
     """A bandit over the agents, which also tracks those that keep failing or are at a usage limit."""
 
-    def __init__(self, study: Study, agents: Sequence[str], metered: Sequence[str]) -> None:
-        """Agents go by their labels. What those in `metered` spend is recorded."""
+    def __init__(self, study: Study, agents: Sequence[str]) -> None:
+        """Agents go by their labels."""
         self._study = study
-        self._metered = metered
         self._failures: dict[str, list[str]] = {agent: [] for agent in agents}
         self._rests_until = dict.fromkeys(agents, 0.0)
         self._lock = threading.RLock()
@@ -93,7 +91,7 @@ class AgentSelector:
     def record_result(self, agent: str, failure: AgentFailure | None) -> None:
         """Count how an agent's own process ended. Raises a `PevoError` once no agent is left."""
         with self._lock:
-            if agent not in self._failures:
+            if agent not in self._failures or isinstance(failure, BudgetSpent):
                 return
             if isinstance(failure, UsageLimit):
                 guess = LONGEST_PAUSE / 6 if isinstance(failure, Outage) else LONGEST_PAUSE
@@ -126,9 +124,9 @@ class AgentSelector:
 
     def _stats(self, agent: str) -> AgentStats:
         started, finished, wins = self._study.results_of(agent, WINDOW)
-        if not (finished and agent in self._metered):
-            return AgentStats(started, finished, wins, None, None)
         tokens, dollars = self._study.spent_by(agent, WINDOW)
+        if not finished or (dollars is None and not tokens):
+            return AgentStats(started, finished, wins, None, None)
         return AgentStats(started, finished, wins, tokens / finished, dollars and dollars / finished)
 
 
@@ -136,14 +134,13 @@ class RunAgents:
     """The agents of one run: those that edit, the verifier, the ideator and the team for an escalation."""
 
     def __init__(self, context: RunContext, rules: StopRules) -> None:
-        """Raises a `PevoError` if an agent cannot work here, or a budget cannot be kept."""
+        """Raises a `PevoError` if an agent cannot work here."""
         config, study = context.config, context.study
         self._editors: dict[str, Agent] = {}
         for spec in config.agents:
             agent = agent_from(spec)
             self._editors[mask(spec if mask(agent.label) in self._editors else agent.label)] = agent
-        metered = [name for name, agent in self._editors.items() if agent.knows("tokens")]
-        self.selector = AgentSelector(study, list(self._editors), metered)
+        self.selector = AgentSelector(study, list(self._editors))
         self.readers = [name for name, agent in self._editors.items() if agent.reads_brief]
         self.verifier = agent_from(role) if (role := verifier_spec(config)) else None
         role = role_spec(config)
@@ -160,7 +157,6 @@ class RunAgents:
         for member in filter(None, (*self._editors.values(), self.probe_writer, ideator, *solvers)):
             member.prepare()
             member.check_code(study.repo, commit, context.epoch.scope)
-            _require_metered(member, config)
         for warning in dict.fromkeys(one for agent in self._editors.values() for one in agent.warnings()):
             progress.warning(warning)
 
@@ -173,16 +169,3 @@ class RunAgents:
 
     def may_repair(self, experiment: Experiment) -> bool:
         return self.editor_of(experiment).reads_brief and experiment.kind not in (Kind.MERGE, Kind.RETRY)
-
-
-def _require_metered(agent: Agent, config: StudyConfig) -> None:
-    search, name = config.search, one_line(agent.label, 80)
-    budgets: dict[BudgetKind, float | None] = {"tokens": search.max_tokens, "dollars": search.max_dollars}
-    for kind, budget in budgets.items():
-        if budget and kind == "dollars" and config.cost_metric and not agent.knows("tokens"):
-            progress.warning(f"The budget in dollars leaves out {name}, whose cost is unknown.")
-        elif budget and not agent.knows(kind):
-            raise PevoError(
-                f"A budget in {kind} cannot be kept: the cost of {name} is unknown.",
-                f"drop max_{kind}, and limit the run with --experiments or --time-limit.",
-            )

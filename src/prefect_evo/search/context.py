@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from prefect_evo.coding_agents.question import Question, Spender
+from prefect_evo.budget.pool import Account, Budget
+from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.baseline import Calibration
@@ -19,11 +20,10 @@ from prefect_evo.execution.executor import Executor, LocalExecutor
 from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
 from prefect_evo.search.epochs import EpochSpec
-from prefect_evo.search.run_budget import RunShares
-from prefect_evo.search.stopping import budget_spent
+from prefect_evo.search.run_budget import RunShares, account_in
 from prefect_evo.search.written_probes import written_probes
 from prefect_evo.stats.design import Sampler
-from prefect_evo.study.records import Experiment, Measurement, NodeGate, UsageRecord
+from prefect_evo.study.records import Experiment, Measurement, NodeGate
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.spec import StudySpec
 
@@ -48,6 +48,7 @@ class RunContext:
     study: Study
     epoch: EpochSpec
     seed: int
+    budget: Budget
     run: int | None = None
     """The run's number. Manual work has none."""
     executor: Executor = field(default_factory=LocalExecutor)
@@ -122,14 +123,13 @@ class RunContext:
             known["checkpoint"] = self.study.evidence_dir(above.id, above.attempt) / CHECKPOINT
         return Revision.of(experiment).model_copy(update=known)
 
-    def spender(self, purpose: str) -> Spender:
-        """A function that records usage. `purpose` is an experiment's id, or a role that serves them all."""
-        return lambda tokens, dollars: self.study.add(UsageRecord(self.run or 0, purpose, tokens, dollars))
+    def account(self, purpose: str) -> Account:
+        return account_in(self.study, self.budget, self.run, purpose)
 
     def question(self, role: str, request: str, log: Path, purpose: str) -> Question:
         """A question within the run's limits, to whoever plays a role of `agents/`."""
-        search, spend = self.config.search, self.spender(purpose)
+        search, spend = self.config.search, self.account(purpose)
         return Question(prompt(role), request, log, search.agent_timeout, spend, effort=search.effort)
 
     def may_spend(self) -> bool:
-        return not budget_spent(self.study, self.config.search, self.run)
+        return self.budget.may_spend()

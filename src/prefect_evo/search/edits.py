@@ -17,7 +17,6 @@ from prefect_evo.repo.git import between_collections
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
-from prefect_evo.search.stopping import dollars_left
 from prefect_evo.search.verdict import COMMIT_CHECK, conclude, fail
 from prefect_evo.steering.directives import add_note
 from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
@@ -92,7 +91,7 @@ def editing(
             scope=context.scope(parent),
             timeout=search.agent_timeout,
             log=trying.logs / "agent.log",
-            spend=context.spender(experiment.id),
+            spend=context.account(experiment.id),
             run_try=lambda asked: run(asked, emptied(workspace.scratch / "try")),
             variables={
                 "PEVO_EXPERIMENT": experiment.id,
@@ -101,8 +100,6 @@ def editing(
             },
             label=edit_label(experiment),
             history=history,
-            may_spend=context.may_spend,
-            dollars_left=lambda: dollars_left(study, search, context.run),
             history_folder=folder,
             try_seconds=trying.calibration.benchmark.seconds + sum(gate.seconds for gate in gates),
             on_hypothesis=lambda said: study.update(experiment, hypothesis=said),

@@ -32,7 +32,7 @@ def escalation_for(context: RunContext) -> Escalation | None:
     if not (config.search.escalate and config.search.stall and spec):
         return None
     roles, lead = assign_roles(load_preferences(context.study.repo.root, config), spec, {}), agent_from(spec)
-    team = AgentTeam(lead, [*map(agent_from, roles.solvers)], lead, context.may_spend)
+    team = AgentTeam(lead, [*map(agent_from, roles.solvers)], lead)
     return Escalation(team, roles.config)
 
 

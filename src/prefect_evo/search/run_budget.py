@@ -1,19 +1,46 @@
-"""What runs of the benchmark have cost, and the share of a cap on them that an evaluation gets."""
+"""A run's budget in the store: what agents and the benchmark have cost, and an evaluation's share of runs."""
 
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 
+from prefect_evo.budget.pool import Account, Budget, unsettled_in
+from prefect_evo.coding_agents.base import verifier_spec
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.evaluation.commands import counted
 from prefect_evo.evaluation.plan import Plan, closing_runs
 from prefect_evo.evaluation.purposes import QUICK
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.study.records import BenchmarkUsage, Measurement
+from prefect_evo.study.records import BenchmarkUsage, Measurement, Run, UsageRecord
 from prefect_evo.study.store import Study
 
 _FULL_SHARE = 40
+_CALLS = "calls"
+
+
+def budget_of(study: Study, config: StudyConfig, run: Run) -> Budget:
+    counts_benchmark = bool(run.cap.dollars and not run.cap.is_default and config.cost_metric)
+    return Budget(
+        run.cap,
+        undecided=lambda: sum(one.run == run.number for one in study.unfinished()),
+        has_verifier=bool(verifier_spec(config)),
+        elsewhere=lambda: study.benchmark_usage(run.number)[1] if counts_benchmark else 0.0,
+        folder=study.folder / _CALLS,
+    )
+
+
+def account_in(study: Study, budget: Budget, run: int | None, purpose: str) -> Account:
+    """`purpose` is an experiment's id, or a role that serves them all."""
+    return Account(
+        budget, lambda tokens, dollars: study.add(UsageRecord(run or 0, purpose, tokens, dollars)), purpose
+    )
+
+
+def charge_unsettled(study: Study, run: Run) -> None:
+    """Charge a run that was killed for the calls that it had under way."""
+    for purpose, tokens, dollars in unsettled_in(study.folder / _CALLS):
+        study.add(UsageRecord(run.number, purpose, tokens, dollars))
 
 
 def baseline_of(study: Study) -> Baseline:
@@ -44,7 +71,9 @@ def runs_left(study: Study, config: StudyConfig, run: int | None, *, closing: bo
     if search.max_benchmark_runs:
         bounds.append(search.max_benchmark_runs - study.benchmark_usage(run)[0])
     if search.max_dollars and model.dollars > 0:
-        bounds.append(int((search.max_dollars - (study.spent_in_all(run)[1] or 0)) / model.dollars + 1e-9))
+        (stored,) = study.all(Run, number=run)
+        left = search.max_dollars - stored.cap.dollars_of(study.counted_in(stored))
+        bounds.append(int(left / model.dollars + 1e-9))
     return min(bounds) - (0 if closing else closing_runs(config, model)) if bounds else None
 
 

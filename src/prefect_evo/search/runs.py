@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.backends.start import destroy_leftovers, open_executor
+from prefect_evo.budget.cost import DEFAULT_DOLLARS
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
@@ -28,6 +29,7 @@ from prefect_evo.search.edits import commit_edit, edit_label
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
 from prefect_evo.search.review import review_settings
+from prefect_evo.search.run_budget import budget_of, charge_unsettled
 from prefect_evo.search.stopping import Stop, StopRules
 from prefect_evo.search.verdict import conclude, fail
 from prefect_evo.search.verifier import VERIFIER
@@ -47,7 +49,7 @@ class RunState:
 
     def __init__(self, context: RunContext, number: int, stack: contextlib.ExitStack) -> None:
         self.context, self.number = context, number
-        self.rules = StopRules(context.study, context.config, number)
+        self.rules = StopRules(context.study, context.config, number, context.budget)
         self.paused = False
         self._stack, self._steered = stack, dict[str, Any]()
         self._executors: dict[str, Executor] = {}
@@ -59,6 +61,7 @@ class RunState:
         if backend not in self._executors:
             resumed = [*map(resume_key, study.unfinished())]
             self._executors[backend] = self._stack.enter_context(open_executor(study.repo, config, resumed))
+        self.context.budget.at_once = min(config.search.parallel, config.search.experiments)
         epoch = replace(self.context.epoch, spec=replace(self.context.spec, config=config))
         self.context = replace(self.context, epoch=epoch, executor=self._executors[backend])
 
@@ -147,11 +150,14 @@ def open_run(
     name = load_config(repo.root, name, options).name
     given = {key: value for key, value in options.items() if value is not None}
     with Study(repo, name) as study, study.locked(), supervised() as supervisor:
-        last = study.last_run()
+        last, default_dollars = study.last_run(), DEFAULT_DOLLARS
         if last and last.stop in (None, INTERRUPTED.rule):
             kill_marked(last.mark)
+            charge_unsettled(study, last)
             if "experiments" not in given:
                 given = _remainder(study, last) | given
+                if last.cap.is_default and (left := _dollars_left(study, last)):
+                    default_dollars = left
                 progress.info(
                     f"Resuming the last run with its options: {count(given['experiments'], 'experiment')} "
                     "to go. To start afresh instead, give the run a number of experiments."
@@ -159,16 +165,18 @@ def open_run(
         config = load_config(repo.root, name, given)
         config = config.model_copy(update={"check": config.check and check})
         epoch = resolve_epoch(repo, config, study, rebase=rebase, tip=tip, allow_dirty=allow_dirty)
-        progress.info(outlook(config))
+        progress.info(outlook(config, default_dollars))
         for warning in epoch.warnings:
             progress.warning(warning)
         seed = random.randrange(2**31) if config.search.seed is None else config.search.seed
         number = last.number + 1 if last else 1
         settings = {"given": given, "search": {**config.search.model_dump(), "seed": seed}}
-        study.add(Run(number, supervisor.mark, settings, flow_run))
+        run = Run(number, supervisor.mark, {**settings, "default_dollars": default_dollars}, flow_run)
+        study.add(run)
         try:
             with contextlib.ExitStack() as stack:
-                state = RunState(RunContext(study, epoch, seed, number), number, stack)
+                context = RunContext(study, epoch, seed, budget_of(study, config, run), number)
+                state = RunState(context, number, stack)
                 STRATEGIES.find(config.search.strategy)
                 orders = partial(standing_orders, study, number)
                 waits = Waits(emptied(study.waits_folder), lambda: orders().stop, lambda: orders().paused)
@@ -232,6 +240,10 @@ def _end(study: Study, number: int, stop: Stop) -> None:
     study.change(Run, {"number": number}, stop=stop.rule, stop_reason=stop.reason, ended_at=now())
 
 
+def _dollars_left(study: Study, run: Run) -> float:
+    return max(0.0, (run.cap.dollars or 0) - run.cap.dollars_of(study.counted_in(run)))
+
+
 def _remainder(study: Study, run: Run) -> dict[str, Any]:
     """The options of a run that was cut short, less what it used."""
     options = {key: value for key, value in run.settings["given"].items() if MASK not in str(value)}
@@ -240,11 +252,14 @@ def _remainder(study: Study, run: Run) -> dict[str, Any]:
     counted = (one for one in study.all(Experiment, run=run.number) if one.commit or one.finished_at)
     used = sum(one.kind not in (Kind.BASELINE, Kind.RETRY) for one in counted)
     options["experiments"] = search["experiments"] - used
-    for budget, spent in zip(("max_tokens", "max_dollars"), study.spent_in_all(run.number), strict=True):
-        if search[budget] and (left := search[budget] - (spent or 0)) > 0:
-            options[budget] = left
-        elif search[budget]:
-            options["experiments"] = 0
+    spent = study.counted_in(run)
+    if run.cap.share_of(spent) >= 1:
+        options["experiments"] = 0
+    elif not run.cap.is_default:
+        if run.cap.tokens:
+            options["max_tokens"] = run.cap.tokens - spent.tokens
+        if run.cap.dollars:
+            options["max_dollars"] = _dollars_left(study, run)
     if cap := search.get("max_benchmark_runs"):
         left = cap - study.benchmark_usage(run.number)[0]
         options |= {"max_benchmark_runs": left} if left >= 5 else {"experiments": 0}

@@ -5,15 +5,19 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from prefect_evo.budget.cost import Cap, Cost
+from prefect_evo.budget.pool import Budget
 from prefect_evo.config.schema import Search, StudyConfig
+from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.plan import Plan, closing_runs
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
+from prefect_evo.progress import progress
 from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
-from prefect_evo.text import count, duration, format_number
+from prefect_evo.text import count, duration, format_number, one_line
 
 
 class Stop(NamedTuple):
@@ -24,22 +28,17 @@ class Stop(NamedTuple):
 ASKED = Stop("asked", "it was asked to stop")
 
 
-def budget_spent(study: Study, search: Search, run: int | None) -> Stop | None:
-    if not (search.max_tokens or search.max_dollars):
-        return None
-    tokens, dollars = study.spent_in_all(run)
-    if search.max_tokens and tokens >= search.max_tokens:
-        return Stop("tokens", f"the budget of {search.max_tokens} tokens was spent ({tokens} used)")
-    if search.max_dollars and dollars is None:
-        return Stop("dollars", "a model call had no known price, so the dollar budget cannot be kept")
-    if search.max_dollars and dollars and dollars >= search.max_dollars:
-        budget = f"{search.max_dollars:g} dollars"
-        return Stop("dollars", f"the budget of {budget} was spent ({dollars:.4f} used)")
-    return None
-
-
-def dollars_left(study: Study, search: Search, run: int | None) -> float | None:
-    return search.max_dollars and max(0.0, search.max_dollars - (study.spent_in_all(run)[1] or 0))
+def budget_spent(cap: Cap, spent: Cost) -> Stop:
+    if tokens := cap.in_tokens(spent):
+        rule, said = "tokens", f"budget of {tokens} tokens was spent ({spent.tokens} used)"
+    else:
+        used = f"{spent.known_dollars:.4f} used"
+        if spent.unpriced_tokens:
+            used += f", and {count(spent.unpriced_tokens, 'token')} without a price"
+        rule, said = "dollars", f"budget of {cap.dollars:g} dollars was spent ({used})"
+    if cap.is_default:
+        return Stop(rule, f"the default {said}; --max-{rule} sets another")
+    return Stop(rule, f"the {said}")
 
 
 def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[float, list[str]]:
@@ -49,17 +48,18 @@ def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[
     seconds = search.time_limit - (datetime.now(UTC) - datetime.fromisoformat(run.started_at)).total_seconds()
     started = study.finished_in(run.number) + sum(one.run == run.number for one in study.unfinished())
     left = [count(max(0, search.experiments - started), "more experiment"), duration(seconds)]
-    if search.max_tokens:
-        left.append(count(max(0, search.max_tokens - study.spent(run=run.number)[0]), "token"))
-    if (dollars := dollars_left(study, search, run.number)) is not None:
-        left.append(f"{dollars:.2f} dollars")
+    cap, spent = run.cap, study.counted_in(run)
+    if tokens := cap.tokens or cap.in_tokens(spent):
+        left.append(count(max(0, tokens - spent.tokens), "token"))
+    if cap.dollars and (spent.known_dollars or not cap.is_default):
+        left.append(f"{max(0.0, cap.dollars - cap.dollars_of(spent)):.2f} dollars")
     return min(search.agent_timeout, seconds), left
 
 
 class StopRules:
     """The counts of one run, held against its limits. Only the loop's own thread changes them."""
 
-    def __init__(self, study: Study, config: StudyConfig, run: int) -> None:
+    def __init__(self, study: Study, config: StudyConfig, run: int, budget: Budget) -> None:
         self.started = self.since_best = 0
         self.asked_to_stop = False
         self.may_escalate = False
@@ -67,7 +67,8 @@ class StopRules:
         self._study, self._search, self._run = study, config.search, run
         self._config, self._objective = config, Objective(config.goal)
         self._deadline = time.monotonic() + config.search.time_limit
-        self._escalated = False
+        self._budget = budget
+        self._escalated = self._has_warned = False
 
     @property
     def seconds_left(self) -> float:
@@ -85,8 +86,10 @@ class StopRules:
             best = self._study.best()
             if self._objective.gain(best.normalized_score or 0, search.target) >= 0:
                 return Stop("target", f"{best.id} reached the target of {format_number(search.target)}")
-        if spent := budget_spent(self._study, search, self._run):
-            return spent
+        if unkept := self._budget_unkept():
+            return unkept
+        if not self._budget.has_room_for_experiment():
+            return budget_spent(self._budget.cap, self._budget.spent())
         if not self.seconds_left:
             return self.out_of_time
         if self.started < search.experiments and (short := self._short_of_runs()):
@@ -96,6 +99,23 @@ class StopRules:
         if self._stalled and (self._escalated or not self.may_escalate):
             return Stop("stall", f"it stalled: no new best in {count(self.since_best, 'experiment')}")
         return None
+
+    def _budget_unkept(self) -> Stop | None:
+        """An agent that reports no cost fails a budget of the user's own, once all experiments have ended."""
+        cap, agent = self._budget.cap, one_line(self._budget.left_out, 80)
+        if cap.is_default or not agent:
+            return None
+        if self._config.cost_metric and not cap.tokens:  # The budget is there for the benchmark.
+            if not self._has_warned:
+                progress.warning(f"The budget in dollars leaves out {agent}, whose cost is unknown.")
+            self._has_warned = True
+            return None
+        kind = "tokens" if cap.tokens else "dollars"
+        cause = f"A budget in {kind} cannot be kept: the cost of {agent} is unknown."
+        if self._budget.undecided():
+            return Stop(kind, cause)
+        fix = f'have it write {{"{kind}": N}} to the file $PEVO_USAGE, or drop max_{kind}.'
+        raise PevoError(cause, fix)
 
     def _short_of_runs(self) -> Stop | None:
         """A costly search keeps back what its closing comparison needs, in runs, dollars and time."""

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from prefect_evo.budget.pool import Account
 from prefect_evo.coding_agents.base import Agent
-from prefect_evo.coding_agents.question import Question, Spender, as_data, rulings
+from prefect_evo.coding_agents.question import Question, as_data, rulings
 from prefect_evo.coding_agents.readable_copy import ReadableCopy, readable_copy
 from prefect_evo.errors import AgentFailure
 from prefect_evo.evaluation.pipeline import COUNTER_EXAMPLE
@@ -44,7 +45,7 @@ class Verification:
     scope: Scope
     executor: Executor
     request: EvaluationRequest
-    spend: Spender
+    spend: Account
 
     def run(self, hypothesis: str, reason: str, caveats: Sequence[str]) -> StageResult:
         """A veto, a pass, or else a finding that holds the win. Each part of a long diff is read."""
@@ -129,5 +130,6 @@ class Verification:
 
 
 def verification_of(context: RunContext, experiment: Experiment, verifier: Agent) -> Verification:
-    scope, spend = context.scope(context.study.get(experiment.parent)), context.spender(experiment.id)
+    scope = context.scope(context.study.get(experiment.parent))
+    spend = context.account(experiment.id).part(verifies=True)
     return Verification(verifier, context.study, scope, context.executor, context.request(experiment), spend)

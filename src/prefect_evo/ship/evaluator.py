@@ -5,8 +5,11 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
+from prefect_evo.budget.cost import Cap
+from prefect_evo.budget.pool import Account, Budget
 from prefect_evo.coding_agents.base import agent_from, verifier_spec
 from prefect_evo.config.document import FILE_NAME, read_document, study_tables
 from prefect_evo.config.load import load_config
@@ -32,12 +35,12 @@ from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.epochs import EpochSpec, resolve_epoch
-from prefect_evo.search.run_budget import record_usage
+from prefect_evo.search.run_budget import account_in, record_usage
 from prefect_evo.search.verifier import VERIFIER, Verification
 from prefect_evo.search.written_probes import written_probes
 from prefect_evo.ship.rebase import base_first
 from prefect_evo.steering.holding import hold, with_acceptances
-from prefect_evo.study.records import Experiment, FinalComparison, UsageRecord
+from prefect_evo.study.records import Experiment, FinalComparison
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 
@@ -123,7 +126,9 @@ class ShipEvaluator:
         if is_unread and self.verifier and evaluation.verdict.passed:
             study, request = self._study, self._request(EXPERIMENT, revision)
             agent = agent_from(self.verifier)
-            reading = Verification(agent, study, self._scope, self._executor, request, self._spend)
+            reading = Verification(
+                agent, study, self._scope, self._executor, request, self._account.part(verifies=True)
+            )
             ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
         evaluation = self._unless_held(evaluation, revision, is_trimmed=is_trimmed)
@@ -188,8 +193,9 @@ class ShipEvaluator:
         hold(study, win, prices, revision.id)
         raise PevoError(f"{said} It is held.", f"if that is fine: pevo accept {win.id}, and ship it again.")
 
-    def _spend(self, tokens: int, dollars: float | None) -> None:
-        self._study.add(UsageRecord(0, "ship", tokens, dollars))
+    @cached_property
+    def _account(self) -> Account:
+        return account_in(self._study, Budget(Cap.of(vars(settings_of(self._study).search))), None, "ship")
 
     def _revision(self, tree: str, name: str) -> Revision:
         commit = self._spec.repo.commit(tree, self.branch.commit, f"{name}\n")

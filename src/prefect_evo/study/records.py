@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
 
+from prefect_evo.budget.cost import DEFAULT_DOLLARS, Cap
 from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
@@ -297,6 +298,11 @@ class Run(Row, table="runs"):
     stop_reason: str | None = None
     started_at: str = field(default_factory=now)
     ended_at: str | None = None
+
+    @property
+    def cap(self) -> Cap:
+        """A run that resumes another has only what that one left of the default."""
+        return Cap.of(self.settings["search"], self.settings.get("default_dollars", DEFAULT_DOLLARS))
 
 
 class ManualExperiment(Row, table="handwork"):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.budget.cost import Cost
 from prefect_evo.config.document import current_study, not_initialized, read_document, study_tables
 from prefect_evo.errors import PevoError, StudyBusy
 from prefect_evo.outcome import Outcome, Status
@@ -111,11 +112,19 @@ class Study(ExperimentTree):
         runs, dollars = self._query(sql, run=run)[0]
         return int(runs), dollars
 
-    def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:
-        """What models and the benchmark have cost. A run's budget leaves out agents that report nothing."""
-        reported = "run = :run AND (tokens OR dollars)"
-        tokens, dollars = self.spent() if run is None else self._spent(reported, run=run)
-        return tokens, None if dollars is None else dollars + self.benchmark_usage(run)[1]
+    def spent_in_all(self) -> tuple[int, float | None]:
+        """What models and the benchmark have cost."""
+        tokens, dollars = self.spent()
+        return tokens, None if dollars is None else dollars + self.benchmark_usage()[1]
+
+    def counted_in(self, run: Run) -> Cost:
+        """What counts against a run's cap."""
+        sql = """SELECT total(tokens), total(dollars), total(CASE WHEN dollars THEN 0 ELSE tokens END),
+            count(*) = count(dollars) FROM spending WHERE study = :study AND run = :run"""
+        tokens, dollars, unpriced, is_known = self._query(sql, run=run.number)[0]
+        if not run.cap.is_default:
+            dollars += self.benchmark_usage(run.number)[1]
+        return Cost(int(tokens), dollars, int(unpriced), bool(is_known))
 
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:
         """The same for an agent's experiments, or only the `last` so many that were not interrupted."""

@@ -9,9 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import TypeVar, get_args
 
-from prefect_evo.coding_agents.question import Usage, as_data
+from prefect_evo.budget.cost import RAISE_BUDGET
+from prefect_evo.coding_agents.question import as_data
 from prefect_evo.config.schema import Angle
-from prefect_evo.errors import Failure, PevoError
+from prefect_evo.errors import BudgetSpent, Failure, PevoError
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.supervisor import current_supervisor, supervised
 from prefect_evo.progress import progress
@@ -67,6 +68,8 @@ class Pipeline:
             final, caveats = best, [f"The synthesis {why}, so this is the best candidate: {best.label}."]
         if lost := len(angles) - len(candidates):
             caveats.append(f"{lost} of {count(len(angles), 'solver')} failed.")
+        if final.is_cut_short or any(isinstance(one, BudgetSpent) for one in self._errors):
+            caveats.append(f"The budget cut it short. To go further, {RAISE_BUDGET}")
         result = UltraResult(
             self._task,
             final.text or "The agent changed files, and said nothing.",
@@ -77,7 +80,7 @@ class Pipeline:
             passed=final.check.passed,
             broke_gates=self._breaks(final),
             caveats=caveats,
-            **self._limits.usage.view(),
+            **self._limits.account.total.view(),
         )
         if self._env:
             self._env.deliver(result)
@@ -120,7 +123,7 @@ class Pipeline:
     ) -> Work | None:
         current_supervisor().raise_if_stopped()
         data = as_data({title: _clipped(text) for title, text in sections.items() if text})
-        limits = replace(self._limits, usage=Usage(self._limits.usage.add))
+        limits = replace(self._limits, account=self._limits.account.part())
         request = mask(f"## Task\n\n{self._task}\n\n{data}".strip())
         call = AgentCall(name, label, role, request, limits, index, start)
         progress.info(f"{name:<10}  {label}: started")
@@ -131,7 +134,7 @@ class Pipeline:
         except (Failure, PevoError) as error:
             self._errors.append(error)
             work, stage = None, UltraStage(name, label, f"ERROR: {error}", failed=True)
-        stage = replace(stage, **limits.usage.view())
+        stage = replace(stage, **limits.account.total.view())
         gates = {None: "", True: "passes the gates. ", False: "fails the gates. "}[stage.passed]
         progress.info(f"{name:<10}  {label}: {gates}{one_line(stage.output, 100) or 'done'}")
         self._stages.append((index, stage))
@@ -141,6 +144,8 @@ class Pipeline:
 
     def _total_failure(self, solvers: int) -> PevoError:
         last = self._errors[-1]
+        if isinstance(last, BudgetSpent):
+            return PevoError("No answer: the budget was spent before a solver had one.", RAISE_BUDGET)
         logs = f"see that the agent works, then try again. Any logs are in {self._limits.logs}"
         cause, fix = (last.cause, last.fix) if isinstance(last, PevoError) else (last.reason, logs)
         return PevoError(f"No answer: {count(solvers, 'solver')} tried and failed. The last: {cause}", fix)

@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from prefect_evo.coding_agents.question import Question, Usage
+from prefect_evo.budget.pool import Account
+from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import Effort
 from prefect_evo.report.format import cost
 from prefect_evo.text import count
@@ -21,6 +22,10 @@ class UltraConfig:
     """They override the breadth."""
     max_workers: int = 4
     stage_models: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def at_once(self) -> int:
+        return min(len(self.angles) or self.breadth, self.max_workers)
 
 
 @dataclass
@@ -66,7 +71,7 @@ class Limits:
 
     logs: Path
     timeout: float
-    usage: Usage = field(default_factory=Usage)
+    account: Account
     effort: Effort | None = None
 
 
@@ -93,7 +98,7 @@ class AgentCall:
         return self.limits.logs / f"{self.slug}.log"
 
     def question(self) -> Question:
-        timeout, spend = self.limits.timeout, self.limits.usage.add
+        timeout, spend = self.limits.timeout, self.limits.account
         return Question(self.role, self.request, self.log, timeout, spend, effort=self.limits.effort)
 
 
@@ -115,6 +120,8 @@ class Work:
     diff: str = ""
     """From the base."""
     check: CheckResult = CheckResult()
+    is_cut_short: bool = False
+    """Whether the budget ended it."""
 
     @property
     def rank(self) -> tuple[tuple[float, ...], bool]:
@@ -134,5 +141,5 @@ def describe_result(result: UltraResult) -> list[str]:
     elif result.passed is not None and (result.commit or not result.passed):
         lines.append("It passes the gates." if result.passed else "The gates fail, as they did before.")
     lines += [f"Caveat: {caveat}" for caveat in result.caveats]
-    spent = cost(vars(result)) if result.tokens else "not known"
+    spent = cost(vars(result)) if result.tokens or result.dollars else "not known"
     return [*lines, f"Cost: {spent}, in {count(len(result.stages), 'agent run')}."]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.budget.cost import Cap
+from prefect_evo.budget.pool import Account, Budget
 from prefect_evo.coding_agents.base import can_answer
 from prefect_evo.coding_agents.model import with_provider
 from prefect_evo.config.document import current_study, read_document, study_tables
@@ -42,6 +44,12 @@ class ProjectContext:
         has_study = "benchmark" in study_tables(document).get(current_study(document), {})
         study = load_config(root) if has_study else None
         return cls(root, repo, study, load_preferences(root, study))
+
+    def account(self, at_once: int = 1, **given: Any) -> Account:
+        """An account on a new budget: the one that is given in keys of `[search]`, or else the study's."""
+        given = {key: value for key, value in given.items() if value is not None}
+        search = self.study.search if self.study and not given else validated(Search, given, "the options")
+        return Account(Budget(Cap.of(vars(search)), at_once))
 
     def lead(self, agent: str | None = None) -> str:
         """The spec of whoever does all that nobody else is named for."""

@@ -92,7 +92,7 @@ class StandaloneEnv(SolverEnv):
             scope=self._scope,
             timeout=call.limits.timeout,
             log=call.log,
-            spend=call.limits.usage.add,
+            spend=call.limits.account,
             run_try=run_gates,
             task=TaskOptions(call.role, self._categories, call.limits.effort),
         )
@@ -227,11 +227,11 @@ def journaled(perform: Callable[[AgentCall], Work], env: SolverEnv | None) -> Ca
         file = call.limits.logs / _JOURNAL / f"{call.slug}.json"
         if (text := locations.read(file)) and (entry := _JournalEntry.model_validate_json(text)).base == base:
             progress.info(f"{call.stage:<10}  {call.label}: taken from the interrupted run")
-            call.limits.usage.add(entry.tokens, entry.dollars)
+            call.limits.account(entry.tokens, entry.dollars)
             return entry.work
         work = perform(call)
-        if call.stage != "synthesize":
-            entry = _JournalEntry(base=base, work=work, **call.limits.usage.view())
+        if call.stage != "synthesize" and not work.is_cut_short:
+            entry = _JournalEntry(base=base, work=work, **call.limits.account.total.view())
             locations.write(file, mask(entry.model_dump_json()))
         return work
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from prefect_evo.coding_agents.base import Agent, EditRequest
-from prefect_evo.errors import AgentFailure
+from prefect_evo.errors import AgentFailure, BudgetSpent
 from prefect_evo.repo.git import Repo
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
 
@@ -44,12 +44,23 @@ class SolverEnv(ABC):
 
 
 def perform(team: Team, env: SolverEnv | None, call: AgentCall) -> Work:
+    cut_short: list[BudgetSpent] = []
     if env and call.start:
-        text, commit = env.edit(call, lambda edit_request: team.edit(call, edit_request))
+
+        def edit(edit_request: EditRequest) -> None:
+            try:
+                team.edit(call, edit_request)
+            except BudgetSpent as spent:  # What it has changed by then is paid for, and may be the best.
+                cut_short.append(spent)
+
+        text, commit = env.edit(call, edit)
         diff = env.repo.diff(env.base, commit).decode(errors="replace")
-        work = Work(call.label, text.strip(), commit, diff, env.check(call, commit) if diff else env.before)
+        check = env.check(call, commit) if diff else env.before
+        work = Work(call.label, text.strip(), commit, diff, check, is_cut_short=bool(cut_short))
     else:
         work = Work(call.label, team.ask(call).strip())
+    if cut_short and not work.diff:
+        raise cut_short[0]
     if not (work.text or work.diff):
         raise AgentFailure("it gave no answer")
     return work
@@ -62,7 +73,6 @@ class AgentTeam:
     lead: Agent
     solvers: Sequence[Agent]
     synthesizer: Agent
-    may_spend: Callable[[], bool] = lambda: True
 
     def ask(self, call: AgentCall) -> str:
         return self._agent(call).ask(call.question())
@@ -71,8 +81,6 @@ class AgentTeam:
         self._agent(call).metered_edit(edit_request)
 
     def _agent(self, call: AgentCall) -> Agent:
-        if not self.may_spend():
-            raise AgentFailure("the budget is spent")
         if call.stage == "solve":
             return self.solvers[call.index % len(self.solvers)]
         return self.synthesizer if call.stage == "synthesize" else self.lead
