@@ -75,13 +75,12 @@ class Reservation:
             locations.write(folder / self.name, json.dumps([self.account.purpose, costs]))
 
 
-def unsettled_in(folder: Path) -> Iterator[tuple[str, int, float | None]]:
-    """Take the purpose, tokens and dollars of the calls that a killed process had under way."""
+def unsettled_in(folder: Path) -> Iterator[tuple[str, Cost]]:
+    """The purpose and the charges of the calls that a killed process had under way."""
     for name in locations.names_in(folder):
         purpose, costs = json.loads(locations.read(folder / name) or '["", []]')
         for tokens, dollars in costs:
-            yield purpose, tokens, dollars
-        (folder / name).unlink()
+            yield purpose, Cost.of(tokens, dollars)
 
 
 @dataclass(eq=False)

@@ -61,9 +61,13 @@ class ClaudeCode(Host):
             case {"type": "result"}:
                 report.finished, said = True, str(event.get("result") or "")
                 report.awaits_reply = False
-                if event.get("is_error"):  # `subtype` says "success" even then.
+                if event.get("subtype") == "error_max_budget_usd":
+                    report.out_of_budget = True
+                    report.finished = event.get("stop_reason") == "end_turn"  # Its last reply may pass it.
+                elif event.get("is_error"):  # `subtype` says "success" even then.
                     report.error = said or str(event.get("errors") or event.get("subtype"))
-                report.words, report.out_of_budget = said, event.get("subtype") == "error_max_budget_usd"
+                else:
+                    report.words = said
                 used = event.get("modelUsage", {}).values()
                 report.tokens = sum(usage.get(kind, 0) for usage in used for kind in _TOKENS)
                 report.dollars = event.get("total_cost_usd") or 0

@@ -126,6 +126,8 @@ def _require_success(host: Host, report: HostReport, finished: Finished) -> None
     last_words = one_line(finished.stderr.tail.text().strip().rpartition("\n")[2], 300)
     if finished.timeout is not None:
         raise CutShort(f"{host.title} {finished.problem}", finished.output)
+    if report.out_of_budget and report.finished:
+        return
     if report.out_of_budget:
         raise BudgetSpent(f"{host.title} spent its share of the budget", finished.output)
     if error := one_line(report.error, 300):

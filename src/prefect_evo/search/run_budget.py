@@ -14,9 +14,9 @@ from prefect_evo.evaluation.purposes import QUICK
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.study.records import BenchmarkUsage, Measurement, Run, UsageRecord
 from prefect_evo.study.store import Study
+from prefect_evo.workspace.files import remove
 
 _FULL_SHARE = 40
-_CALLS = "calls"
 
 
 def budget_of(study: Study, config: StudyConfig, run: Run) -> Budget:
@@ -26,7 +26,7 @@ def budget_of(study: Study, config: StudyConfig, run: Run) -> Budget:
         undecided=lambda: sum(one.run == run.number for one in study.unfinished()),
         has_verifier=bool(verifier_spec(config)),
         elsewhere=lambda: study.benchmark_usage(run.number)[1] if counts_benchmark else 0.0,
-        folder=study.folder / _CALLS,
+        folder=study.calls_folder,
     )
 
 
@@ -39,8 +39,9 @@ def account_in(study: Study, budget: Budget, run: int | None, purpose: str) -> A
 
 def charge_unsettled(study: Study, run: Run) -> None:
     """Charge a run that was killed for the calls that it had under way."""
-    for purpose, tokens, dollars in unsettled_in(study.folder / _CALLS):
-        study.add(UsageRecord(run.number, purpose, tokens, dollars))
+    for purpose, cost in unsettled_in(study.calls_folder):
+        study.add(UsageRecord(run.number, purpose, cost.tokens, cost.dollars))
+    remove(study.calls_folder)
 
 
 def baseline_of(study: Study) -> Baseline:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.budget.cost import Cost
+from prefect_evo.budget.pool import unsettled_in
 from prefect_evo.config.document import current_study, not_initialized, read_document, study_tables
 from prefect_evo.errors import PevoError, StudyBusy
 from prefect_evo.outcome import Outcome, Status
@@ -113,9 +114,16 @@ class Study(ExperimentTree):
         return int(runs), dollars
 
     def spent_in_all(self) -> tuple[int, float | None]:
-        """What models and the benchmark have cost."""
-        tokens, dollars = self.spent()
-        return tokens, None if dollars is None else dollars + self.benchmark_usage()[1]
+        """What models and the benchmark have cost, with the calls that a killed run had under way."""
+        total = Cost.of(*self.spent()) + Cost.of(0, self.benchmark_usage()[1])
+        if not self.is_running():
+            total = sum((cost for _, cost in unsettled_in(self.calls_folder)), total)
+        return total.tokens, total.dollars
+
+    @property
+    def calls_folder(self) -> Path:
+        """Where a run writes down the calls that are under way."""
+        return self.folder / "calls"
 
     def counted_in(self, run: Run) -> Cost:
         """What counts against a run's cap."""
