@@ -190,11 +190,11 @@ def test_cache_markers_and_the_effort_reach_anthropic(project, monkeypatch):
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-dummy-key-for-tests")
         project.ok(
-            "optimize", "--agent", "model:anthropic:claude-sonnet-5-5", "--experiments", 1, "--effort", "low"
+            "optimize", "--agent", "model:anthropic:claude-sonnet-5-5", "--experiments", 1, "--effort", "max"
         )
     sent = server.turns[0].body
     assert sent["cache_control"]["type"] == sent["tools"][-1]["cache_control"]["type"] == "ephemeral"
-    assert '"effort": "low"' in json.dumps(sent)
+    assert '"effort": "max"' in json.dumps(sent)
 
 
 def test_at_an_agents_timeout_its_edit_is_measured(project):

@@ -63,7 +63,7 @@ def test_a_conversation_with_ultracode_and_history(project, model):
     terminal.sendintr()
     terminal.expect_exact("Stopped.")
     released.set()
-    say(terminal, "/cost", "100 tokens")
+    say(terminal, "/cost", "tokens for $0.16")  # The request that was cut off is charged in full.
     terminal.sendline("/exit")
     terminal.expect(pexpect.EOF)
     assert terminal.wait() == 0

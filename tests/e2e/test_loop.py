@@ -176,7 +176,7 @@ def test_a_limit_that_only_covers_the_baseline_is_no_success(project):
 @pytest.mark.parametrize("flag", ["--max-dollars", "--max-tokens"])
 def test_a_budget_ends_the_run_of_an_agent_of_unknown_cost(project, flag):
     project.init()
-    assert "is unknown" in project.refused("optimize", "--agent", "command:true", flag, 1)
+    assert "is unknown" in project.refused("optimize", "--agent", "command:true", flag, 1, "--parallel", 1)
     assert len(project.json("status")["experiments"]) == 1
 
 

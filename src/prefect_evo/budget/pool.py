@@ -178,7 +178,7 @@ class Budget:
             else:
                 is_admitted = is_owed or _fits(reply, free)
             if is_admitted:
-                if call.takes_share:
+                if call.takes_share and (self.cap.dollars or self.cap.tokens):
                     places = max(1, self.at_once - sum(one.takes_share for one in self._open))
                     call.share = max(0.0, min(max(free / places - 2 * reply, whole), free - reply))
                     if is_owed:

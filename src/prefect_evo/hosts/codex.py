@@ -70,6 +70,8 @@ class Codex(Host):
                 # It repeats this event, so the total names the reply.
                 total, usage = info["total_token_usage"]["total_tokens"], info["last_token_usage"]
                 report.replies.setdefault(str(total), _cost(str(report.opening.get("model")), usage))
+            case {"type": "event_msg", "payload": {"type": "task_complete"}}:
+                report.awaits_reply = False
             case {"type": "turn.completed", "usage": dict(usage)}:
                 report.tokens += usage["input_tokens"] + usage["output_tokens"]
                 report.finished, report.awaits_reply = True, False

@@ -42,6 +42,16 @@ class Listener:
                 self._take(bytes(self._held))
             self._held.clear()
 
+    def watch(self) -> None:
+        """Stop the host if it has passed its share, and goes on to ask for more."""
+        call = self._call
+        stops_itself = self._host.caps_dollars and not call.account.budget.cap.tokens
+        with self._lock:
+            self.read_session()
+            if call.takes_share and call.is_past_share and self.report.awaits_reply and not stops_itself:
+                self.has_stopped_it = True
+                self._stop()
+
     def read_session(self) -> None:
         with self._lock, contextlib.suppress(OSError):
             self._session = self._session or self._host.session_file(self.report)
@@ -74,7 +84,3 @@ class Listener:
             call.update(report.cost)
             if report.words != before:
                 self._on_words(report.words)
-        stops_itself = self._host.caps_dollars and not call.account.budget.cap.tokens
-        if call.takes_share and call.is_past_share and report.awaits_reply and not stops_itself:
-            self.has_stopped_it = True
-            self._stop()

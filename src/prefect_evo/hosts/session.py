@@ -86,7 +86,7 @@ def _run(host: Host, executable: str, call: Call, run: Runner, listener: Listene
     current_supervisor().raise_if_stopped()
     finished = None
     try:
-        with repeating(0.02, listener.read_session):
+        with repeating(0.02, listener.watch):
             finished = run(
                 ["env", *unset, executable, *launch.arguments],
                 launch.env,
