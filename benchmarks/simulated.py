@@ -92,6 +92,8 @@ class MemoryRepo:
 
 
 class MemoryWorkspace:
+    held_up = 0
+
     def __init__(self, study: "SimulatedStudy") -> None:
         self.study, self.commit = study, ""
 

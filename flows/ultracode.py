@@ -42,6 +42,9 @@ def ultracode(
     agent_timeout: float | None = None,
     effort: Effort | None = None,
     confine: bool | None = None,
+    max_tokens: int | None = None,
+    max_dollars: float | None = None,
+    default_budget: bool | None = None,
 ) -> dict[str, Any] | State[Any]:
     """Solve a task from several angles at once, and return what `pevo ultracode --json` shows.
 
@@ -61,12 +64,18 @@ def ultracode(
         agent_timeout: The most seconds for one agent run.
         effort: How hard models should think, where they can be told.
         confine: True confines hosts too, and False isolates nothing. By default, commands are isolated.
+        max_tokens: Stop once models have used this many tokens.
+        max_dollars: Stop once models have cost this much.
+        default_budget: Keep models to 10 dollars if no other budget is set.
     """
     task, here = require_task(task), ProjectContext.of(folder_of(repo))
     flags: dict[str, Any] = {"breadth": breadth, "rounds": rounds, "mode": mode, "cheap_fanout": cheap_fanout}
     flags["gates"] = gates or None
     solvers = [solver_model] if solver_model and isinstance(solver_model, str) else list(solver_model or ())
     roles = assign_roles(here.preferences, here.lead(agent), flags, solvers, synth_model, agent_timeout)
+    account = here.account(
+        roles.config.at_once, max_tokens=max_tokens, max_dollars=max_dollars, default_budget=default_budget
+    )
     team = _team(roles)
     name_run(f"{here.root.name}: {task}")
     for remark in roles.remarks:
@@ -79,7 +88,7 @@ def ultracode(
             open_standalone_env(here, task, tools, logs, roles.gates, confine=confine) as env,
         ):
             perform = journaled(partial(run_stage, team, env), env)
-            limits = Limits(logs, roles.timeout, effort=effort)
+            limits = Limits(logs, roles.timeout, account, effort)
             result = Pipeline(task, roles.config, limits, perform, env).run()
     except (Interrupted, KeyboardInterrupt):
         return Cancelled(message="Interrupted. A run with the same task and options carries on from here.")

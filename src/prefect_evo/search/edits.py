@@ -21,7 +21,6 @@ from prefect_evo.scope import files_with_masks
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.history import write_history
 from prefect_evo.search.run_budget import record_usage, runs_left
-from prefect_evo.search.stopping import dollars_left
 from prefect_evo.search.verdict import COMMIT_CHECK, SECRETS_CHECK, conclude, fail
 from prefect_evo.steering.directives import add_note
 from prefect_evo.study.records import Experiment, ExperimentPhase, GateResult, Merge
@@ -99,7 +98,7 @@ def editing(
             scope=scope,
             timeout=search.agent_timeout,
             log=trying.logs / "agent.log",
-            spend=context.spender(experiment.id),
+            spend=context.account(experiment.id),
             run_try=lambda asked: run(asked, emptied(workspace.scratch / "try")),
             variables={
                 "PEVO_EXPERIMENT": experiment.id,
@@ -108,8 +107,6 @@ def editing(
             },
             label=edit_label(experiment),
             history=history,
-            may_spend=context.may_spend,
-            dollars_left=lambda: dollars_left(study, search, context.run),
             history_folder=folder,
             try_seconds=trying.calibration.benchmark.seconds + sum(gate.seconds for gate in gates),
             on_hypothesis=lambda said: study.update(experiment, hypothesis=said),

@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.budget.cost import Cost
+from prefect_evo.budget.pool import unsettled_in
 from prefect_evo.config.document import current_study, not_initialized, read_document, study_tables
 from prefect_evo.errors import PevoError, StudyBusy
 from prefect_evo.inert import commit_message
@@ -115,11 +117,26 @@ class Study(ExperimentTree):
         runs, dollars = self._query(sql, run=run)[0]
         return int(runs), dollars
 
-    def spent_in_all(self, run: int | None = None) -> tuple[int, float | None]:
-        """What models and the benchmark have cost. A run's budget leaves out agents that report nothing."""
-        reported = "run = :run AND (tokens OR dollars)"
-        tokens, dollars = self.spent() if run is None else self._spent(reported, run=run)
-        return tokens, None if dollars is None else dollars + self.benchmark_usage(run)[1]
+    def spent_in_all(self) -> tuple[int, float | None]:
+        """What models and the benchmark have cost, with the calls that a killed run had under way."""
+        total = Cost.of(*self.spent()) + Cost.of(0, self.benchmark_usage()[1])
+        if not self.is_running():
+            total = sum((cost for _, cost in unsettled_in(self.calls_folder)), total)
+        return total.tokens, total.dollars
+
+    @property
+    def calls_folder(self) -> Path:
+        """Where a run writes down the calls that are under way."""
+        return self.folder / "calls"
+
+    def counted_in(self, run: Run) -> Cost:
+        """What counts against a run's cap."""
+        sql = """SELECT total(tokens), total(dollars), total(CASE WHEN dollars THEN 0 ELSE tokens END),
+            count(*) = count(dollars) FROM spending WHERE study = :study AND run = :run"""
+        tokens, dollars, unpriced, is_known = self._query(sql, run=run.number)[0]
+        if not run.cap.is_default:
+            dollars += self.benchmark_usage(run.number)[1]
+        return Cost(int(tokens), dollars, int(unpriced), bool(is_known))
 
     def spent_by(self, agent: str, last: int = -1) -> tuple[int, float | None]:
         """The same for an agent's experiments, or only the `last` so many that were not interrupted."""
