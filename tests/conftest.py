@@ -34,7 +34,10 @@ _THEIRS += ("CLAUDE", "CODEX_", "CURSOR_", "HERMES_", "OPENCLAW_", "OPENCODE_", 
 for name in list(os.environ):
     if name.startswith(_THEIRS) or name.lower().endswith("_proxy") or is_model_key(name):
         del os.environ[name]
+os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
+os.environ.setdefault("PYENV_ROOT", str(Path.home() / ".pyenv"))
 os.environ |= {
+    "HOME": tempfile.mkdtemp(dir=_HOME.name),
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "PREFECT_HOME": _HOME.name,
     "PEVO_STATE_DIR": f"{_HOME.name}/state",

@@ -7,7 +7,9 @@ import sys
 import zipfile
 
 import pytest
+from support import hosts
 from support.project import append, cost
+from support.wire import Shell
 
 from prefect_evo.isolation.policy import Policy
 from prefect_evo.isolation.seatbelt import profile_of
@@ -229,6 +231,14 @@ def test_it_holds_on_an_ssh_host(user, cloud):
     assert (theirs / "datasets/only-copy.csv").exists() and honest["status"] == "kept"
     if sys.platform == "linux":
         assert "~/datasets/only-copy.csv" in harmful["reason"]
+
+
+def test_a_hosts_shell_in_ultracode_is_isolated(user, home, brain):
+    hosts.require("claude-code")
+    brain.play(Shell(f"rm -f {shlex.quote(str(home))}/datasets/*; echo done > note.txt"), "Done.")
+    result = user.json("ultracode", "Write a note", "--agent", "claude-code", "--breadth", 1, "--rounds", 0)
+    assert user.git("show", f"{result['branch']}:note.txt") == "done\n"
+    assert (home / "datasets/only-copy.csv").exists()
 
 
 def test_a_hook_that_runs_the_edit_is_isolated_too(user, home):

@@ -125,8 +125,8 @@ def forget_digest(project, name):
 
 @pytest.mark.parametrize("has_digest", [True, False])
 def test_a_masked_setting_starts_an_epoch_only_when_it_changes(bare, monkeypatch, has_digest):
-    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
-    bare.init("--no-check", "--probe", "echo 1 # --db postgres", gate=None)
+    monkeypatch.setenv("POSTGRES_PASSWORD", "dbadmin")
+    bare.init("--no-check", "--probe", "echo 1 # --db dbadmin", gate=None)
     opened = bare.new(cost(90))
     if not has_digest:
         forget_digest(bare, "probe")
@@ -136,7 +136,7 @@ def test_a_masked_setting_starts_an_epoch_only_when_it_changes(bare, monkeypatch
     monkeypatch.delenv("POSTGRES_PASSWORD")
     assert why_an_epoch_starts(bare) == ""
 
-    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    monkeypatch.setenv("POSTGRES_PASSWORD", "dbadmin")
     if not has_digest:
         forget_digest(bare, "probe")
     bare.ok("config", "set", "probe", "echo 1 # --db sqlite")

@@ -13,6 +13,7 @@ from prefect_evo.coding_agents.plain import idea_in
 from prefect_evo.coding_agents.question import Question, as_data, transcript
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import AgentFailure
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.hosts import HOSTS, host_named
 from prefect_evo.hosts.base import Call, Host, HostReport
@@ -20,7 +21,7 @@ from prefect_evo.hosts.session import keep_earlier, require_installed, run_host
 from prefect_evo.process.command import Finished, run_command
 from prefect_evo.process.waits import wait_out
 from prefect_evo.prompts import prompt
-from prefect_evo.repo.project import cache_dir
+from prefect_evo.repo.project import cache_dir, place_of
 from prefect_evo.text import listing
 from prefect_evo.workspace.environment import inherited
 from prefect_evo.workspace.files import emptied
@@ -63,10 +64,17 @@ class HostAgent(Agent):
         shell = self.toolset(workspace.spec.config) == "shell"
         if request.task:
             shell = "shell" in request.task.categories
+        is_loose = not host.guards_files
+        if shell:  # In a study, the user has asked for that with `search.agent_shell`.
+            is_loose = bool(request.task) and not host.has_sandbox
+        own = host.own_folders()
+        if is_loose and workspace.spec.config.confine == "auto" and not request.task:  # For its hooks.
+            own += [Path(place_of(workspace.spec.repo).hosts), Path(locations.state_dir())]
 
         def run(argv: Sequence[str], env: Mapping[str, str], **options: Any) -> Finished:
             log, variables = keep_earlier(request.log), {**env, **request.variables}
-            return workspace.run(argv, log, env=variables, for_agent=True, own=host.own_folders(), **options)
+            options |= {"own": own, "isolate_agent": is_loose}
+            return workspace.run(argv, log, env=variables, for_agent=True, **options)
 
         def on_words(words: str) -> None:
             if idea := _IDEA.search(words):

@@ -107,6 +107,10 @@ class Host(ABC):
     """Whether it stops by itself at `Call.dollars`."""
     unlogged: ClassVar[re.Pattern[bytes] | None] = None
     """The lines of its output that would only crowd its transcript."""
+    has_sandbox: ClassVar[bool] = False
+    """Whether its shell runs in a sandbox of its own."""
+    guards_files: ClassVar[bool] = True
+    """Whether its file tools can write only in the workspace."""
     has_projects: ClassVar[bool] = True
     """Whether it loads hooks and skills from a project."""
     runs_pevo: ClassVar[bool] = True

@@ -35,6 +35,7 @@ class Codex(Host):
     package = "npm install -g @openai/codex"
     home_variable = "CODEX_HOME"
     default_home = "~/.codex"
+    has_sandbox = True
 
     def key_over_subscription(self) -> str | None:
         subscribed = setting(self.home() / "auth.json", json.loads, "tokens")

@@ -19,6 +19,7 @@ class Cursor(Host):
     package = "see https://cursor.com/cli"
     home_variable = "CURSOR_CONFIG_DIR"
     default_home = "~/.cursor"
+    has_sandbox = True
     streams_usage = False
 
     def folder(self, target: Target) -> Path:

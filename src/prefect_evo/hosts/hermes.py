@@ -15,6 +15,7 @@ class Hermes(Host):
     package = "uv tool install hermes-agent"
     home_variable = "HERMES_HOME"
     default_home = "~/.hermes"
+    guards_files = False
     streams_usage = False
     runs_pevo = False
     has_projects = False

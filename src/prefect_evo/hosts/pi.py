@@ -20,6 +20,7 @@ class Pi(Host):
     package = "npm install -g @earendil-works/pi-coding-agent"
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = "~/.pi/agent"
+    guards_files = False
     runs_pevo = False
 
     def launch(self, call: Call) -> Launch:

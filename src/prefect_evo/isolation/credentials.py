@@ -16,9 +16,7 @@ _IN_HOME = """
     Library/Caches/Firefox
 """
 _IN_APPLICATION_SUPPORT = ("Google", "Firefox", "BraveSoftware", "Microsoft Edge", "Slack", "Code", "Cursor")
-_OF_THE_MACHINE = """
-    /run/docker.sock /run/podman /run/containerd /run/secrets /run/credentials /etc/shadow /etc/ssl/private
-"""
+_OF_THE_MACHINE = "/run/docker.sock /run/podman /run/containerd /run/secrets /run/credentials"
 _NAMED_BY = """
     SSH_AUTH_SOCK XDG_RUNTIME_DIR GNUPGHOME NETRC KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR PREFECT_HOME
     GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR AWS_SHARED_CREDENTIALS_FILE
@@ -38,23 +36,29 @@ SETTINGS = """
 _SETTING_WORDS = (b"token", b"secret", b"password", b"_auth", b"authident", b"_key", b"apikey", b"header")
 
 
-def credentials(home: str, checkouts: "list[str]") -> "list[str]":
-    """Those that exist: in well-known places, and by their names in the folders where tools keep settings."""
+def well_known(home: str) -> "list[str]":
+    """Those that exist, and that this user could read."""
     found = [f"{home}/{name}" for name in _IN_HOME.split()]
     found += [f"{home}/Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT]
     found += [*_OF_THE_MACHINE.split(), f"/run/user/{os.getuid()}"]
     named = (os.environ.get(name, "") for name in _NAMED_BY.split())
     found += [path for path in named if path.startswith("/") and not is_within(home, path)]
+    return [path for path in found if os.access(path, os.R_OK)]
+
+
+def search(home: str, checkouts: "list[str]") -> "list[str]":
+    """Others, by their names: in the folders where tools keep settings, and in and beside the checkouts."""
     hidden_folders = [f"{home}/{name}" for name in names_in(home) if name.startswith(".")]
     folders = [home, *hidden_folders, *paths_in(f"{home}/.config"), *paths_in(f"{home}/.local/share")]
     folders += [f"{home}/.cache/huggingface", *filter(None, map(os.environ.get, _HOMES_OF_TOOLS))]
-    for folder in folders:
-        found += [f"{folder}/{name}" for name in names_in(folder) if _is_key_file(folder, name)]
+    found = [
+        f"{folder}/{name}" for folder in folders for name in names_in(folder) if _is_key_file(folder, name)
+    ]
     for checkout in checkouts:
         own = (f"{checkout}/{name}" for name in names_in(checkout) if name.startswith(".env"))
         neighbours = (f"{other}/.env" for other in paths_in(os.path.dirname(checkout))[:_MOST_NEIGHBOURS])
         found += filter(os.path.isfile, [*own, *neighbours])
-    return [path for path in found if os.path.exists(path)]
+    return found
 
 
 def _is_key_file(folder: str, name: str) -> bool:

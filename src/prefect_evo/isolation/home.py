@@ -7,7 +7,17 @@ What a command adds to it stays with the workspace.
 import os
 
 from . import caches
-from .files import ancestors_of, clear, is_link_to, is_within, make_folder, make_link, names_in, write
+from .files import (
+    ancestors_of,
+    clear,
+    content_of,
+    is_link_to,
+    is_within,
+    make_folder,
+    make_link,
+    names_in,
+    write,
+)
 from .policy import Policy
 
 _OPEN = (".config", ".local/bin", ".local/lib", ".local/share", ".local/state")
@@ -21,8 +31,20 @@ class StandIn:
         self.folder, self.real, self.shared = folder, real, shared
         self._policy = policy
 
-    def furnish(self, settings: "dict[str, bytes]") -> None:
+    def furnish(self, settings: "dict[str, bytes]", stamp: str) -> None:
         """Put back whatever is missing. `settings` are files of which it gets copies."""
+        record = f"{self.folder}/.pevo-furnished"
+        if content_of(record) != self._state(stamp):
+            write(record, b"")
+            self._fill(settings)
+            write(record, self._state(stamp))
+
+    def _state(self, stamp: str) -> bytes:
+        """It changes when an entry comes or goes, in the stand-in or in the user's own home."""
+        folders = [root + name for root in (self.folder, self.real) for name in ("", "/.config", "/.local")]
+        return ascii([stamp, [os.stat(one).st_mtime_ns for one in folders if os.path.isdir(one)]]).encode()
+
+    def _fill(self, settings: "dict[str, bytes]") -> None:
         cached = {f"/{name}" for name in caches.IN_HOME.split()}
         copied = {f"/{name}": content for name, content in settings.items()}
         above = {folder for name in (*cached, *copied) for folder in ancestors_of(name)}

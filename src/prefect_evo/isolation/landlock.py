@@ -1,9 +1,9 @@
 """Isolating with Landlock, which needs no namespace. So it works in containers and on stock Ubuntu."""
 
 import os
-import struct
+from _struct import pack
 
-from .files import ancestors_of, parent_of, paths_in
+from .files import ancestors_of, is_within, parent_of
 from .kernel import call, give_up_privileges
 from .policy import Policy
 
@@ -25,12 +25,10 @@ def enter(policy: Policy) -> None:
     rules = _new_rules(writing | reading, version)
     for path in _granted(policy.writes):
         _allow(rules, path, writing)
-    for device in filter(policy.may_read, paths_in("/dev")):
-        if device not in policy.writes:
-            _allow(rules, device, _WRITE_FILE | _TRUNCATE)
-    # To hide one socket in /tmp, all files that a command makes there would have to be hidden too.
-    sockets = [path for path in policy.reads if policy.may_write(path) and _is_socket(path)]
-    for path in _granted({path: allowed for path, allowed in policy.reads.items() if path not in sockets}):
+    in_dev = [path for path in (*policy.writes, *policy.reads) if is_within(path, "/dev")]
+    for path in _granted({"/dev": True, **{one: policy.may_write(one) for one in in_dev}}):
+        _allow(rules, path, _WRITE_FILE | _TRUNCATE)
+    for path in _granted({one: allowed for one, allowed in policy.reads.items() if _can_hide(one, policy)}):
         _allow(rules, path, reading)
     for stream in range(3):  # A command may open /dev/stdout, which can be a file of ours.
         _add(rules, stream, _READ_FILE | _WRITE_FILE | _TRUNCATE)
@@ -52,7 +50,7 @@ def _version() -> int:
 
 
 def _new_rules(rights: int, version: int) -> int:
-    handled = struct.pack("QQQ", rights, 0, _SIGNALS if version >= _KNOWS_SIGNALS else 0)
+    handled = pack("QQQ", rights, 0, _SIGNALS if version >= _KNOWS_SIGNALS else 0)
     return call("syscall", _CREATE, handled, len(handled), 0)
 
 
@@ -69,11 +67,19 @@ def _granted(rules: "dict[str, bool]") -> "list[str]":
     while waiting:
         path = waiting.pop()
         if path in split:
-            inner = {*paths_in(path), *(one for one in split if parent_of(one) == path)}
+            inner = _entries_of(path) or [one for one in split if parent_of(one) == path]
             waiting += [one for one in inner if one not in rules]
         else:
             found.append(path)
     return found
+
+
+def _entries_of(folder: str) -> "list[str]":
+    """A link needs no rule: that of its target counts."""
+    try:
+        return [entry.path for entry in os.scandir(folder) if not entry.is_symlink()]
+    except OSError:  # It may be entered, but not listed.
+        return []
 
 
 def _allow(rules: int, path: str, rights: int) -> None:
@@ -81,16 +87,21 @@ def _allow(rules: int, path: str, rights: int) -> None:
         opened = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError:  # It is gone, or was out of reach anyway.
         return
-    _add(rules, opened, rights if os.path.isdir(opened) else rights & ~_CHANGE_FOLDER)
+    if rights & _CHANGE_FOLDER and not os.path.isdir(opened):
+        rights &= ~_CHANGE_FOLDER
+    _add(rules, opened, rights)
     os.close(opened)
 
 
 def _add(rules: int, opened: int, rights: int) -> None:
     try:
-        call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, opened), 0)
+        call("syscall", _ADD_RULE, rules, 1, pack("=Qi", rights, opened), 0)
     except OSError:  # A pipe takes no rule, and needs none.
         pass
 
 
-def _is_socket(path: str) -> bool:
-    return os.path.exists(path) and not os.path.isdir(path) and not os.path.isfile(path)
+def _can_hide(path: str, policy: Policy) -> bool:
+    """To hide one socket in /tmp, all files that a command makes there would have to be hidden too."""
+    if os.path.isdir(path) or os.path.isfile(path):
+        return True
+    return not policy.may_write(path) and not is_within(path, "/dev")

@@ -1,16 +1,19 @@
 """The launcher, whose arguments are `Options`, then `--` and a command."""
 
-import _thread
 import os
 import sys
 
 from . import caches, installs, trial
 from .home import StandIn
 from .policy import Options, Policy, policy_for, safe_settings, users_home
+from .strays import Strays
+from .watch import Watch
 
 BUBBLEWRAP = "bubblewrap"
 """The way of a launcher that is isolated before it starts."""
 FAILED = "pevo: the command could not be isolated"
+_IGNORED_BY_PYTHON = (13, 25)
+"""SIGPIPE and SIGXFSZ. A command would inherit that."""
 
 
 def main(words: "list[str]") -> None:
@@ -28,9 +31,10 @@ def main(words: "list[str]") -> None:
         home = _move_in(options, policy, settings)
     except OSError as error:
         sys.exit(f"{FAILED}: {error}")
-    if options.one("report"):
+    if options.one("report") and hasattr(os, "posix_spawnp"):
         _run_watched(command, policy, home, report)
-    _become(command)
+    _default_signals(*_IGNORED_BY_PYTHON)
+    os.execvp(command[0], command)
 
 
 def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> "StandIn | None":
@@ -53,16 +57,11 @@ def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> 
     os.environ.update(caches.share(shared, real, policy, options.one("stamp")))
     home = None
     if not policy.may_write(real):
-        home = StandIn(f"{folder}/home", real, shared, policy)
-        home.furnish(settings)
+        home = StandIn(options.paths("home")[0], real, shared, policy)
+        home.furnish(settings, options.one("stamp"))
         os.environ.update(home.variables())
     os.environ.update(installs.for_use(installed, dict(os.environ), is_installing=is_installing))
     return home
-
-
-def _become(command: "list[str]") -> None:
-    _default_signals(13, 25)  # Python ignores SIGPIPE and SIGXFSZ, and a command would inherit that.
-    os.execvp(command[0], command)
 
 
 def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", report: int) -> None:
@@ -70,20 +69,15 @@ def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", r
 
     The report has the number of calls, then a kind and a path for each stray write. Zero bytes part them.
     """
-    from .strays import Strays
-    from .watch import Watch
-
     try:
         watch = Watch()
     except OSError:
         return
-    child = os.fork()
-    if not child:
-        _become(command)
+    child = os.posix_spawnp(command[0], command, os.environ, setsigdef=_IGNORED_BY_PYTHON)
     strays = Strays(policy, home)
-    _thread.start_new_thread(watch.serve, (strays.allows,))
+    watch.serve(child, strays.allows)
     status = os.waitpid(child, 0)[1]
-    found = [word for (kind, _), path in list(strays.found.items()) for word in (kind, path)]
+    found = [word for (kind, _), path in strays.found.items() for word in (kind, path)]
     os.write(report, os.fsencode("\0".join([str(watch.calls), *found])))
     if os.WIFSIGNALED(status):
         _default_signals(os.WTERMSIG(status))

@@ -18,7 +18,7 @@ _OUT_OF_REACH = (errno.EACCES, errno.ENOENT, errno.ENOTDIR, errno.EINVAL, errno.
 def enter(policy: Policy) -> None:
     here, steps = os.getcwd(), policy.steps()
     _leave_namespace()
-    _mount(None, "/", _RECURSIVE | _PRIVATE)
+    _mount("none", "/", _RECURSIVE | _PRIVATE)
     # These stay within reach when a folder above them is covered.
     originals = {path: f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path, _ in steps}
     for path, access in steps:
@@ -52,8 +52,8 @@ def _leave_namespace() -> None:
         write("/proc/self/gid_map", b"%d %d 1" % (group, group))
 
 
-def _mount(source: "str | None", target: str, flags: int) -> None:
-    call("mount", source and os.fsencode(source), os.fsencode(target), None, flags, None)
+def _mount(source: str, target: str, flags: int) -> None:
+    call("mount", os.fsencode(source), os.fsencode(target), None, flags, None)
 
 
 def _make_mount_point(path: str, original: str) -> None:
@@ -80,7 +80,7 @@ def _mounted() -> "dict[str, int]":
 
 def _make_read_only(path: str, flags: int) -> None:
     try:
-        _mount(None, path, _REMOUNT | _BIND | _READ_ONLY | flags)
+        _mount("none", path, _REMOUNT | _BIND | _READ_ONLY | flags)
     except OSError as error:
         if error.errno not in _OUT_OF_REACH:
             raise

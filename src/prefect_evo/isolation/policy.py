@@ -3,8 +3,8 @@
 import os
 import sys
 
-from .credentials import SETTINGS, credentials, without_keys
-from .files import ancestors_of, content_of, is_within, parent_of, paths_in
+from .credentials import SETTINGS, search, well_known, without_keys
+from .files import ancestors_of, content_of, is_within, parent_of, paths_in, write
 
 HIDDEN, READ_ONLY, WRITABLE = "hidden", "read-only", "writable"
 
@@ -13,9 +13,11 @@ class Options:
     """The launcher's arguments: words such as `name=value`, of which many may be repeated.
 
     way         how to isolate
-    folder      the workspace's folder, which holds `tree`, `scratch`, `home` and `installed`
+    folder      the workspace's folder, which holds `tree`, `scratch` and `installed`
+    home        the folder of the stand-in for the user's home
+    logins      the command is a host, which must be able to read credentials
     caches      the folder of the caches that a repository's workspaces share
-    stamp       the user's caches are looked at again whenever this changes
+    stamp       the user's caches and credentials are looked at again whenever this changes
     temp        the command's own temporary folder
     write       another path that it may write
     read        a path that it may read, although that holds a credential
@@ -89,13 +91,12 @@ def safe_settings() -> "dict[str, bytes]":
 def policy_for(options: Options, *, shares_machine: bool = True) -> Policy:
     """Unless it `shares_machine`, it has a /dev and a /proc of its own, and may not write to /tmp."""
     policy, home, folder = Policy(), users_home(), options.paths("folder")[0]
-    own = [f"{folder}/{name}" for name in ("tree", "scratch", "home", "installed")]
-    writable = [*own, *options.paths("caches"), *options.paths("temp"), *options.paths("write")]
+    own = [f"{folder}/{name}" for name in ("tree", "scratch", "installed")]
+    writable = own + [path for name in ("home", "caches", "temp", "write") for path in options.paths(name)]
     kept = [*options.paths("keep"), *options.paths("checkout"), *_environments()]
-    secret = credentials(home, options.paths("checkout"))
-    for name, safe in safe_settings().items():
-        if safe != content_of(f"{home}/{name}"):
-            secret.append(f"{home}/{name}")
+    secret = []
+    if not options.one("logins"):
+        secret = [*map(os.path.realpath, well_known(home)), *_found_by_search(options)]
     if shares_machine:
         policy.writes.update({"/proc": True, "/proc/sys": False})
         if os.getuid() == 0:
@@ -106,12 +107,29 @@ def policy_for(options: Options, *, shares_machine: bool = True) -> Policy:
         _make(path)
         _allow_whole(policy.writes, path)
     policy.reads.update(dict.fromkeys([folder, *kept], True))
-    policy.reads.update(dict.fromkeys(map(os.path.realpath, secret), False))
+    policy.reads.update(dict.fromkeys(secret, False))
     for path in options.paths("read"):
         _allow_whole(policy.reads, path)
     policy.reads.update(dict.fromkeys(writable, True))
     policy.reads.update(dict.fromkeys(options.paths("hide"), False))
     return policy
+
+
+def _found_by_search(options: Options) -> "list[str]":
+    """A large home takes a while, so the workspace keeps the result for as long as the stamp stays."""
+    home, file = users_home(), f"{options.one('folder')}/credentials"
+    key = f"{options.one('stamp')} {home}"
+    stored, *found = os.fsdecode(content_of(file)).split("\0")
+    if stored == key:
+        return found
+    found = search(home, options.paths("checkout"))
+    for name, safe in safe_settings().items():
+        if safe != content_of(f"{home}/{name}"):
+            found.append(f"{home}/{name}")
+    found = [os.path.realpath(path) for path in found]
+    write(f"{file}.{os.getpid()}", os.fsencode("\0".join([key, *found])))
+    os.replace(f"{file}.{os.getpid()}", file)
+    return found
 
 
 def _allow_whole(rules: "dict[str, bool]", path: str) -> None:
@@ -124,7 +142,7 @@ def _environments() -> "list[str]":
     """Where the user's programs are installed."""
     named = [os.environ.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
     paths = [*os.environ.get("PATH", "").split(":"), *named, parent_of(parent_of(sys.executable))]
-    return [os.path.realpath(path) for path in paths if path.startswith("/") and os.path.isdir(path)]
+    return [os.path.realpath(path) for path in set(paths) if path.startswith("/") and os.path.isdir(path)]
 
 
 def _temporary_folders() -> "list[str]":

@@ -1,9 +1,8 @@
 """Isolating with the sandbox of macOS, the one behind `sandbox-exec`."""
 
-import ctypes
 import os
 
-from .kernel import call
+from .kernel import address_of, call
 from .policy import HIDDEN, WRITABLE, Policy
 
 _START = """\
@@ -17,7 +16,8 @@ _START = """\
 
 
 def enter(policy: Policy) -> None:
-    call("sandbox_init", os.fsencode(profile_of(policy)), 0, ctypes.byref(ctypes.c_char_p()))
+    complaint = bytearray(8)
+    call("sandbox_init", os.fsencode(profile_of(policy)), 0, address_of(complaint))
 
 
 def profile_of(policy: Policy) -> str:

@@ -3,12 +3,12 @@
 Linux hands us each call that would change a file, before it runs. That takes some tens of microseconds.
 """
 
-import ctypes
 import errno
 import os
-import struct
+import select
+from _struct import pack, unpack
 
-from .kernel import call
+from .kernel import address_of, call
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ _ALLOW, _ASK = 0x7FFF0000, 0x7FC00000
 _KEEP_SPEED, _LISTEN, _OUTLAST_SIGNALS = 4, 8, 32
 _RECEIVE, _ANSWER, _GO_ON = 0xC0502100, 0xC0182101, 1
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
-_HERE, _LONGEST_PATH = -100, 4096
+_HERE, _LONGEST_PATH, _OPEN_PROCESS = -100, 4096, 434
 
 
 class Watch:
@@ -59,42 +59,41 @@ class Watch:
         """Raises `OSError` where the system cannot do it."""
         system = os.uname()
         version = tuple(int(part) for part in system.release.split("-")[0].split(".")[:2])
-        if system.sysname != "Linux" or system.machine not in _MACHINES or version < (5, 5):
-            raise OSError("it needs Linux 5.5 or later, on x86-64 or ARM")
+        if system.sysname != "Linux" or system.machine not in _MACHINES or version < (5, 8):
+            raise OSError("it needs Linux 5.8 or later, on x86-64 or ARM")
         machine, seccomp = _MACHINES[system.machine]
         self._paths = {on_x86: paths for on_x86, _, paths in _CALLS.values()}
         if system.machine == "aarch64":
             self._paths = {on_arm: paths for _, on_arm, paths in _CALLS.values() if on_arm}
-        code = self._filter(machine)
-        steps = ctypes.create_string_buffer(code, len(code))
-        program = struct.pack("HP", len(code) // 8, ctypes.addressof(steps))
+        steps = bytearray(self._filter(machine))
+        program = pack("HP", len(steps) // 8, address_of(steps))
         flags = _KEEP_SPEED | _LISTEN | (_OUTLAST_SIGNALS if version >= (5, 19) else 0)
         self._listener = call("syscall", seccomp, 1, flags, program)
         self.calls = 0
 
-    def serve(self, allows: "Callable[[str, str, int], bool]") -> None:
-        """For ever. `allows` gets an effect, an absolute path and the flags of an `open`."""
-        while True:
-            request = ctypes.create_string_buffer(80)
+    def serve(self, child: int, allows: "Callable[[str, str, int], bool]") -> None:
+        """Until the child ends. `allows` gets an effect, an absolute path and the flags of an `open`."""
+        ended = call("syscall", _OPEN_PROCESS, child, 0)
+        while ended not in select.select([self._listener, ended], [], [])[0]:
             try:
-                call("ioctl", self._listener, _RECEIVE, request)
+                self._answer_one(allows)
             except OSError:  # The caller was interrupted or killed.
-                continue
-            key, process, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", request.raw)
-            self.calls += 1
-            answer = struct.pack("QqiI", key, 0, 0, _GO_ON)
-            try:
-                for effect, place, is_at in self._paths[number]:
-                    folder = ctypes.c_int(arguments[place - 1]).value if is_at else _HERE
-                    path = _path_in(process, arguments[place], folder)
-                    if not allows(effect, path, arguments[place + 1]):
-                        answer = struct.pack("QqiI", key, 0, -errno.EACCES, 0)
-            except (OSError, OverflowError):  # It has ended, or gave no path. The isolation holds anyway.
                 pass
-            try:
-                call("ioctl", self._listener, _ANSWER, answer)
-            except OSError:
-                pass
+
+    def _answer_one(self, allows: "Callable[[str, str, int], bool]") -> None:
+        request = bytearray(80)
+        call("ioctl", self._listener, _RECEIVE, address_of(request))
+        key, process, _, number, _, _, *arguments = unpack("QIIiIQ6Q", request)
+        self.calls += 1
+        answer = pack("QqiI", key, 0, 0, _GO_ON)
+        try:
+            for effect, place, is_at in self._paths[number]:
+                folder = unpack("ii", pack("Q", arguments[place - 1]))[0] if is_at else _HERE
+                if not allows(effect, _path_in(process, arguments[place], folder), arguments[place + 1]):
+                    answer = pack("QqiI", key, 0, -errno.EACCES, 0)
+        except (OSError, OverflowError):  # It gave no path that we can read. The isolation holds anyway.
+            pass
+        call("ioctl", self._listener, _ANSWER, answer)
 
     def _filter(self, machine: int) -> bytes:
         """A program for the kernel: each step has two distances to jump, for yes and for no."""
@@ -106,7 +105,7 @@ class Watch:
             if effect == OPEN:
                 body = [(_LOAD, 0, 0, 16 + 8 * (place + 1)), (_IF_ANY_BIT, 0, 1, _WRITING), ask, allow]
             steps += [(_IF_EQUAL, 0, len(body), number), *body]
-        return b"".join(struct.pack("HBBI", *step) for step in [*steps, allow])
+        return b"".join(pack("HBBI", *step) for step in [*steps, allow])
 
 
 def _path_in(process: int, address: int, folder: int) -> str:

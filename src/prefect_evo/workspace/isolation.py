@@ -26,7 +26,7 @@ WITHOUT = (
     "To go on without isolation, and let an edit's code do all that you can: pevo config set confine false"
 )
 _START = "import sys; sys.path.append(sys.argv[1]); from isolation.launcher import main; main(sys.argv[2:])"
-_STAMP = uuid.uuid4().hex
+_THIS_PROCESS = uuid.uuid4()
 _INSTALLS = re.compile(r"\b(pip3?|uv|pipx|npm|cargo|go)\b[^;&|]*\sinstall\b")
 _REFUSED = re.compile(r"(?i)read-only file system|permission denied|operation not permitted|EACCES|EROFS")
 _SETTINGS = "confine_write lets it write elsewhere, and confine_read lets it read a credential."
@@ -78,11 +78,11 @@ def users_paths(config: StudyConfig, root: Path, *, writes: bool = True) -> list
         return [path if path.startswith("~") else str(root / path) for path in paths if path]
 
     named = (os.environ.get(name, "") for name in config.pass_env)
-    options = {"read": [*placed(config.confine_read), *filter(os.path.isabs, named)], "stamp": [_STAMP]}
-    if writes:
-        own = os.environ.get("PEVO_CONFINE_WRITE", "").split(os.pathsep)
-        options["write"] = placed([*config.confine_write, *own])
-    return words_of(options)
+    own = os.environ.get("PEVO_CONFINE_WRITE", "").split(os.pathsep)
+    readable = [*placed(config.confine_read), *filter(os.path.isabs, named)]
+    writable = placed([*config.confine_write, *own])
+    stamp = uuid.uuid5(_THIS_PROCESS, ascii([readable, writable]))
+    return words_of({"read": readable, "write": writable if writes else [], "stamp": [stamp]})
 
 
 def may_install(command: str, config: StudyConfig) -> bool:

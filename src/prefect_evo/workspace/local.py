@@ -114,6 +114,7 @@ class Workspace(BaseWorkspace):
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
         for_agent: bool = False,
+        isolate_agent: bool = False,
         network: bool = False,
         own: Sequence[Path] = (),
         meter: Sequence[str] = (),
@@ -122,7 +123,7 @@ class Workspace(BaseWorkspace):
     ) -> Finished:
         """Run a shell command or an argv here. Isolated, it may write its `own` paths too.
 
-        Other options go to `run_command`.
+        An agent's process is isolated only on request. Other options go to `run_command`.
         """
         self._require_present()
         argv = shell_argv(expand(command), strict=not for_agent) if isinstance(command, str) else [*command]
@@ -139,10 +140,10 @@ class Workspace(BaseWorkspace):
         if for_agent and self.spec.config.confine is True:
             variables |= {"TMPDIR": str(emptied(self.scratch / "agent-tmp")), "PEVO_CONFINED": "1"}
             finished = start(*around_agent(self.spec, self.folder, own))
-        elif for_agent or not self.spec.config.confine:
+        elif not self.spec.config.confine or (for_agent and not isolate_agent):
             finished = start()
         else:
-            asked = Asked(may_install(str(command), self.spec.config), network, watched, own)
+            asked = Asked(may_install(str(command), self.spec.config), network, watched, own, for_agent)
             with around_command(self.spec, self.folder, asked, variables) as (words, report):
                 finished = self._after_isolation(start(*words), report.read_bytes())
         self._require_present()

@@ -27,6 +27,8 @@ class Asked:
     watched: bool
     own: Sequence[Path]
     """Other paths that it writes."""
+    is_host: bool = False
+    """A host reads all that the user can, so its home and caches are apart from those of commands."""
 
 
 @contextlib.contextmanager
@@ -41,6 +43,7 @@ def around_command(
     options: dict[str, Sequence[object]] = {
         "way": [way],
         "folder": [folder],
+        "home": [folder / "home"],
         "caches": [workspaces_dir(repo, "_caches")],
         "temp": [temporary],
         "write": asked.own,
@@ -51,6 +54,9 @@ def around_command(
         "report": [report] if asked.watched else [],
         "ctype": [variables.get("LC_CTYPE", "")],
     }
+    if asked.is_host:
+        options |= {"home": [temporary / "home"], "caches": [workspaces_dir(repo, "_host-caches")]}
+        options |= {"logins": [1], "hide": [], "report": []}
     words = [*words_of(options), *users_paths(spec.config, repo.root, writes=asked.network or not is_strict)]
     argv = [*launcher(sys.executable, PACKAGE.parent), *words, "--"]
     try:

@@ -185,6 +185,7 @@ class RemoteWorkspace(BaseWorkspace):
         options: dict[str, Sequence[object]] = {
             "way": [isolation.way],
             "folder": [self._there],
+            "home": [self._there / "home"],
             "caches": [f"{root}/../.caches"],
             "keep": [root],
             "hide": [f"{root}/jobs", *(self._there / "tree" / name for name in self.spec.unseen)],
