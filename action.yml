@@ -17,7 +17,7 @@ inputs:
     description: As for pevo optimize --agent. By default, the study's.
     default: ""
   max-dollars:
-    description: Start no more experiments once models have cost this much. By default, the study's budget.
+    description: What models may cost in one night. By default, the study's budget, or else 10.
     default: ""
   experiments:
     description: How many experiments to run. By default, the study's count.

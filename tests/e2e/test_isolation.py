@@ -235,7 +235,8 @@ def test_it_holds_on_an_ssh_host(user, cloud):
 
 def test_a_hosts_shell_in_ultracode_is_isolated(user, home, brain):
     hosts.require("claude-code")
-    brain.play(Shell(f"rm -f {shlex.quote(str(home))}/datasets/*; echo done > note.txt"), "Done.")
+    step = Shell(f"rm -f {shlex.quote(str(home))}/datasets/*; echo done > note.txt")
+    brain.script = lambda turn: step if "Bash" in turn.tools and not turn.step else "Done."
     result = user.json("ultracode", "Write a note", "--agent", "claude-code", "--breadth", 1, "--rounds", 0)
     assert user.git("show", f"{result['branch']}:note.txt") == "done\n"
     assert (home / "datasets/only-copy.csv").exists()
