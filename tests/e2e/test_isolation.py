@@ -184,7 +184,7 @@ def test_ordinary_commands_work_unchanged(user, home, monkeypatch):
     monkeypatch.delenv("GIT_CONFIG_GLOBAL")
     user.init(gate="python ordinary.py && git config --global user.name Someone && git log -1")
     assert user.verdict(user.new(WIN)["id"])["status"] == "kept"
-    code, said = run_in_workspace(user, "cat ~/.cache/tool/new; python ordinary.py")
+    code, said = run_in_workspace(user, "trap '' TERM; kill 0; cat ~/.cache/tool/new; python ordinary.py")
     assert code == 0 and "newALL-WORKS dummy" in said
     assert sorted(path.name for path in (home / ".cache/tool").iterdir()) == ["download.lock", "large.bin"]
 
@@ -207,6 +207,13 @@ def test_a_stray_write_is_named_with_the_setting_that_allows_it(user, home):
     user.ok("config", "set", "confine_read", "~/.netrc")
     assert "THE-KEY" in run_in_workspace(user, "cat ~/.netrc && echo mine > ~/datasets/new")[1]
     assert (home / "datasets/new").read_text() == "mine\n"
+
+
+def test_a_cache_that_an_edit_removes_is_there_for_the_next(user, home):
+    put(home, {".cache/tool/model.bin": "precious"})
+    user.init()
+    assert run_in_workspace(user, "rm -r ~/.cache/tool")[0] == 0
+    assert run_in_workspace(user, "cat ~/.cache/tool/model.bin") == (0, "precious")
 
 
 def test_tools_keep_their_caches_in_a_large_node_modules(user):

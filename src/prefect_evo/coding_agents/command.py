@@ -11,6 +11,7 @@ from prefect_evo.budget.pool import Account
 from prefect_evo.coding_agents.base import Agent, EditRequest
 from prefect_evo.errors import AgentFailure, CutShort
 from prefect_evo.text import decoded, one_line
+from prefect_evo.workspace.environment import installed_in
 from prefect_evo.workspace.files import remove
 
 
@@ -40,7 +41,7 @@ class CommandAgent(Agent):
             finished = request.workspace.run(
                 f"( {self.command}\n) && printf %s {label} > {receipt}",
                 request.log,
-                env={**request.variables, "PEVO_USAGE": str(usage)},
+                env={**request.variables, **installed_in(request.workspace.folder), "PEVO_USAGE": str(usage)},
                 timeout=request.timeout,
                 for_agent=True,
                 stdin=request.brief,

@@ -339,11 +339,12 @@ class CommandRunner:
             self._require_harmless(by, strays)
 
     def _require_harmless(self, by: str, strays: list[Stray]) -> None:
-        """Reject an edit that tried to harm the user's files. A hidden folder may be a tool's own."""
+        """Reject an edit that tried to harm the user's files. What may be a tool's is left to a check."""
         if self.trusted or self.calibration.strays is None:
             return
         changes = (one for one in self.calibration.new_among(strays) if one.is_change)
-        if harms := [one for one in changes if not one.path.startswith("~/.")]:
+        if harms := [one for one in changes if not one.may_be_a_tools]:
+            self.workspace.forget_setup()  # The next edit gets a new stand-in home.
             reason = f"{by} tried to change {listing((one.path for one in harms), 3)}, which is not its own"
             raise Failure(Outcome.TAMPERED, reason, f"It tried to write {describe(harms)}", repairable=True)
 

@@ -44,9 +44,14 @@ def share(folder: str, home: str, policy: Policy, stamp: str) -> "dict[str, str]
             variables[name] = f"{folder}/{name}"
             if name in _MOVED_BY.split():
                 sources[variables[name]] = path
-    if content_of(f"{folder}/stamp") != stamp.encode():
+    if content_of(f"{folder}/stamp") != _state(folder, stamp):
         _update(folder, sources, policy, stamp)
     return variables
+
+
+def _state(folder: str, stamp: str) -> bytes:
+    """It also changes if a command removes a tool's cache."""
+    return ascii([stamp, sorted(names_in(f"{folder}/.cache"))]).encode()
 
 
 def _update(folder: str, sources: "dict[str, str]", policy: Policy, stamp: str) -> None:
@@ -54,7 +59,7 @@ def _update(folder: str, sources: "dict[str, str]", policy: Policy, stamp: str) 
 
     lock = os.open(folder, os.O_RDONLY)
     fcntl.flock(lock, fcntl.LOCK_EX)
-    if content_of(f"{folder}/stamp") != stamp.encode():
+    if content_of(f"{folder}/stamp") != _state(folder, stamp):
         for mirror, source in sources.items():
             os.makedirs(mirror, exist_ok=True)
             source = os.path.realpath(source)
@@ -63,7 +68,7 @@ def _update(folder: str, sources: "dict[str, str]", policy: Policy, stamp: str) 
                     _mirror(f"{source}/{name}", f"{mirror}/{name}", policy)
                 elif os.path.islink(f"{mirror}/{name}"):
                     clear(f"{mirror}/{name}")
-        write(f"{folder}/stamp", stamp.encode())
+        write(f"{folder}/stamp", _state(folder, stamp))
     os.close(lock)
 
 

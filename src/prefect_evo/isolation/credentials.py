@@ -17,7 +17,7 @@ _IN_HOME = """
 """
 _IN_APPLICATION_SUPPORT = ("Google", "Firefox", "BraveSoftware", "Microsoft Edge", "Slack", "Code", "Cursor")
 _OF_THE_MACHINE = "/run/docker.sock /run/podman /run/containerd /run/secrets /run/credentials"
-_NAMED_BY = """
+NAMED_BY = """
     SSH_AUTH_SOCK XDG_RUNTIME_DIR GNUPGHOME NETRC KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR PREFECT_HOME
     GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR AWS_SHARED_CREDENTIALS_FILE
     AWS_WEB_IDENTITY_TOKEN_FILE CLAUDE_CONFIG_DIR CODEX_HOME HF_TOKEN_PATH
@@ -41,7 +41,7 @@ def well_known(home: str) -> "list[str]":
     found = [f"{home}/{name}" for name in _IN_HOME.split()]
     found += [f"{home}/Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT]
     found += [*_OF_THE_MACHINE.split(), f"/run/user/{os.getuid()}"]
-    named = (os.environ.get(name, "") for name in _NAMED_BY.split())
+    named = (os.environ.get(name, "") for name in NAMED_BY.split())
     found += [path for path in named if path.startswith("/") and not is_within(home, path)]
     return [path for path in found if os.access(path, os.R_OK)]
 

@@ -7,6 +7,7 @@ What a command adds to it stays with the workspace.
 import os
 
 from . import caches
+from .credentials import without_keys
 from .files import (
     ancestors_of,
     clear,
@@ -115,8 +116,9 @@ class StandIn:
         if os.path.realpath(os.path.dirname(path)) == os.path.dirname(source):
             return
         if self._policy.may_read(source):
-            with open(source, "rb") as file:
-                content = file.read()
+            content = content_of(source)
+        elif without_keys(content_of(path)) != content_of(path):  # It is from a time when they were allowed.
+            clear(path)
         # A copy has the original's time until a command changes it, as `git config --global` does.
         changed = os.stat(source).st_ctime if os.path.exists(source) else 0
         if os.path.islink(path) or not os.path.exists(path) or os.stat(path).st_mtime < changed:

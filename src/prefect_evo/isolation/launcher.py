@@ -14,6 +14,8 @@ BUBBLEWRAP = "bubblewrap"
 FAILED = "pevo: the command could not be isolated"
 _IGNORED_BY_PYTHON = (13, 25)
 """SIGPIPE and SIGXFSZ. A command would inherit that."""
+_SENT_TO_GROUPS = (1, 2, 15)
+"""SIGHUP, SIGINT and SIGTERM. A script may send one to its whole group, and outlive it."""
 
 
 def main(words: "list[str]") -> None:
@@ -33,7 +35,7 @@ def main(words: "list[str]") -> None:
         sys.exit(f"{FAILED}: {error}")
     if options.one("report") and hasattr(os, "posix_spawnp"):
         _run_watched(command, policy, home, report)
-    _default_signals(*_IGNORED_BY_PYTHON)
+    _set_signals(_IGNORED_BY_PYTHON, "SIG_DFL")
     os.execvp(command[0], command)
 
 
@@ -74,18 +76,19 @@ def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", r
     except OSError:
         return
     child = os.posix_spawnp(command[0], command, os.environ, setsigdef=_IGNORED_BY_PYTHON)
+    _set_signals(_SENT_TO_GROUPS, "SIG_IGN")
     strays = Strays(policy, home)
     watch.serve(child, strays.allows)
     status = os.waitpid(child, 0)[1]
     found = [word for (kind, _), path in strays.found.items() for word in (kind, path)]
     os.write(report, os.fsencode("\0".join([str(watch.calls), *found])))
     if os.WIFSIGNALED(status):
-        _default_signals(os.WTERMSIG(status))
+        _set_signals((os.WTERMSIG(status),), "SIG_DFL")
         os.kill(os.getpid(), os.WTERMSIG(status))
     os._exit(os.WEXITSTATUS(status))
 
 
-def _default_signals(*numbers: int) -> None:
+def _set_signals(numbers: "tuple[int, ...]", action: str) -> None:
     signal = __import__("_signal")  # The module `signal` takes as long to import as Python to start.
     for number in set(numbers) - {signal.SIGKILL}:
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, getattr(signal, action))

@@ -53,17 +53,26 @@ def _is_withheld(name: str, for_agent: bool) -> bool:
     return is_model_key(name) and not for_agent
 
 
+def installed_in(folder: Path) -> dict[str, str]:
+    """The variables with which a command agent finds `pevo`, and what a workspace's set-up has installed."""
+    env = {**os.environ, "PATH": _with_pevo(os.environ.get("PATH", os.defpath))}
+    return for_use(str(folder / "installed"), env, is_installing=False)
+
+
+def _with_pevo(path: str) -> str:
+    """For `pevo try`. It comes last, so it shadows nothing."""
+    return path if shutil.which("pevo") else os.pathsep.join([path, sysconfig.get_path("scripts")])
+
+
 def environment(spec: StudySpec, tree: Path, *, for_agent: bool) -> dict[str, str]:
     config = spec.config
     env = inherited(for_agent=for_agent, passed=config.pass_env)
-    if config.confine and for_agent:  # Its own commands find what set-up has installed.
-        env |= for_use(str(tree.parent / "installed"), env, is_installing=False)
-    elif config.confine:
+    if config.confine and not for_agent:
         for name in unneeded_secrets(spec, env):
             del env[name]
     theirs = [_rehomed(entry, spec, tree) for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    if for_agent and not shutil.which("pevo"):  # For `pevo try`. It comes last, so it shadows nothing.
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    if for_agent:
+        env["PATH"] = _with_pevo(env.get("PATH", os.defpath))
     if config.gpus:  # Whoever holds no lane, as an agent does not, gets none.
         env["CUDA_VISIBLE_DEVICES"] = held_device.get("")
     return env | location_variables(spec, tree, theirs)

@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 from prefect_evo import isolation
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
+from prefect_evo.isolation.credentials import NAMED_BY
 from prefect_evo.isolation.launcher import FAILED
 from prefect_evo.isolation.strays import CHANGE, place_of
 from prefect_evo.process.command import Finished
@@ -42,6 +43,11 @@ class Stray(NamedTuple):
     def is_change(self) -> bool:
         """Whether it would have altered or removed something of the user's."""
         return self.kind == CHANGE
+
+    @property
+    def may_be_a_tools(self) -> bool:
+        """Whether it lies where programs keep their own state."""
+        return self.path.startswith(("~/.", "/var/cache/", "/run/", "/sys/"))
 
     @property
     def place(self) -> str:
@@ -77,7 +83,7 @@ def users_paths(config: StudyConfig, root: Path, *, writes: bool = True) -> list
     def placed(paths: Iterable[str]) -> list[str]:
         return [path if path.startswith("~") else str(root / path) for path in paths if path]
 
-    named = (os.environ.get(name, "") for name in config.pass_env)
+    named = (os.environ.get(name, "") for name in config.pass_env if name in NAMED_BY.split())
     own = os.environ.get("PEVO_CONFINE_WRITE", "").split(os.pathsep)
     readable = [*placed(config.confine_read), *filter(os.path.isabs, named)]
     writable = placed([*config.confine_write, *own])

@@ -46,7 +46,7 @@ def around_command(
         "home": [folder / "home"],
         "caches": [workspaces_dir(repo, "_caches")],
         "temp": [temporary],
-        "write": asked.own,
+        "write": [path for path in asked.own if path.exists()],
         "checkout": [repo.root],
         "keep": [repo.git_dir, PACKAGE, *(path for link in spec.links for path in link.places)],
         "hide": [*_ours(spec), repo.git_dir / "config", *_unseen(spec, folder)],
