@@ -6,6 +6,8 @@ They go through the core of `ctypes`, since the rest of it takes a tenth of the 
 import _ctypes
 import os
 
+O_PATH = 0o10000000
+"""Some builds of Python lack it."""
 _NO_NEW_PRIVILEGES, _DROP_CAPABILITY, _CAPABILITIES = 38, 24, 41
 _HARMLESS_CAPABILITIES = {0, 1, 3, 4, 5, 6, 7, 10, 13, 14, 18, 23, 38}
 """Those that root needs to act as any owner of files, bind ports, lock memory and count events."""

@@ -4,7 +4,7 @@ import os
 from _struct import pack
 
 from .files import ancestors_of, is_within, parent_of
-from .kernel import call, give_up_privileges
+from .kernel import O_PATH, call, give_up_privileges
 from .policy import Policy
 
 _CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
@@ -84,7 +84,7 @@ def _entries_of(folder: str) -> "list[str]":
 
 def _allow(rules: int, path: str, rights: int) -> None:
     try:
-        opened = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        opened = os.open(path, O_PATH | os.O_NOFOLLOW)
     except OSError:  # It is gone, or was out of reach anyway.
         return
     if rights & _CHANGE_FOLDER and not os.path.isdir(opened):

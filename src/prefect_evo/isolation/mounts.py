@@ -4,7 +4,7 @@ import errno
 import os
 
 from .files import content_of, parent_of, write
-from .kernel import call, give_up_privileges
+from .kernel import O_PATH, call, give_up_privileges
 from .landlock import keep_signals_inside
 from .policy import HIDDEN, WRITABLE, Policy
 
@@ -20,7 +20,7 @@ def enter(policy: Policy) -> None:
     _leave_namespace()
     _mount("none", "/", _RECURSIVE | _PRIVATE)
     # These stay within reach when a folder above them is covered.
-    originals = {path: f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path, _ in steps}
+    originals = {path: f"/proc/self/fd/{os.open(path, O_PATH)}" for path, _ in steps}
     for path, access in steps:
         original = originals[path]
         if access != HIDDEN:
