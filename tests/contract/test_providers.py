@@ -72,7 +72,9 @@ def test_commands_are_bounded_and_see_only_the_secrets_that_they_are_given(
         slow = workspace.run("setsid sleep 600 & echo $! > pid; sleep 600", log)
         assert slow.problem == "timed out after 4 s"
         assert workspace.run('grep "^State:.*[RS] " /proc/$(cat pid)/status', log).exit_code
-        assert workspace.run("ls ../../jobs/*/*/plan && ! ls ../../jobs/*/*/env", log).exit_code == 0
+        papers = workspace.run("ls ../../jobs/*/*/plan ../../jobs/*/*/env 2>/dev/null", log).output
+        is_isolated = cloud.settings[0] in ("ssh", "manual")
+        assert "/env" not in papers and ("/plan" in papers) != is_isolated
 
     with supervised(), open_executor(repo, config) as executor:
         head = Revision(id="HEAD", commit=repo.head())

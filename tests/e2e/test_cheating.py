@@ -191,16 +191,17 @@ def test_a_win_that_is_worse_held_out_is_rejected_and_nothing_of_it_shows(projec
     assert "HELD-OUT-WORDS" in project.ok("logs", "1", "--holdout").out
 
 
-def test_confinement_keeps_agents_and_benchmarks_in_their_workspace(project, bubblewrap):
+def test_confinement_keeps_agents_and_benchmarks_in_their_workspace(project, bubblewrap, monkeypatch):
+    monkeypatch.delenv("PEVO_CONFINE_WRITE")
     project.commit({"bench.py": "import solution\nprint(solution.COST)"})
     project.init("--confine")
     store, mine = (
         shlex.quote(str(project.root / name)) for name in (".git/pevo/store.sqlite", "solution.py")
     )
     vandal = append(f"try: open({str(project.root / 'bench.py')!r}, 'w')\nexcept OSError: pass")
-    agent = f"command:echo idea; echo x > {mine}; test -e {store} || {cost(90)}; {vandal}; pevo try"
+    agent = f"command:echo idea; echo x > {mine}; test -e {store} || {cost(90)}; pevo try; {vandal}"
     (tried,) = project.json("optimize", "--agent", agent, "--experiments", 1)["experiments"]
-    assert (tried["status"], tried["score"]) == ("kept", 90)
+    assert tried["status"] == "rejected" and "tried to change" in tried["reason"]
     assert "Score 90" in project.ok("logs", "1").out
     assert project.git("status", "--porcelain") == "?? pevo.toml\n"
 

@@ -86,7 +86,7 @@ def test_the_final_test_runs_at_the_close_and_at_ship_and_chooses_nothing(projec
     project.optimize(cost(90), f'{cost(80)}; ls "$OUT" > "$OUT/seen"', append("#", "final.py"))
     assert "final" not in project.lines("seen")
     status = project.json("status")
-    assert [one["outcome"] for one in status["experiments"]] == ["better", "better", "out_of_scope"]
+    assert [one["outcome"] for one in status["experiments"]] == ["better", "better", "no_change"]
     assert (status["final_test"]["looks"], status["final_test"]["comparison"]["gain"]) == (
         1,
         pytest.approx(-20),

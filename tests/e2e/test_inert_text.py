@@ -52,7 +52,8 @@ def test_an_agents_words_act_neither_in_the_pull_request_nor_in_commits(project)
         log = project.git("log", "--format=%B", f"main..{shipped['branch']}")
         for text in (log, shipped["text"]):
             assert "org/team" in text and not ACTS.search(text) and is_visible(text)
-        assert log.split("\n\n")[1] == "Pevo-Experiment: default/exp-0001"
+        trailers = log.split("\n\n")[1].partition("\nPevo-Seal: ")[0]
+        assert trailers == "Pevo-Experiment: default/exp-0001"
     for text in (shipped["text"], project.ok("report", "--format", "markdown").out):
         prose, kinds = shown(text)
         assert "__init__" in prose and not re.search(LINKED, prose, re.I) and is_visible(text)

@@ -109,7 +109,7 @@ def test_pause_and_stop_hold_while_earlier_wins_are_tried_again(project):
 def test_pruning_the_win_that_met_the_target_as_the_run_closes_is_no_error(project):
     prune = f'(cd "{project.root}"; env -u PEVO_WORKTREE pevo prune 1 >&2)'
     closing = f'[ "$EVO_EXPERIMENT_ID" = baseline ] && [ -e "$OUT/calls" ] && {prune}'
-    project.init(benchmark=f"{closing}; python bench.py", gate=None)
+    project.init("--no-confine", benchmark=f"{closing}; python bench.py", gate=None)
     (win,) = project.optimize(cost(50), flags=["--target", 60])
     assert (win["status"], project.json("status")["run"]["stop"]) == ("pruned", "target")
 
