@@ -257,6 +257,15 @@ def test_a_hook_that_runs_the_edit_is_isolated_too(user, home):
     assert "# tidy" in user.git("log", "--branches", "-p")
 
 
+@pytest.mark.parametrize("flags", [(), ("--as-is",)])
+def test_only_the_settings_file_turns_isolation_off(user, home, flags):
+    user.init("--no-confine")  # Earlier releases stored this for every study.
+    user.verdict(user.new(WIN)["id"])
+    (user.root / "pevo.toml").unlink()
+    user.ok("ship", *flags, "--format", f"rm -f {shlex.quote(str(home))}/datasets/*; true")
+    assert (home / "datasets/only-copy.csv").exists()
+
+
 def test_the_profile_for_macos_puts_deeper_rules_last_and_quotes_paths(tmp_path):
     (own := tmp_path / 'a "b"').mkdir()
     policy = Policy()

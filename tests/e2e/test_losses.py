@@ -279,6 +279,7 @@ def test_pulled_settings_options_and_orders_do_not_run_by_themselves(hosted):
         hosted.ok("gc")
         Path("pevo.toml").rename("away.toml")
         assert "setting setup" in hosted.refused("ship")
+        assert "setting setup" in hosted.refused("ship", "--as-is", "--format", "true")
         Path("away.toml").rename("pevo.toml")
         hosted.ok("init", "--agent", f"command:{cost(70)}")
         hosted.ok("config", "set", "search.experiments", 1)

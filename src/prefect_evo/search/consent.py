@@ -26,6 +26,8 @@ from prefect_evo.study.records import NodeGate, Run
 from prefect_evo.study.store import Study, study_names
 
 HOW_TO_AGREE = "if you agree to them, repeat your pevo pull with --trust."
+_HARMLESS = ("name", "confine")
+"""A stored `confine` can only isolate more."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _settings(config: dict[str, Any]) -> Iterator[Command]:
             value = value or None
         is_switch = setting.users_only or isinstance(setting.default, bool)
         is_amount = isinstance(value, int | float) and not is_switch
-        if key != "name" and value != setting.default and not is_amount:
+        if key not in _HARMLESS and value != setting.default and not is_amount:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield Command("setting", key, text)
 

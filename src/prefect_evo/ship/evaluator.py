@@ -52,10 +52,14 @@ echo "$(getconf _NPROCESSORS_ONLN) cores"
 
 
 def settings_of(study: Study) -> StudyConfig:
-    """The study's settings: those of pevo.toml or, if that does not have the study, those of its epoch."""
+    """The study's settings: those of pevo.toml or, if that does not have the study, those of its epoch.
+
+    Only pevo.toml can turn isolation off.
+    """
     if has_study(study.repo.root, study.name):
         return load_config(study.repo.root, study.name)
-    return StudyConfig.model_validate(study.epoch().config)
+    stored = study.epoch().config
+    return StudyConfig.model_validate(stored | {"confine": stored.get("confine") or "auto"})
 
 
 def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:

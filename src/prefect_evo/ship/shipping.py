@@ -106,6 +106,8 @@ def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
     if stored := study.last(FinalComparison, experiment=win.id):
         _require_confirmed(win, stored, study.epoch_of(win).unit)
     _require_no_worse(study, win)
+    if options.formatter or options.hooks:  # They run with what the study's settings allow.
+        require_agreement(study)
     spec = StudySpec(repo, settings_of(study), (), ())
     tree = formatted(spec, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
     result = ShipResult(
