@@ -68,10 +68,6 @@ _MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|p
 _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
 
-def commands_of(config: StudyConfig, gates: Sequence[Gate] = ()) -> list[str]:
-    return [*config.commands, *(gate.command for gate in gates)]
-
-
 class Scope:
     """The rules for one base commit and one set of commands."""
 
@@ -80,9 +76,10 @@ class Scope:
         self._repo = repo
         self._base = base
         self._config = config
-        self._commands = commands_of(config, gates)
-        self._measuring = commands_of(config.model_copy(update={"setup": None}), gates)
-        self._public = commands_of(config.model_copy(update={"holdout": None, "final_test": None}), gates)
+        gated = config.model_copy(update={"gates": [*config.gates, *gates]})
+        self._commands = gated.commands
+        self._measuring = gated.model_copy(update={"setup": None}).commands
+        self._public = gated.model_copy(update={"holdout": None, "final_test": None}).commands
         self._held_out: dict[tuple[str, ...], HeldOut] = {}
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)

@@ -46,6 +46,11 @@ class Reservation:
         return most and most * self.share
 
     @property
+    def is_owed(self) -> bool:
+        """A verifier's first call is made whatever is left, so that no win goes unread."""
+        return self.account.verifies and not self.account.charges
+
+    @property
     def is_past_share(self) -> bool:
         return self.account.budget.cap.share_of(self.so_far) > self.share
 
@@ -108,9 +113,9 @@ class Budget:
         self._lock = threading.RLock()
 
     def spent(self) -> Cost:
-        elsewhere = Cost.of(0, self.elsewhere())
+        elsewhere = self.elsewhere()
         with self._lock:
-            return sum((one.so_far for one in self._open), self._settled + elsewhere)
+            return self._spent_with(elsewhere)
 
     def may_spend(self) -> bool:
         """Whether one more reply fits, for an experiment that is under way or for none."""
@@ -161,28 +166,26 @@ class Budget:
         if self.folder:
             (self.folder / call.name).unlink(missing_ok=True)
 
+    def _spent_with(self, elsewhere: float) -> Cost:
+        return sum((one.so_far for one in self._open), self._settled + Cost.of(0, elsewhere))
+
     def _try(self, call: Reservation) -> bool:
-        undecided, elsewhere = self.undecided(), Cost.of(0, self.elsewhere())
+        undecided, elsewhere = self.undecided(), self.elsewhere()
         with self._lock:
-            left = 1 - self.cap.share_of(sum((one.so_far for one in self._open), self._settled + elsewhere))
+            left = 1 - self.cap.share_of(self._spent_with(elsewhere))
             usual = self.usual(call.kind)
             reply = self._next_reply if usual is None else self.cap.share_of(usual)
             if call.account.verifies:
                 free = left + GRACE - self._reserved
             else:
                 free = left - self._kept_back(undecided) - self._reserved
-            whole = max(self._calls[call.kind], default=0.0)
-            is_owed = call.account.verifies and not call.account.charges  # No win goes unread.
             if self._open:
-                is_admitted = free > 0 and free >= whole + self._margin(call)
+                is_admitted = free > 0 and free >= self._largest_call(call.kind) + self._margin(call)
             else:
-                is_admitted = is_owed or _fits(reply, free)
+                is_admitted = call.is_owed or _fits(reply, free)
             if is_admitted:
                 if call.takes_share and (self.cap.dollars or self.cap.tokens):
-                    places = max(1, self.at_once - sum(one.takes_share for one in self._open))
-                    call.share = max(0.0, min(max(free / places - 2 * reply, whole), free - reply))
-                    if is_owed:
-                        call.share = max(call.share, GRACE, 2 * reply)
+                    call.share = self._share_for(call, free, reply)
                 self._open.append(call)
                 return True
             if call not in self._waiting:
@@ -194,6 +197,16 @@ class Budget:
             self._waiting.remove(call)
             self._latest.append(reply)
             raise BudgetSpent("the budget is spent")
+
+    def _share_for(self, call: Reservation, free: float, reply: float) -> float:
+        """An even part of what is free, or as much as such a call has needed. Room for a reply stays."""
+        places = max(1, self.at_once - sum(one.takes_share for one in self._open))
+        wanted = max(free / places - 2 * reply, self._largest_call(call.kind))
+        least = max(GRACE, 2 * reply) if call.is_owed else 0.0
+        return max(least, min(wanted, free - reply))
+
+    def _largest_call(self, kind: Hashable) -> float:
+        return max(self._calls[kind], default=0.0)
 
     @property
     def _next_reply(self) -> float:

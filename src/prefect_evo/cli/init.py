@@ -90,12 +90,12 @@ def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> 
     return {key: value for key, value in proposed.items() if value}
 
 
-def found_agent(repo: Repo) -> dict[str, Any]:
-    """Keys of `[search]`. There are none if no host is installed, or constants are marked for the tuner."""
+def found_agent(repo: Repo) -> str | None:
+    """The first host that is installed, unless constants are marked for the tuner."""
     hosts = hosts_on_path()
     if not hosts or repo.git("grep", "-lF", "pevo-tune:", "HEAD", check=False):
-        return {}
-    return {"agent": hosts[0].name}
+        return None
+    return hosts[0].name
 
 
 def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -109,8 +109,8 @@ def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tup
         if key not in given:
             said.append(f"  {key}: {value if isinstance(value, str) else listing(value)}")
     if not ("agent" in given.get("search", {}) or "llm" in given) and (agent := found_agent(repo)):
-        values["search"] = agent | given.get("search", {})
-        said += [f"  search.{key}: {value}" for key, value in agent.items()]
+        values["search"] = {"agent": agent, **given.get("search", {})}
+        said.append(f"  search.agent: {agent}")
         said.append(outlook(validated(StudyConfig, values, "the options")))
     if others := [one.command for one in found.benchmarks if one is not best]:
         said.append(f"These look like benchmarks too, for --benchmark: {_quoted(others)}")

@@ -48,9 +48,10 @@ def _with_agent(repo: Repo, name: str | None, search: dict[str, Any]) -> dict[st
     with Study(repo, config.name) as study:
         last = own_last_run(study)
     is_resumed = last and last.stop in (None, "interrupted") and "experiments" not in search
-    if config.search.agent or config.llm.model or is_resumed or not (found := found_agent(repo)):
+    if config.search.agent or config.llm.model or is_resumed or not (agent := found_agent(repo)):
         return search
-    remark(f"The study names no agent, and {found['agent']} is installed.")
+    remark(f"The study names no agent, and {agent} is installed.")
+    found = {"agent": agent}
     if sys.stdin.isatty():
         remark(outlook(load_config(repo.root, name, found | search)))
         if not agrees("Use it, now and from now on?"):

@@ -119,7 +119,7 @@ class StandIn:
             content = content_of(source)
         elif without_keys(content_of(path)) != content_of(path):  # It is from a time when they were allowed.
             clear(path)
-        # A copy has the original's time until a command changes it, as `git config --global` does.
+        # What a command has changed, as `git config --global` does, stays until the user's own file changes.
         changed = os.stat(source).st_ctime if os.path.exists(source) else 0
         if os.path.islink(path) or not os.path.exists(path) or os.stat(path).st_mtime < changed:
             clear(path)

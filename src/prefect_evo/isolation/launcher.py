@@ -43,15 +43,15 @@ def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> 
     """Set the variables that lead tools to what they may write. None if that is the user's home itself."""
     folder, shared, real = options.paths("folder")[0], options.paths("caches")[0], users_home()
     installed, is_installing = f"{folder}/installed", bool(options.one("installs"))
-    unwanted = [*options.all("withhold"), *installs.shared_builds(), "SSH_AUTH_SOCK"]
-    if policy.may_read(os.path.realpath(os.environ.get("SSH_AUTH_SOCK", "/"))):
-        unwanted.remove("SSH_AUTH_SOCK")
+    unwanted = [*options.all("withhold"), *installs.shared_builds()]
+    if _names_a_hidden_path("SSH_AUTH_SOCK", policy):
+        unwanted.append("SSH_AUTH_SOCK")
     if not options.one("ctype"):  # Python sets it for itself where the locale is C.
         unwanted.append("LC_CTYPE")
     for name in unwanted:
         os.environ.pop(name, None)
     os.environ["TMPDIR"] = options.one("temp")
-    if not policy.may_read(os.path.realpath(os.environ.get("XDG_RUNTIME_DIR", "/"))):
+    if _names_a_hidden_path("XDG_RUNTIME_DIR", policy):
         os.environ["XDG_RUNTIME_DIR"] = options.one("temp")
     if is_installing:
         installs.prepare(installed)
@@ -64,6 +64,10 @@ def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> 
         os.environ.update(home.variables())
     os.environ.update(installs.for_use(installed, dict(os.environ), is_installing=is_installing))
     return home
+
+
+def _names_a_hidden_path(variable: str, policy: Policy) -> bool:
+    return not policy.may_read(os.path.realpath(os.environ.get(variable, "/")))
 
 
 def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", report: int) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 OPEN, MAKE, REMOVE, REPLACE, TRUNCATE, RELABEL = "open", "make", "remove", "replace", "truncate", "relabel"
-"""What a call does to a path. To relabel is to change its mode, owner or times."""
+"""What a call does to a path. To relabel is to change its mode or owner."""
 
 _AT, _PLAIN = True, False
 _CALLS = {

@@ -20,7 +20,6 @@ from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.registry import parse_spec
 from prefect_evo.repo.git import Repo
-from prefect_evo.scope import commands_of
 from prefect_evo.search.written_probes import Script, saved_scripts
 from prefect_evo.study.records import NodeGate, Run
 from prefect_evo.study.store import Study, study_names
@@ -139,7 +138,7 @@ def _in_settings_file(repo: Repo) -> set[str]:
         with contextlib.suppress(PevoError):
             config = load_config(repo.root, name)
             commands += _settings(mask_json(config.model_dump()))
-            commands += [Command("gate", "", command) for command in commands_of(config)]
+            commands += [Command("gate", "", command) for command in config.commands]
     return {command.digest for command in commands}
 
 

@@ -17,7 +17,7 @@ from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.paths import named_by_any, outside_scripts, within
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
-from prefect_evo.scope import Scope, commands_of
+from prefect_evo.scope import Scope
 from prefect_evo.score_kind import kind_of
 from prefect_evo.scores.shape import READER, StoredRun, reread
 from prefect_evo.search.consent import require_agreement
@@ -86,7 +86,7 @@ def resolve_epoch(
         elif study and (misread := _misreading(study, epoch)):
             reason = f"its earlier scores cannot be trusted: {misread}"
         newer = {change.path for change in repo.changes(epoch.base, head) if change.new_mode != ABSENT}
-        scripts = named_by_any(commands_of(config), newer)
+        scripts = named_by_any(config.commands, newer)
         # New commands come with their scripts, so the base moves only if the pinned one lacks those.
         if head != epoch.base and not (changed and scripts):
             base, scope = epoch.base, Scope(repo, epoch.base, config)
@@ -154,14 +154,14 @@ def _changed(repo: Repo, config: StudyConfig, epoch: Epoch, digests: dict[str, s
 
 
 def _uses_target(repo: Repo, config: StudyConfig, base: str) -> bool:
-    commands = commands_of(config)
+    commands = config.commands
     scripts = repo.read(f"{base}:{path}" for path in named_by_any(commands, repo.files(base)))
     texts = [*map(os.fsencode, commands), *scripts, *_outside_scripts(repo, config)]
     return any("{target}" in one for one in commands) or any(b"PEVO_TARGET" in text for text in texts)
 
 
 def _outside_scripts(repo: Repo, config: StudyConfig) -> list[bytes]:
-    return [path.read_bytes() for one in commands_of(config) for path in outside_scripts(one, repo.root)]
+    return [path.read_bytes() for one in config.commands for path in outside_scripts(one, repo.root)]
 
 
 def _misreading(study: Study, epoch: Epoch) -> str | None:
@@ -203,7 +203,7 @@ def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool)
     untracked = [path for path in untracked if not (has_junk_name(path) or within(path, _TOOLS))]
     loose = {*edited, *untracked}
     vital = {path for path in edited if not scope.refusal(path)} | loose.intersection(config.edit)
-    vital |= named_by_any(commands_of(config), loose)
+    vital |= named_by_any(config.commands, loose)
     if vital and refuse:
         raise PevoError(
             f"There are uncommitted changes in {listing(sorted(vital))}, and only commits are measured.",

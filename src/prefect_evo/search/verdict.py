@@ -47,8 +47,9 @@ def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) 
     With `repair`, a first failure that is easily mended goes back to the agent.
     """
     study, parent = context.study, context.study.get(experiment.parent)
+    may_repair = repair and experiment.attempt == 1 and context.may_spend()
     if leak := next((one for one in experiment.findings if one.check == SECRETS_CHECK), None):
-        if repair and experiment.attempt == 1 and context.may_spend():
+        if may_repair:
             return _ask_for_repair(study, experiment, Outcome.HOLDS_SECRET, leak.text, {"detail": ADVICE})
         return conclude(study, experiment, Outcome.HOLDS_SECRET, leak.text, detail=ADVICE)
     if experiment.tree == parent.tree:
@@ -61,7 +62,7 @@ def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) 
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
-        if repair and failure.repairable and experiment.attempt == 1 and context.may_spend():
+        if may_repair and failure.repairable:
             fields = {"detail": failure.detail, "findings": found}
             return _ask_for_repair(study, experiment, failure.outcome, failure.reason, fields)
         return fail(study, experiment, failure, findings=found)
