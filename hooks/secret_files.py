@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from .locations import read
-from .secrets import register, secrets_of
+from .secrets import SETTING_NAME, looks_random, register, secrets_of
 
 _LARGEST, _LARGEST_KEY_FILE = 256 * 1024, 16 * 1024
 _QUICK_LOOK = 20_000
@@ -23,29 +23,30 @@ _DEPENDENCIES = {".git", "node_modules", "site-packages", "__pycache__"}
 _ENV_FILE = re.compile(r".*\.env([._-].*)?|\.envrc([._-].*)?|\.flaskenv|\.dev\.vars|env\.(list|local)", re.I)
 _NO_VALUES = re.compile(r"[._-](example|sample|template|dist)\b|\.(py|[cm]?[jt]s|rb|go|rs|md)$", re.I)
 _KEY_FILE = re.compile(
-    r".*\.(pem|key|p12|pfx|jks|keystore|ppk)|id_(rsa|dsa|ecdsa|ed25519)\w*"
-    r"|\.(netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)"
-    r"|\.?(credentials|secrets?|(service[_-]?account|client_secret).*)\.(json|ya?ml|toml|ini)",
+    r".*\.(pem|key|p12|pfx|jks|keystore|ppk)|id_(rsa|dsa|ecdsa|ed25519)\w*|\.htpasswd", re.I
+)
+_SETTINGS_FILE = re.compile(
+    r"\.(npmrc|pypirc)|\.?(credentials|secrets?|(service[_-]?account|client_secret).*)\.(json|ya?ml|toml|ini)",
     re.I,
 )
+_PASSWORD_IN = {
+    ".netrc": re.compile(r"""\bpassword\s+"?([^\s"]+)"""),
+    ".pgpass": re.compile(r"^(?:[^:\n]*:){4}(\S+)", re.M),
+    ".git-credentials": re.compile(r"://[^:\n]*:(\S+)@"),
+}
 _LINK_SETTING = re.compile(r"""\blink["']?\s*=\s*(\[.*?\]|"[^"]*"|'[^']*')""", re.I | re.S)
 _ASSIGNMENT = re.compile(
-    r"""([A-Za-z_][\w.-]*)['"]?[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'((?:\\'|[^'])*)'|`([^`]*)`|(\S+))""", re.S
+    r"""([A-Za-z_][\w.-]*)['"]?[ \t]*(?:=|:(?=[ \t"'])(?![ \t]*(?:[{\[]|[A-Z_]+=.)))[ \t]*"""
+    r"""(?:"((?:\\.|[^"\\])*)"|'((?:\\'|[^'])*)'|`([^`]*)`|(\S+))""",
+    re.S,
 )
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_SETTING_NAME = re.compile(
-    r"(^|_)(ENV|ENVIRONMENT|MODE|LEVEL|TYPE|FORMAT|MODEL|MODULE|BACKEND|REGION|ZONE|TZ|LANG|LOCALE|DEVICES?|HOST"
-    r"|NAME|VERSION|REVISION|COMMIT|SHA|BRANCH|IMAGE|FILE|DIR|ROOT|HOME)$|(PATH|FLAGS|OPTS|OPTIONS)$",
-    re.I,
-)
 _SETTING = re.compile(
-    r".{0,7}|[-+\d.,:_ e]+|[a-z]{1,16}\d{0,3}([ _.,-][a-z]{1,16})?|\$\(.*"
-    r"|\w+://[\w./:-]*|[\w.~${}-]*/[\w./${}-]*",
+    r".{0,7}|[-+\d.,:_ e]+|[a-z]{1,16}\d{0,3}([ _.,-][a-z]{1,16})?"
+    r"|\w+://[\w./:-]*|[\w.~${}-]*/[\w./${}-]*|(%[a-z][-/:., TZ]*)+",
     re.I,
 )
-"""Something short, numbers, a word or two, a command's output, an address or a path."""
-_RUN = re.compile(r"[A-Za-z\d]{8,}")
-_WORD = re.compile(r"\d+|([a-z]{1,20}|[A-Z]{1,20}|([A-Z][a-z]{2,})+)(\d{1,4}[a-zB]?)?")
+"""Something short, numbers, a word or two, an address, a path or the format of a date."""
 
 
 def is_env_file(name: str) -> bool:
@@ -55,7 +56,9 @@ def is_env_file(name: str) -> bool:
 def is_secret_file(path: str) -> bool:
     """Whether its name says that it holds keys."""
     name = os.path.basename(path)
-    return is_env_file(name) or bool(_KEY_FILE.fullmatch(name))
+    if is_env_file(name) or name in _PASSWORD_IN:
+        return True
+    return bool(_KEY_FILE.fullmatch(name) or _SETTINGS_FILE.fullmatch(name))
 
 
 def learn_linked(root: str, *, thorough: bool = False) -> None:
@@ -70,16 +73,22 @@ def learn_link(name: str, source: str, *, thorough: bool = True) -> None:
     """Register the secrets in a linked file, or in the files of a linked folder."""
     inside = itertools.islice(files_under(source), None if thorough else _QUICK_LOOK)
     for called, path in itertools.chain([(name, source)], ((path, path) for path in inside)):
-        if not is_secret_file(called):
-            continue
-        text = _text_of(path)
-        if is_env_file(os.path.basename(called)):
-            for variable, value in _assignments(text):
-                for secret in _secrets_in(variable, value):
-                    register(secret, variable)
-        elif len(text) < _LARGEST_KEY_FILE and ("PRIVATE KEY" in text or "-----BEGIN" not in text):
-            for key in _keys_in(text):
-                register(key)
+        if is_secret_file(called):
+            _learn_file(os.path.basename(called), _text_of(path))
+
+
+def _learn_file(name: str, text: str) -> None:
+    if not is_env_file(name):
+        is_certificate = "-----BEGIN" in text and "PRIVATE KEY" not in text
+        if len(text) >= _LARGEST_KEY_FILE or (is_certificate and _KEY_FILE.fullmatch(name)):
+            return
+        passwords = _PASSWORD_IN[name].findall(text) if name in _PASSWORD_IN else []
+        for secret in (*passwords, *_keys_in(text)):
+            register(secret)
+    if is_env_file(name) or _SETTINGS_FILE.fullmatch(name):
+        for variable, value in _assignments(text):
+            for secret in _secrets_in(variable, value):
+                register(secret, variable)
 
 
 def files_under(folder: str) -> Iterator[str]:
@@ -110,27 +119,27 @@ def _text_of(path: str) -> str:
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:
-    """Each variable's value, in every way that a shell, Docker or a dotenv library would read it."""
+    """Each variable's value, in every way that a shell, Docker, a dotenv library or JSON would read it."""
     for found in _ASSIGNMENT.finditer(text):
         name, value = found[1], found[found.lastindex or 0]
-        if found[5]:
+        if not found[5]:
+            yield name, value
+            yield name, re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value)
+        elif text[: found.start()].rpartition("\n")[2].lstrip().startswith("#"):
+            yield name, value  # A key that is commented out may still work. What follows it is prose.
+        else:
             line = text[found.start(5) :].partition("\n")[0]
             yield name, re.split(r"\s#|;?\s+(?:export\s+)?\w+=", line)[0].strip().rstrip(";")
-            continue
-        yield name, value
-        yield name, re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), value)
 
 
 def _secrets_in(name: str, value: str) -> list[str]:
     """A value is a secret, unless its name or its shape is that of a setting."""
-    if passwords := secrets_of("", value):
-        return [*passwords, *_keys_in(value)]
-    if _SETTING_NAME.search(name) or value.startswith("$("):
+    if value.startswith("$("):
         return []
-    if secrets_of(name, value) and "://" not in value:
-        return [value, *_keys_in(value)]
-    is_random = not all(_WORD.fullmatch(run) for run in _RUN.findall(value))
-    if _SETTING.fullmatch(value) and not (is_random and re.search("[a-df-z]", value, re.I)):
+    if found := secrets_of("" if "://" in value else name, value):
+        return [*found, *_keys_in(value)]
+    is_random = looks_random(value) and re.search("[a-df-z]", value, re.I)
+    if SETTING_NAME.search(name) or (_SETTING.fullmatch(value) and not is_random):
         return []
     return [] if value.startswith("/") and os.path.exists(value) else [value, *_keys_in(value)]
 

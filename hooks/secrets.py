@@ -15,14 +15,33 @@ MASK = "[masked]"
 _SHORTEST = 6  # Masking a shorter value would mangle ordinary output.
 _SHORTEST_ENCODED = 10
 _SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)|(^|_)(AUTH|PASS|PAT|DSN)(_|$)", re.I
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)|(^|_)(AUTH|PASS|PAT|DSN)(_|$)|_PWD?$",
+    re.I,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_PASSWORD_NAME = re.compile(r"(PASSWORD|PASSWD|_PASS|_PWD?)$", re.I)
+_LOGIN_NAME = re.compile(r"(AUTH|CREDENTIALS?)$", re.I)
+SETTING_NAME = re.compile(
+    r"(^|_)(ENV|ENVIRONMENT|MODE|LEVEL|TYPE|DTYPE|FORMAT|FMT|ENCODING|CHARSET|MODEL|TOKENIZER|DATASET|MODULE"
+    r"|CLASS|BACKEND|ENGINE|DRIVER|PROVIDER|IMPL|IMPLEMENTATION|ALGORITHM|METHOD|STRATEGY|COLUMNS?|FIELDS?"
+    r"|REGION|ZONE|TZ|TIMEZONE|LANG|LOCALE|DEVICES?|HOSTS?|BUCKET|NAME|VERSION|REVISION|COMMIT|SHA|BRANCH|IMAGE"
+    r"|FILE|DIR|ROOT|HOME)$|(PATH|FLAGS|OPTS|OPTIONS)$"
+    r"|(^|_)(SORT|PARTITION|HASH|RANGE|FOREIGN|JOIN|GROUP|INDEX|CACHE|ROUTING|METRIC|LABEL|TEXT)_KEY$",
+    re.I,
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_NAMED_PART = re.compile(
+    r"""(?:^|[;?&.\s])(?:password|passwd|pwd|\w*secret|\w*token|(?:api|access|account)[_-]?key)=([^;&\s"']+)""",
+    re.I,
+)
+"""As in a connection string, the query of a URL, or Java's options."""
+_AFTER_THE_USER = re.compile(r"^[\w.@-]+[:/ ](?!/)(\S+)$")
 _NOT_SECRET = re.compile(
-    r"[\d.]{1,11}|-----[A-Z\d ]+-----|\$\{?[A-Z_]+\}?|enabled|disabled|default|required"
+    r"[\d.]{1,7}|123456789?0?|-----[A-Z\d ]+-----|\$\{?[A-Z_]+\}?|enabled|disabled|default|required"
     r"|password|secret|postgres|changeme|example|testing",
     re.I,
 )
+_RUN = re.compile(r"[A-Za-z\d]{8,}")
+_WORD = re.compile(r"\d+|([a-z]{1,20}|[A-Z]{1,20}|([A-Z][a-z]{2,})+)(\d{1,4}[a-zB]?)?")
 _MODEL_KEY = re.compile(
     r"(OPENAI|ANTHROPIC|CLAUDE|CODEX|CURSOR|GEMINI|GOOGLE|AZURE_OPENAI|AWS_BEARER|GROQ|MISTRAL|CO|COHERE|DEEPSEEK"
     r"|OPENROUTER|TOGETHER|FIREWORKS|XAI|GROK|CEREBRAS|MOONSHOTAI|PERPLEXITY|ZAI|OLLAMA|LITELLM|PYDANTIC_AI)"
@@ -37,16 +56,31 @@ def is_model_key(name: str) -> bool:
 
 
 def is_secret(name: str, value: str) -> bool:
-    """Whether a variable has a secret's name and a value worth masking, or a URL with a password."""
+    """Whether a variable has a secret's name and a value worth masking, or a password inside its value."""
     return bool(secrets_of(name, value))
 
 
 def secrets_of(name: str, value: str) -> list[str]:
-    found = _URL_PASSWORD.findall(value) if "@" in value else []
+    found = [*_URL_PASSWORD.findall(value), *_NAMED_PART.findall(value)]
     found += [unquote(password) for password in found]
-    if _SECRET_NAME.search(name) and not _is_path(value):
+    if _is_secret_by_name(name, value):
         found.append(value)
-    return [line for secret in found for line in _lines(secret)]
+        if _LOGIN_NAME.search(name):
+            found += _AFTER_THE_USER.findall(value)
+    return [line for secret in found if not _is_path(secret) for line in _lines(secret)]
+
+
+def _is_secret_by_name(name: str, value: str) -> bool:
+    if not _SECRET_NAME.search(name) or _is_path(value):
+        return False
+    if re.fullmatch(r"[\d.]{1,11}", value):  # Such as a limit on tokens.
+        return bool(_PASSWORD_NAME.search(name))
+    return looks_random(value) or not SETTING_NAME.search(name)
+
+
+def looks_random(value: str) -> bool:
+    """Whether it has a long run of letters and digits that is neither a word nor a number."""
+    return not all(_WORD.fullmatch(run) for run in _RUN.findall(value))
 
 
 def register(value: str, name: str = "") -> None:

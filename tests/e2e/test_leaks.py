@@ -28,7 +28,7 @@ def add_remote(project, name="origin"):
 @pytest.mark.safety
 def test_a_known_secret_is_in_no_commit_and_the_edit_can_repair_it(project, monkeypatch):
     monkeypatch.setenv("SERVICE_API_KEY", SECRET)
-    monkeypatch.setenv("SORT_KEY", "length")
+    monkeypatch.setenv("APP_KEY", "length")
     remote = add_remote(project)
     project.init("--no-check")
     wrapped = base64.encodebytes(b"." * 45 + SECRET.encode()).decode()

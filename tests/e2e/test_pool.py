@@ -5,6 +5,8 @@ from support import study
 from support.project import append, cost, git
 from support.server import wait_until
 
+from prefect_evo.hooks import locations
+
 POOL = "pool:../one,../two"
 
 pytestmark = pytest.mark.slow
@@ -60,7 +62,7 @@ def test_a_lease_is_reclaimed_after_a_kill_unless_the_user_has_worked_there(proj
     slots = prepare(project)
     hold = append("import os, time\nwhile not os.path.exists(os.environ['OUT'] + '/go'): time.sleep(0.1)")
     run = project.spawn("optimize", "--agent", project.agent(f"{cost(80)}; {hold}"), "--experiments", 1)
-    wait_until(lambda: "COST = 80" in (slots[0] / "solution.py").read_text())
+    wait_until(lambda: "COST = 80" in locations.read(slots[0] / "solution.py"))  # Git replaces the file.
     run.kill()
     run.wait()
     (project.outside / "go").touch()

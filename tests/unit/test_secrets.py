@@ -22,6 +22,20 @@ from prefect_evo.scope import Scope
         ("export A=1; export UPSTREAM=correct-horse-battery", "correct-horse-battery"),
         ("HOOK=https://example.org/T01/x9Yk2LmQ7", "https://example.org/T01/x9Yk2LmQ7"),
         (r'SECRET="one\"two\nthree-four"', "three-four"),
+        ("MYSQL_PWD=sunshine42", "sunshine42"),
+        ("DB_PASSWORD=84736251", "84736251"),
+        ("DB_PASSWORD: sunshine42", "sunshine42"),
+        ("# OLD_TOKEN=sunshine42 was the last one", "sunshine42"),
+        ("# Note: DB_PASSWORD=sunshine42", "sunshine42"),
+        ("CONN=Server=db;User Id=sa;Password=sunshine42;Encrypt=true", "sunshine42"),
+        ("JDBC_URL=jdbc:postgresql://db/app?user=app&password=sunshine42", "sunshine42"),
+        ("API_URL=https://example.org/v1?apikey=sunshine42", "sunshine42"),
+        ("JAVA_OPTS='-Xmx1g -Ddb.password=sunshine42'", "sunshine42"),
+        ("NEO4J_AUTH=neo4j/sunshine42", "sunshine42"),
+        ("DATABASE_URL=postgres://app:p@ssw0rdXy5@db/app", "p@ssw0rdXy5"),
+        ("TOKEN_NAME=a8Hk29dLq0", "a8Hk29dLq0"),
+        ("ATTN_IMPL=flash_attention_2\nENCODING=utf-8-sig\nSTAMP=%Y-%m-%d %H:%M\nSORT_KEY=timestamp", None),
+        ("TOKEN_BUDGET=16777216\nDB_PASSWORD=12345678\n# Note: set DEBUG=true to see more output", None),
         ("ENV=production\nTHRESHOLD=0.123456789012\nDEBUG=true\nPOSTGRES_PASSWORD=postgres", None),
         ("API_URL=http://localhost:8000/v1\nDTYPE=bfloat16\nWEIGHTS=models/resnet101.pt", None),
         ("MODEL=all-MiniLM-L6-v2\nTOKEN=$(pass show x)\nAPI_KEY=${OTHER}\nRATE=1.5e-05", None),
@@ -32,6 +46,39 @@ def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, monkeypatch
     (tmp_path / ".envrc").write_text(line, encoding="utf-16")
     learn_link("conf", str(tmp_path))
     assert masked in registered if masked else not registered
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("secrets.toml", '[db]\nuser = "app"\npassword = "sunshine42"'),
+        ("secrets.yaml", "db:\r\n  host: db-1.example.org\r\n  password: sunshine42\r\n"),
+        ("credentials.json", '{"db": {"user":"app","password":"sunshine42"}}'),
+        (".npmrc", "registry=https://example.org/\n//example.org/:_authToken=sunshine42"),
+        (".pgpass", "localhost:5432:app:app:sunshine42\n"),
+        (".netrc", "machine example.org login someone password sunshine42"),
+        (".git-credentials", "https://someone:sunshine42@example.org"),
+    ],
+)
+def test_a_password_in_a_linked_key_file_is_a_secret(tmp_path, monkeypatch, name, text):
+    monkeypatch.setattr(secrets, "_registered", registered := {})
+    (tmp_path / name).write_text(text)
+    learn_link("conf", str(tmp_path))
+    assert list(registered) == ["sunshine42"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("PARTITION_KEY", "order_line_id", False),
+        ("TOKEN_ENCODING", "cl100k_base", False),
+        ("PARTITION_KEY", "a8Hk29dLq0", True),
+        ("API_KEY_STAGING", "correct-horse", True),
+        ("OLDPWD", "/a/folder/that/is/gone", False),
+    ],
+)
+def test_a_variable_that_names_a_column_or_the_like_is_no_secret(name, value, is_secret):
+    assert secrets.is_secret(name, value) == is_secret
 
 
 @pytest.mark.parametrize("before", [b"", b"a", b"ab"])
