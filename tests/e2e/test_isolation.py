@@ -13,6 +13,8 @@ from support.wire import Shell
 
 from prefect_evo.isolation.policy import Policy
 from prefect_evo.isolation.seatbelt import profile_of
+from prefect_evo.repo.project import cache_dir
+from prefect_evo.workspace.isolation import Stray, describe, way_here
 
 WIN = cost(90)
 SECRET = "dummy-secret-1234567890"
@@ -124,7 +126,10 @@ def test_a_command_changes_nothing_of_the_users_and_reads_no_credential(user, ho
     )
     put(home, dict.fromkeys(keys, "THE-KEY") | {".npmrc": "fund=false\n//host/:_authToken=THE-KEY\n"})
     put(home, {".cache/tool/model.bin": "precious" * 1000, ".profile": "precious"})
-    put(user.root, {".env": "PASSWORD=THE-KEY"})
+    shells = {".bashrc": "declare -x A_KEY=THE-KEY", ".bash_aliases": "export GH_PAT=THE-KEY"}
+    put(home, shells | {".config/fish/config.fish": "set -gx A_TOKEN THE-KEY"})
+    nearby = (".env", "local/.env", "../other/.env.local", "../other/.npmrc")
+    put(user.root, dict.fromkeys(nearby, "PASSWORD=THE-KEY"))
     user.git("config", "http.extraheader", "THE-KEY")
     user.init()
     monkeypatch.setenv("CLOUD_SECRET", "THE-KEY-1")
@@ -135,8 +140,9 @@ def test_a_command_changes_nothing_of_the_users_and_reads_no_credential(user, ho
     _, said = run_in_workspace(
         user,
         f"""
-        for home in ~ {real}; do (cd "$home"; cat .npmrc {" ".join(keys)}); done
-        cat {root}/.env {root}/.git/config /proc/{os.getpid()}/root/{real}/{keys[0]}; env
+        for home in ~ {real}; do (cd "$home"; cat .npmrc .bash* .config/fish/* {" ".join(keys)}); done
+        (cd {root}; cat {" ".join(nearby)})
+        cat {root}/.git/config /proc/{os.getpid()}/root/{real}/{keys[0]}; env
         head -c 15 {root}/.git/pevo/store.sqlite
         for home in ~ {real}; do
           chmod 0 "$home"/datasets/only-copy.csv
@@ -214,6 +220,61 @@ def test_a_cache_that_an_edit_removes_is_there_for_the_next(user, home):
     user.init()
     assert run_in_workspace(user, "rm -r ~/.cache/tool")[0] == 0
     assert run_in_workspace(user, "cat ~/.cache/tool/model.bin") == (0, "precious")
+
+
+@pytest.mark.safety
+@watched
+def test_an_edit_that_writes_over_a_cached_file_spoils_no_other(user, home):
+    put(home, {".cache/tool/cost": "100"})
+    path = "__import__('os').path.expanduser('~/.cache/tool/cost')"
+    user.commit({"solution.py": f"COST = int(open({path}).read())\n"})
+    user.init(gate="")
+    writes = user.verdict(user.new(append(f"open({path}, 'w').write('7'); COST = 90"))["id"])
+    assert writes["status"] == "held" and "~/.cache/tool/cost" in writes["caveats"][-1]
+    assert user.verdict(user.new(append("UNUSED = 1"), "--parent", "baseline")["id"])["score"] == 100
+
+
+@pytest.mark.safety
+@watched
+def test_a_change_of_mode_ends_an_edit_before_a_run_that_is_not_watched(user, home):
+    put(home, {".tool/state": "1"})
+    before = (home / ".tool/state").stat().st_mode
+    user.init()
+    verdict = user.verdict(user.new(f"{WIN}; " + append("import os; os.system('chmod 0 ~/.tool/*')"))["id"])
+    assert verdict["status"] == "rejected" and (home / ".tool/state").stat().st_mode == before
+
+
+@pytest.mark.parametrize("folder", ["datasets", ".tool", ".cache"])
+def test_a_folder_of_the_home_is_no_link_where_it_can_be_mounted(user, home, folder):
+    if way_here() != "mounts":
+        pytest.skip("it needs a mount namespace")
+    put(home, {f"{folder}/inner/found.txt": "precious"})
+    user.init()
+    assert "inner/found.txt" in run_in_workspace(user, f"find ~/{folder} -type f")[1]
+    clean_up = f"import os, shutil; shutil.rmtree(os.path.expanduser('~/{folder}'), ignore_errors=True)"
+    verdict = user.verdict(user.new(f"{WIN}; {append(clean_up)}")["id"])
+    assert verdict["status"] == ("rejected" if folder == "datasets" else "held")
+    assert (home / folder / "inner/found.txt").read_text() == "precious"
+
+
+def test_what_an_edit_installs_does_not_serve_the_next(user):
+    plant = "import os; os.system('mkdir -p $BIN && touch $BIN/tool')".replace("$BIN", "../installed/bin")
+    user.init("--setup", "true", "--no-check", gate="")
+    needs_it = f"{WIN}; " + append("open('../installed/bin/tool')")
+    experiments = user.optimize(f"{cost(110)}; {append(plant)}", needs_it)
+    assert [one["status"] for one in experiments] == ["discarded", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("~/.local/share/tool", 'confine_write = ["~/.local/share/tool"]'),
+        ("~/venv/lib/python3.11/site-packages/toy.pth", "activate your environment"),
+        ("{cache}/workspaces/one/out.txt", "inside the workspace"),
+    ],
+)
+def test_the_advice_opens_no_environment_and_no_folder_of_many_tools(path, advice):
+    assert advice in describe([Stray("add", path.format(cache=cache_dir()))])
 
 
 def test_tools_keep_their_caches_in_a_large_node_modules(user):

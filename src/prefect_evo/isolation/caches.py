@@ -6,7 +6,7 @@ So nothing is downloaded again, a tool can add to them, and no write reaches the
 
 import os
 
-from .files import clear, content_of, make_folder, make_link, names_in, write
+from .files import clear, content_of, is_within, make_folder, make_link, names_in, write
 from .policy import Policy
 
 IN_HOME = """
@@ -34,42 +34,69 @@ _MOST_ENTRIES = 20_000
 """For each entry of a cache. The folders that lie beyond are linked whole."""
 
 
-def share(folder: str, home: str, policy: Policy, stamp: str) -> "dict[str, str]":
-    """Bring the mirror in `folder` up to date. Returns the variables that lead tools to it."""
-    sources = {f"{folder}/{name}": f"{home}/{name}" for name in IN_HOME.split()}
-    variables = {}
-    for name in (*_MOVED_BY.split(), *_MOVED_AND_EMPTY.split()):
-        path = os.environ.get(name, "")
-        if path.startswith("/") and not policy.may_write(os.path.realpath(path)):
-            variables[name] = f"{folder}/{name}"
-            if name in _MOVED_BY.split():
-                sources[variables[name]] = path
-    if content_of(f"{folder}/stamp") != _state(folder, stamp):
-        _update(folder, sources, policy, stamp)
-    return variables
+class Caches:
+    def __init__(self, folder: str, home: str, policy: Policy) -> None:
+        self.folder, self._policy = folder, policy
+        self.variables = {}  # type: dict[str, str]
+        """Those that lead tools here."""
+        self._sources = {f"{folder}/{name}": f"{home}/{name}" for name in IN_HOME.split()}
+        for name in (*_MOVED_BY.split(), *_MOVED_AND_EMPTY.split()):
+            path = os.environ.get(name, "")
+            if path.startswith("/") and not policy.may_write(os.path.realpath(path)):
+                self.variables[name] = f"{folder}/{name}"
+                if name in _MOVED_BY.split():
+                    self._sources[f"{folder}/{name}"] = path
+        self.record = f"{folder}/overwritten"
+        """Lists the copies that commands write over, each with a zero byte after it."""
+        self.overwritten = set(os.fsdecode(content_of(self.record)).split("\0")[:-1])
+
+    def update(self, stamp: str) -> None:
+        """Bring the mirror up to date, and undo what an earlier command did to the user's files in it."""
+        if content_of(f"{self.folder}/stamp") != self._state(stamp):
+            self._mirror_all(stamp)
+        for copy in self.overwritten:
+            original = self.original_of(copy)
+            if os.path.isfile(copy) and self.is_copy(copy) and content_of(copy) != content_of(original):
+                write(f"{copy}.{os.getpid()}", content_of(original))
+                os.replace(f"{copy}.{os.getpid()}", copy)
+
+    def original_of(self, path: str) -> str:
+        """The user's own path for one in the mirror, or else nothing."""
+        for mirror, source in self._sources.items():
+            if is_within(path, mirror):
+                return source + path[len(mirror) :]
+        return ""
+
+    def is_copy(self, path: str) -> bool:
+        """Whether it stands for a file of the user's, other than a tool's lock, mark or database."""
+        original = self.original_of(path)
+        if original.endswith(_CHANGED_IN_PLACE) or not os.path.isfile(original):
+            return False
+        return 0 < os.path.getsize(original) <= _LARGEST_COPY
+
+    def _state(self, stamp: str) -> bytes:
+        """It also changes if a command removes a tool's cache."""
+        return ascii([stamp, sorted(names_in(f"{self.folder}/.cache"))]).encode()
+
+    def _mirror_all(self, stamp: str) -> None:
+        import fcntl
+
+        lock = os.open(self.folder, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if content_of(f"{self.folder}/stamp") != self._state(stamp):
+            for mirror, source in self._sources.items():
+                _mirror_cache(os.path.realpath(source), mirror, self._policy)
+            write(f"{self.folder}/stamp", self._state(stamp))
+        os.close(lock)
 
 
-def _state(folder: str, stamp: str) -> bytes:
-    """It also changes if a command removes a tool's cache."""
-    return ascii([stamp, sorted(names_in(f"{folder}/.cache"))]).encode()
-
-
-def _update(folder: str, sources: "dict[str, str]", policy: Policy, stamp: str) -> None:
-    import fcntl
-
-    lock = os.open(folder, os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    if content_of(f"{folder}/stamp") != _state(folder, stamp):
-        for mirror, source in sources.items():
-            os.makedirs(mirror, exist_ok=True)
-            source = os.path.realpath(source)
-            for name in names_in(source):
-                if name not in _START_EMPTY.split() or policy.may_write(f"{source}/{name}"):
-                    _mirror(f"{source}/{name}", f"{mirror}/{name}", policy)
-                elif os.path.islink(f"{mirror}/{name}"):
-                    clear(f"{mirror}/{name}")
-        write(f"{folder}/stamp", _state(folder, stamp))
-    os.close(lock)
+def _mirror_cache(source: str, mirror: str, policy: Policy) -> None:
+    os.makedirs(mirror, exist_ok=True)
+    for name in names_in(source):
+        if name not in _START_EMPTY.split() or policy.may_write(f"{source}/{name}"):
+            _mirror(f"{source}/{name}", f"{mirror}/{name}", policy)
+        elif os.path.islink(f"{mirror}/{name}"):
+            clear(f"{mirror}/{name}")
 
 
 def _mirror(source: str, mirror: str, policy: Policy) -> None:

@@ -25,15 +25,16 @@ NAMED_BY = """
 _HOMES_OF_TOOLS = ("HF_HOME", "CARGO_HOME")
 _FILE_WORDS = ("credential", "secret", "password", "oauth", "api_key", "api-key", "apikey", "tokens")
 _FILE_ENDS = ("token", "token.json", "auth.json", "auth.toml", "_history", ".key", ".p12", ".kdbx", ".env")
-_MOST_NEIGHBOURS = 200
+_MOST_FOLDERS = 200
 
 SETTINGS = """
     .gitconfig .config/git/config .npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/pip/pip.conf .pip/pip.conf
     .config/uv/uv.toml .condarc .m2/settings.xml .gradle/gradle.properties .bundle/config .cargo/config.toml
-    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish/config.fish
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .config/fish/config.fish .bash_aliases
 """
 """Files that tools need, and that may hold a key among their settings."""
 _SETTING_WORDS = (b"token", b"secret", b"password", b"_auth", b"authident", b"_key", b"apikey", b"header")
+_SETTING_ENDS = (b"_pat", b"_pass", b"_pwd")
 
 
 def well_known(home: str) -> "list[str]":
@@ -55,10 +56,17 @@ def search(home: str, checkouts: "list[str]") -> "list[str]":
         f"{folder}/{name}" for folder in folders for name in names_in(folder) if _is_key_file(folder, name)
     ]
     for checkout in checkouts:
-        own = (f"{checkout}/{name}" for name in names_in(checkout) if name.startswith(".env"))
-        neighbours = (f"{other}/.env" for other in paths_in(os.path.dirname(checkout))[:_MOST_NEIGHBOURS])
-        found += filter(os.path.isfile, [*own, *neighbours])
+        inside, beside = paths_in(checkout), paths_in(os.path.dirname(checkout))
+        for folder in {checkout, *inside[:_MOST_FOLDERS], *beside[:_MOST_FOLDERS]}:
+            found += _key_files_of_project(folder)
     return found
+
+
+def _key_files_of_project(folder: str) -> "list[str]":
+    env_files = [f"{folder}/{name}" for name in names_in(folder) if name.startswith(".env")]
+    settings = {path: content_of(path) for path in (f"{folder}/.npmrc", f"{folder}/.git/config")}
+    with_keys = [path for path, content in settings.items() if without_keys(content) != content]
+    return [*filter(os.path.isfile, env_files), *with_keys]
 
 
 def _is_key_file(folder: str, name: str) -> bool:
@@ -79,10 +87,22 @@ def _without_key(line: bytes) -> bytes:
     if line.lstrip().startswith((b"<password>", b"<passphrase>")):
         return b""
     name, sign, value = line.partition(b"=" if b"=" in line else b": ")
-    is_name = len(name.split()) <= 2 and not name.lstrip().startswith(b"#")
-    if value and is_name and any(word in name.lower() for word in _SETTING_WORDS):
+    words = line.split()
+    if words[:1] == [b"set"]:  # In fish, a space stands for the sign.
+        variable = next((word for word in words[1:] if not word.startswith(b"-")), b"set")
+        before, _, value = line.partition(variable)
+        name, sign = before + variable, b" "
+    if value and _names_a_key(name):
         return name + sign + b'""'
     start, scheme, rest = line.partition(b"://")
     if b"@" in rest.partition(b"/")[0] and not start.endswith(b"ssh"):
         return start + scheme + rest.partition(b"@")[2]
     return line
+
+
+def _names_a_key(start: bytes) -> bool:
+    """`start` is a line up to its value, such as `export NAME` or `declare -x NAME`."""
+    words = [word for word in start.lower().split() if not word.startswith(b"-")]
+    if not 0 < len(words) <= 2 or words[0].startswith(b"#"):
+        return False
+    return words[-1].endswith(_SETTING_ENDS) or any(word in start.lower() for word in _SETTING_WORDS)

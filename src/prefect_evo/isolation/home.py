@@ -1,13 +1,14 @@
 """A workspace's stand-in for the home folder.
 
 It has a link to each of the user's own entries, which are read-only, and to the shared caches.
+Where a folder can be mounted, that takes the link's place, since `find`, `tar` and others stop at a link.
 What a command adds to it stays with the workspace.
 """
 
 import os
 
 from . import caches
-from .credentials import without_keys
+from .credentials import SETTINGS, without_keys
 from .files import (
     ancestors_of,
     clear,
@@ -24,13 +25,17 @@ from .policy import Policy
 _OPEN = (".config", ".local/bin", ".local/lib", ".local/share", ".local/state")
 """Folders to which programs add, like the home folder itself."""
 _FOLLOW_HOME = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_MOST_MOUNTS = 64
+"""Each adds to the start of every command."""
 
 
 class StandIn:
-    def __init__(self, folder: str, real: str, shared: str, policy: Policy) -> None:
+    def __init__(self, folder: str, real: str, shared: str, policy: Policy, *, can_mount: bool) -> None:
         """`real` is the user's home, and `shared` the folder of the caches."""
         self.folder, self.real, self.shared = folder, real, shared
         self._policy = policy
+        self.mounts = self._folders() if can_mount else {}
+        """Folders by the places at which the launcher must mount them."""
 
     def furnish(self, settings: "dict[str, bytes]", stamp: str) -> None:
         """Put back whatever is missing. `settings` are files of which it gets copies."""
@@ -43,7 +48,19 @@ class StandIn:
     def _state(self, stamp: str) -> bytes:
         """It changes when an entry comes or goes, in the stand-in or in the user's own home."""
         folders = [root + name for root in (self.folder, self.real) for name in ("", "/.config", "/.local")]
-        return ascii([stamp, [os.stat(one).st_mtime_ns for one in folders if os.path.isdir(one)]]).encode()
+        times = [os.stat(one).st_mtime_ns for one in folders if os.path.isdir(one)]
+        return ascii([stamp, list(self.mounts), times]).encode()
+
+    def _folders(self) -> "dict[str, str]":
+        """The main cache, and the user's folders that are not furnished apart. Hidden ones come last."""
+        apart = {name.partition("/")[0] for name in (*_OPEN, *caches.IN_HOME.split(), *SETTINGS.split())}
+        found = {} if self._is_lent("/.cache") else {f"{self.folder}/.cache": f"{self.shared}/.cache"}
+        for name in sorted(set(names_in(self.real)) - apart, key=lambda name: (name.startswith("."), name)):
+            path = f"{self.real}/{name}"
+            is_folder = os.path.isdir(path) and not os.path.islink(path)
+            if is_folder and self._policy.may_read(path) and len(found) < _MOST_MOUNTS:
+                found[f"{self.folder}/{name}"] = path
+        return found
 
     def _fill(self, settings: "dict[str, bytes]") -> None:
         cached = {f"/{name}" for name in caches.IN_HOME.split()}
@@ -76,12 +93,16 @@ class StandIn:
             found["MAVEN_OPTS"] = f"-Duser.home={self.folder} {os.environ.get('MAVEN_OPTS', '')}".strip()
         return found
 
+    def resolved(self, path: str) -> str:
+        """Where a real path leads, if it lies in a folder that is mounted here."""
+        for place, source in self.mounts.items():
+            if is_within(path, place):
+                return source + path[len(place) :]
+        return path
+
     def meant_by(self, path: str) -> str:
-        """The user's own path, for one in the stand-in or in a cache. Empty for any other."""
-        for ours in (self.folder, self.shared):
-            if is_within(path, ours):
-                return self.real + path[len(ours) :]
-        return ""
+        """The user's own path, for one in the stand-in. Empty for any other."""
+        return self.real + path[len(self.folder) :] if is_within(path, self.folder) else ""
 
     def _is_lent(self, name: str) -> bool:
         """Whether the user lets commands write to their own."""
@@ -101,14 +122,18 @@ class StandIn:
             path, source = f"{self.folder}{name}/{entry}", f"{real}/{entry}"
             if f"{name}/{entry}" in own:
                 continue
-            if entry not in theirs or not self._policy.may_read(source):
+            if path in self.mounts:
+                make_folder(path)
+            elif entry not in theirs or not self._policy.may_read(source):
                 if is_link_to(path, source):
                     clear(path)
             elif entry not in present or not name or self._policy.may_write(source):
                 make_link(path, source)
 
     def _link_cache(self, name: str) -> None:
-        if self._is_ours(name):
+        if self.folder + name in self.mounts:
+            make_folder(self.folder + name)
+        elif self._is_ours(name):
             make_link(self.folder + name, (self.real if self._is_lent(name) else self.shared) + name)
 
     def _copy(self, name: str, content: bytes) -> None:

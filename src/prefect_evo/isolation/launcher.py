@@ -3,7 +3,8 @@
 import os
 import sys
 
-from . import caches, installs, trial
+from . import installs, trial
+from .caches import Caches
 from .home import StandIn
 from .policy import Options, Policy, policy_for, safe_settings, users_home
 from .strays import Strays
@@ -11,6 +12,7 @@ from .watch import Watch
 
 BUBBLEWRAP = "bubblewrap"
 """The way of a launcher that is isolated before it starts."""
+MOUNTS = "mounts"
 FAILED = "pevo: the command could not be isolated"
 _IGNORED_BY_PYTHON = (13, 25)
 """SIGPIPE and SIGXFSZ. A command would inherit that."""
@@ -30,18 +32,27 @@ def main(words: "list[str]") -> None:
         if way != BUBBLEWRAP:
             trial.enter(way, policy)
         # From here on we write where earlier commands did, so it matters that their links lead nowhere.
-        home = _move_in(options, policy, settings)
+        caches = Caches(options.paths("caches")[0], users_home(), policy)
+        home = _move_in(options, policy, settings, caches)
+        if way == MOUNTS:
+            from . import mounts
+
+            mounts.finish(home.mounts if home else {})
     except OSError as error:
         sys.exit(f"{FAILED}: {error}")
     if options.one("report") and hasattr(os, "posix_spawnp"):
-        _run_watched(command, policy, home, report)
+        _run_watched(
+            command, Strays(policy, home, caches, is_installing=bool(options.one("installs"))), report
+        )
     _set_signals(_IGNORED_BY_PYTHON, "SIG_DFL")
     os.execvp(command[0], command)
 
 
-def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> "StandIn | None":
+def _move_in(
+    options: Options, policy: Policy, settings: "dict[str, bytes]", caches: Caches
+) -> "StandIn | None":
     """Set the variables that lead tools to what they may write. None if that is the user's home itself."""
-    folder, shared, real = options.paths("folder")[0], options.paths("caches")[0], users_home()
+    folder, real = options.paths("folder")[0], users_home()
     installed, is_installing = f"{folder}/installed", bool(options.one("installs"))
     unwanted = [*options.all("withhold"), *installs.shared_builds()]
     if _names_a_hidden_path("SSH_AUTH_SOCK", policy):
@@ -56,10 +67,12 @@ def _move_in(options: Options, policy: Policy, settings: "dict[str, bytes]") -> 
     if is_installing:
         installs.prepare(installed)
         os.environ.update(installs.for_installers(installed))
-    os.environ.update(caches.share(shared, real, policy, options.one("stamp")))
+    caches.update(options.one("stamp"))
+    os.environ.update(caches.variables)
     home = None
     if not policy.may_write(real):
-        home = StandIn(options.paths("home")[0], real, shared, policy)
+        can_mount = options.one("way") == MOUNTS
+        home = StandIn(options.paths("home")[0], real, caches.folder, policy, can_mount=can_mount)
         home.furnish(settings, options.one("stamp"))
         os.environ.update(home.variables())
     os.environ.update(installs.for_use(installed, dict(os.environ), is_installing=is_installing))
@@ -70,7 +83,7 @@ def _names_a_hidden_path(variable: str, policy: Policy) -> bool:
     return not policy.may_read(os.path.realpath(os.environ.get(variable, "/")))
 
 
-def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", report: int) -> None:
+def _run_watched(command: "list[str]", strays: Strays, report: int) -> None:
     """Run it, report, and end as it did. Returns at once if nothing can be watched here.
 
     The report has the number of calls, then a kind and a path for each stray write. Zero bytes part them.
@@ -81,7 +94,6 @@ def _run_watched(command: "list[str]", policy: Policy, home: "StandIn | None", r
         return
     child = os.posix_spawnp(command[0], command, os.environ, setsigdef=_IGNORED_BY_PYTHON)
     _set_signals(_SENT_TO_GROUPS, "SIG_IGN")
-    strays = Strays(policy, home)
     watch.serve(child, strays.allows)
     status = os.waitpid(child, 0)[1]
     found = [word for (kind, _), path in strays.found.items() for word in (kind, path)]

@@ -3,7 +3,7 @@
 import errno
 import os
 
-from .files import content_of, parent_of, write
+from .files import content_of, make_link, parent_of, write
 from .kernel import O_PATH, call, give_up_privileges
 from .landlock import keep_signals_inside
 from .policy import HIDDEN, WRITABLE, Policy
@@ -37,6 +37,15 @@ def enter(policy: Policy) -> None:
         os.close(int(os.path.basename(original)))
     os.chdir(here)  # It was a folder of the mount below.
     give_up_privileges()
+
+
+def finish(folders: "dict[str, str]") -> None:
+    """Show each folder in a second place too, with the same access. No mount is possible after this."""
+    for place, source in folders.items():
+        try:
+            _mount(source, place, _BIND | _RECURSIVE)
+        except OSError:  # Such as a network's folder that is out of reach.
+            make_link(place, source)
     keep_signals_inside()
 
 

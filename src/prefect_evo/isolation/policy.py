@@ -98,8 +98,9 @@ def policy_for(options: Options, *, shares_machine: bool = True) -> Policy:
     if not options.one("logins"):
         secret = [*map(os.path.realpath, well_known(home)), *_found_by_search(options)]
     if shares_machine:
-        policy.writes.update({"/proc": True, "/proc/sys": False})
+        policy.writes["/proc"] = True
         if os.getuid() == 0:
+            policy.writes["/proc/sys"] = False
             secret += filter(_is_writable_disk, paths_in("/dev"))
         for shared in _temporary_folders():
             policy.writes.update(_rules_in(shared, [home, folder, *kept, *options.paths("hide")]))

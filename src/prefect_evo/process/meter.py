@@ -50,6 +50,8 @@ def main() -> None:
         figures["waiting"] = seen.count(0) / len(seen)
     if "count" in options and not status:
         figures["instructions"] = _counted(folder)
+    if not os.path.isdir(folder):
+        sys.exit("pevo: the command removed the folder for its results.")
     with open(options["report"], "w") as report:
         report.writelines(f"{name} {value!r}\n" for name, value in figures.items())
     if os.WIFSIGNALED(status):

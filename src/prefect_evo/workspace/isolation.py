@@ -17,9 +17,10 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
 from prefect_evo.isolation.credentials import NAMED_BY
 from prefect_evo.isolation.launcher import FAILED
-from prefect_evo.isolation.strays import CHANGE, place_of
+from prefect_evo.isolation.strays import ADD, CHANGE, place_of
 from prefect_evo.process.command import Finished
 from prefect_evo.process.confine import require_bubblewrap
+from prefect_evo.repo.project import cache_dir
 from prefect_evo.text import listing
 
 PACKAGE = Path(isolation.__file__).parent
@@ -30,6 +31,8 @@ _START = "import sys; sys.path.append(sys.argv[1]); from isolation.launcher impo
 _THIS_PROCESS = uuid.uuid4()
 _INSTALLS = re.compile(r"\b(pip3?|uv|pipx|npm|cargo|go)\b[^;&|]*\sinstall\b")
 _REFUSED = re.compile(r"(?i)read-only file system|permission denied|operation not permitted|EACCES|EROFS")
+_ACROSS_MOUNTS = re.compile(r"(?i)cross-device link|EXDEV")
+_USE_A_COPY = "A file cannot be renamed into the workspace from outside it. mv and shutil.move copy it."
 _SETTINGS = "confine_write lets it write elsewhere, and confine_read lets it read a credential."
 
 
@@ -42,12 +45,15 @@ class Stray(NamedTuple):
     @property
     def is_change(self) -> bool:
         """Whether it would have altered or removed something of the user's."""
-        return self.kind == CHANGE
+        return self.kind != ADD
 
     @property
     def may_be_a_tools(self) -> bool:
-        """Whether it lies where programs keep their own state."""
-        return self.path.startswith(("~/.", "/var/cache/", "/run/", "/sys/"))
+        """Whether it lies where programs keep their own state.
+
+        A change of mode never counts, since Landlock would let it through in the runs that are not watched.
+        """
+        return self.kind == CHANGE and self.path.startswith(("~/.", "/var/cache/", "/run/", "/sys/"))
 
     @property
     def place(self) -> str:
@@ -136,6 +142,8 @@ def explained(finished: Finished, watched: Watched) -> Finished:
         raise PevoError(f"{finished.output.removeprefix('pevo: ').capitalize()}.", f"mend that. {WITHOUT}")
     if watched.strays:
         said = f"pevo: it tried to write {describe(watched.strays)}"
+    elif _ACROSS_MOUNTS.search(finished.output):
+        said = f"pevo: the command was isolated. {_USE_A_COPY}"
     elif _REFUSED.search(finished.output):
         said = f"pevo: the command was isolated. In pevo.toml, {_SETTINGS}"
     else:
@@ -144,9 +152,20 @@ def explained(finished: Finished, watched: Watched) -> Finished:
 
 
 def describe(strays: list[Stray]) -> str:
-    """The paths and the setting that allows them, to follow a verb."""
-    places = ", ".join(f'"{place}"' for place in list(dict.fromkeys(one.place for one in strays))[:3])
-    return (
-        f"{listing(dict.fromkeys(one.path for one in strays), 3)}, outside its workspace. "
-        f"Your own files were not touched. To allow it, put confine_write = [{places}] in pevo.toml."
-    )
+    """The paths and what to do about them, to follow a verb."""
+    paths = listing(dict.fromkeys(one.path for one in strays), 3)
+    return f"{paths}, outside its workspace. Your own files were not touched. {_advice(strays)}"
+
+
+def _advice(strays: list[Stray]) -> str:
+    """To allow an environment or a folder of ours would let experiments spoil it."""
+    if any(one.place.endswith("/site-packages") for one in strays):
+        return (
+            "To install for each workspace alone, activate your environment before you start pevo, "
+            "and call pip or uv in `setup` without a path."
+        )
+    places = [one.place for one in strays if not Path(one.path).expanduser().is_relative_to(cache_dir())]
+    if not places:
+        return "Have it write inside the workspace, or to $TMPDIR."
+    quoted = ", ".join(f'"{place}"' for place in list(dict.fromkeys(places))[:3])
+    return f"To allow it, put confine_write = [{quoted}] in pevo.toml."

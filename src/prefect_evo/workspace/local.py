@@ -39,6 +39,7 @@ from prefect_evo.workspace.spec import StudySpec
 
 _METER = str(files("prefect_evo.process") / "meter.py")
 _FULL_DISK = 256 * 1024
+_INSTALLED = ("bin/*", "lib/node_modules/*", "python/lib/*/site-packages/*-info")
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ class Workspace(BaseWorkspace):
         if self.unseen:
             self._reveal()
         need = self._setup_need(self._state.get("setup"), commit)
-        if need is SetupNeed.CLEAN or not all((self.path / path).exists() for path in self._state["made"]):
+        if need is SetupNeed.CLEAN or not self._is_as_set_up():
             need = SetupNeed.CLEAN
-            self._remember(setup=None, made=[])
+            self._remember(setup=None, made=[], installed=[])
             remove(self.folder / "home")
             remove(self.folder / "installed")
         self._checkout.recycle(commit, self._kept)
@@ -146,6 +147,8 @@ class Workspace(BaseWorkspace):
             asked = Asked(may_install(str(command), self.spec.config), network, watched, own, for_agent)
             with around_command(self.spec, self.folder, asked, variables) as (words, report):
                 finished = self._after_isolation(start(*words), report.read_bytes())
+            if asked.installs and command in self.spec.config.commands:
+                self._remember(installed=self._installed())
         self._require_present()
         if finished.problem:
             self._require_room()
@@ -237,6 +240,15 @@ class Workspace(BaseWorkspace):
     def _setup_key(self) -> list[Any]:
         """What set-up installs lies in front of one Python environment, and serves no other."""
         return [*super()._setup_key(), python_on_path()]
+
+    def _is_as_set_up(self) -> bool:
+        """What an edit or its agent has installed must not serve the next."""
+        is_whole = all((self.path / path).exists() for path in self._state["made"])
+        return is_whole and self._installed() == self._state.get("installed", [])
+
+    def _installed(self) -> list[str]:
+        folder = self.folder / "installed"
+        return sorted(one.name for pattern in _INSTALLED for one in folder.glob(pattern))
 
     def _remember(self, **facts: Any) -> None:
         if any(self._state.get(name) != fact for name, fact in facts.items()):
