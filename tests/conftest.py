@@ -18,7 +18,7 @@ from support.server import PrefectServer, free_port, one_certificate
 from support.wire import HostModel
 
 from prefect_evo.errors import PevoError
-from prefect_evo.hooks.secrets import is_model_key
+from prefect_evo.hooks import secrets
 from prefect_evo.process.confine import require_bubblewrap
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -32,7 +32,7 @@ _HOME = tempfile.TemporaryDirectory(prefix="pevo-tests-")
 _THEIRS = ("PREFECT_", "GIT_", "OPENAI_", "ANTHROPIC_", "PEVO_", "XDG_")
 _THEIRS += ("CLAUDE", "CODEX_", "CURSOR_", "HERMES_", "OPENCLAW_", "OPENCODE_", "PI_")
 for name in list(os.environ):
-    if name.startswith(_THEIRS) or name.lower().endswith("_proxy") or is_model_key(name):
+    if name.startswith(_THEIRS) or name.lower().endswith("_proxy") or secrets.is_model_key(name):
         del os.environ[name]
 os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
 os.environ.setdefault("PYENV_ROOT", str(Path.home() / ".pyenv"))
@@ -91,6 +91,12 @@ def pytest_collection_modifyitems(items):
 def pytest_unconfigure():
     _SERVER.__exit__()
     _HOME.cleanup()
+
+
+@pytest.fixture(autouse=True)
+def own_secrets(monkeypatch):
+    """A process masks what it has learnt for as long as it lives. No test may inherit that."""
+    monkeypatch.setattr(secrets, "_registered", {})
 
 
 @pytest.fixture(scope="session")

@@ -41,11 +41,10 @@ from prefect_evo.scope import Scope
         ("MODEL=all-MiniLM-L6-v2\nTOKEN=$(pass show x)\nAPI_KEY=${OTHER}\nRATE=1.5e-05", None),
     ],
 )
-def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, monkeypatch, line, masked):
-    monkeypatch.setattr(secrets, "_registered", registered := {})
+def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, line, masked):
     (tmp_path / ".envrc").write_text(line, encoding="utf-16")
     learn_link("conf", str(tmp_path))
-    assert masked in registered if masked else not registered
+    assert masked in secrets._registered if masked else not secrets._registered
 
 
 @pytest.mark.parametrize(
@@ -60,11 +59,10 @@ def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, monkeypatch
         (".git-credentials", "https://someone:sunshine42@example.org"),
     ],
 )
-def test_a_password_in_a_linked_key_file_is_a_secret(tmp_path, monkeypatch, name, text):
-    monkeypatch.setattr(secrets, "_registered", registered := {})
+def test_a_password_in_a_linked_key_file_is_a_secret(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     learn_link("conf", str(tmp_path))
-    assert list(registered) == ["sunshine42"]
+    assert list(secrets._registered) == ["sunshine42"]
 
 
 @pytest.mark.parametrize(
@@ -135,6 +133,52 @@ def test_what_only_the_held_out_check_needs_is_hidden(bare, holdout, files, hidd
     repo, config = Repo.at(bare.root), StudyConfig(benchmark="python bench.py", goal="min", holdout=holdout)
     held_out = Scope(repo, repo.head(), config).held_out
     assert (sorted(held_out.files), len(held_out.absent)) == (hidden.split(), absent)
+
+
+SHARED = "import sys, solution\nopen(sys.argv[1])"
+BY_FLAG = "open('sets/qa_test.csv' if '--last' in sys.argv else 'sets/qa_dev.csv')"
+RULES = "bench:\n\tpython bench.py sets/a.csv\ncheck: sets/b.csv\n\tpython bench.py sets/b.csv\n"
+SCRIPTS = {"scripts": {"bench": "python bench.py sets/a.csv", "check": "python bench.py sets/b.csv"}}
+
+
+@pytest.mark.parametrize(
+    ("measuring", "holdout", "files", "hidden"),
+    [
+        (
+            "python bench.py configs/a.yaml",
+            "python bench.py configs/b.yaml",
+            {f"configs/{name}.yaml": f"sets: sets/{name}.csv" for name in "ab"},
+            "configs/b.yaml sets/b.csv",
+        ),
+        (
+            "python bench.py configs/a.json",
+            "python bench.py configs/b.json",
+            {f"configs/{name}.json": json.dumps({"sets": f"sets/{name}.csv"}) for name in "ab"},
+            "configs/b.json sets/b.csv",
+        ),
+        ("make bench", "make check", {"Makefile": RULES}, "sets/b.csv"),
+        ("npm run bench", "npm run check", {"package.json": json.dumps(SCRIPTS)}, "sets/b.csv"),
+        ("python bench.py", "python bench.py --last", {"bench.py": BY_FLAG}, "sets/qa_test.csv"),
+        (
+            "python bench.py --split dev",
+            "python bench.py --split test",
+            {"bench.py": "open(f'sets/qa_{split}.csv')"},
+            "sets/qa_test.csv",
+        ),
+        (
+            "python bench.py",
+            "python held.py",
+            dict.fromkeys(("bench.py", "held.py", "threshold_output.py"), "import threshold_output"),
+            "held.py",
+        ),
+    ],
+)
+def test_data_is_hidden_where_both_sides_share_a_script(bare, measuring, holdout, files, hidden):
+    data = {f"sets/{name}.csv": "" for name in ("a", "b", "qa_dev", "qa_test")}
+    bare.commit({"bench.py": SHARED} | data | files)
+    config = StudyConfig(benchmark=measuring, goal="min", holdout=holdout, gates=["yarn test"])
+    repo = Repo.at(bare.root)
+    assert sorted(Scope(repo, repo.head(), config).held_out.files) == hidden.split()
 
 
 def test_code_stays_visible_where_nothing_shows_what_the_benchmark_runs(bare):

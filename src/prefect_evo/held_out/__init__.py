@@ -10,11 +10,17 @@ from pathlib import Path
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.held_out.reach import QUOTED, Files, Reach, folders_of, stem_of
+from prefect_evo.held_out.recipes import recipes_for
 from prefect_evo.paths import COMPILED, is_source, matcher, named_by_any, within, words
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import cache_dir
 
-_SAYS_SO = re.compile(r"h[eo]ld[_ -]?out|final[_ -]?test|hidden[_ -]?(test|case|data|set)", re.IGNORECASE)
+_SAYS_SO = re.compile(
+    r"(?:(?<![A-Za-z])|(?=[A-Z][a-z]))"
+    r"(?i:h[eo]ld[_ -]?out(?!put|lier)|final[_ -]?test|hidden[_ -]?(test|case|data|set))"
+)
+_SPLITS = {"test", "val", "valid", "validation", "final", "private"}
+"""The usual names for the part of a data set that is kept back."""
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr")
 
 
@@ -39,7 +45,8 @@ def find_held_out(
     """`public` are the study's other commands, and `made` the files that set-up has made."""
     if not (commands := config.hidden_commands):
         return HeldOut()
-    files = Files(repo, base, config.link, made)
+    recipes = recipes_for(repo, base, _words_of(commands) - _words_of(public))
+    files = Files(repo, base, config.link, made, recipes)
     measuring = [command for command in public if command != config.setup]
     visible = (
         named_by_any(public, files.paths.difference(made)) | named_by_any(measuring, made) | {*config.edit}
@@ -51,7 +58,7 @@ def find_held_out(
     implied = built | {path for path in files.tracked if is_source(path) and is_test(path)}
     implied |= {"package.json"} & files.paths
 
-    hidden = files.reach(commands)
+    hidden = files.reach([*commands, *recipes])
     shown = files.reach(public, implied - named - said_so, skip=named | said_so)
     if not shown.named:  # We cannot tell what the benchmark runs, so any code may be under study.
         implied |= set(filter(is_source, hidden.named)) - named - said_so
@@ -61,7 +68,9 @@ def find_held_out(
         shown = Reach(shown.named - unused, shown.swept - unused, shown.texts)
 
     held = {path for path in named if is_source(path) or path not in shown.named}
-    held |= _picked(files, hidden, [*commands, *_launches(hidden, shown)], measuring) - visible
+    arguments = _words_of([*commands, *recipes, *_launches(hidden, shown)]) - _words_of([config.benchmark])
+    arguments -= (_words_of(measuring) | files.under.keys()) - _SPLITS
+    held |= _picked(hidden, arguments) - visible
     is_under_study = matcher([*(one for one in config.edit if one != "."), *_packages(shown)])
     for path in said_so:
         if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
@@ -71,10 +80,12 @@ def find_held_out(
         is_data = path in hidden.named or posixpath.dirname(path) not in code_folders
         if is_data and not is_under_study(path):
             held.add(path)
+    if all(map(is_source, held)):  # A script that both share may choose its data in a way that we cannot see.
+        held |= _picked(hidden, _SPLITS - _parts_of(config.benchmark)) - visible
     held = {path for path in held if posixpath.basename(path) != "__init__.py"}
 
     needed = files.reach(public, implied - (built & named)).all
-    unreadable = [*_as_folders(held, files), *_outside(repo, commands, hidden, public, shown)]
+    unreadable = [*_as_folders(held, files), *_outside(repo, [*commands, *recipes], hidden, public, shown)]
     if not held.isdisjoint(files.tracked):
         unreadable.append(str(repo.git_dir))
     return HeldOut(frozenset(held), frozenset(held.difference(built, needed, made)), tuple(unreadable))
@@ -87,12 +98,22 @@ def _launches(hidden: Reach, shown: Reach) -> Iterator[str]:
             yield from (line for line in text.splitlines() if any(map(is_source, words(line))))
 
 
-def _picked(files: Files, hidden: Reach, commands: Sequence[str], public: Sequence[str]) -> set[str]:
-    """The data that an argument picks, as `--split val` picks `data/val.csv` in a script that both share."""
-    own = {word for one in commands for word in words(one)} - {word for one in public for word in words(one)}
-    own = {word for word in own if re.fullmatch(r"[A-Za-z][\w-]+", word) and word not in files.under}
-    data = (path for path in hidden.all if not is_source(path))
-    return {path for path in data if own.intersection([stem_of(path), *path.split("/")[:-1]])}
+def _words_of(commands: Sequence[str]) -> set[str]:
+    return {word for command in commands for word in words(command) if re.fullmatch(r"[A-Za-z][\w-]+", word)}
+
+
+def _parts_of(name: str) -> set[str]:
+    return set(re.findall(r"[a-z\d]+", name.lower()))
+
+
+def _picked(hidden: Reach, arguments: set[str]) -> set[str]:
+    """The data that an argument picks, as `--split val` picks `qa_val.csv` in a script that both share."""
+    picked = set()
+    for path in (path for path in hidden.all if not is_source(path)):
+        folders = path.removeprefix("test/").split("/")[:-1]
+        if arguments.intersection([stem_of(path), *_parts_of(stem_of(path)), *folders]):
+            picked.add(path)
+    return picked
 
 
 def _packages(shown: Reach) -> set[str]:

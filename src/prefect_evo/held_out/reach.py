@@ -17,9 +17,13 @@ from prefect_evo.repo.git import SUBMODULE, SYMLINK, Repo
 
 _POINTS_AT_FILES = re.compile(
     r"(\.(bash|toml|ya?ml|cfg|ini|mk|lst)|makefile|justfile"
-    r"|(package|config|manifest|index|files|list|split)\w*\.(json|txt))$",
+    r"|(package|config|manifest|index|files|list|split)\w*\.(json|txt)"
+    r"|(conf|configs?|settings|params|experiments)/.*\.json)$",
     re.IGNORECASE,
 )
+_SETTINGS = (".toml", ".yaml", ".yml", ".cfg", ".ini", ".json")
+_KEY = re.compile(r"""(?m)(?:^[ \t-]*|(?<=[{,])\s*)["']?[\w-]+["']?[ \t]*[:=]""")
+"""The name of a setting, such as `data`, is no path."""
 _COMMENT = re.compile(r"(?m)^[ \t]*(#(?!include)|//).*| # .*")
 _JOINED = re.compile(r"""["']\s*\)?\s*(?:[,/]|\.join(?:path)?\()\s*f?["']""")
 QUOTED = re.compile(r"""["'`]([^"'`\n]{1,200})["'`]""")
@@ -55,8 +59,11 @@ class Reach:
 class Files:
     """The files of a commit, of the linked data and of set-up, and which of them a text refers to."""
 
-    def __init__(self, repo: Repo, base: str, links: Sequence[str], made: Iterable[str]) -> None:
-        self._repo, self._base = repo, base
+    def __init__(
+        self, repo: Repo, base: str, links: Sequence[str], made: Iterable[str], passed_over: Sequence[str]
+    ) -> None:
+        """`passed_over` are parts of scripts that do not count as those scripts' own."""
+        self._repo, self._base, self._passed_over = repo, base, passed_over
         self.tracked = repo.files(base)
         self.paths = {path for path, mode in self.tracked.items() if mode != SUBMODULE}.union(made)
         for link in links:
@@ -108,8 +115,7 @@ class Files:
 
     def _mentions(self, data: bytes, script: str) -> Reach:
         """What a script refers to, or with no `script`, a command."""
-        text = _COMMENT.sub("", data[:_LONGEST_SCRIPT].decode(errors="replace"))
-        text = text.replace(f"{self._repo.root}/", "")
+        text = self._text_of(data, script)
         is_program = is_source(script) and not script.endswith(".sh")
         homes = {"", posixpath.dirname(script), *_CD.findall(text)}
         reach, folders = Reach(set(self._imported(text)), texts={script: text}), set[str]()
@@ -127,6 +133,14 @@ class Files:
             if not is_program or self.under[folder].isdisjoint(reach.named) or _LISTS_A_FOLDER.search(text):
                 reach.swept |= self.under[folder]
         return reach
+
+    def _text_of(self, data: bytes, script: str) -> str:
+        text = data[:_LONGEST_SCRIPT].decode(errors="replace")
+        for part in self._passed_over if script else ():
+            text = text.replace(part, "")
+        if script.endswith(_SETTINGS):
+            text = _KEY.sub(" ", text)
+        return _COMMENT.sub("", text).replace(f"{self._repo.root}/", "")
 
     def _imported(self, text: str) -> Iterator[str]:
         for package, names in _IMPORT.findall(text):
