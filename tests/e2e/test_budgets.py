@@ -90,16 +90,16 @@ def test_a_request_that_is_cut_off_is_charged(project, model):
     project.init("--no-check")
     bills(model, 40_000, 10_000)
     release, run = threading.Event(), ("optimize", "--agent", PRICED, "--experiments", 1)
-    replies = iter([LOOK, None, "Nothing to change."])
+    replies = iter([LOOK, None, (504, "The gateway timed out"), "Nothing to change."])
     model.edit = lambda request: next(replies)
-    assert project.json(*run)["spent"]["dollars"] == pytest.approx(0.6)
+    assert project.json(*run)["spent"]["dollars"] == pytest.approx(0.8)
 
     model.edit = lambda request: release.wait(60) and None
     timed_out = project.json(*run, "--agent-timeout", 5)["spent"]["dollars"]
-    assert timed_out > 0.76
+    assert timed_out > 0.96
 
     process = project.spawn(*run)
-    wait_until(lambda: len(model.requests) == 5)
+    wait_until(lambda: len(model.requests) == 6)
     process.kill()
     process.wait()
     release.set()

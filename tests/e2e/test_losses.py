@@ -184,14 +184,16 @@ def test_an_update_replaces_only_what_pevo_made(hosted):
             "echo fix > fix.txt; git add -A; GIT commit -q --amend --no-edit",
             'GIT commit -q --amend -m "Better words" -m "$(git log -1 --format=%B)"',
             f"git reset -q --soft HEAD~2; GIT commit -q -C {shipped}",
+            "git reset -q --hard HEAD~1",
             "GIT rebase -q origin/main",
             "GIT merge -q --no-commit origin/main; echo fix > fix.txt; git add -A; GIT commit -qm Merge",
         ):
             theirs = review(change)
             assert "left alone" in hosted.refused("ship", "--update", "--push") and remote_tip() == theirs
-        review("GIT merge -q --no-edit origin/main")
-        shipped = hosted.json("ship", "--update", "--push")["commit"]
-        assert remote_tip() == shipped
+        for flags in (["--as-is"], []):
+            review("GIT merge -q --no-edit origin/main")
+            shipped = hosted.json("ship", "--update", "--push", *flags)["commit"]
+            assert remote_tip() == shipped
 
     shell(f"git switch -q pevo/default; {AS_REVIEWER} commit -qs --amend --no-edit; git switch -q -", ".")
     mine = hosted.git("rev-parse", "pevo/default")

@@ -14,6 +14,7 @@ from prefect_evo.budget.cost import LONG_REPLY, Cost, at_list_price
 from prefect_evo.coding_agents.question import Question
 
 _BYTES_IN_A_TOKEN = 4
+_GATEWAY_TIMEOUTS = (504, 524)
 
 
 class MeteredModel(WrapperModel):
@@ -62,6 +63,8 @@ def _may_be_billed(error: BaseException) -> bool:
     """Whether the provider may have worked on the request: it was sent, and it was not turned down."""
     if isinstance(error, exceptions.ModelConnectionError):
         return error.phase not in ("pool", "connect")
+    if isinstance(error, exceptions.ModelHTTPError) and error.status_code in _GATEWAY_TIMEOUTS:
+        return True
     if isinstance(error, exceptions.ModelAPIError):
         return error.in_stream
     return not isinstance(error, exceptions.UserError)

@@ -28,7 +28,8 @@ def settle_artifacts(study: Study, config: StudyConfig, done: Experiment) -> Non
         _fit(logs, SMALL, "the experiment was not kept")
         return
     if (logs / LEFT_OUT).exists():
-        progress.warning(f"{done.id}  lacks {listing((logs / LEFT_OUT).read_text('utf-8').splitlines(), 3)}.")
+        lines = (logs / LEFT_OUT).read_text("utf-8").splitlines()
+        progress.warning(f"{done.id}  lacks an artifact: {listing(lines, 3)}.")
     if not _stored(logs):
         return
     room, epoch = int(config.disk_budget), study.epoch()

@@ -149,7 +149,12 @@ def _incoming(study: Study) -> str:
 def _fetched(study: Study, place: Destination) -> str | None:
     if place.is_file and not Path(place.name).exists():
         return None
-    return user_repo.fetched(study.repo, place.name, study.shared_ref, _incoming(study))
+    try:
+        return user_repo.fetched(study.repo, place.name, study.shared_ref, _incoming(study))
+    except Unreachable as error:
+        if place.is_file:
+            raise PevoError(error.cause, "give a whole file that pevo push --file wrote.") from None
+        raise
 
 
 def _push_onto(

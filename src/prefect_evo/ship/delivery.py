@@ -55,9 +55,10 @@ def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -
     pushed = options.remote and user_repo.fetched(repo, options.remote, ref, f"{_pushed(study)}-unchecked")
     tips = [tip for tip in (pushed, repo.resolve(ref)) if tip]
     equal = next((tip for tip in tips if _is_equal(repo, tip, onto, commit)), None)
+    target = repo.resolve(f"{options.onto}^{{commit}}") or onto
     for tip in tips:
         is_kept = equal and repo.is_ancestor(tip, equal)
-        if not is_kept and (theirs := seal.work_of_others(study, tip, onto)):
+        if not is_kept and (theirs := seal.work_of_others(study, tip, onto, target)):
             raise PevoError(
                 f"The branch {name} was left alone. It has a commit that is not pevo's, or that somebody "
                 f"has changed: {one_line(theirs, 100)}",
