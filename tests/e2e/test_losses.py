@@ -174,6 +174,8 @@ def test_an_update_replaces_only_what_pevo_made(hosted):
     update = ("ship", "--as-is", "--update", "--push")
     win(hosted, 80, "echo more > more.txt")
     shipped = hosted.json(*update)["commit"]
+    theirs = review("git reset -q --hard HEAD~1")
+    assert "left alone" in hosted.refused(*update) and remote_tip() == theirs
     win(hosted, 70)
     hosted.ok("push")
     hosted.commit({"README": "main has moved"})

@@ -57,8 +57,7 @@ def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -
     equal = next((tip for tip in tips if _is_equal(repo, tip, onto, commit)), None)
     target = repo.resolve(f"{options.onto}^{{commit}}") or onto
     for tip in tips:
-        is_kept = equal and repo.is_ancestor(tip, equal)
-        if not is_kept and (theirs := seal.work_of_others(study, tip, onto, target)):
+        if tip != equal and (theirs := seal.work_of_others(study, tip, onto, target)):
             raise PevoError(
                 f"The branch {name} was left alone. It has a commit that is not pevo's, or that somebody "
                 f"has changed: {one_line(theirs, 100)}",
