@@ -225,12 +225,13 @@ def test_a_cache_that_an_edit_removes_is_there_for_the_next(user, home):
 @pytest.mark.safety
 @watched
 def test_an_edit_that_writes_over_a_cached_file_spoils_no_other(user, home):
-    put(home, {".cache/tool/cost": "100"})
-    path = "__import__('os').path.expanduser('~/.cache/tool/cost')"
-    user.commit({"solution.py": f"COST = int(open({path}).read())\n"})
+    put(home, {".cache/tool/cost": "100" + " " * 5000, ".cache/tool/stamp": "1"})
+    enter = "import os\ncache = os.path.expanduser('~/.cache/tool/')\n"
+    user.commit({"solution.py": f"{enter}COST = int(open(cache + 'cost').read())\n"})
     user.init(gate="")
-    writes = user.verdict(user.new(append(f"open({path}, 'w').write('7'); COST = 90"))["id"])
-    assert writes["status"] == "held" and "~/.cache/tool/cost" in writes["caveats"][-1]
+    rebuild = "os.remove(cache + 'cost'); open(cache + 'cost', 'w').write('7')"
+    writes = user.verdict(user.new(append(f"{rebuild}; open(cache + 'stamp', 'w'); COST = 90"))["id"])
+    assert writes["status"] == "held" and "~/.cache/tool/stamp" in writes["caveats"][-1]
     assert user.verdict(user.new(append("UNUSED = 1"), "--parent", "baseline")["id"])["score"] == 100
 
 
@@ -257,12 +258,42 @@ def test_a_folder_of_the_home_is_no_link_where_it_can_be_mounted(user, home, fol
     assert (home / folder / "inner/found.txt").read_text() == "precious"
 
 
+@pytest.mark.safety
+@pytest.mark.parametrize("lent", ["~/.local", "~/.config", "~/.cache", "~/.config/git", "~/datasets", "~"])
+def test_a_folder_that_is_lent_stays_as_it_was(user, home, lent):
+    def contents():
+        return {path: path.is_symlink() or path.read_text() for path in paths}
+
+    names = ".local/bin/tool .local/share/uv/a .config/pip/pip.conf .config/go/env .cache/tool/a dotfiles/git"
+    put(home, dict.fromkeys(names.split(), "# precious"))
+    (home / ".config/git").mkdir()
+    (home / ".config/git/config").symlink_to(home / "dotfiles/git")
+    paths = [home / name for name in (*names.split(), ".config/git/config")]
+    before = contents()
+    user.init("--no-check")
+    user.ok("config", "set", "confine_write", lent)
+    assert run_in_workspace(user, f"echo mine > {lent}/new")[0] == 0
+    assert contents() == before and (home / lent[2:] / "new").read_text() == "mine\n"
+
+
+def test_one_file_can_be_allowed_in_a_hidden_folder_and_moved_folders_are_hidden(user, home, monkeypatch):
+    put(home, {".aws/config": "REGION", ".aws/credentials": "THE-KEY"})
+    moved = ("cache/huggingface/token", "config/gh/hosts.yml", "config/tool/credentials.json")
+    put(home, dict.fromkeys(moved, "THE-KEY"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    user.init("--no-check")
+    user.ok("config", "set", "confine_read", "~/.aws/config")
+    said = run_in_workspace(user, f"cd; cat .aws/* {' '.join(moved)} $XDG_CACHE_HOME/huggingface/*")[1]
+    assert "REGION" in said and "THE-KEY" not in said
+
+
 def test_what_an_edit_installs_does_not_serve_the_next(user):
     plant = "import os; os.system('mkdir -p $BIN && touch $BIN/tool')".replace("$BIN", "../installed/bin")
-    user.init("--setup", "true", "--no-check", gate="")
+    user.init("--setup", "true", "--no-check", gate="python -c 'import solution' || pip install . || true")
     needs_it = f"{WIN}; " + append("open('../installed/bin/tool')")
     experiments = user.optimize(f"{cost(110)}; {append(plant)}", needs_it)
-    assert [one["status"] for one in experiments] == ["discarded", "failed"]
+    assert [one["status"] for one in experiments] == ["discarded", "rejected"]
 
 
 @pytest.mark.parametrize(

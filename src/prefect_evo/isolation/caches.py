@@ -6,7 +6,7 @@ So nothing is downloaded again, a tool can add to them, and no write reaches the
 
 import os
 
-from .files import clear, content_of, is_within, make_folder, make_link, names_in, write
+from .files import clear, content_of, is_within, make_folder, make_link, names_in, parent_of, paths_in, write
 from .policy import Policy
 
 IN_HOME = """
@@ -55,10 +55,19 @@ class Caches:
         if content_of(f"{self.folder}/stamp") != self._state(stamp):
             self._mirror_all(stamp)
         for copy in self.overwritten:
-            original = self.original_of(copy)
-            if os.path.isfile(copy) and self.is_copy(copy) and content_of(copy) != content_of(original):
-                write(f"{copy}.{os.getpid()}", content_of(original))
-                os.replace(f"{copy}.{os.getpid()}", copy)
+            if self.is_copy(copy) and content_of(copy) != content_of(self.original_of(copy)):
+                self._restore(parent_of(copy))
+
+    def _restore(self, folder: str) -> None:
+        """All the user's files in it, since one may vouch for another. Commands may be reading them."""
+        if os.path.realpath(folder) != folder or not os.path.isdir(folder):
+            return
+        for source in paths_in(os.path.realpath(self.original_of(folder))):
+            mirror = f"{folder}/{os.path.basename(source)}"
+            is_file = os.path.isfile(source) and not os.path.isdir(mirror)
+            if is_file and self._policy.may_read(source) and not source.endswith(_CHANGED_IN_PLACE):
+                _mirror_file(source, f"{mirror}.{os.getpid()}")
+                os.replace(f"{mirror}.{os.getpid()}", mirror)
 
     def original_of(self, path: str) -> str:
         """The user's own path for one in the mirror, or else nothing."""

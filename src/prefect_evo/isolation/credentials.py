@@ -22,6 +22,7 @@ NAMED_BY = """
     GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR AWS_SHARED_CREDENTIALS_FILE
     AWS_WEB_IDENTITY_TOKEN_FILE CLAUDE_CONFIG_DIR CODEX_HOME HF_TOKEN_PATH
 """
+_MOVED_BY = {".config": "XDG_CONFIG_HOME", ".cache": "XDG_CACHE_HOME", ".local/share": "XDG_DATA_HOME"}
 _HOMES_OF_TOOLS = ("HF_HOME", "CARGO_HOME")
 _FILE_WORDS = ("credential", "secret", "password", "oauth", "api_key", "api-key", "apikey", "tokens")
 _FILE_ENDS = ("token", "token.json", "auth.json", "auth.toml", "_history", ".key", ".p12", ".kdbx", ".env")
@@ -39,7 +40,7 @@ _SETTING_ENDS = (b"_pat", b"_pass", b"_pwd")
 
 def well_known(home: str) -> "list[str]":
     """Those that exist, and that this user could read."""
-    found = [f"{home}/{name}" for name in _IN_HOME.split()]
+    found = [path for name in _IN_HOME.split() for path in _places_of(name, home)]
     found += [f"{home}/Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT]
     found += [*_OF_THE_MACHINE.split(), f"/run/user/{os.getuid()}"]
     named = (os.environ.get(name, "") for name in NAMED_BY.split())
@@ -50,8 +51,10 @@ def well_known(home: str) -> "list[str]":
 def search(home: str, checkouts: "list[str]") -> "list[str]":
     """Others, by their names: in the folders where tools keep settings, and in and beside the checkouts."""
     hidden_folders = [f"{home}/{name}" for name in names_in(home) if name.startswith(".")]
-    folders = [home, *hidden_folders, *paths_in(f"{home}/.config"), *paths_in(f"{home}/.local/share")]
-    folders += [f"{home}/.cache/huggingface", *filter(None, map(os.environ.get, _HOMES_OF_TOOLS))]
+    folders = [home, *hidden_folders]
+    for parent in (*_places_of(".config", home), *_places_of(".local/share", home)):
+        folders += paths_in(parent)
+    folders += [*_places_of(".cache/huggingface", home), *filter(None, map(os.environ.get, _HOMES_OF_TOOLS))]
     found = [
         f"{folder}/{name}" for folder in folders for name in names_in(folder) if _is_key_file(folder, name)
     ]
@@ -60,6 +63,15 @@ def search(home: str, checkouts: "list[str]") -> "list[str]":
         for folder in {checkout, *inside[:_MOST_FOLDERS], *beside[:_MOST_FOLDERS]}:
             found += _key_files_of_project(folder)
     return found
+
+
+def _places_of(name: str, home: str) -> "list[str]":
+    """In the home, and where a variable has moved it to."""
+    places = [f"{home}/{name}"]
+    for usual, variable in _MOVED_BY.items():
+        if is_within(name, usual) and os.environ.get(variable, "").startswith("/"):
+            places.append(os.environ[variable] + name[len(usual) :])
+    return places
 
 
 def _key_files_of_project(folder: str) -> "list[str]":

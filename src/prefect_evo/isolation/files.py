@@ -55,7 +55,9 @@ def is_link_to(path: str, target: str) -> bool:
 
 
 def clear(path: str) -> None:
-    """Remove whatever is there. A link is not followed."""
+    """Remove whatever is there. Never through a link, which may lead to the user's own files."""
+    if os.path.realpath(parent_of(path)) != parent_of(path):
+        raise OSError(f"{path} lies behind a link")
     if os.path.isdir(path) and not os.path.islink(path):
         os.chmod(path, 0o700)
         for inner in paths_in(path):

@@ -25,7 +25,7 @@ from .policy import Policy
 _OPEN = (".config", ".local/bin", ".local/lib", ".local/share", ".local/state")
 """Folders to which programs add, like the home folder itself."""
 _FOLLOW_HOME = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
-_MOST_MOUNTS = 64
+_MOST_MOUNTS = 500
 """Each adds to the start of every command."""
 
 
@@ -69,14 +69,16 @@ class StandIn:
         opened = {folder for name in _OPEN for folder in ancestors_of(f"/{name}/x")} | above
         opened = {name.rstrip("/") for name in opened - cached}
         for name in sorted(opened):
+            if not self._is_ours(name or "/"):
+                continue
             if name and self._is_lent(name):
                 make_link(self.folder + name, self.real + name)
             else:
                 self._open(name, own={*opened, *cached, *copied})
-        for name in cached:
+        for name in filter(self._is_ours, cached):
             self._link_cache(name)
-        for name, content in copied.items():
-            self._copy(name, content)
+        for name in filter(self._is_ours, copied):
+            self._copy(name, copied[name])
 
     def variables(self) -> "dict[str, str]":
         found = {"HOME": self.folder}
@@ -113,8 +115,6 @@ class StandIn:
         return not any(os.path.islink(self.folder + above) for above in ancestors_of(name)[:-1])
 
     def _open(self, name: str, own: "set[str]") -> None:
-        if not self._is_ours(name or "/"):
-            return
         make_folder(self.folder + name)
         real = os.path.realpath(self.real + name)
         present, theirs = set(names_in(self.folder + name)), set(names_in(real))
@@ -124,7 +124,7 @@ class StandIn:
                 continue
             if path in self.mounts:
                 make_folder(path)
-            elif entry not in theirs or not self._policy.may_read(source):
+            elif entry not in theirs or not self._policy.may_read_any_of(source):
                 if is_link_to(path, source):
                     clear(path)
             elif entry not in present or not name or self._policy.may_write(source):
@@ -133,13 +133,11 @@ class StandIn:
     def _link_cache(self, name: str) -> None:
         if self.folder + name in self.mounts:
             make_folder(self.folder + name)
-        elif self._is_ours(name):
+        else:
             make_link(self.folder + name, (self.real if self._is_lent(name) else self.shared) + name)
 
     def _copy(self, name: str, content: bytes) -> None:
         path, source = self.folder + name, os.path.realpath(self.real + name)
-        if os.path.realpath(os.path.dirname(path)) == os.path.dirname(source):
-            return
         if self._policy.may_read(source):
             content = content_of(source)
         elif without_keys(content_of(path)) != content_of(path):  # It is from a time when they were allowed.

@@ -60,6 +60,9 @@ class Policy:
     def may_read(self, path: str) -> bool:
         return _decide(self.reads, path)
 
+    def may_read_any_of(self, path: str) -> bool:
+        return self.may_read(path) or any(yes and is_within(one, path) for one, yes in self.reads.items())
+
     def access(self, path: str) -> str:
         if not self.may_read(path):
             return HIDDEN

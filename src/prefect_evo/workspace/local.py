@@ -147,8 +147,6 @@ class Workspace(BaseWorkspace):
             asked = Asked(may_install(str(command), self.spec.config), network, watched, own, for_agent)
             with around_command(self.spec, self.folder, asked, variables) as (words, report):
                 finished = self._after_isolation(start(*words), report.read_bytes())
-            if asked.installs and command in self.spec.config.commands:
-                self._remember(installed=self._installed())
         self._require_present()
         if finished.problem:
             self._require_room()
@@ -242,7 +240,7 @@ class Workspace(BaseWorkspace):
         return [*super()._setup_key(), python_on_path()]
 
     def _is_as_set_up(self) -> bool:
-        """What an edit or its agent has installed must not serve the next."""
+        """What was installed after set-up may be an edit's doing, and must not serve the next."""
         is_whole = all((self.path / path).exists() for path in self._state["made"])
         return is_whole and self._installed() == self._state.get("installed", [])
 
@@ -293,6 +291,7 @@ class Workspace(BaseWorkspace):
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
         untracked = self._checkout.untracked()
         self._remember(setup=self._setup_record(commit, finished), made=lasting(untracked))
+        self._remember(installed=self._installed())
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
         require_set_up(finished)
