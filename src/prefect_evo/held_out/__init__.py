@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.held_out.reach import QUOTED, Files, Reach, folders_of, stem_of
-from prefect_evo.held_out.recipes import recipes_for
+from prefect_evo.held_out.reach import QUOTED, Files, Reach, folders_of
+from prefect_evo.held_out.recipes import own_recipes
+from prefect_evo.held_out.splits import by_seed, likeliest, picked
 from prefect_evo.paths import COMPILED, is_source, matcher, named_by_any, within, words
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import cache_dir
@@ -19,8 +20,6 @@ _SAYS_SO = re.compile(
     r"(?:(?<![A-Za-z])|(?=[A-Z][a-z]))"
     r"(?i:h[eo]ld[_ -]?out(?!put|lier)|final[_ -]?test|hidden[_ -]?(test|case|data|set))"
 )
-_SPLITS = {"test", "val", "valid", "validation", "final", "private"}
-"""The usual names for the part of a data set that is kept back."""
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/usr")
 
 
@@ -45,7 +44,7 @@ def find_held_out(
     """`public` are the study's other commands, and `made` the files that set-up has made."""
     if not (commands := config.hidden_commands):
         return HeldOut()
-    recipes = recipes_for(repo, base, _words_of(commands) - _words_of(public))
+    recipes = own_recipes(repo, base, commands, public)
     files = Files(repo, base, config.link, made, recipes)
     measuring = [command for command in public if command != config.setup]
     visible = (
@@ -68,9 +67,8 @@ def find_held_out(
         shown = Reach(shown.named - unused, shown.swept - unused, shown.texts)
 
     held = {path for path in named if is_source(path) or path not in shown.named}
-    arguments = _words_of([*commands, *recipes, *_launches(hidden, shown)]) - _words_of([config.benchmark])
-    arguments -= (_words_of(measuring) | files.under.keys()) - _SPLITS
-    held |= _picked(hidden, arguments) - visible
+    choosing = [*commands, *recipes, *_launches(hidden, shown)]
+    held |= picked(files, hidden, choosing, config.benchmark, measuring) - visible
     is_under_study = matcher([*(one for one in config.edit if one != "."), *_packages(shown)])
     for path in said_so:
         if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
@@ -80,8 +78,8 @@ def find_held_out(
         is_data = path in hidden.named or posixpath.dirname(path) not in code_folders
         if is_data and not is_under_study(path):
             held.add(path)
-    if all(map(is_source, held)):  # A script that both share may choose its data in a way that we cannot see.
-        held |= _picked(hidden, _SPLITS - _parts_of(config.benchmark)) - visible
+    if not held and not by_seed(commands):
+        held = likeliest(files, hidden, config.benchmark) - visible
     held = {path for path in held if posixpath.basename(path) != "__init__.py"}
 
     needed = files.reach(public, implied - (built & named)).all
@@ -96,24 +94,6 @@ def _launches(hidden: Reach, shown: Reach) -> Iterator[str]:
     for path, text in hidden.texts.items():
         if path.endswith((".sh", ".bash")) and path not in shown.texts:
             yield from (line for line in text.splitlines() if any(map(is_source, words(line))))
-
-
-def _words_of(commands: Sequence[str]) -> set[str]:
-    return {word for command in commands for word in words(command) if re.fullmatch(r"[A-Za-z][\w-]+", word)}
-
-
-def _parts_of(name: str) -> set[str]:
-    return set(re.findall(r"[a-z\d]+", name.lower()))
-
-
-def _picked(hidden: Reach, arguments: set[str]) -> set[str]:
-    """The data that an argument picks, as `--split val` picks `qa_val.csv` in a script that both share."""
-    picked = set()
-    for path in (path for path in hidden.all if not is_source(path)):
-        folders = path.removeprefix("test/").split("/")[:-1]
-        if arguments.intersection([stem_of(path), *_parts_of(stem_of(path)), *folders]):
-            picked.add(path)
-    return picked
 
 
 def _packages(shown: Reach) -> set[str]:

@@ -119,7 +119,8 @@ class Files:
         is_program = is_source(script) and not script.endswith(".sh")
         homes = {"", posixpath.dirname(script), *_CD.findall(text)}
         reach, folders = Reach(set(self._imported(text)), texts={script: text}), set[str]()
-        for token in _tokens(text, quoted_only=is_program):
+        values = _KEY.sub(" ", text) if script.endswith(_SETTINGS) else text
+        for token in _tokens(values, quoted_only=is_program):
             if "*" in token or "?" in token:
                 if "/" in token or "." in token:
                     reach.swept.update(*map(self._matching, _places(token, homes)))
@@ -138,8 +139,6 @@ class Files:
         text = data[:_LONGEST_SCRIPT].decode(errors="replace")
         for part in self._passed_over if script else ():
             text = text.replace(part, "")
-        if script.endswith(_SETTINGS):
-            text = _KEY.sub(" ", text)
         return _COMMENT.sub("", text).replace(f"{self._repo.root}/", "")
 
     def _imported(self, text: str) -> Iterator[str]:
