@@ -20,19 +20,26 @@ _LARGEST, _LARGEST_KEY_FILE = 256 * 1024, 16 * 1024
 _QUICK_LOOK = 20_000
 """How many names of a linked folder are worth a look for a command that only reads."""
 _DEPENDENCIES = {".git", "node_modules", "site-packages", "__pycache__"}
-_ENV_FILE = re.compile(r".*\.env([._-].*)?|\.envrc([._-].*)?|\.flaskenv|\.dev\.vars|env\.(list|local)", re.I)
+_ENV_FILE = re.compile(
+    r".*\.env([._-].*)?|\.envrc([._-].*)?|\.flaskenv|\.secrets|\.dev\.vars|env\.(list|local)", re.I
+)
 _NO_VALUES = re.compile(r"[._-](example|sample|template|dist)\b|\.(py|[cm]?[jt]s|rb|go|rs|md)$", re.I)
 _KEY_FILE = re.compile(
     r".*\.(pem|key|p12|pfx|jks|keystore|ppk)|id_(rsa|dsa|ecdsa|ed25519)\w*|\.htpasswd", re.I
 )
 _SETTINGS_FILE = re.compile(
-    r"\.(npmrc|pypirc)|\.?(credentials|secrets?|(service[_-]?account|client_secret).*)\.(json|ya?ml|toml|ini)",
+    r"\.(npmrc|pypirc|my\.cnf)|kaggle\.json"
+    r"|\.?((credentials|secrets?)(\.\w+)?|(service[_-]?account|client_secret).*)"
+    r"\.(json|ya?ml|toml|ini|properties)",
     re.I,
 )
 _PASSWORD_IN = {
     ".netrc": re.compile(r"""\bpassword\s+"?([^\s"]+)"""),
     ".pgpass": re.compile(r"^(?:[^:\n]*:){4}(\S+)", re.M),
     ".git-credentials": re.compile(r"://[^:\n]*:(\S+)@"),
+    **dict.fromkeys(
+        ("api_key.txt", "api-key.txt", "apikey.txt", "token.txt"), re.compile(r"\A\s*(\S+)\s*\Z")
+    ),
 }
 _LINK_SETTING = re.compile(r"""\blink["']?\s*=\s*(\[.*?\]|"[^"]*"|'[^']*')""", re.I | re.S)
 _ASSIGNMENT = re.compile(
@@ -42,11 +49,11 @@ _ASSIGNMENT = re.compile(
 )
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _SETTING = re.compile(
-    r".{0,7}|[-+\d.,:_ e]+|[a-z]{1,16}\d{0,3}([ _.,-][a-z]{1,16})?"
-    r"|\w+://[\w./:-]*|[\w.~${}-]*/[\w./${}-]*|(%[a-z][-/:., TZ]*)+",
+    r".{0,7}|[-+\d.,:_ e]+|[a-z]{1,16}\d{0,3}([ _.,-][a-z]{1,16})?|(?!.*(secret|pass|key))[a-z]+(_[a-z]+)+"
+    r"|\w+://[\w./:-]*|[\w.-]+:\d{2,5}|[\w.~${}-]*/[\w./${}-]*|\w+\.[a-z]{2,7}|(%[a-z][-/:., TZ]*)+",
     re.I,
 )
-"""Something short, numbers, a word or two, an address, a path or the format of a date."""
+"""Something short, numbers, a word or two, a name in code, an address, a path or the format of a date."""
 
 
 def is_env_file(name: str) -> bool:

@@ -15,29 +15,32 @@ MASK = "[masked]"
 _SHORTEST = 6  # Masking a shorter value would mangle ordinary output.
 _SHORTEST_ENCODED = 10
 _SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)|(^|_)(AUTH|PASS|PAT|DSN)(_|$)|_PWD?$",
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(_|\d*$)|(^|_)(AUTH|PASS|PAT|DSN)(_|$)"
+    r"|_PWD?$|(DB|SQL|MAIL|SMTP)PASS$",
     re.I,
 )
-_PASSWORD_NAME = re.compile(r"(PASSWORD|PASSWD|_PASS|_PWD?)$", re.I)
-_LOGIN_NAME = re.compile(r"(AUTH|CREDENTIALS?)$", re.I)
+_PASSWORD_NAME = re.compile(r"PASSWORD|PASSWD|(PASS|_PWD?)$", re.I)
+_LOGIN_NAME = re.compile(r"(AUTH|CREDENTIALS?|DSN)$", re.I)
 SETTING_NAME = re.compile(
-    r"(^|_)(ENV|ENVIRONMENT|MODE|LEVEL|TYPE|DTYPE|FORMAT|FMT|ENCODING|CHARSET|MODEL|TOKENIZER|DATASET|MODULE"
-    r"|CLASS|BACKEND|ENGINE|DRIVER|PROVIDER|IMPL|IMPLEMENTATION|ALGORITHM|METHOD|STRATEGY|COLUMNS?|FIELDS?"
-    r"|REGION|ZONE|TZ|TIMEZONE|LANG|LOCALE|DEVICES?|HOSTS?|BUCKET|NAME|VERSION|REVISION|COMMIT|SHA|BRANCH|IMAGE"
-    r"|FILE|DIR|ROOT|HOME)$|(PATH|FLAGS|OPTS|OPTIONS)$"
-    r"|(^|_)(SORT|PARTITION|HASH|RANGE|FOREIGN|JOIN|GROUP|INDEX|CACHE|ROUTING|METRIC|LABEL|TEXT)_KEY$",
+    r"(^|_)(ENV|ENVIRONMENT|MODE|LEVEL|TYPE|DTYPE|FORMAT|FMT|ENCODING|CHARSET|MODEL(_ID)?|TOKENIZER|DATASET"
+    r"|MODULE|CLASS|BACKEND|ENGINE|DRIVER|PROVIDER|IMPL|IMPLEMENTATION|ALGORITHM|METHOD|STRATEGY|OPTIMIZER"
+    r"|METRICS?|TASK|TARGET|COLUMNS?|FIELDS?|REGION|ZONE|TZ|TIMEZONE|LANG|LOCALE|DEVICES?|HOSTS?|BUCKET|NAME"
+    r"|PROJECT|TITLE|DEPLOYMENT|PREFIX|SCHEME|USER|USERNAME|TTL|EXPIRY|LEN|LENGTH|ORIGINS|GLOB|LOG"
+    r"|VERSION|REVISION|COMMIT|SHA|BRANCH|IMAGE|FILE|DIR|ROOT|HOME)$|(PATH|FLAGS|OPTS|OPTIONS)$"
+    r"|(^|_)(SORT|PRIMARY|PARTITION|HASH|RANGE|FOREIGN|JOIN|GROUP|INDEX|CACHE|METRIC|SCORE|LABEL|TEXT)_KEY$"
+    r"|^(ID|INPUT|OUTPUT|TARGET)_KEY$|(^|_)(EOS|BOS|PAD|UNK|MASK|SEP|CLS)_TOKEN$|^GIT_CONFIG_KEY_\d+$",
     re.I,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _NAMED_PART = re.compile(
-    r"""(?:^|[;?&.\s])(?:password|passwd|pwd|\w*secret|\w*token|(?:api|access|account)[_-]?key)=([^;&\s"']+)""",
+    r"""(?:password|passwd|\bpwd|secret|token|(?:api|access|account)[_-]?key)=((?:(?!,\w+=)[^;&\s"'])+)""",
     re.I,
 )
 """As in a connection string, the query of a URL, or Java's options."""
-_AFTER_THE_USER = re.compile(r"^[\w.@-]+[:/ ](?!/)(\S+)$")
+_AFTER_THE_USER = re.compile(r"^[\w.@-]+[:/ ](?!/)(\S+?)(?:@tcp\S*)?$")
 _NOT_SECRET = re.compile(
     r"[\d.]{1,7}|123456789?0?|-----[A-Z\d ]+-----|\$\{?[A-Z_]+\}?|enabled|disabled|default|required"
-    r"|password|secret|postgres|changeme|example|testing",
+    r"|password|secret|postgres|changeme|changeit|placeholder|example|testing",
     re.I,
 )
 _RUN = re.compile(r"[A-Za-z\d]{8,}")
