@@ -196,6 +196,7 @@ def test_an_update_replaces_only_what_pevo_made(hosted):
             review("GIT merge -q --no-edit origin/main")
             shipped = hosted.json("ship", "--update", "--push", *flags)["commit"]
             assert remote_tip() == shipped
+        assert hosted.json(*update)["commit"] == remote_tip() != shipped
 
     shell(f"git switch -q pevo/default; {AS_REVIEWER} commit -qs --amend --no-edit; git switch -q -", ".")
     mine = hosted.git("rev-parse", "pevo/default")

@@ -55,7 +55,7 @@ def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -
     pushed = options.remote and user_repo.fetched(repo, options.remote, ref, f"{_pushed(study)}-unchecked")
     tips = [tip for tip in (pushed, repo.resolve(ref)) if tip]
     equal = next((tip for tip in tips if _is_equal(repo, tip, onto, commit)), None)
-    target = repo.resolve(f"{options.onto}^{{commit}}") or onto
+    target = _newest(repo, options.onto)
     for tip in tips:
         if tip != equal and (theirs := seal.work_of_others(study, tip, onto, target)):
             raise PevoError(
@@ -67,6 +67,12 @@ def _update_branch(study: Study, options: ShipOptions, onto: str, commit: str) -
         repo.git("update-ref", _pushed(study), pushed)
     user_repo.move_branch(repo, name, commit := equal or seal.sealed(repo, onto, commit))
     return name, commit
+
+
+def _newest(repo: Repo, branch: str) -> str:
+    """Its commit, or that of its upstream if this is ahead. A reviewer may have merged that one."""
+    own, upstream = repo.text("rev-parse", f"{branch}^{{commit}}"), repo.resolve(f"{branch}@{{upstream}}")
+    return upstream if upstream and repo.is_ancestor(own, upstream) else own
 
 
 def _pushed(study: Study) -> str:

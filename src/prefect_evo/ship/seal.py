@@ -39,7 +39,7 @@ def work_of_others(study: Study, tip: str, onto: str, target: str) -> str:
     if repo.is_ancestor(tip, onto):
         return ""
     unmarked = "--no-merges", "--invert-grep", "-F", f"--grep={TRAILER}{study.name}/"
-    if added := user_repo.log(repo, *unmarked, form, tip, f"^{onto}"):
+    if added := user_repo.log(repo, *unmarked, form, tip, f"^{onto}", f"^{target}"):
         return added
     message, _, seal = _message(repo, tip).rpartition(_SEAL)
     is_stored = repo.text("for-each-ref", "--points-at", tip, "refs/pevo/*/exp-*", "refs/pevo/*/shipped-*")
