@@ -61,7 +61,9 @@ def evo(bare, monkeypatch):
     return evo
 
 
-def test_a_run_of_evo_comes_whole_and_is_measured_again(project, evo):
+def test_a_run_of_evo_comes_whole_and_is_measured_again(project, evo, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "dummy-secret-1234567890")
+
     def attempt(parent, hypothesis, edit, *, run=True):
         opened = evo.new(parent, hypothesis)
         shell(edit, opened["worktree"])
@@ -77,7 +79,7 @@ def test_a_run_of_evo_comes_whole_and_is_measured_again(project, evo):
         (1, "cheat", 0),
     ]:
         attempt(f"exp_000{parent}", name, f"echo 'COST = {value}' > solution.py")
-    attempt("exp_0004", "unfinished", "echo new > untracked.txt", run=False)
+    attempt("exp_0004", "unfinished", "echo $SERVICE_API_KEY > untracked.txt", run=False)
     evo("prune", "exp_0005", "--invalid", "--yes", "--reason", "it cheats")
     evo("discard", "exp_0002", "--reason", "no good")
     evo("note", "A NOTE")
@@ -103,6 +105,7 @@ def test_a_run_of_evo_comes_whole_and_is_measured_again(project, evo):
     assert "single readings" in status["caveats"][0]
     assert "+COST = 90" in project.ok("diff", 2).out
     assert "untracked.txt" in project.ok("diff", 6).out
+    assert "dummy-secret" not in project.git("log", "-p", "--glob=refs/pevo")
     assert project.json("traces", 4, "a")["summary"] == "the first task"
     assert [gate["name"] for gate in project.json("gate", "list")] == ["init", "extra"]
     assert all(text in project.json("scratchpad")["brief"] for text in ("A NOTE", "AN ANNOTATION", "no good"))
@@ -133,6 +136,19 @@ def problem(bare):
     for name, text in PROBLEM.items():
         (folder / name).write_bytes(text.encode())
     return folder
+
+
+def test_an_import_commits_no_secret_and_links_what_git_ignores(project, problem, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "dummy-secret-1234567890")
+    project.commit({".gitignore": "private.csv\n"})
+    shutil.copytree(problem, inside := project.root / "inside")
+    (inside / "run.sh").write_text("export KEY=dummy-secret-1234567890")
+    for name in ("private.csv", "secrets.toml"):
+        (inside / name).write_text("NOT-FOR-GIT")
+    assert "run.sh was left out" in project.ok("import", "openevolve", inside).err
+    history = project.git("log", "-p", "--all")
+    assert "NOT-FOR-GIT" not in history and "dummy-secret" not in history
+    assert "inside/private.csv" in (project.root / "pevo.toml").read_text()
 
 
 def test_an_openevolve_problem_becomes_a_study_and_leaves_the_branch_alone(project, problem):

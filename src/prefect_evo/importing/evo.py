@@ -24,6 +24,7 @@ from prefect_evo.findings import Finding, State
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.importing import free_name, slug
 from prefect_evo.inert import commit_message
+from prefect_evo.leaks.commits import commit_without_secrets
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.process.capture import TAIL_BYTES
@@ -256,7 +257,9 @@ def _commit(repo: Repo, run: EvoRun, node: Node) -> str | None:
         elif patch:
             aside("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         if (tree := aside("write-tree").decode().strip()) != repo.tree_of(recorded):
-            return repo.commit(tree, recorded, commit_message(mask(node.hypothesis or node.id)))
+            return commit_without_secrets(
+                repo, tree, recorded, commit_message(mask(node.hypothesis or node.id))
+            )
     return recorded
 
 

@@ -19,14 +19,14 @@ from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
 from prefect_evo.importing import free_name, slug
 from prefect_evo.repo import user_repo
-from prefect_evo.repo.git import Repo, run_git
+from prefect_evo.repo.git import Repo, fields, run_git
 from prefect_evo.repo.project import find_repo
 from prefect_evo.search.baseline import start_epoch
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, one_line
-from prefect_evo.workspace.files import LIMITS, copy_visible, remove
+from prefect_evo.workspace.files import LIMITS, copy_visible, has_junk_name, remove
 
 EVALUATOR, ADAPTER = "evaluator.py", "pevo_evaluate.py"
 
@@ -155,13 +155,17 @@ def _study_in(
 ) -> tuple[str, str]:
     """Make the study. Nothing is written to pevo.toml unless the program has a score."""
     name, table = free_name(repo, study, problem.folder.name), problem.settings(place)
-    config = validated(StudyConfig, {**table, "name": name}, "OpenEvolve's config")
     # Its configs may hold a model's key.
     skip = {"openevolve_output", *(path.name for path in problem.configs)}
+    if linked := _ignored_in(repo, problem.folder, skip):
+        table["link"] = linked
+    config = validated(StudyConfig, {**table, "name": name}, "OpenEvolve's config")
     with tempfile.TemporaryDirectory() as staging, repo.own_index(parent, Path(staging)) as aside:
         if not copy_visible(problem.folder, Path(staging, place), skip):
             fix = "move its data out, and link that with `link`."
             raise PevoError(f"{problem.folder} has {LIMITS}.", fix)
+        for path in linked:
+            remove(Path(staging, path))
         Path(staging, place, ADAPTER).write_bytes((files(__package__) / "evaluate.py").read_bytes())
         aside("add", "--force", "--ignore-removal", ".")
         tree = aside("write-tree").decode().strip()
@@ -175,3 +179,16 @@ def _study_in(
             raise PevoError(error.cause, fix) from None
     write_study(repo.root, name, table)
     return name, commit
+
+
+def _ignored_in(repo: Repo, folder: Path, skip: set[str]) -> list[str]:
+    """What the user keeps out of git there, unless that is the problem itself."""
+    if not folder.is_relative_to(repo.root):
+        return []
+    listed = repo.git(
+        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", str(folder)
+    )
+    paths = [Path(path) for path in fields(listed) if not has_junk_name(path)]
+    if any((folder / "evaluator.py").is_relative_to(repo.root / path) for path in paths):
+        return []
+    return [path.as_posix() for path in paths if path.name not in skip and not path.name.startswith(".")]

@@ -76,6 +76,14 @@ def tree_without(repo: Repo, leaks: Sequence[Leak], commit: Commit, onto: str | 
     return repo.with_entries(onto, entries)
 
 
+def commit_without_secrets(repo: Repo, tree: str, parent: str, message: str) -> str:
+    """For an edit that another program made."""
+    commit = Commit(repo.commit(tree, parent, message), [parent])
+    if leaks := leaks_by_commit(repo, [commit]).get(commit.sha):
+        return repo.commit(tree_without(repo, leaks, commit, parent), parent, message)
+    return commit.sha
+
+
 def _changes(
     repo: Repo, commits: Sequence[Commit], *, deletions: bool = False
 ) -> Iterator[tuple[str, Change]]:

@@ -7,7 +7,11 @@ import shutil
 from collections.abc import Container, Iterator
 from pathlib import Path
 
+from prefect_evo.hooks.secret_files import is_secret_file
+from prefect_evo.leaks.find import Finder
 from prefect_evo.paths import gitignore_matcher
+from prefect_evo.progress import progress
+from prefect_evo.text import one_line
 
 LARGEST_NEW_FILE = 1024 * 1024
 BUILD_FOLDERS = ("build", "dist", "target", "htmlcov")
@@ -60,14 +64,20 @@ def emptied(path: Path) -> Path:
 def copy_visible(source: Path, target: Path, skip: Container[str] = ()) -> bool:
     """Copy a folder's visible files.
 
-    False, with no copy, if there is too much. Hidden files stay behind: keys tend to be among them.
+    False, with no copy, if there is too much. A file that holds a secret stays behind, and so do hidden
+    files: keys tend to be among them.
     """
     found = list(itertools.islice(_visible(source, skip), _MOST_FILES + 1))
     target.mkdir(parents=True, exist_ok=True)
     if len(found) > _MOST_FILES or sum(file.stat().st_size for file in found) > _MOST_BYTES:
         return False
+    finder = Finder()
     for file in found:
-        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        name = file.relative_to(source).as_posix()
+        if is_secret_file(name) or finder.in_file(name, file):
+            progress.warning(f"{one_line(name)} was left out, since it may hold a secret.")
+            continue
+        (copy := target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
     return True
 
