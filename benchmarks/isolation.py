@@ -30,12 +30,15 @@ def main() -> None:
         if can_confine():
             cases["confine = true"] = (True, False)
         times: dict[str, list[float]] = {name: [] for name in cases}
-        with lease_slot(spec, "measure") as slot:
+        # A stand-in home is furnished again whenever the way changes, so bubblewrap has its own.
+        with lease_slot(spec, "measure") as slot, lease_slot(spec, "measure") as strict:
             slot.materialize(spec.repo.head(), out)
+            strict.materialize(spec.repo.head(), out)
             for _ in range(runs):
                 for name, (confine, watched) in cases.items():
                     config = spec.config.model_copy(update={"confine": confine})
-                    workspace = Workspace(replace(spec, config=config), slot.folder)
+                    folder = strict.folder if confine is True else slot.folder
+                    workspace = Workspace(replace(spec, config=config), folder)
                     started = time.perf_counter()
                     finished = workspace.run("true", out / "log", watched=watched)
                     times[name].append(1000 * (time.perf_counter() - started))

@@ -2,6 +2,8 @@
 
 import os
 
+_real_folders = {}  # type: dict[str, str]
+
 
 def names_in(folder: str) -> "list[str]":
     """Empty if it cannot be listed."""
@@ -18,6 +20,20 @@ def paths_in(folder: str) -> "list[str]":
 
 def parent_of(path: str) -> str:
     return path.rpartition("/")[0] or "/"
+
+
+def real_path(path: str) -> str:
+    """As `os.path.realpath`, but each folder above it is looked at only once."""
+    parent, _, name = path.rpartition("/")
+    if not parent.startswith("/") or name in ("", ".", "..") or os.path.islink(path):
+        return os.path.realpath(path)
+    return f"{real_folder(parent).rstrip('/')}/{name}"
+
+
+def real_folder(path: str) -> str:
+    if path not in _real_folders:
+        _real_folders[path] = real_path(path)
+    return _real_folders[path]
 
 
 def ancestors_of(path: str) -> "list[str]":

@@ -23,13 +23,14 @@ def enter(policy: Policy) -> None:
     writing = _WRITE_FILE | _TRUNCATE | _CHANGE_FOLDER
     reading = _READ_FILE | (_CONNECT if version >= _KNOWS_CONNECT else 0)
     rules = _new_rules(writing | reading, version)
-    for path in _granted(policy.writes):
-        _allow(rules, path, writing)
+    rights = dict.fromkeys(_granted(policy.writes), writing)
     in_dev = [path for path in (*policy.writes, *policy.reads) if is_within(path, "/dev")]
     for path in _granted({"/dev": True, **{one: policy.may_write(one) for one in in_dev}}):
-        _allow(rules, path, _WRITE_FILE | _TRUNCATE)
+        rights[path] = rights.get(path, 0) | _WRITE_FILE | _TRUNCATE
     for path in _granted({one: allowed for one, allowed in policy.reads.items() if _can_hide(one, policy)}):
-        _allow(rules, path, reading)
+        rights[path] = rights.get(path, 0) | reading
+    for path, granted in rights.items():
+        _allow(rules, path, granted)
     for stream in range(3):  # A command may open /dev/stdout, which can be a file of ours.
         _add(rules, stream, _READ_FILE | _WRITE_FILE | _TRUNCATE)
     _restrict(rules)

@@ -4,7 +4,7 @@ import os
 import sys
 
 from .credentials import SETTINGS, search, well_known, without_keys
-from .files import ancestors_of, content_of, is_within, parent_of, paths_in, write
+from .files import ancestors_of, content_of, is_within, parent_of, paths_in, real_path, write
 
 HIDDEN, READ_ONLY, WRITABLE = "hidden", "read-only", "writable"
 
@@ -41,7 +41,7 @@ class Options:
         return next(iter(self.all(name)), "")
 
     def paths(self, name: str) -> "list[str]":
-        return [os.path.realpath(os.path.expanduser(path)) for path in self.all(name)]
+        return [real_path(os.path.expanduser(path)) for path in self.all(name)]
 
 
 class Policy:
@@ -81,7 +81,7 @@ def _decide(rules: "dict[str, bool]", path: str) -> bool:
 
 
 def users_home() -> str:
-    return os.path.realpath(os.path.expanduser("~"))
+    return real_path(os.path.expanduser("~"))
 
 
 def safe_settings() -> "dict[str, bytes]":
@@ -99,7 +99,7 @@ def policy_for(options: Options, *, shares_machine: bool = True) -> Policy:
     kept = [*options.paths("keep"), *options.paths("checkout"), *_environments()]
     secret = []
     if not options.one("logins"):
-        secret = [*map(os.path.realpath, well_known(home)), *_found_by_search(options)]
+        secret = [*map(real_path, well_known(home)), *_found_by_search(options)]
     if shares_machine:
         policy.writes["/proc"] = True
         if os.getuid() == 0:
@@ -130,7 +130,7 @@ def _found_by_search(options: Options) -> "list[str]":
     for name, safe in safe_settings().items():
         if safe != content_of(f"{home}/{name}"):
             found.append(f"{home}/{name}")
-    found = [os.path.realpath(path) for path in found]
+    found = [real_path(path) for path in found]
     write(f"{file}.{os.getpid()}", os.fsencode("\0".join([key, *found])))
     os.replace(f"{file}.{os.getpid()}", file)
     return found
@@ -146,14 +146,14 @@ def _environments() -> "list[str]":
     """Where the user's programs are installed."""
     named = [os.environ.get(name, "") for name in ("VIRTUAL_ENV", "CONDA_PREFIX")]
     paths = [*os.environ.get("PATH", "").split(":"), *named, parent_of(parent_of(sys.executable))]
-    return [os.path.realpath(path) for path in set(paths) if path.startswith("/") and os.path.isdir(path)]
+    return [real_path(path) for path in set(paths) if path.startswith("/") and os.path.isdir(path)]
 
 
 def _temporary_folders() -> "list[str]":
     folders = ["/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue"]
     if sys.platform == "darwin":  # Apple's tools ask the system for these two, whatever TMPDIR is.
         folders += [os.confstr(65537) or "", os.confstr(65538) or ""]
-    return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
+    return [real_path(folder) for folder in folders if os.path.isdir(folder)]
 
 
 def _rules_in(shared: str, precious: "list[str]") -> "dict[str, bool]":

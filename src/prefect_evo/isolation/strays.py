@@ -3,7 +3,7 @@
 import os
 
 from .caches import Caches
-from .files import is_within, parent_of
+from .files import is_within, parent_of, real_folder
 from .home import StandIn
 from .policy import Policy, users_home
 from .watch import MAKE, OPEN, RELABEL, REMOVE, TRUNCATE
@@ -20,7 +20,6 @@ class Strays:
     ) -> None:
         self._policy, self._home, self._caches, self._is_installing = policy, home, caches, is_installing
         self._users_home = home.real if home else users_home()
-        self._real_folders = {}  # type: dict[str, str]
         # It is opened now, since a process that watches can open nothing for writing.
         self._record = os.open(caches.record, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         self.found = {}  # type: dict[tuple[str, str], str]
@@ -41,9 +40,7 @@ class Strays:
 
     def _resolved(self, path: str, *, follows: bool) -> str:
         folder, name = os.path.split(path.rstrip("/") or "/")
-        if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(folder)
-        path = os.path.normpath(os.path.join(self._real_folders[folder], name))
+        path = os.path.normpath(os.path.join(real_folder(folder), name))
         if follows and os.path.islink(path):
             path = os.path.realpath(path)
         return self._home.resolved(path) if self._home else path
