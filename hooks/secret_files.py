@@ -146,7 +146,9 @@ def _secrets_in(name: str, value: str) -> list[str]:
     if found := secrets_of("" if "://" in value else name, value):
         return [*found, *_keys_in(value)]
     is_random = looks_random(value) and re.search("[a-df-z]", value, re.I)
-    if SETTING_NAME.search(name) or (_SETTING.fullmatch(value) and not is_random):
+    if _SETTING.fullmatch(value) and not is_random:
+        return []
+    if SETTING_NAME.search(name) and not (is_random and "://" in value):  # An address may hold a token.
         return []
     return [] if value.startswith("/") and os.path.exists(value) else [value, *_keys_in(value)]
 

@@ -20,6 +20,7 @@ from prefect_evo.scope import Scope
         ("DATABASE_URL=postgres://app:p%40ssw0rd@db/app", "p@ssw0rd"),
         ("STRIPE = 'a8Hk29dLq0'", "a8Hk29dLq0"),
         ("export A=1; export UPSTREAM=correct-horse-battery", "correct-horse-battery"),
+        ("TARGET=https://example.org/T01/x9Yk2LmQ7", "https://example.org/T01/x9Yk2LmQ7"),
         ("HOOK=https://example.org/T01/x9Yk2LmQ7", "https://example.org/T01/x9Yk2LmQ7"),
         (r'SECRET="one\"two\nthree-four"', "three-four"),
         ("MYSQL_PWD=sunshine42", "sunshine42"),
