@@ -62,7 +62,7 @@ def is_env_file(name: str) -> bool:
 
 def is_secret_file(path: str) -> bool:
     """Whether its name says that it holds keys."""
-    name = os.path.basename(path)
+    name = os.path.basename(path).lower()
     if is_env_file(name) or name in _PASSWORD_IN:
         return True
     return bool(_KEY_FILE.fullmatch(name) or _SETTINGS_FILE.fullmatch(name))
@@ -81,7 +81,7 @@ def learn_link(name: str, source: str, *, thorough: bool = True) -> None:
     inside = itertools.islice(files_under(source), None if thorough else _QUICK_LOOK)
     for called, path in itertools.chain([(name, source)], ((path, path) for path in inside)):
         if is_secret_file(called):
-            _learn_file(os.path.basename(called), _text_of(path))
+            _learn_file(os.path.basename(called).lower(), _text_of(path))
 
 
 def _learn_file(name: str, text: str) -> None:

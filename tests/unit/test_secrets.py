@@ -64,6 +64,7 @@ def test_a_linked_value_is_a_secret_unless_it_is_a_setting(tmp_path, line, maske
         (".my.cnf", "[client]\nuser=app\npassword=sunshine42"),
         ("api_key.txt", "sunshine42\r\n"),
         (".pgpass", "localhost:5432:app:app:sunshine42\n"),
+        (".NETRC", "machine example.org password sunshine42"),
         (".netrc", "machine example.org login someone password sunshine42"),
         (".git-credentials", "https://someone:sunshine42@example.org"),
     ],
