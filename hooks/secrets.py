@@ -74,7 +74,7 @@ def secrets_of(name: str, value: str) -> list[str]:
 
 
 def _is_secret_by_name(name: str, value: str) -> bool:
-    if not _SECRET_NAME.search(name) or _is_path(value):
+    if not _SECRET_NAME.search(name):
         return False
     if re.fullmatch(r"[\d.]{1,11}", value):  # Such as a limit on tokens.
         return bool(_PASSWORD_NAME.search(name))

@@ -289,7 +289,7 @@ def test_one_file_can_be_allowed_in_a_hidden_folder_and_moved_folders_are_hidden
 
 
 def test_what_an_edit_installs_does_not_serve_the_next(user):
-    plant = "import os; os.system('mkdir -p $BIN && touch $BIN/tool')".replace("$BIN", "../installed/bin")
+    plant = "import os; os.system('mkdir -p ../installed/bin && touch ../installed/bin/tool')"
     user.init("--setup", "true", "--no-check", gate="python -c 'import solution' && echo pip install")
     needs_it = f"{WIN}; " + append("open('../installed/bin/tool')")
     experiments = user.optimize(f"{cost(110)}; {append(plant)}", needs_it)

@@ -189,6 +189,6 @@ def _ignored_in(repo: Repo, folder: Path, skip: set[str]) -> list[str]:
         "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", str(folder)
     )
     paths = [Path(path) for path in fields(listed) if not has_junk_name(path)]
-    if any((folder / "evaluator.py").is_relative_to(repo.root / path) for path in paths):
+    if any((folder / EVALUATOR).is_relative_to(repo.root / path) for path in paths):
         return []
     return [path.as_posix() for path in paths if path.name not in skip and not path.name.startswith(".")]

@@ -6,7 +6,7 @@ So nothing is downloaded again, a tool can add to them, and no write reaches the
 
 import os
 
-from .files import clear, content_of, is_within, make_folder, make_link, names_in, parent_of, paths_in, write
+from .files import clear, content_of, make_folder, make_link, moved, names_in, parent_of, paths_in, write
 from .policy import Policy
 
 IN_HOME = """
@@ -71,10 +71,7 @@ class Caches:
 
     def original_of(self, path: str) -> str:
         """The user's own path for one in the mirror, or else nothing."""
-        for mirror, source in self._sources.items():
-            if is_within(path, mirror):
-                return source + path[len(mirror) :]
-        return ""
+        return moved(path, self._sources)
 
     def is_copy(self, path: str) -> bool:
         """Whether it stands for a file of the user's, other than a tool's lock, mark or database."""

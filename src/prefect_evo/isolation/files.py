@@ -49,6 +49,14 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def moved(path: str, folders: "dict[str, str]") -> str:
+    """The path with the first of the keys that holds it replaced by its value. Empty if none holds it."""
+    for old, new in folders.items():
+        if is_within(path, old):
+            return new + path[len(old) :]
+    return ""
+
+
 def content_of(path: str) -> bytes:
     """Empty if it cannot be read."""
     try:

@@ -17,6 +17,7 @@ from .files import (
     is_within,
     make_folder,
     make_link,
+    moved,
     names_in,
     write,
 )
@@ -97,14 +98,11 @@ class StandIn:
 
     def resolved(self, path: str) -> str:
         """Where a real path leads, if it lies in a folder that is mounted here."""
-        for place, source in self.mounts.items():
-            if is_within(path, place):
-                return source + path[len(place) :]
-        return path
+        return moved(path, self.mounts) or path
 
     def meant_by(self, path: str) -> str:
         """The user's own path, for one in the stand-in. Empty for any other."""
-        return self.real + path[len(self.folder) :] if is_within(path, self.folder) else ""
+        return moved(path, {self.folder: self.real})
 
     def _is_lent(self, name: str) -> bool:
         """Whether the user lets commands write to their own."""

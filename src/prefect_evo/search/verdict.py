@@ -47,9 +47,9 @@ def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) 
     With `repair`, a first failure that is easily mended goes back to the agent.
     """
     study, parent = context.study, context.study.get(experiment.parent)
-    may_repair = repair and experiment.attempt == 1 and context.may_spend()
+    has_repair_left = repair and experiment.attempt == 1
     if leak := next((one for one in experiment.findings if one.check == SECRETS_CHECK), None):
-        if may_repair:
+        if has_repair_left and context.may_spend():
             return _ask_for_repair(study, experiment, Outcome.HOLDS_SECRET, leak.text, {"detail": ADVICE})
         return conclude(study, experiment, Outcome.HOLDS_SECRET, leak.text, detail=ADVICE)
     if experiment.tree == parent.tree:
@@ -62,7 +62,7 @@ def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) 
         review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
     except Failure as failure:
         found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
-        if may_repair and failure.repairable:
+        if has_repair_left and failure.repairable and context.may_spend():
             fields = {"detail": failure.detail, "findings": found}
             return _ask_for_repair(study, experiment, failure.outcome, failure.reason, fields)
         return fail(study, experiment, failure, findings=found)

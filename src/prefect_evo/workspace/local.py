@@ -290,8 +290,8 @@ class Workspace(BaseWorkspace):
             finished = self.run(command, logs / "setup.log", network=True)
         self._checkout.reset(commit)  # Installers like to rewrite lock files.
         untracked = self._checkout.untracked()
-        self._remember(setup=self._setup_record(commit, finished), made=lasting(untracked))
-        self._remember(installed=self._installed())
+        record = self._setup_record(commit, finished)
+        self._remember(setup=record, made=lasting(untracked), installed=self._installed())
         self._checkout.sweep(untracked, self._kept)
         self._place_links()
         require_set_up(finished)
