@@ -117,6 +117,21 @@ def test_cprofile_sees_what_pytest_benchmark_times(bare, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "command",
+    ["python -m heavy", """python -c "import heavy, runpy; runpy.run_path('heavy/__main__.py')" """],
+)
+def test_cprofile_takes_no_run_for_an_import_however_slow_the_imports_are(bare, monkeypatch, command):
+    only(monkeypatch, "python", "cProfile")
+    files = {
+        "heavy/__init__.py": "import time\ntime.sleep(0.5)",
+        "code_.py": PYTHON.replace("2_000_000", "1"),
+    }
+    files["heavy/__main__.py"] = TIMED.replace("2_000_000", "50_000")
+    study(bare, files, command, "--metric", "time", "--edit", "code_.py")
+    assert top(bare)[:2] == ("cProfile", "Parser.slow")
+
+
+@pytest.mark.parametrize(
     ("start", "end"),
     [("require('child_process').fork", "kill"), ("new (require('worker_threads').Worker)", "terminate")],
 )

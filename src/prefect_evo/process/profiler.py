@@ -28,16 +28,28 @@ def start_timing() -> "Callable[[], Rows]":
         """cProfile knows only direct callers. Above those, each function is put under its heaviest caller."""
         profiler.create_stats()
         stats: Any = profiler.stats
+        # Nothing goes above a script: `exec` runs imports too, and may have spent longer on those.
+        imported = _imported_files()
+        scripts = {one for one in stats if one[2] == "<module>" and one[0] not in imported}
         for function, (_, _, own, _, callers) in stats.items():
             for caller, figures in callers.items() or [(None, (0, 0, own, 0))]:
                 stack = [function]
-                while caller in stats and len(stack) < 100:
+                while caller in stats and stack[-1] not in scripts and len(stack) < 100:
                     stack.append(caller)
                     above = [(one[3], name) for name, one in stats[caller][4].items() if name not in stack]
                     caller = max(above)[1] if above else None
                 yield stack[::-1], figures[2] * 1e6
 
     return rows
+
+
+def _imported_files() -> "set[str]":
+    found = set()
+    for name, module in list(sys.modules.items()):
+        if issubclass(type(module), type(sys)) and name not in ("__main__", "__mp_main__"):
+            # Asked in this way, a module that loads lazily stays unloaded.
+            found.add(object.__getattribute__(module, "__dict__").get("__file__"))
+    return found
 
 
 def start_tracing_memory() -> "Callable[[], Rows]":
