@@ -112,8 +112,11 @@ def server():
 
 
 @pytest.fixture
-def bare(tmp_path, monkeypatch, capfd):
+def bare(tmp_path, monkeypatch, capfd, request):
     """A repository, for commands that need no Prefect server."""
+    if not request.node.get_closest_marker("prices_time"):
+        # Beside other tests, a command's time is so noisy that it would hold about one win in fifty.
+        monkeypatch.setattr("prefect_evo.checks.prices._LEAST_SECONDS", 60)
     monkeypatch.setenv("PEVO_CACHE_DIR", str(tmp_path / "the cache"))
     monkeypatch.setenv("PEVO_STATE_DIR", str(tmp_path / "the state"))
     monkeypatch.setenv("PEVO_CONFIG_DIR", str(tmp_path / "the config"))

@@ -36,6 +36,7 @@ def test_the_seeded_training_study_improves_and_has_its_final_test(project):
     copy(project, "digits")
     edit = "command:echo A wider layer; sed -i 's/^HIDDEN = 4 /HIDDEN = 32 /' model.py"
     status = project.json("optimize", "--agent", edit, "--experiments", 1)
+    assert status["counts"] == {"kept": 1}, status["experiments"]
     assert status["noise"]["seeded"] and status["headline"]["low"] > 0 and status["caveats"] == []
     assert status["final_test"]["looks"] == 1 and status["final_test"]["comparison"]["gain"] > 0
 

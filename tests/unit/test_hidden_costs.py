@@ -30,6 +30,7 @@ def test_a_limit_forbids_it(offline):
     assert verdict(offline, f"{cost(90)}; {TABLE}")["outcome"] == "limit_exceeded"
 
 
+@pytest.mark.prices_time
 def test_a_slow_start_holds_a_win_and_a_plain_one_has_no_caveat(bare):
     with started(bare) as run:
         assert judged(run.context, "SCORE=95").caveats == []
@@ -37,6 +38,7 @@ def test_a_slow_start_holds_a_win_and_a_plain_one_has_no_caveat(bare):
     assert slow.status == "held" and slow.caveats[0].startswith("the whole command's time rose from ")
 
 
+@pytest.mark.prices_time
 @pytest.mark.parametrize(
     ("flags", "search"), [((), {}), (("--max-repeats", 2), {}), ((), {"max_benchmark_runs": 20})]
 )

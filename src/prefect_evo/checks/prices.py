@@ -29,6 +29,8 @@ _LIKELY = 0.2
 """The level at which a figure that is not clearly worse is worth more runs."""
 _COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
 """By how much each kind of figure must be worse to count."""
+_LEAST_SECONDS = 0.1
+"""A smaller rise in the whole command's time is no price."""
 _STRETCH_SECONDS = 1
 """Other work on the machine can add this much to any command."""
 _SIGNS = {"min": 1, "max": -1}
@@ -101,9 +103,11 @@ def _figures(context: StageContext) -> Iterator[_Figure]:
         if shape.scored:  # A benchmark tool repeats faster code more often, and keeps each of its times.
             megabytes, longer = 25, 1.5
         yield _Figure("memory", PEAK_MEMORY, "peak memory", "MB", model.peak_bytes / 1e6, least=megabytes)
-        title = "the whole command's"
-        yield _Figure("time", WALL_TIME, f"{title} time", "s", model.seconds, share=longer, least=0.1)
-        yield _Figure("time", CPU_TIME, f"{title} CPU time", "s", model.cpu_seconds, share=longer, least=0.1)
+        title, least = "the whole command's", _LEAST_SECONDS
+        yield _Figure("time", WALL_TIME, f"{title} time", "s", model.seconds, share=longer, least=least)
+        yield _Figure(
+            "time", CPU_TIME, f"{title} CPU time", "s", model.cpu_seconds, share=longer, least=least
+        )
     goal: str | None
     for name, start in context.calibration.metrics.items():
         unit, goal, share = model.metric_unit(name), quality_goal(name), _QUALITY
