@@ -45,7 +45,7 @@ INTERPRETED = (
     *(".py", ".js", ".mjs", ".cjs", ".jsx", ".rb", ".php"),
     *(".pl", ".lua", ".sh", ".r", ".jl", ".sql"),
 )
-_READ_BY = {
+READ_BY = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile"),
     "cargo": ("Cargo.toml",),
@@ -54,6 +54,7 @@ _READ_BY = {
     "./gradlew": ("build.gradle", "build.gradle.kts"),
     "rake": ("Rakefile",),
 }
+_ENTERS = re.compile(r"""(?:(?:\bcd|\s-C)\s+|\s--directory[=\s]+)("[^"]+"|'[^']+'|[^\s;&|()"']+)""")
 
 
 def words(command: str) -> list[str]:
@@ -70,13 +71,16 @@ def modules(command: str) -> list[str]:
     return re.findall(r"(?:^|\s)-m\s*([A-Za-z_][\w.]*)", command)
 
 
+def folders_entered(command: str) -> list[str]:
+    """Those in which it runs a part of itself."""
+    found = _ENTERS.findall(command.replace("{worktree}", "."))
+    return [posixpath.normpath(folder.strip("'\"")) for folder in found]
+
+
 def named_files(command: str, files: Container[str]) -> set[str]:
-    folders = [".", *re.findall(r"""(?:\bcd|\s-C)\s+["']?([^;&|"']+?)["']?(?=\s*(?:[;&|]|$)|\s)""", command)]
-    folders += re.findall(r"""\bcd\s+["']([^"']+)["']""", command)
+    folders = [".", *folders_entered(command)]
     paths = {
-        posixpath.normpath(posixpath.join(folder.replace("{worktree}", "."), name))
-        for folder in folders
-        for name in _candidates(command)
+        posixpath.normpath(posixpath.join(one, name)) for one in folders for name in _candidates(command)
     }
     return {path for path in paths if path in files}
 
@@ -103,7 +107,9 @@ def outside_scripts(command: str, root: Path) -> list[Path]:
 def _candidates(command: str) -> Iterator[str]:
     for word in words(command):
         yield re.sub(r"^\$\{?(PWD|P?EVO_WORKTREE)\}?/", "", word)
-        yield from _READ_BY.get(word, ())
+        yield from READ_BY.get(word, ())
+    for target in re.findall(r"\bcargo\b[^;&|]*\s--bench[=\s]+([\w-]+)", command):
+        yield from (f"benches/{target}.rs", f"benches/{target}/main.rs")
     for module in modules(command):
         for root in ("", "src/"):
             stem = root + module.replace(".", "/")

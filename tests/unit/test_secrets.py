@@ -149,6 +149,7 @@ def test_what_only_the_held_out_check_needs_is_hidden(bare, holdout, files, hidd
 SHARED = "import sys, solution\nopen(sys.argv[1])"
 BY_FLAG = "open('sets/qa_test.csv' if '--last' in sys.argv else 'sets/qa_dev.csv')"
 RULES = "bench:\n\tpython bench.py sets/a.csv\ncheck: sets/b.csv\n\tpython bench.py sets/b.csv\n"
+BELOW = {"sub/Makefile": RULES, "sub/bench.py": SHARED, "sub/sets/a.csv": "", "sub/sets/b.csv": ""}
 SCRIPTS = {"scripts": {"bench": "python bench.py sets/a.csv", "check": "python bench.py sets/b.csv"}}
 
 
@@ -167,6 +168,33 @@ SCRIPTS = {"scripts": {"bench": "python bench.py sets/a.csv", "check": "python b
             {f"configs/{name}.json": json.dumps({"sets": f"sets/{name}.csv"}) for name in "ab"},
             "configs/b.json sets/b.csv",
         ),
+        (
+            "python bench.py --config a.json",
+            "python bench.py --config b.json",
+            {f"{name}.json": json.dumps({"sets": f"sets/{name}.csv"}) for name in "ab"},
+            "b.json sets/b.csv",
+        ),
+        (
+            "python bench.py data=small",
+            "python bench.py data=other",
+            {
+                "bench.py": "@hydra.main(config_path='conf', config_name='all')",
+                "conf/all.yaml": "defaults:\n  - data: small",
+                "conf/data/small.yaml": "path: sets/a.csv",
+                "conf/data/other.yaml": "path: sets/b.csv",
+            },
+            "conf/data/other.yaml sets/b.csv",
+        ),
+        (
+            "cargo bench --bench a",
+            "cargo bench --bench=b",
+            {"Cargo.toml": ""} | {f"benches/{one}.rs": f'include_str!("../sets/{one}.csv")' for one in "ab"},
+            "benches/b.rs sets/b.csv",
+        ),
+        ("make -C sub bench", "make -C sub check", BELOW, "sets/b.csv sub/sets/b.csv"),
+        ("make --directory=sub bench", "make --directory=./sub/ check", BELOW, "sets/b.csv sub/sets/b.csv"),
+        ("cd 'sub' && make bench", "cd 'sub' && make check", BELOW, "sets/b.csv sub/sets/b.csv"),
+        ("make -f rules.mk bench", "make -f rules.mk check", {"rules.mk": RULES}, "sets/b.csv"),
         ("make bench", "make check", {"Makefile": RULES}, "sets/b.csv"),
         ("make bench", "make check", {"Makefile": "B = sets/b.csv\ncheck:\n\tcat $(B)"}, "sets/b.csv"),
         ("python bench.py --seed 1", "python bench.py --seed 2", {"bench.py": BY_FLAG}, ""),

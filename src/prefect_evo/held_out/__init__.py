@@ -45,7 +45,8 @@ def find_held_out(
     if not (commands := config.hidden_commands):
         return HeldOut()
     recipes = own_recipes(repo, base, commands, public)
-    files = Files(repo, base, config.link, made, recipes)
+    files = Files(repo, base, config.link, made, [recipe.text for recipe in recipes])
+    steps = [*commands, *(recipe.command for recipe in recipes)]
     measuring = [command for command in public if command != config.setup]
     visible = (
         named_by_any(public, files.paths.difference(made)) | named_by_any(measuring, made) | {*config.edit}
@@ -57,18 +58,21 @@ def find_held_out(
     implied = built | {path for path in files.tracked if is_source(path) and is_test(path)}
     implied |= {"package.json"} & files.paths
 
-    hidden = files.reach([*commands, *recipes])
-    shown = files.reach(public, implied - named - said_so, skip=named | said_so)
+    hidden, apart = files.reach(steps), named | said_so
+    shown = files.reach(public, implied - apart, skip=apart)
     if not shown.named:  # We cannot tell what the benchmark runs, so any code may be under study.
-        implied |= set(filter(is_source, hidden.named)) - named - said_so
-        shown = files.reach(public, implied - named - said_so, skip=named | said_so)
+        implied |= set(filter(is_source, hidden.named)) - apart
+        shown = files.reach(public, implied - apart, skip=apart)
+    chosen = picked(files, hidden, [*steps, *_launches(hidden, shown)], config.benchmark, measuring) - visible
+    if not chosen.isdisjoint(shown.texts):  # A shared script led to settings that only the check picks.
+        apart |= chosen
+        shown = files.reach(public, implied - apart, skip=apart)
     if made:  # Set-up names what it makes, whoever needs that.
-        unused = {*made} - files.reach(measuring, implied - named - said_so, skip=named | said_so).all
+        unused = {*made} - files.reach(measuring, implied - apart, skip=apart).all
         shown = Reach(shown.named - unused, shown.swept - unused, shown.texts)
 
-    held = {path for path in named if is_source(path) or path not in shown.named}
-    choosing = [*commands, *recipes, *_launches(hidden, shown)]
-    held |= picked(files, hidden, choosing, config.benchmark, measuring) - visible
+    held = chosen | set(filter(is_source, named))
+    held |= {one for one in named_by_any(steps, files.paths) - visible - shown.named if not is_source(one)}
     is_under_study = matcher([*(one for one in config.edit if one != "."), *_packages(shown)])
     for path in said_so:
         if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
@@ -83,7 +87,7 @@ def find_held_out(
     held = {path for path in held if posixpath.basename(path) != "__init__.py"}
 
     needed = files.reach(public, implied - (built & named)).all
-    unreadable = [*_as_folders(held, files), *_outside(repo, [*commands, *recipes], hidden, public, shown)]
+    unreadable = [*_as_folders(held, files), *_outside(repo, steps, hidden, public, shown)]
     if not held.isdisjoint(files.tracked):
         unreadable.append(str(repo.git_dir))
     return HeldOut(frozenset(held), frozenset(held.difference(built, needed, made)), tuple(unreadable))

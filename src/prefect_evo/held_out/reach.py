@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prefect_evo.hooks.secret_files import files_under
-from prefect_evo.paths import is_source, named_by_any, outside_scripts
+from prefect_evo.paths import folders_entered, is_source, named_by_any, outside_scripts
 from prefect_evo.repo.git import SUBMODULE, SYMLINK, Repo
 
 _POINTS_AT_FILES = re.compile(
@@ -31,9 +31,10 @@ _TOKEN = re.compile(r"[\w.*?/~@+-]+")
 _PHRASE = re.compile(r"[\w .*?/~@+-]+")
 _VARIABLE = re.compile(r"\$?\{[^{}\s]*\}|\$\w+|%[sd]")
 _IMPORT = re.compile(r"(?:from ([\w.]+) )?import \(?\s*([\w., ]+)")
-_CD = re.compile(r"""cd +["']?([\w./-]+)""")
 _LISTS_A_FOLDER = re.compile(r"glob|listdir|iterdir|scandir|walk|read_?dir", re.IGNORECASE)
 _MOST_SCRIPTS, _LONGEST_SCRIPT = 2000, 200_000
+_LONGEST_SETTINGS = 10_000
+"""A JSON file that a command names is read as settings if it is no longer, and else taken for data."""
 
 
 @dataclass
@@ -89,6 +90,10 @@ class Files:
     ) -> Reach:
         """Where commands lead, and the files `also`. The scripts in `skip` are not followed."""
         reach = Reach(named_by_any(commands, self.paths), set(also))
+        given = [path for path in reach.named.difference(skip) if path.lower().endswith(".json")]
+        for path, data in zip(given, self._repo.read(f"{self._base}:{one}" for one in given), strict=True):
+            if len(data) <= _LONGEST_SETTINGS and not self._is_script(path):
+                reach.add(self._mentions(data, path))
         for script in outside_scripts(" ".join(commands), self._repo.root):
             reach.add(self._mentions(script.read_bytes(), str(script)))
         for command in commands:
@@ -117,7 +122,7 @@ class Files:
         """What a script refers to, or with no `script`, a command."""
         text = self._text_of(data, script)
         is_program = is_source(script) and not script.endswith(".sh")
-        homes = {"", posixpath.dirname(script), *_CD.findall(text)}
+        homes = {"", posixpath.dirname(script), *folders_entered(text)}
         reach, folders = Reach(set(self._imported(text)), texts={script: text}), set[str]()
         values = _KEY.sub(" ", text) if script.endswith(_SETTINGS) else text
         for token in _tokens(values, quoted_only=is_program):

@@ -1,35 +1,56 @@
 """The part of a Makefile, a justfile, tox.ini or package.json that a command runs."""
 
+import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from prefect_evo.paths import words
+from prefect_evo.paths import READ_BY, folders_entered, words
 from prefect_evo.repo.git import Repo
 
 _RULE = r"(?m)^@?{}(?: [^:\n]*)?:(?!=).*(?:\n[ \t].*)*"
 _SECTION = r"(?m)^\[testenv:{}\].*(?:\n(?!\[).*)*"
 _SCRIPT = r'"{}"\s*:\s*"(?:\\.|[^"\\])*"'
 _RUNNERS = (
-    ({"make"}, ("Makefile", "makefile", "GNUmakefile"), _RULE),
-    ({"just"}, ("justfile", "Justfile"), _RULE),
+    ({"make"}, READ_BY["make"], _RULE),
+    ({"just"}, READ_BY["just"], _RULE),
     ({"tox"}, ("tox.ini",), _SECTION),
     ({"npm", "pnpm", "yarn", "bun"}, ("package.json",), _SCRIPT),
 )
 """Their programs, their files, and the form of a target there."""
-_FOLDER = re.compile(r"(?:\bcd|\s-C)\s+([\w./-]+)")
+_OTHER_FILE = re.compile(r"\s(?:-f\s*|--(?:make|just)?file[=\s]+)([\w./-]+)")
 
 
-def own_recipes(repo: Repo, base: str, commands: Sequence[str], others: Sequence[str]) -> list[str]:
-    """The text of each target that `commands` name and `others` do not, as it stands in its file."""
-    found: list[str] = []
+class Recipe(NamedTuple):
+    text: str
+    """As it stands in its file."""
+    folder: str
+
+    @property
+    def command(self) -> str:
+        return self.text if self.folder == "." else f"cd {shlex.quote(self.folder)}\n{self.text}"
+
+
+def own_recipes(repo: Repo, base: str, commands: Sequence[str], others: Sequence[str]) -> list[Recipe]:
+    """Each target that `commands` name and `others` do not."""
+    found: list[Recipe] = []
     for command in commands:
         targets = set(words(command)).difference(*map(words, others))
-        folder = "".join(f"{one.strip('./')}/" for one in _FOLDER.findall(command))
+        folder = posixpath.normpath(posixpath.join(".", *folders_entered(command)))
         for programs, names, form in _RUNNERS:
-            if programs.intersection(words(command)):
-                for data in repo.read(f"{base}:{folder}{name}" for name in names):
-                    found += _targets_in(data.decode(errors="replace"), form, targets)
+            if programs.isdisjoint(words(command)):
+                continue
+            for text in _texts(repo, base, folder, [*names, *_OTHER_FILE.findall(command)]):
+                found += (Recipe(one, folder) for one in _targets_in(text, form, targets))
     return found
+
+
+def _texts(repo: Repo, base: str, folder: str, names: Sequence[str]) -> list[str]:
+    """git refuses a path that leaves the repository."""
+    paths = (posixpath.normpath(posixpath.join(folder, name)) for name in names)
+    inside = (f"{base}:{path}" for path in paths if not path.startswith(("/", "../")))
+    return [data.decode(errors="replace") for data in repo.read(inside)]
 
 
 def _targets_in(text: str, form: str, targets: set[str]) -> Iterator[str]:
