@@ -288,9 +288,14 @@ def test_one_file_can_be_allowed_in_a_hidden_folder_and_moved_folders_are_hidden
     assert "REGION" in said and "THE-KEY" not in said
 
 
-def test_what_an_edit_installs_does_not_serve_the_next(user):
+@pytest.mark.parametrize("setup", [(), ("--setup", "true"), ("--setup", "touch local-made")])
+@pytest.mark.parametrize("backend", ["worktree", "ssh:box"])
+def test_what_an_edit_installs_does_not_serve_the_next(user, request, backend, setup):
+    if backend != "worktree":
+        request.getfixturevalue("cloud")
     plant = "import os; os.system('mkdir -p ../installed/bin && touch ../installed/bin/tool')"
-    user.init("--setup", "true", "--no-check", gate="python -c 'import solution' && echo pip install")
+    gate = "python3 -c 'import solution' && echo pip install"
+    user.init(*setup, "--backend", backend, "--no-check", gate=gate)
     needs_it = f"{WIN}; " + append("open('../installed/bin/tool')")
     experiments = user.optimize(f"{cost(110)}; {append(plant)}", needs_it)
     assert [one["status"] for one in experiments] == ["discarded", "rejected"]
@@ -306,6 +311,19 @@ def test_what_an_edit_installs_does_not_serve_the_next(user):
 )
 def test_the_advice_opens_no_environment_and_no_folder_of_many_tools(path, advice):
     assert advice in describe([Stray("add", path.format(cache=cache_dir()))])
+
+
+def test_strict_confinement_follows_a_link_that_has_moved(user, bubblewrap):
+    put(user.outside, {"first/out/old": "", "second/out/old": ""})
+    link = user.outside / "current"
+    user.init("--no-check")
+    user.ok("config", "set", "confine", "true")
+    user.ok("config", "set", "confine_write", link / "out")
+    for place in ("first", "second"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(place)
+        user.optimize(f"touch {link}/out/new; {cost(len(place))}")
+        assert (user.outside / place / "out/new").exists()
 
 
 def test_tools_keep_their_caches_in_a_large_node_modules(user):

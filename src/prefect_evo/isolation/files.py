@@ -31,9 +31,11 @@ def real_path(path: str) -> str:
 
 
 def real_folder(path: str) -> str:
-    if path not in _real_folders:
-        _real_folders[path] = real_path(path)
-    return _real_folders[path]
+    return _real_folders.get(path) or _real_folders.setdefault(path, real_path(path))
+
+
+def forget_real_folders() -> None:
+    _real_folders.clear()
 
 
 def ancestors_of(path: str) -> "list[str]":

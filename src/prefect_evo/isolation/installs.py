@@ -4,6 +4,8 @@ import os
 
 from .files import names_in
 
+LISTED = ("bin/*", "lib/node_modules/*", "python/lib/*/site-packages/*-info")
+"""Patterns for the names in that folder which say what is installed."""
 _LEAD_THERE = {
     "npm_config_prefix": "",
     "CARGO_INSTALL_ROOT": "",

@@ -154,10 +154,10 @@ def explained(finished: Finished, watched: Watched) -> Finished:
 def describe(strays: list[Stray]) -> str:
     """The paths and what to do about them, to follow a verb."""
     paths = listing(dict.fromkeys(one.path for one in strays), 3)
-    return f"{paths}, outside its workspace. Your own files were not touched. {_advice(strays)}"
+    return f"{paths}, outside its workspace. Your own files were not touched. {advice(strays)}"
 
 
-def _advice(strays: list[Stray]) -> str:
+def advice(strays: list[Stray]) -> str:
     """To allow an environment or a folder of ours would let experiments spoil it."""
     if any(one.place.endswith("/site-packages") for one in strays):
         return (

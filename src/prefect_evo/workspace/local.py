@@ -17,7 +17,7 @@ from prefect_evo.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.held_out import HeldOut
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secret_files import files_under
-from prefect_evo.isolation.installs import python_on_path
+from prefect_evo.isolation import installs
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.leaks.find import Leak
 from prefect_evo.outcome import Outcome
@@ -39,7 +39,6 @@ from prefect_evo.workspace.spec import StudySpec
 
 _METER = str(files("prefect_evo.process") / "meter.py")
 _FULL_DISK = 256 * 1024
-_INSTALLED = ("bin/*", "lib/node_modules/*", "python/lib/*/site-packages/*-info")
 
 
 @dataclass(frozen=True)
@@ -237,7 +236,7 @@ class Workspace(BaseWorkspace):
 
     def _setup_key(self) -> list[Any]:
         """What set-up installs lies in front of one Python environment, and serves no other."""
-        return [*super()._setup_key(), python_on_path()]
+        return [*super()._setup_key(), installs.python_on_path()]
 
     def _is_as_set_up(self) -> bool:
         """What was installed after set-up may be an edit's doing, and must not serve the next."""
@@ -246,7 +245,7 @@ class Workspace(BaseWorkspace):
 
     def _installed(self) -> list[str]:
         folder = self.folder / "installed"
-        return sorted(one.name for pattern in _INSTALLED for one in folder.glob(pattern))
+        return sorted(one.name for pattern in installs.LISTED for one in folder.glob(pattern))
 
     def _remember(self, **facts: Any) -> None:
         if any(self._state.get(name) != fact for name, fact in facts.items()):

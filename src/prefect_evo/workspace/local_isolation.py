@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prefect_evo.hooks import locations
+from prefect_evo.isolation.files import forget_real_folders
 from prefect_evo.isolation.launcher import BUBBLEWRAP
 from prefect_evo.isolation.policy import Options, policy_for
 from prefect_evo.paths import outside_scripts
@@ -61,6 +62,7 @@ def around_command(
     argv = [*launcher(sys.executable, PACKAGE.parent), *words, "--"]
     try:
         if is_strict:
+            forget_real_folders()  # Unlike a launcher, we outlive the command, and links may change.
             policy = policy_for(Options([*words, f"write={report}"]), shares_machine=False)
             argv = [*confinement(policy, network=asked.network, gpus=bool(held_device.get(""))), *argv]
         yield argv, report
@@ -71,6 +73,7 @@ def around_command(
 def around_agent(spec: StudySpec, folder: Path, own: Sequence[Path]) -> list[str]:
     """For `confine = true`. An agent keeps the user's home, and with it its login."""
     config, repo = spec.config, spec.repo
+    forget_real_folders()
     allowed = Options(users_paths(config, repo.root))
     held_out = [*outside_scripts(" ".join(config.hidden_commands), repo.root), *_unseen(spec, folder)]
     policy = agents_policy(

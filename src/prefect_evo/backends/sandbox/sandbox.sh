@@ -108,6 +108,13 @@ place() { # NUMBER PATH DIGEST copy|link
 }
 note() { echo "$3 $(state_of "$2")" >"$w/archive-$1"; }
 compare() { [ "$(cat "$w/archive-$1")" = "$3 $(state_of "$2")" ] || echo "$1" >>"$job/report/touched"; }
+installs() ( # PATTERNS
+  cd "$w/installed" 2>/dev/null || exit 0
+  # shellcheck disable=SC2048
+  for name in $*; do [ ! -e "$name" ] || echo "$name"; done
+)
+note_installs() { installs "$@" >"$w/as-set-up"; }
+compare_installs() { [ "$(cat "$w/as-set-up" 2>/dev/null)" = "$(installs "$@")" ] || echo >"$job/report/installed"; }
 
 # Kill a job's command, with whatever left its process group but kept its mark.
 end() {

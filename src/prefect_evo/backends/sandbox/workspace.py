@@ -16,6 +16,7 @@ from typing import Self
 from prefect_evo.backends.sandbox.sandbox import Sandbox
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.execution import transfer
+from prefect_evo.isolation import installs
 from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import shell_script
 from prefect_evo.repo.git import fields
@@ -36,7 +37,7 @@ class RemoteWorkspace(BaseWorkspace):
         self._there = Path(sandbox.root, self._name)
         self._commit = ""
         self._archives: list[transfer.DataArchive] = []
-        self._needs_reset = self._needs_sweep = False
+        self._needs_reset = self._needs_sweep = self._needs_new_home = False
         self._report: dict[str, bytes] = {}
 
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
@@ -51,6 +52,7 @@ class RemoteWorkspace(BaseWorkspace):
             sandbox.send_archive(archive)
         if (need := self._setup_need(contents.setups.get(self._name), commit)) is SetupNeed.CLEAN:
             self.forget_setup()
+            self._needs_new_home = True
         if need is not SetupNeed.NONE and setup and (command := self.spec.config.setup):
             contents.setups.pop(self._name, None)
             sandbox.save()
@@ -130,7 +132,7 @@ class RemoteWorkspace(BaseWorkspace):
 
     def _take_in(self, job: str, found: str, finished: Finished, files: dict[str, bytes]) -> Finished:
         sandbox = self._sandbox
-        self._needs_reset = self._needs_sweep = False
+        self._needs_reset = self._needs_sweep = self._needs_new_home = False
         if found == "earlier":
             sandbox.unsure.add(self._name)
         else:
@@ -138,6 +140,9 @@ class RemoteWorkspace(BaseWorkspace):
         self._report = dict.fromkeys(("changed", "untracked", "touched"), b"")
         self._report |= _under(f"{job}/report/", files)
         transfer.write_files(_under(f"{self._name}/scratch/results/", files), self.scratch / "results")
+        if "installed" in self._report:  # It may be an edit's doing, and must not serve the next.
+            sandbox.contents.setups.pop(self._name, None)
+            sandbox.save()
         for archive in self._touched():
             if archive.shared and archive.digest in sandbox.contents.data:
                 sandbox.contents.data.remove(archive.digest)  # The write reached the only copy there.
@@ -161,12 +166,13 @@ class RemoteWorkspace(BaseWorkspace):
             before.append(["sweep", *patterns])
         if reset:
             before += [[step, *archive] for step in ("place", "note") for archive in data_archives]
-        if setup and not made:
-            before.append(["remove", f"{self._name}/home", f"{self._name}/installed"])
+        if self._needs_new_home:
+            before.append(["remove", *(f"{self._name}/{one}" for one in ("home", "installed", "as-set-up"))])
         before.append(["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"])
         after = ['in_tree ls-files -z --modified >"$job/report/changed"']
         if setup:
             after.append('in_tree ls-files -z --others --directory >"$job/report/untracked"')
+        after.append(shlex.join(["note_installs" if setup else "compare_installs", *installs.LISTED]))
         after += [shlex.join(["compare", *archive]) for archive in data_archives]
         return (
             f"set -- {shlex.join(map(self._with_paths_there, job.meter_words if job.meter else ()))}\n"
