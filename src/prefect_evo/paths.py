@@ -54,7 +54,9 @@ READ_BY = {
     "./gradlew": ("build.gradle", "build.gradle.kts"),
     "rake": ("Rakefile",),
 }
-_ENTERS = re.compile(r"""(?:(?:\bcd|\s-C)\s+|\s--directory[=\s]+)("[^"]+"|'[^']+'|[^\s;&|()"']+)""")
+_ENTERS = re.compile(
+    r"""(?:(?:\bcd|\s-C)\s+|\s--(?:directory|prefix|cwd)[=\s]+)("[^"]+"|'[^']+'|[^\s;&|()"']+)"""
+)
 
 
 def words(command: str) -> list[str]:

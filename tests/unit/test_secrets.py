@@ -194,6 +194,13 @@ SCRIPTS = {"scripts": {"bench": "python bench.py sets/a.csv", "check": "python b
         ("make -C sub bench", "make -C sub check", BELOW, "sets/b.csv sub/sets/b.csv"),
         ("make --directory=sub bench", "make --directory=./sub/ check", BELOW, "sets/b.csv sub/sets/b.csv"),
         ("cd 'sub' && make bench", "cd 'sub' && make check", BELOW, "sets/b.csv sub/sets/b.csv"),
+        ("make bench", "RUSTFLAGS='-C opt-level=3' make check", {"Makefile": RULES}, "sets/b.csv"),
+        (
+            "npm --prefix sub run bench",
+            "yarn --cwd sub check",
+            BELOW | {"sub/package.json": json.dumps(SCRIPTS), "sub/Makefile": ""},
+            "sets/b.csv sub/sets/b.csv",
+        ),
         ("make -f rules.mk bench", "make -f rules.mk check", {"rules.mk": RULES}, "sets/b.csv"),
         ("make bench", "make check", {"Makefile": RULES}, "sets/b.csv"),
         ("make bench", "make check", {"Makefile": "B = sets/b.csv\ncheck:\n\tcat $(B)"}, "sets/b.csv"),

@@ -19,7 +19,7 @@ _RUNNERS = (
     ({"npm", "pnpm", "yarn", "bun"}, ("package.json",), _SCRIPT),
 )
 """Their programs, their files, and the form of a target there."""
-_OTHER_FILE = re.compile(r"\s(?:-f\s*|--(?:make|just)?file[=\s]+)([\w./-]+)")
+_OTHER_FILE = re.compile(r"\b(?:make|just)\b[^;&|]*?\s(?:-f\s*|--(?:make|just)?file[=\s]+)([\w./-]+)")
 
 
 class Recipe(NamedTuple):
@@ -37,20 +37,22 @@ def own_recipes(repo: Repo, base: str, commands: Sequence[str], others: Sequence
     found: list[Recipe] = []
     for command in commands:
         targets = set(words(command)).difference(*map(words, others))
-        folder = posixpath.normpath(posixpath.join(".", *folders_entered(command)))
         for programs, names, form in _RUNNERS:
-            if programs.isdisjoint(words(command)):
-                continue
-            for text in _texts(repo, base, folder, [*names, *_OTHER_FILE.findall(command)]):
+            if programs.intersection(words(command)):
+                folder, text = _runners_file(repo, base, command, names)
                 found += (Recipe(one, folder) for one in _targets_in(text, form, targets))
     return found
 
 
-def _texts(repo: Repo, base: str, folder: str, names: Sequence[str]) -> list[str]:
-    """git refuses a path that leaves the repository."""
-    paths = (posixpath.normpath(posixpath.join(folder, name)) for name in names)
-    inside = (f"{base}:{path}" for path in paths if not path.startswith(("/", "../")))
-    return [data.decode(errors="replace") for data in repo.read(inside)]
+def _runners_file(repo: Repo, base: str, command: str, names: Sequence[str]) -> tuple[str, str]:
+    """The folder in which the runner starts, and the text of its file. A `-C` may be another program's."""
+    entered = folders_entered(command)
+    for folder in (posixpath.join(".", *entered), *entered, "."):
+        for name in (*_OTHER_FILE.findall(command), *names):
+            path = posixpath.normpath(posixpath.join(folder, name))
+            if not path.startswith(("/", "../")) and (data := repo.read([f"{base}:{path}"])[0]):
+                return posixpath.normpath(folder), data.decode(errors="replace")
+    return ".", ""
 
 
 def _targets_in(text: str, form: str, targets: set[str]) -> Iterator[str]:
