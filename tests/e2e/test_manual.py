@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support.project import BREAK, append, cost, shell
 from support.server import wait_until
 
@@ -258,6 +259,7 @@ def test_another_target_starts_an_epoch(bare):
     assert (verdict["epoch"], verdict["outcome"]) == (2, "worse")
 
 
+@pytest.mark.prices_time
 def test_an_edit_that_timed_out_is_measured_again_with_more_time(bare):
     bare.init("--timeout", 2, "--max-repeats", 3, gate=None)
     assert (
