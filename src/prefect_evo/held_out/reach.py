@@ -90,10 +90,9 @@ class Files:
     ) -> Reach:
         """Where commands lead, and the files `also`. The scripts in `skip` are not followed."""
         reach = Reach(named_by_any(commands, self.paths), set(also))
-        given = [path for path in reach.named.difference(skip) if path.lower().endswith(".json")]
-        for path, data in zip(given, self._repo.read(f"{self._base}:{one}" for one in given), strict=True):
-            if len(data) <= _LONGEST_SETTINGS and not self._is_script(path):
-                reach.add(self._mentions(data, path))
+        named = reach.named.difference(skip)
+        given = [path for path in named if path.lower().endswith(".json") and not self._is_script(path)]
+        self._follow(given, reach)
         for script in outside_scripts(" ".join(commands), self._repo.root):
             reach.add(self._mentions(script.read_bytes(), str(script)))
         for command in commands:
@@ -102,12 +101,17 @@ class Files:
             unread = (reach.named | reach.swept).difference(reach.texts, skip)
             if not (due := sorted(filter(self._is_script, unread))[:room]):
                 break
-            new = [path for path in due if path not in self._scripts]
-            for path, data in zip(new, self._repo.read(f"{self._base}:{one}" for one in new), strict=True):
-                self._scripts[path] = self._mentions(data, path)
-            for path in due:
-                reach.add(self._scripts[path])
+            self._follow(due, reach)
         return reach
+
+    def _follow(self, paths: Sequence[str], reach: Reach) -> None:
+        """Add what these files refer to. Each is read only once."""
+        new = [path for path in paths if path not in self._scripts]
+        for path, data in zip(new, self._repo.read(f"{self._base}:{one}" for one in new), strict=True):
+            is_data = len(data) > _LONGEST_SETTINGS and not self._is_script(path)
+            self._scripts[path] = Reach() if is_data else self._mentions(data, path)
+        for path in paths:
+            reach.add(self._scripts[path])
 
     def _is_script(self, path: str) -> bool:
         if path not in self.tracked or "\n" in path:

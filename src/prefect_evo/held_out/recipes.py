@@ -46,12 +46,14 @@ def own_recipes(repo: Repo, base: str, commands: Sequence[str], others: Sequence
 
 def _runners_file(repo: Repo, base: str, command: str, names: Sequence[str]) -> tuple[str, str]:
     """The folder in which the runner starts, and the text of its file. A `-C` may be another program's."""
-    entered = folders_entered(command)
-    for folder in (posixpath.join(".", *entered), *entered, "."):
-        for name in (*_OTHER_FILE.findall(command), *names):
-            path = posixpath.normpath(posixpath.join(folder, name))
-            if not path.startswith(("/", "../")) and (data := repo.read([f"{base}:{path}"])[0]):
-                return posixpath.normpath(folder), data.decode(errors="replace")
+    entered, names = folders_entered(command), [*_OTHER_FILE.findall(command), *names]
+    places = []
+    for folder in dict.fromkeys((posixpath.join(".", *entered), *entered, ".")):
+        paths = (posixpath.normpath(posixpath.join(folder, name)) for name in names)
+        places += [(folder, path) for path in paths if "\n" not in path and not path.startswith(("/", "../"))]
+    for (folder, _), data in zip(places, repo.read(f"{base}:{path}" for _, path in places), strict=True):
+        if data:
+            return posixpath.normpath(folder), data.decode(errors="replace")
     return ".", ""
 
 
