@@ -74,7 +74,8 @@ def upstream(library: Library, folder: Path, cache: Path) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
+    known = [name for name, library in LIBRARIES.items() if library.has_known_fix]
+    parser.add_argument("libraries", nargs="*", default=known)
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--agent")
     what.add_argument("--upstream", action="store_true")
