@@ -41,7 +41,7 @@ async function loadAll(job) {
 }
 
 async function main(job) {
-  prepareLoading(job.way, job.cache);
+  await prepareLoading(job.way, job.cache);
   installGuards();
   if (job.task === "survey") watchScripts();
   const takeMarks = job.task === "run" && Object.keys(job.other ?? {}).length > 0 && startMarking(job.other);

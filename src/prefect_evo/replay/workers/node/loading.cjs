@@ -77,13 +77,12 @@ function transpileOnRequire(cache) {
   }
 }
 
-function prepareLoading(way, cache) {
+async function prepareLoading(way, cache) {
   if (way === "commonjs") transpileOnRequire(cache);
   if (way === "module") Module.register(pathToFileURL(__filename), { data: cache });
   if (way === "tsx") {
-    process.env.TSX_DISABLE_CACHE = "1";
-    fromProject("tsx/cjs/api").register();
-    fromProject("tsx/esm/api").register();
+    process.env.TSX_DISABLE_CACHE = "1"; // It would be denied its writes.
+    await import(pathToFileURL(fromProject.resolve("tsx")));
   }
 }
 

@@ -56,7 +56,8 @@ function write(root) {
     }
     if (kind === "dict") {
       if (isIterator(value)) isData = false;
-      return `${Object.getPrototypeOf(value) ? "" : "[null prototype] "}{${fields(value, Object.keys(value))}}`;
+      const text = `{${fields(value, Object.keys(value))}}`;
+      return Object.getPrototypeOf(value) ? text : `[null prototype] ${text}`;
     }
     const items = `[${list(value, visit)}]`;
     if (kind !== "Array") return `${kind}(${items})`;
@@ -89,7 +90,7 @@ const gettersOfTypes = new WeakMap();
 function publicKeys(value) {
   const prototype = Object.getPrototypeOf(value);
   if (prototype && !gettersOfTypes.has(prototype)) {
-    const fields = prototypesOf(value).flatMap((link) => Object.entries(Object.getOwnPropertyDescriptors(link)));
+    const fields = prototypesOf(value).map(Object.getOwnPropertyDescriptors).flatMap(Object.entries);
     gettersOfTypes.set(prototype, fields.filter(([, field]) => field.get).map(([key]) => key));
   }
   const getters = typeof value === "function" ? [] : (gettersOfTypes.get(prototype) ?? []);
@@ -176,7 +177,8 @@ function findShared(roots) {
       const keys = kind === "Array" ? firstItems(value.keys()) : Object.keys(value).filter(isPublic);
       for (const key of keys) {
         const part = Object.getOwnPropertyDescriptor(value, key)?.value;
-        if (isObject(part)) queue.push([kind === "Array" ? `${expression}[${key}]` : dotted(expression, key), part]);
+        if (!isObject(part)) continue;
+        queue.push([kind === "Array" ? `${expression}[${key}]` : dotted(expression, key), part]);
       }
     }
   }

@@ -10,6 +10,7 @@ const { ROOT, TYPESCRIPT, hideRoot } = require("./workspace.cjs");
 const HEAP_MEGABYTES = 1024;
 const MAX_RESIDENT_KILOBYTES = 2_000_000;
 const LOAD_SECONDS = 60;
+const OUT_OF_MEMORY = /out of memory|invalid (size|array length)/i;
 const now = () => performance.now() / 1000;
 
 const [jobFile, answerFile] = process.argv.slice(2);
@@ -69,7 +70,7 @@ function playInChild(items, seed, way) {
   return new Promise((resolve) => {
     child.on("close", () => {
       clearInterval(watch);
-      played.stopped ??= /out of memory|invalid (size|array length)/i.test(played.errors) ? "memory" : "crash";
+      played.stopped ??= OUT_OF_MEMORY.test(played.errors) ? "memory" : "crash";
       resolve(played);
     });
   });

@@ -6,7 +6,7 @@ import workspace from "./workspace.cjs";
 const { MODULE_SYNTAX, findImport, libraryPath } = workspace;
 const TAG = /[?&]pevo-wrapper\b=?/;
 const EXPORT = String.raw`(?:^|[;}]|\*/)[ \t]*export\b\s*`;
-const KEYWORD = String.raw`(?:async\s+)?function\b[\s*]*|(?:abstract\s+)?class\s+|(?:const|let|var)\s+(?!enum\b)`;
+const KEYWORD = String.raw`(?:async\s+)?function\b[\s*]*|(?:abstract\s+)?(?:class|const|let|var)\s+`;
 const DECLARED = new RegExp(String.raw`${EXPORT}(?:(default)\b|(?:${KEYWORD}|\*\s*as\s+)([\w$]+))`, "gm");
 const LISTED = new RegExp(String.raw`${EXPORT}\{([^}]*)`, "gm");
 const PASSED_ON = new RegExp(String.raw`${EXPORT}\*\s*from\s*["']([^"']+)`, "gm");
@@ -27,7 +27,7 @@ function exportedNames(file, seen = new Set()) {
   for (const [, specifier] of source.matchAll(PASSED_ON)) {
     names.push(...exportedNames(findImport(specifier, file), seen).filter((name) => name !== "default"));
   }
-  return [...new Set(names.filter(Boolean))];
+  return [...new Set(names.filter((name) => name && name !== "enum"))];
 }
 
 function needsWrapper({ url, format }, importer) {

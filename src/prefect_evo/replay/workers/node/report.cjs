@@ -9,7 +9,7 @@ const { ROOT, hideRoot, readRecording } = require("./workspace.cjs");
 const MAX_STEPS = 20_000;
 const MAX_BYTES = 5_800_000;
 const MAX_EFFORT = 100_000_000;
-const MAX_MISSED = 5000;
+const MAX_IN_VAIN = 5000;
 const RAISED_WIDTH = 48;
 const NEEDED_FLAG = /^--(?:experimental-(?:strip-types|transform-types|require-module)$|conditions=)/;
 
@@ -46,12 +46,14 @@ function addMissed(name) {
   append("");
 }
 
+const isFull = () => steps >= MAX_STEPS || effort > MAX_EFFORT;
+
 /** Whether the limits leave room for a call. `place` is where its function or its object came from. */
 function hasRoom(name, place) {
-  if (steps >= MAX_STEPS || effort > MAX_EFFORT || missed[name] >= MAX_MISSED) return false;
-  if (!tallies.has(name)) tallies.set(name, { asked: 0, kept: 0 });
+  if (!tallies.has(name)) tallies.set(name, { asked: 0, tried: 0, kept: 0 });
   const tally = tallies.get(name);
   tally.asked += 1;
+  if (tally.tried - tally.kept >= MAX_IN_VAIN) return false;
   if (whole) return place?.t === "ref" || tally.kept < 5000;
   if (tally.kept >= 300) return false;
   if (place?.t === "ref") return place.uses < 100;
@@ -59,8 +61,9 @@ function hasRoom(name, place) {
   return tally.kept < 150 || tally.asked % Math.ceil(tally.asked / 40) === 0;
 }
 
-/** Bounds the time that goes into large arguments, whether or not they are stored in the end. */
-function spend(size) {
+/** Bounds the time that goes into storing arguments, whether or not they are kept in the end. */
+function spend(name, size) {
+  tallies.get(name).tried += 1;
   effort += size;
 }
 
@@ -77,4 +80,4 @@ function addStep(step, raised) {
   return { id: steps++, reject: (type) => writeSync(file, raisedText(type), position) };
 }
 
-module.exports = { addMissed, addModule, addStep, hasRoom, spend };
+module.exports = { addMissed, addModule, addStep, hasRoom, isFull, spend };

@@ -1,7 +1,9 @@
 // The task `run`: plays one program, and says what could be seen.
 "use strict";
 const { effects } = require("./guards.cjs");
-const { consume, describe, describeError, findShared, isIterator, shorten, write } = require("./observing.cjs");
+const {
+  consume, describe, describeError, findShared, isIterator, shorten, write,
+} = require("./observing.cjs");
 const { Scope, perform, refsIn } = require("./steps.cjs");
 const { isObject, isThenable } = require("./values.cjs");
 
@@ -10,7 +12,8 @@ const now = performance.now.bind(performance);
 
 async function runProgram(program, modules) {
   let calls = [];
-  const scope = new Scope(modules, (args) => calls.push(calls.length < MAX_CALLBACKS ? write(args).text : ""));
+  const noteCall = (args) => calls.push(calls.length < MAX_CALLBACKS ? write(args).text : "");
+  const scope = new Scope(modules, noteCall);
   const outcome = { steps: [], state: {}, arguments: {}, shared: [], marks: [], seconds: 0 };
   const roots = [];
   const instances = [];

@@ -57,11 +57,12 @@ function startMarking(other) {
   }
 
   function marksIn(script, functions) {
+    const extents = functions.map(({ ranges }) => ranges[0]);
     return functions.flatMap(({ ranges }) => {
       const [whole] = ranges;
       const branches = whole.count > 0 && branchesIfChanged(script, whole);
       if (!branches) return [];
-      const inner = functions.map((fn) => fn.ranges[0]).filter((range) => range.startOffset > whole.startOffset);
+      const inner = extents.filter((range) => range.startOffset > whole.startOffset);
       const ran = (offset) => {
         const holds = (range) => range.startOffset <= offset && offset < range.endOffset;
         return ranges.findLast(holds).count > 0 && !inner.some(holds);

@@ -54,7 +54,9 @@ class Scope {
   constructor(modules, onCallback = nothing) {
     this.modules = modules;
     this.results = new Map();
-    this.special = (value) => (value.t === "callback" ? buildCallback(value.v, onCallback) : this.follow(value));
+    this.special = (value) => {
+      return value.t === "callback" ? buildCallback(value.v, onCallback) : this.follow(value);
+    };
   }
 
   follow({ t, v }, length = v.length) {

@@ -3,6 +3,7 @@
 const { exportLabel, isClass, isObject, isPublic, kindOf, prototypesOf } = require("./values.cjs");
 
 const TOKEN = /\/\/.*|\/\*[^]*?\*\/|(["'`])(?:\\.|(?!\1)[^\\])*\1|[^]/g;
+const BUILT_IN = /^(Array|Error|Map|RegExp|Set)$/;
 const CONSTANTS = { "!0": true, "!1": false, "{}": { t: "dict", v: [] } };
 
 /** The texts between the commas of the parenthesis with which `source` starts. */
@@ -48,7 +49,7 @@ function listExports(modules) {
   const found = [];
 
   function addMethods(module, label, prototypes) {
-    for (const prototype of prototypes.filter((link) => !/^(Error|Map|Set|Array)$/.test(link.constructor?.name))) {
+    for (const prototype of prototypes.filter((link) => !BUILT_IN.test(link.constructor?.name))) {
       for (const [key, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
         if (isPublic(key) && typeof value === "function") found.push([module, `${label}.${key}`, value]);
       }

@@ -70,6 +70,7 @@ async function makeCalls(planned, scope, needed, isLate, kept) {
         if (isLate()) return { done, errors };
         result = perform(step, on, args);
         if (step.do !== "new" && isThenable(result)) result = await result;
+        if (isIterator(result) && !needed.has(step.id)) result = await consume(result, MAX_READ);
         kept?.push(result);
       }
       if (needed.has(step.id)) scope.results.set(step.id, result);

@@ -91,7 +91,7 @@ function begin(action, on, member, args) {
     if (!error.leftOut) report.addMissed(name);
     return undefined;
   } finally {
-    report.spend(spent.size);
+    report.spend(name, spent.size);
   }
 }
 
@@ -115,7 +115,7 @@ function finish(step, result, raised) {
 }
 
 function outermost(describe, call) {
-  const step = quietly(describe);
+  const step = report.isFull() ? undefined : quietly(describe);
   depth += 1;
   try {
     const result = call();
