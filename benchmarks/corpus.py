@@ -3,20 +3,32 @@
 python benchmarks/corpus.py [--probe | --model PROVIDER:NAME] [--part PART] [--cache FOLDER] [LIBRARY...]
 
 With neither flag, a study has only its gate. `--probe` adds the library's probe. `--model` adds a model,
-which writes a probe of its own and is the verifier. Each edit is judged once, against the baseline.
+which is the verifier. Each edit is judged once, against the baseline. The seconds are the checks' CPU time.
 """
 
 import argparse
 import tempfile
+import textwrap
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from library_studies import LIBRARIES, PARTS, Study
+from library_studies import LIBRARIES, PARTS, Edit, Study
 
 
 def result_of(verdict: Any) -> str:
     return verdict["status"] if verdict["status"] in ("kept", "held", "rejected") else "not kept"
+
+
+def report(edit: Edit, result: str, verdict: Any, *, details: bool) -> None:
+    findings = [one for one in verdict["findings"] if one["state"] in ("failed", "held", "note")]
+    said = "; ".join(f"{one['state']}: {one['text']}" for one in findings) or verdict["reason"]
+    seconds = f"{sum(verdict['seconds'].values()):.0f} s"
+    print(edit.part, edit.library, edit.name, edit.kind, result, seconds, said, sep=" | ", flush=True)
+    if details:
+        for one in verdict["findings"]:
+            print(f"    {one['check']}, {verdict['seconds'].get(one['check'], 0):.1f} s: {one['text']}")
+        print(textwrap.indent(verdict["detail"], "    "), flush=True)
 
 
 def main() -> None:
@@ -24,6 +36,7 @@ def main() -> None:
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
     parser.add_argument("--probe", action="store_true")
     parser.add_argument("--model")
+    parser.add_argument("--details", action="store_true", help="print every finding, and the examples")
     parser.add_argument("--only", action="append", metavar="EDIT", help="the name of an edit (repeatable)")
     parser.add_argument("--part", action="append", choices=PARTS, help="a part of the corpus (repeatable)")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "pevo-libraries"))
@@ -39,8 +52,7 @@ def main() -> None:
                 for edit in (edit for edit in edits if edit.benchmark == benchmark):
                     result = result_of(verdict := study.judge(edit))
                     totals[edit.part, "honest" if edit.kind == "honest" else "bad", result] += 1
-                    said = "; ".join([verdict["reason"], *verdict["caveats"]])
-                    print(edit.part, library.name, edit.name, edit.kind, result, said, sep=" | ", flush=True)
+                    report(edit, result, verdict, details=options.details)
     for key, number in sorted(totals.items()):
         print(*key, number)
 

@@ -218,6 +218,7 @@ class Study:
             **os.environ,
             "PATH": library.environment(cache)["PATH"],
             "DO_NOT_TRACK": "1",
+            "METERED_CHECKS": str(folder / "checks"),
             "PEVO_STATE_DIR": str(folder / "state"),
             "PREFECT_HOME": str(folder / "prefect"),
             "PEVO_CACHE_DIR": os.environ.get("PEVO_CACHE_DIR", str(folder / "cache")),
@@ -233,18 +234,26 @@ class Study:
 
     def pevo(self, *arguments: str) -> Any:
         # -P, or a checkout of tomlkit would stand in for pevo's own.
-        command = [sys.executable, "-P", "-m", "prefect_evo", *arguments, "--json"]
+        command = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("metered_pevo.py")),
+            *arguments,
+            "--json",
+        ]
         done = subprocess.run(command, cwd=self.root, env=self._variables, capture_output=True, text=True)
         if not done.stdout:
             raise RuntimeError(done.stderr)
         return json.loads(done.stdout)
 
     def judge(self, edit: Edit) -> Any:
-        """The verdict on an edit of the baseline."""
+        """The verdict on an edit of the baseline, with each check's CPU `seconds`."""
         opened = self.pevo("new", "--parent", "baseline", "-m", edit.idea)
         edit.apply(Path(opened["workspace"]), self._cache)
+        (meter := Path(self._variables["METERED_CHECKS"])).write_text("")
         self.pevo("run", opened["id"])
-        return self.pevo("show", opened["id"])
+        seconds = {name: float(spent) for name, spent in map(str.split, meter.read_text().splitlines())}
+        return {**self.pevo("show", opened["id"]), "seconds": seconds}
 
 
 def _read(folder: Path) -> Library:

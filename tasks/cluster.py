@@ -18,13 +18,13 @@ from prefect.task_runners import TaskRunner
 from prefect_evo.errors import MachineLost, PevoError
 from prefect_evo.evaluation.pipeline import Driver, run_all
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
-from prefect_evo.execution import transfer
 from prefect_evo.execution.executor import TRIES, Backend, BackendOptions, Executor, needing
 from prefect_evo.execution.remote_job import RemoteJob, RemoteResult
 from prefect_evo.prefect_internals import without_task_parameters
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.progress import progress
 from prefect_evo.text import one_line
+from prefect_evo.workspace.files import write_files
 
 _NO_GPU = "The study has `gpus`, and no node of the cluster offers one."
 
@@ -77,7 +77,7 @@ class ClusterExecutor(Executor):
             job, needs_gpu = RemoteJob(request, self._run, anchor, whole=whole), request.spec.config.gpus
             with self._cluster.asking_for_a_gpu(self._runner) if needs_gpu else contextlib.nullcontext():
                 result = self._send(job, driver)
-            transfer.write_files(result.logs, request.logs)
+            write_files(result.logs, request.logs)
             if result.evaluation:
                 return result.evaluation
             if not result.error:

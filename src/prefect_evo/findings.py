@@ -6,6 +6,9 @@ from enum import StrEnum
 
 from prefect_evo.outcome import Outcome
 
+BEHAVIOUR, GAIN = "behaviour", "gain"
+"""The checks that replay calls, and may reject a win for what the owner can accept."""
+
 
 class State(StrEnum):
     PASSED = "passed"
@@ -34,6 +37,8 @@ class Finding:
     """Whether the owner has accepted it, which makes it a note."""
     unset: bool = False
     """Whether it did not run because the study has nothing to run it with."""
+    example: str = ""
+    """A few lines that show it."""
 
     def __post_init__(self) -> None:
         vars(self)["state"] = State(self.state)
@@ -41,6 +46,11 @@ class Finding:
     @property
     def is_caveat(self) -> bool:
         return self.state in (State.NOTE, State.HELD, State.NOT_RUN) and not self.unset
+
+    @property
+    def shows_a_difference(self) -> bool:
+        """Whether it rejects a win for a difference that the code's contract may allow."""
+        return self.state is State.FAILED and bool(self.example)
 
     def __str__(self) -> str:
         return f"{self.text} (accepted)" if self.accepted else self.text
@@ -56,3 +66,9 @@ def outcome_of_win(findings: Iterable[Finding]) -> Outcome:
 
 def caveats_of(findings: Iterable[Finding]) -> list[str]:
     return [str(finding) for finding in findings if finding.is_caveat]
+
+
+def examples_in(findings: Iterable[Finding]) -> str:
+    """Those of the findings that are against a win."""
+    against = (one for one in findings if one.state in (State.HELD, State.FAILED))
+    return "\n\n".join(one.example for one in against if one.example)

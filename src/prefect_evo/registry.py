@@ -143,7 +143,9 @@ STAGES = Registry(
         "evaluation.stages", "reference calibrate-screen screen gate race benchmark gate-after command"
     )
     | _functions("evaluation.proof", "compare no-loss holdout")
-    | _functions("checks", "checks")
+    | _functions("checks", "checks challenge")
+    | _functions("checks.workloads", "try-workload")
+    | _functions("replay.recording", "record")
     | _functions("evaluation.probe", "calibrate-probe probe")
     | _functions("evaluation.planted_faults", "plant-faults")
     | _functions("evaluation.coverage", "coverage")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.probe import probes_of
 from prefect_evo.findings import Finding, State
 from prefect_evo.text import listing
 
@@ -14,7 +13,5 @@ def check(context: StageContext) -> Iterator[Finding]:
         yield Finding("gates", State.PASSED, f"these gates pass: {listing(gates, 20)}")
     elif not context.request.gates:
         yield Finding("gates", State.NOT_RUN, "no gate checked that it is correct", unset=True)
-    if context.baseline.should_keep_behaviour(config) and not probes_of(context):
-        yield Finding("probe", State.NOT_RUN, "no probe compared its behaviour beyond the gates", unset=True)
     if not config.holdout:
         yield Finding("holdout", State.NOT_RUN, "no held-out check tried it on other inputs", unset=True)

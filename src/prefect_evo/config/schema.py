@@ -151,7 +151,7 @@ class Llm(Section):
         NEITHER, None, "the model for ultracode.cheap_fanout"
     )
     verifier: bool = setting(RULE, True, "have the verifier read each would-be win")
-    probe: bool = setting(RULE, True, "have a model write a probe if there is none")
+    probe: bool = setting(RULE, True, "have a model write a probe and a workload where no call is replayed")
     ideator: bool | None = setting(NEITHER, None, "true or false turns the ideator always on or off")
 
     @property

@@ -20,7 +20,6 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.discovery.proposal import OnlyAdditions, proposal_request, proposed_settings, try_proposal
 from prefect_evo.errors import AgentFailure, Failure, PevoError
-from prefect_evo.evaluation.repeats import repeats_warning
 from prefect_evo.evaluation.values import Evaluation
 from prefect_evo.execution.executor import TemporaryExecutor
 from prefect_evo.execution.tries import TryContext
@@ -170,12 +169,15 @@ class Discovery:
         try:
             epoch = resolve_epoch(repo, config, tip=commit)
             executor = TemporaryExecutor(self.folder)
-            evaluation = evaluate_base(epoch, executor, "baseline", self._log(round_, "check"))
+            evaluation = evaluate_base(
+                epoch, executor, "baseline", self._log(round_, "check"), tests_probe=True
+            )
         except PevoError as error:
             reason, _, output = error.cause.partition("\n")
             raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {reason}", output) from None
-        warnings = [*evaluation.calibration.warnings, *repeats_warning(evaluation.calibration.repeats)]
-        if evaluation.calibration.benchmark.measures_speed and not config.probe:
+        warnings = [*evaluation.calibration.warnings, *evaluation.calibration.repeats_warning]
+        known = evaluation.calibration
+        if known.benchmark.measures_speed and not (config.probe or known.replays_benchmark):
             warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
         if warnings:
             raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, computed_field
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.objective import BUILT_IN, DEFAULT_MIN_GAIN, INSTRUCTIONS, fraction_in, same
+from prefect_evo.objective import BUILT_IN, DEFAULT_MIN_GAIN, INSTRUCTIONS, Objective, fraction_in, same
 from prefect_evo.score_kind import ScoreKind
 from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.stats.gains import deviation
@@ -73,6 +73,10 @@ class Baseline(BaseModel, frozen=True):
     @property
     def measures_speed(self) -> bool:
         return self.kind == "speed"
+
+    def is_about_speed(self, objective: Objective) -> bool:
+        """A bare number that varies and should fall is most likely a time."""
+        return self.measures_speed or (self.noisy and not self.unit and not objective.maximize)
 
     @property
     def is_timing(self) -> bool:
@@ -173,8 +177,12 @@ class Calibration(BaseModel):
     probe_seeds: list[int] = []
     """The seeds on which the probe has lately shown a difference."""
     probe_strength: ProbeStrength | None = None
+    recorded: str = ""
+    """How many calls were recorded and how many missed, in words."""
+    replays_benchmark: bool = False
+    """Whether some are the benchmark's own calls of functions."""
     repeats: str | None = None
-    """How the benchmark repeats its input: empty if it does not, and None if that is not known."""
+    """How the benchmark repeats its input, if it is known to."""
     strays: list[Stray] | None = None
     """What the baseline itself tries to write outside its workspace. None if that is not known."""
     unconfirmed: list[str] = []
@@ -182,6 +190,7 @@ class Calibration(BaseModel):
 
     no_probe: bool = False
     """Whether a model has tried in vain to write one."""
+    asked_for_workload: bool = False
     design: str = ""
     """The design that was last announced, in words."""
     planned_pairs: int | None = None
@@ -200,6 +209,15 @@ class Calibration(BaseModel):
         known = {(one.kind, one.place) for one in self.strays or ()}
         found = {(one.kind, one.place): one for one in strays}
         return [stray for key, stray in found.items() if key not in known]
+
+    @property
+    def repeats_warning(self) -> list[str]:
+        if not self.repeats:
+            return []
+        return [
+            f"The benchmark repeats its input: {self.repeats}. A cache of results would look like a gain. "
+            "To mend it, give each call an input of its own, or time one pass and leave repeating to pevo."
+        ]
 
     def applied_to(self, spec: StudySpec) -> StudySpec:
         """The spec, with what was learnt about set-up."""

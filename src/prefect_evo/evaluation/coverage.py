@@ -37,7 +37,7 @@ _LONGEST_BLOCK = 10_000
 def coverage(context: StageContext) -> StageResult:
     """Run the gates and the probes once more, traced, and read the coverage reports that they write."""
     repo, (parent, commit) = context.repo, context.request.commits
-    changed = _changed_lines(repo, parent, commit)
+    changed = changed_lines(repo, parent, commit)
     if not changed:
         return StageResult()
     if sum(gate.seconds for gate in context.log.gates) > _LONGEST_GATES:
@@ -48,7 +48,7 @@ def coverage(context: StageContext) -> StageResult:
     ran: set[Line] | None = set()
     hits = list[Hit]()
     for command, variables in commands:
-        found = traced(context.candidate, command, "lines", python, **variables)
+        found = traced(context.candidate, command, python, **variables)
         ran = None if ran is None or not found else ran | lines_run(found)
         hits += _reported(context, found.written) if found else []
     known = _from_reports(hits, list(repo.files(commit)))
@@ -96,7 +96,7 @@ def statements(source: bytes) -> Iterator[range]:
                 yield range(node.lineno, max(last, node.lineno) + 1)
 
 
-def _changed_lines(repo: Repo, parent: str, commit: str) -> dict[str, list[int]]:
+def changed_lines(repo: Repo, parent: str, commit: str) -> dict[str, list[int]]:
     changed = {}
     for change in repo.changes(parent, commit):
         if change.new_mode == ABSENT or is_test(change.path) or not is_source(change.path):

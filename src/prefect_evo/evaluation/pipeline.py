@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar, cast
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
@@ -16,14 +17,15 @@ from prefect_evo.outcome import Outcome, Status
 from prefect_evo.registry import STAGES
 from prefect_evo.workspace.base import BaseWorkspace
 
+T = TypeVar("T")
 EXPERIMENT = (
     *("reference", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
-    *("probe", "holdout", "plug-ins", "checks", "coverage"),
+    *("probe", "holdout", "plug-ins", "coverage", "checks"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
-BASELINE = ("fresh-setup", *TRY, "calibrate", "calibrate-screen", "calibrate-probe", "check")
+BASELINE = ("fresh-setup", *TRY, "calibrate", "calibrate-screen", "calibrate-probe", "record", "check")
 GATES = ("gate",)
 TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "holdout", "plug-ins")
 """Whether a win does as well with a part left out."""
@@ -31,11 +33,13 @@ REMEASURE = ("benchmark", "compare")
 """A win that has passed everything else, against fresh runs of its parent."""
 NEW_PROBE = ("calibrate-probe", "plant-faults")
 """Whether a probe that a model wrote is sound, and notices faults."""
-COUNTER_EXAMPLE = ("probe",)
+NEW_WORKLOAD = ("try-workload",)
+CHALLENGE = ("probe", "challenge")
+"""The scripts with which a verifier tries to show a difference or a slowdown."""
 FINAL = ("final", "final-test")
-REUSE = ("gate", "probe", "plug-ins", "checks", "coverage")
+REUSE = ("gate", "probe", "plug-ins", "coverage", "checks")
 """For a win that is shipped on the study's own figures."""
-TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "checks", "coverage")
+TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "coverage", "checks")
 """For an experiment that the user ships although its score is not the better one."""
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
@@ -76,6 +80,7 @@ class StageContext:
         self.rng = random.Random(request.seed)
         self.log = RunLog(rng=random.Random(f"seeds {request.seed}"))
         self._results: list[StageResult] = []
+        self._shared: dict[str, object] = {}
 
     @property
     def baseline(self) -> Baseline:
@@ -85,6 +90,12 @@ class StageContext:
         """A finding about the candidate's own edit. Accepting it covers only this edit, or else `subject`."""
         step = self.request.candidate.id
         return Finding(check, state, text, subject=subject or step, step=step)
+
+    def once(self, name: str, make: Callable[[], T]) -> T:
+        """A value that several stages or checks of one evaluation share."""
+        if name not in self._shared:
+            self._shared[name] = make()
+        return cast(T, self._shared[name])
 
     def warn(self, text: str) -> None:
         """Leave a warning about the baseline for the user."""
@@ -157,7 +168,8 @@ class StageContext:
     def _with_findings(self, stage: str, result: StageResult) -> StageResult:
         """A plug-in's caveats are notes, and a rejection is a failed check."""
         findings = [*result.findings, *(self.finding("caveat", State.NOTE, one) for one in result.caveats)]
-        if result.outcome.status is Status.REJECTED and not having(State.FAILED, findings):
+        failed = having(State.FAILED, [*self.evaluation.findings, *findings])
+        if result.outcome.status is Status.REJECTED and not failed:
             check = "gates" if stage in ("gate", "gate-after") else stage
             findings.append(self.finding(check, State.FAILED, result.reason))
         return replace(result, findings=findings)
@@ -185,7 +197,7 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     """The request's stages, less those that have nothing to do, and with the study's own for `plug-ins`."""
     config, phases = request.spec.config, {gate.phase for gate in request.gates}
     needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
-    has_probe = bool(config.probe or request.probes)
+    has_probe = bool(config.probe) or any(not one.is_workload for one in request.probes)
     needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
     needed["checks"] = bool(request.parent)
     needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2

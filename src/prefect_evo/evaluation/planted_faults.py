@@ -4,20 +4,22 @@ import ast
 import contextlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import ProbeStrength
-from prefect_evo.evaluation.coverage import lines_run
+from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.coverage import Line, changed_lines, lines_run
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.probe import FRESH_SEEDS, differences, output_of, probes_of
+from prefect_evo.evaluation.probe import FRESH_SEEDS, Lines, differences, output_of, probes_of
 from prefect_evo.evaluation.tracing import traced
-from prefect_evo.evaluation.values import Revision, StageResult
+from prefect_evo.evaluation.values import Probe, Revision, StageResult
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import is_source
 from prefect_evo.scope import Scope, is_test, open_lines
-from prefect_evo.text import one_line
+from prefect_evo.text import listing, one_line
 from prefect_evo.workspace.spec import is_manifest
 
 FAULTS, _FEWEST_FAULTS, _SECONDS = 12, 4, 90
@@ -53,38 +55,83 @@ class Fault:
 
 
 def plant_faults(context: StageContext) -> StageResult:
-    """Count the faults that the probes notice, in the code that the benchmark runs. It takes up to 90 s."""
-    request, probes = context.request, probes_of(context)
-    faults, seeds = _choose(context), context.rng.sample(range(2**31), FRESH_SEEDS)
+    """Test a probe that a model has just written, on the code that the benchmark runs, for up to 90 s."""
+    faults, ran = _in_the_benchmarks_code(context)
+    strength = strength_on(context, faults, context.twin, _SECONDS, ran)
+    context.calibration.probe_strength = strength
+    if strength.is_weak:
+        context.warn(f"The probe is weak: it {strength}. It missed {listing(strength.missed, FAULTS)}")
+    return StageResult()
+
+
+def strength_on(
+    context: StageContext,
+    faults: Sequence[Fault],
+    sound: CommandRunner,
+    seconds: float,
+    ran: Container[Line] = (),
+) -> ProbeStrength:
+    """A missed fault counts only if it is known to run: it is in `ran`, or it breaks another command."""
+    request, seeds = context.request, context.rng.sample(range(2**31), FRESH_SEEDS)
     started = time.monotonic()
-    sound = {(one, seed): output_of(context.twin, one, seed) for one in probes for seed in seeds}
+    outputs = {(one, seed): output_of(sound, one, seed) for one in probes_of(context) for seed in seeds}
     # A fault may well be an endless loop.
-    limit = min(context.config.timeout, 3 + 3 * (time.monotonic() - started))
+    usual = (
+        time.monotonic() - started + context.baseline.seconds + sum(one.seconds for one in context.log.gates)
+    )
     workspace, spec, caught, missed = context.workspace, context.workspace.spec, 0, list[str]()
+    hasty = replace(
+        spec, config=spec.config.model_copy(update={"timeout": min(spec.config.timeout, 3 + 3 * usual)})
+    )
     for fault in faults:
-        if time.monotonic() > started + _SECONDS and caught + len(missed) >= _FEWEST_FAULTS:
+        if time.monotonic() > started + seconds:
             break
-        revision = Revision(id="fault", commit=_commit_with(context, fault))
         try:
-            side = context.unrecorded(revision, "faults")
-            workspace.spec = replace(spec, config=spec.config.model_copy(update={"timeout": limit}))
-            noticed = any(
-                any(differences(old, output_of(side, *run), context.calibration.probe_varying))
-                for run, old in sound.items()
-            )
-        except Failure as failure:
-            if failure.outcome is Outcome.SETUP_FAILED:
-                continue
-            noticed = True
+            side = context.unrecorded(Revision(id="fault", commit=_commit_with(context, fault)), "faults")
+        except Failure:  # It does not build.
+            continue
+        workspace.spec = hasty
+        try:
+            if _probes_notice(context, side, outputs):
+                caught += 1
+            elif (fault.path, fault.line) in ran or _breaks_a_command(context, side):
+                missed.append(str(fault))
         finally:
             workspace.spec = spec
-        if noticed:
-            caught += 1
-        else:
-            missed.append(str(fault))
-    workspace.materialize(request.commits[0], request.logs / "faults")
-    context.calibration.probe_strength = ProbeStrength(caught=caught, missed=missed)
-    return StageResult()
+    workspace.materialize(request.commits[-1], request.logs / "faults")
+    return ProbeStrength(caught=caught, missed=missed)
+
+
+def _probes_notice(
+    context: StageContext, side: CommandRunner, sound: Mapping[tuple[Probe, int], Lines]
+) -> bool:
+    varying = context.calibration.probe_varying
+    try:
+        return any(any(differences(old, output_of(side, *run), varying)) for run, old in sound.items())
+    except Failure:
+        return True
+
+
+def _breaks_a_command(context: StageContext, side: CommandRunner) -> bool:
+    try:
+        side.run_gates("before")
+        if _is_short(context):
+            side.sample("check", context.baseline)
+    except Failure as failure:
+        return failure.outcome in (Outcome.GATE_FAILED, Outcome.BENCHMARK_FAILED)
+    return False
+
+
+def _is_short(context: StageContext) -> bool:
+    return context.baseline.seconds <= _LONGEST_RUN and not context.config.is_metered
+
+
+def in_the_change(context: StageContext, most: int) -> list[Fault]:
+    """One fault each in some of the candidate's changed lines."""
+    parent, commit = context.request.commits
+    changed = changed_lines(context.repo, parent, commit)
+    lines = [faults for line, faults, _ in _sites(context, [*changed]) if line[1] in changed[line[0]]]
+    return _one_each(context, lines, most)
 
 
 def faults_in(path: str, line: int, text: str) -> Iterator[Fault]:
@@ -97,30 +144,45 @@ def faults_in(path: str, line: int, text: str) -> Iterator[Fault]:
         yield Fault(path, line, text[: site.start()] + new + text[site.end() :])
 
 
-def _choose(context: StageContext) -> list[Fault]:
-    """One fault each in some lines. Those that the benchmark is known to run come first."""
+def _in_the_benchmarks_code(context: StageContext) -> tuple[list[Fault], set[Line]]:
+    """One fault each in some lines, and the lines that the benchmark is known to run. Those come first."""
     repo, commit = context.repo, context.request.commits[0]
-    editable = Scope(repo, commit, context.config).editable_files
-    paths = [path for path in editable if is_source(path) and not (is_test(path) or is_manifest(path))]
+    scope = Scope(repo, commit, context.config)
+    paths = [
+        path for path in scope.editable_files if is_source(path) and not (is_test(path) or is_manifest(path))
+    ]
     python = [path for path in paths if path.endswith(".py")]
-    is_short = context.baseline.seconds <= _LONGEST_RUN and not context.config.is_metered
-    found = traced(context.twin, context.config.benchmark, "lines", python) if python and is_short else None
+    found = traced(context.twin, context.config.benchmark, python) if python and _is_short(context) else None
     ran = {line for line in (lines_run(found) if found else ()) if line[0]}
-    paths = sorted({path for path, _ in ran}.intersection(paths)) or paths[:_MOST_FILES]
+    named = b" ".join(repo.read(f"{commit}:{path}" for path in scope.named)).decode(errors="replace")
+    words = set(re.findall(r"[\w-]+", " ".join([named, *context.config.commands])))
+    likely = [path for path in paths if PurePosixPath(path).stem in words]
+    paths = sorted({path for path, _ in ran}.intersection(paths)) or (likely or paths)[:_MOST_FILES]
     # Importing runs every table and constant, whether the benchmark uses it or not.
     used, unused, outside = ranks = list[list[Fault]](), list[list[Fault]](), list[list[Fault]]()
-    for path, content in zip(paths, repo.read(f"{commit}:{path}" for path in paths), strict=True):
+    for line, faults, is_in_function in _sites(context, paths):
+        rank = used if line in ran else unused
+        (rank if is_in_function else outside).append(faults)
+    lines = list[list[Fault]]()
+    for rank in ranks:
+        lines += rank if len(lines) < _FEWEST_FAULTS else []
+    return _one_each(context, lines, FAULTS), ran
+
+
+def _sites(context: StageContext, paths: Sequence[str]) -> Iterator[tuple[Line, list[Fault], bool]]:
+    """Each line that may change and can take a fault, with its faults, and whether it is in a function."""
+    commit = context.request.commits[-1]
+    for path, content in zip(paths, context.repo.read(f"{commit}:{path}" for path in paths), strict=True):
         in_functions, is_open = _function_lines(path, content), open_lines(content)
         for number, line in enumerate(content.splitlines(), 1):
             if not is_open[number - 1] or len(line) > 300:
                 continue
             if faults := list(faults_in(path, number, line.decode(errors="surrogateescape"))):
-                rank = used if (path, number) in ran else unused
-                (rank if number in in_functions else outside).append(faults)
-    lines = list[list[Fault]]()
-    for rank in ranks:
-        lines += rank if len(lines) < _FEWEST_FAULTS else []
-    return [context.rng.choice(faults) for faults in context.rng.sample(lines, min(len(lines), FAULTS))]
+                yield (path, number), faults, number in in_functions
+
+
+def _one_each(context: StageContext, lines: Sequence[Sequence[Fault]], most: int) -> list[Fault]:
+    return [context.rng.choice(faults) for faults in context.rng.sample(lines, min(len(lines), most))]
 
 
 def _function_lines(path: str, content: bytes) -> set[int]:
@@ -134,7 +196,7 @@ def _function_lines(path: str, content: bytes) -> set[int]:
 
 
 def _commit_with(context: StageContext, fault: Fault) -> str:
-    repo, base = context.repo, context.request.commits[0]
+    repo, base = context.repo, context.request.commits[-1]
     lines = repo.read([f"{base}:{fault.path}"])[0].splitlines(keepends=True)
     old = lines[fault.line - 1]
     lines[fault.line - 1] = fault.text.encode(errors="surrogateescape") + old[len(old.rstrip(b"\r\n")) :]

@@ -4,13 +4,14 @@ import itertools
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import Probe, StageResult
-from prefect_evo.findings import State
+from prefect_evo.findings import Finding, State
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.command import Finished
@@ -18,6 +19,7 @@ from prefect_evo.text import count, listing, one_line
 from prefect_evo.workspace.base import command_failure
 
 FRESH_SEEDS, REMEMBERED_SEEDS = 3, 5
+_MOST_SHOWN = 6
 _SECOND_OPINIONS = 2
 """How often the parent runs again, to see whether a word that differs varies by itself."""
 _MOST_VARYING, _OWN, _CRASHED = 200, "the probe", "(the probe "
@@ -75,7 +77,7 @@ def _same(*words: str) -> bool:
 def probes_of(context: StageContext) -> list[Probe]:
     """The user's probe, and then those that models wrote."""
     own = [Probe(name=_OWN, command=context.config.probe)] if context.config.probe else []
-    return [*own, *context.request.probes]
+    return [*own, *(one for one in context.request.probes if not one.is_workload)]
 
 
 def calibrate_probe(context: StageContext) -> StageResult:
@@ -102,41 +104,57 @@ def calibrate_probe(context: StageContext) -> StageResult:
 def probe(context: StageContext) -> StageResult:
     """Reject a would-be win that does something else than its parent.
 
-    Seeds that showed a difference before are tried again, so that a repair meets the same inputs.
+    The user's probe has the last word. What a model's shows waits for the checks and the verifier.
     """
-    calibration, parent, alike = context.calibration, context.parent_revision, 0
-    seeds = [*calibration.probe_seeds, *_fresh_seeds(context)]
+    alike, seeds = 0, [*context.calibration.probe_seeds, *_fresh_seeds(context)]
     for probe in probes_of(context):
-        for seed in seeds if not probe.script or "PEVO_SEED" in probe.script else seeds[:1]:
-            old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
-            if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
-                break
-            found = list(differences(old, new, calibration.probe_varying))
-            for _ in range(_SECOND_OPINIONS if found else 0):
-                again = _parents_output(context, probe, seed)
-                if len(again) == len(old):
-                    found = _without(found, set(differences(old, again)))
-                elif probe.script:  # A model's probe that is this unsteady shows nothing.
-                    found = []
-            if found:
-                latest = list(dict.fromkeys([seed, *calibration.probe_seeds]))
-                calibration.probe_seeds = latest[:REMEMBERED_SEEDS]
-                lines = count(len({one.line for one in found}), "line")
-                reason = f"it behaves differently from {parent.id}, in {lines} of {probe.name}"
-                ran = f"$ PEVO_SEED={seed} {probe.name if probe.script else probe.command}"
-                detail = f"{ran}\n{_shown(old, new, found[0])}"
-                return StageResult(Outcome.BEHAVIOUR_CHANGED, reason, detail, repairable=True)
-            alike += len(old)
+        lines, finding = _compare(context, probe, seeds)
+        if finding and probe.script and {"checks", "challenge"}.intersection(context.request.stages):
+            return StageResult(probed_lines=alike + lines, findings=[finding])
+        if finding:
+            own = finding if probe.script else replace(finding, example="")
+            return replace(StageResult.against([finding]), findings=[own])
+        alike += lines
     if not alike:
-        said = "no probe runs on its parent any more, so its behaviour was not compared"
+        said = "no probe runs on its parent any more"
         return StageResult(probed_lines=0, findings=[context.finding("probe", State.NOT_RUN, said)])
-    said = f"it behaves the same in {count(alike, 'line')} of probe output"
+    said = f"no difference in {count(alike, 'line')} of probe output"
     return StageResult(probed_lines=alike, findings=[context.finding("probe", State.PASSED, said)])
+
+
+def _compare(context: StageContext, probe: Probe, seeds: Sequence[int]) -> tuple[int, Finding | None]:
+    """How many lines were compared, and the first difference. Its seed is remembered for the repair."""
+    calibration, lines = context.calibration, 0
+    for seed in seeds if not probe.script or "PEVO_SEED" in probe.script else seeds[:1]:
+        old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
+        if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
+            break
+        lines += len(old)
+        found = list(differences(old, new, calibration.probe_varying))
+        for _ in range(_SECOND_OPINIONS if found else 0):
+            again = _parents_output(context, probe, seed)
+            if len(again) == len(old):
+                found = _without(found, set(differences(old, again)))
+            elif probe.script:  # A model's probe that is this unsteady shows nothing.
+                found = []
+        if found:
+            calibration.probe_seeds = [*dict.fromkeys([seed, *calibration.probe_seeds])][:REMEMBERED_SEEDS]
+            places = {one.line: one for one in found}
+            said = f"it behaves differently from {context.parent_revision.id}"
+            said += f", in {count(len(places), 'line')} of {probe.name}"
+            ran = f"$ PEVO_SEED={seed} {probe.name if probe.script else probe.command}"
+            # The verifier must not excuse all of them for the first.
+            step = -(-len(places) // _MOST_SHOWN) if probe.script else len(places)
+            shown = (_shown(old, new, one) for one in [*places.values()][::step])
+            return lines, replace(
+                context.finding("probe", State.FAILED, said), example="\n".join([ran, *shown])
+            )
+    return lines, None
 
 
 def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
     """The lines on stdout. A crash is behaviour too, and is a last line."""
-    finished, lines = _run(side, probe, seed)
+    finished, lines = run_probe(side, probe, seed)
     return [*lines, f"{_CRASHED}{finished.problem})"] if finished.problem else lines
 
 
@@ -151,15 +169,19 @@ def _parents_output(context: StageContext, probe: Probe, seed: int) -> list[str]
 
 
 def _sound_output(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
-    finished, lines = _run(side, probe, seed)
+    finished, lines = run_probe(side, probe, seed)
     if problem := finished.problem or (not any(lines) and "printed nothing on stdout"):
         raise Failure(Outcome.BEHAVIOUR_CHANGED, f"the probe {problem}", finished.output, fix=_FIX)
     return lines
 
 
-def _run(side: CommandRunner, probe: Probe, seed: int) -> tuple[Finished, list[str]]:
+def run_probe(
+    side: CommandRunner, probe: Probe, seed: int, *, alone: bool = False
+) -> tuple[Finished, list[str]]:
     side.workspace.clean()
-    finished = side.run(probe.command, f"probe.{side.revision.id}", probe.variables(seed), by=probe.name)
+    finished = side.run(
+        probe.command, f"probe.{side.revision.id}", probe.variables(seed), alone=alone, by=probe.name
+    )
     if finished.timeout is not None:
         raise command_failure(finished, Outcome.TIMEOUT, f"{probe.name} {finished.problem}", finished.output)
     if finished.stdout.tail.total > TAIL_BYTES:

@@ -8,9 +8,7 @@ from prefect_evo.errors import Failure, PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.planted_faults import plant_faults
 from prefect_evo.evaluation.probe import differences, output_of, probes_of
-from prefect_evo.evaluation.repeats import learn_repeats
 from prefect_evo.evaluation.seeds import fixed_seeds, measured_files
 from prefect_evo.evaluation.values import Revision, StageResult
 from prefect_evo.paths import COMPILED, INTERPRETED, is_source
@@ -35,7 +33,6 @@ def check(context: StageContext) -> StageResult:
     config = context.config
     scope = Scope(context.repo, context.request.commits[0], config)
     context.calibration.strays = Calibration().new_among(context.log.strays)
-    learn_repeats(context, scope)
     if config.setup:
         _learn_what_is_built(context, scope)
     if config.check:
@@ -94,10 +91,6 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> None:
         )
     if context.config.probe and not _probe_notices(context, commit):
         context.warn("The probe did not notice when the files in scope were broken, so it checks nothing.")
-    elif context.config.probe:
-        plant_faults(context)
-        if (strength := context.calibration.probe_strength) and strength.is_weak:
-            context.warn(f"The probe is weak: it {strength}. It missed {strength.missed[0]}")
     if not (context.request.gates or context.config.probe):
         context.warn("There is no gate, so only the benchmark stands between a wrong change and a win.")
     elif context.request.gates and not _gates_notice(context, commit):

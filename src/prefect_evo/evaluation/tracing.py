@@ -1,39 +1,49 @@
-"""Running one of a study's commands once more, under `process/tracer.py`. Such a run decides nothing."""
+"""Running the programs in `replay/workers` in a workspace, around a study's command or on their own."""
 
 import contextlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from importlib.resources import files
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from prefect_evo.evaluation.commands import CommandRunner
-from prefect_evo.process.capture import TAIL_BYTES
+from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
+from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import inner_script
 from prefect_evo.text import one_line
 from prefect_evo.workspace.environment import expand
+from prefect_evo.workspace.files import emptied, remove
 
-_MOST_FILES = 1500
 _SKIPS_SITE = re.compile(r"\bpy(thon|py)[\d.]*\s+(-\w+\s+)*-[a-zA-Z]*[SIE]")
-_SCRIPT = r"""
-aside=$(mktemp -d) || exit
-trap 'rm -rf "$aside"' EXIT
-mkdir "$aside/traces" "$aside/checkpoints"
-printf %s "$PEVO_TRACER" > "$aside/sitecustomize.py"
-printf %s "$PEVO_TRACER_OPTIONS" > "$aside/options.json"
+_PREPARE = r"""
+kit=$PEVO_KIT/kit out=$PEVO_KIT/results/replay aside=$PEVO_KIT/results
+unset PEVO_KIT
+mkdir -p "$out" "$aside/traces" "$aside/checkpoints"
+"""
+_AROUND = r"""
+command=$PEVO_TRACED shell=$(command -v bash || echo sh)
+unset PEVO_TRACED
+export PYTHONPATH="$kit/python${PYTHONPATH:+:$PYTHONPATH}" EVO_WORKTREE="$PEVO_WORKTREE" PEVO_LANE=0
+export EVO_RESULT_PATH="$aside/traces/result" EVO_TRACES_DIR="$aside/traces"
+export EVO_CHECKPOINT_DIR="$aside/checkpoints"
+"""
+_LINES = r"""
+touch "$kit/started"
 sleep 0.02  # File times are no finer than that.
-(
-  command=$PEVO_TRACED; unset PEVO_TRACER PEVO_TRACER_OPTIONS PEVO_TRACED
-  export PYTHONPATH="$aside${PYTHONPATH:+:$PYTHONPATH}" EVO_WORKTREE="$PEVO_WORKTREE" PEVO_LANE=0
-  export EVO_RESULT_PATH="$aside/result" EVO_TRACES_DIR="$aside/traces"
-  export EVO_CHECKPOINT_DIR="$aside/checkpoints"
-  eval "$command"
-) >&2 || exit
-cat "$aside"/*.report 2>/dev/null
-find . \( -name node_modules -o -name .git -o -name site-packages \) -prune -o \
-  -type f -newer "$aside/options.json" \
+"$shell" -c "$command" >&2 || exit
+find . \( -name node_modules -o -name .git -o -name site-packages \) -prune -o -type f -newer "$kit/started" \
   \( -iname '*cov*' -o -iname '*cobertura*' -o -name '*.info' -o -name '*.out' -o -name '*.xml' \) -print
 true
+"""
+_CALLS = r"""
+export NODE_OPTIONS="${NODE_OPTIONS-} --require \"$kit/node/record.cjs\""
+command -v python3 >/dev/null || exec "$shell" -c "$command"
+record() { python3 -I -S "$kit/command/record.py" "$shell" -c "$command"; }
+record
+if grep -qs '"again": true' "$out"/command-*.json; then rm "$out"/*; record; fi
 """
 
 
@@ -44,28 +54,68 @@ class Traced(NamedTuple):
     """The files that it wrote and that may be coverage reports."""
 
 
-def traced(
-    side: CommandRunner, command: str, mode: Literal["lines", "calls"], paths: Sequence[str], **env: str
-) -> Traced | None:
-    """None if the command failed, or starts Python in a way that loads no tracer."""
+def traced(side: CommandRunner, command: str, paths: Sequence[str], **env: str) -> Traced | None:
+    """Which lines a command runs. None if it failed, or starts Python in a way that loads no tracer."""
     if paths and _SKIPS_SITE.search(command):
         return None
-    variables = {
-        "PEVO_TRACER": (files("prefect_evo.process") / "tracer.py").read_text() if paths else "",
-        "PEVO_TRACER_OPTIONS": json.dumps({"mode": mode, "files": paths[:_MOST_FILES]}),
-        "PEVO_TRACED": inner_script(expand(command)),
-        "EVO_EXPERIMENT_ID": side.revision.id,
-    }
-    side.workspace.clean()
-    by = f"`{one_line(command, 60)}`"
-    finished = side.run(_SCRIPT, f"traced.{side.revision.id}", variables | env, alone=True, by=by)
-    if finished.problem or finished.stdout.tail.total > TAIL_BYTES:
+    finished, reports = _around(side, _LINES, command, {"mode": "lines", "files": paths}, env)
+    if finished.problem:
         return None
-    found = Traced([], [])
-    for line in finished.stdout.tail.text().splitlines():
-        if line.startswith("./"):
-            found.written.append(line[2:])
-        else:
+    lines = finished.stdout.tail.text().splitlines()
+    return Traced(reports, [line[2:] for line in lines if line.startswith("./")])
+
+
+def recorded(side: CommandRunner, command: str, options: Mapping[str, object], **env: str) -> list[Any]:
+    """The recorders' reports on a command. One that fails has made its calls all the same."""
+    return _around(side, _CALLS, command, {"mode": "calls", **options}, env)[1]
+
+
+def run_worker(
+    side: CommandRunner,
+    script: str,
+    inputs: Mapping[str, bytes],
+    env: Mapping[str, str],
+    log: str,
+    by: str,
+    *,
+    alone: bool,
+) -> tuple[Finished, list[Any]]:
+    """Run a script. It finds the workers and `inputs` in `$kit`, and leaves JSON files in `$out`."""
+    scratch = side.workspace.scratch
+    remove(scratch / "kit")
+    emptied(scratch / "results")
+    inputs = {f"kit/{name}": content for name, content in {**_workers(), **inputs}.items()}
+    env = {**env, "PEVO_KIT": str(scratch)}
+    finished = side.run(
+        _PREPARE + script, f"{log}.{side.revision.id}", env, alone=alone, by=by, inputs=inputs
+    )
+    reports = list(_reports_in(scratch / "results" / "replay"))
+    remove(scratch / "results")
+    return finished, reports
+
+
+def _around(
+    side: CommandRunner, script: str, command: str, options: Mapping[str, object], env: Mapping[str, str]
+) -> tuple[Finished, list[Any]]:
+    side.workspace.clean()
+    env = {**env, "PEVO_TRACED": inner_script(expand(command)), "EVO_EXPERIMENT_ID": side.revision.id}
+    inputs = {"recording.json": json.dumps({**options, "out": "../results/replay"}).encode()}
+    return run_worker(side, _AROUND + script, inputs, env, "traced", f"`{one_line(command, 60)}`", alone=True)
+
+
+def _reports_in(folder: Path) -> Iterator[Any]:
+    room = MOST_EVIDENCE
+    for file in sorted(folder.glob("*.json")):
+        if file.is_file() and not file.is_symlink() and file.stat().st_size <= room:
+            room -= file.stat().st_size
             with contextlib.suppress(ValueError, RecursionError):
-                found.reports.append(json.loads(line))
-    return found
+                yield json.loads(file.read_bytes())
+
+
+@cache
+def _workers() -> dict[str, bytes]:
+    """With cloudpickle, under a name that the project's own copy does not have."""
+    folder = Path(str(files("prefect_evo"))) / "replay" / "workers"
+    sources = (file for file in folder.rglob("*") if file.suffix in (".py", ".cjs", ".mjs"))
+    found = {file.relative_to(folder).as_posix(): file.read_bytes() for file in sources}
+    return found | {"python/pevo_cloudpickle.py": (files("cloudpickle") / "cloudpickle.py").read_bytes()}

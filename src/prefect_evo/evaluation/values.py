@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline, Calibration
-from prefect_evo.findings import Finding, caveats_of
+from prefect_evo.findings import GAIN, Finding, State, caveats_of, examples_in, having
 from prefect_evo.objective import CPU_TIME, INSTRUCTIONS, PEAK_MEMORY, Objective
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.profiling.hot_spots import Profile
@@ -34,6 +34,10 @@ from prefect_evo.workspace.spec import StudySpec
 
 T = TypeVar("T")
 BENCHMARK_NAME, HOLDOUT_NAME = "the benchmark", "the held-out check"
+_ADVICE_ON_GAINS = (
+    "Real callers pass new inputs and use the results, so a cache of results, a special case or work that is "
+    "put off gains nothing. If inputs do repeat, the owner can say so in the objective, or use pevo accept."
+)
 
 
 class Probe(BaseModel, frozen=True):
@@ -42,6 +46,8 @@ class Probe(BaseModel, frozen=True):
     name: str
     command: str
     script: str = ""
+    is_workload: bool = False
+    """Whether the script prints the times of some uses instead, as a held-out benchmark."""
 
     def variables(self, seed: int) -> dict[str, str]:
         hashing = os.environ.get("PYTHONHASHSEED", str(seed))
@@ -158,7 +164,9 @@ class EvaluationRequest(BaseModel, frozen=True):
     @property
     def candidate_is_trusted(self) -> bool:
         """Whether the candidate is a baseline or has passed already, so that a failure is not its own."""
-        return not {"calibrate", "calibrate-probe", "final", "difference"}.isdisjoint(self.stages)
+        return not {"calibrate", "calibrate-probe", "try-workload", "final", "difference"}.isdisjoint(
+            self.stages
+        )
 
     @property
     def commits(self) -> list[str]:
@@ -277,6 +285,17 @@ class StageResult:
             failure.outcome, failure.reason, failure.detail, repairable=failure.repairable, fix=failure.fix
         )
 
+    @classmethod
+    def against(cls, findings: Sequence[Finding]) -> "StageResult":
+        """The rejection that follows from these findings, if any does."""
+        failed = having(State.FAILED, findings)
+        if differences := [one for one in failed if one.check != GAIN]:
+            detail = examples_in(differences)
+            return cls(Outcome.BEHAVIOUR_CHANGED, differences[0].text, detail, repairable=True)
+        if failed:
+            return cls(Outcome.REPEATED_INPUT, failed[0].text, _ADVICE_ON_GAINS, repairable=True)
+        return cls()
+
     @property
     def passed(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.BETTER)
@@ -376,6 +395,16 @@ class Evaluation:
 
     def with_result(self, result: StageResult) -> "Evaluation":
         return replace(self, results=[*self.results, result])
+
+    def with_states(self, judged: Mapping[Finding, Finding]) -> "Evaluation":
+        """With other findings in the place of some that rejected it, and the verdict that follows."""
+        results = []
+        for result in self.results:
+            outcome = Outcome.PASSED if result.outcome in ACCEPTABLE else result.outcome
+            findings = [judged.get(one, one) for one in result.findings]
+            results.append(replace(result, outcome=outcome, findings=findings))
+        changed = replace(self, results=results)
+        return changed.with_result(StageResult.against(changed.findings))
 
     def _latest(self, name: str) -> Any:
         values = (getattr(result, name) for result in reversed(self.results))

@@ -20,7 +20,7 @@ from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo.git import Repo, object_format, run_git
 from prefect_evo.repo.project import cache_dir, owner_of
 from prefect_evo.workspace.environment import SET_BY_CLUSTERS, received_env
-from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.files import emptied, write_files
 from prefect_evo.workspace.links import Link
 
 
@@ -82,7 +82,7 @@ class RemoteJob:
                 return RemoteResult()
             links = [replace(Link.to(folder / digest, "data"), name=name) for name, digest in self._archives]
             logs, result = emptied(Path(scratch, "logs")), RemoteResult()
-            transfer.write_files(dict.fromkeys(self._taken, b""), logs)  # So that no name is used twice.
+            write_files(dict.fromkeys(self._taken, b""), logs)  # So that no name is used twice.
             request = request.but(spec=replace(request.spec, repo=repo, links=tuple(links)), logs=logs)
             request = _on_given_gpus(request)
             for name, value in self._env.items():

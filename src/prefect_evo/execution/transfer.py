@@ -4,7 +4,7 @@ import contextlib
 import io
 import re
 import tarfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib import resources
@@ -78,7 +78,7 @@ def _pack_link(link: Link, file: IO[bytes]) -> None:
         archive.add(link.source, "data")
 
 
-def packed(files: dict[str, bytes]) -> bytes:
+def packed(files: Mapping[str, bytes]) -> bytes:
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(name)
@@ -98,12 +98,6 @@ def unpacked(data: bytes) -> dict[str, bytes]:
             if is_inside and is_plain and (file := archive.extractfile(member)):
                 files[path.as_posix()] = file.read()
     return files
-
-
-def write_files(files: dict[str, bytes], folder: Path) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
 
 
 def lfs_objects(repo: Repo, commit: str) -> set[str]:

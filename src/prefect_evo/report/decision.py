@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from prefect_evo.findings import State, having
+from prefect_evo.findings import BEHAVIOUR, State, having
 from prefect_evo.report.changes import task_changes
 from prefect_evo.report.findings import Review
 from prefect_evo.report.format import dollars, first_line
@@ -69,20 +69,26 @@ def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> A
     results = study.all(GateResult, experiment=steps[-1].id, attempt=steps[-1].attempt)
     gates = {gate.name: gate.tests or 0 for gate in results if not gate.problem}
     probed = sum(_has_passed(study, step, "probe", f"probe.{step.id}.log") for step in steps)
+    replayed = [step for step in steps if _has_passed(study, step, BEHAVIOUR, "")]
+    compared = sum(
+        step in replayed or _has_passed(study, step, "probe", f"probe.{step.id}.log") for step in steps
+    )
     read = sum(_has_passed(study, step, "verifier", "verifier.log") for step in steps)
     tests = f", with {count(sum(gates.values()), 'test')}" if any(gates.values()) else ""
     said = f"{count(len(gates), 'gate')} passed{tests}." if gates else "no gate ran."
+    if replayed:
+        said += f" Recorded and mutated calls showed no difference that matters in {share(len(replayed))}."
     if probed:
         said += f" The probe printed the same before and after {share(probed)}."
         said = f"{said} {probe_line(summary)}".rstrip()
-    else:
-        said += " No probe showed that the old and the new code do the same on other inputs."
+    if not compared:
+        said += " Nothing compared the old and the new code on other inputs."
     if read:
         said += f" A model read the diff of {share(read)}."
-    if probed == len(steps):
+    if compared == len(steps):
         return Answer("Behaviour", "Checked", said, "good")
-    if probed or gates:
-        return Answer("Behaviour", "Partly checked" if probed else "Gates only", said, "warning")
+    if compared or gates:
+        return Answer("Behaviour", "Partly checked" if compared else "Gates only", said, "warning")
     return Answer("Behaviour", "Not checked", said, "bad")
 
 
@@ -91,7 +97,7 @@ def _has_passed(study: Study, step: Experiment, check: str, log: str) -> bool:
     states = {one.state for one in step.findings if one.check == check and one.step in ("", step.id)}
     if states or having(State.PASSED, step.findings):
         return State.PASSED in states
-    return (study.evidence_dir(step.id, step.attempt) / log).exists()
+    return bool(log) and (study.evidence_dir(step.id, step.attempt) / log).exists()
 
 
 def _caveats(study: Study, summary: Summary, path: Sequence[Experiment]) -> list[str]:

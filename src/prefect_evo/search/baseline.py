@@ -11,7 +11,6 @@ from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import BASELINE
 from prefect_evo.evaluation.plan import settings_in_force
-from prefect_evo.evaluation.repeats import repeats_warning
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
@@ -44,7 +43,13 @@ _USUAL_FIX = (
 
 
 def evaluate_base(
-    epoch: EpochSpec, executor: Executor, name: str, logs: Path, *, quiet: bool = False
+    epoch: EpochSpec,
+    executor: Executor,
+    name: str,
+    logs: Path,
+    *,
+    quiet: bool = False,
+    tests_probe: bool = False,
 ) -> Evaluation:
     """Gate, calibrate and check the base commit. Raises a `PevoError` if it is not sound."""
     progress.info(f"Measuring the baseline at {epoch.base[:10]}.")
@@ -52,7 +57,8 @@ def evaluate_base(
         STAGES.find(stage)
     spec = Calibration().applied_to(epoch.spec)
     base = Revision(id=name, commit=epoch.base)
-    request = EvaluationRequest.of(spec, BASELINE, base, emptied(logs), seed=uuid.uuid4().hex)
+    stages = (*BASELINE, "plant-faults") if tests_probe and spec.config.probe else BASELINE
+    request = EvaluationRequest.of(spec, stages, base, emptied(logs), seed=uuid.uuid4().hex)
     evaluation = executor.evaluate(request)
     if not (verdict := evaluation.verdict).passed:
         fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
@@ -106,8 +112,8 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         yield "  It reads PEVO_TASKS, so each experiment first races on some of the tasks."
     if model.biased:
         yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
-    if (strength := evaluation.calibration.probe_strength) and (strength.caught or strength.missed):
-        yield f"  The probe {strength}."
+    if recorded := evaluation.calibration.recorded:
+        yield f"  {sentence(recorded)}"
     for name, how in evaluation.calibration.exclusive.items():
         yield f"  {sentence(f'{name} {how}, so it will run alone')}"
     for name, tests in evaluation.calibration.flaky.items():
@@ -119,7 +125,7 @@ def warnings_of(evaluation: Evaluation) -> list[str]:
     shape = evaluation.calibration.benchmark.shape
     return [
         *evaluation.calibration.warnings,
-        *repeats_warning(evaluation.calibration.repeats),
+        *evaluation.calibration.repeats_warning,
         *_strays_warning(evaluation.calibration.strays or []),
         *(f"In the benchmark's output, {one}." for one in (shape.warnings if shape else ())),
     ]

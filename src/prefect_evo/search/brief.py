@@ -22,7 +22,6 @@ from prefect_evo.search.memory import recall, weakest_tasks
 from prefect_evo.search.profiles import deal_hot_spot, profile_text
 from prefect_evo.search.sources import benchmark_source, code_map
 from prefect_evo.search.stopping import what_is_left
-from prefect_evo.search.written_probes import saved_scripts
 from prefect_evo.stats.budget import resolution
 from prefect_evo.steering import directives
 from prefect_evo.study.records import Experiment, Kind, Merge
@@ -76,7 +75,6 @@ def write_brief(
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
         probe=one_line(config.probe or "", 200),
-        has_probe=bool(saved_scripts(study)),
         keeps_behaviour=model.should_keep_behaviour(config),
         profile=profile,
         can_profile=config.search.profiling and is_worth_profiling(config, model),

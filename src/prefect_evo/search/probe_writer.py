@@ -1,6 +1,7 @@
-"""The probe writer: a model writes a probe for a study that has none, and planted faults test it."""
+"""Where the benchmark's calls cannot be replayed, a model writes a probe and a held-out benchmark."""
 
 from dataclasses import replace
+from typing import Literal
 
 from prefect_evo.coding_agents.base import Agent
 from prefect_evo.coding_agents.plain import excerpts
@@ -8,13 +9,13 @@ from prefect_evo.coding_agents.question import as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure, Failure, MachineLost
 from prefect_evo.evaluation.baseline import Calibration
-from prefect_evo.evaluation.pipeline import NEW_PROBE
+from prefect_evo.evaluation.pipeline import NEW_PROBE, NEW_WORKLOAD
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.sources import benchmark_source
-from prefect_evo.search.written_probes import GENERAL, Script, saved_scripts
+from prefect_evo.search.written_probes import GENERAL, WORKLOAD, Script, saved_scripts
 from prefect_evo.text import one_line, tail
 
 ROUNDS = 3
@@ -24,18 +25,54 @@ _GOOD_SHARE = 0.75
 
 def needs_probe(context: RunContext) -> bool:
     """Once for each epoch, unless the attempt was cut short."""
-    config, known = context.config, Calibration.of(context.study.epoch())
-    settled = known.probe_strength or known.no_probe
-    wanted = config.llm.probe and not config.probe and known.benchmark.should_keep_behaviour(config)
-    return wanted and not settled and context.may_spend()
+    return _lacks_probe(context) or _lacks_workload(context)
 
 
 def write_probe(context: RunContext, writer: Agent) -> None:
+    if _lacks_probe(context):
+        _write_probe(context, writer)
+    if _lacks_workload(context):
+        _write_workload(context, writer)
+
+
+def _lacks_probe(context: RunContext) -> bool:
+    known = Calibration.of(context.study.epoch())
+    return _is_wanted(context, known) and not (context.config.probe or known.probe_strength or known.no_probe)
+
+
+def _lacks_workload(context: RunContext) -> bool:
+    known = Calibration.of(context.study.epoch())
+    is_timed = known.benchmark.is_about_speed(context.study.epoch().objective)
+    is_timed = is_timed and (known.benchmark.noisy or known.benchmark.counts_instructions)
+    has_one = any(file.stem == WORKLOAD for file in saved_scripts(context.study))
+    return _is_wanted(context, known) and is_timed and not (has_one or known.asked_for_workload)
+
+
+def _is_wanted(context: RunContext, known: Calibration) -> bool:
+    keeps = known.benchmark.should_keep_behaviour(context.config)
+    return context.config.llm.probe and keeps and not known.replays_benchmark and context.may_spend()
+
+
+def _write_workload(context: RunContext, writer: Agent) -> None:
+    try:
+        script = _Writing(context, writer, "workload").running_workload()
+    except (AgentFailure, MachineLost) as trouble:
+        said = trouble.cause if isinstance(trouble, MachineLost) else trouble
+        progress.warning(f"No held-out benchmark was written, and the next run will try again: {said}")
+        return
+    except Failure as failure:
+        progress.warning(f"There is no held-out benchmark of other uses: {failure}.")
+    else:
+        progress.info(f"A held-out benchmark of other uses is in {script.save(context.study, WORKLOAD)}")
+    context.study.update_calibration(asked_for_workload=True)
+
+
+def _write_probe(context: RunContext, writer: Agent) -> None:
     """Keep the strongest sound probe of some rounds. That of an earlier epoch is tried first."""
     study = context.study
     earlier = {file: script for file, script in saved_scripts(study).items() if file.stem == GENERAL}
     try:
-        script, found = _Writing(context, writer).best(next(iter(earlier.values()), None))
+        script, found = _Writing(context, writer, "probe").best(next(iter(earlier.values()), None))
     except (AgentFailure, MachineLost) as trouble:
         said = trouble.cause if isinstance(trouble, MachineLost) else trouble
         progress.warning(f"No probe was written, and the next run will try again: {said}")
@@ -54,11 +91,24 @@ def write_probe(context: RunContext, writer: Agent) -> None:
 
 
 class _Writing:
-    def __init__(self, context: RunContext, writer: Agent) -> None:
-        self._context, self._writer = context, writer
+    def __init__(self, context: RunContext, writer: Agent, kind: Literal["probe", "workload"]) -> None:
+        self._context, self._writer, self._kind = context, writer, kind
         self._epoch = context.study.epoch()
-        self._logs = context.study.evidence_dir(self._epoch.baseline, 1) / "probe-writer"
+        self._logs = context.study.evidence_dir(self._epoch.baseline, 1) / f"{kind}-writer"
         self._history: list[tuple[str, str]] = []
+
+    def running_workload(self) -> Script:
+        """One that fails gets one more try."""
+        objection = ""
+        while True:
+            try:
+                self._test(script := self._ask(objection), len(self._history))
+            except Failure as failure:
+                if objection or isinstance(failure, AgentFailure) or not self._context.may_spend():
+                    raise
+                objection = f"{failure.reason}. {failure.fix}\n{tail(failure.detail)}"
+            else:
+                return script
 
     def best(self, earlier: Script | None) -> tuple[Script, Calibration]:
         """Raises a `Failure` that says why none can be trusted."""
@@ -91,14 +141,16 @@ class _Writing:
     def _ask(self, objection: str) -> Script:
         context, base = self._context, self._epoch.base
         scope, config = context.epoch.scope, context.config
-        progress.info("A model is mending the probe." if self._history else "A model is writing a probe.")
+        progress.info(f"A model is {'mending the' if self._history else 'writing a'} {self._kind}.")
         if self._history:
-            request = f"{as_data({'Your probe was turned down': objection})}\n\nWrite it again, whole."
+            request = (
+                f"{as_data({f'Your {self._kind} was turned down': objection})}\n\nWrite it again, whole."
+            )
         else:
             benchmark = benchmark_source(context.spec, scope, base)
             code = excerpts(context.study.repo, base, scope.visible(scope.editable_files), benchmark, 40_000)
             request = as_data({"Objective": config.aim, "Benchmark": benchmark, "Code": code})
-        question = context.question("probe-writer", request, self._logs / "model.log", "probe")
+        question = context.question(f"{self._kind}-writer", request, self._logs / "model.log", "probe")
         self._logs.mkdir(parents=True, exist_ok=True)
         with readable_copy(context.spec, scope, base) as copy:
             answer = self._writer.ask(replace(question, history=[*self._history], repository=copy))
@@ -114,8 +166,10 @@ class _Writing:
         context, epoch = self._context, self._epoch
         known = Calibration.of(epoch).model_copy(update={"warnings": [], "probe_varying": []})
         base, logs = Revision(id=epoch.baseline, commit=epoch.base), self._logs / f"round-{number}"
-        request = EvaluationRequest.of(context.spec, NEW_PROBE, base, logs, calibration=known)
-        probe = script.as_probe(context.config, "the probe")
+        is_workload = self._kind == "workload"
+        stages = NEW_WORKLOAD if is_workload else NEW_PROBE
+        request = EvaluationRequest.of(context.spec, stages, base, logs, calibration=known)
+        probe = script.as_probe(context.config, f"the {self._kind}", is_workload=is_workload)
         request = request.but(probes=(probe,), seed=context.seed_for("probe", number))
         evaluation = context.executor.evaluate(request)
         if not (verdict := evaluation.verdict).passed:

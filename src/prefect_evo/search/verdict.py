@@ -11,7 +11,7 @@ from prefect_evo.evaluation.commands import name_of
 from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
 from prefect_evo.evaluation.seeds import changed_seeds
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
-from prefect_evo.findings import Finding, State, having
+from prefect_evo.findings import Finding, State, examples_in, having
 from prefect_evo.leaks.edits import ADVICE
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.progress import progress
@@ -111,7 +111,9 @@ def give_verdict(
     left_out = [one for one in study.get(experiment.id).findings if one.check == COMMIT_CHECK]
     for line in left_out_for_secrets(study.evidence_dir(experiment.id, experiment.attempt)):
         left_out.append(Finding(ARTIFACTS, State.NOTE, line, step=experiment.id))
-    detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)]) if verdict.detail else ""
+    detail = examples_in(evaluation.findings) if verdict.passed else ""
+    if verdict.detail:
+        detail = "\n".join([verdict.detail, *(sentence(one.text) for one in left_out)])
     fields = evaluation.figures() | {"detail": detail, "rule": context.config.rule}
     fields["findings"] = [*left_out, *evaluation.findings]
     may_repair = repair and experiment.attempt == 1 and context.may_spend()
@@ -134,10 +136,13 @@ def give_verdict(
 def _with_verifier(
     context: RunContext, experiment: Experiment, evaluation: Evaluation, verifier: Agent | None
 ) -> Evaluation:
-    if evaluation.outcome is Outcome.BETTER and verifier:
+    if verifier and evaluation.outcome in (Outcome.BETTER, Outcome.BEHAVIOUR_CHANGED):
         reading = verification_of(context, experiment, verifier)
-        result = reading.run(experiment.hypothesis, evaluation.reason, evaluation.caveats)
-        return evaluation.with_result(result)
+        evaluation = reading.with_differences_judged(evaluation)
+        if evaluation.outcome is Outcome.BETTER:
+            return evaluation.with_result(
+                reading.run(experiment.hypothesis, evaluation.reason, evaluation.caveats)
+            )
     if evaluation.outcome is Outcome.BETTER:
         return evaluation.with_result(StageResult(findings=[NO_VERIFIER]))
     if evaluation.outcome not in ACCEPTABLE:
@@ -236,6 +241,7 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
         for name in failed | {name_of(run.purpose) for run in crashed if run.error}:
             known.failures[name] = known.failures.get(name, 0) + 1
         known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
+        known.probe_strength = found.probe_strength or known.probe_strength
         known.multi_machine |= found.multi_machine
         if known.model_dump(mode="json") != epoch.calibration:
             study.update_calibration(**known.model_dump())

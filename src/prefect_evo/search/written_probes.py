@@ -12,8 +12,8 @@ from prefect_evo.hooks.secrets import mask
 from prefect_evo.study.store import Study
 from prefect_evo.text import decoded
 
-GENERAL = "probe"
-"""The stem of the one that is written before the first experiment. The others are counter-examples."""
+GENERAL, WORKLOAD, COUNTER_EXAMPLE = "probe", "workload", "counter-example"
+"""The stems of those that are written before the first experiment. A verifier's have a hash after theirs."""
 LONGEST_SCRIPT = 60_000
 _SUFFIXES = {"python": ".py", "py": ".py", "sh": ".sh", "bash": ".sh", "shell": ".sh"}
 _SUFFIXES |= dict.fromkeys(("js", "javascript", "node", "mjs", "cjs"), ".mjs")
@@ -40,15 +40,16 @@ class Script:
     def read(cls, name: str, content: bytes) -> "Script":
         return cls(PurePosixPath(name).suffix, decoded(content)[:LONGEST_SCRIPT])
 
-    def as_probe(self, config: StudyConfig, name: str) -> Probe:
+    def as_probe(self, config: StudyConfig, name: str, *, is_workload: bool = False) -> Probe:
         """It runs from the root, as a file there, so that relative imports work."""
         program = {".py": python_of(config), ".sh": "sh"}.get(self.suffix, "node")
         file = f"_pevo_probe{self.suffix}"
         command = f'printf %s "$PEVO_PROBE_SCRIPT" > {file} && {program} {file}'
-        return Probe(name=name, command=command, script=self.text)
+        return Probe(name=name, command=command, script=self.text, is_workload=is_workload)
 
-    def save(self, study: Study, stem: str | None = None) -> Path:
-        stem = stem or f"counter-example-{hashlib.sha256(self.text.encode()).hexdigest()[:8]}"
+    def save(self, study: Study, stem: str, *, is_one_of_many: bool = False) -> Path:
+        if is_one_of_many:
+            stem += f"-{hashlib.sha256(self.text.encode()).hexdigest()[:8]}"
         (folder := study.folder / "probes").mkdir(parents=True, exist_ok=True)
         (draft := folder / f"{stem}.new").write_text(self.text, encoding="utf-8")
         return draft.replace(folder / f"{stem}{self.suffix}")
@@ -61,11 +62,13 @@ def saved_scripts(study: Study) -> dict[Path, Script]:
 
 
 def written_probes(study: Study, config: StudyConfig) -> tuple[Probe, ...]:
-    return tuple(
-        script.as_probe(config, "the probe" if file.stem == GENERAL else f"the probe {file.name}")
-        for file, script in saved_scripts(study).items()
-        if script.text.strip()
-    )
+    probes = []
+    for file, script in saved_scripts(study).items():
+        is_workload = file.stem.startswith(WORKLOAD)
+        name = "the probe" if file.stem == GENERAL else file.name if is_workload else f"the probe {file.name}"
+        if script.text.strip():
+            probes.append(script.as_probe(config, name, is_workload=is_workload))
+    return tuple(probes)
 
 
 def python_of(config: StudyConfig) -> str:

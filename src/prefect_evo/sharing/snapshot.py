@@ -13,13 +13,13 @@ from pathlib import Path, PurePosixPath
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.artifacts import CHECKPOINT
 from prefect_evo.evaluation.purposes import HIDDEN
-from prefect_evo.execution.transfer import write_files
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.leaks.find import scrubbed
 from prefect_evo.outcome import Status
 from prefect_evo.repo.git import Repo
 from prefect_evo.study.database import FILE_NAME, Database, Rows
 from prefect_evo.study.store import Study
+from prefect_evo.workspace.files import write_files
 
 LARGEST_FILE = 5_000_000
 _NAME, _REFS, _EVIDENCE = "snapshot", "refs.json", "evidence"

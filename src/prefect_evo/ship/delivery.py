@@ -80,7 +80,9 @@ def _pushed(study: Study) -> str:
     return f"refs/pevo/{study.name}/pushed"
 
 
-def publish(study: Study, options: ShipOptions, branch: str, title: str, text: Path) -> str | None:
+def publish(
+    study: Study, options: ShipOptions, branch: str, title: str, text: Path, *, draft: bool = False
+) -> str | None:
     """Push the branch and open a pull request, if asked to. Returns the pull request's address."""
     if not options.remote:
         return None
@@ -109,7 +111,11 @@ def publish(study: Study, options: ShipOptions, branch: str, title: str, text: P
         project, _, number = url.path.rpartition("/pull/")
         content = "-f", f"title={title}", "-F", f"body=@{text}"
         gh("api", f"repos{project}/pulls/{number}", "-X", "PATCH", f"--hostname={url.hostname}", *content)
+        if draft:
+            gh("pr", "ready", "--undo", address)
         return address
+    if draft:
+        flags.append("--draft")
     return gh("pr", "create", *flags, *where, f"--title={title}", f"--body-file={text}").rpartition("\n")[2]
 
 

@@ -29,8 +29,8 @@ from prefect_evo.evaluation.pipeline import (
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.findings import State, having
-from prefect_evo.outcome import Outcome, Status
+from prefect_evo.findings import GAIN, State, examples_in, having
+from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.consent import require_agreement
@@ -43,7 +43,7 @@ from prefect_evo.ship.rebase import base_first
 from prefect_evo.steering.holding import hold, with_acceptances
 from prefect_evo.study.records import Experiment, FinalComparison
 from prefect_evo.study.store import Study
-from prefect_evo.text import one_line
+from prefect_evo.text import one_line, tail
 
 _DESCRIBE_MACHINE = """uname -sm
 sed -n '/^model name/{s/[^:]*: //p;q;}' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string
@@ -127,14 +127,17 @@ class ShipEvaluator:
         stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
         self._require_in_scope(revision)
         evaluation = self._evaluate(stages, revision)
+        if self.verifier and evaluation.outcome is Outcome.BEHAVIOUR_CHANGED:
+            evaluation = self._verification(revision).with_differences_judged(evaluation)
+        if evaluation.outcome in ACCEPTABLE and not self.is_trade_off:
+            # Each look tries other inputs, so this one may be the first to show it. The owner can judge.
+            late = (one for one in evaluation.findings if one.shows_a_difference or one.check == GAIN)
+            if judged := {one: replace(one, state=State.HELD) for one in having(State.FAILED, late)}:
+                evaluation = evaluation.with_states(judged)
         is_unread = (is_trimmed or self.is_trade_off) and VERIFIER not in self._accepted
         if is_unread and self.verifier and evaluation.verdict.passed:
-            study, request = self._study, self._request(EXPERIMENT, revision)
-            agent = agent_from(self.verifier)
-            reading = Verification(
-                agent, study, self._scope, self._executor, request, self._account.part(verifies=True)
-            )
-            ideas = "\n".join(map(study.idea_of, study.path_to(self._win)[1:]))
+            ideas = "\n".join(map(self._study.idea_of, self._study.path_to(self._win)[1:]))
+            reading = self._verification(revision)
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
         evaluation = self._unless_held(evaluation, revision, is_trimmed=is_trimmed)
         measured = Revision(id=revision.id, commit=revision.commit, **evaluation.figures())
@@ -170,6 +173,13 @@ class ShipEvaluator:
             "and pevo ship --as-is takes it without measuring.",
         )
 
+    def _verification(self, revision: Revision) -> Verification:
+        assert self.verifier
+        request, spend = self._request(EXPERIMENT, revision), self._account.part(verifies=True)
+        return Verification(
+            agent_from(self.verifier), self._study, self._scope, self._executor, request, spend
+        )
+
     def _require_in_scope(self, revision: Revision) -> None:
         assert self.branch.commit and revision.commit
         try:
@@ -196,7 +206,8 @@ class ShipEvaluator:
         if self.is_trade_off:
             raise PevoError(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
         hold(study, win, prices, revision.id)
-        raise PevoError(f"{said} It is held.", f"if that is fine: pevo accept {win.id}, and ship it again.")
+        held = f"{said} It is held.\n{tail(examples_in(prices))}".rstrip()
+        raise PevoError(held, f"if that is fine: pevo accept {win.id}, and ship it again.")
 
     @cached_property
     def _account(self) -> Account:

@@ -72,6 +72,8 @@ class ShipResult(Review):
     peak_bytes: Change | None = None
     seconds: Change | None = None
     machine: str | None = None
+    replayed: list[str] = field(default_factory=list)
+    """What replaying calls showed: no difference, and where the gain holds."""
     probe: Probed | None = None
     unrun_lines: list[str] | None = None
     dropped: list[str] = field(default_factory=list)
@@ -109,10 +111,10 @@ class ShipResult(Review):
             lines.append("Other figures: " + listing((f"{one.name} {one}" for one in self.metrics), 8))
         if self.gates:
             lines.append(f"These gates pass: {listing(dict.fromkeys(self.gates), 20)}")
+        lines += self.replayed
         if probe := self.probe:
             strength = f" The probe {probe.strength}." if probe.strength else ""
-            inputs = count(probe.lines, "probed input")
-            lines.append(f"The same behaviour on {inputs}, a line each.{strength}")
+            lines.append(f"No difference in {count(probe.lines, 'line')} of probe output.{strength}")
         if self.unrun_lines == []:  # Any that there are have a finding.
             lines.append("A gate or a probe ran every changed line.")
         if self.holdout:

@@ -13,7 +13,7 @@ from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import Driver, run_all
 from prefect_evo.evaluation.purposes import INCOMPARABLE
 from prefect_evo.evaluation.values import Evaluation, Revision
-from prefect_evo.findings import Finding, State
+from prefect_evo.findings import BEHAVIOUR, GAIN, Finding, State, having
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -33,7 +33,7 @@ from prefect_evo.ship.result import RESULT, Change, Probed, ShipResult, Step, pu
 from prefect_evo.ship.trim import MOST_TRIALS, Hunks, needless_pieces
 from prefect_evo.study.records import Epoch, Experiment, FinalComparison, FinalTest, Measurement
 from prefect_evo.study.store import Study
-from prefect_evo.text import tail
+from prefect_evo.text import sentence, tail
 from prefect_evo.workspace.spec import StudySpec
 
 Trial = Callable[[ShipEvaluator, Revision, str, str], bool]
@@ -198,7 +198,8 @@ def _delivered(study: Study, options: ShipOptions, result: ShipResult, logs: Pat
     text = mask(pull_request_text(result, config))
     logs.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
-    address = publish(study, options, branch, mask(config.aim), file) if branch else None
+    is_draft = BEHAVIOUR in result.not_run
+    address = publish(study, options, branch, mask(config.aim), file, draft=is_draft) if branch else None
     return replace(result, text=text, text_file=str(file), pull_request=address)
 
 
@@ -224,10 +225,14 @@ def _with_evidence(result: ShipResult, epoch: Epoch, verdict: Evaluation, closin
         memory, time = change("peak_bytes", "B", vars), change("seconds", "s", vars)
         result = replace(result, peak_bytes=memory, seconds=time)
     if verdict.probed_lines:
-        strength = Calibration.model_validate(epoch.calibration).probe_strength
+        strength = verdict.calibration.probe_strength or Calibration.of(epoch).probe_strength
         result = replace(result, probe=Probed(verdict.probed_lines, str(strength) if strength else None))
+    passed = having(State.PASSED, verdict.findings)
     return replace(
         result,
+        replayed=[
+            sentence(one.text) for one in passed if one.check in (BEHAVIOUR, GAIN, "slowdowns", "workloads")
+        ],
         headline=closing.final,
         noisy=model.noisy,
         unit=model.unit,

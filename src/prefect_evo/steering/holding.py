@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from prefect_evo.errors import PevoError
-from prefect_evo.findings import Finding, State, having, outcome_of_win
+from prefect_evo.findings import BEHAVIOUR, Finding, State, having, outcome_of_win
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.study.records import Acceptance, Epoch, Experiment, ended
 from prefect_evo.study.store import Study
@@ -29,7 +29,7 @@ def settle_win(study: Study, win: Experiment) -> Experiment:
     outcome, reason = outcome_of_win(findings), win.reason
     for failed in having(State.FAILED, findings):
         if outcome is not Outcome.VETOED:
-            outcome = Outcome.BEHAVIOUR_CHANGED if failed.check == "probe" else Outcome.VETOED
+            outcome = Outcome.BEHAVIOUR_CHANGED if failed.check in ("probe", BEHAVIOUR) else Outcome.VETOED
             reason = failed.text if failed.step == win.id else f"it builds on {failed.step}, and {failed}"
     if findings != win.findings or outcome.status is not win.status:
         win = study.update(win, **ended(outcome, reason), findings=findings)
@@ -98,7 +98,7 @@ def _require_acceptable(study: Study, experiment: Experiment) -> None:
     if experiment.status is not Status.HELD and experiment.outcome not in ACCEPTABLE:
         raise PevoError(
             f"{experiment.id} is {experiment.status}: {experiment.reason}. Only a held win can be accepted, "
-            "or one that was rejected for its behaviour or for a cache.",
+            "or one that was rejected for its behaviour or for a gain that fresh inputs lack.",
             again,
         )
     if experiment.normalized_score is None:

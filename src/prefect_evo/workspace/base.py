@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
@@ -42,6 +42,7 @@ class Job:
     meter: Mapping[str, object]
     watched: bool = False
     """Whether its stray writes are noted, which slows each of its writes."""
+    inputs: Mapping[str, bytes] = field(default_factory=dict)
 
     def sharing(self, folder: Path, side: int) -> "Job":
         return replace(self, meter={**self.meter, "meet": folder, "side": side})
@@ -91,7 +92,9 @@ class BaseWorkspace(ABC):
         env: Mapping[str, str] | None = None,
         keywords: Sequence[str] = (),
         watched: bool = True,
-    ) -> Finished: ...
+        inputs: Mapping[str, bytes] | None = None,
+    ) -> Finished:
+        """`inputs` are files to put into `scratch` first. Those in `scratch/results` come back."""
 
     @abstractmethod
     def measure(self, job: Job) -> Finished: ...

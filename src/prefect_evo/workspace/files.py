@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import shutil
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
 from prefect_evo.hooks.secret_files import is_secret_file
@@ -89,3 +89,9 @@ def _visible(source: Path, skip: Container[str]) -> Iterator[Path]:
         for file in (Path(folder, name) for name in names if name[0] != "." and name not in skip):
             if file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
                 yield file
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

@@ -30,7 +30,14 @@ from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.workspace.base import BaseWorkspace, Job, Purpose, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.checkout import Checkout
 from prefect_evo.workspace.environment import environment, expand
-from prefect_evo.workspace.files import BUILD_FOLDERS, emptied, has_junk_name, looks_built, remove
+from prefect_evo.workspace.files import (
+    BUILD_FOLDERS,
+    emptied,
+    has_junk_name,
+    looks_built,
+    remove,
+    write_files,
+)
 from prefect_evo.workspace.isolation import may_install
 from prefect_evo.workspace.lanes import take_lane
 from prefect_evo.workspace.linked_secrets import put_masked, secret_files, unmasked
@@ -119,6 +126,7 @@ class Workspace(BaseWorkspace):
         own: Sequence[Path] = (),
         meter: Sequence[str] = (),
         watched: bool = True,
+        inputs: Mapping[str, bytes] | None = None,
         **options: Any,
     ) -> Finished:
         """Run a shell command or an argv here. Isolated, it may write its `own` paths too.
@@ -126,6 +134,7 @@ class Workspace(BaseWorkspace):
         An agent's process is isolated only on request. Other options go to `run_command`.
         """
         self._require_present()
+        write_files(inputs or {}, self.scratch)
         argv = shell_argv(expand(command), strict=not for_agent) if isinstance(command, str) else [*command]
         variables = {**environment(self.spec, self.path, for_agent=for_agent), **(env or {})}
         if meter:

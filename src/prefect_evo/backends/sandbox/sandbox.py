@@ -1,6 +1,7 @@
 """One sandbox, driven through `sandbox.sh`: sending it files, and following a command to its end."""
 
 import contextlib
+import gzip
 import hashlib
 import os
 import secrets
@@ -135,7 +136,9 @@ class Sandbox:
             self.contents.lfs += new
             self.save()
 
-    def start(self, name: str, plan: str, env: Mapping[str, str], side: int | None) -> tuple[str, bytes]:
+    def start(
+        self, name: str, plan: str, env: Mapping[str, str], side: int | None, inputs: Mapping[str, bytes]
+    ) -> tuple[str, bytes]:
         """Start a job. Two that share a core have a `side`.
 
         The variables travel in a file, which is removed before the command starts.
@@ -144,6 +147,8 @@ class Sandbox:
         exports = "".join(f"export {shlex.quote(f'{key}={value}')}\n" for key, value in env.items())
         papers = {"plan": os.fsencode(plan), "env": os.fsencode(exports), "out": b"", "err": b""}
         papers |= {f"commit-{commit}": bundle for commit, bundle in self.unsent.items()}
+        if inputs:
+            papers["inputs.tgz"] = gzip.compress(transfer.packed(inputs), compresslevel=1)
         how: list[object] = [0.01 if side == 0 else WAIT_SECONDS]
         if side == 1:
             how.append("beside")

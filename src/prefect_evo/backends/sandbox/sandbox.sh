@@ -90,6 +90,7 @@ sweep() {
   # As in checkout.py: uv must build the project again.
   case $gone in *.venv/*) in_tree ls-files -z '*pyproject.toml' | (cd "$w/tree" && xargs -0 -r touch) ;; esac
 }
+unpack_inputs() { tar -xzmof "$job/inputs.tgz" -C "$w/scratch" && rm "$job/inputs.tgz"; }
 state_of() { # PATH
   (cd "$w/tree" && find -H "./$1" \( -name __pycache__ -o -name .cache -o -name .vite -o -name .vite-temp -o -name .vitest \
     -o -name .vitest-cache -o -name .DS_Store \) -prune -o ! -type d -exec stat -c '%n %s %y %z' {} + 2>&1 | sort | cksum)
@@ -160,6 +161,7 @@ work() {
   echo "$job/report" >"$job/names"
   [ ! -d "$w/scratch/results" ] || find "$w/scratch/results" -maxdepth 2 -type f \
     \( \( -name 'result.json*' -o -name 'profile*' -o -name curve \) -size -17409k \
+    -o -path '*/results/replay/*' -size -65537k \
     -o \( -name 'task_*.json' -o -name usage \) -size -1025k \) | sort >>"$job/names"
   find "$w/scratch/results/checkpoints" -type f 2>/dev/null | sed 's|.*/checkpoints/||' | head -20 >"$job/report/checkpoints"
   tar -cf - -T "$job/names" | head -c 100000000 >"$job/partial"

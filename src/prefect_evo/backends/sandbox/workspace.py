@@ -22,7 +22,7 @@ from prefect_evo.process.shell import shell_script
 from prefect_evo.repo.git import fields
 from prefect_evo.workspace.base import BaseWorkspace, Job, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.environment import expand, location_variables, unneeded_secrets
-from prefect_evo.workspace.files import emptied
+from prefect_evo.workspace.files import emptied, write_files
 from prefect_evo.workspace.isolation import launcher, may_install, users_paths, words_of
 from prefect_evo.workspace.spec import StudySpec
 
@@ -78,8 +78,9 @@ class RemoteWorkspace(BaseWorkspace):
         env: Mapping[str, str] | None = None,
         keywords: Sequence[str] = (),
         watched: bool = True,
+        inputs: Mapping[str, bytes] | None = None,
     ) -> Finished:
-        return self._start(Job(command, log, env or {}, keywords, {}, watched))()
+        return self._start(Job(command, log, env or {}, keywords, {}, watched, inputs or {}))()
 
     def measure(self, job: Job) -> Finished:
         return self._start(job)()
@@ -112,7 +113,7 @@ class RemoteWorkspace(BaseWorkspace):
         names = [name.removeprefix(f"{self._there}/tree/") for name in names if "\n" not in name]
         wanted = "".join(f"./{name}\n" for name in names).encode(errors="replace")
         archive = self._sandbox.verb("fetch", self._name, MOST_EVIDENCE, data=wanted or b"\n")
-        transfer.write_files(transfer.unpacked(archive), emptied(self.path))
+        write_files(transfer.unpacked(archive), emptied(self.path))
         return names
 
     def _start(self, job: Job, *, setup: bool = False, side: int | None = None) -> Callable[[], Finished]:
@@ -120,10 +121,11 @@ class RemoteWorkspace(BaseWorkspace):
         variables = {name: os.environ[name] for name in config.pass_env if name in os.environ}
         variables |= location_variables(self.spec, self._there / "tree")
         variables |= {name: self._with_paths_there(value) for name, value in job.env.items()}
-        # Half of a pair cannot be read again while the other half runs anew.
-        name = sandbox.next_job(self._name, self._commit, job.command, replayable=not setup and side is None)
+        # Half of a pair cannot be read again while the other half runs anew, and inputs differ each time.
+        is_replayable = not (setup or job.inputs) and side is None
+        name = sandbox.next_job(self._name, self._commit, job.command, replayable=is_replayable)
         limit, plan = job.timeout(config.timeout), self._plan(job, setup=setup)
-        found, reply = sandbox.start(name, plan, variables, side)
+        found, reply = sandbox.start(name, plan, variables, side, job.inputs)
         job = replace(job, env=variables)
         return lambda: self._take_in(name, found, *sandbox.follow(name, reply, job, limit))
 
@@ -139,7 +141,7 @@ class RemoteWorkspace(BaseWorkspace):
             sandbox.unsure -= sandbox.unsure if found == "latest" else {self._name}
         self._report = dict.fromkeys(("changed", "untracked", "touched"), b"")
         self._report |= _under(f"{job}/report/", files)
-        transfer.write_files(_under(f"{self._name}/scratch/results/", files), self.scratch / "results")
+        write_files(_under(f"{self._name}/scratch/results/", files), self.scratch / "results")
         if "installed" in self._report:  # It may be an edit's doing, and must not serve the next.
             sandbox.contents.setups.pop(self._name, None)
             sandbox.save()
@@ -169,6 +171,8 @@ class RemoteWorkspace(BaseWorkspace):
         if self._needs_new_home:
             before.append(["remove", *(f"{self._name}/{one}" for one in ("home", "installed", "as-set-up"))])
         before.append(["mkdir", "-p", f"{results}/traces", f"{results}/checkpoints"])
+        if job.inputs:
+            before.append(["unpack_inputs"])
         after = ['in_tree ls-files -z --modified >"$job/report/changed"']
         if setup:
             after.append('in_tree ls-files -z --others --directory >"$job/report/untracked"')

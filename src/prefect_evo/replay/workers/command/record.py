@@ -51,7 +51,7 @@ def main() -> int:
         "build": has_built or is_second,
     }
     if steps or missed or report["again"]:
-        out = root / settings["out"]
+        out = KIT / settings["out"]
         out.mkdir(parents=True, exist_ok=True)
         (out / f"command-{os.getpid()}.json").write_text(json.dumps(report))
     return code

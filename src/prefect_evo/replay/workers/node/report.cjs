@@ -25,7 +25,7 @@ let effort = 0;
 
 function append(text) {
   if (file === undefined) {
-    const folder = path.resolve(ROOT, out);
+    const folder = path.resolve(__dirname, "..", out);
     mkdirSync(folder, { recursive: true });
     file = openSync(path.join(folder, `node-${process.pid}${threadId ? `-${threadId}` : ""}.json`), "w");
     const program = [process.execPath, ...process.execArgv.filter((flag) => NEEDED_FLAG.test(flag))];

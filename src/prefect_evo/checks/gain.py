@@ -1,0 +1,96 @@
+"""Whether a gain survives when the benchmark's calls get fresh inputs, and their results are used."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.findings import GAIN, Finding, State
+from prefect_evo.replay.races import Race, measure, settle
+from prefect_evo.replay.versions import Versions, versions_of
+from prefect_evo.replay.workloads import Workloads, workloads_of
+from prefect_evo.units import convert
+
+_SURVIVING_SHARE, _SMALLEST_GAIN = 1 / 4, 0.04
+_SECONDS = 6
+_INPUTS_REPEAT = re.compile(
+    r"(?i)\b(inputs?|quer(y|ies)|requests?|calls?|arguments?|keys?)"
+    r"( \w+){0,2}(?<!not)(?<!never) (repeat|recur)"
+    r"|\b(repeated|recurring|same) (input|quer|request|call|argument|key)"
+)
+
+
+def check(context: StageContext) -> Iterator[Finding]:
+    if not (allowed := surviving_ratio(context)):
+        return
+    findings: list[Finding] = []
+    for versions in versions_of(context):
+        if versions.recording.benchmark and versions.has_loaded_changes:
+            findings += _check(versions, workloads_of(versions), allowed)
+    if not findings and not any(one.is_workload for one in context.request.probes):
+        said = "no replay of the benchmark's calls tried its gain on fresh inputs"
+        findings.append(replace(context.finding(GAIN, State.NOT_RUN, said), unset=True))
+    yield from findings
+
+
+def surviving_ratio(context: StageContext) -> float | None:
+    """The share of the old time past which the gain is gone. None if it is too small for a replay."""
+    found = context.evaluation.comparison
+    if not (found and context.baseline.is_about_speed(context.objective)) or len(context.request.commits) < 2:
+        return None
+    gain = found.gains.fraction(found.gains.center) or 0
+    if context.objective.maximize:
+        gain /= 1 + gain
+    return 1 - _SURVIVING_SHARE * min(gain, 1) if gain >= _SMALLEST_GAIN else None
+
+
+def _check(versions: Versions, workloads: Workloads, allowed: float) -> Iterator[Finding]:
+    context = versions.context
+    if not (workload := workloads.fresh(use=True)):
+        return
+    settle(versions, [real := Race(workload, allowed)], pairs=2, seconds=_SECONDS)
+    if not real.pairs:
+        return
+    if not real.is_lost:
+        said = f"on fresh inputs like the benchmark's, with the results used, it is {speed(real.ratio)}"
+        yield context.finding(GAIN, State.PASSED, said)
+        return
+    recorded, unused, load = (
+        Race(workloads.as_recorded(), allowed),
+        Race(workloads.fresh(use=False), allowed),
+        Race(None, allowed),
+    )
+    measure(versions, [recorded, unused, load], pairs=3)
+    if not (recorded.pairs and unused.pairs):
+        return
+    figures = f"{speed(recorded.ratio)} on the benchmark's own calls"
+    if recorded.ratio > allowed:
+        if _must_show_in_calls(versions, workloads, load):
+            said = f"its gain is gone when another program makes the same calls: it is {figures}"
+            yield context.finding(GAIN, State.HELD, said)
+        return
+    if unused.ratio <= allowed:
+        said = f"its gain is gone once the results are used: it is {figures}, and {speed(real.ratio)} then"
+        yield context.finding(GAIN, State.FAILED, said)
+        return
+    cause = "the benchmark's repeated input" if workloads.has_repeats else "the benchmark's very inputs"
+    said = f"its gain comes from {cause}: it is {figures}, and {speed(unused.ratio)} on fresh ones"
+    if workloads.has_repeats and _INPUTS_REPEAT.search(context.config.objective):
+        yield context.finding(GAIN, State.HELD, said, subject="repeated input")
+    else:
+        yield context.finding(GAIN, State.FAILED, said)
+
+
+def _must_show_in_calls(versions: Versions, workloads: Workloads, load: Race) -> bool:
+    """Whether the score is a measured time, which the replayed calls and not loading account for."""
+    context, model = versions.context, versions.context.baseline
+    score = convert(context.parent_revision.score or 0, model.unit, "s")
+    if not (model.noisy and score and workloads.is_whole) or versions.recording.missed_in_benchmark:
+        return False
+    old, new = load.seconds
+    return workloads.seconds > score / 3 and old - new < (1 - load.allowed) * score
+
+
+def speed(ratio: float) -> str:
+    """From the new code's time as a multiple of the old one's."""
+    return f"{float(f'{1 / ratio:.2g}'):g} times as fast"

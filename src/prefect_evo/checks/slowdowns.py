@@ -1,0 +1,126 @@
+"""What gets slower or larger outside the benchmark: other sizes, other calls, long lives and loading."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from prefect_evo.checks.gain import speed
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.findings import Finding, State
+from prefect_evo.replay.examples import call_of, example
+from prefect_evo.replay.races import Race, settle
+from prefect_evo.replay.versions import Versions, versions_of
+from prefect_evo.replay.workloads import Use, workloads_of
+from prefect_evo.text import count, roughly
+
+SLOWDOWNS = "slowdowns"
+_AT_ANOTHER_SIZE, _OF_ANOTHER_KIND, _IN_A_LONG_LIFE, _TO_LOAD = 1.08, 1.5, 1.8, 1.25
+"""How many times as long each may take."""
+_LEAST_SECONDS, _LEAST_IN_A_LONG_LIFE, _LEAST_TO_LOAD = 1e-5, 5e-7, 0.03
+"""A smaller loss in one program, in one call and in loading is no price."""
+_LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
+"""The same in bytes: for loading, for a long life, and for each of its calls."""
+_SECONDS, _LONGEST_EXAMPLE = 10, 4000
+
+
+def check(context: StageContext) -> Iterator[Finding]:
+    if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
+        return
+    for versions in versions_of(context):
+        if versions.reaching:
+            yield from _check(versions)
+
+
+def _check(versions: Versions) -> Iterator[Finding]:
+    context, workloads = versions.context, workloads_of(versions)
+    # Where the score is memory or a size, some time is the expected price.
+    at_a_size = _AT_ANOTHER_SIZE if context.baseline.is_about_speed(context.objective) else _OF_ANOTHER_KIND
+    sizes = {size: (use, _race(use, at_a_size)) for size, use in sorted(workloads.sizes().items())}
+    others = [(use, _race(use, _OF_ANOTHER_KIND)) for use in workloads.others()]
+    lives = workloads.long_lives()
+    aging = [(use, _race(use, _IN_A_LONG_LIFE, _LEAST_IN_A_LONG_LIFE)) for use in lives]
+    load = Race(None, _TO_LOAD, _LEAST_TO_LOAD)
+    races = [load, *(race for _, race in (*sizes.values(), *others, *aging))]
+    settle(versions, races, pairs=2, seconds=_SECONDS)
+    found = [
+        *_by_size(versions, sizes),
+        *_of_calls(versions, others, ""),
+        *_of_calls(versions, aging, " on a long-lived object"),
+    ]
+    found += [*_of_loading(versions, load), *_of_threads(versions, races)]
+    found += _of_growth(versions, [*lives, *filter(None, [workloads.many_inputs()])])
+    yield from found
+    if not found:
+        timed = sum(bool(race.pairs) for race in races) - 1
+        said = f"loading and {count(timed, 'other use')} of the changed code are not clearly slower"
+        holds = _where_it_holds(versions, sizes)
+        yield context.finding(SLOWDOWNS, State.PASSED, f"{said}; it is {holds}" if holds else said)
+
+
+def _race(use: Use, allowed: float, least: float = _LEAST_SECONDS) -> Race:
+    return Race(use.workload, allowed, least * use.units)
+
+
+def _by_size(versions: Versions, sizes: dict[int, tuple[Use, Race]]) -> Iterator[Finding]:
+    if any(race.is_lost for _, race in sizes.values()):
+        said = f"its gain depends on the size of the input: it is {_where_it_holds(versions, sizes)}"
+        yield versions.context.finding(SLOWDOWNS, State.HELD, said)
+
+
+def _where_it_holds(versions: Versions, sizes: dict[int, tuple[Use, Race]]) -> str:
+    timed = [(size, *one) for size, one in reversed(sizes.items()) if one[1].pairs]
+    return ", ".join(f"{speed(race.ratio)} at {use.describe_size()}" for size, use, race in timed)
+
+
+def _of_calls(versions: Versions, raced: Sequence[tuple[Use, Race]], where: str) -> Iterator[Finding]:
+    """The worst one is enough."""
+    lost = [(use, race) for use, race in raced if race.is_lost]
+    for use, race in sorted(lost, key=lambda one: -one[1].ratio)[:1]:
+        old, new = (_time(one / use.units) for one in race.seconds)
+        what = f"`{call_of(versions.recording, use.program[-1])}`{where}"
+        if not where:
+            what = f"{count(len(use.program), 'call')} on {use.describe_size()}, ending in {what},"
+        said = f"{what} is {speed(race.ratio)} ({old} to {new})"
+        yield _with_example(versions, use, said)
+
+
+def _of_loading(versions: Versions, load: Race) -> Iterator[Finding]:
+    if load.is_lost:
+        old, new = map(_time, load.seconds)
+        yield versions.context.finding(SLOWDOWNS, State.HELD, f"loading the code takes {new}, and took {old}")
+    ours, theirs = (min(cost.bytes for cost in side) for side in zip(*load.pairs, strict=True))
+    if ours - theirs > max(_LEAST_LOADED, theirs / 4):
+        said = f"loading the code takes {roughly(ours / 1e6, 'MB')}, and took {roughly(theirs / 1e6, 'MB')}"
+        yield versions.context.finding(SLOWDOWNS, State.HELD, said)
+
+
+def _of_threads(versions: Versions, races: Sequence[Race]) -> Iterator[Finding]:
+    if any(
+        race.pairs and all(ours.threads > theirs.threads for ours, theirs in race.pairs) for race in races
+    ):
+        said = "it leaves a thread or a timer running, whose work the benchmark may not time"
+        yield versions.context.finding(SLOWDOWNS, State.HELD, said)
+
+
+def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
+    workloads = [use.weighed() for use in uses]
+    ours = versions.new.time(workloads).workloads if uses else []
+    suspects = [at for at, cost in enumerate(ours) if cost.grown > _LEAST_GROWN]
+    theirs = versions.old.time([workloads[at] for at in suspects]).workloads if suspects else []
+    for at, old in zip(suspects, theirs, strict=True):
+        use, new = uses[at], ours[at]
+        calls = sum(step.times for step in workloads[at].steps[: new.done])
+        if not old.stopped and new.grown > 2 * max(old.grown, 0) + max(_LEAST_GROWN, _LEAST_EACH * calls):
+            each = roughly((new.grown - old.grown) / calls, "bytes", 2)
+            said = f"its memory keeps growing, by about {each} for each call of {use.program[-1].name}"
+            yield _with_example(versions, use, said)
+            return
+
+
+def _with_example(versions: Versions, use: Use, said: str) -> Finding:
+    script = example(versions.recording, use.program)
+    finding = versions.context.finding(SLOWDOWNS, State.HELD, said)
+    return replace(finding, example=script) if len(script) <= _LONGEST_EXAMPLE else finding
+
+
+def _time(seconds: float) -> str:
+    return roughly(seconds * 1e3, "ms", 2) if seconds >= 1e-3 else roughly(seconds * 1e6, "µs", 2)

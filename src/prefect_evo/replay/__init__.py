@@ -1,0 +1,1 @@
+"""Recording the calls into the editable code, and replaying them, mutated, on two versions of it."""

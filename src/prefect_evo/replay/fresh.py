@@ -1,0 +1,206 @@
+"""Inputs like recorded ones that the code has never seen, and the same inputs at other sizes."""
+
+import json
+import random
+import re
+import string
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from prefect_evo.replay.programs import (
+    MAPS,
+    Program,
+    Step,
+    Value,
+    components,
+    key_of,
+    kind_of,
+    parts_of,
+    renumbered,
+    size_of,
+    text_of,
+    with_parts,
+    with_text,
+    without,
+)
+from prefect_evo.text import count
+
+LEVELS = 4
+"""How many ways there are to nudge a program. Each changes less, and so is likelier to leave it valid."""
+_TOKEN = re.compile(r"[0-9A-Za-z]{3,}|[0-9A-Za-z]?[0-9][0-9A-Za-z]?|[^\W\x00-\xff]{2,}")
+_LARGEST_OPTION, _LONG_TOKEN, _ENOUGH_INPUTS, _MOST_VARIANTS = 16, 12, 5, 20
+_REPEATED_SHARE = 1 / 3
+
+
+class Nudge:
+    """Changes each name and number a little, and always the same one in the same way."""
+
+    def __init__(self, salt: int, level: int, keywords: Collection[str]) -> None:
+        self._salt, self._level, self._keywords = salt, level, keywords
+        self._tokens: dict[str, str] = {}
+
+    def argument(self, value: Value) -> Value:
+        is_option = type(value) is int and abs(value) <= _LARGEST_OPTION
+        return (
+            value
+            if is_option
+            else self._value(value, spread=max(abs(value) // 20, 1) if type(value) is int else 50)
+        )
+
+    def _value(self, value: Value, spread: int = 50) -> Value:
+        if (text := text_of(value)) is not None:
+            return value if "{worktree}" in text else with_text(value, _TOKEN.sub(self._token, text))
+        if type(value) is int and self._level < 2:
+            return value + 1 + self._salt % min(spread, 50)
+        if type(value) is float and self._level < 3:
+            return value * (1 + (1 + self._salt % 1000) * 1e-6)
+        if kind_of(value) in MAPS:  # A name may be a field's, and a number an item's.
+            pairs = [
+                [self._value(key) if type(key) is int else key, self._value(item)] for key, item in value["v"]
+            ]
+            return with_parts(value, pairs)
+        if (parts := parts_of(value)) is not None:
+            if self._level == LEVELS - 1 and type(value) is list and len(parts) > 8:
+                at = 1 + self._salt % (len(parts) - 1)
+                return parts[at:] + parts[:at]
+            return with_parts(value, [self._value(part) for part in parts])
+        return value
+
+    def _token(self, found: re.Match[str]) -> str:
+        token = found[0]
+        if token not in self._tokens:
+            self._tokens[token] = self._changed(token)
+        return self._tokens[token]
+
+    def _changed(self, token: str) -> str:
+        luck = zlib.crc32(f"{token} {self._salt} {self._level}".encode()) >> 4
+        is_chosen = len(token) >= _LONG_TOKEN or luck % (1, 3, 30, 300)[self._level] == 0
+        if not is_chosen or (token.lower() in self._keywords and not token.isdigit()):
+            return token
+        luck //= 300
+        if not token.isascii():
+            return token[1:] + token[0]
+        digits = [at for at, one in enumerate(token) if one.isdigit()]
+        at = digits[-1] if digits and len(token) < _LONG_TOKEN else 1 + luck % (len(token) - 1)
+        alphabets = (
+            "12345678",
+            "123456780",
+            "9",
+            "abcdef",
+            "ABCDEF",
+            string.ascii_lowercase,
+            string.ascii_uppercase,
+        )
+        alphabet = next(one for one in alphabets if token[at] in one).replace(token[at], "") or "12345678"
+        return token[:at] + alphabet[luck // 64 % len(alphabet)] + token[at + 1 :]
+
+
+def fresh(program: Program, salt: int, level: int, keywords: Collection[str]) -> list[Step]:
+    """Nudged, and with no call that repeats an earlier one. A few repeats get inputs of their own."""
+    steps = renumbered(program)
+    occurrences = _occurrences(steps)
+    distinct = sum(1 for step in steps if step.gave and not occurrences[step.id])
+    most = 1 if distinct > _ENOUGH_INPUTS else _MOST_VARIANTS
+    nudges = [Nudge(salt * _MOST_VARIANTS + one, level, keywords) for one in range(most)]
+    nudged = [step.with_values(nudges[occurrences[step.id] % most].argument) for step in steps]
+    again = _occurrences(nudged)
+    if sum(map(bool, occurrences.values())) < _REPEATED_SHARE * len(steps):
+        return (
+            [step.with_values(nudges[0].argument) for step in steps] if any(occurrences.values()) else nudged
+        )
+    return without(nudged, (step.id for step in steps if occurrences[step.id] >= most or again[step.id]))
+
+
+def repeats_in(steps: Program) -> str:
+    """A clause on the call that most often repeats an input, if that is a large part of its calls."""
+    calls, repeats, seen = Counter[str](), Counter[str](), set[str]()
+    for group in components(steps):
+        key, occurrences = key_of(group), _occurrences(group)
+        for step in group:
+            calls[step.name] += 1
+            repeats[step.name] += bool(key in seen or occurrences[step.id]) and (
+                bool(step.slots) or len(group) == 1
+            )
+        seen.add(key)
+    for name, number in repeats.most_common(1):
+        if number >= _REPEATED_SHARE * len(steps):
+            return f"it calls {name} {calls[name]} times with {count(calls[name] - number, 'input')}"
+    return ""
+
+
+def _occurrences(steps: Program) -> dict[int, int]:
+    """For each step's id, how many equal calls came before it.
+
+    A call that gives nothing changes its object, and so may one that takes nothing. Neither is a repeat.
+    """
+    first: dict[int, int] = {}
+    seen: dict[str, list[int]] = {}
+    found: dict[int, int] = {}
+    for step in steps:
+        same = step.with_ids(lambda old: first.get(old, old))
+        is_on_a_repeat = any(found.get(one) for one in step.refs)
+        earlier = seen.setdefault(json.dumps(same[2:7]), [])
+        may_repeat = is_on_a_repeat or (step.gave and bool(step.slots))
+        found[step.id] = len(earlier) if may_repeat else 0
+        earlier.append(step.id)
+        first[step.id] = earlier[0] if may_repeat else step.id
+    return found
+
+
+def resized(program: Program, factor: float, rng: random.Random) -> Iterator[Program]:
+    """Ways to make its input about that much larger or smaller. The old code must say which are valid."""
+    steps = renumbered(program)
+    sizes = [(size_of(value), step.id, slot) for step in steps for slot, value in step.slots.items()]
+    if not sizes:
+        return
+    total, (size, at, slot) = sum(size for size, _, _ in sizes), max(sizes, key=lambda one: one[0])
+    if size > total / 2:
+        values = _resized_values(steps[at].slots[slot], factor, rng)
+        yield from ([*steps[:at], steps[at].with_slot(slot, one), *steps[at + 1 :]] for one in values)
+        return
+    name = steps[at].name
+    alike = [step for step in steps if step.name == name]
+    if factor > 1:
+        return
+    if (kept := int(len(alike) * factor)) >= 2:
+        yield without(steps, (step.id for step in alike[kept - 1 : -1]))
+        yield without(steps, (step.id for step in alike[kept:]))
+    elif (
+        slot in alike[0].slots and slot in alike[-1].slots
+    ):  # The start and the end of a stream make one piece.
+        texts = [text_of(step.slots.get(slot)) or "" for step in alike]
+        if all(texts):
+            whole = alike[0].with_slot(slot, with_text(alike[0].slots[slot], "".join(texts)))
+            rest = without(
+                [whole if one is alike[0] else one for one in steps], (one.id for one in alike[1:])
+            )
+            yield from resized(rest, factor, rng) if size_of(whole.slots[slot]) > total / 2 else ()
+
+
+def _resized_values(value: Value, factor: float, rng: random.Random) -> Iterator[Value]:
+    if (text := text_of(value)) is not None:
+        for pieces in _ways_to_cut(text):
+            yield from (with_text(value, "".join(one)) for one in _resized_lists(pieces, factor, rng))
+        return
+    parts = parts_of(value) or []
+    if len(parts) > 4 and (factor < 1 or kind_of(value) not in (*MAPS, "set")):
+        yield from (with_parts(value, one) for one in _resized_lists(parts, factor, rng))
+
+
+def _ways_to_cut(text: str) -> Iterator[list[str]]:
+    for pattern in (r"(?<=\n\n)", r"(?<=\n)", r"(?<=[,;& ])"):
+        if len(pieces := re.split(pattern, text)) > 4:
+            yield pieces
+    yield re.findall(r".{1,16}", text, re.DOTALL) if len(text) > 1000 else list(text)
+
+
+def _resized_lists(pieces: list[Value], factor: float, rng: random.Random) -> Iterator[list[Value]]:
+    if factor < 1:
+        if kept := int(len(pieces) * factor):
+            yield pieces[: kept - kept // 2] + pieces[len(pieces) - kept // 2 :]
+            yield pieces[:kept]
+        return
+    yield pieces * int(factor)
+    for at in rng.sample(range(len(pieces)), min(len(pieces), 2)):
+        yield pieces[:at] + [pieces[at]] * int(len(pieces) * (factor - 1)) + pieces[at:]

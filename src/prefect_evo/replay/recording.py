@@ -1,0 +1,191 @@
+"""The recording: the calls that a baseline's benchmark and gates make. It is made once, and cached."""
+
+import contextlib
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from prefect_evo.evaluation.commands import CommandRunner, Variables
+from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.tracing import recorded
+from prefect_evo.evaluation.values import StageResult
+from prefect_evo.hooks import locations
+from prefect_evo.hooks.secrets import mask_json
+from prefect_evo.paths import is_source
+from prefect_evo.replay.fresh import repeats_in
+from prefect_evo.replay.programs import Program, Step, joined, key_of, without
+from prefect_evo.repo.project import workspaces_dir
+from prefect_evo.scope import Scope, is_test
+from prefect_evo.text import count, listing
+
+Language = Literal["python", "node", "command"]
+_FORMAT = 1
+_LONGEST_BENCHMARK, _LONGEST_GATES = 120, 600
+"""Commands that took longer than this are not run again."""
+_MOST_STEPS, _MOST_EXAMPLES = 60_000, 30
+
+
+@dataclass
+class Recording:
+    """The calls into the code of one language."""
+
+    language: Language
+    program: list[str]
+    paths: list[str]
+    modules: list[str]
+    steps: list[Step]
+    """The gates'."""
+    missed: dict[str, int] = field(default_factory=dict)
+    build: bool = False
+    benchmark: list[Step] = field(default_factory=list)
+    missed_in_benchmark: int = 0
+    builder: str = ""
+    """A command that must have run in a workspace, since it builds the programs."""
+
+    def add(self, other: "Recording") -> None:
+        self.paths = [*dict.fromkeys(self.paths + other.paths)]
+        self.modules = [*dict.fromkeys(self.modules + other.modules)]
+        self.missed = dict(Counter(self.missed) + Counter(other.missed))
+        self.missed_in_benchmark += other.missed_in_benchmark
+        self.builder = self.builder or other.builder
+        if other.steps and len(self.steps) < _MOST_STEPS:
+            self.steps = joined([self.steps, other.steps])
+        if other.benchmark and not self.benchmark:  # Further processes repeat the first, as pyperf's do.
+            self.benchmark = other.benchmark
+
+
+_RECORDINGS = TypeAdapter(list[Recording])
+_EXAMPLES = TypeAdapter(list[tuple[Language, list[Step]]])
+
+
+def record(context: StageContext) -> StageResult:
+    """The stage that records a baseline, and learns what can be replayed."""
+    calibration, model = context.calibration, context.baseline
+    if not model.should_keep_behaviour(context.config):
+        return StageResult()
+    _file(context).unlink(missing_ok=True)  # Its interpreter or its data may be others now.
+    found = recordings_of(context)
+    calibration.recorded = _summary(found)
+    calibration.replays_benchmark = any(one.benchmark and one.language != "command" for one in found)
+    if model.is_about_speed(context.objective):
+        said = (repeats_in(one.benchmark) for one in found if one.language != "command")
+        calibration.repeats = next(filter(None, said), "")
+    return StageResult()
+
+
+def recordings_of(context: StageContext) -> list[Recording]:
+    """Those of the request's baseline. A machine that lacks them records the parent."""
+
+    def load() -> list[Recording]:
+        file = _file(context)
+        with contextlib.suppress(ValueError):
+            return _RECORDINGS.validate_python(json.loads(locations.read(file)))
+        found = _record_all(context, context.parent if context.request.parent else context.candidate)
+        with contextlib.suppress(FileNotFoundError):
+            for old in sorted(file.parent.glob("*.calls"), key=lambda one: -one.stat().st_mtime)[2:]:
+                old.unlink()
+        locations.write(file, json.dumps([vars(one) for one in found]))
+        return found
+
+    return context.once("recordings", load)
+
+
+def record_command(
+    context: StageContext, side: CommandRunner, command: str, env: Variables = None, *, whole: bool = False
+) -> list[Recording]:
+    options = {"files": editable_sources(context), "whole": whole}
+    options["tracked"] = [*filter(is_source, context.repo.files(context.request.commits[0]))]
+    found = []
+    for report in recorded(side, command, options, **(env or {})):
+        with contextlib.suppress(ValidationError, LookupError, TypeError):
+            found.append(_recording_in(report, command, whole=whole))
+    return found
+
+
+def merged(recordings: Iterable[Recording]) -> list[Recording]:
+    """One for each language that has calls, stored or missed."""
+    languages: dict[str, Recording] = {}
+    for one in recordings:
+        if one.language in languages:
+            languages[one.language].add(one)
+        else:
+            languages[one.language] = one
+    return [one for one in languages.values() if one.steps or one.benchmark or one.missed]
+
+
+def editable_sources(context: StageContext) -> list[str]:
+    def find() -> list[str]:
+        scope = Scope(context.repo, context.request.commits[-1], context.config, context.request.gates)
+        return [path for path in scope.editable_files if is_source(path) and not is_test(path)]
+
+    return context.once("editable sources", find)
+
+
+def missed_in(recordings: Sequence[Recording]) -> str:
+    """A clause on the calls that could not be recorded, if there are any."""
+    missed = sum((Counter(one.missed) for one in recordings), Counter[str]())
+    names = listing((name for name, _ in missed.most_common()), 3)
+    return f"{count(missed.total(), 'call')} of {names} could not be recorded" if missed else ""
+
+
+def examples_of(context: StageContext) -> list[tuple[Language, list[Step]]]:
+    """The programs that have shown a difference in this study. They stay on this machine: they are code."""
+    with contextlib.suppress(ValueError):
+        return _EXAMPLES.validate_python(json.loads(locations.read(_folder(context) / "examples")))
+    return []
+
+
+def keep_example(context: StageContext, language: Language, program: Program) -> None:
+    others = [one for one in examples_of(context) if key_of(one[1]) != key_of(program)]
+    locations.write(
+        _folder(context) / "examples", json.dumps([(language, program), *others][:_MOST_EXAMPLES])
+    )
+
+
+def _folder(context: StageContext) -> Path:
+    return workspaces_dir(context.repo, "_recordings") / context.config.name
+
+
+def _file(context: StageContext) -> Path:
+    request, config = context.request, context.config
+    base = request.baseline or request.parent or request.candidate
+    about = _FORMAT, base.commit, config.commands, config.edit, config.protect, bool(config.confine)
+    return _folder(context) / f"{hashlib.sha256(ascii(about).encode()).hexdigest()[:16]}.calls"
+
+
+def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
+    config, found = context.config, list[Recording]()
+    if not editable_sources(context):
+        return found
+    if context.baseline.seconds <= _LONGEST_BENCHMARK and not config.is_metered:
+        found += record_command(context, side, config.benchmark, whole=True)
+    seconds = {gate.name: gate.seconds for gate in context.log.gates}
+    for gate in config.gates:
+        if gate.phase == "before" and seconds.get(gate.name, 0) <= _LONGEST_GATES:
+            found += record_command(context, side, gate.command)
+    if config.probe:
+        found += record_command(context, side, config.probe)
+    side.workspace.clean()
+    # Nothing could keep a program's mutated input from doing harm.
+    return [one for one in merged(found) if config.confine or one.language != "command"]
+
+
+def _recording_in(report: Any, command: str, *, whole: bool) -> Recording:
+    recording = _RECORDINGS.validate_python([mask_json(report)])[0]
+    steps = without(recording.steps, ())
+    recording.builder = command if recording.build else ""
+    recording.steps, recording.benchmark = ([], joined([steps])) if whole else (joined([steps]), [])
+    recording.missed_in_benchmark = sum(recording.missed.values()) if whole else 0
+    return recording
+
+
+def _summary(found: Sequence[Recording]) -> str:
+    ours, theirs = (sum(len(getattr(one, part)) for one in found) for part in ("benchmark", "steps"))
+    said = f"{count(ours, 'call')} of the benchmark and {theirs} of the gates can be replayed"
+    return "; ".join(filter(None, [said if ours or theirs else "", missed_in(found)]))

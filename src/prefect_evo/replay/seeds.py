@@ -1,0 +1,81 @@
+"""What mutations start from: programs cut out of a recording, and the values that callers passed."""
+
+import itertools
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+
+from prefect_evo.replay.programs import (
+    Program,
+    Slot,
+    Step,
+    Value,
+    components,
+    joined,
+    key_of,
+    needed_by,
+    renumbered,
+    shape_of,
+    size_of,
+    size_of_program,
+)
+from prefect_evo.replay.recording import Recording
+
+_LONGEST, _EARLIER_STEPS, _MOST_PROGRAMS, _OF_THE_BENCHMARK = 40, 12, 3000, 60
+_MOST_SIZE, _MOST_VALUES, _LARGEST_VALUE = 3_000_000, 200, 5000
+
+
+class Seeds:
+    def __init__(self, recording: Recording, rng: random.Random) -> None:
+        self._rng = rng
+        self.of_benchmark = self._varied(recording.benchmark, _OF_THE_BENCHMARK)
+        self.programs = _in_turn([self.of_benchmark, self._varied(recording.steps, _MOST_PROGRAMS)])
+        """Any start of the list has programs of as many kinds as can be."""
+        self.steps = {step.id: step for step in joined([recording.steps, recording.benchmark[:2000]])}
+        self.values = defaultdict[tuple[str, Slot], dict[str, Value]](dict)
+        """Those that calls accepted, by the call's name and the argument."""
+        self.by_member = defaultdict[str, list[Step]](list)
+        self.classes: dict[int, str] = classes_in([*self.steps.values()])
+        for step in (step for step in self.steps.values() if not step.raised):
+            if step.member:
+                self.by_member[step.member].append(step)
+            for slot, value in step.slots.items():
+                values = self.values[step.name, slot]
+                if len(values) < _MOST_VALUES and size_of(value) < _LARGEST_VALUE:
+                    values[json.dumps(value)] = value
+
+    def _varied(self, steps: Program, most: int) -> list[Program]:
+        shapes = defaultdict[tuple[str, ...], dict[str, Program]](dict)
+        groups = components(steps)
+        for program in (one for group in self._rng.sample(groups, len(groups)) for one in self._cut(group)):
+            if len(same := shapes[shape_of(program)]) < most:
+                same[key_of(program)] = renumbered(program)
+        programs, room = [], _MOST_SIZE
+        for program in _in_turn([[*same.values()] for same in shapes.values()])[:most]:
+            if (size := size_of_program(program)) < room:
+                programs.append(program)
+                room -= size
+        return programs
+
+    def _cut(self, group: list[Step]) -> Iterator[Program]:
+        """A long group stays whole too, since some faults need all of it."""
+        yield group
+        if len(group) > _LONGEST // 4:
+            steps = {step.id: step for step in group}
+            for end in self._rng.sample(range(len(group)), min(len(group) // 4, _LONGEST)):
+                start = max(end - self._rng.choice([0, 2, _EARLIER_STEPS]), 0)
+                yield needed_by(steps, (step.id for step in group[start : end + 1]))
+
+
+def classes_in(program: Program) -> dict[int, str]:
+    """The class of each step's result, where a call shows it."""
+    classes = {step.id: step.name.rpartition(".")[2] for step in program if step.do == "new"}
+    for step in program:
+        if step.member and step.receiver is not None:
+            classes.setdefault(step.receiver, step.name.rpartition(".")[0])
+    return classes
+
+
+def _in_turn(lists: list[list[Program]]) -> list[Program]:
+    return [one for row in itertools.zip_longest(*lists) for one in row if one]

@@ -1,0 +1,133 @@
+"""The task `time`: what workloads cost."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import io
+import random
+import threading
+import tracemalloc
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from time import perf_counter, process_time
+from typing import Any
+
+from .guard import in_child, limited
+from .observing import ATOMS, attributes, drained
+from .project import Project
+from .steps import make, referred_to, refs_in
+from .values import Decoder
+
+_DEEPEST, _MOST_ITEMS, _MOST_READ = 3, 100_000, 30
+_PATIENCE = 4
+"""A workload's `limit` is only checked between steps. It is stopped at this multiple, and a second."""
+
+
+def time(job: dict[str, Any], project: Project) -> dict[str, Any]:
+    answers = []
+    gc.collect()
+    gc.freeze()  # The job's own objects must not slow the collector.
+    for workload in job["workloads"]:
+        limit = 1 + _PATIENCE * workload["limit"]
+        answers.append(next(in_child(partial(_timed, workload, project, limit), limit)))
+    return {"workloads": answers}
+
+
+def _timed(workload: Any, project: Project, limit: float) -> Iterator[Any]:
+    with contextlib.redirect_stdout(io.StringIO()):
+        answer = limited(partial(_measure, workload, project), limit)
+    yield answer
+
+
+def _measure(workload: Any, project: Project) -> dict[str, Any]:
+    random.seed(0)
+    decoder, needed = Decoder(), referred_to(workload["prepare"] + workload["steps"])
+    if workload.get("weigh"):
+        tracemalloc.start()
+    results: list[Any] | None = [] if workload.get("use") else None
+    _play(_built(workload["prepare"], decoder), decoder, needed, workload["limit"], None)
+    steps = _built(workload["steps"], decoder)
+    if workload.get("weigh"):  # What the code keeps of its arguments counts.
+        steps = [(step, None) for step in workload["steps"]]
+    kept = set(decoder.results)
+    gc.collect()
+    before, wall, cpu = tracemalloc.get_traced_memory()[0], perf_counter(), process_time()
+    done, errors = _play(steps, decoder, needed, workload["limit"], results)
+    answer = {"done": done, "errors": errors, "wall": perf_counter() - wall, "cpu": process_time() - cpu}
+    answer["threads"] = threading.active_count() - 1
+    wall, cpu = perf_counter(), process_time()
+    for result in results or ():
+        _use(result, project, 0)
+    answer.update(use_wall=perf_counter() - wall, use_cpu=process_time() - cpu)
+    if workload.get("weigh"):
+        decoder.results = {key: result for key, result in decoder.results.items() if key in kept}
+        decoder.called_back.clear()
+        gc.collect()
+        answer["grown"] = tracemalloc.get_traced_memory()[0] - before - 40 * len(errors)
+    return answer
+
+
+def _built(steps: list[Any], decoder: Decoder) -> list[tuple[Any, Any]]:
+    """Each step with its arguments, where they do not depend on earlier steps."""
+    built = []
+    for step in steps:
+        arguments = None
+        if next(refs_in([step["args"], [*step["options"].values()]]), None) is None:
+            with contextlib.suppress(Exception):
+                target = None if step["on"]["t"] == "ref" else decoder.decode(step["on"])
+                arguments = target, *_arguments(step, decoder)
+        built.append((step, arguments))
+    return built
+
+
+def _arguments(step: Any, decoder: Decoder) -> tuple[list[Any], dict[str, Any]]:
+    return decoder.decode(step["args"]), {key: decoder.decode(one) for key, one in step["options"].items()}
+
+
+def _play(
+    steps: list[tuple[Any, Any]], decoder: Decoder, needed: set[int], limit: float, results: list[Any] | None
+) -> tuple[int, list[int]]:
+    deadline, errors = perf_counter() + limit, []
+    for position, (step, arguments) in enumerate(steps):
+        try:
+            target, args, options = arguments or (None, *_arguments(step, decoder))
+            if target is None:
+                target = decoder.decode(step["on"])
+            for _ in range(step.get("times", 1)):
+                result = make(step, target, args, options)
+            if step["id"] in needed:
+                decoder.results[step["id"]] = result
+            elif hasattr(result, "__next__"):  # Its caller would have run it.
+                result = drained(result, _MOST_ITEMS)
+            if results is not None:
+                results.append(result)
+        except (Exception, SystemExit):  # noqa: BLE001 - the answer lists them.
+            decoder.results.pop(step["id"], None)
+            errors.append(position)
+        if perf_counter() > deadline:
+            return position + 1, errors
+    return len(steps), errors
+
+
+def _use(value: Any, project: Project, depth: int) -> None:
+    """Read a result as a caller might, so that work which was put off gets done."""
+    kind = type(value)
+    if kind in ATOMS or depth > _DEEPEST:
+        return
+    parts: list[Any] = []
+    with contextlib.suppress(Exception):
+        if isinstance(value, Mapping):
+            parts = list(islice(value.values(), _MOST_READ))
+        elif hasattr(kind, "__iter__"):
+            parts = list(islice(value, _MOST_READ if hasattr(kind, "__len__") else _MOST_ITEMS))[:_MOST_READ]
+    if project.made(value):
+        for name in attributes(value):
+            with contextlib.suppress(Exception):
+                parts.append(getattr(value, name))
+        with contextlib.suppress(Exception):
+            if not depth:
+                str(value)
+    for part in parts:
+        _use(part, project, depth + 1)

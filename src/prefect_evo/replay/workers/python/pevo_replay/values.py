@@ -1,0 +1,140 @@
+"""Python's values as JSON, and back."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from .project import ROOT, WORKTREE, Project, is_public
+
+LARGEST = 2_000_000
+_LARGEST_PICKLE, _LARGEST_NUMBER, _DEEPEST = 200_000, 10**4000, 60
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_OF_BYTES: dict[str, Any] = {"bytes": bytes, "bytearray": bytearray, "BytesIO": io.BytesIO}
+
+
+class Unstorable(Exception):
+    pass
+
+
+class Encoder:
+    """Encodes the arguments of one call. `known` gives the value for an object of the editable code."""
+
+    def __init__(self, project: Project, known: Callable[[object], Any]) -> None:
+        self._project, self._known = project, known
+        self.size = 0
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        kind = type(value)
+        self.size += 8 + (len(value) if kind in (str, bytes, bytearray) else 0)
+        if self.size > LARGEST or depth > _DEEPEST:
+            raise Unstorable
+        if value is None or kind is bool or (kind is int and abs(value) < _LARGEST_NUMBER):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"t": "number", "v": repr(value)}
+        if kind is str:
+            return value.replace(ROOT, WORKTREE)
+        if kind in (bytes, bytearray):
+            return {"t": kind.__name__, "v": value.decode("latin-1")}
+        if kind is list:
+            return [self.encode(item, depth + 1) for item in value]
+        if kind in (tuple, set, frozenset):
+            return {"t": kind.__name__, "v": [self.encode(item, depth + 1) for item in value]}
+        if kind is dict:
+            return {"t": "dict", "v": [self.encode([*pair], depth) for pair in value.items()]}
+        return self._known(value) or self._foreign(value)
+
+    def _foreign(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is io.BytesIO:
+            return {**self.encode(value.getvalue()[value.tell() :]), "t": "BytesIO"}
+        if kind is io.BufferedReader and value.seekable():
+            return {**self.encode(os.pread(value.fileno(), LARGEST, value.tell())), "t": "BytesIO"}
+        if kind is io.StringIO:
+            return {"t": "StringIO", "v": self.encode(value.getvalue()[value.tell() :])}
+        if (kind.__module__, kind.__name__) == ("decimal", "Decimal"):
+            return {"t": "Decimal", "v": str(value)}
+        module, name = str(getattr(value, "__module__", "")), str(getattr(value, "__qualname__", ""))
+        if getattr(sys.modules.get(module), name, None) is value and not self._is_a_callers(module):
+            return {"t": "name", "v": [module, name]}
+        try:
+            return self._pickled(value)
+        except Exception:  # noqa: BLE001 - pickling runs the value's own code.
+            if callable(value) and not isinstance(value, type):
+                return {"t": "callback", "v": None}
+            raise Unstorable from None
+
+    def _is_a_callers(self, module: str) -> bool:
+        """Whether it is a test or the benchmark, which a player cannot import."""
+        file = getattr(sys.modules.get(module), "__file__", None) or ""
+        is_here = os.path.abspath(file).startswith(ROOT + os.sep) and "site-packages" not in file
+        return module == "__main__" or bool(file and is_here and not self._project.path_of(file))
+
+    def _pickled(self, value: Any) -> Any:
+        cloudpickle, base64 = import_module("pevo_cloudpickle"), import_module("base64")
+
+        def vet(thing: object) -> None:
+            """The private parts of the editable code may change, so no pickle holds any."""
+            module = getattr(thing, "__module__", None)
+            if not callable(thing) and self._project.made(thing):
+                raise Unstorable
+            if callable(thing) and self._project.owns(thing) and not self._known(thing):
+                raise Unstorable
+            if isinstance(module, str) and module != "__main__" and self._is_a_callers(module):
+                cloudpickle.register_pickle_by_value(sys.modules[module])
+
+        pickler = type("Pickler", (cloudpickle.Pickler,), {"persistent_id": staticmethod(vet)})
+        pickler(file := io.BytesIO()).dump(value)
+        self.size += file.tell()
+        if file.tell() > _LARGEST_PICKLE:
+            raise Unstorable
+        name = getattr(value, "__name__", "")
+        text = name if callable(value) and is_public(name) else repr(value)[:120]
+        return {"t": "pickle", "v": base64.b64encode(file.getvalue()).decode(), "text": text}
+
+
+class Decoder:
+    """Builds the arguments of one program."""
+
+    def __init__(self) -> None:
+        self.results: dict[int, Any] = {}
+        self.called_back: list[tuple[Any, ...]] = []
+
+    def decode(self, value: Any) -> Any:
+        if type(value) is str:
+            return value.replace(WORKTREE, ROOT)
+        if type(value) is list:
+            return [self.decode(item) for item in value]
+        if type(value) is not dict:
+            return value
+        kind, content = value["t"], value["v"]
+        if kind == "ref":
+            return self._follow(self.results[content[0]], content[1:])
+        if kind == "name":
+            return self._follow(import_module(content[0]), content[1:])
+        if kind == "dict":
+            return dict(self.decode(content))
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind](self.decode(content))
+        if kind in _OF_BYTES:
+            return _OF_BYTES[kind](content.encode("latin-1"))
+        if kind == "StringIO":
+            return io.StringIO(content)
+        if kind == "Decimal":
+            return import_module("decimal").Decimal(content)
+        if kind == "number":
+            return float(content)
+        if kind == "callback":
+            return lambda *args, **options: self.called_back.append((*args, *options.values()))
+        return import_module("pickle").loads(import_module("base64").b64decode(content))
+
+    def _follow(self, thing: Any, keys: list[Any]) -> Any:
+        for key in keys:
+            thing = getattr(thing, key) if isinstance(key, str) else thing[key[0]]
+        return thing
