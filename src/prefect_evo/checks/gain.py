@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import GAIN, Finding, State
-from prefect_evo.replay.races import Race, measure, settle
+from prefect_evo.replay.races import Race, track_of
 from prefect_evo.replay.versions import Versions, versions_of
 from prefect_evo.replay.workloads import Workloads, workloads_of
 from prefect_evo.units import convert
@@ -28,7 +28,7 @@ def check(context: StageContext) -> Iterator[Finding]:
         if versions.recording.benchmark and versions.has_loaded_changes:
             findings += _check(versions, workloads_of(versions), allowed)
     if not findings and not any(one.is_workload for one in context.request.probes):
-        said = "no replay of the benchmark's calls tried its gain on fresh inputs"
+        said = "no replay showed whether its gain holds on fresh inputs"
         findings.append(replace(context.finding(GAIN, State.NOT_RUN, said), unset=True))
     yield from findings
 
@@ -46,46 +46,49 @@ def surviving_ratio(context: StageContext) -> float | None:
 
 def _check(versions: Versions, workloads: Workloads, allowed: float) -> Iterator[Finding]:
     context = versions.context
-    if not (workload := workloads.fresh(use=True)):
+    if not (workload := workloads.fresh()):
         return
-    settle(versions, [real := Race(workload, allowed)], pairs=2, seconds=_SECONDS)
-    if not real.pairs:
-        return
-    if not real.is_lost:
+    track_of(versions).settle([real := Race(workload, allowed)], seconds=_SECONDS)
+    if real.is_lost:
+        yield from _cause(versions, workloads, real)
+    elif real.pairs and real.ratio <= allowed:
         said = f"on fresh inputs like the benchmark's, with the results used, it is {speed(real.ratio)}"
         yield context.finding(GAIN, State.PASSED, said)
+
+
+def _cause(versions: Versions, workloads: Workloads, real: Race) -> Iterator[Finding]:
+    """A gain is only said to be gone where a replay of the benchmark's own calls has it."""
+    context, allowed = versions.context, real.allowed
+    first, again = (Race(workloads.as_recorded(again=one), allowed) for one in (False, True))
+    track_of(versions).measure([first, again, load := Race(None, allowed)], pairs=3)
+    if not (first.pairs and again.pairs):
         return
-    recorded, unused, load = (
-        Race(workloads.as_recorded(), allowed),
-        Race(workloads.fresh(use=False), allowed),
-        Race(None, allowed),
-    )
-    measure(versions, [recorded, unused, load], pairs=3)
-    if not (recorded.pairs and unused.pairs):
-        return
-    figures = f"{speed(recorded.ratio)} on the benchmark's own calls"
-    if recorded.ratio > allowed:
+    own = first if first.ratio <= allowed else again
+    figure = f"it is {speed(own.ratio)} on the benchmark's own calls"
+    if own.ratio > allowed:
         if _must_show_in_calls(versions, workloads, load):
-            said = f"its gain is gone when another program makes the same calls: it is {figures}"
+            said = f"its gain is gone when another program makes the same calls: {figure}"
             yield context.finding(GAIN, State.HELD, said)
+    elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(first.ratio, again.ratio)):
         return
-    if unused.ratio <= allowed:
-        said = f"its gain is gone once the results are used: it is {figures}, and {speed(real.ratio)} then"
+    elif real.puts_off and real.ratio_of_calls <= allowed:
+        said = f"its gain is gone once the results are used: {figure}, and {speed(real.ratio)} then"
         yield context.finding(GAIN, State.FAILED, said)
-        return
-    cause = "the benchmark's repeated input" if workloads.has_repeats else "the benchmark's very inputs"
-    said = f"its gain comes from {cause}: it is {figures}, and {speed(unused.ratio)} on fresh ones"
-    if workloads.has_repeats and _INPUTS_REPEAT.search(context.config.objective):
-        yield context.finding(GAIN, State.HELD, said, subject="repeated input")
     else:
-        yield context.finding(GAIN, State.FAILED, said)
+        repeats = own is again or bool(context.calibration.repeats)
+        cause = "the benchmark's repeated input" if repeats else "the benchmark's very inputs"
+        said = f"its gain comes from {cause}: {figure}, and {speed(real.ratio)} on fresh ones"
+        if repeats and _INPUTS_REPEAT.search(context.config.objective):
+            yield context.finding(GAIN, State.HELD, said, subject="repeated input")
+        else:
+            yield context.finding(GAIN, State.FAILED, said)
 
 
 def _must_show_in_calls(versions: Versions, workloads: Workloads, load: Race) -> bool:
     """Whether the score is a measured time, which the replayed calls and not loading account for."""
     context, model = versions.context, versions.context.baseline
     score = convert(context.parent_revision.score or 0, model.unit, "s")
-    if not (model.noisy and score and workloads.is_whole) or versions.recording.missed_in_benchmark:
+    if not (model.noisy and score and workloads.is_whole):
         return False
     old, new = load.seconds
     return workloads.seconds > score / 3 and old - new < (1 - load.allowed) * score

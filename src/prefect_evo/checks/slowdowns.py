@@ -7,7 +7,7 @@ from prefect_evo.checks.gain import speed
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import Finding, State
 from prefect_evo.replay.examples import call_of, example
-from prefect_evo.replay.races import Race, settle
+from prefect_evo.replay.races import Race, track_of
 from prefect_evo.replay.versions import Versions, versions_of
 from prefect_evo.replay.workloads import Use, workloads_of
 from prefect_evo.text import count, roughly
@@ -40,7 +40,7 @@ def _check(versions: Versions) -> Iterator[Finding]:
     aging = [(use, _race(use, _IN_A_LONG_LIFE, _LEAST_IN_A_LONG_LIFE)) for use in lives]
     load = Race(None, _TO_LOAD, _LEAST_TO_LOAD)
     races = [load, *(race for _, race in (*sizes.values(), *others, *aging))]
-    settle(versions, races, pairs=2, seconds=_SECONDS)
+    track_of(versions).settle(races, seconds=_SECONDS)
     found = [
         *_by_size(versions, sizes),
         *_of_calls(versions, others, ""),

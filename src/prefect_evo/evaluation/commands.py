@@ -110,19 +110,12 @@ class CommandRunner:
         return self.workspace.lane(self._config.lanes, alone=alone)
 
     def run(
-        self,
-        command: str,
-        log: str = "command",
-        env: Variables = None,
-        *,
-        alone: bool = False,
-        by: str = "",
-        inputs: Mapping[str, bytes] | None = None,
+        self, command: str, log: str = "command", env: Variables = None, *, alone: bool = False, by: str = ""
     ) -> Finished:
         """Run any shell command. The result has its `exit_code` and the end of its `output`."""
         with self.workspace.lane(1, alone=True) if alone else self.lane(alone=False):
-            variables, file = {**self._env, **(env or {})}, self.request.logs / self._new_log(log)
-            finished = self.workspace.run(command, file, env=variables, inputs=inputs)
+            variables = {**self._env, **(env or {})}
+            finished = self.workspace.run(command, self.request.logs / self._new_log(log), env=variables)
         self.require_untouched(by or f"`{one_line(command, 60)}`")
         return finished
 

@@ -14,6 +14,7 @@ from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import inner_script
 from prefect_evo.text import one_line
+from prefect_evo.workspace.base import Job
 from prefect_evo.workspace.environment import expand
 from prefect_evo.workspace.files import emptied, remove
 
@@ -70,28 +71,47 @@ def recorded(side: CommandRunner, command: str, options: Mapping[str, object], *
     return _around(side, _CALLS, command, {"mode": "calls", **options}, env)[1]
 
 
-def run_worker(
-    side: CommandRunner,
-    script: str,
-    inputs: Mapping[str, bytes],
-    env: Mapping[str, str],
-    log: str,
-    by: str,
-    *,
-    alone: bool,
-) -> tuple[Finished, list[Any]]:
-    """Run a script. It finds the workers and `inputs` in `$kit`, and leaves JSON files in `$out`."""
-    scratch = side.workspace.scratch
-    remove(scratch / "kit")
-    emptied(scratch / "results")
-    inputs = {f"kit/{name}": content for name, content in {**_workers(), **inputs}.items()}
-    env = {**env, "PEVO_KIT": str(scratch)}
-    finished = side.run(
-        _PREPARE + script, f"{log}.{side.revision.id}", env, alone=alone, by=by, inputs=inputs
-    )
-    reports = list(_reports_in(scratch / "results" / "replay"))
-    remove(scratch / "results")
-    return finished, reports
+class Work(NamedTuple):
+    """A script that finds the workers and `inputs` in `$kit`, and leaves JSON files in `$out`."""
+
+    side: CommandRunner
+    script: str
+    inputs: Mapping[str, bytes]
+    env: Mapping[str, str]
+    log: str
+    by: str
+
+    def run(self, *, alone: bool) -> tuple[Finished, list[Any]]:
+        job = self._prepared()
+        with self.side.workspace.lane(1, alone=True) if alone else self.side.lane(alone=False):
+            finished = self.side.workspace.run(job.command, job.log, env=job.env, inputs=job.inputs)
+        return finished, self._reports()
+
+    def run_beside(self, other: "Work", core: int) -> list[tuple[Finished, list[Any]]]:
+        """At the same time and on one core, so that both meet the same noise."""
+        with self.side.lane(alone=True) as lane:
+            meter = {"core": core, "lane": lane, "lanes": self.side.request.spec.config.lanes, "tell": 1}
+            ours, theirs = (work._prepared(meter) for work in (self, other))
+            ended = self.side.workspace.measure_together(ours, other.side.workspace, theirs)
+        return [(ended[0], self._reports()), (ended[1], other._reports())]
+
+    def _prepared(self, meter: Mapping[str, object] | None = None) -> Job:
+        side, scratch = self.side, self.side.workspace.scratch
+        remove(scratch / "kit")
+        results = emptied(scratch / "results")
+        meter = {**meter, "report": results / "usage"} if meter else {}
+        inputs = {f"kit/{name}": content for name, content in {**_workers(), **self.inputs}.items()}
+        log = side.request.logs / f"{self.log}.{side.revision.id}.log"
+        return Job(
+            _PREPARE + self.script, log, {**self.env, "PEVO_KIT": str(scratch)}, (), meter, inputs=inputs
+        )
+
+    def _reports(self) -> list[Any]:
+        results = self.side.workspace.scratch / "results"
+        reports = list(_reports_in(results / "replay"))
+        remove(results)
+        self.side.require_untouched(self.by)
+        return reports
 
 
 def _around(
@@ -100,7 +120,7 @@ def _around(
     side.workspace.clean()
     env = {**env, "PEVO_TRACED": inner_script(expand(command)), "EVO_EXPERIMENT_ID": side.revision.id}
     inputs = {"recording.json": json.dumps({**options, "out": "../results/replay"}).encode()}
-    return run_worker(side, _AROUND + script, inputs, env, "traced", f"`{one_line(command, 60)}`", alone=True)
+    return Work(side, _AROUND + script, inputs, env, "traced", f"`{one_line(command, 60)}`").run(alone=True)
 
 
 def _reports_in(folder: Path) -> Iterator[Any]:

@@ -7,6 +7,7 @@ report=FILE    where the figures go, as a name and a number on each line
 count=1        count instructions, with hardware counters or else with Valgrind
 meet=FOLDER    share one core with another meter: start with it, and keep the core busy until it has ended
 side=0|1       which of the two this is
+tell=1         give both to the command, in PEVO_MEETING and PEVO_SIDE
 core=N lane=N lanes=N    which of the lane's cores they share
 """
 
@@ -29,6 +30,8 @@ def main() -> None:
     if "count" in options:
         command = _counter(folder) + command
     own = _meet(options) if "meet" in options else None
+    if "tell" in options:
+        os.environ.update(PEVO_MEETING=options["meet"], PEVO_SIDE=options["side"])
     runnable = []  # type: list[int]
     started = time.perf_counter()
     child = _start(command)

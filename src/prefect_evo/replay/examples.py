@@ -70,6 +70,7 @@ class _Script:
         self._recording = recording
         self._imports: dict[str, str] = {}
         self._named: list[str] = []
+        self._stored: dict[str, str] = {}
 
     def script(self, steps: Program, expression: str) -> list[str]:
         lines = []
@@ -165,11 +166,17 @@ class _Python(_Script):
             ) or f"{self._module('io')}.BytesIO({literal})"
         if kind in ("StringIO", "Decimal"):
             return f"{self._module('io' if kind == 'StringIO' else 'decimal')}.{kind}({content!a})"
+        if kind == "Path":
+            return f"{self._module('pathlib')}.Path({content.replace('{worktree}', '.')!a})"
         if kind == "callback":
             return "lambda *args, **options: print(args)"
         if kind == "pickle":
             stored = f"{self._module('base64')}.b64decode({content!r})"
-            return f"{self._module('pickle')}.loads({stored})"
+            name = self._stored.setdefault(stored, f"stored{len(self._stored)}")
+            self._imports[name] = (
+                f"{name} = {self._module('pickle')}.loads({stored})  # {one_line(value.get('text', ''))}"
+            )
+            return f"{name}[{value['at']}]" if "at" in value else name
         return f"float({content!r})" if kind == "number" else ascii(content)
 
     def _module(self, name: str) -> str:

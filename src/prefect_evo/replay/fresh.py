@@ -30,6 +30,7 @@ LEVELS = 4
 """How many ways there are to nudge a program. Each changes less, and so is likelier to leave it valid."""
 _TOKEN = re.compile(r"[0-9A-Za-z]{3,}|[0-9A-Za-z]?[0-9][0-9A-Za-z]?|[^\W\x00-\xff]{2,}")
 _LARGEST_OPTION, _LONG_TOKEN, _ENOUGH_INPUTS, _MOST_VARIANTS = 16, 12, 5, 20
+_ALPHABETS = ("1234567890", "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 _REPEATED_SHARE = 1 / 3
 
 
@@ -82,18 +83,15 @@ class Nudge:
         if not token.isascii():
             return token[1:] + token[0]
         digits = [at for at, one in enumerate(token) if one.isdigit()]
-        at = digits[-1] if digits and len(token) < _LONG_TOKEN else 1 + luck % (len(token) - 1)
-        alphabets = (
-            "12345678",
-            "123456780",
-            "9",
-            "abcdef",
-            "ABCDEF",
-            string.ascii_lowercase,
-            string.ascii_uppercase,
-        )
-        alphabet = next(one for one in alphabets if token[at] in one).replace(token[at], "") or "12345678"
-        return token[:at] + alphabet[luck // 64 % len(alphabet)] + token[at + 1 :]
+        if len(token) >= _LONG_TOKEN:  # It may be a random id, whose like shares nothing with it.
+            places = [*range(1 + luck % 2, len(token), 2)][:40]
+        else:
+            places = [digits[-1] if digits else 1 + luck % (len(token) - 1)]
+        letters = list(token)
+        for at in places:
+            others = next(one for one in _ALPHABETS if token[at] in one).replace(token[at], "").rstrip("0")
+            letters[at] = others[zlib.crc32(bytes([at % 256]), luck) // 7 % len(others)]
+        return "".join(letters)
 
 
 def fresh(program: Program, salt: int, level: int, keywords: Collection[str]) -> list[Step]:

@@ -13,17 +13,20 @@ from prefect_evo.replay.players import Played
 from prefect_evo.replay.programs import Program, joined, size_of_program
 from prefect_evo.replay.seeds import Seeds
 from prefect_evo.replay.shrinking import smaller
+from prefect_evo.replay.sweep import swept
 from prefect_evo.replay.versions import Versions
 
-_LIMIT, _LONG_LIMIT = 0.5, 5.0
+_LIMIT, _LONG_LIMIT = 0.25, 5.0
 """The seconds for one program, and for one that is new, or whose slowness is to be confirmed."""
-_ROUND_SECONDS, _FIRST_ROUND, _LARGEST_ROUND = 1.2, 300, 2500
+_ROUND_SECONDS, _FIRST_ROUND, _LARGEST_ROUND = 1.6, 400, 3000
+_ROOM = 6_000_000
+"""The characters in one round's programs."""
 _FEWEST_PROGRAMS, _FOR_EACH_MARK = 600, 500
 """A small change needs fewer programs."""
 _MOST_SHOWN, _TRIES_OF_A_SORT = 3, 4
 _OTHER_SEEDS = range(1, 7)
 _SHRINKING_SECONDS, _SHRUNK_AT_ONCE = 4, 200
-_LONGEST_PAST, _LONG_EXAMPLE = 5000, 100
+_LONGEST_PAST, _LONG_EXAMPLE, _MOST_SWEPT = 5000, 100, 30
 _MOST_SLOWER, _LEAST_LOSS = 6, 0.001
 
 
@@ -62,6 +65,7 @@ class Hunt:
         self._tries = Counter[tuple[str, str, bool]]()
         self._losses: list[tuple[float, Program]] = []
         self._played: set[int] = set()
+        self._sweep: Iterator[Program] = iter(())
         self._end = versions.clock() + seconds
 
     def differs_on_the_benchmark(self) -> bool:
@@ -71,18 +75,22 @@ class Hunt:
         return any(some and not some[0].is_trivial for some in found)
 
     def run(self, examples: Sequence[Program]) -> Hunted:
-        self._round([*examples, *self._seeds.programs], _LONG_LIMIT, self._seconds / 6, is_recorded=True)
+        self._round([*examples, *self._seeds.programs], _LIMIT, self._seconds / 7, is_recorded=True)
+        self._round(self._seeds.of_benchmark[:8], _LONG_LIMIT, self._seconds / 30, is_recorded=True)
         self._versions.reaching = [one.program for one in self._parents if one.marks or not self._marks]
+        self._sweep = swept(self._simplest())
         size, made, is_last = _FIRST_ROUND, 0, False
         while self._parents and not is_last and self._versions.clock() < self._end:
             if made >= _FEWEST_PROGRAMS + _FOR_EACH_MARK * len(self._marks):
                 break
             is_last = bool(self._found.shown)  # One more round may show a fault that the first one hides.
-            before = self._versions.clock()
-            played = self._round(self._mutated(size), _LIMIT, _ROUND_SECONDS)
+            played = self._round(programs := self._mutated(size), _LIMIT, _ROUND_SECONDS)
             made += max(played, size // 2)
-            rate = played / (self._versions.clock() - before)
-            size = min(max(int(2 * _ROUND_SECONDS * rate), 50), 4 * size, _LARGEST_ROUND)
+            size = (
+                min(2 * size, _LARGEST_ROUND)
+                if played > 0.9 * len(programs)
+                else max(played * 3 // 2, _FIRST_ROUND)
+            )
         self._losses.sort(key=lambda one: -one[0])
         self._versions.slower = [program for _, program in self._losses[:_MOST_SLOWER]]
         return self._found
@@ -95,13 +103,21 @@ class Hunt:
             self._parents, [self._haste(one) for one in self._parents], k=number // 8
         )
         self._rng.shuffle(parents)
-        programs = []
-        for parent in parents:
-            program = self._mutator.mutated(parent.program)
-            if (key := hash(repr(program))) not in self._played or not parent.marks:
-                self._played.add(key)
+        programs, room = [*itertools.islice(self._sweep, number // 3)], _ROOM
+        for parent in parents[len(programs) :]:
+            text = repr(program := self._mutator.mutated(parent.program))
+            if len(text) < room / 8 and (hash(text) not in self._played or not parent.marks):
+                self._played.add(hash(text))
                 programs.append(program)
+                room -= len(text)
         return programs
+
+    def _simplest(self) -> list[Program]:
+        """The smallest program for each way through the change, the rarest ways first."""
+        reaching = [one for one in self._parents if one.marks] or self._parents[:_MOST_SWEPT]
+        by_size = sorted(reaching, key=lambda one: -size_of_program(one.program))
+        ways = {one.marks or at: one for at, one in enumerate(by_size)}
+        return [one.program for one in sorted(ways.values(), key=self._weight, reverse=True)[:_MOST_SWEPT]]
 
     def _weight(self, parent: _Parent) -> float:
         rarity = sum(1 / math.sqrt(self._marks[mark]) for mark in parent.marks) or 1
@@ -113,7 +129,8 @@ class Hunt:
     def _round(
         self, programs: Sequence[Program], limit: float, seconds: float, *, is_recorded: bool = False
     ) -> int:
-        outcomes = self._play(programs, limit, seconds)
+        outcomes = self._play(programs, limit, seconds) if programs else []
+        programs = [program for program, _, _ in outcomes]
         suspects: dict[tuple[str, str, bool], list[int]] = {}
         for at, (program, old, new) in enumerate(outcomes):
             self._learn(program, old, new, is_recorded=is_recorded)
@@ -133,12 +150,13 @@ class Hunt:
         self, programs: Sequence[Program], limit: float, seconds: float
     ) -> list[tuple[Program, Played, Played]]:
         (old,) = self._versions.old.run([programs], limit, seconds)
-        (new,) = self._versions.new.run([programs[: len(old)]], limit, 2 * seconds)
-        return list(zip(programs, old, new, strict=False))
+        ended = [(program, one) for program, one in zip(programs, old, strict=False) if not one.stopped]
+        if len(ended) < len(old):
+            self._mutator.values.is_modest = True
+        (new,) = self._versions.new.run([[program for program, _ in ended]], limit, 2 * seconds)
+        return [(*theirs, ours) for theirs, ours in zip(ended, new, strict=False)]
 
     def _learn(self, program: Program, old: Played, new: Played, *, is_recorded: bool) -> None:
-        if old.stopped:
-            return
         calls = sum(step is not None for step in old.steps)
         marks = frozenset([*(f"-{one}" for one in old.marks), *new.marks])
         self._found.calls += calls
@@ -191,7 +209,9 @@ class Hunt:
             found = self._judge.differences(program, old, new)
             if one := next((one for one in found if one.sort == sort), None):
                 is_of_a_step = one.kind in ("result", "error", "wording")
-                yield Shown(program[: one.position + 1] if is_of_a_step else program, one)
+                errors = ("".join(call.raised[:1]) if call else "" for call in old.steps)
+                steps = [step._replace(raised=error) for step, error in zip(program, errors, strict=True)]
+                yield Shown(steps[: one.position + 1] if is_of_a_step else steps, one)
 
     def _stable(self, shown: Shown) -> Shown | None:
         """Only what the old code does the same under other seeds, and at another time, is behaviour."""
@@ -217,7 +237,7 @@ class Hunt:
         while self._versions.clock() < end and sort[0] != "end":
             program = history[-1].program
             room = _SHRUNK_AT_ONCE * 1000 // (size_of_program(program) + 100 * len(program))
-            programs = [*itertools.islice(smaller(program), min(max(room, 6), _SHRUNK_AT_ONCE))]
+            programs = [*itertools.islice(smaller(program), min(max(room, 10), _SHRUNK_AT_ONCE))]
             programs.sort(key=size_of_program)
             if shown.needs_its_past:
                 showing = self._alone(programs[:12], sort)

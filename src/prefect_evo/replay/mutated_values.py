@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 from prefect_evo.replay.programs import MAPS, Value, kind_of, parts_of, text_of, with_parts, with_text
 
-_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
-_SPACES = (
+PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+SPACES = (
     "\t",
     "\n",
     "\r",
@@ -24,7 +24,7 @@ _SPACES = (
     "\x1c",
     "\x85",
 )
-_ODD = (
+ODD = (
     *("\0", "\x01", "\x1b", "\x7f", "\xe9", "\xdf", "\xff", "\u0130", "\u0131", "\u01c5", "\u017f", "\u212a"),
     *("\u03a3", "\u0301", "\u200d", "\u200b", "\ufeff", "\u6f22", "\U0001f600", "\u0663", "\xb2", "\uff11"),
 )
@@ -43,6 +43,8 @@ class ValueMutator:
     def __init__(self, rng: random.Random, changed: str, around: str, *, is_node: bool) -> None:
         """`changed` and `around` are code, whose strings and numbers are likely to matter."""
         self._rng, self._is_node = rng, is_node
+        self.is_modest = False
+        """Whether large numbers and lengths are to be rare, since some have made the code run long."""
         self.strings = _strings_in(changed) * 3 + _strings_in(around)
         self.numbers = _numbers_in(changed) * 3 + _numbers_in(around)
         self.keys = re.findall(
@@ -80,7 +82,8 @@ class ValueMutator:
         if (limits := [one for one in self.numbers if 3 < one <= _LARGEST_COUNT]) and rng.random() < 0.6:
             limit = rng.choice(limits)
             return rng.choice([limit, limit + 1, limit + 2, limit + limit // 3, 2 * limit + 1])
-        return rng.choice([2, 3, 5, 9, 17, 40, 40, 70, 130, 300, 1100, 4000])
+        lengths = [2, 3, 5, 9, 17, 40, 40, 70, 130, 300, 1100, 4000]
+        return rng.choice(lengths[:-3] if self.is_modest and rng.random() < 0.9 else lengths)
 
     def _text(self, text: str, other: str) -> str:
         rng = self._rng
@@ -120,7 +123,7 @@ class ValueMutator:
         return tokens[first][0], tokens[first : first + rng.choice([1, 1, 1, 2, 3, 6])][-1][1]
 
     def _piece(self) -> str:
-        pieces = [_PUNCTUATION, _SPACES, _ODD, _WORDS, self.strings or _PUNCTUATION]
+        pieces = [PUNCTUATION, SPACES, ODD, _WORDS, self.strings or PUNCTUATION]
         return self._rng.choice(self._rng.choices(pieces, [3, 2, 3, 1, 4])[0])
 
     def _with_a_number_changed(self, text: str) -> str:
@@ -136,7 +139,7 @@ class ValueMutator:
         return text[: found.start()] + new + text[found.end() :]
 
     def _wrapped(self, before: str, part: str, after: str) -> str:
-        mark = self._rng.choice(_PUNCTUATION)
+        mark = self._rng.choice(PUNCTUATION)
         closing = {"(": ")", "[": "]", "{": "}", "<": ">"}.get(mark, mark)
         depth = self._rng.choice([1, 1, 1, 2, min(self.count(), 40)])
         return before + mark * depth + part + closing * depth + after
@@ -176,6 +179,8 @@ class ValueMutator:
         choices = [rng.choice(_NUMBERS), near, number + rng.choice([1, -1]), -number, rng.randint(-30, 130)]
         choices += [rng.choice(_LARGE), number * rng.choice([2, 10]), rng.randrange(10 ** rng.randint(1, 12))]
         new = rng.choices(choices, [3, 3, 2, 1.5, 2, 0.7, 1, 1])[0]
+        if self.is_modest and abs(new) > 10 * abs(number) + 300 and rng.random() < 0.95:
+            return new % 37
         return new % _EXACT_IN_NODE if self._is_node and abs(new) >= _EXACT_IN_NODE else new
 
     def _float(self, number: float) -> float:

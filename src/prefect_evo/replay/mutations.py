@@ -36,7 +36,7 @@ _RECORDED = 10**9
 class Mutator:
     def __init__(self, versions: Versions, seeds: Seeds, rng: random.Random) -> None:
         self._seeds, self._rng, self._language = seeds, rng, versions.language
-        self._values = ValueMutator(rng, *versions.changed_code, is_node=self._language == "node")
+        self.values = ValueMutator(rng, *versions.changed_code, is_node=self._language == "node")
         self._changed_words = versions.changed_words
         self._api = {name.partition(":")[2]: one for name, one in versions.old.survey.api.items()}
         self._members = defaultdict[str, set[str]](set)
@@ -81,7 +81,7 @@ class Mutator:
         if not (found := self._some_slot(program)):
             return None
         at, slot, value = found
-        new = self._values.mutated(value, self._plain(self._pools.get((program[at].name, slot), [])))
+        new = self.values.mutated(value, self._plain(self._pools.get((program[at].name, slot), [])))
         is_word = self._language == "command" and type(value) is str
         if is_word and not (_PLAIN_WORD.fullmatch(value) and _PLAIN_WORD.fullmatch(new)):
             return None
@@ -136,7 +136,7 @@ class Mutator:
         values = [one for one in values if usual is None or kind_of(one) == kind_of(usual)]
         if values and (usual is None or self._rng.random() < 0.5):
             return self._rng.choice(values)
-        return None if usual is None else self._values.mutated(usual)
+        return None if usual is None else self.values.mutated(usual)
 
     def _with_recorded(self, program: Program, at: int, slot: Slot, value: Value) -> Program | None:
         """A value from the recording comes with the steps that make its objects."""
@@ -224,7 +224,7 @@ class Mutator:
 
     def _exercise(self, program: Program) -> Program | None:
         """Many calls on one object, with keys from a range a little larger than a limit in the code."""
-        rng, size = self._rng, min(self._values.count(), 300)
+        rng, size = self._rng, min(self.values.count(), 300)
         models = [step for step in program if step.args and size_of([*step.args]) < 200]
         if not models:
             return None

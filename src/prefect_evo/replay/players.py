@@ -1,8 +1,9 @@
 """Giving jobs to the player of one language, on one version of the code."""
 
+import contextlib
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
-from prefect_evo.evaluation.tracing import run_worker
+from prefect_evo.evaluation.tracing import Work
 from prefect_evo.outcome import Outcome
+from prefect_evo.process.command import Finished
 from prefect_evo.replay.programs import Program, Value
 from prefect_evo.replay.recording import Recording
 from prefect_evo.text import one_line
@@ -123,7 +125,7 @@ class Player:
 
     @cached_property
     def survey(self) -> Survey:
-        return self._ask(_SURVEY, {"task": "survey"})
+        return self._ask(_SURVEY, json.dumps({"task": "survey"}))
 
     def run(
         self, batches: Sequence[Sequence[Program]], limit: float, seconds: float, seeds: Sequence[int] = ()
@@ -135,37 +137,63 @@ class Player:
             for seed, batch in zip(seeds, batches, strict=True)
         ]
         job = {"task": "run", "batches": asked, "limit": limit, "seconds": seconds, "other": self.other}
-        found = self._ask(_BATCHES, job, hash_seed=seeds[0]).batches
+        found = self._ask(_BATCHES, json.dumps(job), hash_seed=seeds[0] if seeds else 0).batches
         return [*found, *([] for _ in batches)][: len(batches)]
 
     def time(self, workloads: Sequence[Workload]) -> Costs:
-        text = f'{{"workloads": [{", ".join(one.as_json for one in workloads)}], '
-        costs = self._ask(_COSTS, {"task": "time"}, start=text)
+        return self._whole(self._ask(_COSTS, _timing(workloads), alone=True), workloads)
+
+    def time_beside(self, other: "Player", workloads: Sequence[Workload], luck: int) -> tuple[Costs, Costs]:
+        """On one core. Only the CPU's clock then means anything."""
+        job = _timing(workloads)
+        with _unless_it_writes():
+            ours, theirs = self._work(job, luck).run_beside(other._work(job, luck), luck)
+        costs = self._answer(_COSTS, *ours), other._answer(_COSTS, *theirs)
+        self.seconds -= ours[0].seconds  # The two took their time together.
+        return self._whole(costs[0], workloads), other._whole(costs[1], workloads)
+
+    def _ask(self, kind: TypeAdapter[T], job: str, *, hash_seed: int = 0, alone: bool = False) -> T:
+        with _unless_it_writes():
+            return self._answer(kind, *self._work(job, hash_seed).run(alone=alone))
+
+    def _work(self, job: str, hash_seed: int) -> Work:
+        """`job` is the JSON of what is particular to its task."""
+        recording = self._recording
+        common = json.dumps({"paths": recording.paths, "modules": recording.modules, "files": self._files})
+        inputs = {"job.json": f"{common[:-1]}, {job[1:]}".encode()}
+        program = expand(shlex.join(recording.program))
+        script = f'{program} "$kit/{_PLAYERS[recording.language]}" "$kit/job.json" "$out/answer.json"'
+        return Work(
+            self.side, script, inputs, {"PYTHONHASHSEED": str(hash_seed)}, "replay", "a replayed call"
+        )
+
+    def _answer(self, kind: TypeAdapter[T], finished: Finished, answers: list[Any]) -> T:
+        self.seconds += finished.seconds
+        answer = answers[0] if answers and isinstance(answers[0], dict) else {}
+        if problem := answer.get("problem") or (not answer and (finished.problem or "it gave no answer")):
+            last_line = one_line(str(problem).strip().rpartition("\n")[2], 120)
+            raise CannotPlay(f"the player failed on {self.side.revision.id}: {last_line}")
+        try:
+            return kind.validate_python(answer)
+        except ValidationError:
+            raise CannotPlay(f"the player's answer on {self.side.revision.id} made no sense") from None
+
+    def _whole(self, costs: Costs, workloads: Sequence[Workload]) -> Costs:
         if len(costs.workloads) != len(workloads):
             raise CannotPlay(f"the player's answer on {self.side.revision.id} is not whole")
         return costs
 
-    def _ask(self, kind: TypeAdapter[T], job: dict[str, Any], *, hash_seed: int = 0, start: str = "{") -> T:
-        recording, name = self._recording, self.side.revision.id
-        job |= {"paths": recording.paths, "modules": recording.modules, "files": self._files}
-        inputs = {"job.json": (start + json.dumps(job)[1:]).encode()}
-        program = expand(shlex.join(recording.program))
-        script = f'{program} "$kit/{_PLAYERS[recording.language]}" "$kit/job.json" "$out/answer.json"'
-        env, alone = {"PYTHONHASHSEED": str(hash_seed)}, job["task"] == "time"
-        try:
-            finished, answers = run_worker(
-                self.side, script, inputs, env, "replay", "a replayed call", alone=alone
-            )
-        except Failure as failure:
-            if failure.outcome is not Outcome.TAMPERED:
-                raise
-            raise CannotPlay(f"on {name}, {failure.reason}") from None
-        self.seconds += finished.seconds
-        answer = answers[0] if answers and isinstance(answers[0], dict) else {}
-        if problem := answer.get("problem") or (not answer and (finished.problem or "it gave no answer")):
-            last_line = str(problem).strip().rpartition("\n")[2]
-            raise CannotPlay(f"the player failed on {name}: {one_line(last_line, 120)}")
-        try:
-            return kind.validate_python(answer)
-        except ValidationError:
-            raise CannotPlay(f"the player's answer on {name} made no sense") from None
+
+def _timing(workloads: Sequence[Workload]) -> str:
+    return f'{{"task": "time", "workloads": [{", ".join(one.as_json for one in workloads)}]}}'
+
+
+@contextlib.contextmanager
+def _unless_it_writes() -> Iterator[None]:
+    """It was our own mutation that made the code write, so that is not held against the edit."""
+    try:
+        yield
+    except Failure as failure:
+        if failure.outcome is not Outcome.TAMPERED:
+            raise
+        raise CannotPlay(failure.reason) from None

@@ -9,7 +9,7 @@ Value = Any
 Slot = int | str
 """The position or the name of an argument."""
 TEXTS = ("bytes", "bytearray", "BytesIO", "StringIO", "Buffer", "Uint8Array", "file")
-OPAQUE = ("ref", "name", "pickle", "callback", "number", "undefined", "RegExp", "Decimal", "bigint")
+OPAQUE = ("ref", "name", "pickle", "callback", "number", "undefined", "RegExp", "Decimal", "bigint", "Path")
 MAPS = ("dict", "Map")
 
 

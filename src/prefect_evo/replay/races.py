@@ -1,20 +1,24 @@
 """Timing workloads on two versions in pairs, until the engine can say which lose too much."""
 
-import statistics
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from statistics import median
 
-from prefect_evo.replay.players import Cost, Workload
+from prefect_evo.replay.players import Cost, Costs, Workload
 from prefect_evo.replay.versions import Versions
 from prefect_evo.stats.decide import Answer, Question, decide
-from prefect_evo.stats.design import Design, Estimator, Sampler
+from prefect_evo.stats.design import FEWEST_PAIRS, Design, Estimator, Sampler
 from prefect_evo.stats.gains import Gains
 
 _DESIGN = Design(Sampler.IN_TURN, Estimator.RANKS)
-_FALSE_ALARMS, _MOST_PAIRS, _FIRST_PAIRS, _MOST_AT_ONCE = 0.01, 13, 2, 5
-_PAIRS_IF_LATE = 8
+_FALSE_ALARMS, _MOST_AT_ONCE = 0.01, 4
+_FIRST_PAIRS, _PAIRS_IF_LATE, _MOST_PAIRS = 2, 8, 13
 _TICK = 1e-7
+_MORE_TO_USE = 1.06
+"""Using results may take longer than getting them, so its noise counts only past this ratio."""
+_WAITING, _PARALLEL = 0.3, 1.25
+"""The cores that code must keep busy, at least and at most, for its CPU time to be its time."""
+
 Draw = Callable[[Sequence["Race"]], Iterable[tuple[Cost, Cost]]]
 """Times one more pair for each of some races."""
 
@@ -27,6 +31,7 @@ class Race:
     allowed: float
     least_seconds: float = 0.0
     """A smaller loss does not count."""
+    clock: str = "cpu"
     pairs: list[tuple[Cost, Cost]] = field(default_factory=list)
     """The new code's cost, and the old one's."""
     answer: Answer = Answer.MORE
@@ -38,24 +43,23 @@ class Race:
     @property
     def ratio(self) -> float:
         """The new code's time as a multiple of the old one's."""
-        return self._ratio(self._clock)
+        return median(ours / theirs for ours, theirs in self._times())
 
     @property
     def seconds(self) -> tuple[float, float]:
         """The old code's and the new one's."""
-        old = statistics.median(theirs for _, theirs in self.times(self._clock))
+        old = median(theirs for _, theirs in self._times())
         return old, old * self.ratio
 
-    def times(self, clock: str) -> list[tuple[float, float]]:
-        """What it takes more to use the new code's results is part of its time."""
-        found = []
-        for ours, theirs in self.pairs:
-            put_off = getattr(ours, f"use_{clock}") - getattr(theirs, f"use_{clock}")
-            own, usual = getattr(ours, clock), max(getattr(theirs, clock), _TICK)
-            if ours.done < theirs.done:  # It ran into its limit.
-                own = own * theirs.done / ours.done if ours.done else 10 * usual
-            found.append((max(own + put_off, own / 10, _TICK), usual))
-        return found
+    @property
+    def ratio_of_calls(self) -> float:
+        """The same, without using the results."""
+        return median(ours / theirs for ours, theirs in self._times(with_use=False))
+
+    @property
+    def puts_off(self) -> bool:
+        """Whether the new code's results take clearly longer to use."""
+        return median(ours / theirs for ours, theirs in self._uses()) > _MORE_TO_USE
 
     def add(self, new: Cost, old: Cost) -> bool:
         """False if the two did not do the same work."""
@@ -64,68 +68,99 @@ class Race:
         self.pairs.append((new, old))
         return True
 
-    def look(self, level: float) -> None:
-        """Other work moves the CPU's clock the least. The wall's must agree, since code may wait or fork."""
-        old, new = self.seconds
-        is_suspect = min(self._ratio(self._clock), self._ratio("wall")) > self.allowed
-        if not is_suspect or (self.least_seconds and new - old < self.least_seconds):
-            is_clear = self.ratio < 0.8 * self.allowed or len(self.pairs) >= _FIRST_PAIRS
-            is_close = self.ratio > self.allowed and len(self.pairs) < 2 * _FIRST_PAIRS and not is_suspect
-            self.answer = Answer.NO if is_clear and not is_close else Answer.MORE
-            return
-        # As for a gain: the estimate must reach the limit, and half of it must be proven.
-        margin = (1 + self.allowed) / 2 if self.allowed > 1 else self.allowed
-        gains = Gains.of(
-            ((ours, theirs * margin) for ours, theirs in self.times(self._clock)), maximize=False
-        )
-        self.answer = (
-            decide(gains, Question.loss(level), _DESIGN, _MOST_PAIRS) if self.pairs[4:] else Answer.MORE
-        )
+    def look(self, level: float, most: int) -> None:
+        """As for a gain, the estimate must reach the limit, and half of it must be proven."""
+        (old, new), drawn = self.seconds, len(self.pairs)
+        if self.ratio <= self.allowed or (self.least_seconds and new - old < self.least_seconds):
+            is_clear = self.ratio < 0.8 * self.allowed or drawn >= _FIRST_PAIRS
+            self.answer = Answer.NO if is_clear else Answer.MORE
+        elif drawn < FEWEST_PAIRS:
+            self.answer = Answer.MORE
+        else:
+            margin = min((1 + self.allowed) / 2, self.allowed)
+            gains = Gains.of(((ours, theirs * margin) for ours, theirs in self._times()), maximize=False)
+            self.answer = decide(gains, Question.loss(level), _DESIGN, most)
 
-    @property
-    def _clock(self) -> str:
-        """The wall's, for code that mostly waits."""
-        busy = max(min(one.cpu / max(one.wall, _TICK) for one in pair) for pair in self.pairs)
-        return "cpu" if busy > 0.3 else "wall"
+    def _uses(self) -> list[list[float]]:
+        return [[getattr(one, f"use_{self.clock}") + _TICK for one in pair] for pair in self.pairs]
 
-    def _ratio(self, clock: str) -> float:
-        return statistics.median(ours / theirs for ours, theirs in self.times(clock))
-
-
-def settle(versions: Versions, races: Sequence[Race], *, pairs: int, seconds: float) -> None:
-    """Time them on the two players, in at least that many pairs, until each has its answer."""
-    end = versions.clock() + seconds
-    run_races(races, partial(_draw, versions), pairs, lambda: versions.clock() > end)
+    def _times(self, *, with_use: bool = True) -> list[tuple[float, float]]:
+        """What it takes more to use the new code's results is part of its time."""
+        uses, puts_off = self._uses(), with_use and self.puts_off
+        found = []
+        for (ours, theirs), (our_use, their_use) in zip(self.pairs, uses, strict=True):
+            own, usual = (getattr(one, self.clock) + _TICK for one in (ours, theirs))
+            if ours.done != theirs.done:  # One ran into its limit.
+                own = own * theirs.done / ours.done if ours.done else 10 * usual
+            found.append((own + max(our_use - their_use, 0) if puts_off else own, usual))
+        return found
 
 
-def measure(versions: Versions, races: Sequence[Race], *, pairs: int) -> None:
-    """Only estimate their ratios."""
-    for _ in range(pairs):
-        for race, pair in zip(races, _draw(versions, races), strict=True):
-            race.add(*pair)
+class Track:
+    """Times the races of one language. The two versions share a core, unless one waits or uses several."""
+
+    def __init__(self, versions: Versions) -> None:
+        self._versions, self._rng = versions, versions.context.rng
+        self._clock = "wall" if versions.context.config.gpus else ""
+
+    def settle(self, races: Sequence[Race], *, seconds: float) -> None:
+        """Until each has its answer."""
+        end = self._versions.clock() + seconds
+        run_races(races, self._draw, lambda: self._versions.clock() > end)
+
+    def measure(self, races: Sequence[Race], *, pairs: int) -> None:
+        """Only estimate their ratios."""
+        for _ in range(pairs):
+            for race, pair in zip(races, self._draw(races), strict=True):
+                race.add(*pair)
+
+    def _draw(self, races: Sequence[Race]) -> list[tuple[Cost, Cost]]:
+        new, old = self._versions.new, self._versions.old
+        workloads = [race.workload for race in races if race.workload]
+        if workloads and not self._clock:
+            self._clock = _clock_for(new.time(workloads[:2]), old.time(workloads[:2]))
+        first, second = self._rng.sample([new, old], 2)
+        if self._clock == "wall" or self._versions.context.config.pairing == "in-turn":
+            both = first.time(workloads), second.time(workloads)
+        else:
+            both = first.time_beside(second, workloads, self._rng.randrange(1, 2**16))
+        ours, theirs = both if first is new else both[::-1]
+        timed = zip(ours.workloads, theirs.workloads, strict=True)
+        for race in races:
+            race.clock = self._clock or "cpu"
+        return [next(timed) if race.workload else (ours.load, theirs.load) for race in races]
 
 
-def _draw(versions: Versions, races: Sequence[Race]) -> Iterator[tuple[Cost, Cost]]:
-    workloads = [race.workload for race in races if race.workload]
-    sides = versions.context.rng.sample([versions.new, versions.old], 2)
-    costs = {side: side.time(workloads) for side in sides}
-    ours, theirs = costs[versions.new], costs[versions.old]
-    timed = zip(ours.workloads, theirs.workloads, strict=True)
-    return (next(timed) if race.workload else (ours.load, theirs.load) for race in races)
+def track_of(versions: Versions) -> Track:
+    return versions.context.once(f"track {versions.language}", lambda: Track(versions))
 
 
-def run_races(races: Sequence[Race], draw: Draw, pairs: int, is_late: Callable[[], bool]) -> None:
+def run_races(races: Sequence[Race], draw: Draw, is_late: Callable[[], bool]) -> None:
     """Past the first few pairs only the likeliest losses go on, and once it is late only one does."""
     level = _FALSE_ALARMS / max(min(len(races), _MOST_AT_ONCE), 1)
     for drawn in range(_MOST_PAIRS):
-        pending = [race for race in races if race.answer is Answer.MORE or (drawn < pairs and race.pairs)]
-        if drawn > _FIRST_PAIRS:
-            pending = sorted(pending, key=lambda race: race.allowed / race.ratio)
+        pending = [race for race in races if race.answer is Answer.MORE]
+        if drawn >= _FIRST_PAIRS:
+            pending.sort(key=lambda race: race.allowed / race.ratio)
             pending = pending[: 1 if is_late() else _MOST_AT_ONCE]
-        if not pending or (is_late() and (drawn >= _PAIRS_IF_LATE or any(race.is_lost for race in races))):
+        if not pending or (is_late() and any(race.is_lost for race in races)):
             return
-        for race, pair in zip(pending, draw(pending), strict=True):
-            if race.add(*pair):
-                race.look(level)
-            else:
+        pairs = [*draw(pending)]
+        for race, pair in zip(pending, pairs, strict=True):
+            if not race.add(*pair):
                 race.answer = Answer.UNKNOWN
+            elif is_late() and len(race.pairs) >= _PAIRS_IF_LATE:
+                race.look(_FALSE_ALARMS, len(race.pairs))
+            else:
+                race.look(level, _MOST_PAIRS)
+
+
+def _clock_for(*sides: Costs) -> str:
+    """From one run of each side alone. A language's own threads, such as a compiler's, are on both."""
+    busy = []
+    for side in sides:
+        busy.append(
+            sum(one.cpu for one in side.workloads) / (sum(one.wall for one in side.workloads) + _TICK)
+        )
+    is_fair = min(busy) > _WAITING and max(busy) < max(1.4 * min(busy), _PARALLEL)
+    return "cpu" if is_fair else "wall"

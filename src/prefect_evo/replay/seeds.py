@@ -23,15 +23,16 @@ from prefect_evo.replay.programs import (
 from prefect_evo.replay.recording import Recording
 
 _LONGEST, _EARLIER_STEPS, _MOST_PROGRAMS, _OF_THE_BENCHMARK = 40, 12, 3000, 60
-_MOST_SIZE, _MOST_VALUES, _LARGEST_VALUE = 3_000_000, 200, 5000
+_MOST_SIZE, _SIZE_OF_A_STEP, _MOST_VALUES, _LARGEST_VALUE = 2_000_000, 120, 200, 5000
 
 
 class Seeds:
     def __init__(self, recording: Recording, rng: random.Random) -> None:
         self._rng = rng
         self.of_benchmark = self._varied(recording.benchmark, _OF_THE_BENCHMARK)
-        self.programs = _in_turn([self.of_benchmark, self._varied(recording.steps, _MOST_PROGRAMS)])
-        """Any start of the list has programs of as many kinds as can be."""
+        programs = _in_turn([self.of_benchmark, self._varied(recording.steps, _MOST_PROGRAMS)])
+        self.programs = sorted(programs, key=lambda one: size_of_program(one) > _LARGEST_VALUE // 3)
+        """Any start of the list has small programs of as many kinds as can be."""
         self.steps = {step.id: step for step in joined([recording.steps, recording.benchmark[:2000]])}
         self.values = defaultdict[tuple[str, Slot], dict[str, Value]](dict)
         """Those that calls accepted, by the call's name and the argument."""
@@ -53,7 +54,7 @@ class Seeds:
                 same[key_of(program)] = renumbered(program)
         programs, room = [], _MOST_SIZE
         for program in _in_turn([[*same.values()] for same in shapes.values()])[:most]:
-            if (size := size_of_program(program)) < room:
+            if (size := size_of_program(program) + _SIZE_OF_A_STEP * len(program)) < room:
                 programs.append(program)
                 room -= size
         return programs

@@ -1,5 +1,6 @@
 """Smaller versions of a program, the boldest first."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from prefect_evo.replay.programs import (
@@ -23,6 +24,11 @@ def smaller(program: Program) -> Iterator[Program]:
         numbers = ((slot, value) for slot, value in step.slots.items() if type(value) is int and value > 9)
         for slot, value in numbers:
             yield [*program[:at], step.with_slot(slot, value // 10), *program[at + 1 :]]
+    if len(program) > 20:
+        earlier = program[:-1]
+        for name, _ in Counter(step.name for step in earlier).most_common(4):
+            if rest := without(program, (at for at, step in enumerate(earlier) if step.name == name)):
+                yield rest
     for start, end in _cuts(len(program)):
         if end - start < len(program) and (rest := without(program, range(start, end))):
             yield rest

@@ -1,7 +1,7 @@
 """Workloads to time: the benchmark's calls, and other uses of the changed code."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from prefect_evo.replay.programs import (
     joined,
     key_of,
     leaves_of,
+    needed_by,
     renumbered,
     shape_of,
     size_of_program,
@@ -23,9 +24,11 @@ from prefect_evo.replay.programs import (
 from prefect_evo.replay.versions import Versions
 from prefect_evo.text import count, roughly
 
-_SAMPLE_SECONDS, _SHORT_SECONDS, _LONGEST_SECONDS = 0.12, 0.006, 2.0
+_SAMPLE_SECONDS, _SHORT_SECONDS, _LONGEST_SECONDS = 0.1, 0.012, 2.0
 _MOST_SIZE, _MOST_UNITS, _ENOUGH_UNITS = 2_000_000, 3000, 8
-_SIZES = (0.1, 0.01, 8)
+_FULL_STEPS, _FULL_SIZE = 20_000, 5_000_000
+"""A recorder stops at about these."""
+_SIZES = (0.1, 0.01, 0.002, 8)
 _SMALLEST, _LARGEST = 100, 1_000_000
 _MOST_KINDS, _LONG_LIFE, _LONG_HISTORY = 10, 10_000, 500
 
@@ -62,13 +65,8 @@ class _Trial(NamedTuple):
 class Workloads:
     def __init__(self, versions: Versions) -> None:
         self._versions, self._rng = versions, versions.context.rng
-        self._groups = components(versions.recording.benchmark)
-        self._keys = [key_of(group) for group in self._groups]
-        self._distinct = dict(zip(self._keys, self._groups, strict=True))
-
-    @property
-    def has_repeats(self) -> bool:
-        return len(self._distinct) < len(self._groups) or bool(self._versions.context.calibration.repeats)
+        self._groups = [_thinned(group) for group in components(versions.recording.benchmark)]
+        self._distinct = {key_of(group): group for group in self._groups}
 
     @cached_property
     def _shapes(self) -> dict[tuple[str, ...], list[str]]:
@@ -79,14 +77,15 @@ class Workloads:
 
     @cached_property
     def _seconds(self) -> dict[tuple[str, ...], float]:
-        """What one program of each shape takes on the old code. Those that take too long are left out."""
+        """What one program of each shape takes on the old code. Left out: those that fail, or take too long."""
         some = {shape: self._first(keys, 40) for shape, keys in self._shapes.items()}
         workloads = [
             Workload(joined(one), limit=_LONGEST_SECONDS if len(one) == 1 else 0.1) for one in some.values()
         ]
         costs, found = self._versions.old.time(workloads).workloads, {}
         for (shape, programs), workload, cost in zip(some.items(), workloads, costs, strict=True):
-            if cost.done and not cost.stopped:
+            is_as_recorded = all(workload.steps[at].raised for at in cost.errors)
+            if cost.done and is_as_recorded and not cost.stopped:
                 each = (
                     min(cost.wall, 2 * cost.cpu + cost.wall / 2)
                     * len(workload.steps)
@@ -104,7 +103,11 @@ class Workloads:
 
     @property
     def is_whole(self) -> bool:
-        return len(self._seconds) == len({shape_of(group) for group in self._groups})
+        """Whether every kind of call that the benchmark makes can be timed."""
+        recording = self._versions.recording
+        is_cut = len(recording.benchmark) >= _FULL_STEPS or size_of_program(recording.benchmark) >= _FULL_SIZE
+        has_all = len(self._seconds) == len({shape_of(group) for group in self._groups})
+        return has_all and not (is_cut or recording.missed_in_benchmark)
 
     @cached_property
     def _sample(self) -> list[str]:
@@ -117,24 +120,27 @@ class Workloads:
             chosen.update(keys[: len(self._first(keys, max(round(len(keys) * share), 1)))])
         return [key for key in self._distinct if key in chosen]
 
-    def as_recorded(self) -> Workload | None:
-        sample = set(self._sample)
-        groups = [group for key, group in zip(self._keys, self._groups, strict=True) if key in sample]
-        groups = groups[
-            : min(6 * len(sample) + _ENOUGH_UNITS, len(sample) + int(1 / self._sample_seconds * len(sample)))
-        ]
-        return Workload(joined(groups), limit=2 * _LONGEST_SECONDS, alone=True) if groups else None
+    def as_recorded(self, *, again: bool) -> Workload:
+        """The benchmark's distinct programs, for the first time or once more."""
+        steps = joined(self._distinct[key] for key in self._sample)
+        return Workload(steps, steps if again else (), 2 * _LONGEST_SECONDS, alone=True)
 
-    def fresh(self, *, use: bool) -> Workload | None:
-        """Like the benchmark, with no input that the code has seen. Other such inputs warm it up."""
-        programs = self._fresh_sample
-        if not programs:
-            return None
-        is_part = len(self._sample) < len(self._groups) and len(programs) > 1
-        warm = programs[:: min(len(programs), 5)] if is_part else []
-        timed = [one for at, one in enumerate(programs) if not is_part or at % min(len(programs), 5)]
+    def fresh(self) -> Workload | None:
+        """Like the benchmark, with no input that the code has seen, and with the results used.
+
+        Where it is only a part of the benchmark, a fifth of each shape first warms the code up.
+        """
+        warm, timed, seen = list[Program](), list[Program](), Counter[tuple[str, ...]]()
+        is_part = len(self._sample) < len(self._groups)
+        for program in self._fresh_sample:
+            seen[shape := shape_of(program)] += 1
+            (warm if is_part and seen[shape] % 5 == 2 else timed).append(program)
         steps, start = joined([*warm, *timed]), sum(map(len, warm))
-        return Workload(steps[start:], steps[:start], 2 * _LONGEST_SECONDS, use=use, alone=True)
+        return (
+            Workload(steps[start:], steps[:start], 2 * _LONGEST_SECONDS, use=True, alone=True)
+            if timed
+            else None
+        )
 
     def sizes(self) -> dict[int, Use]:
         """The benchmark's heaviest kind of program, by the size of its input."""
@@ -147,13 +153,14 @@ class Workloads:
         ways: dict[float, list[Program]] = {1: [program]}
         for factor in _SIZES:
             if _SMALLEST <= size * factor <= _LARGEST and seconds * factor < 0.3:
-                ways[factor] = [*itertools.islice(resized(program, factor, self._rng), 8)]
+                some = itertools.islice(resized(program, factor, self._rng), 12)
+                ways[factor] = [one for one in some if size_of_program(one) < 3 * factor * size]
         every = [one for some in ways.values() for one in some]
         trials = dict(zip(map(id, every), self._trials(every), strict=True))
         usual, found = trials[id(program)], []
-        for factor, some in ways.items():
+        for factor, candidates in ways.items():
             # An input that takes far less time for its size was refused, though perhaps without an error.
-            fit = (one for one in some if trials[id(one)].errors <= usual.errors)
+            fit = (one for one in candidates if trials[id(one)].errors <= usual.errors)
             fit = (one for one in fit if trials[id(one)].seconds > usual.seconds * factor / 4)
             found += [(one, trials[id(one)].seconds) for one in itertools.islice(fit, 1)]
         uses = self._repeated(found) if len(found) > 1 else []
@@ -166,7 +173,10 @@ class Workloads:
             if len(program) < _LONG_HISTORY and not any(step.raised for step in program):
                 kinds[program[-1].name].append(program)
         programs = [max(some[:20], key=size_of_program) for some in kinds.values()][:_MOST_KINDS]
-        programs += self._versions.slower
+        programs += [*self._versions.slower, *self._pumped()]
+        # To make such an object is only half of a use, and may prepare the other half.
+        in_use = {step.name.partition(".")[0] for step in self._versions.recording.benchmark if step.member}
+        programs = [one for one in programs if not (one[-1].do == "new" and one[-1].name in in_use)]
         trials = zip(programs, self._trials(programs), strict=True)
         return self._repeated(
             [(one, trial.seconds) for one, trial in trials if not trial.errors and trial.seconds < 0.3]
@@ -178,7 +188,7 @@ class Workloads:
         found: dict[str, Use] = {}
         changed = self._versions.changed_words
         for program in [*sorted(groups, key=len)[-2:], *self._versions.reaching[:200]]:
-            steps: Program = renumbered(program)
+            steps: Program = renumbered(program) if len(program) < _LONG_HISTORY or not found else []
             for step in self._methods_on_the_busiest(steps):
                 # Building a large object again and again is only worth it for a method that has changed.
                 is_worth_it = len(steps) < _LONG_HISTORY or (step.member in changed and len(found) < 3)
@@ -201,10 +211,8 @@ class Workloads:
         made = [step for step in steps if step.receiver is not None and step.member and not step.raised]
         if not made:
             return
-        receivers = [step.receiver for step in made]
-        last = next(
-            step for step in reversed(made) if step.receiver == max({*receivers}, key=receivers.count)
-        )
+        ((busiest, _),) = Counter(step.receiver for step in made).most_common(1)
+        last = next(step for step in reversed(made) if step.receiver == busiest)
         yield from {step.name: step for step in made if step.receiver == last.receiver and step.gave}.values()
         owner = last.name.rpartition(".")[0]
         for step in self._recorded_calls:
@@ -313,6 +321,20 @@ class Workloads:
             _Trial(len(cost.errors) + len(one) - cost.done, cost.wall)
             for one, cost in zip(programs, costs, strict=True)
         ]
+
+
+def _thinned(group: list[Step]) -> list[Step]:
+    """A very long group with fewer of the calls that only give a result: the first few of each name."""
+    share, needed = _MOST_UNITS / len(group), {one for step in group for one in step.refs}
+    if share >= 1:
+        return group
+    room = {name: share * calls for name, calls in Counter(step.name for step in group).items()}
+    kept = []
+    for step in (step for step in group if step.id not in needed):
+        room[step.name] -= 1
+        if room[step.name] > -1 or not step.gave:
+            kept.append(step.id)
+    return needed_by({step.id: step for step in group}, kept)
 
 
 def workloads_of(versions: Versions) -> Workloads:

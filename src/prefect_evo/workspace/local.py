@@ -162,7 +162,7 @@ class Workspace(BaseWorkspace):
 
     def measure(self, job: Job, own: Sequence[Path] = ()) -> Finished:
         limit, meter = job.timeout(self.spec.config.timeout), job.meter_words
-        options: dict[str, Any] = {"keywords": job.keywords, "watched": job.watched}
+        options: dict[str, Any] = {"keywords": job.keywords, "watched": job.watched, "inputs": job.inputs}
         return self.run(job.command, job.log, env=job.env, timeout=limit, meter=meter, own=own, **options)
 
     def measure_together(self, job: Job, other: Self, other_job: Job) -> tuple[Finished, Finished]:

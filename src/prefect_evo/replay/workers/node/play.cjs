@@ -116,7 +116,9 @@ async function time() {
   if (ways[0] !== "plain") ({ load } = await loadAndPlay([], 0)); // The first time includes transpiling.
   const outcomes = new Map();
   const alone = job.workloads.filter((workload) => workload.alone).map((workload) => [workload]);
-  for (const group of [job.workloads.filter((workload) => !workload.alone), ...alone]) {
+  const groups = [job.workloads.filter((workload) => !workload.alone), ...alone];
+  groups.flat().forEach((workload, turn) => (workload.turn = turn));
+  for (const group of groups) {
     (await playAll(group)).forEach((outcome, index) => outcomes.set(group[index], outcome));
   }
   return { load, workloads: job.workloads.map((workload) => outcomes.get(workload) ?? { stopped: "time" }) };

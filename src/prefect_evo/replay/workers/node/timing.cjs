@@ -1,5 +1,6 @@
 // The task `time`: what loading and each workload cost.
 "use strict";
+const fs = require("node:fs");
 const { effects, stillRunning } = require("./guards.cjs");
 const { consume, isIterator, publicKeys } = require("./observing.cjs");
 const { Scope, perform, refsIn } = require("./steps.cjs");
@@ -10,6 +11,8 @@ const MAX_READ = 100_000;
 const now = performance.now.bind(performance);
 const { cpuUsage, memoryUsage } = process;
 const { gc } = globalThis;
+const { PEVO_MEETING: MEETING, PEVO_SIDE: SIDE } = process.env;
+const progress = MEETING && fs.openSync(`${MEETING}/progress-${SIDE}`, fs.constants.O_WRONLY | fs.constants.O_CREAT);
 
 function startClock() {
   const [usage, start] = [cpuUsage(), now()];
@@ -118,8 +121,19 @@ async function readAll(results) {
   }
 }
 
-async function measure({ steps, limit, use }, scope, needed) {
+/** Two players that share a core start each workload together. A file's size says how far one is. */
+function waitForTheOtherSide(turn) {
+  if (!MEETING) return;
+  fs.writeSync(progress, ".", turn);
+  const [other, deadline] = [`${MEETING}/progress-${1 - SIDE}`, now() + 1000];
+  while (now() < deadline && !(fs.statSync(other, { throwIfNoEntry: false })?.size > turn)) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  }
+}
+
+async function measure({ steps, limit, use, turn }, scope, needed) {
   const planned = plan(steps, scope);
+  waitForTheOtherSide(turn);
   const kept = use ? [] : undefined;
   const stop = startClock();
   const answer = { ...(await makeCalls(planned, scope, needed, startDeadline(limit), kept)), ...stop() };

@@ -15,7 +15,8 @@ from .values import Encoder, Unstorable
 from .wrapping import Wrapping
 
 _MOST_STEPS, _MOST_BYTES = 20_000, 6_000_000
-_EACH_NAME, _EACH_NAME_IF_WHOLE, _EACH_OBJECT = 300, 5000, 100
+_EACH_NAME, _EACH_OBJECT = 300, 100
+_EACH_NAME_IF_WHOLE, _EACH_METHOD_IF_WHOLE = 3000, 4500
 _MOST_SEARCHES, _SEARCHED = 300, 400
 _SHORTEST_PASSED_ON = 16
 
@@ -91,6 +92,7 @@ class Recorder:
             step = {"name": name, "do": do, "member": member, "on": encoder.encode(target)}
             step["args"] = [self._argument(encoder, one) for one in args]
             step["options"] = {key: self._argument(encoder, one) for key, one in options.items()}
+            encoder.finish()
         except LeftOut:
             return None
         except Exception:  # noqa: BLE001 - looking at an argument may run its own code.
@@ -127,14 +129,16 @@ class Recorder:
 
     def _require_room(self, name: str, target: object) -> None:
         """Past a limit, a sample thins out, so that late tests are in it too."""
-        if id(target) in self._objects:
-            self._uses[id(target)] += 1
-            if not self._is_whole and self._uses[id(target)] > _EACH_OBJECT:
-                raise LeftOut
-            return
         self._calls[name] += 1
-        calls = self._calls[name]
-        if calls > _EACH_NAME_IF_WHOLE if self._is_whole else calls % (1 + 3 * calls // _EACH_NAME) ** 2:
+        calls, is_on_an_object = self._calls[name], id(target) in self._objects
+        if self._is_whole:
+            has_room = calls <= (_EACH_METHOD_IF_WHOLE if is_on_an_object else _EACH_NAME_IF_WHOLE)
+        elif is_on_an_object:
+            self._uses[id(target)] += 1
+            has_room = self._uses[id(target)] <= _EACH_OBJECT
+        else:
+            has_room = calls % (1 + 3 * calls // _EACH_NAME) ** 2 == 0
+        if not has_room:
             raise LeftOut
 
     def _argument(self, encoder: Encoder, value: Any) -> Any:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
+from time import perf_counter
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -28,8 +30,9 @@ class _NotData(Exception):
 class Observer:
     """Looks at the values of one program, and notes the containers that two of its steps share."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, seconds: float = math.inf) -> None:
+        """It looks at one value for at most that long, since some properties are costly."""
+        self._project, self._seconds = project, seconds
         self._containers: dict[int, tuple[object, str]] = {}
         self.shared: list[tuple[str, str]] = []
 
@@ -38,6 +41,7 @@ class Observer:
         seen: dict[str, str] = {}
         visited: dict[int, object] = {}
         queue = deque([(root, value, 0)])
+        deadline = perf_counter() + self._seconds
         while queue and len(seen) < most:
             expression, value, depth = queue.popleft()
             if type(value) in ATOMS:
@@ -50,7 +54,7 @@ class Observer:
                 seen[expression] = shortened(_data_text(value))
             except (_NotData, RecursionError):
                 seen[expression] = self._text_of(value)
-                if depth < _DEEPEST and id(value) not in visited:
+                if depth < _DEEPEST and id(value) not in visited and perf_counter() < deadline:
                     visited[id(value)] = value
                     queue.extend((*part, depth + 1) for part in self._parts(value, expression))
         return seen

@@ -6,9 +6,9 @@ import contextlib
 import io
 import random
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
+from time import monotonic, perf_counter
 from typing import Any
 
 from . import marks
@@ -20,20 +20,22 @@ from .values import Decoder
 
 _MOST_ENTRIES, _FEW_ENTRIES, _LAST_STEPS = 150, 6, 6
 """Only the last steps of a program get a close look."""
+_GLANCE_SECONDS = 0.0005
+"""For each value of a program that has under a second."""
 
 
 def run(job: dict[str, Any], project: Project) -> dict[str, Any]:
-    deadline = time.monotonic() + job["seconds"]
+    deadline = monotonic() + job["seconds"]
 
     def play(programs: list[Any], seed: int) -> Iterator[Any]:
         for program in programs:
-            if time.monotonic() < deadline:
-                yield limited(partial(_Run(project).outcome, program, seed), job["limit"])
+            if monotonic() < deadline:
+                yield limited(partial(_Run(project, job["limit"]).outcome, program, seed), job["limit"])
 
     batches = []
     for batch in job["batches"]:
         outcomes: list[Any] = []
-        while len(outcomes) < len(batch["programs"]) and time.monotonic() < deadline:
+        while len(outcomes) < len(batch["programs"]) and monotonic() < deadline:
             outcomes += in_child(
                 partial(play, batch["programs"][len(outcomes) :], batch["seed"]), job["limit"]
             )
@@ -42,8 +44,9 @@ def run(job: dict[str, Any], project: Project) -> dict[str, Any]:
 
 
 class _Run:
-    def __init__(self, project: Project) -> None:
-        self._project, self._decoder, self._observer = project, Decoder(), Observer(project)
+    def __init__(self, project: Project, limit: float) -> None:
+        self._project, self._decoder = project, Decoder()
+        self._observer = Observer(project, _GLANCE_SECONDS) if limit < 1 else Observer(project)
         self._objects: dict[int, tuple[str, Any]] = {}
         self._arguments: list[tuple[str, Any]] = []
         self._seconds = 0.0
@@ -70,8 +73,7 @@ class _Run:
     def _step(self, step: Any, position: int, most: int, *, consumes: bool) -> Any:
         decoder = self._decoder
         try:
-            target, args = decoder.decode(step["on"]), decoder.decode(step["args"])
-            options = {key: decoder.decode(value) for key, value in step["options"].items()}
+            target, (args, options) = decoder.decode(step["on"]), decoder.arguments(step)
         except Exception:  # noqa: BLE001 - an earlier step gave something else.
             decoder.results.pop(step["id"], None)
             return None
@@ -80,7 +82,7 @@ class _Run:
                 self._arguments.append((f"a{position}_{key}", value))
         decoder.results.pop(step["id"], None)
         with contextlib.redirect_stdout(io.StringIO()) as printed:
-            started = time.perf_counter()
+            started = perf_counter()
             try:
                 for _ in range(step.get("times", 1)):
                     result = make(step, target, args, options)
@@ -90,7 +92,7 @@ class _Run:
                 kinds = [one.__name__ for one in type(error).__mro__[:-2]]
                 return {"raised": kinds or ["BaseException"], "message": _message(error)}
             finally:
-                self._seconds += time.perf_counter() - started
+                self._seconds += perf_counter() - started
             decoder.results[step["id"]], name = result, f"r{position}"
             seen = (
                 {} if step["do"] == "new" else self._observer.seen_in(result, name, most, consumes=consumes)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import gc
 import io
+import os
 import random
 import threading
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
-from time import perf_counter, process_time
+from time import perf_counter, process_time, sleep
 from typing import Any
 
 from .guard import in_child, limited
@@ -20,18 +21,22 @@ from .project import Project
 from .steps import make, referred_to, refs_in
 from .values import Decoder
 
-_DEEPEST, _MOST_ITEMS, _MOST_READ = 3, 100_000, 30
+_DEEPEST, _MOST_ITEMS, _MOST_READ = 2, 100_000, 10
 _PATIENCE = 4
-"""A workload's `limit` is only checked between steps. It is stopped at this multiple, and a second."""
+"""A workload's `limit` is only checked between steps. It is stopped at this multiple, and two seconds."""
+_MEETING = os.environ.get("PEVO_MEETING")
+_PROGRESS = (
+    os.open(f"{_MEETING}/progress-{os.environ['PEVO_SIDE']}", os.O_WRONLY | os.O_CREAT) if _MEETING else None
+)
 
 
 def time(job: dict[str, Any], project: Project) -> dict[str, Any]:
     answers = []
     gc.collect()
     gc.freeze()  # The job's own objects must not slow the collector.
-    for workload in job["workloads"]:
-        limit = 1 + _PATIENCE * workload["limit"]
-        answers.append(next(in_child(partial(_timed, workload, project, limit), limit)))
+    for turn, workload in enumerate(job["workloads"]):
+        limit = 2 + _PATIENCE * workload["limit"]
+        answers.append(next(in_child(partial(_timed, {**workload, "turn": turn}, project, limit), limit)))
     return {"workloads": answers}
 
 
@@ -53,6 +58,7 @@ def _measure(workload: Any, project: Project) -> dict[str, Any]:
         steps = [(step, None) for step in workload["steps"]]
     kept = set(decoder.results)
     gc.collect()
+    _wait_for_the_other_side(workload["turn"])
     before, wall, cpu = tracemalloc.get_traced_memory()[0], perf_counter(), process_time()
     done, errors = _play(steps, decoder, needed, workload["limit"], results)
     answer = {"done": done, "errors": errors, "wall": perf_counter() - wall, "cpu": process_time() - cpu}
@@ -69,6 +75,16 @@ def _measure(workload: Any, project: Project) -> dict[str, Any]:
     return answer
 
 
+def _wait_for_the_other_side(turn: int) -> None:
+    """Two players that share a core start each workload together. A file's size says how far one is."""
+    if _PROGRESS is None:
+        return
+    os.pwrite(_PROGRESS, b".", turn)
+    other, deadline = f"{_MEETING}/progress-{1 - int(os.environ['PEVO_SIDE'])}", perf_counter() + 1
+    while perf_counter() < deadline and not (os.path.exists(other) and os.path.getsize(other) > turn):
+        sleep(0.0005)
+
+
 def _built(steps: list[Any], decoder: Decoder) -> list[tuple[Any, Any]]:
     """Each step with its arguments, where they do not depend on earlier steps."""
     built = []
@@ -77,13 +93,9 @@ def _built(steps: list[Any], decoder: Decoder) -> list[tuple[Any, Any]]:
         if next(refs_in([step["args"], [*step["options"].values()]]), None) is None:
             with contextlib.suppress(Exception):
                 target = None if step["on"]["t"] == "ref" else decoder.decode(step["on"])
-                arguments = target, *_arguments(step, decoder)
+                arguments = target, *decoder.arguments(step)
         built.append((step, arguments))
     return built
-
-
-def _arguments(step: Any, decoder: Decoder) -> tuple[list[Any], dict[str, Any]]:
-    return decoder.decode(step["args"]), {key: decoder.decode(one) for key, one in step["options"].items()}
 
 
 def _play(
@@ -92,7 +104,7 @@ def _play(
     deadline, errors = perf_counter() + limit, []
     for position, (step, arguments) in enumerate(steps):
         try:
-            target, args, options = arguments or (None, *_arguments(step, decoder))
+            target, args, options = arguments or (None, *decoder.arguments(step))
             if target is None:
                 target = decoder.decode(step["on"])
             for _ in range(step.get("times", 1)):

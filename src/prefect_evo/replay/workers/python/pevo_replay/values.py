@@ -28,6 +28,7 @@ class Encoder:
     def __init__(self, project: Project, known: Callable[[object], Any]) -> None:
         self._project, self._known = project, known
         self.size = 0
+        self._callbacks: list[tuple[object, dict[str, Any]]] = []
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
@@ -50,6 +51,13 @@ class Encoder:
             return {"t": "dict", "v": [self.encode([*pair], depth) for pair in value.items()]}
         return self._known(value) or self._foreign(value)
 
+    def finish(self) -> None:
+        """The callbacks of one call may share their state, so they go into one pickle."""
+        if len(self._callbacks) > 1:
+            together = self._pickled([function for function, _ in self._callbacks])["v"]
+            for at, (_, value) in enumerate(self._callbacks):
+                value.update(v=together, at=at)
+
     def _foreign(self, value: Any) -> Any:
         kind = type(value)
         if kind is io.BytesIO:
@@ -58,17 +66,22 @@ class Encoder:
             return {**self.encode(os.pread(value.fileno(), LARGEST, value.tell())), "t": "BytesIO"}
         if kind is io.StringIO:
             return {"t": "StringIO", "v": self.encode(value.getvalue()[value.tell() :])}
+        if kind.__name__ == "PosixPath":
+            return {"t": "Path", "v": self.encode(str(value))}
         if (kind.__module__, kind.__name__) == ("decimal", "Decimal"):
             return {"t": "Decimal", "v": str(value)}
         module, name = str(getattr(value, "__module__", "")), str(getattr(value, "__qualname__", ""))
         if getattr(sys.modules.get(module), name, None) is value and not self._is_a_callers(module):
             return {"t": "name", "v": [module, name]}
         try:
-            return self._pickled(value)
+            pickled = self._pickled(value)
         except Exception:  # noqa: BLE001 - pickling runs the value's own code.
             if callable(value) and not isinstance(value, type):
                 return {"t": "callback", "v": None}
             raise Unstorable from None
+        if callable(value):
+            self._callbacks.append((value, pickled))
+        return pickled
 
     def _is_a_callers(self, module: str) -> bool:
         """Whether it is a test or the benchmark, which a player cannot import."""
@@ -92,7 +105,8 @@ class Encoder:
         pickler = type("Pickler", (cloudpickle.Pickler,), {"persistent_id": staticmethod(vet)})
         pickler(file := io.BytesIO()).dump(value)
         self.size += file.tell()
-        if file.tell() > _LARGEST_PICKLE:
+        is_callback = callable(value) or type(value) is list
+        if file.tell() > _LARGEST_PICKLE or (os.fsencode(ROOT) in file.getvalue() and not is_callback):
             raise Unstorable
         name = getattr(value, "__name__", "")
         text = name if callable(value) and is_public(name) else repr(value)[:120]
@@ -105,6 +119,11 @@ class Decoder:
     def __init__(self) -> None:
         self.results: dict[int, Any] = {}
         self.called_back: list[tuple[Any, ...]] = []
+        self._unpickled: dict[str, Any] = {}
+
+    def arguments(self, step: Any) -> tuple[list[Any], dict[str, Any]]:
+        self._unpickled.clear()
+        return self.decode(step["args"]), {key: self.decode(one) for key, one in step["options"].items()}
 
     def decode(self, value: Any) -> Any:
         if type(value) is str:
@@ -126,13 +145,19 @@ class Decoder:
             return _OF_BYTES[kind](content.encode("latin-1"))
         if kind == "StringIO":
             return io.StringIO(content)
+        if kind == "Path":
+            return import_module("pathlib").Path(self.decode(content))
         if kind == "Decimal":
             return import_module("decimal").Decimal(content)
         if kind == "number":
             return float(content)
         if kind == "callback":
             return lambda *args, **options: self.called_back.append((*args, *options.values()))
-        return import_module("pickle").loads(import_module("base64").b64decode(content))
+        if content not in self._unpickled:
+            self._unpickled[content] = import_module("pickle").loads(
+                import_module("base64").b64decode(content)
+            )
+        return self._unpickled[content][value["at"]] if "at" in value else self._unpickled.pop(content)
 
     def _follow(self, thing: Any, keys: list[Any]) -> Any:
         for key in keys:
