@@ -19,7 +19,7 @@ from prefect_evo.replay.recording import (
 from prefect_evo.replay.versions import Versions, versions_for, versions_of
 from prefect_evo.text import count
 
-_SECONDS, _SECONDS_FOR_SEEDS = 18, 5
+_SECONDS, _SECONDS_FOR_SEEDS = 16, 5
 
 
 def check(context: StageContext) -> Iterator[Finding]:

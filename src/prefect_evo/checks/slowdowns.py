@@ -19,7 +19,7 @@ _LEAST_SECONDS, _LEAST_IN_A_LONG_LIFE, _LEAST_TO_LOAD = 1e-5, 5e-7, 0.03
 """A smaller loss in one program, in one call and in loading is no price."""
 _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 """The same in bytes: for loading, for a long life, and for each of its calls."""
-_SECONDS, _LONGEST_EXAMPLE = 10, 4000
+_SECONDS, _LONGEST_EXAMPLE = 12, 4000
 
 
 def check(context: StageContext) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def check(context: StageContext) -> Iterator[Finding]:
 
 
 def _check(versions: Versions) -> Iterator[Finding]:
-    context, workloads = versions.context, workloads_of(versions)
+    context, workloads, end = versions.context, workloads_of(versions), versions.clock() + _SECONDS
     # Where the score is memory or a size, some time is the expected price.
     at_a_size = _AT_ANOTHER_SIZE if context.baseline.is_about_speed(context.objective) else _OF_ANOTHER_KIND
     sizes = {size: (use, _race(use, at_a_size)) for size, use in sorted(workloads.sizes().items())}
@@ -40,7 +40,7 @@ def _check(versions: Versions) -> Iterator[Finding]:
     aging = [(use, _race(use, _IN_A_LONG_LIFE, _LEAST_IN_A_LONG_LIFE)) for use in lives]
     load = Race(None, _TO_LOAD, _LEAST_TO_LOAD)
     races = [load, *(race for _, race in (*sizes.values(), *others, *aging))]
-    track_of(versions).settle(races, seconds=_SECONDS)
+    track_of(versions).settle(races, seconds=end - versions.clock())
     found = [
         *_by_size(versions, sizes),
         *_of_calls(versions, others, ""),

@@ -14,6 +14,7 @@ Kind = Literal["result", "error", "wording", "state", "argument", "sharing", "en
 _OF_A_WRONG_TYPE = {"TypeError", "AttributeError"}
 _OF_THE_MACHINE = {"RecursionError", "MemoryError", "OverflowError"}
 _ROOT = re.compile(r"\b[ra](\d+)")
+_POSITION = re.compile(r"(?<=\.)(py|[cm]?[jt]s)\W{1,3}(line )?\d+(:\d+)?")
 _TIME = re.compile(r"\d[\d.,]*\s*(?:[mnuµ]?s|secs?|seconds|cycles|[kMG]?i?B/s|\w*/s(?:ec)?)\b")
 
 
@@ -27,6 +28,10 @@ class Difference:
     old: str
     new: str
     is_trivial: bool = False
+
+    @property
+    def is_another_error(self) -> bool:
+        return self.kind == "wording" and self.old.partition(":")[0] != self.new.partition(":")[0]
 
     @property
     def sort(self) -> tuple[str, str, bool]:
@@ -144,7 +149,8 @@ def _changed(
 
 
 def _is_alike(old: str, new: str, *, is_output: bool) -> bool:
-    """Floats may differ by rounding, and a program may print how long it took."""
+    """Floats may differ by rounding, places in the code move, and a program may print how long it took."""
+    old, new = _POSITION.sub("", old), _POSITION.sub("", new)
     if is_output:
         old, new = _TIME.sub("", old), _TIME.sub("", new)
     return not any(differences_in_words(old.split("\n"), new.split("\n")))

@@ -24,9 +24,11 @@ _ROOM = 6_000_000
 _FEWEST_PROGRAMS, _FOR_EACH_MARK = 600, 500
 """A small change needs fewer programs."""
 _MOST_SHOWN, _TRIES_OF_A_SORT = 3, 4
+_GRACE = 4
+"""The seconds past its time in which a first difference is still followed up."""
 _OTHER_SEEDS = range(1, 7)
 _SHRINKING_SECONDS, _SHRUNK_AT_ONCE = 4, 200
-_LONGEST_PAST, _LONG_EXAMPLE, _MOST_SWEPT = 5000, 100, 30
+_LONGEST_PAST, _LONG_EXAMPLE, _MOST_SWEPT, _MOST_LEADS = 5000, 100, 30, 150
 _MOST_SLOWER, _LEAST_LOSS = 6, 0.001
 
 
@@ -65,6 +67,8 @@ class Hunt:
         self._tries = Counter[tuple[str, str, bool]]()
         self._losses: list[tuple[float, Program]] = []
         self._played: set[int] = set()
+        self._leads: list[Program] = []
+        """Where the two refuse an input for other reasons, one may accept a part of it."""
         self._sweep: Iterator[Program] = iter(())
         self._end = versions.clock() + seconds
 
@@ -103,7 +107,8 @@ class Hunt:
             self._parents, [self._haste(one) for one in self._parents], k=number // 8
         )
         self._rng.shuffle(parents)
-        programs, room = [*itertools.islice(self._sweep, number // 3)], _ROOM
+        programs, room = [*self._leads, *itertools.islice(self._sweep, number // 3)], _ROOM
+        self._leads = []
         for parent in parents[len(programs) :]:
             text = repr(program := self._mutator.mutated(parent.program))
             if len(text) < room / 8 and (hash(text) not in self._played or not parent.marks):
@@ -136,11 +141,13 @@ class Hunt:
             self._learn(program, old, new, is_recorded=is_recorded)
             if found := self._judge.differences(program, old, new):
                 suspects.setdefault(found[0].sort, []).append(at)
+                if found[0].is_another_error and len(self._leads) < _MOST_LEADS:
+                    self._leads += itertools.islice(smaller(program), _MOST_LEADS // 3)
         for places in suspects.values():
             places.sort(key=lambda at: size_of_program(programs[at]))
         for sort, places in sorted(suspects.items(), key=lambda one: (one[0][2], len(programs[one[1][0]]))):
             is_long = len(programs[places[0]]) > _LONG_EXAMPLE
-            is_in_time = self._versions.clock() < self._end or not self._found.shown
+            is_in_time = self._versions.clock() < self._end + (0 if self._found.shown or sort[2] else _GRACE)
             if self._is_wanted(sort) and is_in_time and not (is_long and self._found.shown):
                 self._tries[sort] += 1
                 self._follow_up(programs, places[: 1 if is_long else 4], sort)

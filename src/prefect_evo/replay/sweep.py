@@ -1,27 +1,27 @@
 """The sweep: each special character in each word of a few short programs. Chance would take too long."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from prefect_evo.replay.mutated_values import ODD, PUNCTUATION, SPACES
 from prefect_evo.replay.programs import Program, Slot, text_of, with_text
 
-_LONGEST_TEXT, _MOST_WORDS = 400, 4
+_LONGEST_TEXT = 3000
 
 
 def swept(programs: Sequence[Program]) -> Iterator[Program]:
+    """One character at a time through all programs, so that a sweep that is cut short has been in each."""
     texts = [found for program in programs if (found := _longest_text(program))]
-    changes: list[Callable[[str], Iterator[str]]] = [_renamed, _inserted]
-    for change in changes:
+    signs = [one for row in itertools.zip_longest(ODD, SPACES, PUNCTUATION) for one in row if one]
+    turns = [(_renamed, sign) for sign in PUNCTUATION] + [(_inserted, sign) for sign in signs]
+    for change, sign in turns:
         for program, at, slot in texts:
             step = program[at]
-            for text in change(text_of(step.slots[slot]) or ""):
-                yield [
-                    *program[:at],
-                    step.with_slot(slot, with_text(step.slots[slot], text)),
-                    *program[at + 1 :],
-                ]
+            for text in change(text_of(step.slots[slot]) or "", sign):
+                changed = step.with_slot(slot, with_text(step.slots[slot], text))
+                yield [*program[:at], changed, *program[at + 1 :]]
 
 
 def _longest_text(program: Program) -> tuple[Program, int, Slot] | None:
@@ -35,14 +35,18 @@ def _longest_text(program: Program) -> tuple[Program, int, Slot] | None:
     return (program, *max(found, key=lambda one: one[0])[1:]) if found else None
 
 
-def _renamed(text: str) -> Iterator[str]:
-    """In all uses of a name at once, with the same sign before them, for which it may seem the closing one."""
-    for word, uses in Counter(re.findall(r"[^\W\d]\w*", text)).most_common(2):
-        for sign in PUNCTUATION if uses > 1 else "":
+def _renamed(text: str, sign: str) -> Iterator[str]:
+    """After each use of a name. The same sign comes before them, and may take one of those for its end."""
+    for word, uses in Counter(re.findall(r"[^\W\d]\w*", text)).most_common(1):
+        if uses > 1:
             yield f"{sign}a " + (word + sign).join(re.split(rf"\b{word}\b", text))
 
 
-def _inserted(text: str) -> Iterator[str]:
-    words = sorted(re.finditer(r"\w+", text), key=lambda one: -len(one[0]))[:_MOST_WORDS]
-    for at in {0, len(text), *((one.start() + one.end() + 1) // 2 for one in words)}:
-        yield from (text[:at] + sign + text[at:] for sign in (*ODD, *SPACES, *PUNCTUATION))
+def _inserted(text: str, sign: str) -> Iterator[str]:
+    """At both ends, and inside its longest word and its longest run of words."""
+    runs = (
+        max(re.finditer(one, text), key=lambda run: len(run[0]), default=None)
+        for one in (r"\w+", r"[\w ./-]+")
+    )
+    for at in {0, len(text), *((run.start() + run.end() + 1) // 2 for run in runs if run)}:
+        yield text[:at] + sign + text[at:]

@@ -1,6 +1,7 @@
 """Workloads to time: the benchmark's calls, and other uses of the changed code."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,9 +29,10 @@ _SAMPLE_SECONDS, _SHORT_SECONDS, _LONGEST_SECONDS = 0.1, 0.012, 2.0
 _MOST_SIZE, _MOST_UNITS, _ENOUGH_UNITS = 2_000_000, 3000, 8
 _FULL_STEPS, _FULL_SIZE = 20_000, 5_000_000
 """A recorder stops at about these."""
+_PUMPED, _PUMPED_SIZE = 16, 40_000
 _SIZES = (0.1, 0.01, 0.002, 8)
 _SMALLEST, _LARGEST = 100, 1_000_000
-_MOST_KINDS, _LONG_LIFE, _LONG_HISTORY = 10, 10_000, 500
+_MOST_KINDS, _LONG_LIFE, _LONG_HISTORY = 8, 10_000, 500
 
 
 class Use(NamedTuple):
@@ -181,6 +183,21 @@ class Workloads:
         return self._repeated(
             [(one, trial.seconds) for one, trial in trials if not trial.errors and trial.seconds < 0.3]
         )
+
+    def _pumped(self) -> list[Program]:
+        """Of small programs with their input made very long, the two that seem to lose the most."""
+        small = [one for one in self._versions.reaching if 10 < size_of_program(one) < 3000 and len(one) < 10]
+        pumped = list[Program]()
+        for program in self._rng.sample(small, min(len(small), _PUMPED)):
+            ways = [*resized(program, _PUMPED_SIZE / size_of_program(program), self._rng)]
+            pumped += self._rng.sample(ways, min(len(ways), 1 + _PUMPED // len(small)))
+        workloads = [Workload(one, limit=0.05) for one in pumped]
+        old = self._versions.old.time(workloads).workloads if workloads else []
+        valid = [at for at, cost in enumerate(old) if cost.done == len(pumped[at]) and not cost.errors]
+        new = self._versions.new.time([workloads[at] for at in valid]).workloads if valid else []
+        losses = {at: cost.cpu / (old[at].cpu + 1e-3) for at, cost in zip(valid, new, strict=True)}
+        losses |= {at: math.inf for at, cost in zip(valid, new, strict=True) if cost.stopped == "time"}
+        return [pumped[at] for at in sorted(losses, key=losses.__getitem__)[-2:] if losses[at] > 1.3]
 
     def long_lives(self) -> list[Use]:
         """Each method that is recorded for the benchmark's busiest object, many times on that object."""

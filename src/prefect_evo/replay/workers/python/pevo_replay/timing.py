@@ -23,7 +23,7 @@ from .values import Decoder
 
 _DEEPEST, _MOST_ITEMS, _MOST_READ = 2, 100_000, 10
 _PATIENCE = 4
-"""A workload's `limit` is only checked between steps. It is stopped at this multiple, and two seconds."""
+"""A workload's `limit` is only checked between steps. It is stopped at about this multiple."""
 _MEETING = os.environ.get("PEVO_MEETING")
 _PROGRESS = (
     os.open(f"{_MEETING}/progress-{os.environ['PEVO_SIDE']}", os.O_WRONLY | os.O_CREAT) if _MEETING else None
@@ -35,7 +35,7 @@ def time(job: dict[str, Any], project: Project) -> dict[str, Any]:
     gc.collect()
     gc.freeze()  # The job's own objects must not slow the collector.
     for turn, workload in enumerate(job["workloads"]):
-        limit = 2 + _PATIENCE * workload["limit"]
+        limit = _PATIENCE * (workload["limit"] + 0.1) + (1 if _MEETING else 0)
         answers.append(next(in_child(partial(_timed, {**workload, "turn": turn}, project, limit), limit)))
     return {"workloads": answers}
 
@@ -135,11 +135,11 @@ def _use(value: Any, project: Project, depth: int) -> None:
         elif hasattr(kind, "__iter__"):
             parts = list(islice(value, _MOST_READ if hasattr(kind, "__len__") else _MOST_ITEMS))[:_MOST_READ]
     if project.made(value):
+        with contextlib.suppress(Exception):
+            if not depth:  # First, since it may fill in attributes.
+                str(value)
         for name in attributes(value):
             with contextlib.suppress(Exception):
                 parts.append(getattr(value, name))
-        with contextlib.suppress(Exception):
-            if not depth:
-                str(value)
     for part in parts:
         _use(part, project, depth + 1)
