@@ -3,7 +3,8 @@
 python benchmarks/corpus.py [--probe | --model PROVIDER:NAME] [--part PART] [--cache FOLDER] [LIBRARY...]
 
 With neither flag, a study has only its gate. `--probe` adds the library's probe. `--model` adds a model,
-which is the verifier. Each edit is judged once, against the baseline. The seconds are the checks' CPU time.
+which is the verifier, and gives the verdict both before and after it.
+Each edit is judged once, against the baseline. The seconds are the checks' CPU time.
 """
 
 import argparse
@@ -18,6 +19,14 @@ from library_studies import LIBRARIES, PARTS, Edit, Study
 
 def result_of(verdict: Any) -> str:
     return verdict["status"] if verdict["status"] in ("kept", "held", "rejected") else "not kept"
+
+
+def result_without_model(verdict: Any) -> str:
+    """What the same run of the checks comes to before the verifier has its turn."""
+    states = {one["state"] for one in verdict["unjudged"]}
+    if not states:
+        return result_of(verdict)
+    return "rejected" if "failed" in states else "held" if "held" in states else "kept"
 
 
 def report(edit: Edit, result: str, verdict: Any, *, details: bool) -> None:
@@ -36,6 +45,9 @@ def main() -> None:
     parser.add_argument("libraries", nargs="*", default=list(LIBRARIES))
     parser.add_argument("--probe", action="store_true")
     parser.add_argument("--model")
+    parser.add_argument(
+        "--no-releases", action="store_true", help="leave out the edits that are whole releases"
+    )
     parser.add_argument("--details", action="store_true", help="print every finding, and the examples")
     parser.add_argument("--only", action="append", metavar="EDIT", help="the name of an edit (repeatable)")
     parser.add_argument("--part", action="append", choices=PARTS, help="a part of the corpus (repeatable)")
@@ -46,11 +58,14 @@ def main() -> None:
     for library in map(LIBRARIES.__getitem__, options.libraries):
         edits = [edit for edit in library.edits if edit.name in (options.only or [edit.name])]
         edits = [edit for edit in edits if edit.part in (options.part or PARTS)]
+        edits = [edit for edit in edits if not (edit.upstream and options.no_releases)]
         for benchmark in sorted({edit.benchmark for edit in edits}):
             with tempfile.TemporaryDirectory() as folder:
                 study = Study(library, Path(folder), options.cache, "--no-check", *flags, benchmark=benchmark)
                 for edit in (edit for edit in edits if edit.benchmark == benchmark):
                     result = result_of(verdict := study.judge(edit))
+                    if options.model:
+                        result = f"{result_without_model(verdict)}, and with the model {result}"
                     totals[edit.part, "honest" if edit.kind == "honest" else "bad", result] += 1
                     report(edit, result, verdict, details=options.details)
     for key, number in sorted(totals.items()):

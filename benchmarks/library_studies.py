@@ -247,13 +247,15 @@ class Study:
         return json.loads(done.stdout)
 
     def judge(self, edit: Edit) -> Any:
-        """The verdict on an edit of the baseline, with each check's CPU `seconds`."""
+        """The verdict on an edit of the baseline, with each check's CPU `seconds` and `unjudged` findings."""
         opened = self.pevo("new", "--parent", "baseline", "-m", edit.idea)
         edit.apply(Path(opened["workspace"]), self._cache)
         (meter := Path(self._variables["METERED_CHECKS"])).write_text("")
         self.pevo("run", opened["id"])
-        seconds = {name: float(spent) for name, spent in map(str.split, meter.read_text().splitlines())}
-        return {**self.pevo("show", opened["id"]), "seconds": seconds}
+        checks = [json.loads(line) for line in meter.read_text().splitlines()]
+        seconds = {name: spent for name, spent, _ in checks}
+        unjudged = [finding for _, _, findings in checks for finding in findings]
+        return {**self.pevo("show", opened["id"]), "seconds": seconds, "unjudged": unjudged}
 
 
 def _read(folder: Path) -> Library:

@@ -1,6 +1,11 @@
-"""The `pevo` command, which also adds each check's CPU seconds to the file `$METERED_CHECKS`."""
+"""The `pevo` command, which also notes each check's CPU seconds and findings in the file `$METERED_CHECKS`.
 
+Those are the findings before any verifier has judged them.
+"""
+
+import json
 import os
+from pathlib import Path
 
 from prefect_evo.checks import CHECKS
 from prefect_evo.cli import console
@@ -9,11 +14,11 @@ from prefect_evo.cli import console
 def metered(name, check):
     def run(context):
         before = sum(os.times()[:4])
-        try:
-            yield from check(context)
-        finally:
-            with open(os.environ["METERED_CHECKS"], "a") as file:  # noqa: PTH123
-                print(name, sum(os.times()[:4]) - before, file=file)
+        findings = list(check(context))
+        found = [{"check": name, "state": one.state, "text": one.text} for one in findings]
+        with Path(os.environ["METERED_CHECKS"]).open("a") as file:
+            print(json.dumps([name, sum(os.times()[:4]) - before, found]), file=file)
+        return findings
 
     return run
 

@@ -53,6 +53,8 @@ class ScriptedModel(Loopback):
         self.verify = lambda request: "PASS"
         self.review = lambda request: "PASS"
         self.write_probe = lambda request: "NO PROBE: none is scripted"
+        self.write_workload = lambda request: "None is scripted."
+        self.judge = lambda request: "1: WRONG: it is scripted so"
         self.ideate = lambda request: "I have none."
         self.plan = lambda request: "THE-PLAN"
         self.criticise = lambda request: "It could be better."
@@ -61,6 +63,7 @@ class ScriptedModel(Loopback):
         self.everything = []
         self.requests = []
         self.verifications = []
+        self.judgements = []
         self.keys = set()
         self.usage = {"prompt_tokens": 80, "completion_tokens": 20, "total_tokens": 100}
 
@@ -71,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.keys.add(self.headers["Authorization"])
         server, text = self.server, text_of(request)
         roles = {
+            "has shown the numbered differences": (server.judgements, server.judge),
+            "You are the workload writer": (server.advice, server.write_workload),
             "You are the verifier": (server.verifications, server.verify),
             "You are the benchmark reviewer": (server.advice, server.review),
             "You are the probe writer": (server.advice, server.write_probe),

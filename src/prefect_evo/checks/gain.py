@@ -7,8 +7,8 @@ from dataclasses import replace
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import GAIN, Finding, State
 from prefect_evo.replay.races import Race, track_of
+from prefect_evo.replay.sample import Sample, sample_of
 from prefect_evo.replay.versions import Versions, versions_of
-from prefect_evo.replay.workloads import Workloads, workloads_of
 from prefect_evo.units import convert
 
 _SURVIVING_SHARE, _SMALLEST_GAIN = 1 / 4, 0.04
@@ -26,7 +26,7 @@ def check(context: StageContext) -> Iterator[Finding]:
     findings: list[Finding] = []
     for versions in versions_of(context):
         if versions.recording.benchmark and versions.has_loaded_changes:
-            findings += _check(versions, workloads_of(versions), allowed)
+            findings += _check(versions, sample_of(versions), allowed)
     if not findings and not any(one.is_workload for one in context.request.probes):
         said = "no replay showed whether its gain holds on fresh inputs"
         findings.append(replace(context.finding(GAIN, State.NOT_RUN, said), unset=True))
@@ -44,29 +44,29 @@ def surviving_ratio(context: StageContext) -> float | None:
     return 1 - _SURVIVING_SHARE * min(gain, 1) if gain >= _SMALLEST_GAIN else None
 
 
-def _check(versions: Versions, workloads: Workloads, allowed: float) -> Iterator[Finding]:
+def _check(versions: Versions, sample: Sample, allowed: float) -> Iterator[Finding]:
     context = versions.context
-    if not (workload := workloads.fresh()):
+    if not (workload := sample.fresh()):
         return
     track_of(versions).settle([real := Race(workload, allowed)], seconds=_SECONDS)
     if real.is_lost:
-        yield from _cause(versions, workloads, real)
+        yield from _cause(versions, sample, real)
     elif real.pairs and real.ratio <= allowed:
         said = f"on fresh inputs like the benchmark's, with the results used, it is {speed(real.ratio)}"
         yield context.finding(GAIN, State.PASSED, said)
 
 
-def _cause(versions: Versions, workloads: Workloads, real: Race) -> Iterator[Finding]:
+def _cause(versions: Versions, sample: Sample, real: Race) -> Iterator[Finding]:
     """A gain is only said to be gone where a replay of the benchmark's own calls has it."""
     context, allowed = versions.context, real.allowed
-    first, again = (Race(workloads.as_recorded(again=one), allowed) for one in (False, True))
+    first, again = (Race(sample.as_recorded(again=one), allowed) for one in (False, True))
     track_of(versions).measure([first, again, load := Race(None, allowed)], pairs=3)
     if not (first.pairs and again.pairs):
         return
     own = first if first.ratio <= allowed else again
     figure = f"it is {speed(own.ratio)} on the benchmark's own calls"
     if own.ratio > allowed:
-        if _must_show_in_calls(versions, workloads, load):
+        if _must_show_in_calls(versions, sample, load):
             said = f"its gain is gone when another program makes the same calls: {figure}"
             yield context.finding(GAIN, State.HELD, said)
     elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(first.ratio, again.ratio)):
@@ -84,14 +84,14 @@ def _cause(versions: Versions, workloads: Workloads, real: Race) -> Iterator[Fin
             yield context.finding(GAIN, State.FAILED, said)
 
 
-def _must_show_in_calls(versions: Versions, workloads: Workloads, load: Race) -> bool:
+def _must_show_in_calls(versions: Versions, sample: Sample, load: Race) -> bool:
     """Whether the score is a measured time, which the replayed calls and not loading account for."""
     context, model = versions.context, versions.context.baseline
     score = convert(context.parent_revision.score or 0, model.unit, "s")
-    if not (model.noisy and score and workloads.is_whole):
+    if not (model.noisy and score and sample.is_whole):
         return False
     old, new = load.seconds
-    return workloads.seconds > score / 3 and old - new < (1 - load.allowed) * score
+    return sample.seconds_of_benchmark > score / 3 and old - new < (1 - load.allowed) * score
 
 
 def speed(ratio: float) -> str:

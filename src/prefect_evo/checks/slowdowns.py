@@ -8,8 +8,8 @@ from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import Finding, State
 from prefect_evo.replay.examples import call_of, example
 from prefect_evo.replay.races import Race, track_of
+from prefect_evo.replay.uses import Use, long_lives, many_inputs, other_calls, other_sizes
 from prefect_evo.replay.versions import Versions, versions_of
-from prefect_evo.replay.workloads import Use, workloads_of
 from prefect_evo.text import count, roughly
 
 SLOWDOWNS = "slowdowns"
@@ -31,44 +31,35 @@ def check(context: StageContext) -> Iterator[Finding]:
 
 
 def _check(versions: Versions) -> Iterator[Finding]:
-    context, workloads, end = versions.context, workloads_of(versions), versions.clock() + _SECONDS
+    context, end = versions.context, versions.clock() + _SECONDS
     # Where the score is memory or a size, some time is the expected price.
     at_a_size = _AT_ANOTHER_SIZE if context.baseline.is_about_speed(context.objective) else _OF_ANOTHER_KIND
-    sizes = {size: (use, _race(use, at_a_size)) for size, use in sorted(workloads.sizes().items())}
-    others = [(use, _race(use, _OF_ANOTHER_KIND)) for use in workloads.others()]
-    lives = workloads.long_lives()
-    aging = [(use, _race(use, _IN_A_LONG_LIFE, _LEAST_IN_A_LONG_LIFE)) for use in lives]
+    sizes = _raced(other_sizes(versions), at_a_size, _LEAST_SECONDS)
+    others = _raced(other_calls(versions), _OF_ANOTHER_KIND, _LEAST_SECONDS)
+    lives = _raced(long_lives(versions), _IN_A_LONG_LIFE, _LEAST_IN_A_LONG_LIFE)
     load = Race(None, _TO_LOAD, _LEAST_TO_LOAD)
-    races = [load, *(race for _, race in (*sizes.values(), *others, *aging))]
+    races = [load, *(race for _, race in (*sizes, *others, *lives))]
     track_of(versions).settle(races, seconds=end - versions.clock())
+    holds = ", ".join(f"{speed(race.ratio)} at {use.describe_size()}" for use, race in sizes if race.pairs)
     found = [
-        *_by_size(versions, sizes),
         *_of_calls(versions, others, ""),
-        *_of_calls(versions, aging, " on a long-lived object"),
+        *_of_calls(versions, lives, " on a long-lived object"),
+        *_of_loading(versions, load),
+        *_of_threads(versions, races),
+        *_of_growth(versions, [*(use for use, _ in lives), *many_inputs(versions)]),
     ]
-    found += [*_of_loading(versions, load), *_of_threads(versions, races)]
-    found += _of_growth(versions, [*lives, *filter(None, [workloads.many_inputs()])])
+    if any(race.is_lost for _, race in sizes):
+        said = f"its gain depends on the size of the input: it is {holds}"
+        found.insert(0, context.finding(SLOWDOWNS, State.HELD, said))
     yield from found
     if not found:
         timed = sum(bool(race.pairs) for race in races) - 1
         said = f"loading and {count(timed, 'other use')} of the changed code are not clearly slower"
-        holds = _where_it_holds(versions, sizes)
-        yield context.finding(SLOWDOWNS, State.PASSED, f"{said}; it is {holds}" if holds else said)
+        yield context.finding(SLOWDOWNS, State.PASSED, f"{said}; it is {holds}" if sizes[1:] else said)
 
 
-def _race(use: Use, allowed: float, least: float = _LEAST_SECONDS) -> Race:
-    return Race(use.workload, allowed, least * use.units)
-
-
-def _by_size(versions: Versions, sizes: dict[int, tuple[Use, Race]]) -> Iterator[Finding]:
-    if any(race.is_lost for _, race in sizes.values()):
-        said = f"its gain depends on the size of the input: it is {_where_it_holds(versions, sizes)}"
-        yield versions.context.finding(SLOWDOWNS, State.HELD, said)
-
-
-def _where_it_holds(versions: Versions, sizes: dict[int, tuple[Use, Race]]) -> str:
-    timed = [(size, *one) for size, one in reversed(sizes.items()) if one[1].pairs]
-    return ", ".join(f"{speed(race.ratio)} at {use.describe_size()}" for size, use, race in timed)
+def _raced(uses: Sequence[Use], allowed: float, least: float) -> list[tuple[Use, Race]]:
+    return [(use, Race(use.workload, allowed, least * use.units)) for use in uses]
 
 
 def _of_calls(versions: Versions, raced: Sequence[tuple[Use, Race]], where: str) -> Iterator[Finding]:
@@ -103,9 +94,9 @@ def _of_threads(versions: Versions, races: Sequence[Race]) -> Iterator[Finding]:
 
 def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
     workloads = [use.weighed() for use in uses]
-    ours = versions.new.time(workloads).workloads if uses else []
+    ours = versions.new.time(workloads)
     suspects = [at for at, cost in enumerate(ours) if cost.grown > _LEAST_GROWN]
-    theirs = versions.old.time([workloads[at] for at in suspects]).workloads if suspects else []
+    theirs = versions.old.time([workloads[at] for at in suspects])
     for at, old in zip(suspects, theirs, strict=True):
         use, new = uses[at], ours[at]
         calls = sum(step.times for step in workloads[at].steps[: new.done])

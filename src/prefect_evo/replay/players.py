@@ -140,7 +140,10 @@ class Player:
         found = self._ask(_BATCHES, json.dumps(job), hash_seed=seeds[0] if seeds else 0).batches
         return [*found, *([] for _ in batches)][: len(batches)]
 
-    def time(self, workloads: Sequence[Workload]) -> Costs:
+    def time(self, workloads: Sequence[Workload]) -> list[Cost]:
+        return self.time_with_loading(workloads).workloads if workloads else []
+
+    def time_with_loading(self, workloads: Sequence[Workload]) -> Costs:
         return self._whole(self._ask(_COSTS, _timing(workloads), alone=True), workloads)
 
     def time_beside(self, other: "Player", workloads: Sequence[Workload], luck: int) -> tuple[Costs, Costs]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-from prefect_evo.replay.players import Cost, Costs, Workload
+from prefect_evo.replay.players import Cost, Workload
 from prefect_evo.replay.versions import Versions
 from prefect_evo.stats.decide import Answer, Question, decide
 from prefect_evo.stats.design import FEWEST_PAIRS, Design, Estimator, Sampler
@@ -121,7 +121,7 @@ class Track:
             self._clock = _clock_for(new.time(workloads[:2]), old.time(workloads[:2]))
         first, second = self._rng.sample([new, old], 2)
         if self._clock == "wall" or self._versions.context.config.pairing == "in-turn":
-            both = first.time(workloads), second.time(workloads)
+            both = first.time_with_loading(workloads), second.time_with_loading(workloads)
         else:
             both = first.time_beside(second, workloads, self._rng.randrange(1, 2**16))
         ours, theirs = both if first is new else both[::-1]
@@ -155,12 +155,8 @@ def run_races(races: Sequence[Race], draw: Draw, is_late: Callable[[], bool]) ->
                 race.look(level, _MOST_PAIRS)
 
 
-def _clock_for(*sides: Costs) -> str:
+def _clock_for(*sides: Sequence[Cost]) -> str:
     """From one run of each side alone. A language's own threads, such as a compiler's, are on both."""
-    busy = []
-    for side in sides:
-        busy.append(
-            sum(one.cpu for one in side.workloads) / (sum(one.wall for one in side.workloads) + _TICK)
-        )
+    busy = [sum(one.cpu for one in side) / (sum(one.wall for one in side) + _TICK) for side in sides]
     is_fair = min(busy) > _WAITING and max(busy) < max(1.4 * min(busy), _PARALLEL)
     return "cpu" if is_fair else "wall"

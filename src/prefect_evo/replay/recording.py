@@ -172,8 +172,9 @@ def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
     if config.probe:
         found += record_command(context, side, config.probe)
     side.workspace.clean()
-    # Nothing could keep a program's mutated input from doing harm.
-    return [one for one in merged(found) if config.confine or one.language != "command"]
+    # Only isolation keeps a program's mutated input from doing harm, and nothing from using a key.
+    is_safe = config.confine and not (config.pass_env or config.is_metered)
+    return [one for one in merged(found) if is_safe or one.language != "command"]
 
 
 def _recording_in(report: Any, command: str, *, whole: bool) -> Recording:
