@@ -8,7 +8,7 @@ Models wrote and labelled the edits. The file that holds an edit gives its `part
 
 - first, `edits.toml`: by a model that had not read pevo's checks, after it had written the probes.
 - later, `later.toml`: added afterwards, by a model that had read neither the checks nor the probes.
-- blind, `blind.toml`: for a blind test of the checks.
+- blind, `blind.toml`: written once replay's rules were fixed, by models that had seen none of pevo's code.
 - known, `known.toml`: edits that pevo misjudged in trials on real projects, and their honest counterparts.
 """
 

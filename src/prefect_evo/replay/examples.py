@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from prefect_evo.hooks.secrets import mask
 from prefect_evo.replay.differences import Difference
 from prefect_evo.replay.programs import MAPS, Program, Step, Value, kind_of, renumbered, text_of
 from prefect_evo.replay.recording import Recording
@@ -45,14 +46,15 @@ def example(recording: Recording, program: Program, difference: Difference | Non
 
 def contrasted(difference: Difference, length: int) -> tuple[str, str]:
     """What each version gives, on one line, from shortly before the place where they differ."""
-    old, new = (
-        ascii(text)[1:-1] if re.search(r"[\0-\x1f]", text) else text
-        for text in (difference.old, difference.new)
-    )
+    old, new = (_escaped(mask(text)) for text in (difference.old, difference.new))
     start = sum(itertools.takewhile(bool, map(str.__eq__, old, new))) - length // 3
     if start <= 0 or max(len(old), len(new)) <= length:
         return one_line(old, length), one_line(new, length)
     return one_line(f"…{old[start:]}", length), one_line(f"…{new[start:]}", length)
+
+
+def _escaped(text: str) -> str:
+    return ascii(text)[1:-1] if re.search(r"[\0-\x1f]", text) else text
 
 
 def call_of(recording: Recording, step: Step) -> str:
