@@ -242,6 +242,7 @@ class SimulatedStudy:
 
     def _evaluate(self, stages: Iterable[str], candidate: Revision, **more: Any) -> Evaluation:
         request = EvaluationRequest.model_construct(
+            waived=("behaviour", "api", "gain", "slowdowns"),  # There is no code to replay.
             spec=self._spec,
             stages=tuple(stages),
             candidate=candidate,

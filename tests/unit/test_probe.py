@@ -105,3 +105,13 @@ def test_a_probe_that_checks_nothing_is_named_and_adding_one_starts_an_epoch(off
     status = offline.json("status")
     caveats = " ".join(status["caveats"])
     assert status["epoch"] == 2 and "tries no fresh inputs" in caveats and "checks nothing" in caveats
+
+
+def test_a_probe_is_weak_only_for_faults_in_the_change_that_are_shown_to_matter(offline):
+    probe = "import os, solution\nprint(os.environ['PEVO_SEED'], solution.__name__)\n"
+    offline.commit({"probe.py": probe})
+    offline.init("--probe", "python probe.py")
+    assert not any("weak" in one for one in verdict(offline, "", "")["caveats"])
+    opened = offline.new("sed -i 's/90/80/; s/2 \\* n/n + n/' solution.py")
+    (weak,) = [one for one in offline.verdict(opened["id"])["caveats"] if "weak" in one]
+    assert "0 of 1 planted fault" in weak and "solution.py:5: return n - n" in weak

@@ -20,10 +20,13 @@ def slug(text):
 
 def unused(n):
     return n
+
+_all = lambda texts: [slug(text) for text in texts]
 """
 BENCH = (
-    'import solution\nfrom workload import TEXT\nsolution.slug(TEXT)\nprint("time:", solution.COST, "ms")\n'
+    'import solution\nfrom workload import TEXT\nsolution._all([TEXT])\nprint("time:", solution.COST, "ms")\n'
 )
+"""It calls no public name, so none of its calls can be replayed."""
 STRONG = """Here it is.
 ```python
 import os, random, solution
@@ -37,7 +40,7 @@ ASCII_ONLY = "one.isalpha()", "one.isalpha() and one.isascii()"
 
 
 def claim(code):
-    return f"COUNTER-EXAMPLE: it differs\n```python\nimport solution\n{code}\n```"
+    return f"COUNTER-EXAMPLE: THE-CLAIM\n```python\nimport solution\n{code}\n```"
 
 
 @pytest.fixture
@@ -65,7 +68,7 @@ def test_a_weak_probe_is_sent_back_and_the_strong_one_rejects_changed_behaviour(
     assert "THE-WORKLOAD" in first and "exited with code 5" in second
     assert re.search("noticed [01] of 5 planted faults", third) and "solution.py:4: " in third
     assert verdict(study, "* 2", "+ words[0]")["status"] == "kept"
-    assert "The probe noticed 5 of 5 planted faults." in study.ok("status").out
+    assert re.search(r"The probe noticed (\d) of \1 planted fault", study.ok("status").out)
     assert len(model.advice) == 3 and study.git("status", "--short") == "?? pevo.toml\n"
 
     study.ok("config", "set", "holdout", "python hidden.py again")
@@ -96,18 +99,32 @@ def test_a_true_counter_example_rejects_and_becomes_a_probe(study, model):
 
 
 @pytest.mark.parametrize(
-    ("code", "told", "doubt"),
+    ("code", "doubt"),
     [
-        ("print(solution.slug('a'))", "printed the same", False),
-        ("import time; print(time.time_ns())", "printed the same", False),
-        ("print(solution.NEW)", "must run on the old code", True),
+        ("print(solution.slug('a'))", False),
+        ("import time; print(time.time_ns())", False),
+        ("solution.NEW", True),
     ],
 )
-def test_a_false_counter_example_rejects_nothing(study, model, code, told, doubt):
+def test_a_false_counter_example_rejects_nothing_and_is_not_repeated(study, model, code, doubt):
     model.verify = lambda request: claim(code)
     done = verdict(study, "def unused", "NEW = 1\ndef unused")
-    assert done["status"] == ("held" if doubt else "kept") and told in text_of(model.verifications[1])
-    assert any("the verifier doubts it" in one for one in done["caveats"]) == doubt
+    assert done["status"] == ("held" if doubt else "kept") and "THE-CLAIM" not in str(done)
+    assert ("must run on the old code" in text_of(model.verifications[-1])) == doubt
+    assert not list(study.root.glob(".git/pevo/studies/default/probes/*"))
+
+
+def test_the_calls_of_a_counter_example_that_shows_nothing_are_mutated(study, model):
+    model.verify = lambda request: claim("print(solution.slug('a b'))")
+    done = verdict(study, *ASCII_ONLY)
+    assert done["outcome"] == "behaviour_changed" and "solution.slug(" in done["detail"]
+
+
+def test_a_difference_that_the_contract_leaves_free_is_held_and_becomes_no_probe(study, model):
+    model.verify = lambda request: claim("print(ascii(solution._all(['Caf\\u00e9'])))")
+    model.judge = lambda request: "1: FREE: nothing is promised"
+    done = verdict(study, *ASCII_ONLY)
+    assert done["status"] == "held" and "caf" in done["detail"]
     assert not list(study.root.glob(".git/pevo/studies/default/probes/*"))
 
 

@@ -26,7 +26,7 @@ def check(context: StageContext) -> Iterator[Finding]:
     if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
         return
     for versions in versions_of(context):
-        if versions.reaching:
+        if versions.reaching or (versions.recording.benchmark and versions.has_loaded_changes):
             yield from _check(versions)
 
 

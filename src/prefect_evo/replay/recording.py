@@ -67,7 +67,7 @@ _EXAMPLES = TypeAdapter(list[tuple[Language, list[Step]]])
 def record(context: StageContext) -> StageResult:
     """The stage that records a baseline, and learns what can be replayed."""
     calibration, model = context.calibration, context.baseline
-    if not model.should_keep_behaviour(context.config):
+    if not (model.should_keep_behaviour(context.config) and editable_sources(context)):
         return StageResult()
     _file(context).unlink(missing_ok=True)  # Its interpreter or its data may be others now.
     found = recordings_of(context)
@@ -83,6 +83,8 @@ def recordings_of(context: StageContext) -> list[Recording]:
     """Those of the request's baseline. A machine that lacks them records the parent."""
 
     def load() -> list[Recording]:
+        if not editable_sources(context):
+            return []
         file = _file(context)
         with contextlib.suppress(ValueError):
             return _RECORDINGS.validate_python(json.loads(locations.read(file)))
@@ -161,8 +163,6 @@ def _file(context: StageContext) -> Path:
 
 def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
     config, found = context.config, list[Recording]()
-    if not editable_sources(context):
-        return found
     if context.baseline.seconds <= _LONGEST_BENCHMARK and not config.is_metered:
         found += record_command(context, side, config.benchmark, whole=True)
     seconds = {gate.name: gate.seconds for gate in context.log.gates}
