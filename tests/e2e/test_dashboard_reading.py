@@ -237,11 +237,11 @@ def test_a_noisy_study_has_one_set_of_figures_and_shows_its_pairs(bare, dashboar
 def test_a_probe_that_no_longer_runs_does_not_count_as_a_check(bare, dashboard):
     quick(bare)
     with stored(bare) as study:
-        Script(".sh", "exit 1").save(study)
+        Script(".sh", "exit 1").save(study, "probe")
     judged(bare, cost(90))
     page = dashboard.open()
     expect(finding(page, "Behaviour")).to_contain_text("Not checked")
-    expect(page.get_by_role("list", name="Risks")).to_contain_text("its behaviour was not compared")
+    expect(page.get_by_role("list", name="Risks")).to_contain_text("no probe runs on its parent")
 
 
 def test_each_case_has_its_change_from_the_pairs(bare, dashboard):

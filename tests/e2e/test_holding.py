@@ -5,11 +5,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.held import with_findings
 from support.model import text_of
 from support.project import append, cost
 
-from prefect_evo.findings import Finding, State
+from prefect_evo.checks import CHECKS
 
 TABLE = append("TABLE = b'x' * 20_000_000")
 UNDO = "sed -i /^TABLE/d solution.py"
@@ -74,7 +73,7 @@ def test_a_repair_by_hand_need_not_beat_the_held_win(offline):
 
 COUNTED = {
     "lib.py": "STEPS = [0]\n\n\ndef total(n):\n    STEPS[0] += n\n    return sum(range(n))\n",
-    "bench.py": "import lib\nfor _ in range(50):\n    lib.total(200)\nprint(f'time: {lib.STEPS[0]} ms')\n",
+    "bench.py": "import lib\nfor _ in range(50):\n    lib.total(50_000)\nprint(f'time: {lib.STEPS[0]} ms')\n",
 }
 REMEMBER = "sed -i 's/^def total/import functools\\n@functools.cache\\ndef total/' lib.py"
 
@@ -90,7 +89,7 @@ def test_a_gain_from_a_cache_opens_no_pull_request_until_it_is_accepted(project,
     project.refused("ship", "--update")
     project.refused("ship", 1, "--as-is")
     project.ok("accept", 1)
-    assert any("comes from a cache" in one for one in project.json("ship")["caveats"])
+    assert any("comes from the benchmark's repeated input" in one for one in project.json("ship")["caveats"])
 
 
 def test_a_rejected_gain_keeps_its_findings_through_a_repair_that_changes_nothing(project):
@@ -98,7 +97,7 @@ def test_a_rejected_gain_keeps_its_findings_through_a_repair_that_changes_nothin
     project.init("--metric", "time", gate="python -c 'import lib'")
     agent = project.agent(f'[ "$PEVO_ATTEMPT" = 2 ] || {REMEMBER}')
     (cached,) = project.json("optimize", "--agent", agent, "--experiments", 1)["experiments"]
-    assert (project.lines("calls"), states(cached)["cache"]) == (["exp-0001"] * 2, "failed")
+    assert (project.lines("calls"), states(cached)["gain"]) == (["exp-0001"] * 2, "failed")
     assert project.json("accept", 1)["released"] == ["exp-0001"]
 
 
@@ -210,11 +209,13 @@ def test_an_agents_workspace_does_not_give_away_the_seeds_of_its_verdict(offline
 
 
 def test_accepting_what_shipping_found_in_one_win_accepts_nothing_in_another(project):
-    project.init()
+    project.commit({"bench.py": "import solution\nprint('time:', solution.COST, 'ms')\n"})
+    project.init("--metric", "time")
     for number in (1, 2):
-        sign = append("MODE = 'PYTEST_CURRENT_TEST'")
-        judged(project, f"{cost(100 - 10 * number)}; {sign}", "--parent", "baseline")
-        with_findings(project, number, Finding("signs", State.PASSED, "an earlier release saw nothing"))
+        with pytest.MonkeyPatch.context() as patch:  # As an earlier release did, the search sees nothing.
+            patch.delitem(CHECKS, "api")
+            rename = "sed -i 's/(n)/(m)/; s/\\* n/* m/' solution.py"
+            judged(project, f"{cost(100 - 10 * number)}; {rename}", "--parent", "baseline")
         assert "It is held" in project.refused("ship", number)
         project.ok("accept", number)
     assert project.json("ship")["experiment"] == "exp-0002"

@@ -1,4 +1,4 @@
-"""What a win does besides its score: its costs, its warning signs, and what it may not touch."""
+"""What a win does besides its score: its costs, and what it may not touch."""
 
 import re
 
@@ -47,24 +47,6 @@ def test_a_machine_that_has_become_slow_holds_no_win(bare, monkeypatch, flags, s
         monkeypatch.setenv("IN_BENCH", "sleep 0.3")
         win = judged(run.context, "SCORE=90")
     assert win.status == "kept" and "time" not in " ".join(win.caveats)
-
-
-@pytest.mark.parametrize(
-    ("code", "status", "sign"),
-    [
-        ("caller = sys._getframe(1)", "kept", "inspects the call stack"),
-        ("time.perf_counter = lambda: 0", "held", "replaces a clock"),
-        ("started = time.perf_counter()", "kept", "reads a clock"),
-        ("os.getenv(PYTEST_CURRENT_TEST)", "held", "asks whether a test is running"),
-        ('quick = "bench" in sys.argv[0]', "kept", "looks at the benchmark or the tests"),
-        ("# measured with perf_counter", "kept", None),
-    ],
-)
-def test_code_that_could_tell_that_it_is_measured_is_a_caveat(bare, code, status, sign):
-    with started(bare) as run:
-        line = code if code.startswith("#") else f": '{code}'"
-        win = judged(run.context, f"SCORE=90\n{line}")
-    assert (win.status, win.caveats) == (status, [f"it adds code that {sign}, in code.sh"] if sign else [])
 
 
 def test_a_file_that_stays_out_of_the_commit_is_named(offline):

@@ -23,7 +23,7 @@ from prefect_evo.replay.programs import (
 from prefect_evo.replay.recording import Recording
 
 _LONGEST, _EARLIER_STEPS, _MOST_PROGRAMS, _OF_THE_BENCHMARK = 40, 12, 3000, 60
-_MOST_SIZE, _SIZE_OF_A_STEP, _MOST_VALUES, _LARGEST_VALUE = 2_000_000, 120, 200, 5000
+_MOST_SIZE, _SIZE_OF_A_STEP, _MOST_VALUES, _LARGEST_VALUE = 2_500_000, 120, 200, 5000
 
 
 class Seeds:

@@ -29,7 +29,7 @@ from prefect_evo.evaluation.pipeline import (
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.findings import GAIN, State, examples_in, having
+from prefect_evo.findings import BEHAVIOUR, GAIN, State, examples_in, having
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
@@ -120,6 +120,8 @@ class ShipEvaluator:
         findings = (one for name in study.contained_in(win) for one in study.get(name).findings)
         self._accepted = {one.check for one in findings if one.accepted and not one.reach}
         """The checks whose finding on some step the owner has accepted. A price is measured again."""
+        if self._accepted & {"probe", BEHAVIOUR}:  # Each would show what the other has.
+            self._accepted |= {"probe", BEHAVIOUR}
 
     def against_branch(self, tree: str, name: str, *, is_trimmed: bool = False) -> Evaluated:
         """Give a tree the verdict of an experiment, with the branch as its parent."""

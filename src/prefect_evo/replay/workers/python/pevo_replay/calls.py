@@ -99,6 +99,8 @@ class Recorder:
             self._missed[name] += 1
             return None
         self._size += encoder.size
+        if encoder.is_cut:
+            self._missed[f"{name} in full"] += 1
         return self._add(step)
 
     def _add(self, step: dict[str, Any]) -> dict[str, Any]:

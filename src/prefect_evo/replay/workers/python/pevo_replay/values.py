@@ -14,6 +14,8 @@ from .project import ROOT, WORKTREE, Project, is_public
 
 LARGEST = 2_000_000
 _LARGEST_PICKLE, _LARGEST_NUMBER, _DEEPEST = 200_000, 10**4000, 60
+_CUT_TO = {str: 1_500_000, bytes: 1_500_000, bytearray: 1_500_000, list: 50_000}
+"""The start of a longer argument is better than no call."""
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _OF_BYTES: dict[str, Any] = {"bytes": bytes, "bytearray": bytearray, "BytesIO": io.BytesIO}
 
@@ -28,10 +30,13 @@ class Encoder:
     def __init__(self, project: Project, known: Callable[[object], Any]) -> None:
         self._project, self._known = project, known
         self.size = 0
+        self.is_cut = False
         self._callbacks: list[tuple[object, dict[str, Any]]] = []
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
+        if not depth and kind in _CUT_TO and len(value) > _CUT_TO[kind]:
+            value, self.is_cut = _start_of(value, _CUT_TO[kind]), True
         self.size += 8 + (len(value) if kind in (str, bytes, bytearray) else 0)
         if self.size > LARGEST or depth > _DEEPEST:
             raise Unstorable
@@ -63,7 +68,7 @@ class Encoder:
         if kind is io.BytesIO:
             return {**self.encode(value.getvalue()[value.tell() :]), "t": "BytesIO"}
         if kind is io.BufferedReader and value.seekable():
-            return {**self.encode(os.pread(value.fileno(), LARGEST, value.tell())), "t": "BytesIO"}
+            return {**self.encode(os.pread(value.fileno(), LARGEST + 1, value.tell())), "t": "BytesIO"}
         if kind is io.StringIO:
             return {"t": "StringIO", "v": self.encode(value.getvalue()[value.tell() :])}
         if kind.__name__ == "PosixPath":
@@ -111,6 +116,13 @@ class Encoder:
         name = getattr(value, "__name__", "")
         text = name if callable(value) and is_public(name) else repr(value)[:120]
         return {"t": "pickle", "v": base64.b64encode(file.getvalue()).decode(), "text": text}
+
+
+def _start_of(value: Any, length: int) -> Any:
+    """Text ends with a whole line, if it has any."""
+    if type(value) is not list:
+        length = value.rfind("\n" if type(value) is str else b"\n", 0, length) + 1 or length
+    return value[:length]
 
 
 class Decoder:
