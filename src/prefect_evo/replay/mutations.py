@@ -248,7 +248,8 @@ class Mutator:
             model, number = rng.choice(models), int(keys * rng.random() ** 2)
             usual = key if kind_of(key) == kind_of(model.args[0]) else model.args[0]
             steps.append(model.with_slot(0, varied(usual, number))._replace(id=next(self._new_ids)))
-        return steps
+        questions = [step for step in program if step.on == target.on and step.gave and not step.args]
+        return [*steps, *(step._replace(id=next(self._new_ids)) for step in questions[-3:])]
 
     def _parameter_at(self, name: str, slot: Slot) -> str:
         parameters = self._api.get(name) or []
