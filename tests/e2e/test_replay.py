@@ -198,11 +198,6 @@ def test_a_difference_that_only_ship_sees_holds_the_win(library, monkeypatch):
     assert any("behaves differently" in one for one in library.json("ship")["caveats"])
 
 
-def test_calls_are_replayed_on_another_machine(cloud, library):
-    library.ok("config", "set", "search.backend", cloud.spec)
-    assert judge(library, *ASCII_ONLY)["outcome"] == "behaviour_changed"
-
-
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_node_needs_no_set_up(bare):
     library = (

@@ -183,6 +183,17 @@ def test_a_patch_a_push_and_a_pull_request_come_only_on_request(won, gh):
     assert "has the change of exp-0001 already" in won.refused("ship")
 
 
+@pytest.mark.parametrize(("call", "is_draft"), [("", True), ("solution.double(4)", False)])
+def test_a_pull_request_is_a_draft_if_nothing_compared_behaviour(project, gh, call, is_draft):
+    git("init", "-q", "--bare", "remote", cwd=project.outside)
+    project.git("remote", "add", "origin", str(project.outside / "remote"))
+    project.commit({"bench.py": f"import solution\n{call}\nprint('time:', solution.COST, 'ms')\n"})
+    project.init("--metric", "time", gate=None)
+    project.optimize(cost(80))
+    project.ok("ship", "--pr")
+    assert ("--draft" in project.lines("asked")) == is_draft
+
+
 def test_a_commits_message_names_the_steps_that_wrote_its_lines(project):
     scores = "{(0, 0): 0, (1, 0): 1, (1, 1): 2, (2, 1): 3, (2, 2): 4, (2, 0): 5}"
     project.commit({"c.py": "A = 0\nB = 0\n", "bench.py": f"import c\nprint({scores}[c.A, c.B])\n"})
@@ -220,7 +231,7 @@ def test_the_pull_request_has_the_evidence_and_a_command_that_reproduces_it(proj
     text = project.json("ship")["text"]
     for wanted in (
         *("**Gain: 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
-        *("on 15 probed inputs", "planted fault", "peak memory from "),
+        *("No difference in 15 lines of probe output", "calls, recorded or mutated", "peak memory from "),
         *(f"Machine: {os.uname().sysname}", "### Not checked", "- there is no plug-in"),
     ):
         assert wanted in text

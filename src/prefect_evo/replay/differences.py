@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from prefect_evo.evaluation.probe import differences as differences_in_words
 from prefect_evo.replay.players import Called, Played
@@ -16,6 +16,14 @@ _OF_THE_MACHINE = {"RecursionError", "MemoryError", "OverflowError"}
 _ROOT = re.compile(r"\b[ra](\d+)")
 _POSITION = re.compile(r"(?<=\.)(py|[cm]?[jt]s)\W{1,3}(line )?\d+(:\d+)?")
 _TIME = re.compile(r"\d[\d.,]*\s*(?:[mnuµ]?s|secs?|seconds|cycles|[kMG]?i?B/s|\w*/s(?:ec)?)\b")
+
+
+class Sort(NamedTuple):
+    """The same for two differences of which one example is enough."""
+
+    kind: Kind
+    name: str
+    is_trivial: bool
 
 
 @dataclass(frozen=True)
@@ -34,9 +42,8 @@ class Difference:
         return self.kind == "wording" and self.old.partition(":")[0] != self.new.partition(":")[0]
 
     @property
-    def sort(self) -> tuple[str, str, bool]:
-        """The same for two differences of which one example is enough."""
-        return self.kind, self.name, self.is_trivial
+    def sort(self) -> Sort:
+        return Sort(self.kind, self.name, self.is_trivial)
 
 
 class Judge:

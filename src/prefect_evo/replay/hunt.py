@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prefect_evo.replay.differences import Difference, Judge
+from prefect_evo.replay.differences import Difference, Judge, Sort
 from prefect_evo.replay.mutations import Mutator
 from prefect_evo.replay.players import Played
 from prefect_evo.replay.programs import Program, joined, size_of_program
@@ -64,7 +64,7 @@ class Hunt:
         self._found = Hunted()
         self._parents: list[_Parent] = []
         self._marks, self._paths = Counter[str](), set[frozenset[str]]()
-        self._tries = Counter[tuple[str, str, bool]]()
+        self._tries = Counter[Sort]()
         self._losses: list[tuple[float, Program]] = []
         self._played: set[int] = set()
         self._leads: list[Program] = []
@@ -90,11 +90,10 @@ class Hunt:
             is_last = bool(self._found.shown)  # One more round may show a fault that the first one hides.
             played = self._round(programs := self._mutated(size), _LIMIT, _ROUND_SECONDS)
             made += max(played, size // 2)
-            size = (
-                min(2 * size, _LARGEST_ROUND)
-                if played > 0.9 * len(programs)
-                else max(played * 3 // 2, _FIRST_ROUND)
-            )
+            if played > 0.9 * len(programs):
+                size = min(2 * size, _LARGEST_ROUND)
+            else:
+                size = max(played * 3 // 2, _FIRST_ROUND)
         self._losses.sort(key=lambda one: -one[0])
         self._versions.slower = [program for _, program in self._losses[:_MOST_SLOWER]]
         return self._found
@@ -102,10 +101,9 @@ class Hunt:
     def _mutated(self, number: int) -> list[Program]:
         """Most come from parents with rare marks. The others may set state that those depend on."""
         reaching = [one for one in self._parents if one.marks] or self._parents
-        parents = self._rng.choices(reaching, [self._weight(one) for one in reaching], k=number - number // 8)
-        parents += self._rng.choices(
-            self._parents, [self._haste(one) for one in self._parents], k=number // 8
-        )
+        others = number // 8
+        parents = self._rng.choices(reaching, [self._weight(one) for one in reaching], k=number - others)
+        parents += self._rng.choices(self._parents, [self._haste(one) for one in self._parents], k=others)
         self._rng.shuffle(parents)
         programs, room = [*self._leads, *itertools.islice(self._sweep, number // 3)], _ROOM
         self._leads = []
@@ -136,22 +134,30 @@ class Hunt:
     ) -> int:
         outcomes = self._play(programs, limit, seconds) if programs else []
         programs = [program for program, _, _ in outcomes]
-        suspects: dict[tuple[str, str, bool], list[int]] = {}
+        suspects: dict[Sort, list[int]] = {}
         for at, (program, old, new) in enumerate(outcomes):
             self._learn(program, old, new, is_recorded=is_recorded)
             if found := self._judge.differences(program, old, new):
                 suspects.setdefault(found[0].sort, []).append(at)
                 if found[0].is_another_error and len(self._leads) < _MOST_LEADS:
                     self._leads += itertools.islice(smaller(program), _MOST_LEADS // 3)
+        self._follow_up_on(programs, suspects)
+        return len(outcomes)
+
+    def _follow_up_on(self, programs: Sequence[Program], suspects: dict[Sort, list[int]]) -> None:
+        """`suspects` has the places of the programs that seemed to differ. Short ones come first."""
         for places in suspects.values():
             places.sort(key=lambda at: size_of_program(programs[at]))
-        for sort, places in sorted(suspects.items(), key=lambda one: (one[0][2], len(programs[one[1][0]]))):
+        for sort, places in sorted(
+            suspects.items(), key=lambda one: (one[0].is_trivial, len(programs[one[1][0]]))
+        ):
             is_long = len(programs[places[0]]) > _LONG_EXAMPLE
-            is_in_time = self._versions.clock() < self._end + (0 if self._found.shown or sort[2] else _GRACE)
+            is_in_time = self._versions.clock() < self._end + (
+                0 if self._found.shown or sort.is_trivial else _GRACE
+            )
             if self._is_wanted(sort) and is_in_time and not (is_long and self._found.shown):
                 self._tries[sort] += 1
                 self._follow_up(programs, places[: 1 if is_long else 4], sort)
-        return len(outcomes)
 
     def _play(
         self, programs: Sequence[Program], limit: float, seconds: float
@@ -177,19 +183,19 @@ class Hunt:
         if seconds > 1.4 * old.seconds + _LEAST_LOSS and not old.has_errors and (marks or new.stopped):
             self._losses.append((seconds / (old.seconds + _LEAST_LOSS), program))
 
-    def _is_wanted(self, sort: tuple[str, str, bool]) -> bool:
+    def _is_wanted(self, sort: Sort) -> bool:
         found = self._found
         if self._tries[sort] >= _TRIES_OF_A_SORT or self._tries.total() >= 4 * _TRIES_OF_A_SORT:
             return False
-        if sort[2]:
+        if sort.is_trivial:
             return not (found.trivial or found.shown or self._tries[sort])
         return len(found.shown) < _MOST_SHOWN and all(one.difference.sort != sort for one in found.shown)
 
-    def _follow_up(self, batch: Sequence[Program], places: list[int], sort: tuple[str, str, bool]) -> None:
+    def _follow_up(self, batch: Sequence[Program], places: list[int], sort: Sort) -> None:
         """Confirm a difference alone or, failing that, after the programs that ran before it."""
         programs = [batch[at] for at in places]
         shown = next(self._alone(programs, sort), None)
-        if not shown and sort[0] != "end":
+        if not shown and sort.kind != "end":
             first = min(places)
             before = [joined(batch[max(first - reach, 0) : first + 1]) for reach in (8, 64, 512, first)]
             if shown := next(self._alone([one for one in before if len(one) < _LONGEST_PAST], sort), None):
@@ -200,16 +206,14 @@ class Hunt:
             else:
                 self._found.shown.append(self._shrunk(shown))
 
-    def _alone(self, programs: Sequence[Program], sort: tuple[str, str, bool]) -> Iterator[Shown]:
+    def _alone(self, programs: Sequence[Program], sort: Sort) -> Iterator[Shown]:
         batches = [[program] for program in programs]
         sides = (self._versions.old, self._versions.new)
         old, new = (side.run(batches, _LONG_LIMIT, _LONG_LIMIT) for side in sides)
         outcomes = zip(programs, old, new, strict=True)
         return self._showing([(program, a[0], b[0]) for program, a, b in outcomes if a and b], sort)
 
-    def _showing(
-        self, outcomes: Sequence[tuple[Program, Played, Played]], sort: tuple[str, str, bool]
-    ) -> Iterator[Shown]:
+    def _showing(self, outcomes: Sequence[tuple[Program, Played, Played]], sort: Sort) -> Iterator[Shown]:
         for program, old, new in outcomes:
             if new.stopped == "time" and old.seconds > _LONG_LIMIT / 100:  # It is slow, and may not be stuck.
                 continue
@@ -230,7 +234,7 @@ class Hunt:
         if not (first and others):
             return None
         varying = [one for other in others for one in self._judge.differences(program, first[0], other)]
-        if any(one.kind in ("end", "error") or one.kind == sort[0] for one in varying):
+        if any(one.kind in ("end", "error") or one.kind == sort.kind for one in varying):
             places = {(one.position, one.expression) for one in varying}
             difference = shown.difference
             if (difference.position, difference.expression) in places or not difference.expression:
@@ -241,7 +245,7 @@ class Hunt:
         """Candidates share a process where they can, so the last word is with a run of its own."""
         sort, history = shown.difference.sort, [shown]
         end = self._versions.clock() + _SHRINKING_SECONDS / (1 + 2 * len(self._found.shown))
-        while self._versions.clock() < end and sort[0] != "end":
+        while self._versions.clock() < end and sort.kind != "end":
             program = history[-1].program
             room = _SHRUNK_AT_ONCE * 1000 // (size_of_program(program) + 100 * len(program))
             programs = [*itertools.islice(smaller(program), min(max(room, 10), _SHRUNK_AT_ONCE))]
