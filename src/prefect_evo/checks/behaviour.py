@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.findings import BEHAVIOUR, Finding, State
+from prefect_evo.findings import BEHAVIOUR, Finding, State, having
 from prefect_evo.replay.examples import call_of, contrasted, example
 from prefect_evo.replay.hunt import Hunt, Hunted, Shown
 from prefect_evo.replay.programs import renumbered
@@ -25,33 +25,34 @@ _SECONDS, _SECONDS_FOR_SEEDS = 16, 5
 def check(context: StageContext) -> Iterator[Finding]:
     if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
         return
-    every, found = versions_of(context), list[Finding]()
-    calls, why = 0, "no call into the changed code could be recorded"
-    for versions in every:
-        if not versions.has_loaded_changes:
-            continue
-        hunt = Hunt(versions, min(_SECONDS, context.config.timeout) / len(every))
+    changed = [versions for versions in versions_of(context) if versions.has_loaded_changes]
+    calls, found, why = 0, list[Finding](), "no call into the changed code could be recorded"
+    for versions in changed:
+        hunt = Hunt(versions, min(_SECONDS, context.config.timeout) / len(changed))
         if _is_scored_by_results(context) and hunt.differs_on_the_benchmark():
             why = "its score is computed from what the code returns"
             continue
-        hunted = hunt.run(
-            [program for language, program in examples_of(context) if language == versions.language]
-        )
+        hunted = hunt.run(examples_of(context, versions.recording.language))
+        # The benchmark's calls reach the change, even one of a constant, and a program's lines have no marks.
         if hunted.reached or hunted.shown or versions.recording.benchmark or versions.language == "command":
             calls += hunted.calls
         found += _findings(versions, hunted)
     yield from found
     missed = missed_in(recordings_of(context))
-    if calls and all(one.state is not State.FAILED for one in found):
+    if not calls:
+        yield _not_run(context, f"{why} ({missed})" if missed else why)
+    elif not having(State.FAILED, found):
         said = f"no {'other ' if found else ''}difference in {count(calls, 'call')}, recorded or mutated"
         yield context.finding(BEHAVIOUR, State.PASSED, f"{said}; {missed}" if missed else said)
-    elif not calls:
-        is_probed = bool(context.evaluation.probed_lines)
-        said = (
-            f"{'no replay' if is_probed else 'nothing but the gates'} compared its behaviour, because {why}"
-        )
-        finding = context.finding(BEHAVIOUR, State.NOT_RUN, f"{said} ({missed})" if missed else said)
-        yield replace(finding, unset=is_probed)
+
+
+def _not_run(context: StageContext, why: str) -> Finding:
+    """It is a headline unless a probe has done the work."""
+    if context.evaluation.probed_lines:
+        said = f"no replay compared its behaviour, because {why}"
+        return replace(context.finding(BEHAVIOUR, State.NOT_RUN, said), unset=True)
+    said = f"nothing but the gates compared its behaviour, because {why}"
+    return context.finding(BEHAVIOUR, State.NOT_RUN, said)
 
 
 def check_seeds(context: StageContext) -> Iterator[Finding]:
@@ -74,22 +75,19 @@ def _findings(versions: Versions, hunted: Hunted) -> Iterator[Finding]:
     context = versions.context
     for shown in hunted.shown:
         keep_example(context, versions.recording.language, shown.program)
-        finding = context.finding(BEHAVIOUR, State.FAILED, _said(versions, shown))
-        yield replace(finding, example=example(versions.recording, shown.program, shown.difference))
-    if hunted.trivial and not hunted.shown:
-        why = (
-            "in the wording of an error"
-            if hunted.trivial.difference.kind == "wording"
-            else "where no caller is seen to look"
+        yield _finding(
+            versions, State.FAILED, f"it behaves differently from {context.parent_revision.id}", shown
         )
-        finding = context.finding(
-            BEHAVIOUR, State.NOTE, f"it differs {why}: {_what(versions, hunted.trivial)}"
-        )
-        yield replace(finding, example=example(versions.recording, *hunted.trivial[:2]))
+    if (trivial := hunted.trivial) and not hunted.shown:
+        if trivial.difference.kind == "wording":
+            yield _finding(versions, State.NOTE, "it differs in the wording of an error", trivial)
+        else:
+            yield _finding(versions, State.NOTE, "it differs where no caller is seen to look", trivial)
 
 
-def _said(versions: Versions, shown: Shown) -> str:
-    return f"it behaves differently from {versions.context.parent_revision.id}: {_what(versions, shown)}"
+def _finding(versions: Versions, state: State, said: str, shown: Shown) -> Finding:
+    finding = versions.context.finding(BEHAVIOUR, state, f"{said}: {_what(versions, shown)}")
+    return replace(finding, example=example(versions.recording, shown.program, shown.difference))
 
 
 def _what(versions: Versions, shown: Shown) -> str:

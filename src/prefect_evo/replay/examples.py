@@ -4,13 +4,14 @@ import itertools
 import json
 import re
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.replay.differences import Difference
 from prefect_evo.replay.programs import MAPS, Program, Step, Value, kind_of, renumbered, text_of
 from prefect_evo.replay.recording import Recording
-from prefect_evo.text import one_line
+from prefect_evo.text import one_line, spelled_out
 
 _MOST_LINES, _LONGEST_LINE = 300, 8000
 _OPERATORS = {
@@ -18,8 +19,11 @@ _OPERATORS = {
     "__len__": "len({})",
     "__str__": "str({})",
     "__contains__": "{1} in {0}",
+    "__eq__": "{} == {}",
+    "__lt__": "{} < {}",
+    "__add__": "{} + {}",
+    "__mul__": "{} * {}",
 }
-_OPERATORS |= {"__eq__": "{} == {}", "__lt__": "{} < {}", "__add__": "{} + {}", "__mul__": "{} * {}"}
 
 
 def example(recording: Recording, program: Program, difference: Difference | None = None) -> str:
@@ -37,7 +41,7 @@ def example(recording: Recording, program: Program, difference: Difference | Non
     if len(lines) > _MOST_LINES:
         left_out = f"{comment} {len(lines) - _MOST_LINES} more calls are left out here"
         lines = [*lines[: _MOST_LINES // 2], left_out, *lines[-_MOST_LINES // 2 :]]
-    lines = [line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…" for line in lines]
+    lines = [_cut(line, _LONGEST_LINE) for line in lines]
     if difference:
         old, new = contrasted(difference, 600)
         lines += [f"{comment} before: {old}", f"{comment} now:    {new}"]
@@ -48,13 +52,18 @@ def contrasted(difference: Difference, length: int) -> tuple[str, str]:
     """What each version gives, on one line, from shortly before the place where they differ."""
     old, new = (_escaped(mask(text)) for text in (difference.old, difference.new))
     start = sum(itertools.takewhile(bool, map(str.__eq__, old, new))) - length // 3
-    if start <= 0 or max(len(old), len(new)) <= length:
-        return one_line(old, length), one_line(new, length)
-    return one_line(f"…{old[start:]}", length), one_line(f"…{new[start:]}", length)
+    if start > 0 and max(len(old), len(new)) > length:
+        old, new = f"…{old[start:]}", f"…{new[start:]}"
+    return _cut(old, length), _cut(new, length)
 
 
 def _escaped(text: str) -> str:
-    return ascii(text)[1:-1] if re.search(r"[\0-\x1f]", text) else text
+    """A space, or a character that cannot be seen, may be the whole difference."""
+    return spelled_out(ascii(text)[1:-1] if re.search(r"[\0-\x1f\x7f-\x9f]", text) else text)
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def call_of(recording: Recording, step: Step) -> str:
@@ -65,7 +74,7 @@ def call_of(recording: Recording, step: Step) -> str:
     return one_line(f"{step.name}({writer.arguments(step, '')})", 100)
 
 
-class _Script:
+class _Script(ABC):
     comment = declaration = ""
 
     def __init__(self, recording: Recording) -> None:
@@ -121,20 +130,20 @@ class _Script:
     def _start(self) -> list[str]:
         return []
 
-    def _literal(self, kind: str, content: Value, value: Value) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _literal(self, kind: str, content: Value, value: Value) -> str: ...
 
-    def _module(self, name: str) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _module(self, name: str) -> str: ...
 
-    def _shown(self, expression: str) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _shown(self, expression: str) -> str: ...
 
-    def _guarded(self, line: str) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _guarded(self, line: str) -> str: ...
 
-    def _repeated(self, line: str, times: int) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _repeated(self, line: str, times: int) -> str: ...
 
 
 class _Python(_Script):
@@ -146,12 +155,9 @@ class _Python(_Script):
         return [f"import sys; sys.path[:0] = {folders}"] if folders else []
 
     def _call(self, step: Step, on: str, arguments: str) -> str:
-        if (
-            step.member in _OPERATORS
-            and not step.options
-            and len(step.args) == _OPERATORS[step.member].count("{") - 1
-        ):
-            return _OPERATORS[step.member].format(on, arguments)
+        form = _OPERATORS.get(step.member or "", "")
+        if not step.options and len(step.args) + 1 == form.count("{"):
+            return form.format(on, arguments)
         return super()._call(step, on, arguments)
 
     def _literal(self, kind: str, content: Value, value: Value) -> str:
@@ -161,11 +167,10 @@ class _Python(_Script):
             return f"({self.value(content)[1:-1]}{',' if len(content) == 1 else ''})"
         if kind in ("set", "frozenset"):
             return f"{kind}({self.value(content)})"
-        if kind in ("bytes", "bytearray", "BytesIO"):
-            literal = repr(content.encode("latin-1"))
-            return {"bytes": literal, "bytearray": f"bytearray({literal})"}.get(
-                kind
-            ) or f"{self._module('io')}.BytesIO({literal})"
+        if kind in ("bytes", "bytearray"):
+            return repr(content.encode("latin-1") if kind == "bytes" else bytearray(content, "latin-1"))
+        if kind == "BytesIO":
+            return f"{self._module('io')}.BytesIO({content.encode('latin-1')!r})"
         if kind in ("StringIO", "Decimal"):
             return f"{self._module('io' if kind == 'StringIO' else 'decimal')}.{kind}({content!a})"
         if kind == "Path":
@@ -204,12 +209,7 @@ class _Node(_Script):
 
     def _literal(self, kind: str, content: Value, value: Value) -> str:
         if kind == "dict":
-            keys = (f"[{self.value(key)}]" if key == "__proto__" else self.value(key) for key, _ in content)
-            return (
-                "{"
-                + ", ".join(f"{key}: {self.value(pair[1])}" for key, pair in zip(keys, content, strict=True))
-                + "}"
-            )
+            return "{" + ", ".join(f"{self._key(key)}: {self.value(item)}" for key, item in content) + "}"
         if kind in ("Buffer", "Uint8Array"):
             buffer = f'Buffer.from({json.dumps(content)}, "latin1")'
             return buffer if kind == "Buffer" else f"new Uint8Array({buffer})"
@@ -221,6 +221,9 @@ class _Node(_Script):
             return str({"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}.get(content, content))
         words = {"undefined": "undefined", "bigint": f"{content}n", "callback": content or "console.log"}
         return str(words[kind]) if kind in words else json.dumps(content)
+
+    def _key(self, key: Value) -> str:
+        return f"[{self.value(key)}]" if key == "__proto__" else self.value(key)
 
     def _module(self, name: str) -> str:
         variable = "lib" + re.sub(r"\W", "_", name).title().replace("_", "")

@@ -196,17 +196,16 @@ class Mutator:
             }
             if None in slots.values():
                 return None
-        found: Program | None = [*program[:at], call, *program[at:]]
+        found: Program = [*program[:at], call, *program[at:]]
+        own = [one for step in program for one in step.slots.values() if type(one) in (str, int, float)]
         for slot, value in slots.items():
-            if found is None:
-                break
+            alike = [one for one in own if type(one) is type(value)]
+            if alike and self._rng.random() < 0.5:  # Such as a key that it holds.
+                value = self._rng.choice(alike)
             position = len(found) - len(program) + at - 1
-            own = [
-                one for step in program for one in step.slots.values() if type(one) is type(value) is not dict
-            ]
-            if own and not any(refs_in(own)) and self._rng.random() < 0.5:  # Such as a key that it holds.
-                value = self._rng.choice(own)
-            found = self._with_recorded(found, position, slot, value)
+            if not (longer := self._with_recorded(found, position, slot, value)):
+                return None
+            found = longer
         return found
 
     def _fewer_calls(self, program: Program) -> Program:
@@ -229,20 +228,11 @@ class Mutator:
         if not models:
             return None
         target = rng.choice(models)
-        models = [step for step in models if step.on == target.on]
-        for member in self._members.get(target.name.rpartition(".")[0], ()) if target.member else ():
-            name = f"{target.name.rpartition('.')[0]}.{member}"
-            recorded = [
-                step for step in self._recorded_calls(name, member) if step.name == name and step.args
-            ]
-            if recorded and not any(refs_in([*recorded[0].slots.values()])) and rng.random() < 0.4:
-                models.append(recorded[0]._replace(on=target.on))
-        steps = [
-            step.with_values(lambda one: size if type(one) is int else one)
-            if step.id == target.receiver
-            else step
-            for step in program
-        ]
+        models = [step for step in models if step.on == target.on] + self._other_methods(target)
+        steps = list(program)
+        for at, step in enumerate(program):
+            if step.id == target.receiver:  # Its capacity.
+                steps[at] = step.with_values(lambda one: size if type(one) is int else one)
         key, keys = target.args[0], size + rng.choice([0, size // 4 + 1, size])
         for _ in range(min(rng.choice([1, 3, 10]) * keys, _LONGEST_EXERCISE)):
             model, number = rng.choice(models), int(keys * rng.random() ** 2)
@@ -250,6 +240,16 @@ class Mutator:
             steps.append(model.with_slot(0, varied(usual, number))._replace(id=next(self._new_ids)))
         questions = [step for step in program if step.on == target.on and step.gave and not step.args]
         return [*steps, *(step._replace(id=next(self._new_ids)) for step in questions[-3:])]
+
+    def _other_methods(self, target: Step) -> list[Step]:
+        """Some recorded calls of its class that take plain values, now on its object."""
+        owner, found = target.name.rpartition(".")[0], []
+        for member in self._members.get(owner, ()) if target.member else ():
+            calls = self._recorded_calls(name := f"{owner}.{member}", member)
+            model = next((step for step in calls if step.name == name and step.args), None)
+            if model and not [*refs_in([*model.slots.values()])] and self._rng.random() < 0.4:
+                found.append(model._replace(on=target.on))
+        return found
 
     def _parameter_at(self, name: str, slot: Slot) -> str:
         parameters = self._api.get(name) or []

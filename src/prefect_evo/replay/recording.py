@@ -61,7 +61,7 @@ class Recording:
 
 
 _RECORDINGS = TypeAdapter(list[Recording])
-_EXAMPLES = TypeAdapter(list[tuple[Language, list[Step]]])
+_EXAMPLES = TypeAdapter(list[list[Step]])
 
 
 def record(context: StageContext) -> StageResult:
@@ -136,17 +136,19 @@ def missed_in(recordings: Sequence[Recording]) -> str:
     return f"{count(missed.total(), 'call')} of {names} could not be recorded" if missed else ""
 
 
-def examples_of(context: StageContext) -> list[tuple[Language, list[Step]]]:
+def examples_of(context: StageContext, language: Language) -> list[list[Step]]:
     """The programs that have shown a difference in this study. They stay on this machine: they are code."""
     with contextlib.suppress(ValueError):
-        return _EXAMPLES.validate_python(json.loads(locations.read(_folder(context) / "examples")))
+        return _EXAMPLES.validate_python(
+            json.loads(locations.read(_folder(context) / f"{language}.examples"))
+        )
     return []
 
 
 def keep_example(context: StageContext, language: Language, program: Program) -> None:
-    others = [one for one in examples_of(context) if key_of(one[1]) != key_of(program)]
+    others = [one for one in examples_of(context, language) if key_of(one) != key_of(program)]
     locations.write(
-        _folder(context) / "examples", json.dumps([(language, program), *others][:_MOST_EXAMPLES])
+        _folder(context) / f"{language}.examples", json.dumps([program, *others][:_MOST_EXAMPLES])
     )
 
 
