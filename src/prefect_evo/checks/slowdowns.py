@@ -19,7 +19,7 @@ _LEAST_SECONDS, _LEAST_IN_A_LONG_LIFE, _LEAST_TO_LOAD = 1e-5, 5e-7, 0.03
 """A smaller loss in one program, in one call and in loading is no price."""
 _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 """The same in bytes: for loading, for a long life, and for each of its calls."""
-_SECONDS, _LONGEST_EXAMPLE = 12, 4000
+_SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
 def check(context: StageContext) -> Iterator[Finding]:

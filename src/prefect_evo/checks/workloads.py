@@ -56,7 +56,7 @@ def _judge(context: StageContext, probe: Probe, cases: Sequence[str]) -> Finding
             yield _cost(ours), _cost(theirs)
 
     try:
-        run_races([*names], draw, lambda: sum(spent) > _SECONDS)
+        run_races([*names], draw, lambda: sum(spent) - _SECONDS)
     except Failure as failure:
         return context.finding(WORKLOADS, State.HELD, f"{failure.reason}, though it ran on the parent")
     timed = sorted((race for race in names if race.pairs), key=lambda race: not race.is_lost)

@@ -132,8 +132,9 @@ class Judge:
         return False
 
     def _is_in_use(self, expression: str) -> bool:
-        """An object's fields often have public names, and are for its own use all the same."""
-        return all(map(self._is_mentioned, re.findall(r"\.([a-zA-Z]\w*)\b(?!\()", expression)))
+        """Fields often have public names and are for their object's own use, the fields of fields most."""
+        sides = [re.findall(r"\.([a-zA-Z]\w*)\b(?!\()", side) for side in expression.split(" is ")]
+        return all(len(fields) < 2 and all(map(self._is_mentioned, fields)) for fields in sides)
 
 
 def _ending(call: Called) -> str:

@@ -105,7 +105,7 @@ class Hunt:
         parents = self._rng.choices(reaching, [self._weight(one) for one in reaching], k=number - others)
         parents += self._rng.choices(self._parents, [self._haste(one) for one in self._parents], k=others)
         self._rng.shuffle(parents)
-        programs, room = [*self._leads, *itertools.islice(self._sweep, number // 3)], _ROOM
+        programs, room = [*self._leads, *itertools.islice(self._sweep, number * 2 // 5)], _ROOM
         self._leads = []
         for parent in parents[len(programs) :]:
             text = repr(program := self._mutator.mutated(parent.program))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -152,7 +153,6 @@ class Player:
         with _unless_it_writes():
             ours, theirs = self._work(job, luck).run_beside(other._work(job, luck), luck)
         costs = self._answer(_COSTS, *ours), other._answer(_COSTS, *theirs)
-        self.seconds -= ours[0].seconds  # The two took their time together.
         return self._whole(costs[0], workloads), other._whole(costs[1], workloads)
 
     def _ask(self, kind: TypeAdapter[T], job: str, *, hash_seed: int = 0, alone: bool = False) -> T:
@@ -162,16 +162,25 @@ class Player:
     def _work(self, job: str, hash_seed: int) -> Work:
         """`job` is the JSON of what is particular to its task."""
         recording = self._recording
-        common = json.dumps({"paths": recording.paths, "modules": recording.modules, "files": self._files})
+        common = json.dumps(
+            {
+                "paths": recording.paths,
+                "modules": recording.modules,
+                "lazy": recording.lazy,
+                "files": self._files,
+            }
+        )
         inputs = {"job.json": f"{common[:-1]}, {job[1:]}".encode()}
         program = expand(shlex.join(recording.program))
-        script = f'{program} "$kit/{_PLAYERS[recording.language]}" "$kit/job.json" "$out/answer.json"'
+        script = (
+            f'{program} "$kit/{_PLAYERS[recording.language]}" "$kit/job.json" "$out/answer.json" && times'
+        )
         return Work(
             self.side, script, inputs, {"PYTHONHASHSEED": str(hash_seed)}, "replay", "a replayed call"
         )
 
     def _answer(self, kind: TypeAdapter[T], finished: Finished, answers: list[Any]) -> T:
-        self.seconds += finished.seconds
+        self.seconds += _cpu_seconds(finished)
         answer = answers[0] if answers and isinstance(answers[0], dict) else {}
         if problem := answer.get("problem") or (not answer and (finished.problem or "it gave no answer")):
             last_line = one_line(str(problem).strip().rpartition("\n")[2], 120)
@@ -185,6 +194,13 @@ class Player:
         if len(costs.workloads) != len(workloads):
             raise CannotPlay(f"the player's answer on {self.side.revision.id} is not whole")
         return costs
+
+
+def _cpu_seconds(finished: Finished) -> float:
+    """From the shell's `times`, so that a busy machine does not cut a search short. Some waiting counts."""
+    spent = re.findall(r"(\d+)m(\d+)[.,](\d+)s", finished.stdout.tail.text()[-200:])
+    seconds = sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in spent[-4:])
+    return min(max(seconds, finished.seconds / 3), finished.seconds)
 
 
 def _timing(workloads: Sequence[Workload]) -> str:

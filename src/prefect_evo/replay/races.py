@@ -13,6 +13,7 @@ from prefect_evo.stats.gains import Gains
 _DESIGN = Design(Sampler.IN_TURN, Estimator.RANKS)
 _FALSE_ALARMS, _MOST_AT_ONCE = 0.01, 4
 _FIRST_PAIRS, _PAIRS_IF_LATE, _MOST_PAIRS = 2, 8, 13
+_MOST_OVERTIME = 9
 _TICK = 1e-7
 _MORE_TO_USE = 1.06
 """Using results may take longer than getting them, so its noise counts only past this ratio."""
@@ -106,7 +107,7 @@ class Track:
     def settle(self, races: Sequence[Race], *, seconds: float) -> None:
         """Until each has its answer."""
         end = self._versions.clock() + seconds
-        run_races(races, self._draw, lambda: self._versions.clock() > end)
+        run_races(races, self._draw, lambda: self._versions.clock() - end)
 
     def measure(self, races: Sequence[Race], *, pairs: int) -> None:
         """Only estimate their ratios."""
@@ -135,21 +136,22 @@ def track_of(versions: Versions) -> Track:
     return versions.context.once(f"track {versions.language}", lambda: Track(versions))
 
 
-def run_races(races: Sequence[Race], draw: Draw, is_late: Callable[[], bool]) -> None:
+def run_races(races: Sequence[Race], draw: Draw, overtime: Callable[[], float]) -> None:
     """Past the first few pairs only the likeliest losses go on, and once it is late only one does."""
     level = _FALSE_ALARMS / max(min(len(races), _MOST_AT_ONCE), 1)
     for drawn in range(_MOST_PAIRS):
         pending = [race for race in races if race.answer is Answer.MORE]
         if drawn >= _FIRST_PAIRS:
             pending.sort(key=lambda race: race.allowed / race.ratio)
-            pending = pending[: 1 if is_late() else _MOST_AT_ONCE]
-        if not pending or (is_late() and any(race.is_lost for race in races)):
+            pending = pending[: 1 if overtime() > 0 else _MOST_AT_ONCE]
+        is_over = overtime() > (0 if any(race.is_lost for race in races) else _MOST_OVERTIME)
+        if not pending or (is_over and drawn):
             return
         pairs = [*draw(pending)]
         for race, pair in zip(pending, pairs, strict=True):
             if not race.add(*pair):
                 race.answer = Answer.UNKNOWN
-            elif is_late() and len(race.pairs) >= _PAIRS_IF_LATE:
+            elif overtime() > 0 and len(race.pairs) >= _PAIRS_IF_LATE:
                 race.look(_FALSE_ALARMS, len(race.pairs))
             else:
                 race.look(level, _MOST_PAIRS)

@@ -42,6 +42,7 @@ class Recording:
     steps: list[Step]
     """The gates'."""
     missed: dict[str, int] = field(default_factory=dict)
+    lazy: list[str] = field(default_factory=list)
     build: bool = False
     benchmark: list[Step] = field(default_factory=list)
     missed_in_benchmark: int = 0
@@ -51,6 +52,7 @@ class Recording:
     def add(self, other: "Recording") -> None:
         self.paths = [*dict.fromkeys(self.paths + other.paths)]
         self.modules = [*dict.fromkeys(self.modules + other.modules)]
+        self.lazy = [one for one in dict.fromkeys(self.lazy + other.lazy) if one not in self.modules]
         self.missed = dict(Counter(self.missed) + Counter(other.missed))
         self.missed_in_benchmark += other.missed_in_benchmark
         self.builder = self.builder or other.builder

@@ -35,7 +35,7 @@ class Versions:
         return self.recording.language
 
     def clock(self) -> float:
-        """The seconds that have gone into replaying. Waiting for the machine is no part of them."""
+        """The CPU seconds that have gone into replaying."""
         return self.old.seconds + self.new.seconds + time.thread_time()
 
     @cached_property

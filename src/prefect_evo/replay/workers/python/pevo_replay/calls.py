@@ -28,7 +28,7 @@ class LeftOut(Exception):
 class Recorder:
     def __init__(self, options: dict[str, Any]) -> None:
         self._project, self._is_whole = Project(options["files"]), options["whole"]
-        self.wrapping = Wrapping(self._project, self._handle)
+        self.wrapping = Wrapping(self._project, self._handle, lambda: getattr(self._inside, "call", False))
         self._steps: list[dict[str, Any]] = []
         self._size = self._searches = 0
         self._missed: Counter[str] = Counter()
@@ -49,7 +49,8 @@ class Recorder:
             "language": "python",
             "program": [sys.executable.replace(ROOT, WORKTREE)],
             "paths": [one.replace(ROOT, WORKTREE) for one in paths if (one + "/").startswith(ROOT + "/")],
-            "modules": [module.__name__ for module in self.wrapping.modules],
+            "modules": self.wrapping.modules,
+            "lazy": self.wrapping.lazy,
             "steps": self._steps,
             "missed": self._missed,
         }

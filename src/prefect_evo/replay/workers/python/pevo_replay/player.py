@@ -26,6 +26,7 @@ def main(job_file: str, answer_file: str) -> None:
         import_module(f"{__package__}.marks").mark_changes(project, job["other"])
     sys.path[:0] = [path.replace(WORKTREE, ROOT) for path in job["paths"]]
     load = _load(job["modules"])
+    _load(job["lazy"])
     answer = load if "problem" in load else {**task(job, project), "load": load}
     with open(answer_file, "w") as file:
         file.write(json.dumps(answer, separators=(",", ":")))

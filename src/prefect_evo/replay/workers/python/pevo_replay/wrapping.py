@@ -24,9 +24,10 @@ Handler = Callable[..., Any]
 
 
 class Wrapping:
-    def __init__(self, project: Project, handle: Handler) -> None:
-        self._project, self._handle = project, handle
-        self.modules: list[ModuleType] = []
+    def __init__(self, project: Project, handle: Handler, is_in_a_call: Callable[[], bool]) -> None:
+        self._project, self._handle, self._is_in_a_call = project, handle, is_in_a_call
+        self.modules: list[str] = []
+        self.lazy: list[str] = []
         self.names: dict[int, tuple[object, list[str]]] = {}
         """The shortest public path to each function, class and constant, by its id."""
         self._wrappers: dict[int, Any] = {}
@@ -57,7 +58,7 @@ class Wrapping:
 
     def _wrap_new_modules(self) -> None:
         new, self._new = self._new, []
-        self.modules += new
+        (self.lazy if self._is_in_a_call() else self.modules).extend(module.__name__ for module in new)
         for module in new:
             for name, value in exports(module):
                 self._note(value, [module.__name__, name])
