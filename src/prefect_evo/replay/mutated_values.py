@@ -247,7 +247,8 @@ class ValueMutator:
         at = rng.randrange(len(pairs))
         (key, item), others = pairs[at], pairs[:at] + pairs[at + 1 :]
         if way < 0.4:
-            return rng.choice([others, others, pairs[::-1], pairs[at : at + 3]])
+            is_optional = all(key != theirs for theirs, _ in lent)
+            return others if is_optional else pairs[::-1]
         if way < 0.55:
             is_special = self._is_node and type(key) is str and rng.random() < 0.3
             return [*pairs, [rng.choice(_NAMES) if is_special else self.mutated(key), item]]

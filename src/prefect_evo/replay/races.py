@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
+from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.replay.players import Cost, Workload
 from prefect_evo.replay.versions import Versions
 from prefect_evo.stats.decide import Answer, Question, decide
@@ -17,7 +18,9 @@ _MOST_OVERTIME = 9
 _TICK = 1e-7
 _MORE_TO_USE = 1.06
 """Using results may take longer than getting them, so its noise counts only past this ratio."""
-_WAITING, _PARALLEL = 0.3, 1.25
+_WAITING = 0.3
+"""The share of its time past which a benchmark is said to wait."""
+_IDLE, _PARALLEL = 0.05, 1.25
 """The cores that code must keep busy, at least and at most, for its CPU time to be its time."""
 
 Draw = Callable[[Sequence["Race"]], Iterable[tuple[Cost, Cost]]]
@@ -102,7 +105,7 @@ class Track:
 
     def __init__(self, versions: Versions) -> None:
         self._versions, self._rng = versions, versions.context.rng
-        self._clock = "wall" if versions.context.config.gpus else ""
+        self._clock = "wall" if _waits(versions.context) else ""
 
     def settle(self, races: Sequence[Race], *, seconds: float) -> None:
         """Until each has its answer."""
@@ -157,8 +160,19 @@ def run_races(races: Sequence[Race], draw: Draw, overtime: Callable[[], float]) 
                 race.look(level, _MOST_PAIRS)
 
 
+def _waits(context: StageContext) -> bool:
+    """Whether either side's benchmark mostly waits. The meter tells that from a busy machine."""
+    so_far = context.evaluation
+    pairs = so_far.comparison.alone if so_far.comparison else ()
+    for runs in so_far.samples, [pair.parent for pair in pairs]:
+        shares = [run.usage.waiting or 0 for run in runs if run.usage]
+        if shares and min(shares) > _WAITING:
+            return True
+    return bool(context.config.gpus)
+
+
 def _clock_for(*sides: Sequence[Cost]) -> str:
     """From one run of each side alone. A language's own threads, such as a compiler's, are on both."""
     busy = [sum(one.cpu for one in side) / (sum(one.wall for one in side) + _TICK) for side in sides]
-    is_fair = min(busy) > _WAITING and max(busy) < max(1.4 * min(busy), _PARALLEL)
-    return "cpu" if is_fair else "wall"
+    is_parallel = max(busy) > max(1.4 * min(busy), _PARALLEL)
+    return "wall" if is_parallel or min(busy) < _IDLE else "cpu"

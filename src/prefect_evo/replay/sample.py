@@ -94,11 +94,12 @@ class Sample:
         return replace(after(warm_up, timed, _LIMIT), use=True, alone=True)
 
     def _variants(self) -> list[Program]:
-        """A benchmark that repeats a few inputs gets as many variants of them."""
-        number = 1
+        """A short benchmark gets enough to time, and one that repeats a few inputs as many as it has."""
+        number = min(int(_SECONDS / 2 / self.seconds), _MOST_PROGRAMS // len(self.programs), _MOST_VARIANTS)
         if len(self.programs) < _ENOUGH_PROGRAMS:
             repeats = len(self._groups) // len(self._distinct)
-            number = min(repeats, int(_SECONDS / self.seconds) + 2, _MOST_VARIANTS)
+            number = max(number, min(repeats, int(_SECONDS / self.seconds) + 2, _MOST_VARIANTS))
+        number = max(min(number, _MOST_CHARACTERS // 4 // sum(map(size_of_program, self.programs))), 1)
         variants = nudged(self._versions, [(one, salt) for salt in range(number) for one in self.programs])
         return [*{key_of(one): one for one in variants}.values()]
 

@@ -16,7 +16,7 @@ from prefect_evo.replay.programs import (
     without,
 )
 
-_MOST_CUTS = 64
+_MOST_CUTS, _LARGEST_RECORD = 64, 8
 
 
 def smaller(program: Program) -> Iterator[Program]:
@@ -62,7 +62,9 @@ def _smaller_values(value: Value) -> Iterator[Value]:
             yield from (with_text(value, "".join(lines[:a] + lines[b:])) for a, b in _cuts(len(lines)))
         yield from (with_text(value, text[:start] + text[end:]) for start, end in _cuts(len(text)))
     elif (parts := parts_of(value)) is not None:
-        if kind_of(value) != "tuple":
+        # A record that lacks a field is no caller's, and the verifier would rightly find its fault trivial.
+        is_record = kind_of(value) == "tuple" or (kind_of(value) in MAPS and len(parts) <= _LARGEST_RECORD)
+        if not is_record:
             yield from (with_parts(value, parts[:start] + parts[end:]) for start, end in _cuts(len(parts)))
         for at, part in enumerate(parts[:8]):
             if kind_of(value) in MAPS:
