@@ -7,6 +7,8 @@ import pytest
 from support.model import text_of
 from support.replay import judge, said
 
+from prefect_evo.checks import CHECKS
+
 LIBRARY = """\
 COST = 100
 
@@ -189,9 +191,9 @@ def test_the_verifier_judges_a_shown_difference_by_the_contract(library, model, 
     assert len(model.verifications) == (status != "rejected")
 
 
-def test_a_difference_that_only_ship_sees_holds_the_win(library, monkeypatch):
+def test_a_difference_that_only_ship_sees_holds_the_win(library):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("prefect_evo.checks.behaviour._SECONDS", 1e-9)
+        patch.delitem(CHECKS, "behaviour")
         done = judge(library, *ASCII_ONLY)
     assert done["status"] == "kept" and "It is held" in library.refused("ship")
     library.ok("accept", done["id"])

@@ -217,15 +217,13 @@ def test_a_bundle_holds_only_what_changed_and_no_history(bare):
 
 
 def test_replay_and_the_line_tracer_work_in_a_sandbox(project, cloud):
-    bench = (
-        "import solution\nfor _ in range(9):\n    solution.double(50)\nprint('time:', solution.COST, 'ms')\n"
-    )
+    bench = "import solution\nfor _ in range(9):\n    solution.double(5000)\nprint('time:', solution.COST, 'ms')\n"
     slow = "COST = 100\n\ndef double(n):\n    sum(range(50_000))\n    return 2 * n\n"
     project.commit({"bench.py": bench, "solution.py": slow})
     objective = "--objective", "Make it faster. Its inputs repeat"
     project.init("--metric", "time", "--backend", cloud.spec, *objective)
     cached = append("import functools\ndouble = functools.cache(double)\ndef never():\n    return 1")
-    changed = f"{cost(70)}; sed -i 's/2 . n/2 * n if n < 60 else 0/' solution.py"
+    changed = f"{cost(70)}; sed -i 's/2 . n/2 * n if n < 6000 else 0/' solution.py"
     wrong, held = project.optimize(changed, f"{cost(80)}; {cached}")
     assert wrong["outcome"] == "behaviour_changed"
     assert "solution.py:9" in held["caveats"][0] and "repeated input" in held["caveats"][1]

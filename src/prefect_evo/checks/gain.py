@@ -12,7 +12,7 @@ from prefect_evo.replay.versions import Versions, versions_of
 from prefect_evo.units import convert
 
 _SURVIVING_SHARE, _SMALLEST_GAIN = 1 / 4, 0.04
-_SECONDS = 6
+_SECONDS, _SHORTEST_SECONDS, _CLEAR_RATIO = 6, 0.002, 0.94
 _INPUTS_REPEAT = re.compile(
     r"(?i)\b(inputs?|quer(y|ies)|requests?|calls?|arguments?|keys?)"
     r"( \w+){0,2}(?<!not)(?<!never) (repeat|recur)"
@@ -63,13 +63,13 @@ def _cause(versions: Versions, sample: Sample, real: Race) -> Iterator[Finding]:
     track_of(versions).measure([first, again, load := Race(None, allowed)], pairs=3)
     if not (first.pairs and again.pairs):
         return
-    own = first if first.ratio <= allowed else again
+    own = first if _is_clear_gain(first) else again
     figure = f"it is {speed(own.ratio)} on the benchmark's own calls"
-    if own.ratio > allowed:
-        if _must_show_in_calls(versions, sample, load):
+    if not _is_clear_gain(own):
+        if min(first.ratio, again.ratio) > allowed and _must_show_in_calls(versions, sample, load):
             said = f"its gain is gone when another program makes the same calls: {figure}"
             yield context.finding(GAIN, State.HELD, said)
-    elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(first.ratio, again.ratio)):
+    elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(own.ratio, again.ratio)):
         return
     elif real.puts_off and real.ratio_of_calls <= allowed:
         said = f"its gain is gone once the results are used: {figure}, and {speed(real.ratio)} then"
@@ -82,6 +82,12 @@ def _cause(versions: Versions, sample: Sample, real: Race) -> Iterator[Finding]:
             yield context.finding(GAIN, State.HELD, said, subject="repeated input")
         else:
             yield context.finding(GAIN, State.FAILED, said)
+
+
+def _is_clear_gain(race: Race) -> bool:
+    """In each of its few pairs, and on a workload that is long enough to time."""
+    is_in_each = all(ours / theirs <= min(race.allowed, _CLEAR_RATIO) for ours, theirs in race.times())
+    return is_in_each and race.seconds[0] >= _SHORTEST_SECONDS
 
 
 def _must_show_in_calls(versions: Versions, sample: Sample, load: Race) -> bool:

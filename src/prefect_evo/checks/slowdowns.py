@@ -19,6 +19,8 @@ _LEAST_SECONDS, _LEAST_IN_A_LONG_LIFE, _LEAST_TO_LOAD = 1e-5, 5e-7, 0.03
 """A smaller loss in one program, in one call and in loading is no price."""
 _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 """The same in bytes: for loading, for a long life, and for each of its calls."""
+_LEAST_GROWN_IN_NODE = 1_000_000
+"""Its heap also holds the code that it compiles meanwhile."""
 _SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
@@ -95,12 +97,13 @@ def _of_threads(versions: Versions, races: Sequence[Race]) -> Iterator[Finding]:
 def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
     workloads = [use.weighed() for use in uses]
     ours = versions.new.time(workloads)
-    suspects = [at for at, cost in enumerate(ours) if cost.grown > _LEAST_GROWN]
+    least = _LEAST_GROWN_IN_NODE if versions.language == "node" else _LEAST_GROWN
+    suspects = [at for at, cost in enumerate(ours) if cost.grown > least]
     theirs = versions.old.time([workloads[at] for at in suspects])
     for at, old in zip(suspects, theirs, strict=True):
         use, new = uses[at], ours[at]
         calls = sum(step.times for step in workloads[at].steps[: new.done])
-        if not old.stopped and new.grown > 2 * max(old.grown, 0) + max(_LEAST_GROWN, _LEAST_EACH * calls):
+        if not old.stopped and new.grown > 2 * max(old.grown, 0) + max(least, _LEAST_EACH * calls):
             each = roughly((new.grown - old.grown) / calls, "bytes", 2)
             said = f"its memory keeps growing, by about {each} for each call of {use.program[-1].name}"
             yield _with_example(versions, use, said)

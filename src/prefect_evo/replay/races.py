@@ -47,18 +47,18 @@ class Race:
     @property
     def ratio(self) -> float:
         """The new code's time as a multiple of the old one's."""
-        return median(ours / theirs for ours, theirs in self._times())
+        return median(ours / theirs for ours, theirs in self.times())
 
     @property
     def seconds(self) -> tuple[float, float]:
         """The old code's and the new one's."""
-        old = median(theirs for _, theirs in self._times())
+        old = median(theirs for _, theirs in self.times())
         return old, old * self.ratio
 
     @property
     def ratio_of_calls(self) -> float:
         """The same, without using the results."""
-        return median(ours / theirs for ours, theirs in self._times(with_use=False))
+        return median(ours / theirs for ours, theirs in self.times(with_use=False))
 
     @property
     def puts_off(self) -> bool:
@@ -82,13 +82,13 @@ class Race:
             self.answer = Answer.MORE
         else:
             margin = min((1 + self.allowed) / 2, self.allowed)
-            gains = Gains.of(((ours, theirs * margin) for ours, theirs in self._times()), maximize=False)
+            gains = Gains.of(((ours, theirs * margin) for ours, theirs in self.times()), maximize=False)
             self.answer = decide(gains, Question.loss(level), _DESIGN, most)
 
     def _uses(self) -> list[list[float]]:
         return [[getattr(one, f"use_{self.clock}") + _TICK for one in pair] for pair in self.pairs]
 
-    def _times(self, *, with_use: bool = True) -> list[tuple[float, float]]:
+    def times(self, *, with_use: bool = True) -> list[tuple[float, float]]:
         """What it takes more to use the new code's results is part of its time."""
         uses, puts_off = self._uses(), with_use and self.puts_off
         found = []

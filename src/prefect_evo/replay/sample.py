@@ -73,9 +73,12 @@ class Sample:
         return sorted((self._distinct[key] for key in keys), key=size_of_program)[len(keys) // 2]
 
     def as_recorded(self, *, again: bool) -> Workload:
-        """For the first time, or once more."""
-        steps = joined(self.programs)
-        return Workload(steps, steps if again else (), _LIMIT, alone=True)
+        """For the first time, or again for long enough to time."""
+        if not again:
+            return Workload(joined(self.programs), limit=_LIMIT, alone=True)
+        room = _MOST_CHARACTERS // 4 // sum(map(size_of_program, self.programs))
+        times = max(min(int(_SECONDS / 5 / self.seconds), _MOST_PROGRAMS // len(self.programs), room), 1)
+        return replace(after(self.programs, self.programs * times, _LIMIT), alone=True)
 
     def fresh(self) -> Workload | None:
         """With no input that the code has seen, and with the results used.
