@@ -217,7 +217,8 @@ def test_a_bundle_holds_only_what_changed_and_no_history(bare):
 
 
 def test_replay_and_the_line_tracer_work_in_a_sandbox(project, cloud):
-    bench = "import solution\nfor _ in range(9):\n    solution.double(5000)\nprint('time:', solution.COST, 'ms')\n"
+    bench = "import solution\nfor _ in range(9):\n    solution.double(5000)\n"
+    bench += "print('time:', solution.COST, 'ms')\n"
     slow = "COST = 100\n\ndef double(n):\n    sum(range(50_000))\n    return 2 * n\n"
     project.commit({"bench.py": bench, "solution.py": slow})
     objective = "--objective", "Make it faster. Its inputs repeat"
