@@ -14,7 +14,7 @@ from .project import ROOT, WORKTREE, Project, is_public
 
 LARGEST = 2_000_000
 _LARGEST_PICKLE, _LARGEST_NUMBER, _DEEPEST = 200_000, 10**4000, 60
-_CUT_TO = {str: 1_500_000, bytes: 1_500_000, bytearray: 1_500_000, list: 50_000}
+_CUT_TO: dict[type, int] = {str: 1_500_000, bytes: 1_500_000, bytearray: 1_500_000, list: 50_000}
 """The start of a longer argument is better than no call."""
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _OF_BYTES: dict[str, Any] = {"bytes": bytes, "bytearray": bytearray, "BytesIO": io.BytesIO}
