@@ -225,7 +225,7 @@ def test_replay_and_the_line_tracer_work_in_a_sandbox(project, cloud):
     project.init("--metric", "time", "--backend", cloud.spec, *objective)
     cached = append("import functools\ndouble = functools.cache(double)\ndef never():\n    return 1")
     changed = f"{cost(70)}; sed -i 's/2 . n/2 * n if n < 6000 else 0/' solution.py"
-    wrong, held = project.optimize(changed, f"{cost(80)}; {cached}")
+    wrong, held = project.optimize(changed, f"{cost(30)}; {cached}")
     assert wrong["outcome"] == "behaviour_changed"
     assert "solution.py:9" in held["caveats"][0] and "repeated input" in held["caveats"][1]
 

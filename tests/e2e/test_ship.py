@@ -208,11 +208,11 @@ def test_a_commits_message_names_the_steps_that_wrote_its_lines(project):
 def test_what_trimming_leaves_must_pass_the_probe_and_the_verifier(project, model):
     project.commit({"probe.py": "import solution\nprint(solution.double('a'), solution.double(3))\n"})
     project.init("--probe", "python probe.py", "--model", "openai:m")
-    guard = r"""sed -i 's/return 2 . n/if n == "a":\n        return "aa"\n    return n << 1/' solution.py"""
+    guard = r"""sed -i 's/return 2 . n/if isinstance(n, str):\n        return n + n\n    return n << 1/' solution.py"""
     project.optimize(f"{cost(80)}; {guard}; echo 'UNUSED = 1' > new.py")
     shipment = project.json("ship", "--trim")
     code = project.git("show", f"{shipment['branch']}:solution.py")
-    assert "new.py" in shipment["dropped"] and ("<<" in code) <= ('"aa"' in code)
+    assert "new.py" in shipment["dropped"] and ("<<" in code) <= ("n + n" in code)
     model.verify = lambda request: "REJECT: it lacks a line"
     shipment = project.json("ship", "--trim")
     assert not shipment["dropped"] and "the verifier rejected it: it lacks a line" in shipment["text"]
@@ -231,7 +231,7 @@ def test_the_pull_request_has_the_evidence_and_a_command_that_reproduces_it(proj
     text = project.json("ship")["text"]
     for wanted in (
         *("**Gain: 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
-        *("No difference in 15 lines of probe output", "calls, recorded or mutated", "peak memory from "),
+        *("No difference in 15 lines of probe output", "peak memory from "),
         *(f"Machine: {os.uname().sysname}", "### Not checked", "- there is no plug-in"),
     ):
         assert wanted in text

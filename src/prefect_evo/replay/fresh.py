@@ -27,7 +27,7 @@ from prefect_evo.text import count
 LEVELS = 4
 """How many ways there are to nudge a program. Each changes less, and so is likelier to leave it valid."""
 _TOKEN = re.compile(r"[0-9A-Za-z]{3,}|[0-9A-Za-z]?[0-9][0-9A-Za-z]?|[^\W\x00-\xff]{2,}")
-_LARGEST_OPTION, _LONG_TOKEN, _ENOUGH_INPUTS, _MOST_VARIANTS = 16, 12, 5, 20
+_LARGEST_OPTION, _LONG_TOKEN, _ENOUGH_INPUTS, _MOST_VARIANTS = 16, 12, 5, 21
 _ALPHABETS = ("1234567890", "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 _REPEATED_SHARE = 1 / 3
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import os
 import re
 import zlib
 from collections import deque
@@ -20,6 +21,9 @@ ATOMS = {type(None), bool, int, float, complex, str, bytes}
 MUTABLE = (list, dict, set, bytearray)
 MOST_ITEMS = 200
 _LONGEST_TEXT, _DEEPEST, _ITEMS_APART = 2000, 4, 24
+_FOLDERS = [(ROOT, WORKTREE), (os.path.dirname(ROOT) + "/", "{workspace}/")]
+_FOLDERS += [(os.environ["TMPDIR"], "{temporary}")] if len(os.environ.get("TMPDIR", "")) > 5 else []
+"""Each version runs in folders of its own."""
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<=id=')\d+")
 
 
@@ -144,7 +148,8 @@ def drained(iterator: Iterator[Any], most: int = MOST_ITEMS) -> list[Any]:
 
 
 def shortened(text: str) -> str:
-    text = text.replace(ROOT, WORKTREE)
+    for folder, name in _FOLDERS:
+        text = text.replace(folder, name)
     if len(text) <= _LONGEST_TEXT:
         return text
     return f"{text[:_LONGEST_TEXT]}... #{zlib.crc32(text[_LONGEST_TEXT:].encode()):x}"
