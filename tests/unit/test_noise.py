@@ -138,7 +138,7 @@ def test_a_held_win_is_measured_again_if_the_noise_shows_during_its_repair(bare,
     with started(bare, "--max-repeats", 16, **SEED) as run:
         context, study = run.context, run.context.study
         judged(context, "SCORE=80")
-        lucky = committed(context, "LUCKY=1 MODE=PYTEST_CURRENT_TEST")
+        lucky = committed(context, "LUCKY=1 MEMORY=100")
         evaluation = context.executor.evaluate(context.request(lucky))
         assert give_verdict(context, lucky, evaluation, None, repair=True).held_attempt
         monkeypatch.setenv("K", "2")
