@@ -6,6 +6,8 @@ import pytest
 from support.project import cost
 from support.sources import FILES, committed, judged, started
 
+from prefect_evo.checks import CHECKS
+from prefect_evo.findings import State
 from prefect_evo.outcome import Outcome
 from prefect_evo.report.status import describe
 from prefect_evo.report.summary import overview
@@ -138,8 +140,12 @@ def test_a_held_win_is_measured_again_if_the_noise_shows_during_its_repair(bare,
     with started(bare, "--max-repeats", 16, **SEED) as run:
         context, study = run.context, run.context.study
         judged(context, "SCORE=80")
-        lucky = committed(context, "LUCKY=1 MEMORY=100")
-        evaluation = context.executor.evaluate(context.request(lucky))
+        lucky = committed(context, "LUCKY=1")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setitem(
+                CHECKS, "price", lambda stage: [stage.finding("price", State.HELD, "it has a price")]
+            )
+            evaluation = context.executor.evaluate(context.request(lucky))
         assert give_verdict(context, lucky, evaluation, None, repair=True).held_attempt
         monkeypatch.setenv("K", "2")
         compare_with_baseline(context)
