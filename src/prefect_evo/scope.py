@@ -254,22 +254,17 @@ def fixed_lines(content: bytes) -> list[bytes]:
 _COMMENT = re.compile(rb"(?m)^\s*(#(?!\s*define)|//).*")
 
 
-def files_with_more(repo: Repo, parent: str, commit: str, sign: re.Pattern[bytes]) -> list[str]:
-    """The changed code, outside tests and comments, in which a pattern occurs more often than before."""
+def files_with_masks(repo: Repo, parent: str, commit: str) -> list[str]:
+    """The changed code, outside tests and comments, in which a mask stands where a secret was."""
     prose = (".md", ".rst", ".txt")
     changes = repo.changes(parent, commit)
     changes = [one for one in changes if not (is_test(one.path) or one.path.lower().endswith(prose))]
     paths = []
     for change, sides in zip(changes, both_sides(repo, changes), strict=True):
-        before, after = (len(sign.findall(_COMMENT.sub(b"", side))) for side in sides)
+        before, after = (_COMMENT.sub(b"", side).count(MASK.encode()) for side in sides)
         if after > before:
             paths.append(change.path)
     return paths
-
-
-def files_with_masks(repo: Repo, parent: str, commit: str) -> list[str]:
-    """The changed code in which a mask stands where a secret was."""
-    return files_with_more(repo, parent, commit, re.compile(re.escape(MASK.encode())))
 
 
 _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")

@@ -10,7 +10,7 @@ from prefect_evo.text import listing
 
 
 def check(context: StageContext) -> Iterator[Finding]:
-    if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
+    if not context.compares_behaviour:
         return
     for versions in versions_of(context):
         if versions.language != "command":
@@ -24,7 +24,8 @@ def _changes(versions: Versions) -> Iterator[Finding]:
         name = full_name.partition(":")[2] or full_name
         if full_name not in new:
             said = f"{name} is gone"
-        elif _breaks(parameters, new[full_name], by_name=versions.language == "python"):
+        # JavaScript takes any number of arguments, so there only a replay can tell.
+        elif versions.language == "python" and _breaks(parameters, new[full_name]):
             said = f"{name} has other parameters"
         else:
             continue
@@ -40,11 +41,9 @@ def _changes(versions: Versions) -> Iterator[Finding]:
         yield context.finding("api", State.PASSED, "no public name or parameter is gone")
 
 
-def _breaks(old: Sequence[Parameter] | None, new: Sequence[Parameter] | None, *, by_name: bool) -> bool:
+def _breaks(old: Sequence[Parameter] | None, new: Sequence[Parameter] | None) -> bool:
     """Whether a call that fitted the old parameters may not fit the new."""
     if old is None or new is None or any(one.rest for one in new):
-        return False
-    if not by_name:  # JavaScript takes any number of arguments, so only a replay can tell.
         return False
     theirs, ours = ([one.name for one in some if not one.keyword] for some in (old, new))
     optional, names = {one.name for one in old if one.optional}, {one.name for one in old}

@@ -23,7 +23,7 @@ _SECONDS, _SECONDS_FOR_SEEDS = 16, 5
 
 
 def check(context: StageContext) -> Iterator[Finding]:
-    if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
+    if not context.compares_behaviour:
         return
     changed = [versions for versions in versions_of(context) if versions.has_loaded_changes]
     calls, found, why = 0, list[Finding](), "no call into the changed code could be recorded"

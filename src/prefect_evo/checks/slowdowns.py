@@ -25,7 +25,7 @@ _SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
 def check(context: StageContext) -> Iterator[Finding]:
-    if not context.baseline.should_keep_behaviour(context.config) or len(context.request.commits) < 2:
+    if not context.compares_behaviour:
         return
     for versions in versions_of(context):
         if versions.reaching or (versions.recording.benchmark and versions.has_loaded_changes):

@@ -86,6 +86,11 @@ class StageContext:
     def baseline(self) -> Baseline:
         return self.calibration.benchmark
 
+    @property
+    def compares_behaviour(self) -> bool:
+        """Whether there are two commits, which must do the same."""
+        return self.baseline.should_keep_behaviour(self.config) and len(self.request.commits) == 2
+
     def finding(self, check: str, state: State, text: str, subject: str | None = None) -> Finding:
         """A finding about the candidate's own edit. Accepting it covers only this edit, or else `subject`."""
         step = self.request.candidate.id

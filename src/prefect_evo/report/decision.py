@@ -68,18 +68,16 @@ def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> A
 
     results = study.all(GateResult, experiment=steps[-1].id, attempt=steps[-1].attempt)
     gates = {gate.name: gate.tests or 0 for gate in results if not gate.problem}
-    probed = sum(_has_passed(study, step, "probe", f"probe.{step.id}.log") for step in steps)
-    replayed = [step for step in steps if _has_passed(study, step, BEHAVIOUR, "")]
-    compared = sum(
-        step in replayed or _has_passed(study, step, "probe", f"probe.{step.id}.log") for step in steps
-    )
+    probed = {step.id for step in steps if _has_passed(study, step, "probe", f"probe.{step.id}.log")}
+    replayed = {step.id for step in steps if _has_passed(study, step, BEHAVIOUR, "")}
+    compared = len(probed | replayed)
     read = sum(_has_passed(study, step, "verifier", "verifier.log") for step in steps)
     tests = f", with {count(sum(gates.values()), 'test')}" if any(gates.values()) else ""
     said = f"{count(len(gates), 'gate')} passed{tests}." if gates else "no gate ran."
     if replayed:
         said += f" Recorded and mutated calls showed no difference that matters in {share(len(replayed))}."
     if probed:
-        said += f" The probe printed the same before and after {share(probed)}."
+        said += f" The probe printed the same before and after {share(len(probed))}."
         said = f"{said} {probe_line(summary)}".rstrip()
     if not compared:
         said += " Nothing compared the old and the new code on other inputs."
