@@ -59,10 +59,10 @@ ASCII_ONLY = "one.isalpha()", "one.isalpha() and one.isascii()"
 
 
 @pytest.fixture
-def library(bare):
-    bare.commit({"solution.py": LIBRARY, "tests/test_solution.py": TESTS, "bench.py": BENCH})
-    bare.init("--metric", "time")
-    return bare
+def library(project):
+    project.commit({"solution.py": LIBRARY, "tests/test_solution.py": TESTS, "bench.py": BENCH})
+    project.init("--metric", "time")
+    return project
 
 
 def printed(command, done, folder):
@@ -156,11 +156,11 @@ def test_a_mutated_call_can_neither_write_nor_hang_the_check(bare):
     assert not (bare.outside / "harm").exists()
 
 
-def test_where_nothing_compares_behaviour_the_headline_says_so(bare):
-    bare.commit({"bench.sh": 'echo "time: $(cat cost.txt) ms"\n', "cost.txt": "100\n"})
-    bare.init("--metric", "time", benchmark="sh bench.sh", gate=None)
-    assert judge(bare, "50", "50", "cost.txt")["status"] == "kept"
-    for text in bare.ok("status").out, bare.json("ship")["text"]:
+def test_where_nothing_compares_behaviour_the_headline_says_so(project):
+    project.commit({"bench.sh": 'echo "time: $(cat cost.txt) ms"\n', "cost.txt": "100\n"})
+    project.init("--metric", "time", benchmark="sh bench.sh", gate=None)
+    assert judge(project, "50", "50", "cost.txt")["status"] == "kept"
+    for text in project.ok("status").out, project.json("ship")["text"]:
         assert "(its behaviour was not compared)" in text.splitlines()[0]
 
 
