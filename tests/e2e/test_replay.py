@@ -92,6 +92,81 @@ def test_changed_behaviour_is_rejected_with_an_example_that_runs(library, old, n
     assert before != now and "NameError" not in before and "SyntaxError" not in before
 
 
+STORES = """\
+COST = 100
+_seen = {}
+
+
+class Frozen:
+    def __init__(self, items):
+        self._items = list(items)
+
+    def __repr__(self):
+        return f"Frozen({self._items})"
+
+
+class Reader:
+    def __init__(self):
+        self._words = []
+
+    def read(self, text):
+        self._words = []
+        for word in text.split():
+            self._words.append(int(word))
+        found, self._words = sum(self._words), []
+        return found
+
+
+def show(value):
+    return f"<{value}>"
+
+
+def stamp(moment):
+    return moment.isoformat()
+
+
+def quote(text, style):
+    return text.replace("(", "%28") if style == "strict" else text
+"""
+STORES_TESTS = """\
+import datetime, inspect, pickle, unittest
+from solution import Frozen, Reader, quote, show, stamp
+
+
+class All(unittest.TestCase):
+    def test_functions_look_as_they_do_unrecorded(self):
+        self.assertTrue(inspect.isfunction(quote) and inspect.ismethod(Reader().read))
+        self.assertEqual((quote.__code__.co_argcount, Reader().read.__code__.co_name), (2, "read"))
+        self.assertIs(pickle.loads(pickle.dumps(quote)), quote)
+        self.assertEqual(repr(Frozen([1, 2])), "Frozen([1, 2])")
+        self.assertEqual(Reader().read("1 2 3"), 6)
+        self.assertEqual([show(1), show("a")], ["<1>", "<a>"])
+        self.assertEqual(stamp(datetime.datetime(2020, 1, 2)), "2020-01-02T00:00:00")
+        self.assertEqual([quote("a", "strict"), quote("b", "loose")], ["a", "b"])
+"""
+QUOTED = 'text.replace("(", "%28") if style == "strict" else text'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        pytest.param("list(items)", "items", "after the caller changes", id="keeps the caller's list"),
+        pytest.param('f"<{value}>"', '_seen.setdefault(value, f"<{value}>")', "show(", id="1, 1.0 and True"),
+        pytest.param("isoformat()", 'isoformat().replace("+00:00", "Z")', "timezone(", id="a time zone"),
+        pytest.param(QUOTED, f"_seen.setdefault(text, {QUOTED})", "quote(", id="a key without the option"),
+        pytest.param("        self._words = []\n        for", "        for", "read(", id="after an error"),
+    ],
+)
+def test_a_fault_that_needs_an_earlier_call_or_a_rare_value_is_rejected(bare, old, new, shown):
+    bench = 'import solution\nsolution.show("b")\nprint("time:", solution.COST, "ms")\n'
+    bare.commit({"solution.py": STORES, "tests/test_solution.py": STORES_TESTS, "bench.py": bench})
+    bare.init("--metric", "time")
+    done = judge(bare, old, new)
+    assert done["outcome"] == "behaviour_changed" and shown in done["reason"] + done["detail"]
+    before, now = (printed(["python", "-c"], done, folder) for folder in (bare.root, done["workspace"]))
+    assert before != now and "NameError" not in before and "SyntaxError" not in before
+
+
 def test_an_example_is_shrunk_and_is_tried_on_later_edits(library, monkeypatch):
     first = judge(library, *ASCII_ONLY)
     assert len(first["detail"].split("\n\n")[0].splitlines()) == 5

@@ -99,6 +99,16 @@ def test_what_gets_slower_or_larger_holds_a_win(bare, old, new, price):
     assert done["status"] == "held" and price in said(done, "slowdowns", "held")
 
 
+def test_results_that_take_far_more_memory_hold_a_win(bare):
+    code = LIBRARY.replace(WORK, "return Digest(text)") + (
+        "\nclass Digest:\n    def __init__(self, text):\n        self.value = _spin(20_000) + len(text)\n"
+    )
+    bare.commit({"solution.py": code, "bench.py": BENCH.format(passes=1)})
+    bare.init("--metric", "time", gate=None)
+    done = judge(bare, "_spin(20_000) + len(text)", "199_990_000 + len(text)\n        self._copy = text * 60")
+    assert done["status"] == "held" and "the results of 23 calls take" in said(done, "slowdowns", "held")
+
+
 def test_the_verifiers_workload_decides_by_running_and_its_claim_is_not_repeated(bare, model):
     prepare(bare, 1, "--model", "openai:m")
     script = "import solution\nprint('a rare use:', {seconds})"

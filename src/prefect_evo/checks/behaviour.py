@@ -19,7 +19,7 @@ from prefect_evo.replay.recording import (
 from prefect_evo.replay.versions import Versions, versions_for, versions_of
 from prefect_evo.text import count
 
-_SECONDS, _SECONDS_FOR_SEEDS = 16, 5
+_SECONDS, _SECONDS_FOR_SEEDS = 20, 5
 
 
 def check(context: StageContext) -> Iterator[Finding]:
@@ -98,8 +98,10 @@ def _what(versions: Versions, shown: Shown) -> str:
         return f"{call} {new}"
     if difference.kind in ("error", "wording"):
         return f"{call} {new}, where the old code {old}"
+    if step.do == "value":
+        call = "the caller changes what it passed"
     if difference.kind == "sharing":
         return f"after {call}, `{difference.expression}` is {new}, where it was {old}"
-    if difference.expression in (f"r{difference.position}", "stdout"):
+    if difference.expression in (f"r{difference.position}", "stdout") and step.do != "value":
         return f"{call} gives `{new}`, where it gave `{old}`"
     return f"after {call}, `{difference.expression}` is `{new}`, where it was `{old}`"

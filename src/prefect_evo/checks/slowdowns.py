@@ -7,7 +7,10 @@ from prefect_evo.checks.gain import speed
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import Finding, State
 from prefect_evo.replay.examples import call_of, example
+from prefect_evo.replay.players import Workload
+from prefect_evo.replay.programs import joined
 from prefect_evo.replay.races import Race, track_of
+from prefect_evo.replay.sample import sample_of
 from prefect_evo.replay.uses import Use, long_lives, many_inputs, other_calls, other_sizes
 from prefect_evo.replay.versions import Versions, versions_of
 from prefect_evo.text import count, roughly
@@ -21,6 +24,7 @@ _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 """The same in bytes: for loading, for a long life, and for each of its calls."""
 _LEAST_GROWN_IN_NODE = 1_000_000
 """Its heap also holds the code that it compiles meanwhile."""
+_LEAST_IN_RESULTS, _MOST_RESULTS = 1_000_000, 3000
 _SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
@@ -49,6 +53,7 @@ def _check(versions: Versions) -> Iterator[Finding]:
         *_of_loading(versions, load),
         *_of_threads(versions, races),
         *_of_growth(versions, [*(use for use, _ in lives), *many_inputs(versions)]),
+        *_of_results(versions),
     ]
     if any(race.is_lost for _, race in sizes):
         said = f"its gain depends on the size of the input: it is {holds}"
@@ -108,6 +113,21 @@ def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
             said = f"its memory keeps growing, by about {each} for each call of {use.program[-1].name}"
             yield _with_example(versions, use, said)
             return
+
+
+def _of_results(versions: Versions) -> Iterator[Finding]:
+    """The memory of the benchmark's results, if a caller reads and keeps them."""
+    steps = joined(sample_of(versions).programs)[:_MOST_RESULTS]
+    if not steps:
+        return
+    (new,) = versions.new.time([Workload(steps, limit=0.3, use=True, weigh=True)])
+    if new.grown < _LEAST_IN_RESULTS:
+        return
+    (old,) = versions.old.time([Workload(steps[: new.done], limit=1, use=True, weigh=True)])
+    if old.done == new.done and new.grown > 2 * max(old.grown, 0) + _LEAST_IN_RESULTS:
+        ours, theirs = (roughly(one.grown / 1e6, "MB", 2) for one in (new, old))
+        said = f"the results of {count(new.done, 'call')} take {ours} once they are read, and took {theirs}"
+        yield versions.context.finding(SLOWDOWNS, State.HELD, said)
 
 
 def _with_example(versions: Versions, use: Use, said: str) -> Finding:

@@ -13,7 +13,7 @@ from prefect_evo.leaks.find import scrubbed
 from prefect_evo.paths import matcher, within
 from prefect_evo.repo.git import fields
 from prefect_evo.scope import Scope
-from prefect_evo.text import one_line
+from prefect_evo.text import spelled_out
 from prefect_evo.workspace.local import Workspace
 
 LARGEST_FILE = 4 * 1024 * 1024
@@ -62,7 +62,7 @@ class FileTools:
         visible = (b":".join(match) for match in matches if not self._hides(os.fsdecode(match[0])))
         if not (text := scrubbed(b"\n".join(itertools.islice(visible, 500))).decode(errors="replace")):
             return "Nothing matches, or the expression is not valid."
-        return clipped([one_line(line, 300) for line in text.split("\n")])
+        return clipped([spelled_out(line)[:300] for line in text.split("\n")])
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace one passage of a file.

@@ -80,6 +80,8 @@ class Work(NamedTuple):
     env: Mapping[str, str]
     log: str
     by: str
+    language: str = ""
+    """The only one whose workers it needs."""
 
     def run(self, *, alone: bool) -> tuple[Finished, list[Any]]:
         job = self._prepared()
@@ -100,7 +102,8 @@ class Work(NamedTuple):
         remove(scratch / "kit")
         results = emptied(scratch / "results")
         meter = {**meter, "report": results / "usage"} if meter else {}
-        inputs = {f"kit/{name}": content for name, content in {**_workers(), **self.inputs}.items()}
+        workers = {name: content for name, content in _workers().items() if name.startswith(self.language)}
+        inputs = {f"kit/{name}": content for name, content in {**workers, **self.inputs}.items()}
         log = side.request.logs / f"{self.log}.{side.revision.id}.log"
         return Job(
             _PREPARE + self.script, log, {**self.env, "PEVO_KIT": str(scratch)}, (), meter, inputs=inputs

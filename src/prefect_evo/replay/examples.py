@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.replay.differences import Difference
-from prefect_evo.replay.programs import MAPS, Program, Step, Value, kind_of, renumbered, text_of
+from prefect_evo.replay.programs import MAPS, MOMENTS, Program, Step, Value, kind_of, renumbered, text_of
 from prefect_evo.replay.recording import Recording
 from prefect_evo.text import one_line, spelled_out
 
@@ -121,6 +121,8 @@ class _Script(ABC):
         return (f"r{root}" if value["t"] == "ref" else self._module(root)) + way
 
     def _call(self, step: Step, on: str, arguments: str) -> str:
+        if step.do == "value":
+            return arguments
         if step.do == "get":
             return f"{on}.{step.member}"
         if step.do == "set":
@@ -173,6 +175,8 @@ class _Python(_Script):
             return f"{self._module('io')}.BytesIO({content.encode('latin-1')!r})"
         if kind in ("StringIO", "Decimal"):
             return f"{self._module('io' if kind == 'StringIO' else 'decimal')}.{kind}({content!a})"
+        if kind in MOMENTS:
+            return f"{self._module('datetime')}.{kind}({self.value(content)[1:-1]})"
         if kind == "Path":
             return f"{self._module('pathlib')}.Path({content.replace('{worktree}', '.')!a})"
         if kind == "callback":

@@ -7,8 +7,10 @@ import zlib
 from collections import Counter
 from collections.abc import Collection
 
+from prefect_evo.replay.moments import nudged_moment
 from prefect_evo.replay.programs import (
     MAPS,
+    MOMENTS,
     Program,
     Step,
     Value,
@@ -54,6 +56,8 @@ class Nudge:
             return value + 1 + self._salt % min(spread, 50)
         if type(value) is float and self._level < 3:
             return value * (1 + (1 + self._salt % 1000) * 1e-6)
+        if kind_of(value) in MOMENTS:
+            return nudged_moment(value, self._salt)
         if kind_of(value) in MAPS:  # A name may be a field's, and a number an item's.
             pairs = [
                 [self._value(key) if type(key) is int else key, self._value(item)] for key, item in value["v"]
@@ -119,8 +123,9 @@ def repeats_in(steps: Program) -> str:
                 bool(step.slots) or len(group) == 1
             )
         seen.add(key)
+    with_inputs = sum(bool(step.slots) for step in steps)
     for name, number in repeats.most_common(1):
-        if number >= _REPEATED_SHARE * len(steps):
+        if number and number >= _REPEATED_SHARE * with_inputs:
             return f"it calls {name} {calls[name]} times with {count(calls[name] - number, 'input')}"
     return ""
 

@@ -18,8 +18,9 @@ from prefect_evo.replay.versions import Versions
 
 _LIMIT, _LONG_LIMIT = 0.25, 5.0
 """The seconds for one program, and for one that is new, or whose slowness is to be confirmed."""
-_ROUND_SECONDS, _FIRST_ROUND, _LARGEST_ROUND = 1.6, 400, 3000
-_ROOM = 6_000_000
+_ROUND_SECONDS, _SMALLEST_ROUND, _LARGEST_ROUND = 2.0, 30, 3000
+_COSTLY_SECONDS = 0.003
+_ROOM, _ROOM_FOR_EACH = 400_000, 2000
 """The characters in one round's programs."""
 _FEWEST_PROGRAMS, _FOR_EACH_MARK = 600, 500
 """A small change needs fewer programs."""
@@ -70,6 +71,10 @@ class Hunt:
         self._leads: list[Program] = []
         """Where the two refuse an input for other reasons, one may accept a part of it."""
         self._sweep: Iterator[Program] = iter(())
+        self._rate = 0.0
+        """How many programs a second the next round should offer."""
+        self._trivial: tuple[Sequence[Program], list[int], Sort] | None = None
+        """The first trivial suspect. It is only confirmed if nothing else is found."""
         self._end = versions.clock() + seconds
 
     def differs_on_the_benchmark(self) -> bool:
@@ -79,21 +84,26 @@ class Hunt:
         return any(some and not some[0].is_trivial for some in found)
 
     def run(self, examples: Sequence[Program]) -> Hunted:
-        self._round([*examples, *self._seeds.programs], _LIMIT, self._seconds / 7, is_recorded=True)
-        self._round(self._seeds.of_benchmark[:8], _LONG_LIMIT, self._seconds / 30, is_recorded=True)
+        self._round(self._seeds.of_benchmark[:8], _LONG_LIMIT, self._seconds / 40, is_recorded=True)
+        self._round([*examples, *self._seeds.programs], _LIMIT, self._seconds / 8, is_recorded=True)
         self._versions.reaching = [one.program for one in self._parents if one.marks or not self._marks]
-        self._sweep = swept(self._simplest())
-        size, made, is_last = _FIRST_ROUND, 0, False
+        self._sweep = itertools.chain(
+            self._mutator.of_each_call(self._versions.reaching), swept(self._simplest())
+        )
+        made, is_last = 0, False
         while self._parents and not is_last and self._versions.clock() < self._end:
             if made >= _FEWEST_PROGRAMS + _FOR_EACH_MARK * len(self._marks):
                 break
             is_last = bool(self._found.shown)  # One more round may show a fault that the first one hides.
-            played = self._round(programs := self._mutated(size), _LIMIT, _ROUND_SECONDS)
-            made += max(played, size // 2)
-            if played > 0.9 * len(programs):
-                size = min(2 * size, _LARGEST_ROUND)
-            else:
-                size = max(played * 3 // 2, _FIRST_ROUND)
+            # Node's marks take far longer than its calls, so only the first round has them.
+            marks = self._versions.language != "node" or not made
+            size = min(
+                max(int(self._rate * _ROUND_SECONDS), _SMALLEST_ROUND if marks else 1000), _LARGEST_ROUND
+            )
+            self._round(self._mutated(size), _LIMIT, _ROUND_SECONDS, marks=marks)
+            made += size
+        if self._trivial and not self._found.shown:
+            self._follow_up(*self._trivial)
         self._losses.sort(key=lambda one: -one[0])
         self._versions.slower = [program for _, program in self._losses[:_MOST_SLOWER]]
         return self._found
@@ -105,11 +115,13 @@ class Hunt:
         parents = self._rng.choices(reaching, [self._weight(one) for one in reaching], k=number - others)
         parents += self._rng.choices(self._parents, [self._haste(one) for one in self._parents], k=others)
         self._rng.shuffle(parents)
-        programs, room = [*self._leads, *itertools.islice(self._sweep, number * 2 // 5)], _ROOM
-        self._leads = []
+        programs = [*self._leads[: number // 3], *itertools.islice(self._sweep, number // 3)]
+        room = _ROOM + _ROOM_FOR_EACH * number
+        self._leads = self._leads[number // 3 :]
         for parent in parents[len(programs) :]:
-            text = repr(program := self._mutator.mutated(parent.program))
-            if len(text) < room / 8 and (hash(text) not in self._played or not parent.marks):
+            program = self._mutator.mutated(parent.program, is_costly=parent.seconds > _COSTLY_SECONDS)
+            text = repr(program)
+            if len(text) < room / 10 and (hash(text) not in self._played or not parent.marks):
                 self._played.add(hash(text))
                 programs.append(program)
                 room -= len(text)
@@ -130,9 +142,20 @@ class Hunt:
         return 1 / (parent.seconds + 0.0003 + 0.00005 * len(parent.program))
 
     def _round(
-        self, programs: Sequence[Program], limit: float, seconds: float, *, is_recorded: bool = False
-    ) -> int:
-        outcomes = self._play(programs, limit, seconds) if programs else []
+        self,
+        programs: Sequence[Program],
+        limit: float,
+        seconds: float,
+        *,
+        is_recorded: bool = False,
+        marks: bool = True,
+    ) -> None:
+        outcomes = self._play(programs, limit, seconds, marks=marks) if programs else []
+        # Where all were played, time was left, and how much is not known.
+        if len(outcomes) > 0.9 * len(programs):
+            self._rate = max(2.5 * len(outcomes) / seconds, 150 if is_recorded else self._rate)
+        else:
+            self._rate = len(outcomes) / seconds
         programs = [program for program, _, _ in outcomes]
         suspects: dict[Sort, list[int]] = {}
         for at, (program, old, new) in enumerate(outcomes):
@@ -142,31 +165,32 @@ class Hunt:
                 if found[0].is_another_error and len(self._leads) < _MOST_LEADS:
                     self._leads += itertools.islice(smaller(program), _MOST_LEADS // 3)
         self._follow_up_on(programs, suspects)
-        return len(outcomes)
 
     def _follow_up_on(self, programs: Sequence[Program], suspects: dict[Sort, list[int]]) -> None:
         """`suspects` has the places of the programs that seemed to differ. Short ones come first."""
         for places in suspects.values():
             places.sort(key=lambda at: size_of_program(programs[at]))
-        for sort, places in sorted(
-            suspects.items(), key=lambda one: (one[0].is_trivial, len(programs[one[1][0]]))
-        ):
+        for sort, places in sorted(suspects.items(), key=lambda one: len(programs[one[1][0]])):
             is_long = len(programs[places[0]]) > _LONG_EXAMPLE
-            is_in_time = self._versions.clock() < self._end + (
-                0 if self._found.shown or sort.is_trivial else _GRACE
-            )
-            if self._is_wanted(sort) and is_in_time and not (is_long and self._found.shown):
+            is_in_time = self._versions.clock() < self._end + (0 if self._found.shown else _GRACE)
+            if sort.is_trivial:
+                self._trivial = self._trivial or (programs, places[:1], sort)
+            elif self._is_wanted(sort) and is_in_time and not (is_long and self._found.shown):
                 self._tries[sort] += 1
                 self._follow_up(programs, places[: 1 if is_long else 4], sort)
 
     def _play(
-        self, programs: Sequence[Program], limit: float, seconds: float
+        self, programs: Sequence[Program], limit: float, seconds: float, *, marks: bool = False
     ) -> list[tuple[Program, Played, Played]]:
-        (old,) = self._versions.old.run([programs], limit, seconds)
+        (old,) = self._versions.old.run([programs], limit, seconds, marks=marks)
         ended = [(program, one) for program, one in zip(programs, old, strict=False) if not one.stopped]
         if len(ended) < len(old):
             self._mutator.values.is_modest = True
-        (new,) = self._versions.new.run([[program for program, _ in ended]], limit, 2 * seconds)
+        # An option may be what makes it write a file, as one for debugging does.
+        denied = (program for program, one in zip(programs, old, strict=False) if one.stopped == "denied")
+        with_options = [one for one in denied if one[0].options][: max(_MOST_LEADS - len(self._leads), 0)]
+        self._leads += ([first._replace(options={}), *rest] for first, *rest in with_options)
+        (new,) = self._versions.new.run([[program for program, _ in ended]], limit, 2 * seconds, marks=marks)
         return [(*theirs, ours) for theirs, ours in zip(ended, new, strict=False)]
 
     def _learn(self, program: Program, old: Played, new: Played, *, is_recorded: bool) -> None:
@@ -187,15 +211,13 @@ class Hunt:
         found = self._found
         if self._tries[sort] >= _TRIES_OF_A_SORT or self._tries.total() >= 4 * _TRIES_OF_A_SORT:
             return False
-        if sort.is_trivial:
-            return not (found.trivial or found.shown or self._tries[sort])
         return len(found.shown) < _MOST_SHOWN and all(one.difference.sort != sort for one in found.shown)
 
     def _follow_up(self, batch: Sequence[Program], places: list[int], sort: Sort) -> None:
         """Confirm a difference alone or, failing that, after the programs that ran before it."""
         programs = [batch[at] for at in places]
         shown = next(self._alone(programs, sort), None)
-        if not shown and sort.kind != "end":
+        if not (shown or sort.is_trivial or sort.kind == "end"):
             first = min(places)
             before = [joined(batch[max(first - reach, 0) : first + 1]) for reach in (8, 64, 512, first)]
             if shown := next(self._alone([one for one in before if len(one) < _LONGEST_PAST], sort), None):

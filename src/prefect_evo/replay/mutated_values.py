@@ -5,7 +5,17 @@ import random
 import re
 from collections.abc import Callable, Sequence
 
-from prefect_evo.replay.programs import MAPS, Value, kind_of, parts_of, text_of, with_parts, with_text
+from prefect_evo.replay.moments import mutated_moment, nudged_moment
+from prefect_evo.replay.programs import (
+    MAPS,
+    MOMENTS,
+    Value,
+    kind_of,
+    parts_of,
+    text_of,
+    with_parts,
+    with_text,
+)
 
 PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 SPACES = (
@@ -41,6 +51,9 @@ ODD = (
     ),
 )
 """One of each kind comes first."""
+_HALVES_OF_A_PAIR = ("\ud83d", "\ude00")
+"""In JavaScript, cutting a text can leave one."""
+_MIXTURES = (PUNCTUATION, " !'()*~+%", "".join(ODD[:7]))
 _WORDS = ("", "0", "00", "-1", "+1", "1e3", "1_0", "0x1F", "1.0", ".5", "a", "A", "null", "true", "__proto__")
 _NAMES = ("constructor", "toString", "length", "__proto__", "hasOwnProperty", "0", "")
 _NUMBERS = (0, 1, -1, 2, 3, 10, 11, 12, 13, 31, 32, 33, 99, 100, 127, 128, 255, 256, 999, 1000, 1024, 65536)
@@ -69,6 +82,8 @@ class ValueMutator:
         other = self._rng.choice(others) if others else value
         if (text := text_of(value)) is not None:
             return with_text(value, self._text(text, text_of(other) or text)[:_LONGEST_TEXT])
+        if kind_of(value) in MOMENTS:
+            return mutated_moment(value, self._rng)
         if (parts := parts_of(value)) is not None:
             lent = (parts_of(other) if kind_of(other) == kind_of(value) else None) or parts
             change = (
@@ -119,6 +134,7 @@ class ValueMutator:
             (1.5, lambda: self._renamed(text, part)),
             (1, lambda: self._lengthened(text)),
             (0.3, lambda: text.replace("\n", "\r\n")),
+            (1.5 if "\n" in text else 0.3, lambda: self._indented(text)),
             (4 if len(text) > 300 else 0.2, lambda: self._some_lines(text)),
         ]
         return rng.choices(changes, [weight for weight, _ in changes])[0][1]()
@@ -136,8 +152,9 @@ class ValueMutator:
         return tokens[first][0], tokens[first : first + rng.choice([1, 1, 1, 2, 3, 6])][-1][1]
 
     def _piece(self) -> str:
-        pieces = [PUNCTUATION, SPACES, ODD, _WORDS, self.strings or PUNCTUATION]
-        return self._rng.choice(self._rng.choices(pieces, [3, 2, 3, 1, 4])[0])
+        odd = (*ODD, *_HALVES_OF_A_PAIR) if self._is_node else ODD
+        pieces = [PUNCTUATION, SPACES, odd, _WORDS, self.strings or PUNCTUATION, _MIXTURES]
+        return self._rng.choice(self._rng.choices(pieces, [3, 2, 3, 1, 4, 1])[0])
 
     def _with_a_number_changed(self, text: str) -> str:
         if not (numbers := [*re.finditer(r"[0-9]{1,30}", text[:5000])]):
@@ -146,9 +163,9 @@ class ValueMutator:
         digits = found[0]
         foreign = "".join(chr(0x660 + int(one)) for one in digits)
         new = str(abs(self._number(int(digits)))).zfill(rng.choice([1, len(digits)]))
-        new = rng.choice(
-            [new, new, new, f"0{digits}", f"-{digits}", f"{digits}.{new}", foreign, digits + new]
-        )
+        random_digits = "".join(rng.choices("0123456789", k=rng.choice([len(digits), 3, 6, 9, 17])))
+        forms = [new, new, new, f"0{digits}", f"-{digits}", f"{digits}.{new}", foreign, digits + new]
+        new = rng.choice([*forms, random_digits, random_digits, f"{digits}.{random_digits}"])
         return text[: found.start()] + new + text[found.end() :]
 
     def _wrapped(self, before: str, part: str, after: str) -> str:
@@ -176,6 +193,11 @@ class ValueMutator:
         at = self._rng.randint(0, len(word))
         word = word[:at] + self._rng.choice(["", self._piece()]) + word[at:]
         return text[: found.start()] + word + text[found.end() :]
+
+    def _indented(self, text: str) -> str:
+        """Its first line, or all of them."""
+        margin = self._rng.choice([" ", "  ", "   ", "    ", "\t"])
+        return margin + self._rng.choice([text, text.replace("\n", f"\n{margin}")])
 
     def _some_lines(self, text: str) -> str:
         rng, lines = self._rng, text.splitlines(keepends=True)
@@ -246,6 +268,9 @@ class ValueMutator:
             return [*pairs, *rng.sample(lent, min(len(lent), 1))]
         at = rng.randrange(len(pairs))
         (key, item), others = pairs[at], pairs[:at] + pairs[at + 1 :]
+        if way > 0.94:
+            length = min(self.count(), _LONGEST_LIST // (len(str(item)) // 10 + 1))
+            return pairs + [[varied(key, number), varied(item, number)] for number in range(length)]
         if way < 0.4:
             is_optional = all(key != theirs for theirs, _ in lent)
             return others if is_optional else pairs[::-1]
@@ -263,6 +288,8 @@ def varied(value: Value, number: int) -> Value:
         return type(value)(number) if abs(value) < 100 else value + number
     if type(value) is str:
         return f"{value}{number}"
+    if kind_of(value) in MOMENTS:
+        return nudged_moment(value, number)
     if kind_of(value) in MAPS:
         return with_parts(value, [[key, varied(item, number)] for key, item in value["v"]])
     if (parts := parts_of(value)) is not None and len(parts) < 10:

@@ -3,8 +3,8 @@
 import itertools
 import random
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 from prefect_evo.replay.mutated_values import ValueMutator, varied
 from prefect_evo.replay.players import Parameter
@@ -25,7 +25,12 @@ from prefect_evo.replay.programs import (
 from prefect_evo.replay.seeds import Seeds, classes_in
 from prefect_evo.replay.versions import Versions
 
-_LONGEST, _LONGEST_EXERCISE, _MOST_BORROWED = 60, 1500, 8
+_LONGEST, _LONGEST_EXERCISE, _MOST_BORROWED, _REUSES = 60, 1500, 8, 5
+_WAYS_TO_CHANGE = {
+    "python": {"list": "pop", "dict": "popitem", "set": "clear", "bytearray": "clear"},
+    "node": {"list": "pop", "Map": "clear", "Set": "clear"},
+}
+_NUMBERS_AND_NONE = {"int", "float", "bool", "NoneType"}
 _PLAIN_WORD = re.compile(r"[^./:@]*")
 """Another argument of a command may be a path or a host."""
 _BY_ANNOTATION = {"bool": True, "int": 2, "float": 1.5, "str": "a"}
@@ -51,13 +56,16 @@ class Mutator:
             self._by_parameter[self._parameter_at(name, slot)] += values[:20]
         self._new_ids = itertools.count(2 * _RECORDED)
 
-    def mutated(self, program: Program) -> Program:
+    def mutated(self, program: Program, *, is_costly: bool = False) -> Program:
+        """A costly program often tries several inputs on the objects that it has made."""
         rng = self._rng
         changes = [self._argument, self._recorded_argument, self._option, self._twin_argument]
         weights = [12, 2.5, 2, 0.7]
         if self._language != "command":
             changes += [self._another_call, self._fewer_calls, self._again, self._exercise, self._sibling]
             weights += [3, 0.7, 1.5, 0.3, 0.3]
+            changes += [self._reused, self._other_options, self._of_some_call]
+            weights += [20 if is_costly else 1, 1.5, 1.5]
         if len(program) > _LONGEST:
             steps = {step.id: step for step in renumbered(program)}
             end = rng.randrange(len(program))
@@ -66,6 +74,17 @@ class Mutator:
             if len(program) <= 4 * _LONGEST:
                 program = change(program) or program
         return program
+
+    def of_each_call(self, programs: Sequence[Program]) -> Iterator[Program]:
+        """The mutations that need a certain kind of argument, on a few small programs for each name."""
+        tried = Counter[tuple[str, object]]()
+        for program in sorted(programs, key=len) if self._language != "command" else ():
+            for step in program[:_LONGEST]:
+                alone = needed_by({one.id: one for one in program[:_LONGEST]}, [step.id])
+                for change in self._changed_by_the_caller, self._equal_number:
+                    if tried[step.name, change] < 3 and (changed := change(alone, len(alone) - 1)):
+                        tried[step.name, change] += 1
+                        yield changed
 
     def _some_slot(self, program: Program) -> tuple[int, Slot, Value] | None:
         """Large arguments are the likelier."""
@@ -221,6 +240,64 @@ class Mutator:
         other = change(program) if rng.random() < 0.75 else program
         return joined(rng.sample([program, other or program], 2))
 
+    def _reused(self, program: Program) -> Program | None:
+        """Other inputs to the same objects, and then its own again: a failed call may leave state behind."""
+        places = [at for at, step in enumerate(program) if step.refs and size_of([*step.slots.values()]) > 2]
+        if not places:
+            return None
+        at = self._rng.choice(places)
+        variants = [(self._argument([program[at]]) or [program[at]])[0] for _ in range(_REUSES)]
+        added = [one._replace(id=next(self._new_ids)) for one in variants]
+        return [*program[:at], *added, *program[at:]]
+
+    def _other_options(self, program: Program) -> Program | None:
+        """One new input with several recorded options in turn. A cache may leave them out of its key."""
+        at = self._rng.randrange(len(program))
+        (step,) = self._argument([program[at]]) or [program[at]]
+        slots = [
+            slot
+            for slot in (*range(1, len(step.args) + 1), *step.options)
+            if (step.name, slot) in self._pools
+        ]
+        if not slots:
+            return None
+        slot = self._rng.choice(slots)
+        values = [one for _ in range(3) for one in self._plain(self._pools[step.name, slot])]
+        added = [step.with_slot(slot, one)._replace(id=next(self._new_ids)) for one in values[:_REUSES]]
+        return [*program[:at], step, *added, *program[at + 1 :]]
+
+    def _changed_by_the_caller(self, program: Program, at: int) -> Program | None:
+        """Change a collection after passing it, then look at the result again, which may have kept it."""
+        step, ways = program[at], _WAYS_TO_CHANGE[self._language]
+        slots = [slot for slot, value in step.slots.items() if kind_of(value) in ways and size_of(value)]
+        if not slots:
+            return None
+        value = step.slots[slot := self._rng.choice(slots)]
+        member = ways[kind_of(value)]
+        passed = Step(next(self._new_ids), "", "value", None, args=[value])
+        change = Step(next(self._new_ids), f"{kind_of(value)}.{member}", "method", _ref(passed), member)
+        look = Step(next(self._new_ids), "", "value", None, args=[_ref(step) if step.gave else step.on])
+        return [*program[:at], passed, step.with_slot(slot, _ref(passed)), change, *program[at + 1 :], look]
+
+    def _equal_number(self, program: Program, at: int) -> Program | None:
+        """Repeat a call with 1.0 or True for 1, where callers pass many types. A cache may mix them up."""
+        step, repeats = program[at], list[Step]()
+        for slot, value in step.slots.items() if self._language == "python" else ():
+            if type(value) not in (int, float) or abs(value) > 2**53:
+                continue
+            kinds = set(map(kind_of, self._pools.get((step.name, slot), [])))
+            for kind in (one for one in (int, float, bool) if one is not type(value)):
+                if kind(value) == value and (kind.__name__ in kinds or not kinds <= _NUMBERS_AND_NONE):
+                    repeats.append(step.with_slot(slot, kind(value)))
+        if step.gave and step.member:  # It may have given a changed copy.
+            repeats += [one._replace(on=_ref(step)) for one in repeats]
+        added = [one._replace(id=next(self._new_ids)) for one in repeats[:_REUSES]]
+        return [*program[: at + 1], *added] if added else None
+
+    def _of_some_call(self, program: Program) -> Program | None:
+        change = self._rng.choice([self._changed_by_the_caller, self._equal_number])
+        return change(program, self._rng.randrange(len(program)))
+
     def _exercise(self, program: Program) -> Program | None:
         """Many calls on one object, with keys from a range a little larger than a limit in the code."""
         rng, size = self._rng, min(self.values.count(), 300)
@@ -256,6 +333,10 @@ class Mutator:
         if isinstance(slot, str):
             return slot
         return parameters[slot].name if slot < len(parameters) and not parameters[slot].rest else ""
+
+
+def _ref(step: Step) -> Value:
+    return {"t": "ref", "v": [step.id]}
 
 
 def _with(program: Program, at: int, step: Step) -> Program:

@@ -129,7 +129,13 @@ class Player:
         return self._ask(_SURVEY, json.dumps({"task": "survey"}))
 
     def run(
-        self, batches: Sequence[Sequence[Program]], limit: float, seconds: float, seeds: Sequence[int] = ()
+        self,
+        batches: Sequence[Sequence[Program]],
+        limit: float,
+        seconds: float,
+        seeds: Sequence[int] = (),
+        *,
+        marks: bool = False,
     ) -> list[list[Played]]:
         """Each batch starts from freshly loaded code. It lacks the outcomes for which there was no time."""
         seeds = seeds or [0] * len(batches)
@@ -137,7 +143,8 @@ class Player:
             {"seed": seed, "programs": [[step.as_json() for step in program] for program in batch]}
             for seed, batch in zip(seeds, batches, strict=True)
         ]
-        job = {"task": "run", "batches": asked, "limit": limit, "seconds": seconds, "other": self.other}
+        other = self.other if marks else {}
+        job = {"task": "run", "batches": asked, "limit": limit, "seconds": seconds, "other": other}
         found = self._ask(_BATCHES, json.dumps(job), hash_seed=seeds[0] if seeds else 0).batches
         return [*found, *([] for _ in batches)][: len(batches)]
 
@@ -175,9 +182,8 @@ class Player:
         script = (
             f'{program} "$kit/{_PLAYERS[recording.language]}" "$kit/job.json" "$out/answer.json" && times'
         )
-        return Work(
-            self.side, script, inputs, {"PYTHONHASHSEED": str(hash_seed)}, "replay", "a replayed call"
-        )
+        env = {"PYTHONHASHSEED": str(hash_seed)}
+        return Work(self.side, script, inputs, env, "replay", "a replayed call", recording.language)
 
     def _answer(self, kind: TypeAdapter[T], finished: Finished, answers: list[Any]) -> T:
         self.seconds += _cpu_seconds(finished)

@@ -11,6 +11,7 @@ Slot = int | str
 TEXTS = ("bytes", "bytearray", "BytesIO", "StringIO", "Buffer", "Uint8Array", "file")
 OPAQUE = ("ref", "name", "pickle", "callback", "number", "undefined", "RegExp", "Decimal", "bigint", "Path")
 MAPS = ("dict", "Map")
+MOMENTS = ("datetime", "date", "time", "timedelta", "timezone")
 
 
 class Step(NamedTuple):

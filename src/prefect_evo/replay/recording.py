@@ -25,7 +25,7 @@ from prefect_evo.scope import Scope, is_test
 from prefect_evo.text import count, listing
 
 Language = Literal["python", "node", "command"]
-_FORMAT = 1
+_FORMAT = 2
 _LONGEST_BENCHMARK, _LONGEST_GATES = 120, 600
 """Commands that took longer than this are not run again."""
 _MOST_STEPS, _MOST_EXAMPLES = 60_000, 30

@@ -23,6 +23,9 @@ Shape = tuple[str, ...]
 _SECONDS, _LONGEST_PROGRAM, _LIMIT = 0.1, 2.0, 4.0
 _MOST_CHARACTERS, _MOST_PROGRAMS, _MOST_STEPS, _MOST_SHAPES = 4_000_000, 3000, 3000, 40
 _ENOUGH_PROGRAMS, _MOST_VARIANTS = 8, 200
+_LARGEST_GROUP = 60_000
+_MOST_PASSES = 3
+"""Before a repeat is timed. A cache may only take an input that it has met before."""
 _FULL_STEPS, _FULL_SIZE = 20_000, 5_000_000
 """A recorder stops at about these."""
 
@@ -30,7 +33,9 @@ _FULL_STEPS, _FULL_SIZE = 20_000, 5_000_000
 class Sample:
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
-        self._groups = [_thinned(group) for group in components(versions.recording.benchmark)]
+        groups = [_thinned(group) for group in components(versions.recording.benchmark)]
+        self._groups = [_start_of(group) for group in groups]
+        self._is_cut = sum(map(len, self._groups)) < sum(map(len, groups))
         self._distinct = {key_of(group): group for group in self._groups}
         self._keys = defaultdict[Shape, list[str]](list)
         for key, group in self._distinct.items():
@@ -60,7 +65,9 @@ class Sample:
         """Whether it has every kind of call that the benchmark makes."""
         recording = self._versions.recording
         is_cut = len(recording.benchmark) >= _FULL_STEPS or size_of_program(recording.benchmark) >= _FULL_SIZE
-        return len(self._seconds) == len(self._keys) and not (is_cut or recording.missed_in_benchmark)
+        return len(self._seconds) == len(self._keys) and not (
+            is_cut or self._is_cut or recording.missed_in_benchmark
+        )
 
     def seconds_of(self, program: Program) -> float:
         return self._seconds.get(shape_of(program), 0)
@@ -78,7 +85,8 @@ class Sample:
             return Workload(joined(self.programs), limit=_LIMIT, alone=True)
         room = _MOST_CHARACTERS // 4 // sum(map(size_of_program, self.programs))
         times = max(min(int(_SECONDS / 5 / self.seconds), _MOST_PROGRAMS // len(self.programs), room), 1)
-        return replace(after(self.programs, self.programs * times, _LIMIT), alone=True)
+        passes = min(max(len(self._groups) // len(self._distinct) - 1, 1), _MOST_PASSES)
+        return replace(after(self.programs * passes, self.programs * times, _LIMIT), alone=True)
 
     def fresh(self) -> Workload | None:
         """With no input that the code has seen, and with the results used.
@@ -134,6 +142,13 @@ class Sample:
 
 def sample_of(versions: Versions) -> Sample:
     return versions.context.once(f"sample {versions.language}", lambda: Sample(versions))
+
+
+def _start_of(group: list[Step]) -> list[Step]:
+    """Thinning leaves a chain whole, in which each result rests on the last. A large one is cut short."""
+    if len(group) <= _MOST_STEPS or size_of_program(group) <= _LARGEST_GROUP:
+        return group
+    return group[: max(len(group) * _LARGEST_GROUP // size_of_program(group), _MOST_STEPS // 2)]
 
 
 def _thinned(group: list[Step]) -> list[Step]:

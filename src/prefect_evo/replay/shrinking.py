@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from prefect_evo.replay.programs import (
     MAPS,
+    MOMENTS,
     Program,
     Value,
     kind_of,
@@ -61,7 +62,7 @@ def _smaller_values(value: Value) -> Iterator[Value]:
         if len(lines) > 1:
             yield from (with_text(value, "".join(lines[:a] + lines[b:])) for a, b in _cuts(len(lines)))
         yield from (with_text(value, text[:start] + text[end:]) for start, end in _cuts(len(text)))
-    elif (parts := parts_of(value)) is not None:
+    elif (parts := parts_of(value)) is not None and kind_of(value) not in MOMENTS:
         # A record that lacks a field is no caller's, and the verifier would rightly find its fault trivial.
         is_record = kind_of(value) == "tuple" or (kind_of(value) in MAPS and len(parts) <= _LARGEST_RECORD)
         if not is_record:

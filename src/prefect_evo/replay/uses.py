@@ -21,6 +21,7 @@ _SECONDS = {"python": 0.012, "node": 0.06, "command": 0.012}
 _LONGEST_SECONDS, _MOST_VARIANTS, _MOST_SIZE = 0.3, 200, 250_000
 _FACTORS, _SMALLEST, _LARGEST = (0.1, 0.01, 0.002, 8), 100, 1_000_000
 _PUMPED, _PUMPED_SIZE, _SUSPECT = 16, 40_000, 1.3
+_PUMPED_AT_ONCE, _PUMPING_SECONDS = 8, 3
 _MOST_KINDS, _LONG_HISTORY = 8, 500
 _LONG_LIFE, _PARTS_OF_A_LIFE = 10_000, 20
 
@@ -132,12 +133,15 @@ def _pumped(versions: Versions) -> list[Program]:
     for program in rng.sample(small, min(len(small), _PUMPED)):
         ways = [*resized(program, _PUMPED_SIZE / size_of_program(program), rng)]
         pumped += rng.sample(ways, min(len(ways), 1 + _PUMPED // len(small)))
-    workloads = [Workload(one, limit=0.05) for one in pumped]
-    old = versions.old.time(workloads)
-    valid = [at for at, cost in enumerate(old) if cost.done == len(pumped[at]) and not cost.errors]
-    losses = {}
-    for at, cost in zip(valid, versions.new.time([workloads[at] for at in valid]), strict=True):
-        losses[at] = math.inf if cost.stopped == "time" else cost.cpu / (old[at].cpu + 1e-3)
+    end, losses = versions.clock() + _PUMPING_SECONDS, dict[int, float]()
+    places = rng.sample(range(len(pumped)), len(pumped))
+    while places and versions.clock() < end:
+        some, places = places[:_PUMPED_AT_ONCE], places[_PUMPED_AT_ONCE:]
+        old = zip(some, versions.old.time([Workload(pumped[at], limit=0.05) for at in some]), strict=True)
+        valid = {at: cost for at, cost in old if cost.done == len(pumped[at]) and not cost.errors}
+        new = versions.new.time([Workload(pumped[at], limit=0.05) for at in valid])
+        for at, cost in zip(valid, new, strict=True):
+            losses[at] = math.inf if cost.stopped == "time" else cost.cpu / (valid[at].cpu + 1e-3)
     return [pumped[at] for at in sorted(losses, key=losses.__getitem__)[-2:] if losses[at] > _SUSPECT]
 
 

@@ -3,7 +3,7 @@
 const { createHash } = require("node:crypto");
 const { inspect, types } = require("node:util");
 const { isObject, isPublic, kindOf, prototypesOf } = require("./values.cjs");
-const { hideRoot } = require("./workspace.cjs");
+const { hideFolders } = require("./workspace.cjs");
 
 const MAX_TEXT = 2000;
 const MAX_ITEMS = 200;
@@ -11,14 +11,20 @@ const MAX_ENTRIES = 150;
 const MAX_DEPTH = 4;
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 const ONE_LINE = { breakLength: Infinity, maxStringLength: null };
+const PLAIN = /^[\w .,:;=&%+-]*$/;
 const exportedClasses = new Map();
 
-const quote = (value) => inspect(typeof value === "string" ? hideRoot(value) : value, ONE_LINE);
+function quote(value) {
+  if (typeof value !== "string") return inspect(value, ONE_LINE);
+  return PLAIN.test(value) ? `'${value}'` : inspect(hideFolders(value), ONE_LINE);
+}
+
 const dotted = (base, key) => (IDENTIFIER.test(key) ? `${base}.${key}` : `${base}[${quote(key)}]`);
 const isIterator = (value) =>
   typeof value?.next === "function" && Boolean(value[Symbol.iterator] ?? value[Symbol.asyncIterator]);
 
-function shorten(text) {
+function shorten(raw) {
+  const text = raw.replace(/\p{Surrogate}/gu, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
   if (text.length <= MAX_TEXT) return text;
   const hash = createHash("sha1").update(text, "utf16le").digest("hex").slice(0, 12);
   return `${text.slice(0, MAX_TEXT - 100)}... (${text.length} characters, ${hash})`;
@@ -188,7 +194,7 @@ function findShared(roots) {
 function describeError(error) {
   if (!isObject(error)) return { raised: [typeof error], message: write(error).text };
   const raised = prototypesOf(error).map((link) => className(link.constructor));
-  const message = typeof error.message === "string" ? shorten(hideRoot(error.message)) : write(error).text;
+  const message = typeof error.message === "string" ? shorten(hideFolders(error.message)) : write(error).text;
   return { raised: raised.length > 0 ? raised : ["Object"], message };
 }
 

@@ -87,6 +87,7 @@ function perform(step, { on, holder }, args) {
   if (step.do === "method") return on[step.member](...args);
   if (step.do === "new") return new on(...args);
   if (step.do === "get") return on[step.member];
+  if (step.do === "value") return args[0];
   on[step.member] = args[0];
   return undefined;
 }

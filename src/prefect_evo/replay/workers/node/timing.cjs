@@ -131,13 +131,12 @@ function waitForTheOtherSide(turn) {
   }
 }
 
-async function measure({ steps, limit, use, turn }, scope, needed) {
+async function measure({ steps, limit, turn }, scope, needed, kept) {
   const planned = plan(steps, scope);
   waitForTheOtherSide(turn);
-  const kept = use ? [] : undefined;
   const stop = startClock();
   const answer = { ...(await makeCalls(planned, scope, needed, startDeadline(limit), kept)), ...stop() };
-  if (!use) return answer;
+  if (!kept) return answer;
   const stopReading = startClock();
   await readAll(kept);
   const { cpu, wall } = stopReading();
@@ -152,10 +151,13 @@ async function timeWorkload(workload, modules) {
   await makeCalls(plan(prepare, scope), scope, needed, () => false);
   const prepared = new Map(scope.results);
   const before = weigh ? liveBytes() : 0;
-  const answer = await measure(workload, scope, needed);
+  const kept = workload.use ? [] : undefined;
+  const answer = await measure(workload, scope, needed, kept);
   scope.results = prepared;
   if (weigh) answer.grown = liveBytes() - before;
-  scope.results.clear(); // Only now, so that the prepared objects were alive for the weighing.
+  // Only now, so that the prepared objects and the kept results were alive for the weighing.
+  scope.results.clear();
+  kept?.splice(0);
   const running = stillRunning();
   // What loading started counts for each workload, but what a workload started only for that one.
   for (const task of running) if (!earlier.has(task)) effects.running.delete(task);

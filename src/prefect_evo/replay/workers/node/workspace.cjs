@@ -14,6 +14,8 @@ const MODULE_SYNTAX = /(?:^|[;}])[ \t]*(?:export\b\s*[\w{*]|import\b\s*[\w{*"'])
 const NOT_BUILT = /(?:^|[/._-])(?:tests?|specs?|bench|benchmarks?)[/._-]|\.timestamp-/;
 
 const hideRoot = (text) => text.replaceAll(ROOT, "{worktree}").replaceAll(GIVEN_ROOT, "{worktree}");
+// Each version runs in folders of its own.
+const hideFolders = (text) => hideRoot(text).replaceAll(path.dirname(ROOT) + path.sep, "{workspace}/");
 const showRoot = (text) => text.replaceAll("{worktree}", () => ROOT);
 
 /** The path from the root of one of the project's own scripts, given its file name or URL. */
@@ -58,5 +60,6 @@ function findImport(specifier, importer) {
 }
 
 module.exports = {
-  MODULE_SYNTAX, ROOT, TYPESCRIPT, findImport, hideRoot, libraryPath, projectPath, readRecording, showRoot,
+  MODULE_SYNTAX, ROOT, TYPESCRIPT, findImport, hideFolders, hideRoot, libraryPath, projectPath, readRecording,
+  showRoot,
 };

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
 from typing import Any
 
 from .project import Project
@@ -22,21 +23,25 @@ def mark_changes(project: Project, other: dict[str, str]) -> None:
         path = project.path_of(loader.path)
         if path not in other:
             return get_code(loader, name)
-        tree = ast.parse(loader.get_data(loader.path))
-        theirs = {ast.dump(function) for function in _functions(ast.parse(other[path]))}
-        for function in [one for one in _functions(tree) if ast.dump(one) not in theirs]:
-            _mark(function, path)
-        return compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
+        source = decode_source(loader.get_data(loader.path))
+        tree, lines = ast.parse(source), source.split("\n")
+        theirs = other[path].replace("\r\n", "\n") + "\n"
+        for function in _functions(tree):
+            first = min(one.lineno for one in [function, *function.decorator_list])
+            if "\n".join([*lines[first - 1 : function.end_lineno], ""]) not in theirs:
+                _mark(function, path)
+        return compile(tree, loader.path, "exec", dont_inherit=True)
 
     setattr(builtins, _MARK, reached.add)
     setattr(SourceFileLoader, "get_code", get_marked_code)  # noqa: B010
 
 
-def _functions(node: ast.AST) -> list[ast.AST]:
+def _functions(node: ast.AST) -> list[ast.FunctionDef | ast.AsyncFunctionDef]:
     """Those that no other function holds."""
     if isinstance(node, _FUNCTIONS):
         return [node]
-    return [function for child in ast.iter_child_nodes(node) for function in _functions(child)]
+    children = (one for one in ast.iter_child_nodes(node) if not isinstance(one, ast.expr))
+    return [function for child in children for function in _functions(child)]
 
 
 def _mark(function: ast.AST, path: str) -> None:
@@ -51,4 +56,4 @@ def _marked(statement: ast.stmt, path: str) -> list[ast.stmt]:
     if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):  # A docstring.
         return [statement]
     call = ast.Call(ast.Name(_MARK, ast.Load()), [ast.Constant(f"{path}:{statement.lineno}")], [])
-    return [ast.copy_location(ast.Expr(call), statement), statement]
+    return [ast.fix_missing_locations(ast.copy_location(ast.Expr(call), statement)), statement]

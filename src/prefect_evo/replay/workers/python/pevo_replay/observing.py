@@ -24,6 +24,7 @@ _LONGEST_TEXT, _DEEPEST, _ITEMS_APART = 2000, 4, 24
 _FOLDERS = [(ROOT, WORKTREE), (os.path.dirname(ROOT) + "/", "{workspace}/")]
 _FOLDERS += [(os.environ["TMPDIR"], "{temporary}")] if len(os.environ.get("TMPDIR", "")) > 5 else []
 """Each version runs in folders of its own."""
+_FIELD = re.compile(r"\.[a-zA-Z]\w*\b(?!\()")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|(?<=id=')\d+")
 
 
@@ -40,8 +41,13 @@ class Observer:
         self._containers: dict[int, tuple[object, str]] = {}
         self.shared: list[tuple[str, str]] = []
 
-    def seen_in(self, value: Any, root: str, most: int, *, consumes: bool = False) -> dict[str, str]:
-        """Breadth first, in at most `most` entries. If it `consumes`, iterators are run."""
+    def seen_in(
+        self, value: Any, root: str, most: int, *, consumes: bool = False, is_state: bool = False
+    ) -> dict[str, str]:
+        """Breadth first, in at most `most` entries.
+
+        If it `consumes`, iterators are run. Of an object's state, the fields of fields are left out.
+        """
         seen: dict[str, str] = {}
         visited: dict[int, object] = {}
         queue = deque([(root, value, 0)])
@@ -60,7 +66,8 @@ class Observer:
                 seen[expression] = self._text_of(value)
                 if depth < _DEEPEST and id(value) not in visited and perf_counter() < deadline:
                     visited[id(value)] = value
-                    queue.extend((*part, depth + 1) for part in self._parts(value, expression))
+                    has_fields = not (is_state and _FIELD.search(expression))
+                    queue.extend((*part, depth + 1) for part in self._parts(value, expression, has_fields))
         return seen
 
     def _text_of(self, value: Any) -> str:
@@ -73,7 +80,7 @@ class Observer:
             return "<object>"  # Its kind is the code's own business.
         return f"<{next(one.__name__ for one in kind.__mro__ if is_public(one.__name__))}>"
 
-    def _parts(self, value: Any, expression: str) -> Iterator[tuple[str, Any]]:
+    def _parts(self, value: Any, expression: str, has_fields: bool) -> Iterator[tuple[str, Any]]:
         kind = type(value)
         if kind in (list, tuple):
             yield from ((f"{expression}[{at}]", item) for at, item in enumerate(value[:_ITEMS_APART]))
@@ -95,9 +102,9 @@ class Observer:
                     _attempt(getattr, cell, "cell_contents"),
                 )
         elif not isinstance(value, (type, FunctionType, Iterator)) or self._project.made(value):
-            yield from self._parts_of_object(value, expression)
+            yield from self._parts_of_object(value, expression, has_fields)
 
-    def _parts_of_object(self, value: Any, expression: str) -> Iterator[tuple[str, Any]]:
+    def _parts_of_object(self, value: Any, expression: str, has_fields: bool) -> Iterator[tuple[str, Any]]:
         kind: Any = type(value)
         if hasattr(kind, "tolist"):
             yield f"{expression}.tolist()", _attempt(value.tolist)
@@ -108,7 +115,7 @@ class Observer:
             yield f"list({expression}.items())", _attempt(lambda: list(islice(value.items(), 5000)))
         elif hasattr(kind, "__len__") and not isinstance(value, (str, bytes, Iterator)):
             yield f"list({expression})", _attempt(lambda: list(islice(value, 5000)))
-        if self._project.made(value) or kind.__repr__ is object.__repr__:
+        if has_fields and (self._project.made(value) or kind.__repr__ is object.__repr__):
             for name in attributes(value):
                 yield f"{expression}.{name}", _attempt(getattr, value, name)
 

@@ -63,7 +63,7 @@ class _Run:
         objects = list(self._objects.values())
         return {
             "steps": steps,
-            "state": self._seen_in(objects[:2] + objects[2:][-_LAST_STEPS:]),
+            "state": self._seen_in(objects[:2] + objects[2:][-_LAST_STEPS:], is_state=True),
             "arguments": self._seen_in(self._arguments[:2] + self._arguments[2:][-_LAST_STEPS:]),
             "shared": self._observer.shared[:50],
             "marks": sorted(marks.reached),
@@ -108,10 +108,10 @@ class _Run:
             decoder.called_back.clear()
         return {"seen": seen}
 
-    def _seen_in(self, named: list[tuple[str, Any]]) -> dict[str, str]:
+    def _seen_in(self, named: list[tuple[str, Any]], *, is_state: bool = False) -> dict[str, str]:
         seen = {}
         for name, value in named:
-            seen.update(self._observer.seen_in(value, name, _MOST_ENTRIES))
+            seen.update(self._observer.seen_in(value, name, _MOST_ENTRIES, is_state=is_state))
         return seen
 
 

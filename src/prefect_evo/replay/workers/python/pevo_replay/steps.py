@@ -14,6 +14,8 @@ def make(step: Any, target: Any, args: list[Any], options: dict[str, Any]) -> An
         result = getattr(target, step["member"])(*args, **options)
     elif do == "get":
         return getattr(target, step["member"])
+    elif do == "value":
+        return args[0]
     elif do == "set":
         return setattr(target, step["member"], args[0])
     else:

@@ -22,6 +22,7 @@ from .steps import make, referred_to, refs_in
 from .values import Decoder
 
 _DEEPEST, _MOST_ITEMS, _MOST_READ = 2, 100_000, 10
+_LARGE, _ITEMS_IN_LARGE_RESULTS = 20, 300_000
 _PATIENCE = 4
 """A workload's `limit` is only checked between steps. It is stopped at about this multiple."""
 _MEETING = os.environ.get("PEVO_MEETING")
@@ -64,8 +65,7 @@ def _measure(workload: Any, project: Project) -> dict[str, Any]:
     answer = {"done": done, "errors": errors, "wall": perf_counter() - wall, "cpu": process_time() - cpu}
     answer["threads"] = threading.active_count() - 1
     wall, cpu = perf_counter(), process_time()
-    for result in results or ():
-        _use(result, project, 0)
+    _use_all(results or [], project)
     answer.update(use_wall=perf_counter() - wall, use_cpu=process_time() - cpu)
     if workload.get("weigh"):
         decoder.results = {key: result for key, result in decoder.results.items() if key in kept}
@@ -123,6 +123,20 @@ def _play(
     return len(steps), errors
 
 
+def _use_all(results: list[Any], project: Project) -> None:
+    """Of large collections only the last, since thousands of results may be versions of one."""
+    room = _ITEMS_IN_LARGE_RESULTS
+    for result in reversed(results):
+        length = 0
+        with contextlib.suppress(Exception):
+            length = len(result) if project.made(result) else 0
+        if length > _LARGE:
+            if room < 0:
+                continue
+            room -= length
+        _use(result, project, 0)
+
+
 def _use(value: Any, project: Project, depth: int) -> None:
     """Read a result as a caller might, so that work which was put off gets done."""
     kind = type(value)
@@ -136,7 +150,7 @@ def _use(value: Any, project: Project, depth: int) -> None:
             parts = list(islice(value, _MOST_READ if hasattr(kind, "__len__") else _MOST_ITEMS))[:_MOST_READ]
     if project.made(value):
         with contextlib.suppress(Exception):
-            if not depth:  # First, since it may fill in attributes.
+            if not (depth or len(parts) == _MOST_READ):  # First, since it may fill in attributes.
                 str(value)
         for name in attributes(value):
             with contextlib.suppress(Exception):

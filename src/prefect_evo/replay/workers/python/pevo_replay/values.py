@@ -18,6 +18,14 @@ _CUT_TO: dict[type, int] = {str: 1_500_000, bytes: 1_500_000, bytearray: 1_500_0
 """The start of a longer argument is better than no call."""
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _OF_BYTES: dict[str, Any] = {"bytes": bytes, "bytearray": bytearray, "BytesIO": io.BytesIO}
+_OF_A_DAY, _OF_A_CLOCK = ["year", "month", "day"], ["hour", "minute", "second", "microsecond", "tzinfo"]
+_MOMENTS = {
+    "datetime": _OF_A_DAY + _OF_A_CLOCK,
+    "date": _OF_A_DAY,
+    "time": _OF_A_CLOCK,
+    "timedelta": ["days", "seconds", "microseconds"],
+}
+"""The arguments that make each."""
 
 
 class Unstorable(Exception):
@@ -75,6 +83,11 @@ class Encoder:
             return {"t": "Path", "v": self.encode(str(value))}
         if (kind.__module__, kind.__name__) == ("decimal", "Decimal"):
             return {"t": "Decimal", "v": str(value)}
+        if kind.__module__ == "datetime" and kind.__name__ in _MOMENTS and not getattr(value, "fold", 0):
+            fields = [getattr(value, name) for name in _MOMENTS[kind.__name__]]
+            return {"t": kind.__name__, "v": self.encode(fields)}
+        if (kind.__module__, kind.__name__) == ("datetime", "timezone"):
+            return {"t": "timezone", "v": self.encode([*value.__getinitargs__()])}
         module, name = str(getattr(value, "__module__", "")), str(getattr(value, "__qualname__", ""))
         if getattr(sys.modules.get(module), name, None) is value and not self._is_a_callers(module):
             return {"t": "name", "v": [module, name]}
@@ -161,6 +174,8 @@ class Decoder:
             return import_module("pathlib").Path(self.decode(content))
         if kind == "Decimal":
             return import_module("decimal").Decimal(content)
+        if kind in _MOMENTS or kind == "timezone":
+            return getattr(import_module("datetime"), kind)(*self.decode(content))
         if kind == "number":
             return float(content)
         if kind == "callback":

@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .project import Project, exports, is_public
@@ -21,6 +21,37 @@ SPECIAL_METHODS |= {f"__{side}{name}__" for name in _OPERATORS.split() for side 
 
 Handler = Callable[..., Any]
 """Takes what to `do`, the member's name, the original, the wrapper, and the call's arguments and options."""
+
+
+class _Wrapper:
+    """It passes for its function, even with code that reads `__code__`, as a parser generator does."""
+
+    __slots__ = ("__dict__", "__weakref__", "_pevo_call", "_pevo_original")
+
+    def __init__(self, call: Callable[..., Any], original: Any) -> None:
+        self._pevo_call, self._pevo_original = call, original
+        functools.update_wrapper(self, original)
+
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
+        return self._pevo_call(self._pevo_original, self, args, options)
+
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        if instance is None or not hasattr(type(self._pevo_original), "__get__"):
+            return self
+        return MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pevo_original, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._pevo_original)
+
+    def __repr__(self) -> str:
+        return repr(self._pevo_original)
+
+    def __reduce__(self) -> str:
+        return str(self._pevo_original.__qualname__)
 
 
 class Wrapping:
@@ -79,7 +110,7 @@ class Wrapping:
                 is_ours = self._project.made(member) or isinstance(member, type)
                 if is_public(name) and is_ours:
                     self._name(member, [*path, name])
-        elif not is_constant and not hasattr(value, "_pevo_wrapper"):
+        elif not is_constant and type(value) is not _Wrapper:
             if id(value) not in self._wrappers:
                 self._wrappers[id(value)] = self._wrapper("call", "", value)
             self._name(self._wrappers[id(value)], path)
@@ -120,12 +151,4 @@ class Wrapping:
         return None
 
     def _wrapper(self, do: str, member: str, original: Any) -> Any:
-        handle = self._handle
-
-        @functools.wraps(original)
-        def wrapper(*args: Any, **options: Any) -> Any:
-            return handle(do, member, original, wrapper, args, options)
-
-        extras = {name: getattr(original, name) for name in dir(original) if name.startswith("cache_")}
-        vars(wrapper).update(extras, _pevo_wrapper=True)
-        return wrapper
+        return _Wrapper(functools.partial(self._handle, do, member), original)
