@@ -14,6 +14,8 @@ Kind = Literal["result", "error", "wording", "state", "argument", "sharing", "en
 _OF_A_WRONG_TYPE = {"TypeError", "AttributeError"}
 _OF_THE_MACHINE = {"RecursionError", "MemoryError", "OverflowError"}
 _ROOT = re.compile(r"\b[ra](\d+)")
+_FIELD = re.compile(r"\.([a-zA-Z]\w*)\b(?!\()")
+_PATTERN = re.compile(r"\(\?[:=!<]|^\W?re\.compile\(|^/.+/[a-z]*$")
 _POSITION = re.compile(r"(?<=\.)(py|[cm]?[jt]s)\W{1,3}(line )?\d+(:\d+)?")
 _TIME = re.compile(r"\d[\d.,]*\s*(?:[mnuµ]?s|secs?|seconds|cycles|[kMG]?i?B/s|\w*/s(?:ec)?)\b")
 
@@ -88,7 +90,8 @@ class Judge:
                     return
             if not theirs.raised:
                 for expression, before, now in _changed(theirs.seen, ours.seen, is_output=step.on_a_program):
-                    yield Difference("result", position, step.name, expression, before, now, is_unusual)
+                    is_trivial = is_unusual or _is_a_pattern(expression, before, now)
+                    yield Difference("result", position, step.name, expression, before, now, is_trivial)
         yield from self._at_the_end(program, old, new, is_trivial=is_unusual or old.has_errors)
 
     def _of_errors(
@@ -113,6 +116,7 @@ class Judge:
             root = _ROOT.search(expression)
             position = min(int(root[1]), len(program) - 1) if root else 0
             is_private = kind != "argument" and not self._is_in_use(expression)
+            is_private = is_private or _is_a_pattern(expression, before, now)
             name = program[position].name
             return Difference(kind, position, name, expression, before, now, is_trivial or is_private)
 
@@ -133,8 +137,13 @@ class Judge:
 
     def _is_in_use(self, expression: str) -> bool:
         """Fields often have public names and are for their object's own use, the fields of fields most."""
-        sides = [re.findall(r"\.([a-zA-Z]\w*)\b(?!\()", side) for side in expression.split(" is ")]
+        sides = [_FIELD.findall(side) for side in expression.split(" is ")]
         return all(len(fields) < 2 and all(map(self._is_mentioned, fields)) for fields in sides)
+
+
+def _is_a_pattern(expression: str, *texts: str) -> bool:
+    """A regular expression in a field is a means. What it matches is compared where it is used."""
+    return bool(_FIELD.search(expression)) and any(map(_PATTERN.search, texts))
 
 
 def _ending(call: Called) -> str:

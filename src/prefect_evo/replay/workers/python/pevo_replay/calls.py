@@ -99,6 +99,8 @@ class Recorder:
         except Exception:  # noqa: BLE001 - looking at an argument may run its own code.
             self._missed[name] += 1
             return None
+        if id(target) in self._objects and id(target) not in self._recent:  # Its parts may be used next.
+            self._recent.append(id(target))
         self._size += encoder.size
         if encoder.is_cut:
             self._missed[f"{name} in full"] += 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import random
 import sys
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ _GLANCE_SECONDS = 0.0005
 
 def run(job: dict[str, Any], project: Project) -> dict[str, Any]:
     deadline = monotonic() + job["seconds"]
+    vars(os)["urandom"] = vars(random)["_urandom"] = _seeded_bytes
 
     def play(programs: list[Any], seed: int) -> Iterator[Any]:
         for program in programs:
@@ -41,6 +43,11 @@ def run(job: dict[str, Any], project: Project) -> dict[str, Any]:
             )
         batches.append(outcomes[: len(batch["programs"])])
     return {"batches": batches}
+
+
+def _seeded_bytes(size: int) -> bytes:
+    """Keys and ids are then the same on both versions, and waste no time as suspects."""
+    return random.getrandbits(8 * size + 8).to_bytes(size + 1, "big")[:size]
 
 
 class _Run:
@@ -94,9 +101,11 @@ class _Run:
             finally:
                 self._seconds += perf_counter() - started
             decoder.results[step["id"]], name = result, f"r{position}"
-            seen = (
-                {} if step["do"] == "new" else self._observer.seen_in(result, name, most, consumes=consumes)
-            )
+            seen = {}
+            if step["do"] != "new":
+                seen = self._observer.seen_in(
+                    result, name, most, consumes=consumes, is_state=result is target
+                )
         is_used_later = step["do"] == "new" or not consumes
         if is_used_later and self._project.made(result):
             self._objects.setdefault(id(result), (name, result))
