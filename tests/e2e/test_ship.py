@@ -31,8 +31,10 @@ def won(project):
 
 @pytest.fixture
 def gh(bare, monkeypatch):
+    opened = '[{"url": "http://127.0.0.1/pull/1", "isCrossRepository": false}]'
     (stand_in := bare.outside / "gh").write_text(
-        '#!/bin/sh\nprintf "%s\\n" "$@" > "$OUT/asked"; echo http://127.0.0.1/pull/1\n'
+        '#!/bin/sh\nprintf "%s\\n" "$@" > "$OUT/asked"\n'
+        f"if [ $2 = list ]; then echo '{opened}'; else echo http://127.0.0.1/pull/1; fi\n"
     )
     stand_in.chmod(0o755)
     monkeypatch.setenv("PATH", f"{bare.outside}{os.pathsep}{os.environ['PATH']}")
@@ -192,6 +194,8 @@ def test_a_pull_request_is_a_draft_if_nothing_compared_behaviour(project, gh, ca
     project.optimize(cost(80))
     project.ok("ship", "--pr")
     assert ("--draft" in project.lines("asked")) == is_draft
+    project.ok("ship", "--pr", "--update", "--branch", "nightly")
+    assert (project.lines("asked")[:3] == ["pr", "ready", "--undo"]) == is_draft
 
 
 def test_a_commits_message_names_the_steps_that_wrote_its_lines(project):

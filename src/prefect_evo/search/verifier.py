@@ -21,7 +21,7 @@ from prefect_evo.prompts import prompt
 from prefect_evo.scope import Scope
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.sources import benchmark_source
-from prefect_evo.search.written_probes import COUNTER_EXAMPLE, WORKLOAD, Script
+from prefect_evo.search.written_probes import COUNTER_EXAMPLE, WORKLOAD, Script, blocks_in
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, tail
@@ -184,11 +184,11 @@ class Verification:
 
 def _scripts_in(answer: str) -> dict[str, Script]:
     """The counter-example and the workload, each from under its heading."""
-    _, *parts = _CHALLENGE.split(answer)
     found = {}
-    for heading, text in zip(parts[::2], parts[1::2], strict=True):
-        if script := Script.in_answer(text):
-            found[WORKLOAD if heading.lower() == WORKLOAD else COUNTER_EXAMPLE] = script
+    for prose, block in blocks_in(answer):
+        headings = _CHALLENGE.findall(prose)
+        if headings and (script := Script.in_answer(block)):
+            found[WORKLOAD if headings[-1].lower() == WORKLOAD else COUNTER_EXAMPLE] = script
     return found
 
 

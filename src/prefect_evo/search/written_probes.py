@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -53,6 +54,14 @@ class Script:
         (folder := study.folder / "probes").mkdir(parents=True, exist_ok=True)
         (draft := folder / f"{stem}.new").write_text(self.text, encoding="utf-8")
         return draft.replace(folder / f"{stem}{self.suffix}")
+
+
+def blocks_in(answer: str) -> Iterator[tuple[str, str]]:
+    """Each fenced block, after the prose that leads up to it."""
+    answer, end = answer.replace("\r\n", "\n"), 0
+    for block in _SCRIPT.finditer(answer):
+        yield answer[end : block.start()], block[0]
+        end = block.end()
 
 
 def saved_scripts(study: Study) -> dict[Path, Script]:
