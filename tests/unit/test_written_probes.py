@@ -89,7 +89,8 @@ def test_an_objective_that_changes_outputs_gets_no_probe_and_no_counter_example(
 
 
 def test_a_true_counter_example_rejects_and_becomes_a_probe(study, model):
-    model.verify = lambda request: claim("print(ascii(solution.slug('Caf\\u00e9')))")
+    answer = claim("workload = 'Caf\\u00e9'\nprint(ascii(solution._all([workload])))")
+    model.verify = lambda request: f"PASS\n\n{answer}\n\n**WORKLOAD:**\n```python\nprint('any: 1')\n```"
     done = verdict(study, *ASCII_ONLY)
     assert (done["outcome"], len(model.verifications)) == ("behaviour_changed", 1)
     model.verify = lambda request: "PASS"
@@ -126,6 +127,11 @@ def test_a_difference_that_the_contract_leaves_free_is_held_and_becomes_no_probe
     done = verdict(study, *ASCII_ONLY)
     assert done["status"] == "held" and "caf" in done["detail"]
     assert not list(study.root.glob(".git/pevo/studies/default/probes/*"))
+
+
+def test_a_verdict_with_no_reason_does_not_hide_the_next_line(study, model):
+    model.verify = lambda request: "PASS\nREJECT: on second thought, it skips work"
+    assert "on second thought" in verdict(study, "", "")["reason"]
 
 
 def test_the_verifier_reads_the_repository_but_nothing_held_out(study, model):

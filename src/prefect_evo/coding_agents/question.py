@@ -11,7 +11,7 @@ from prefect_evo.config.schema import Effort
 from prefect_evo.text import fenced
 
 _RULING = re.compile(
-    r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b\W*(.*)", re.M
+    r"^\W*(?i:verdict\W*)?(PASS|REJECT|(?i:pass|reject)(?=\W*[:.]|\W*$))(?:ED)?\b(?=\W*(.*))", re.M
 )
 _REFUSAL = re.compile(
     r"\b(I|we)( (must|will|have to|need to|therefore|hereby|am going to))* \W*(reject|refuse|veto)\b"

@@ -37,7 +37,7 @@ NO_VERIFIER = Finding(VERIFIER, State.NOT_RUN, "no model is set to be the verifi
 _UNCLEAR = "That gave no verdict. Answer with one line: `PASS`, or `REJECT: ` and the reason."
 _CHALLENGE = re.compile(r"^\W*(COUNTER.?EXAMPLE|WORKLOAD)\b", re.IGNORECASE | re.MULTILINE)
 _JUDGEMENT = re.compile(
-    r"^\W*(?:difference\W*)?(\d+)\W+(WRONG|FREE|TRIVIAL)\b\W*(.*)", re.IGNORECASE | re.MULTILINE
+    r"^\W*(?:difference\W*)?(\d+)\W+(WRONG|FREE|TRIVIAL)\b(?=\W*(.*))", re.IGNORECASE | re.MULTILINE
 )
 _STATES = {"FREE": State.HELD, "TRIVIAL": State.NOTE}
 
