@@ -199,6 +199,22 @@ def test_what_varies_by_itself_is_no_difference(bare):
     assert judge(bare, "random.choice('ab')", "'ba'[random.getrandbits(1)]")["status"] == "kept"
 
 
+def test_a_file_that_a_test_leaves_behind_is_no_difference(library):
+    code = "def first_line(name):\n    with open(name) as file:\n        return file.readline()\n"
+    test = (
+        "\n    def test_file(self):\n        import pathlib, solution\n"
+        "        pathlib.Path('left.txt').write_text('a')\n        solution.first_line('left.txt')\n"
+    )
+    library.commit({"solution.py": LIBRARY + code, "tests/test_solution.py": TESTS + test})
+    assert judge(library, "file.readline()", "next(file, '')")["status"] == "kept"
+
+
+def test_code_that_its_command_builds_is_built_for_the_replay(bare):
+    bare.commit({"solution.py": f"import built\n{LIBRARY}", "bench.py": BENCH, ".gitignore": "built.py\n"})
+    bare.init("--metric", "time", benchmark="touch built.py && python bench.py", gate=None)
+    assert judge(bare, *ASCII_ONLY)["outcome"] == "behaviour_changed"
+
+
 def test_a_public_name_that_changes_holds_a_win(library):
     done = judge(library, "def ordinal(number):\n", "def ordinal(value):\n    number = value\n")
     assert done["status"] == "held" and "ordinal has other parameters" in said(done, "api", "held")

@@ -115,6 +115,14 @@ def test_a_false_counter_example_rejects_nothing_and_is_not_repeated(study, mode
     assert not list(study.root.glob(".git/pevo/studies/default/probes/*"))
 
 
+def test_a_counter_example_that_never_ends_is_cut_short_and_sent_back(study, model, monkeypatch):
+    monkeypatch.setattr("prefect_evo.search.written_probes._CPU_SECONDS", 1)
+    answers = [claim("while True: pass"), "PASS"]
+    model.verify = lambda request: answers.pop(0)
+    assert verdict(study, "", "")["status"] == "kept"
+    assert "must run on the old code" in text_of(model.verifications[-1])
+
+
 def test_the_calls_of_a_counter_example_that_shows_nothing_are_mutated(study, model):
     model.verify = lambda request: claim("print(solution.slug('a b'))")
     done = verdict(study, *ASCII_ONLY)

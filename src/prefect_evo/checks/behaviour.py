@@ -58,9 +58,10 @@ def _not_run(context: StageContext, why: str) -> Finding:
 def check_seeds(context: StageContext) -> Iterator[Finding]:
     """The same for the calls that the request's probes make."""
     for probe in (one for one in context.request.probes if not one.is_workload):
-        for recording in merged(record_command(context, context.parent, probe.command, probe.variables(0))):
-            versions = versions_for(context, recording)
-            if recording.steps and recording.language != "command" and versions.has_loaded_changes:
+        recordings = merged(record_command(context, context.parent, probe.command, probe.variables(0)))
+        recordings = [one for one in recordings if one.steps and one.language != "command"]
+        for versions in versions_for(context, recordings):
+            if versions.has_loaded_changes:
                 hunted = Hunt(versions, _SECONDS_FOR_SEEDS).run([])
                 yield from _findings(versions, replace(hunted, trivial=None))
 

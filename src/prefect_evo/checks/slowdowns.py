@@ -7,7 +7,7 @@ from prefect_evo.checks.gain import speed
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.findings import Finding, State
 from prefect_evo.replay.examples import call_of, example
-from prefect_evo.replay.players import Workload
+from prefect_evo.replay.players import Cost, Workload
 from prefect_evo.replay.programs import joined
 from prefect_evo.replay.races import Race, track_of
 from prefect_evo.replay.sample import sample_of
@@ -25,6 +25,7 @@ _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 _LEAST_GROWN_IN_NODE = 1_000_000
 """Its heap also holds the code that it compiles meanwhile."""
 _LEAST_IN_RESULTS, _MOST_RESULTS = 1_000_000, 3000
+_WEIGHING_SECONDS, _WEIGHED_AT_ONCE = 2.5, 3
 _SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
@@ -52,7 +53,7 @@ def _check(versions: Versions) -> Iterator[Finding]:
         *_of_calls(versions, lives, " on a long-lived object"),
         *_of_loading(versions, load),
         *_of_threads(versions, races),
-        *_of_growth(versions, [*(use for use, _ in lives), *many_inputs(versions)]),
+        *_of_growth(versions, [*many_inputs(versions), *(use for use, _ in lives)]),
         *_of_results(versions),
     ]
     if any(race.is_lost for _, race in sizes):
@@ -101,7 +102,9 @@ def _of_threads(versions: Versions, races: Sequence[Race]) -> Iterator[Finding]:
 
 def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
     workloads = [use.weighed() for use in uses]
-    ours = versions.new.time(workloads)
+    ours, end = list[Cost](), versions.clock() + _WEIGHING_SECONDS
+    while len(ours) < len(workloads) and versions.clock() < end:
+        ours += versions.new.time(workloads[len(ours) : len(ours) + _WEIGHED_AT_ONCE])
     least = _LEAST_GROWN_IN_NODE if versions.language == "node" else _LEAST_GROWN
     suspects = [at for at, cost in enumerate(ours) if cost.grown > least]
     theirs = versions.old.time([workloads[at] for at in suspects])

@@ -128,11 +128,15 @@ class Hunt:
         return programs
 
     def _simplest(self) -> list[Program]:
-        """The smallest program for each way through the change, the rarest ways first."""
-        reaching = [one for one in self._parents if one.marks] or self._parents[:_MOST_SWEPT]
+        """The smallest program for each way through the change: the rarest ways, and the most travelled."""
+        short = [one for one in self._parents if len(one.program) <= _LONG_EXAMPLE]
+        reaching = [one for one in short if one.marks] or short[:_MOST_SWEPT]
         by_size = sorted(reaching, key=lambda one: -size_of_program(one.program))
         ways = {one.marks or at: one for at, one in enumerate(by_size)}
-        return [one.program for one in sorted(ways.values(), key=self._weight, reverse=True)[:_MOST_SWEPT]]
+        ranked = sorted(ways, key=lambda way: -self._weight(ways[way]))
+        travels = Counter(one.marks for one in reaching if one.marks)
+        usual = [way for way, _ in travels.most_common(_MOST_SWEPT // 4)]
+        return [ways[way].program for way in dict.fromkeys([*usual, *ranked])][:_MOST_SWEPT]
 
     def _weight(self, parent: _Parent) -> float:
         rarity = sum(1 / math.sqrt(self._marks[mark]) for mark in parent.marks) or 1
@@ -162,7 +166,11 @@ class Hunt:
             self._learn(program, old, new, is_recorded=is_recorded)
             if found := self._judge.differences(program, old, new):
                 suspects.setdefault(found[0].sort, []).append(at)
-                if found[0].is_another_error and len(self._leads) < _MOST_LEADS:
+                if (
+                    found[0].is_another_error
+                    and len(self._leads) < _MOST_LEADS
+                    and len(program) <= _LONG_EXAMPLE
+                ):
                     self._leads += itertools.islice(smaller(program), _MOST_LEADS // 3)
         self._follow_up_on(programs, suspects)
 

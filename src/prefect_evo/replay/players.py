@@ -121,12 +121,19 @@ class Player:
         self.other: Mapping[str, str] = {}
         """The other version's sources, where they differ."""
         self.seconds = 0.0
-        if recording.builder:
-            side.run(recording.builder, f"replay.{side.revision.id}")
+        if recording.build:
+            self._build()
 
     @cached_property
     def survey(self) -> Survey:
-        return self._ask(_SURVEY, json.dumps({"task": "survey"}))
+        job = json.dumps({"task": "survey"})
+        with contextlib.suppress(CannotPlay):
+            return self._ask(_SURVEY, job)
+        self._build()  # The command may compile what it loads.
+        return self._ask(_SURVEY, job)
+
+    def _build(self) -> None:
+        self.side.run(self._recording.command, f"replay.{self.side.revision.id}")
 
     def run(
         self,

@@ -25,7 +25,7 @@ from prefect_evo.scope import Scope, is_test
 from prefect_evo.text import count, listing
 
 Language = Literal["python", "node", "command"]
-_FORMAT = 2
+_FORMAT = 3
 _LONGEST_BENCHMARK, _LONGEST_GATES = 120, 600
 """Commands that took longer than this are not run again."""
 _MOST_STEPS, _MOST_EXAMPLES = 60_000, 30
@@ -46,8 +46,8 @@ class Recording:
     build: bool = False
     benchmark: list[Step] = field(default_factory=list)
     missed_in_benchmark: int = 0
-    builder: str = ""
-    """A command that must have run in a workspace, since it builds the programs."""
+    command: str = ""
+    """One that made the calls. If it is known to `build` the programs, it must have run in a workspace."""
 
     def add(self, other: "Recording") -> None:
         self.paths = [*dict.fromkeys(self.paths + other.paths)]
@@ -55,7 +55,8 @@ class Recording:
         self.lazy = [one for one in dict.fromkeys(self.lazy + other.lazy) if one not in self.modules]
         self.missed = dict(Counter(self.missed) + Counter(other.missed))
         self.missed_in_benchmark += other.missed_in_benchmark
-        self.builder = self.builder or other.builder
+        if other.build and not self.build:
+            self.build, self.command = True, other.command
         if other.steps and len(self.steps) < _MOST_STEPS:
             self.steps = joined([self.steps, other.steps])
         if other.benchmark and not self.benchmark:  # Further processes repeat the first, as pyperf's do.
@@ -184,7 +185,7 @@ def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
 def _recording_in(report: Any, command: str, *, whole: bool) -> Recording:
     recording = _RECORDINGS.validate_python([mask_json(report)])[0]
     steps = without(recording.steps, ())
-    recording.builder = command if recording.build else ""
+    recording.command = command
     recording.steps, recording.benchmark = ([], joined([steps])) if whole else (joined([steps]), [])
     recording.missed_in_benchmark = sum(recording.missed.values()) if whole else 0
     return recording

@@ -9,13 +9,16 @@ from prefect_evo.replay.mutated_values import ODD, PUNCTUATION, SPACES
 from prefect_evo.replay.programs import Program, Slot, text_of, with_text
 
 _LONGEST_TEXT = 3000
+_FIRST_SIGNS = 7
+"""A control character, a line's end, and a letter and a digit that are not ASCII are among these."""
 
 
 def swept(programs: Sequence[Program]) -> Iterator[Program]:
     """One character at a time through all programs, so that a sweep that is cut short has been in each."""
     texts = [found for program in programs if (found := _longest_text(program))]
     signs = [one for row in itertools.zip_longest(ODD, SPACES, PUNCTUATION) for one in row if one]
-    turns = [(_renamed, sign) for sign in PUNCTUATION] + [(_inserted, sign) for sign in signs]
+    turns = [(_inserted, sign) for sign in signs]
+    turns[_FIRST_SIGNS:_FIRST_SIGNS] = [(_renamed, sign) for sign in PUNCTUATION]
     for change, sign in turns:
         for program, at, slot in texts:
             step = program[at]

@@ -92,12 +92,19 @@ def versions_of(context: StageContext) -> list[Versions]:
     """One for each language with recorded calls."""
 
     def make() -> list[Versions]:
-        return [versions_for(context, one) for one in recordings_of(context) if one.steps or one.benchmark]
+        return versions_for(context, [one for one in recordings_of(context) if one.steps or one.benchmark])
 
     return context.once("versions", make)
 
 
-def versions_for(context: StageContext, recording: Recording) -> Versions:
-    files = editable_sources(context)
-    old, new = (Player(side, recording, files) for side in (context.parent, context.candidate))
-    return Versions(context, recording, old, new)
+def versions_for(context: StageContext, recordings: Sequence[Recording]) -> list[Versions]:
+    if not recordings:
+        return []
+    files, sides = editable_sources(context), (context.parent, context.candidate)
+    for side in sides:  # A replayed call may read a file that a test has left in only one of the two.
+        side.workspace.clean()
+    found = []
+    for recording in recordings:
+        old, new = (Player(side, recording, files) for side in sides)
+        found.append(Versions(context, recording, old, new))
+    return found

@@ -16,6 +16,8 @@ from prefect_evo.text import decoded
 GENERAL, WORKLOAD, COUNTER_EXAMPLE = "probe", "workload", "counter-example"
 """The stems of those that are written before the first experiment. A verifier's have a hash after theirs."""
 LONGEST_SCRIPT = 60_000
+_CPU_SECONDS, _CPU_SECONDS_TO_BUILD = 60, 600
+"""For each process of a script. One that loops for ever must not take a benchmark's whole time limit."""
 _SUFFIXES = {"python": ".py", "py": ".py", "sh": ".sh", "bash": ".sh", "shell": ".sh"}
 _SUFFIXES |= dict.fromkeys(("js", "javascript", "node", "mjs", "cjs"), ".mjs")
 _SCRIPT = re.compile(r"^(`{3,})[ \t]*(\w+)[^\n`]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
@@ -45,7 +47,8 @@ class Script:
         """It runs from the root, as a file there, so that relative imports work."""
         program = {".py": python_of(config), ".sh": "sh"}.get(self.suffix, "node")
         file = f"_pevo_probe{self.suffix}"
-        command = f'printf %s "$PEVO_PROBE_SCRIPT" > {file} && {program} {file}'
+        seconds = _CPU_SECONDS_TO_BUILD if self.suffix == ".sh" else _CPU_SECONDS
+        command = f'printf %s "$PEVO_PROBE_SCRIPT" > {file} && ulimit -t {seconds} && {program} {file}'
         return Probe(name=name, command=command, script=self.text, is_workload=is_workload)
 
     def save(self, study: Study, stem: str, *, is_one_of_many: bool = False) -> Path:

@@ -18,6 +18,7 @@ from .wrapping import SPECIAL_METHODS
 
 def survey(job: dict[str, Any], project: Project) -> dict[str, Any]:
     sources, api = {}, {}
+    known: dict[int, tuple[object, Any]] = {}  # Many classes may inherit one method.
     for module in list(sys.modules.values()):
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
         if not (isinstance(file, str) and project.path_of(file)):
@@ -26,7 +27,9 @@ def survey(job: dict[str, Any], project: Project) -> dict[str, Any]:
             with tokenize.open(file) as source:
                 sources[project.path_of(file)] = source.read()
         for name, value in _public(module, project):
-            api[f"{module.__name__}:{name}"] = _parameters(value, project)
+            if id(value) not in known:
+                known[id(value)] = value, _parameters(value, project)
+            api[f"{module.__name__}:{name}"] = known[id(value)][1]
     return {"sources": sources, "api": api}
 
 
