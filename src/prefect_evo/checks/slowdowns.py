@@ -25,7 +25,7 @@ _LEAST_LOADED, _LEAST_GROWN, _LEAST_EACH = 10e6, 200_000, 16
 _LEAST_GROWN_IN_NODE = 1_000_000
 """Its heap also holds the code that it compiles meanwhile."""
 _LEAST_IN_RESULTS, _MOST_RESULTS = 1_000_000, 3000
-_WEIGHING_SECONDS, _WEIGHED_AT_ONCE = 2.5, 3
+_WEIGHING_SECONDS, _WEIGHED_AT_ONCE = 3, 3
 _SECONDS, _LONGEST_EXAMPLE = 10, 4000
 
 
@@ -101,6 +101,7 @@ def _of_threads(versions: Versions, races: Sequence[Race]) -> Iterator[Finding]:
 
 
 def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
+    uses = sorted(uses, key=lambda use: len(use.program))  # A large object is slow to weigh.
     workloads = [use.weighed() for use in uses]
     ours, end = list[Cost](), versions.clock() + _WEIGHING_SECONDS
     while len(ours) < len(workloads) and versions.clock() < end:

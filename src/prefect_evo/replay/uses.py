@@ -88,7 +88,8 @@ def other_calls(versions: Versions) -> list[Use]:
 
 def long_lives(versions: Versions) -> list[Use]:
     """Each recorded method of a program's busiest object, many times on that object."""
-    recorded = [*{one.name: one for one in versions.recording.steps if not one.raised}.values()]
+    simple = (one for one in versions.recording.steps if one.gave and one.refs == [one.receiver])
+    recorded = [*{one.name: one for one in simple}.values()]
     found: dict[str, Use] = {}
     for program in [*sorted(sample_of(versions).programs, key=len)[-2:], *versions.reaching[:200]]:
         is_long = len(program) >= _LONG_HISTORY
@@ -99,13 +100,16 @@ def long_lives(versions: Versions) -> list[Use]:
             # Building a large object again and again is only worth it for a method that has changed.
             if is_long and (step.member not in versions.changed_words or len(found) >= 3):
                 continue
-            if step.name not in found and len(found) < _MOST_KINDS:
+            if step.name not in found:
                 part = step._replace(id=len(steps), times=_LONG_LIFE // _PARTS_OF_A_LIFE)
-                found[step.name] = Use([*steps, part], Workload([part] * _PARTS_OF_A_LIFE, steps, 0.15))
+                limit = 0.8 if is_long else 0.15  # It is also the time for building the object.
+                found[step.name] = Use([*steps, part], Workload([part] * _PARTS_OF_A_LIFE, steps, limit))
+    changed_first = sorted(
+        found.values(), key=lambda use: use.program[-1].member not in versions.changed_words
+    )
+    chosen = changed_first[:_MOST_KINDS]
     uses = []
-    for use, cost in zip(
-        found.values(), versions.old.time([one.workload for one in found.values()]), strict=True
-    ):
+    for use, cost in zip(chosen, versions.old.time([one.workload for one in chosen]), strict=True):
         if cost.done > 2 and not cost.errors:
             affordable = int(cost.done * 3 * _SECONDS["python"] / cost.wall)
             parts = use.workload.steps[: max(min(affordable, cost.done), 2)]
@@ -156,8 +160,7 @@ def _calls_on_the_busiest(steps: Program, recorded: Sequence[Step]) -> Iterator[
     last = own[-1]
     owner = last.name.rpartition(".")[0]
     for step in recorded:
-        is_simple = step.gave and step.refs == [step.receiver]
-        if is_simple and step.name.startswith(f"{owner}."):
+        if step.name.startswith(f"{owner}."):
             if step.args and last.args and len(last.refs) == 1:
                 step = step.with_slot(0, last.args[0])
             yield step._replace(on=last.on)
