@@ -22,8 +22,8 @@ def result_of(verdict: Any) -> str:
 
 
 def result_without_model(verdict: Any) -> str:
-    """What the same run of the checks comes to before the verifier has its turn."""
-    states = {one["state"] for one in verdict["unjudged"]}
+    """What the same run comes to without the verifier. An example that it showed earlier may still count."""
+    states = {one["state"] for one in verdict["unjudged"] if one["check"] != "workloads"}
     if not states:
         return result_of(verdict)
     return "rejected" if "failed" in states else "held" if "held" in states else "kept"

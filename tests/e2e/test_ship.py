@@ -212,7 +212,7 @@ def test_a_commits_message_names_the_steps_that_wrote_its_lines(project):
 def test_what_trimming_leaves_must_pass_the_probe_and_the_verifier(project, model):
     project.commit({"probe.py": "import solution\nprint(solution.double('a'), solution.double(3))\n"})
     project.init("--probe", "python probe.py", "--model", "openai:m")
-    body = r"if isinstance(n, str):\n        return n + n\n    return n << 1"
+    body = r"if not isinstance(n, int):\n        return n + n\n    return n << 1"
     guard = f"sed -i 's/return 2 . n/{body}/' solution.py"
     project.optimize(f"{cost(80)}; {guard}; echo 'UNUSED = 1' > new.py")
     shipment = project.json("ship", "--trim")

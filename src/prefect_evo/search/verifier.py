@@ -149,7 +149,9 @@ class Verification:
         return StageResult(findings=[*shown, self._finding(State.HELD, doubt)])
 
     def _reply_to_script(self) -> str:
-        logs = sorted((self.request.logs / COUNTER_EXAMPLE).glob("probe.*.log"))
+        """The first runs' output, since a workload runs many times after a counter-example has failed."""
+        folder = self.request.logs / COUNTER_EXAMPLE
+        logs = sorted(folder.glob("probe.*.log"), key=lambda log: log.stat().st_mtime_ns)
         outputs = {tail(log.read_text(errors="replace"), 1500): log.name for log in logs}
         output = "\n".join(f"{name}:\n{text}" for text, name in [*outputs.items()][:4])
         return f"{as_data({'Its output': output})}\n\nEach script must run on the old code. Answer again."
