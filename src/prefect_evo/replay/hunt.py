@@ -19,7 +19,7 @@ from prefect_evo.replay.versions import Versions
 _LIMIT, _LONG_LIMIT = 0.25, 5.0
 """The seconds for one program, and for one that is new, or whose slowness is to be confirmed."""
 _ROUND_SECONDS, _SMALLEST_ROUND, _LARGEST_ROUND = 2.0, 30, 3000
-_COSTLY_SECONDS = 0.003
+_SMALLEST_WITHOUT_MARKS, _FIRST_RATE, _COSTLY_SECONDS = 1000, 150, 0.003
 _ROOM, _ROOM_FOR_EACH = 400_000, 2000
 """The characters in one round's programs."""
 _FEWEST_PROGRAMS, _FOR_EACH_MARK = 600, 500
@@ -97,9 +97,8 @@ class Hunt:
             is_last = bool(self._found.shown)  # One more round may show a fault that the first one hides.
             # Node's marks take far longer than its calls, so only the first round has them.
             marks = self._versions.language != "node" or not made
-            size = min(
-                max(int(self._rate * _ROUND_SECONDS), _SMALLEST_ROUND if marks else 1000), _LARGEST_ROUND
-            )
+            fewest = _SMALLEST_ROUND if marks else _SMALLEST_WITHOUT_MARKS
+            size = min(max(int(self._rate * _ROUND_SECONDS), fewest), _LARGEST_ROUND)
             self._round(self._mutated(size), _LIMIT, _ROUND_SECONDS, marks=marks)
             made += size
         if self._trivial and not self._found.shown:
@@ -157,7 +156,7 @@ class Hunt:
         outcomes = self._play(programs, limit, seconds, marks=marks) if programs else []
         # Where all were played, time was left, and how much is not known.
         if len(outcomes) > 0.9 * len(programs):
-            self._rate = max(2.5 * len(outcomes) / seconds, 150 if is_recorded else self._rate)
+            self._rate = max(2.5 * len(outcomes) / seconds, _FIRST_RATE if is_recorded else self._rate)
         else:
             self._rate = len(outcomes) / seconds
         programs = [program for program, _, _ in outcomes]

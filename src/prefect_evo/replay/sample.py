@@ -35,7 +35,7 @@ class Sample:
         self._versions = versions
         groups = [_thinned(group) for group in components(versions.recording.benchmark)]
         self._groups = [_start_of(group) for group in groups]
-        self._is_cut = sum(map(len, self._groups)) < sum(map(len, groups))
+        self._has_cut_a_chain = sum(map(len, self._groups)) < sum(map(len, groups))
         self._distinct = {key_of(group): group for group in self._groups}
         self._keys = defaultdict[Shape, list[str]](list)
         for key, group in self._distinct.items():
@@ -65,9 +65,8 @@ class Sample:
         """Whether it has every kind of call that the benchmark makes."""
         recording = self._versions.recording
         is_cut = len(recording.benchmark) >= _FULL_STEPS or size_of_program(recording.benchmark) >= _FULL_SIZE
-        return len(self._seconds) == len(self._keys) and not (
-            is_cut or self._is_cut or recording.missed_in_benchmark
-        )
+        lacks_calls = is_cut or self._has_cut_a_chain or recording.missed_in_benchmark
+        return len(self._seconds) == len(self._keys) and not lacks_calls
 
     def seconds_of(self, program: Program) -> float:
         return self._seconds.get(shape_of(program), 0)

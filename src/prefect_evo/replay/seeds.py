@@ -86,9 +86,8 @@ def classes_in(program: Program) -> dict[int, str]:
 
 
 def _bulk(program: Program) -> tuple[bool, bool]:
-    return len(program) > _LONGEST or size_of_program(program) > _LARGEST_VALUE // 3, len(
-        program
-    ) > _EARLIER_STEPS
+    is_large = len(program) > _LONGEST or size_of_program(program) > _LARGEST_VALUE // 3
+    return is_large, len(program) > _EARLIER_STEPS
 
 
 def _in_turn(lists: list[list[Program]]) -> list[Program]:
