@@ -245,8 +245,12 @@ class ValueMutator:
         ]
         return rng.choices(changes, [weight for weight, _ in changes])[0][1]()
 
+    def _count_of(self, item: Value) -> int:
+        """How many items like this one a collection gets."""
+        return min(self.count(), _LONGEST_LIST // (len(str(item)) // 10 + 1))
+
     def _grown(self, parts: list[Value]) -> list[Value]:
-        length = min(self.count(), _LONGEST_LIST // (len(str(parts[0])) // 10 + 1))
+        length = self._count_of(parts[0])
         if self._rng.random() < 0.4:
             return (self._rng.choice([parts, parts[:1]]) * length)[:length]
         return [varied(self._rng.choice(parts), self._rng.randrange(length + 1)) for _ in range(length)]
@@ -269,7 +273,7 @@ class ValueMutator:
         at = rng.randrange(len(pairs))
         (key, item), others = pairs[at], pairs[:at] + pairs[at + 1 :]
         if way > 0.94:
-            length = min(self.count(), _LONGEST_LIST // (len(str(item)) // 10 + 1))
+            length = self._count_of(item)
             return pairs + [[varied(key, number), varied(item, number)] for number in range(length)]
         if way < 0.4:
             is_optional = all(key != theirs for theirs, _ in lent)

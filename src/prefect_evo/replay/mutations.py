@@ -79,8 +79,9 @@ class Mutator:
         """The mutations that need a certain kind of argument, on a few small programs for each name."""
         tried = Counter[tuple[str, object]]()
         for program in sorted(programs, key=len) if self._language != "command" else ():
+            steps = {step.id: step for step in program[:_LONGEST]}
             for step in program[:_LONGEST]:
-                alone = needed_by({one.id: one for one in program[:_LONGEST]}, [step.id])
+                alone = needed_by(steps, [step.id])
                 for change in self._changed_by_the_caller, self._equal_number:
                     if tried[step.name, change] < 3 and (changed := change(alone, len(alone) - 1)):
                         tried[step.name, change] += 1

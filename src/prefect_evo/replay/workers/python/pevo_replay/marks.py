@@ -25,7 +25,7 @@ def mark_changes(project: Project, other: dict[str, str]) -> None:
             return get_code(loader, name)
         source = decode_source(loader.get_data(loader.path))
         tree, lines = ast.parse(source), source.split("\n")
-        theirs = other[path].replace("\r\n", "\n") + "\n"
+        theirs = other[path] + "\n"
         for function in _functions(tree):
             first = min(one.lineno for one in [function, *function.decorator_list])
             if "\n".join([*lines[first - 1 : function.end_lineno], ""]) not in theirs:
