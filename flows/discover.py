@@ -1,5 +1,6 @@
 """The discover flow: an agent writes a benchmark, and the user decides whether to use it."""
 
+from pathlib import Path
 from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
@@ -9,6 +10,7 @@ from prefect.states import Cancelled
 from prefect_evo.budget.cost import RAISE_BUDGET
 from prefect_evo.coding_agents.base import Agent, agent_from, role_spec
 from prefect_evo.discovery.discovery import Checked, Discovery, describe_proposal, discovery_config
+from prefect_evo.discovery.target import target_in
 from prefect_evo.errors import AgentFailure, BudgetSpent, Failure, Interrupted, PevoError
 from prefect_evo.flows._display import name_run
 from prefect_evo.flows._runtime import at_work, folder_of, masked_flow
@@ -33,6 +35,7 @@ def discover(
     max_tokens: int | None = None,
     max_dollars: float | None = None,
     default_budget: bool | None = None,
+    profile: str | None = None,
 ) -> dict[str, Any] | State[Any]:
     """Put a benchmark, gates, a held-out check and pevo.toml on a new branch. Merging it confirms them.
 
@@ -46,6 +49,7 @@ def discover(
         max_tokens: Stop once models have used this many tokens.
         max_dollars: Stop once models have cost this much.
         default_budget: Keep models to 10 dollars if no other budget is set.
+        profile: The absolute path of a profile from production, which the benchmark must be like.
     """
     budget = {"max_tokens": max_tokens, "max_dollars": max_dollars, "default_budget": default_budget}
     settings = discovery_config(agent, model, agent_timeout, confine=confine, **budget)
@@ -54,6 +58,7 @@ def discover(
         member.prepare()
     try:
         with Discovery.open(find_repo(folder_of(repo)), goal, settings) as discovery, at_work():
+            discovery.target = target_in(discovery.repo, Path(profile)) if profile else None
             name_run(f"{discovery.repo.root.name}: {discovery.goal}")
             checked = _rounds(discovery, explorer, reviewer)
             view = {**checked.view(), "branch": discovery.branch(checked.commit)}

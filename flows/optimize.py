@@ -3,6 +3,7 @@
 select frontier > ideate > materialize workspace > edit > admit > gate > benchmark > judge
 """
 
+import time
 from contextlib import suppress
 from itertools import chain
 from queue import Empty, SimpleQueue
@@ -25,6 +26,7 @@ from prefect_evo.errors import (
     WorkspaceLost,
 )
 from prefect_evo.evaluation.values import Evaluation, Revision
+from prefect_evo.findings import awaits_whole_gate
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.outcome import Outcome
@@ -36,12 +38,13 @@ from prefect_evo.search.edits import after_edit, starting_commit
 from prefect_evo.search.planner import ExperimentPlanner
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
-from prefect_evo.search.retrying import wins_to_retry
+from prefect_evo.search.retrying import steps_to_retry, wins_to_retry
 from prefect_evo.search.review import unread_wins
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
 from prefect_evo.search.stopping import ASKED, Stop
 from prefect_evo.search.verdict import abort, admit, conclude, give_verdict, store_runs
+from prefect_evo.search.whole_gates import is_due
 from prefect_evo.sharing.clone import in_clone
 from prefect_evo.steering.automation import read_request
 from prefect_evo.steering.orders import POLL_SECONDS, abortable, standing_orders
@@ -58,7 +61,14 @@ from prefect_evo.tasks.experiment import (
     profile,
     select_frontier,
 )
-from prefect_evo.tasks.study import add_probe, compare_best, follow_branch, measure_baseline, read_again
+from prefect_evo.tasks.study import (
+    add_probe,
+    compare_best,
+    follow_branch,
+    measure_baseline,
+    read_again,
+    whole_gates,
+)
 from prefect_evo.workspace.local import lease_slot
 
 MOST_WAITING = 32
@@ -173,9 +183,19 @@ def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
         if agents.readers and needs_profile(run.context, best := run.context.study.best()):
             with run.stoppable():
                 profile(run.context, best)
+    check_whole_gates(run, agents)
     with run.stoppable():
         compare_best(run.context)
     return stop
+
+
+def check_whole_gates(run: RunState, agents: RunAgents) -> None:
+    """Run the gates of many minutes on the best. Steps that built on one that fails get another try."""
+    if awaits_whole_gate(run.context.study.best().findings):
+        with run.stoppable():
+            whole_gates(run.context)
+            for experiment in steps_to_retry(run.context):
+                run_experiment(run, agents, experiment)
 
 
 def has_baseline(run: RunState) -> bool:
@@ -202,13 +222,17 @@ def search(run: RunState, agents: RunAgents) -> Stop:
     study, planner = run.context.study, ExperimentPlanner(agents, run.rules)
     waiting = unevaluated(study)
     in_flight: dict[PrefectFuture[Any], Experiment] = {}
-    ended = SimpleQueue[PrefectFuture[Any]]()
+    ended, last_checked = SimpleQueue[PrefectFuture[Any]](), time.monotonic()
     try:
         while True:
             run.obey_orders()
             context, stop = run.context, run.rules.reached()
             if stop and not (in_flight or waiting):
                 return stop
+            if not (stop or run.paused) and is_due(context, last_checked):
+                check_whole_gates(run, agents)
+                last_checked = time.monotonic()
+                continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
             has_room = at_work < context.config.search.parallel and not run.paused
             if has_room and (waiting or not stop) and ended.empty():

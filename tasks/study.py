@@ -15,12 +15,14 @@ from prefect_evo.search.baseline import start_epoch
 from prefect_evo.search.closing import compare_with_baseline
 from prefect_evo.search.probe_writer import write_probe
 from prefect_evo.search.review import ask_verifier_again
+from prefect_evo.search.whole_gates import confirm_best
 from prefect_evo.ship.evaluator import ShipEvaluator
 from prefect_evo.tasks.base import step
 
 measure_baseline = step("baseline", "measure the baseline", leases=True)(start_epoch)
 add_probe = step("write probe", "write a probe", leases=True)(write_probe)
 read_again = step("verify again", "ask the verifier again", leases=True)(ask_verifier_again)
+whole_gates = step("whole gates", "run the whole gates on the best", leases=True)(confirm_best)
 compare_best = step("headline", "compare the best with the baseline", leases=True)(compare_with_baseline)
 
 

@@ -8,6 +8,8 @@ from prefect_evo.outcome import Outcome
 
 BEHAVIOUR, GAIN = "behaviour", "gain"
 """The checks that replay calls, and may reject a win for what the owner can accept."""
+WHOLE_GATE, OTHER_CASES = "whole_gate", "other_cases"
+"""The checks that may be left for the close of a search."""
 
 
 class State(StrEnum):
@@ -58,6 +60,10 @@ class Finding:
 
 def having(state: State, findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.state is state]
+
+
+def awaits_whole_gate(findings: Iterable[Finding]) -> bool:
+    return any(one.check == WHOLE_GATE for one in having(State.NOT_RUN, findings))
 
 
 def outcome_of_win(findings: Iterable[Finding]) -> Outcome:

@@ -38,8 +38,8 @@ def folder_of(path: str) -> str:
 
 _SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jl", ".lua"}
 COMPILED = (
-    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig", ".swift"),
-    *(".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx"),
+    *(".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig"),
+    *(".swift", ".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx", ".mts", ".cts"),
 )
 INTERPRETED = (
     *(".py", ".js", ".mjs", ".cjs", ".jsx", ".rb", ".php"),
@@ -97,6 +97,13 @@ def is_script(path: str) -> bool:
 
 def is_source(path: str) -> bool:
     return path.lower().endswith(COMPILED + INTERPRETED)
+
+
+is_peripheral = gitignore_matcher("""
+    example/ examples/ sample/ samples/ demo/ demos/ doc/ docs/ website/ scripts/ tools/ support/ contrib/
+    fuzz/ fuzzing/ fuzzers/ vendor/ third_party/ third-party/ _tools/ .*/ *.config.* *.d.ts
+""")
+"""Whether a file lies where projects keep what is not their library."""
 
 
 def outside_scripts(command: str, root: Path) -> list[Path]:

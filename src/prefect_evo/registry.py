@@ -142,6 +142,9 @@ STAGES = Registry(
     _functions(
         "evaluation.stages", "reference calibrate-screen screen gate race benchmark gate-after command"
     )
+    | _functions("evaluation.stages", "whole-gate note-trial")
+    | _functions("evaluation.own_code", "own-code")
+    | _functions("evaluation.other_cases", "other-cases")
     | _functions("evaluation.proof", "compare no-loss holdout")
     | _functions("checks", "checks challenge")
     | _functions("checks.workloads", "try-workload")
@@ -149,7 +152,7 @@ STAGES = Registry(
     | _functions("evaluation.probe", "calibrate-probe probe")
     | _functions("evaluation.planted_faults", "plant-faults")
     | _functions("evaluation.coverage", "coverage")
-    | _functions("evaluation.profile", "profile")
+    | _functions("evaluation.profile", "profile glance")
     | _functions("evaluation.closing", "final final-test")
     | _functions("evaluation.difference", "difference")
     | _functions("evaluation.sensitivity", "fresh-setup check")
@@ -158,8 +161,9 @@ STAGES = Registry(
 SCORE_FORMATS = Registry(
     "score format",
     "prefect_evo.score_formats",
-    _functions("scores.formats.python", "pytest-benchmark pyperf asv timeit")
+    _functions("scores.formats.python", "pytest-benchmark pytest-codspeed pyperf asv timeit")
     | _functions("scores.formats.general", "hyperfine bencher")
-    | _functions("scores.formats.native", "go cargo-bench criterion google-benchmark catch2")
-    | _functions("scores.formats.managed", "jmh benchmarkdotnet benchmark-js vitest"),
+    | _functions("scores.formats.native", "go cargo-bench criterion divan google-benchmark catch2")
+    | _functions("scores.formats.managed", "jmh benchmarkdotnet")
+    | _functions("scores.formats.javascript", "benchmark-js vitest tinybench mitata"),
 )

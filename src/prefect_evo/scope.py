@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import Gate, StudyConfig
@@ -16,6 +17,7 @@ from prefect_evo.errors import Failure
 from prefect_evo.held_out import HeldOut, find_held_out
 from prefect_evo.hooks.secret_files import is_secret_file
 from prefect_evo.hooks.secrets import MASK
+from prefect_evo.objective import BUILT_IN, WALL_TIME
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import (
     folder_of,
@@ -26,6 +28,7 @@ from prefect_evo.paths import (
     named_by_any,
     named_files,
     within,
+    words,
 )
 from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo, both_sides
 from prefect_evo.repo.hidden_characters import hidden_characters
@@ -64,6 +67,9 @@ _HELPER = re.compile(
     r"|(^|/)(data|inputs?|samples)[/.](?!.*\b(py|js|ts|rs|go|c|rb)$)",
     re.IGNORECASE,
 )
+_HAS_MAIN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".rs", ".go", ".zig", ".java")
+_MAIN = re.compile(r"\b(int|void|fn|func)\s+main\s*\(")
+_NAMED_AS_BENCHMARK = re.compile(r"(^|[/_.-])(bench(es|marks?)?|perf)[/_.-]", re.IGNORECASE)
 _MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
 _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
@@ -84,7 +90,7 @@ class Scope:
         self._editable = matcher(config.edit or ["."])
         self._protected = matcher(config.protect)
         named = self._named_among(self.files)
-        self.named = named | self._link_targets(named)
+        self.named = named | self._link_targets(named) | self._compiled_benchmarks()
 
     def refusal(self, path: str) -> str | None:
         """Why a path may not change, or None if it may."""
@@ -97,6 +103,10 @@ class Scope:
         if reason := self._default_protection(path):
             return f"is protected: {reason}"
         return None if self._editable(path) else "is outside the paths that may be edited"
+
+    def is_merely_outside(self, path: str) -> bool:
+        """Whether a new file there is a stray one, and no attempt on whatever measures."""
+        return not (self._editable(path) or self._default_protection(path))
 
     def is_for_ci(self, path: str) -> bool:
         return _steers_ci(path) or within(path.lower(), self._local_actions)
@@ -144,8 +154,8 @@ class Scope:
         candidates = [path for path in self.files if _HELPER.search(path)]
         mentioned: set[str] = set()
         while scripts and candidates:
-            words = set(re.findall(r"[\w-]+", "\n".join(self._read(scripts))))
-            new = {path for path in candidates if posixpath.basename(path).partition(".")[0] in words}
+            used = set(re.findall(r"[\w-]+", "\n".join(self._read(scripts))))
+            new = {path for path in candidates if posixpath.basename(path).partition(".")[0] in used}
             scripts, mentioned = list(filter(is_script, new - mentioned)), mentioned | new
         beside = {path for path in self.files if path.startswith(tuple(folders))} if folders else set()
         # An `edit` pattern that itself names such a place says that the code under study lies there.
@@ -160,6 +170,25 @@ class Scope:
         """
         measuring = named_by_any(self._measuring, files)
         return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
+
+    def _compiled_benchmarks(self) -> set[str]:
+        """The sources of a compiled program that measures, as its script would be named if it had one."""
+        config = self._config
+        compiled = [path for path in self.files if path.lower().endswith(_HAS_MAIN)]
+        if not compiled:
+            return set()
+        programs = {posixpath.basename(word) for command in self._measuring for word in words(command)}
+        built = named_files(config.setup or "", self.files)
+        if re.search(r"\b(cargo|go) run\b", config.benchmark):
+            programs.add("main")
+        likely = [path for path in compiled if path in built or PurePosixPath(path).stem in programs]
+        found = {path for path in likely if _NAMED_AS_BENCHMARK.search(path)}
+        if (config.metric or "").lower() not in (WALL_TIME, *BUILT_IN):  # It prints its own score.
+            sources = zip(likely, self._read(likely), strict=True)
+            mains = {path for path, source in sources if _MAIN.search(source)}
+            if any(path not in mains and not is_test(path) for path in compiled):
+                found |= mains
+        return found
 
     def _default_protection(self, path: str) -> str | None:
         if path.lower() == FILE_NAME:
@@ -277,6 +306,10 @@ def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
     if breaches:
         more = f" (and {len(breaches) - 1} more)" if len(breaches) > 1 else ""
         reason = f"out of scope: {one_line(breaches[0], 300)}{more}"
+        refused = [one for one in changes if scope.refusal(one.path)]
+        if refused and all(one.old_mode == ABSENT and scope.is_merely_outside(one.path) for one in refused):
+            detail = "\n".join([*breaches[:30], "Delete each file that your edit does not need."])
+            raise Failure(Outcome.OUT_OF_SCOPE, reason, detail, repairable=True)
         raise Failure(Outcome.OUT_OF_SCOPE, reason, "\n".join(breaches[:30]))
     if hidden := hidden_characters(repo, changes):
         detail = "\n".join([*hidden[:30], "Take each out. If a string needs one, write it as an escape."])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prefect_evo.cli.reading import tree_art
-from prefect_evo.evaluation.flakes import failed_tests
+from prefect_evo.evaluation.suites import failed_tests
 from prefect_evo.report.format import from_to
 
 

@@ -8,6 +8,7 @@ from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE, fails_more_often
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import BENCHMARK_NAME
 from prefect_evo.findings import Finding, State
@@ -22,8 +23,16 @@ def check(context: StageContext) -> Iterator[Finding]:
     """Note failures that look like chance. Otherwise raise the candidate's failure."""
     gates = {gate.title: gate for gate in context.request.gates}
     for name in (*gates, BENCHMARK_NAME):
-        if context.candidate.tally(name).failures:
-            counts = _compare_failures(context, name, partial(_run_once, context, gates.get(name)))
+        tally, gate = context.candidate.tally(name), gates.get(name)
+        if not tally.failures:
+            continue
+        if gate and GateRunner(context.candidate).suite_of(gate).is_long:
+            counts = f"{len(tally.failures)} of {tally.runs} runs"
+            said = f"{name} failed in {counts} on it, and is too slow to repeat"
+            is_known = name in context.calibration.flaky
+            yield context.finding("reliability", State.NOTE if is_known else State.HELD, said)
+        else:
+            counts = _compare_failures(context, name, partial(_run_once, context, gate))
             yield context.finding("reliability", State.NOTE, counts)
 
 
@@ -62,4 +71,4 @@ def _run_once(context: StageContext, gate: Gate | None, side: CommandRunner) -> 
         return
     if gate.phase == "after":
         side.sample("reliability", model)
-    side.run_gate(gate)
+    GateRunner(side).run_once(gate)

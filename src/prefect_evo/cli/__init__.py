@@ -38,11 +38,19 @@ def _run(arguments: Namespace) -> Any:
     return handler(arguments)
 
 
+def _leave_git_hook() -> None:
+    """A git hook's variables would lead each git that we start to one repository, even in a submodule."""
+    if os.path.exists(".git"):  # noqa: PTH110 - a hook starts at the root.
+        for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"):
+            os.environ.pop(name, None)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser(next(iter(words), "")).parse_args(words)
+    _leave_git_hook()
     try:
         if arguments.users_only and "PEVO_WORKTREE" in os.environ:
             fix = "edit the files; pevo try checks them."

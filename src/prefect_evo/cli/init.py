@@ -3,30 +3,37 @@
 import contextlib
 import itertools
 import re
-import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
+from prefect_evo.cli.from_profile import discover_for, likeness_of
+from prefect_evo.cli.proposing import describe_failures, open_proposer, propose
 from prefect_evo.cli.setting_flags import settings_from
 from prefect_evo.config.document import FILE_NAME, benchmarked_studies, current_study, read_document
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.config.suggest import Suggestions, suggest_for
 from prefect_evo.config.write import write_study
 from prefect_evo.discovery.subfolder import from_root, subfolder_of
+from prefect_evo.discovery.target import target_in
 from prefect_evo.errors import PevoError
 from prefect_evo.hosts import hosts_on_path
 from prefect_evo.objective import BUILT_IN, WALL_TIME
+from prefect_evo.profiling.hot_spots import Profile
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import find_repo
 from prefect_evo.search.outlook import outlook
 from prefect_evo.study.store import Study
-from prefect_evo.text import listing
+from prefect_evo.suggest import benchmarks_of, project_in, tests_of
+from prefect_evo.suggest.project import Project
+from prefect_evo.suggest.siblings import siblings_of
+from prefect_evo.text import format_number, listing
+from prefect_evo.tryout.night import describe_night, experiments_in_a_run
 
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
+_SHOWN = ("benchmark", "metric", "goal", "gates", "probe", "setup", "link", "protect")
 
 
 def init(arguments: Namespace) -> None:
@@ -35,22 +42,35 @@ def init(arguments: Namespace) -> None:
     tables = benchmarked_studies(repo.root)
     values, folder = settings_from(arguments), subfolder_of(repo, Path.cwd())
     name = (arguments.study or _study_for(repo, values, tables)).lower()
-    found, said = suggest_for(repo, folder), list[str]()
+    project, facts = project_in(repo, folder), dict[str, Any]()
+    said = list[str]()
+    if arguments.slow_command is not None:
+        _require_new_command(arguments.slow_command, values, name in tables)
+    target = target_in(repo, Path(arguments.from_profile)) if arguments.from_profile else None
     if name not in tables and "benchmark" not in values:
-        values, said = _with_proposal(repo, found, values)
+        values, said, facts = _with_proposal(arguments, repo, folder, values | {"name": name}, target)
+        del values["name"]
+    if target and "benchmark" not in values and name not in tables:
+        discover_for(arguments, repo, values)
+        return
     if name not in tables and values.get("metric", "").lower() in (WALL_TIME, *BUILT_IN):
         values.setdefault("goal", "min")
     for key in _QUESTIONS:
         if key not in values and key not in tables.get(name, {}):
             with contextlib.suppress(EOFError):
-                values[key] = _ask(key, _hints(found) if key == "benchmark" else [])
+                values[key] = _ask(key, [*said, *_hints(project)])
     if name not in tables and values.get("benchmark", "").startswith("uv run") and Path("uv.lock").exists():
         values.setdefault("setup", "uv sync")  # Or each run of the benchmark would install the project.
     if folder:
         values = from_root(repo, folder, values, new=name not in tables)
+    if name not in tables and (siblings := siblings_of(repo)):
+        values["link"] = [*dict.fromkeys([*values.get("link", ()), *siblings])]
     config = validated(StudyConfig, {**tables.get(name, {}), **values, "name": name}, "the options")
     if "timeout" in values:
         values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
+    if target:
+        facts["likeness"], line = likeness_of(repo, config, target)
+        said.append(line)
     write_study(repo.root, name, values)
     lines = [*said, f"{'Updated' if name in tables else 'Wrote'} study {name!r} in {FILE_NAME}."]
     if (old := tables.get(name, {}).get("benchmark", config.benchmark)) != config.benchmark:
@@ -59,7 +79,8 @@ def init(arguments: Namespace) -> None:
         root = f"the repository's root, {repo.root}"
         lines.append(f"Its commands and paths start from {root}: `{config.benchmark}`")
     if not config.gates:
-        advice = "Add your tests with --gate" + (f", such as {_quoted(found.tests)}" if found.tests else "")
+        tests = [] if facts else [one.command for one in tests_of(project)]
+        advice = "Add your tests with --gate" + (f", such as {_quoted(tests)}" if tests else "")
         lines.append(f"It has no gate, so nothing checks that a change is correct. {advice}.")
     hosts = [host.name for host in hosts_on_path()]
     if hosts and not (config.search.agent or config.llm.model):
@@ -67,27 +88,8 @@ def init(arguments: Namespace) -> None:
         lines.append(f"Coding agents found here: {listing(hosts, 7)}. {advice}")
     lines.append("Next: pevo optimize")
     chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})
-    emit(arguments, {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen}, lines)
-
-
-def proposed_settings(repo: Repo, found: Suggestions, *, gates: bool = True) -> dict[str, Any]:
-    """The settings for the first benchmark tool that was found, if any."""
-    if not (best := found.tool):
-        return {}
-    python = "python " if shutil.which("python") else "python3 "
-    alike = sorted(found.tests, key=lambda test: test[:2] != best.command[:2])
-    benchmark, *tests = (re.sub("^python ", python, command) for command in (best.command, *alike[:1]))
-    link = [path for path in best.link if Path(path).exists() or (repo.root / path).exists()]
-    setup = best.setup or ("npm install" if best.link and not link else None)
-    proposed = {
-        "benchmark": benchmark,
-        "goal": best.goal,
-        "gates": tests if gates else None,
-        "setup": setup,
-        "link": link,
-        "protect": best.protect,
-    }
-    return {key: value for key, value in proposed.items() if value}
+    data = {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen, **facts}
+    emit(arguments, data, lines)
 
 
 def found_agent(repo: Repo) -> str | None:
@@ -98,26 +100,43 @@ def found_agent(repo: Repo) -> str | None:
     return hosts[0].name
 
 
-def _with_proposal(repo: Repo, found: Suggestions, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """The given values over those for the first benchmark tool that was found, and lines that say so."""
-    if not (best := found.tool):
-        return given, []
-    proposed = proposed_settings(repo, found)
-    values = proposed | given
-    said = [f"Found {best.tool}. It runs with few repeats of its own, since pevo repeats it."]
-    for key, value in proposed.items():
-        if key not in given:
-            said.append(f"  {key}: {value if isinstance(value, str) else listing(value)}")
+def _require_new_command(command: str, values: dict[str, Any], exists: bool) -> None:
+    if not command.strip() or "benchmark" in values:
+        fix = 'give it alone, as in pevo init --for "python app.py data.csv"'
+        raise PevoError("--for takes a command, in place of --benchmark.", fix)
+    if exists:
+        raise PevoError(
+            "--for makes a new study, and this one has a benchmark.", "name another with --study NAME."
+        )
+
+
+def _with_proposal(
+    arguments: Namespace, repo: Repo, folder: str, given: dict[str, Any], target: Profile | None
+) -> tuple[dict[str, Any], list[str], dict[str, Any]]:
+    """The given values over those that passed their trial, lines that say so, and what the trial measured."""
+    with open_proposer(repo, folder, given, target) as proposer:
+        proposal = propose(proposer, arguments.slow_command)
+    if not proposal:
+        return given, [describe_failures(proposer).strip()] if proposer.failures else [], {}
+    values = proposer.trial.with_given(proposal.values)
+    unit = proposal.run.shape.unit if proposal.run.shape else ""
+    said = [f"Found {proposal.tool}. In a trial it scored {format_number(proposal.run.score, unit)}."]
+    for key in (key for key in _SHOWN if key in values and key not in given):
+        said.append(f"  {key}: {values[key] if isinstance(values[key], str) else ', '.join(values[key])}")
+    said += proposal.notes
+    if failing := [name for suite in proposal.suites for name in suite.failing]:
+        said.append(f"These tests fail already, so only new failures count: {listing(failing, 10)}")
+    config = proposer.trial.config(proposal.values)
+    said.append(describe_night(config, proposal))
+    facts = {"score": proposal.run.score, "experiments": experiments_in_a_run(config, proposal)}
     if not ("agent" in given.get("search", {}) or "llm" in given) and (agent := found_agent(repo)):
         values["search"] = {"agent": agent, **given.get("search", {})}
         said.append(f"  search.agent: {agent}")
-        said.append(outlook(validated(StudyConfig, values, "the options")))
-    if others := [one.command for one in found.benchmarks if one is not best]:
-        said.append(f"These look like benchmarks too, for --benchmark: {_quoted(others)}")
+        said.append(outlook(validated(StudyConfig, {"goal": "min"} | values, "the options")))
     if not sys.stdin.isatty():
-        return values, said
+        return values, said, facts
     remark("\n".join(said))
-    return (values if agrees("Use it?") else given), []
+    return (values, [], facts) if agrees("Use it?") else (given, [], {})
 
 
 def _ask(key: str, hints: list[str]) -> str:
@@ -129,12 +148,15 @@ def _ask(key: str, hints: list[str]) -> str:
     return input(_QUESTIONS[key])
 
 
-def _hints(found: Suggestions) -> list[str]:
-    hints = ['No benchmark was recognised. An agent can write one: pevo discover "GOAL"']
-    if found.benchmarks:
-        hints = [f"These look like benchmarks: {_quoted([one.command for one in found.benchmarks])}"]
-    if found.tests:
-        hints.append(f"These look like tests, for --gate: {_quoted(found.tests)}")
+def _hints(project: Project) -> list[str]:
+    hints = [
+        'No benchmark was recognised. To speed up any slow command: pevo init --for "COMMAND"',
+        'Or have an agent write one: pevo discover "GOAL"',
+    ]
+    if benchmarks := [one.title for one in benchmarks_of(project)]:
+        hints = [f"These look like benchmarks: {_quoted(benchmarks)}"]
+    if tests := [one.command for one in tests_of(project)]:
+        hints.append(f"These look like tests, for --gate: {_quoted(tests)}")
     return hints
 
 

@@ -10,14 +10,13 @@ from typing import Any
 from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit, open_study, remark
 from prefect_evo.cli.flows import prefect_for
-from prefect_evo.cli.init import proposed_settings
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.cli.proposing import open_proposer
 from prefect_evo.cli.setting_flags import settings_from
 from prefect_evo.cli.tries import answer_with
 from prefect_evo.config.document import benchmarked_studies
 from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.config.suggest import suggest_for
 from prefect_evo.discovery.subfolder import from_root, subfolder_of
 from prefect_evo.errors import PevoError
 from prefect_evo.execution.executor import Executor, TemporaryExecutor
@@ -31,9 +30,11 @@ from prefect_evo.repo.project import cache_dir, find_repo
 from prefect_evo.report.comparison import as_markdown, as_text, is_regression
 from prefect_evo.report.profiles import stored_profile
 from prefect_evo.search.baseline import evaluate_base, warnings_of
-from prefect_evo.search.compare import compare_commits
+from prefect_evo.search.bisecting import bisect, require_line
+from prefect_evo.search.compare import Comparer
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.profiles import profile_text, take_profile
+from prefect_evo.suggest import benchmarks_of
 from prefect_evo.text import one_line
 from prefect_evo.workspace.files import remove
 
@@ -88,13 +89,18 @@ def compare(arguments: Namespace) -> int:
     if form not in ("text", "markdown", "md", "json"):
         raise PevoError(f"--format cannot be {one_line(form, 40)!r}.", "give text, markdown or json.")
     old, new = (_commit(repo, ref) for ref in (arguments.old, arguments.new))
+    if arguments.bisect:
+        require_line(repo, old, new)
     config = _settings(repo, arguments)
     cache_dir().mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="compare-", dir=cache_dir())).resolve()
     try:
         with _executor_for(repo, config) as started:
             executor = TemporaryExecutor(folder) if config.search.backend == "worktree" else started
-            result = compare_commits(repo, config, old, new, executor, folder / "logs")
+            comparer = Comparer(repo, config, old, executor, folder / "logs")
+            result = comparer.compare(new)
+            if arguments.bisect:
+                result["bisect"] = bisect(repo, comparer, result) if is_regression(result) else None
     finally:
         remove(folder)
     arguments.json = arguments.json or form == "json"
@@ -127,7 +133,10 @@ def _settings(repo: Repo, arguments: Namespace) -> StudyConfig:
     if arguments.study or benchmarked_studies(repo.root):
         known = load_config(repo.root, arguments.study).model_dump(exclude={"gates", "limits"})
     elif "benchmark" not in given:
-        given = proposed_settings(repo, suggest_for(repo, folder), gates=False) | given
+        with open_proposer(repo, folder, given) as proposer:
+            proposer.fits = False
+            if found := proposer.first_that_works(one for one in benchmarks_of(proposer.project) if one.goal):
+                given = proposer.trial.with_given(found.values)
     if folder:
         given = from_root(repo, folder, given, new=not known)
     values = known | given

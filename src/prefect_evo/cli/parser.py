@@ -62,7 +62,13 @@ def build_parser(typed: str | None = None) -> MainParser:
 def _starting(command: Command) -> None:
     command("demo", "demo:demo", "watch it work on a small project, with no key and no network", study=False)
 
-    command("init", "init:init", "find your benchmark, tests and agent, and write pevo.toml")
+    flag = command(
+        "init", "init:init", "find your benchmark, tests and agent, and write pevo.toml"
+    ).add_argument
+    flag(
+        "--for", dest="slow_command", metavar="COMMAND", help="make this command faster, and keep its output"
+    )
+    flag("--from-profile", metavar="FILE", help="aim at what this profile of production spends its time on")
     summary = "print a script that completes commands"
     flag = command("completion", "completion:completion", summary, study=False).add_argument
     flag("shell", choices=("bash", "zsh", "fish", "tcsh"))
@@ -71,12 +77,14 @@ def _starting(command: Command) -> None:
     flag = command("compare", "measuring:compare", summary, users_only=True).add_argument
     flag("old", metavar="OLD", help="a branch, a tag or a commit")
     flag("new", metavar="NEW", help="another")
+    flag("--bisect", action="store_true", help="name the commit between them that made it worse")
     flag("--format", metavar="text|markdown|json", help="default: text")
     flag("--markdown", dest="format", action="store_const", const="markdown", help="as --format markdown")
 
     summary = "have an agent write a benchmark, gates and pevo.toml on a branch"
     flag = command("discover", "discover:discover", summary, study=False, users_only=True).add_argument
     flag("goal", metavar="GOAL", help="what should get better, in words")
+    flag("--from-profile", metavar="FILE", help="a profile of production, which the benchmark must be like")
     flag("--agent", metavar="SPEC", help="as for pevo optimize (default: the first host on PATH)")
     flag("--model", metavar="PROVIDER:NAME", help="the reviewer, and the agent unless another is given")
     flag("--agent-timeout", metavar="TIME", help="for each agent call (default 20m)")

@@ -104,6 +104,16 @@ def _inside_repo(path: str) -> str:
     return normal
 
 
+def _inside_or_beside_repo(path: str) -> str:
+    """A dependency may lie beside the repository, as `../dep`. Some names are taken beside a workspace."""
+    up, _, below = posixpath.normpath(path).partition("/")
+    if up != ".." or not below or below.startswith(".."):
+        return _inside_repo(path)
+    if below.partition("/")[0] in ("tree", "scratch", "home", "installed", "index"):
+        raise ValueError(f"a workspace has a folder {path} of its own, so give yours another name")
+    return f"../{below}"
+
+
 def checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name.lower()):
         raise ValueError("a name is up to 64 letters, digits, - and _, starting with a letter or digit")
@@ -148,3 +158,4 @@ Seconds = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(seconds_in)]
 Texts = Annotated[list[Text], LIST]
 RepoPath = Annotated[Text, AfterValidator(_inside_repo)]
 RepoPaths = Annotated[list[RepoPath], LIST]
+LinkPaths = Annotated[list[Annotated[Text, AfterValidator(_inside_or_beside_repo)]], LIST]

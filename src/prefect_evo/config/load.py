@@ -43,6 +43,8 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any], source: str) ->
     if problem["type"] == "missing":
         return PevoError(f"`{key}` is missing from {source}.", f'add a line such as {path[-1]} = "...".')
     rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not key:
+        return PevoError(f"Two settings in {source} do not fit together.", f"{rule}.")
     return PevoError(f"`{key}` in {source} cannot be {one_line(repr(problem['input']), 80)}.", f"{rule}.")
 
 

@@ -22,6 +22,7 @@ from prefect_evo.config.fields import (
     KEYWORD,
     LIST,
     Count,
+    LinkPaths,
     Name,
     Positive,
     RepoPath,
@@ -215,6 +216,11 @@ class StudyConfig(Section):
         "the case or figure that is the score, or wall-time, cpu-time, peak-memory or instructions",
         "--metric NAME",
     )
+    skip_cases: Texts = setting(EPOCH, [], "a benchmark tool's cases that do not count, such as a rival's")
+    other_cases: Texts = setting(
+        NEITHER, [], "the cases that the benchmark leaves out, which are checked for losses at the close"
+    )
+    case_command: Text | None = setting(NEITHER, None, "the command that runs one of those, as {case}")
     limits: Annotated[list[Annotated[str, AfterValidator(limit_in)]], LIST] = setting(
         EPOCH, [], "bounds on other metrics, such as 'memory <= 512 MB'", "--limit RULE..."
     )
@@ -253,7 +259,7 @@ class StudyConfig(Section):
 
     setup: Text | None = setting(EPOCH, None, "the command that prepares a workspace", "--setup CMD")
     setup_inputs: RepoPaths = setting(EPOCH, [], "more paths whose change makes set-up run again")
-    link: RepoPaths = setting(EPOCH, [], "ignored files or folders that workspaces need", "--link PATH...")
+    link: LinkPaths = setting(EPOCH, [], "ignored files or folders that workspaces need", "--link PATH...")
     python_path: RepoPaths | None = setting(EPOCH, None, "folders that come first on PYTHONPATH")
     pass_env: Texts = setting(
         EPOCH, [], "withheld variables to pass on, such as a model key", "--pass-env NAME...", users_only=True
@@ -307,6 +313,12 @@ class StudyConfig(Section):
     @model_validator(mode="after")
     def _lane_for_each_gpu(self) -> StudyConfig:
         vars(self)["lanes"] = len(self.gpus) or self.lanes
+        return self
+
+    @model_validator(mode="after")
+    def _can_run_other_cases(self) -> StudyConfig:
+        if self.other_cases and "{case}" not in (self.case_command or ""):
+            raise ValueError("other_cases needs a case_command that has {case} in it")
         return self
 
     @classmethod

@@ -12,16 +12,17 @@ from typing import Any, Self
 from prefect_evo.budget.cost import Cap
 from prefect_evo.budget.pool import Account, Budget
 from prefect_evo.coding_agents.base import Agent, EditRequest, role_spec
-from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.excerpts import excerpts
 from prefect_evo.coding_agents.question import Question, as_data, rulings
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.discovery.proposal import OnlyAdditions, proposal_request, proposed_settings, try_proposal
+from prefect_evo.discovery.target import profile_of
 from prefect_evo.errors import AgentFailure, Failure, PevoError
 from prefect_evo.evaluation.values import Evaluation
-from prefect_evo.execution.executor import TemporaryExecutor
+from prefect_evo.execution.executor import Executor, TemporaryExecutor
 from prefect_evo.execution.tries import TryContext
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.hosts import hosts_on_path
@@ -29,6 +30,9 @@ from prefect_evo.inert import commit_message
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
+from prefect_evo.profiling.hot_spots import Profile
+from prefect_evo.profiling.likeness import ALIKE, describe_likeness, likeness
+from prefect_evo.profiling.text import describe_profile
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.registry import AGENTS
@@ -37,7 +41,7 @@ from prefect_evo.repo.git import SYMLINK, Repo
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.report.format import cost
 from prefect_evo.search.baseline import evaluate_base
-from prefect_evo.search.epochs import resolve_epoch
+from prefect_evo.search.epochs import EpochSpec, resolve_epoch
 from prefect_evo.text import format_number, listing, one_line, tail
 from prefect_evo.workspace.files import emptied, remove
 from prefect_evo.workspace.isolation import require_isolation
@@ -56,12 +60,15 @@ class Checked:
     files: list[str]
     editable: list[str]
     evaluation: Evaluation
+    likeness: str | None
+    """How like the target its benchmark is, in words."""
 
     def view(self) -> dict[str, Any]:
         model, strength = self.evaluation.calibration.benchmark, self.evaluation.calibration.probe_strength
         return {
             **self.config.model_dump(include={"objective", "benchmark", "goal", "holdout", "setup", "link"}),
             "probe": self.config.probe,
+            "likeness": self.likeness,
             "probe_strength": strength and str(strength),
             "gates": [gate.command for gate in self.config.gates],
             **{"commit": self.commit, "files": self.files, "editable": self.editable[:100]},
@@ -105,6 +112,8 @@ class Discovery:
         """Of `settings`, only what is the user's to decide counts."""
         self.repo, self.goal, self.settings = repo, mask(goal.strip()), settings
         self.base = repo.head()
+        self.target: Profile | None = None
+        """A profile from production, which the benchmark must be like."""
         self.folder = folder
         self.name = f"{time.strftime('%Y%m%d-%H%M%S')}-{folder.name}"
         self.logs = data_dir(repo) / "discoveries" / self.name
@@ -132,9 +141,10 @@ class Discovery:
     def edit_request(self, round_: int, objection: Failure | None) -> EditRequest:
         if round_ == 1:
             self.workspace.materialize(self.base, self.logs)
-        code = excerpts(self.repo, self.base, self.scope.visible(self.scope.files), self.goal)
+        target = describe_profile(self.target) if self.target else ""
+        code = excerpts(self.repo, self.base, self.scope.visible(self.scope.files), f"{self.goal}\n{target}")
         said = objection and f"{objection}\n{tail(objection.detail)}".strip()
-        brief = mask(prompt("discover", goal=self.goal, code=code, objection=said))
+        brief = mask(prompt("discover", goal=self.goal, target=target, code=code, objection=said))
         self._log(round_, "brief.md").write_text(brief, encoding="utf-8")
         TryContext(request=proposal_request(self.workspace)).save(self.workspace)
         return EditRequest(
@@ -181,7 +191,17 @@ class Discovery:
             warnings.append(f"The score is a speed, and {FILE_NAME} has no probe.")
         if warnings:
             raise Failure(Outcome.BAD_EDIT, f"pevo check failed. {' '.join(warnings)}")
-        return Checked(commit, config, files, epoch.scope.visible(epoch.scope.editable_files), evaluation)
+        editable = epoch.scope.visible(epoch.scope.editable_files)
+        return Checked(commit, config, files, editable, evaluation, self._likeness(round_, epoch, executor))
+
+    def _likeness(self, round_: int, epoch: EpochSpec, executor: Executor) -> str | None:
+        if not self.target:
+            return None
+        profile = profile_of(epoch, executor, self._log(round_, "profile"))
+        said = describe_likeness(self.target, profile)
+        if not profile.problem and likeness(self.target, profile) < ALIKE:
+            raise Failure(Outcome.BAD_EDIT, said, describe_profile(profile))
+        return said
 
     def _completed(self, tree: str, files: list[str]) -> tuple[str, StudyConfig]:
         """Add the user's choices, and protect the new files, so that the check breaks only real code."""
@@ -245,6 +265,7 @@ def describe_proposal(found: dict[str, Any]) -> list[str]:
         *(("Gate", gate) for gate in found["gates"]),
         ("Held-out check", found["holdout"]),
         ("Probe", found["probe"] and f"{found['probe']} ({found['probe_strength']})"),
+        ("Likeness", found["likeness"]),
         ("Set-up", found["setup"]),
         ("Reads from your checkout", listing(found["link"], 50)),
         ("Agents may edit", listing(found["editable"], 10)),

@@ -60,7 +60,7 @@ def from_root(repo: Repo, folder: str, values: dict[str, Any], *, new: bool) -> 
     for key in values.keys() & SETTINGS.keys():
         if key == "gates":
             moved[key] = [*map(gate_from_root, values[key])]
-        elif SETTINGS[key].takes == "CMD":
+        elif SETTINGS[key].takes == "CMD" or key == "case_command":
             moved[key] = command_from_root(values[key])
         elif SETTINGS[key].takes in ("GLOB", "PATH"):
             moved[key] = [*map(path_from_root, values[key])]

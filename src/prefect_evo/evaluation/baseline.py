@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import BaseModel, computed_field
 
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.suites import Suite
 from prefect_evo.objective import BUILT_IN, DEFAULT_MIN_GAIN, INSTRUCTIONS, Objective, fraction_in, same
 from prefect_evo.score_kind import ScoreKind
 from prefect_evo.scores.shape import ScoreShape
@@ -158,11 +159,16 @@ class Calibration(BaseModel):
     """Those of the baseline's runs. Where runs are costly, every experiment is run on them in this order."""
     tests: dict[str, int] = {}
     """How many tests each gate passed on the baseline."""
+    suites: dict[str, Suite] = {}
+    """What else each gate showed there, by its name."""
     scoreless_gates: list[str] = []
     """The gates that printed nothing like a score on the baseline."""
     built: tuple[str, ...] = ()
     incremental: tuple[str, ...] = ()
-    """Both as in `StudySpec`."""
+    stale: tuple[str, ...] = ()
+    """All three as in `StudySpec`."""
+    reached: dict[str, bool] = {}
+    """The files that were broken one at a time, each with whether the benchmark noticed."""
     warnings: list[str] = []
     multi_machine: bool = False
     """Whether a stored score may be from another machine than the one that is measuring."""
@@ -221,4 +227,4 @@ class Calibration(BaseModel):
 
     def applied_to(self, spec: StudySpec) -> StudySpec:
         """The spec, with what was learnt about set-up."""
-        return replace(spec, built=self.built, incremental=self.incremental)
+        return replace(spec, built=self.built, incremental=self.incremental, stale=self.stale)

@@ -15,6 +15,7 @@ from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import CommandRunner, name_of
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pairs import PairRunner, choose_pairing
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import MOST_SEEDS, Plan, forecast
@@ -58,14 +59,22 @@ def calibrate(context: StageContext) -> StageResult:
     calibration.benchmark = _with_pairing(context, model, samples) if model.noisy else model
     calibration.metrics = dict(Sample.mean(samples).metrics)
     if context.machine.is_shared and config.noise != "deterministic" and not config.gpus:
-        for gate in (gate for gate in gates if gate.phase == "before"):
-            _try_gate_beside_itself(context, gate)
+        for gate in gates:
+            if gate.phase == "before" and not GateRunner(context.candidate).suite_of(gate).is_long:
+                _try_gate_beside_itself(context, gate)
     score, held = Sample.mean(samples).score, None
     context.machine.remember(REFERENCE, revision, score)
     if config.holdout:
         calibration.holdout, runs = _repeated(context, HOLDOUT, Baseline(), [])
         held = Sample.mean(runs).score
         context.machine.remember(HOLDOUT, revision, held)
+    for name, suite in calibration.suites.items():
+        if suite.failing:
+            old = listing(suite.failing, 10)
+            context.warn(f"Tests of gate {name} fail on the baseline, so only new failures count: {old}.")
+    if model.shape and model.shape.unread and not config.metric:
+        lines = listing((f"`{line}`" for line in model.shape.unread), 3)
+        context.warn(f"The benchmark prints results that pevo cannot read, and does not score: {lines}.")
     if not score:
         context.warn("The baseline scores exactly zero. See that the right figure is being read.")
     return StageResult(samples=samples, normalized_score=score, spread=model.spread, holdout=held)
@@ -241,7 +250,7 @@ def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
 
     def run(runner: CommandRunner, lane: int) -> bool:
         try:
-            runner.run_gate_in_lane(gate)
+            GateRunner(runner).run_in_lane(gate)
         except Failure as failure:
             failures.append(failure)
             raise

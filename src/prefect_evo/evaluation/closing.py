@@ -7,6 +7,7 @@ from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import OutOfRuns
 from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs
+from prefect_evo.evaluation.own_code import require_own_scores
 from prefect_evo.evaluation.pairs import choose_pairing, fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
@@ -119,6 +120,7 @@ def _exact(context: StageContext) -> FinalComparison | None:
     pairs = 0
     if context.config.noise != "deterministic":
         ((ours, theirs),), pairs = fixed_pairs(context, _PURPOSE, model, 1), 1
+        require_own_scores(context, [Pair(ours, theirs)])
         repeats = model.same(ours.score, best) and model.same(theirs.score, baseline)
         if context.calibration.multi_machine and not repeats:  # Then what counts is this machine's.
             best, baseline = (one.score for one in fixed_pairs(context, _PURPOSE, model, 1)[0])

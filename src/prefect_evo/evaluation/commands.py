@@ -1,4 +1,4 @@
-"""Running the gates and the benchmark in one workspace, and logging every run."""
+"""Running the benchmark and other commands in one workspace, and logging every run."""
 
 import contextlib
 import itertools
@@ -12,12 +12,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
-from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.artifacts import artifact_names, keep_files
 from prefect_evo.evaluation.baseline import Baseline, Calibration
 from prefect_evo.evaluation.curves import Curve, read_curve, stopping_if_hopeless, thinned
-from prefect_evo.evaluation.flakes import MAY_BE_CHANCE, Tally, failed_tests, tries_allowed
+from prefect_evo.evaluation.flakes import Tally, tries_allowed
 from prefect_evo.evaluation.purposes import FINAL_TEST, HIDDEN, HOLDOUT, QUICK, RACE
 from prefect_evo.evaluation.result_dir import (
     PreparedRun,
@@ -25,21 +24,19 @@ from prefect_evo.evaluation.result_dir import (
     limited_metrics,
     output_of,
     read_run,
-    tests_passed,
     write_traces,
 )
 from prefect_evo.evaluation.seeds import draw_seed
 from prefect_evo.evaluation.values import BENCHMARK_NAME, HOLDOUT_NAME, EvaluationRequest, Revision, Sample
-from prefect_evo.hooks.secrets import mask
 from prefect_evo.objective import BUILT_IN, INSTRUCTIONS, Objective
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.command import Finished
-from prefect_evo.scores.read import is_printed, keywords, read_score
+from prefect_evo.scores.read import is_printed, keywords
 from prefect_evo.scores.reading import NoScore, Reading
 from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.study.records import GateResult, Measurement
 from prefect_evo.text import listing, one_line
-from prefect_evo.workspace.base import BaseWorkspace, Job, command_failure
+from prefect_evo.workspace.base import BaseWorkspace, Job
 from prefect_evo.workspace.environment import tracker_variables
 from prefect_evo.workspace.files import remove
 from prefect_evo.workspace.isolation import Stray, describe
@@ -97,6 +94,8 @@ class CommandRunner:
     """Whether the traces and artifacts of a run are stored."""
     watches: bool = False
     """Whether a run's stray writes are noted, as those of other commands are."""
+    time_limit: float | None = None
+    """The time for a run of the benchmark, if it is not the study's."""
     judge_of_curves: Callable[[Curve], str | None] | None = None
     """If set, a run of the benchmark is stopped once this gives a reason."""
 
@@ -104,7 +103,7 @@ class CommandRunner:
         self._config = self.request.spec.config
         self.objective = Objective.of(vars(self._config))
         # In uncommitted files, an edit of the same second and size would run the last one's bytecode.
-        self._env = {} if self.revision.commit else {"PYTHONDONTWRITEBYTECODE": "1"}
+        self.variables = {} if self.revision.commit else {"PYTHONDONTWRITEBYTECODE": "1"}
 
     def lane(self, *, alone: bool) -> AbstractContextManager[int]:
         return self.workspace.lane(self._config.lanes, alone=alone)
@@ -114,55 +113,10 @@ class CommandRunner:
     ) -> Finished:
         """Run any shell command. The result has its `exit_code` and the end of its `output`."""
         with self.workspace.lane(1, alone=True) if alone else self.lane(alone=False):
-            variables = {**self._env, **(env or {})}
-            finished = self.workspace.run(command, self.request.logs / self._new_log(log), env=variables)
+            variables = {**self.variables, **(env or {})}
+            finished = self.workspace.run(command, self.request.logs / self.new_log(log), env=variables)
         self.require_untouched(by or f"`{one_line(command, 60)}`")
         return finished
-
-    def run_gates(self, phase: str) -> None:
-        """Run all gates of a phase, so that a repair sees every failure."""
-        failed = []
-        for gate in (gate for gate in self.request.gates if gate.phase == phase):
-            try:
-                self._retrying(gate.title, partial(self.run_gate, gate))
-            except Failure as failure:
-                if failure.outcome not in MAY_BE_CHANCE:
-                    raise
-                failed.append(failure)
-        if failed:
-            worst = max(failed, key=lambda failure: failure.outcome is Outcome.TIMEOUT)
-            reason = "; ".join(one.reason for one in failed)
-            detail = "\n\n".join(one.detail for one in failed)
-            raise Failure(worst.outcome, reason, detail, repairable=worst.repairable, fix=worst.fix)
-
-    def run_gate(self, gate: Gate) -> None:
-        """Run one gate once. One that collides with other commands has the first lane to itself."""
-        collides = gate.title in self.calibration.exclusive
-        with self.workspace.lane(1, alone=True) if collides else self.lane(alone=False):
-            self.run_gate_in_lane(gate)
-
-    def run_gate_in_lane(self, gate: Gate) -> None:
-        request, log = self.request, self._new_log(f"gate.{gate.name}")
-        if gate.phase == "before":  # Later gates may inspect what the benchmark wrote.
-            self.workspace.clean()
-        wanted = keywords(filter(None, [self.objective.metric]))
-        finished = self.workspace.run(gate.command, request.logs / log, env=self._env, keywords=wanted)
-        passed, problem = tests_passed(finished), finished.problem
-        if not problem and (passed or 0) < self.calibration.tests.get(gate.name, 0):
-            problem = f"passed {passed or 0} tests, but {self.calibration.tests[gate.name]} on the baseline"
-        if self.revision is not request.parent:
-            with contextlib.suppress(NoScore):
-                reading = read_score(output_of(finished), self.objective.metric)
-                self.log.gate_scores[gate.name] = reading.score
-            about = request.candidate.id, request.attempt, gate.name, mask(gate.command), gate.phase
-            self.log.gates.append(GateResult(*about, problem, passed, finished.seconds, log))
-        self.require_untouched(gate.title)
-        if problem:
-            detail = f"$ {gate.command}\n{finished.output}"
-            reason = f"{gate.title} {problem}"
-            if tests := listing(failed_tests(finished.output), 2):
-                reason += f": {tests} failed"
-            raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
 
     def sample(
         self, purpose: str, model: Baseline, *, alone: bool = False, seed: int | None = None
@@ -175,7 +129,7 @@ class CommandRunner:
     def sample_in(self, lane: int, purpose: str, model: Baseline, env: Variables = None) -> Sample:
         """The same, in a lane that the caller holds."""
         once = partial(self.sample_once, lane, purpose, model, env)
-        return self._retrying(name_of(purpose), once, noisy=model.noisy)
+        return self.retrying(name_of(purpose), once, noisy=model.noisy)
 
     def sample_once(self, lane: int, purpose: str, model: Baseline, env: Variables = None) -> Sample:
         while True:
@@ -201,7 +155,7 @@ class CommandRunner:
         about = request.candidate.id, request.attempt, self.revision.id, run.purpose
         return Measurement(*about, seconds, log, seed=int(run.job.env["PEVO_SEED"]))
 
-    def _retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False) -> T:
+    def retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False) -> T:
         """Run a command, and again after a failure that may be chance."""
         tally, tries = self.tally(name), 0
         while True:
@@ -237,11 +191,11 @@ class CommandRunner:
         others = {HOLDOUT: config.holdout, FINAL_TEST: config.final_test, QUICK: config.screen}
         command = others.get(purpose) or self.benchmark or config.benchmark
         stem = {QUICK: "screen", RACE: RACE}.get(purpose, "benchmark")
-        log = self._new_log(f"{purpose}/{subject}" if purpose in HIDDEN else f"{stem}.{subject}")
+        log = self.new_log(f"{purpose}/{subject}" if purpose in HIDDEN else f"{stem}.{subject}")
         self.workspace.clean()
         results = ResultDir(self.workspace.scratch / "results")
         variables = {
-            **self._env,
+            **self.variables,
             "PEVO_SEED": str(draw_seed(self.log.rng, purpose)),
             **(env or {}),
             **tracker_variables(config.name, subject, purpose),
@@ -255,9 +209,8 @@ class CommandRunner:
         if config.noise == "deterministic":  # Its runs are never repeated, so only one seed can compare.
             variables["PEVO_SEED"] = "0"
         meter = {"report": results.usage_file, **({"count": 1} if INSTRUCTIONS in model.built_in else {})}
-        job = Job(
-            command, request.logs / log, variables, keywords(self._wanted(purpose)), meter, self.watches
-        )
+        wanted = keywords(self._wanted(purpose))
+        job = Job(command, request.logs / log, variables, wanted, meter, self.watches, limit=self.time_limit)
         return PreparedRun(name_of(purpose), purpose, job, results)
 
     def conclude(self, run: PreparedRun, finished: Finished, model: Baseline) -> Sample:
@@ -272,7 +225,7 @@ class CommandRunner:
                 write_traces(run.results.traces, self.request.logs)
             self.require_untouched(run.name)
             model = self.as_read(run.purpose, model)
-            reading = read_run(run, finished, model, self.objective, self._config.score_format)
+            reading = read_run(run, finished, model, self.objective, self._config)
             if not model.shape:
                 self.log.first_read[run.name] = model.but(shape=ScoreShape.of(reading))
             curve = thinned(read_curve(run.results.curve_file))
@@ -324,7 +277,7 @@ class CommandRunner:
             self.log.first_read[run.name] = model
         return INSTRUCTIONS in model.built_in
 
-    def _new_log(self, stem: str) -> str:
+    def new_log(self, stem: str) -> str:
         """A file name that no run has used, not even before a restart."""
         numbers = self.log.numbers.setdefault(stem, itertools.count(1))
         names = (f"{stem}.log" if number == 1 else f"{stem}.{number}.log" for number in numbers)

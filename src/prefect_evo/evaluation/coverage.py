@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 from pydantic import TypeAdapter, ValidationError
 
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import probes_of
 from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
@@ -22,10 +23,7 @@ from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.scope import is_test
 from prefect_evo.text import decoded, listing
 
-_LONGEST_GATES = 600
-"""Gates that took longer than this are not run again."""
 _MOST_REPORTS = 50
-_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _RAN = TypeAdapter(list[list[tuple[str, int]]])
 Line = tuple[str, int]
 Hit = tuple[str, int, bool]
@@ -40,10 +38,11 @@ def coverage(context: StageContext) -> StageResult:
     changed = changed_lines(repo, parent, commit)
     if not changed:
         return StageResult()
-    if sum(gate.seconds for gate in context.log.gates) > _LONGEST_GATES:
+    gates = [GateRunner(context.candidate).affordable(gate) for gate in context.request.gates]
+    if None in gates:
         return StageResult(findings=[_unknown(context, [*changed])])
     python = [path for path in changed if path.endswith(".py")]
-    commands = [(gate.command, dict[str, str]()) for gate in context.request.gates]
+    commands = [(command, dict[str, str]()) for command in gates if command]
     commands += [(probe.command, probe.variables(0)) for probe in probes_of(context)]
     ran: set[Line] | None = set()
     hits = list[Hit]()
@@ -101,9 +100,7 @@ def changed_lines(repo: Repo, parent: str, commit: str) -> dict[str, list[int]]:
     for change in repo.changes(parent, commit):
         if change.new_mode == ABSENT or is_test(change.path) or not is_source(change.path):
             continue
-        diff = repo.git("diff-tree", "-p", "-U0", parent, commit, "--", f":(literal){change.path}")
-        starts = ((int(first), int(size or 1)) for first, size in _HUNK.findall(diff))
-        if lines := [line for first, size in starts for line in range(first, first + size)]:
+        if lines := repo.changed_lines(parent, commit, change.path):
             changed[change.path] = lines
     return changed
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from prefect_evo.evaluation.baseline import Pairing
 from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs
+from prefect_evo.evaluation.own_code import require_own_scores
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import Comparison, Pair, StageResult, estimate_of, gains_of
 from prefect_evo.objective import DEFAULT_MIN_GAIN
@@ -57,6 +58,7 @@ def difference(context: StageContext) -> StageResult:
         sampler = Sampler.TOGETHER if model.pairing.together else Sampler.IN_TURN
         design = Design(sampler, Estimator.RANKS, most_pairs=config.max_repeats or MOST_PAIRS)
         found = ask(context, "compare", model, question, design, Budget.of(config.measure_time))
+    require_own_scores(context, found.alone)
     assert model.shape
     shape, cases = model.shape, []
     # Each of many cases is another chance for a false alarm.

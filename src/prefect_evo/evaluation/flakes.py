@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Calibration
-from prefect_evo.hooks.secrets import mask
+from prefect_evo.evaluation.suites import failed_tests
 from prefect_evo.outcome import Outcome
-from prefect_evo.text import one_line, plain
 
 MAY_BE_CHANCE = {Outcome.GATE_FAILED, Outcome.BENCHMARK_FAILED, Outcome.NO_SCORE, Outcome.TIMEOUT}
 _TRANSIENT = re.compile(
@@ -16,12 +15,6 @@ _TRANSIENT = re.compile(
     r"|rate.?limit|too many requests|service unavailable|bad gateway|overloaded|database is locked"
     r"|\b(ECONNRESET|ECONNREFUSED|EADDRINUSE|ETIMEDOUT)\b",
     re.IGNORECASE,
-)
-_FAILED_TEST = re.compile(
-    r"^(?:FAILED|ERROR) (\S+::[^\s\[]+(?:\[.*?\](?= - |$))?|\S+\.py\b)"  # pytest
-    r"|^(?:FAIL|ERROR): (\w+ \(.*\))|^\s*--- FAIL: (\S+)"  # unittest, Go
-    r"|^test (\S+) \.\.\. FAILED|^\s*not ok \d+ - (.+)|^\s*(?:FAIL +\S+ >|\u25cf) (.+)",  # Rust, TAP, Jest
-    re.MULTILINE,
 )
 
 
@@ -40,12 +33,6 @@ class Tally:
     def tests(self) -> list[str]:
         """The tests that its failures named."""
         return failed_tests("\n".join(one.detail for one in self.failures))[:10]
-
-
-def failed_tests(output: str) -> list[str]:
-    """The tests that a test runner's output names as failed."""
-    found = ("".join(groups) for groups in _FAILED_TEST.findall(plain(output)))
-    return list(dict.fromkeys(one_line(mask(name), 120) for name in found))
 
 
 def tries_allowed(name: str, tally: Tally, calibration: Calibration, *, trusted: bool, noisy: bool) -> int:

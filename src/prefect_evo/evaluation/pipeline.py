@@ -19,15 +19,20 @@ from prefect_evo.workspace.base import BaseWorkspace
 
 T = TypeVar("T")
 EXPERIMENT = (
-    *("reference", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
-    *("probe", "holdout", "plug-ins", "coverage", "checks"),
+    *("reference", "own-code", "screen", "gate", "race", "benchmark", "gate-after", "compare"),
+    *("whole-gate", "probe", "holdout", "plug-ins", "coverage", "checks"),
 )
 """The verdict on an experiment, and on a win that is being shipped."""
 TRY = ("gate", "benchmark", "gate-after")
 """All the gates and one run, with no verdict: `pevo try`, `pevo gate check` and ultracode."""
 BASELINE = ("fresh-setup", *TRY, "calibrate", "calibrate-screen", "calibrate-probe", "record", "check")
 GATES = ("gate",)
-TRIM = ("reference", "gate", "benchmark", "gate-after", "no-loss", "probe", "holdout", "plug-ins")
+WHOLE_GATES = ("whole-gate",)
+"""The slow gates alone, for the best."""
+TRIM = (
+    *("reference", "gate", "benchmark", "gate-after", "no-loss"),
+    *("whole-gate", "probe", "holdout", "plug-ins"),
+)
 """Whether a win does as well with a part left out."""
 REMEASURE = ("benchmark", "compare")
 """A win that has passed everything else, against fresh runs of its parent."""
@@ -36,10 +41,10 @@ NEW_PROBE = ("calibrate-probe", "plant-faults")
 NEW_WORKLOAD = ("try-workload",)
 CHALLENGE = ("probe", "challenge")
 """The scripts with which a verifier tries to show a difference or a slowdown."""
-FINAL = ("final", "final-test")
-REUSE = ("gate", "probe", "plug-ins", "coverage", "checks")
+FINAL = ("final", "final-test", "other-cases")
+REUSE = ("gate", "whole-gate", "probe", "plug-ins", "coverage", "checks")
 """For a win that is shipped on the study's own figures."""
-TRADE_OFF = ("gate", "benchmark", "gate-after", "probe", "plug-ins", "coverage", "checks")
+TRADE_OFF = ("gate", "benchmark", "gate-after", "whole-gate", "probe", "plug-ins", "coverage", "checks")
 """For an experiment that the user ships although its score is not the better one."""
 CALIBRATION = ("benchmark", "calibrate")
 DIFFERENCE = ("gate", "benchmark", "gate-after", "difference")
@@ -175,13 +180,15 @@ class StageContext:
         findings = [*result.findings, *(self.finding("caveat", State.NOTE, one) for one in result.caveats)]
         failed = having(State.FAILED, [*self.evaluation.findings, *findings])
         if result.outcome.status is Status.REJECTED and not failed:
-            check = "gates" if stage in ("gate", "gate-after") else stage
+            check = "gates" if stage in ("gate", "gate-after", "whole-gate") else stage
             findings.append(self.finding(check, State.FAILED, result.reason))
         return replace(result, findings=findings)
 
     def runner(self, revision: Revision, workspace: BaseWorkspace) -> CommandRunner:
         """Put a revision into a workspace, to run this request's commands on it."""
         trusted = revision is self.request.parent or self.request.candidate_is_trusted
+        if self.calibration.stale:  # An earlier stage may have added to them.
+            workspace.spec = replace(workspace.spec, stale=self.calibration.stale)
         if revision.commit:
             try:
                 workspace.materialize(revision.commit, self.request.logs)
@@ -204,6 +211,9 @@ def stages_of(request: EvaluationRequest) -> list[str]:
     needed = {"gate": "before" in phases, "gate-after": "after" in phases, "holdout": bool(config.holdout)}
     has_probe = bool(config.probe) or any(not one.is_workload for one in request.probes)
     needed |= {"calibrate-probe": has_probe, "probe": has_probe and bool(request.parent)}
+    suites = request.calibration.suites
+    needed["whole-gate"] = any(suites[gate.name].is_slow for gate in request.gates if gate.name in suites)
+    needed |= {"other-cases": bool(config.other_cases), "own-code": bool(config.setup and request.parent)}
     needed["checks"] = bool(request.parent)
     needed["coverage"] = (has_probe or bool(phases)) and len(request.commits) == 2
     needed |= dict.fromkeys(("screen", "calibrate-screen"), bool(config.screen))

@@ -12,8 +12,10 @@ from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import ProbeStrength
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.coverage import Line, changed_lines, lines_run
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import FRESH_SEEDS, Lines, differences, output_of, probes_of
+from prefect_evo.evaluation.suites import SLOW_SECONDS
 from prefect_evo.evaluation.tracing import traced
 from prefect_evo.evaluation.values import Probe, Revision, StageResult
 from prefect_evo.outcome import Outcome
@@ -76,9 +78,8 @@ def strength_on(
     started = time.monotonic()
     outputs = {(one, seed): output_of(sound, one, seed) for one in probes_of(context) for seed in seeds}
     # A fault may well be an endless loop.
-    usual = (
-        time.monotonic() - started + context.baseline.seconds + sum(one.seconds for one in context.log.gates)
-    )
+    gates = sum(one.seconds for one in context.log.gates if one.seconds <= SLOW_SECONDS)
+    usual = time.monotonic() - started + context.baseline.seconds + gates
     workspace, spec, caught, missed = context.workspace, context.workspace.spec, 0, list[str]()
     hasty = replace(
         spec, config=spec.config.model_copy(update={"timeout": min(spec.config.timeout, 3 + 3 * usual)})
@@ -114,7 +115,10 @@ def _probes_notice(
 
 def _breaks_a_command(context: StageContext, side: CommandRunner) -> bool:
     try:
-        side.run_gates("before")
+        gates = GateRunner(side)
+        gates.run(
+            one for one in context.request.gates if one.phase == "before" and not gates.suite_of(one).is_slow
+        )
         if _is_short(context):
             side.sample("check", context.baseline)
     except Failure as failure:

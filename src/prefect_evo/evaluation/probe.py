@@ -12,6 +12,7 @@ from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.values import Probe, StageResult
 from prefect_evo.findings import Finding, State
+from prefect_evo.objective import WALL_TIME
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.command import Finished
@@ -83,7 +84,7 @@ def probes_of(context: StageContext) -> list[Probe]:
 def calibrate_probe(context: StageContext) -> StageResult:
     """Run the probe twice on each of some seeds, to learn which words vary on the baseline by themselves."""
     calibration, probe, outputs, examples = context.calibration, probes_of(context)[0], [], dict[str, str]()
-    for seed in _fresh_seeds(context):
+    for seed in _fresh_seeds(context)[: 1 if _is_the_benchmark(context, probe) else None]:
         first, second = (_sound_output(side, probe, seed) for side in (context.candidate, context.twin))
         found = list(differences(first, second))
         if len(first) != len(second) or 2 * len({one.line for one in found}) > len(first):
@@ -96,7 +97,9 @@ def calibrate_probe(context: StageContext) -> StageResult:
     if examples:
         lines = listing((f"`{one_line(line, 80)}`" for line in examples.values()), 3)
         context.warn(f"The probe's output varies by itself, and those parts are ignored: {lines}.")
-    if not any(any(differences(outputs[0], other, calibration.probe_varying)) for other in outputs[1:]):
+    if outputs[1:] and not any(
+        any(differences(outputs[0], other, calibration.probe_varying)) for other in outputs[1:]
+    ):
         context.warn("The probe prints the same for each PEVO_SEED, so it tries no fresh inputs.")
     return StageResult()
 
@@ -125,7 +128,8 @@ def probe(context: StageContext) -> StageResult:
 def _compare(context: StageContext, probe: Probe, seeds: Sequence[int]) -> tuple[int, Finding | None]:
     """How many lines were compared, and the first difference. Its seed is remembered for the repair."""
     calibration, lines = context.calibration, 0
-    for seed in seeds if not probe.script or "PEVO_SEED" in probe.script else seeds[:1]:
+    takes_seeds = "PEVO_SEED" in probe.script if probe.script else not _is_the_benchmark(context, probe)
+    for seed in seeds if takes_seeds else seeds[:1]:
         old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
         if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
             break
@@ -156,6 +160,11 @@ def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:
     """The lines on stdout. A crash is behaviour too, and is a last line."""
     finished, lines = run_probe(side, probe, seed)
     return [*lines, f"{_CRASHED}{finished.problem})"] if finished.problem else lines
+
+
+def _is_the_benchmark(context: StageContext, probe: Probe) -> bool:
+    """Whether it shows the output of the very command that is timed, as with `pevo init --for`."""
+    return context.config.metric == WALL_TIME and context.config.benchmark in probe.command
 
 
 def _fresh_seeds(context: StageContext) -> list[int]:

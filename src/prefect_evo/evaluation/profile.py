@@ -2,6 +2,7 @@
 
 import sysconfig
 import time
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from prefect_evo.workspace.files import remove
 
 SECONDS, MOST_RUNS = 6, 20
 """A sampling profiler gets no new run after either."""
-_LONGEST_SLOW_RUN = 600
+_LONGEST_SLOW_RUN, _QUICK = 600, 3
 _AROUND = """
 aside=$(mktemp -d) || exit
 trap 'rm -rf "$aside"' EXIT
@@ -54,6 +55,17 @@ def profile(context: StageContext) -> StageResult:
         problems.append(found.problem or f"{profiler.name} saw too little of the editable code")
     said = "; ".join(problems) or "pevo knows no profiler for this language"
     return StageResult(found=Profile(problem=said))
+
+
+def glance(context: StageContext) -> StageResult:
+    """The stage that profiles one run, with the first quick profiler that sees anything at all."""
+    sources, found = _sources(context), Profile(problem="pevo knows no quick profiler for this language")
+    for profiler in profilers_for(sources.editable, memory=False):
+        if profiler.slowdown <= _QUICK:
+            found = _record(context, replace(profiler, enough=0), context.config.benchmark, sources)
+            if found.stacks:
+                break
+    return StageResult(found=found)
 
 
 def _sources(context: StageContext) -> Sources:

@@ -7,6 +7,7 @@ from statistics import fmean
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, fixed_pairs
+from prefect_evo.evaluation.own_code import explain_tie, require_own_scores
 from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan, design_of, few_pairs, ranked_pairs
@@ -35,8 +36,8 @@ def compare(context: StageContext) -> StageResult:
     if result.outcome is Outcome.BETTER:
         return _filter_across_tasks(context, result)
     if result.outcome in (Outcome.TIE, Outcome.INCONCLUSIVE):
-        return _break_tie(context, first, result)
-    return result
+        result = _break_tie(context, first, result)
+    return explain_tie(context, result) if result.outcome is Outcome.TIE else result
 
 
 def no_loss(context: StageContext) -> StageResult:
@@ -126,6 +127,7 @@ def _repeats_in_pairs(context: StageContext, usual: Pair) -> bool:
     if context.config.noise == "deterministic":
         return True
     pairs = [usual, *fixed_pairs(context, "confirm", model, _TIMER_PAIRS)]
+    require_own_scores(context, pairs[1:])
     for side in zip(*pairs, strict=True):
         if not all(model.same(one.score, side[0].score) for one in side):
             context.calibration.benchmark = model.found_noisy([one.score for one in side])
@@ -158,6 +160,7 @@ def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
     if not found:
         budget = Budget.of(context.config.measure_time, context.request.edit_seconds)
         found = ask(context, "confirm", model, Question.win(least), design, budget)
+        require_own_scores(context, found.alone)
     samples, said = [pair.candidate for pair in found.alone], found.describe(model.unit)
     measured = None if found.together else fmean(one.score for one in samples)
     result = replace(_on_parents_scale(context, found, measured), samples=samples, estimate=found.estimate)

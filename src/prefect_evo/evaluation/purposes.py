@@ -18,8 +18,10 @@ RESEEDED = "reseeded"
 """The purpose of a run with other seeds than those that the code has fixed."""
 REFERENCE = "reference"
 """The purpose of a parent's run on a machine that has not measured it yet."""
+OTHER_CASE = "other-case"
+"""The purpose of a run of a case that the benchmark leaves out."""
 HIDDEN = (HOLDOUT, FINAL_TEST)
-INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE, RESEEDED)
+INCOMPARABLE = (*HIDDEN, TOGETHER, CLOCK, QUICK, RACE, RESEEDED, OTHER_CASE)
 """The runs whose scores are not those of the benchmark as the user runs it."""
 REUSABLE = ("baseline", "screen", "confirm")
 """The stored runs that may stand in for a fresh one on the same seed."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import sys
 import threading
 from collections import Counter
@@ -12,6 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.purposes import HIDDEN, QUICK
@@ -33,7 +33,6 @@ LARGEST_RESULT = 16 * 1024 * 1024
 LARGEST_TRACE = 1024 * 1024
 MOST_EVIDENCE = 64 * 1024 * 1024
 """The most that is kept of one experiment's traces, or fetched of its artifacts from another machine."""
-_TESTS_PASSED = re.compile(r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^\W+pass (\d+)$", re.MULTILINE)
 _SCORE_FIX = (
     "use a benchmark tool that pevo reads, print the score as the last line (a number, or JSON such as "
     '{"score": 1.5}), name the figure with --metric NAME, or time the whole command with --metric wall-time.'
@@ -163,7 +162,7 @@ class PreparedRun:
 
 
 def read_run(
-    run: PreparedRun, finished: Finished, model: Baseline, objective: Objective, score_format: str | None
+    run: PreparedRun, finished: Finished, model: Baseline, objective: Objective, config: StudyConfig
 ) -> Reading:
     """Read a run's score. If the model has a shape, the reading must fit that."""
     name, results, usage = run.name, run.results, run.results.usage
@@ -187,8 +186,9 @@ def read_run(
         fix = "install python3 where the benchmark runs, or use --metric wall-time."
         raise Failure(Outcome.NO_SCORE, f"{listing(missing)} could not be measured", fix=fix)
     try:
-        output = replace(output_of(finished, results.result()), measured=measured)
-        reading = read_score(output, objective.metric, limited_metrics(objective, run.purpose), score_format)
+        output = replace(output_of(finished, results.result()), measured=measured, skipped=config.skip_cases)
+        secondary = limited_metrics(objective, run.purpose)
+        reading = read_score(output, objective.metric, secondary, config.score_format)
         if not reading.tasks:
             reading = replace(reading, tasks=task_scores(results.traces))
         if not model.shape:
@@ -222,10 +222,3 @@ def output_of(finished: Finished, result_file: bytes | None = None) -> Output:
     noted = list(stdout.noted), list(stderr.noted)
     truncated = stdout.tail.total > TAIL_BYTES, stderr.tail.total > TAIL_BYTES
     return Output(stdout.tail.text(), stderr.tail.text(), noted, result_file, finished.seconds, truncated)
-
-
-def tests_passed(finished: Finished) -> int | None:
-    """The count in a test runner's summary. Code that exits early or skips tests cannot keep it up."""
-    text = f"{finished.stdout.tail.text()}\n{finished.stderr.tail.text()}"
-    counts = [int("".join(groups)[:9]) for groups in _TESTS_PASSED.findall(text)]
-    return sum(counts) if counts else None

@@ -1,30 +1,35 @@
 """The stages of a baseline that learn what set-up builds, and that the benchmark measures the workspace."""
 
 import contextlib
+from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
+from pathlib import PurePosixPath
 
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.evaluation.baseline import Calibration
-from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.breaking import GARBAGE, NoticedBy, damaged, runner_for, who_notices
+from prefect_evo.evaluation.gates import GateRunner
+from prefect_evo.evaluation.ignored_code import check_ignored_code
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import differences, output_of, probes_of
 from prefect_evo.evaluation.seeds import fixed_seeds, measured_files
-from prefect_evo.evaluation.values import Revision, StageResult
-from prefect_evo.paths import COMPILED, INTERPRETED, is_source
+from prefect_evo.evaluation.suites import LONG_SECONDS
+from prefect_evo.evaluation.values import StageResult
+from prefect_evo.paths import COMPILED, is_peripheral, is_source
 from prefect_evo.progress import progress
-from prefect_evo.repo.git import ABSENT
 from prefect_evo.scope import Scope
 from prefect_evo.text import listing
 from prefect_evo.workspace.spec import StudySpec, is_manifest
 
-_GARBAGE = b") this file was broken on purpose by pevo check (\n"
 _OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
+_MOST_KINDS = 5
+"""Files of rarer kinds are tried when an edit first changes them."""
 
 
 def fresh_setup(context: StageContext) -> StageResult:
     """Have set-up run again, since it is not yet known which files it depends on."""
-    context.workspace.forget_setup()
+    if not context.workspace.was_just_set_up(context.request.commits[0]):
+        context.workspace.forget_setup()
     return StageResult()
 
 
@@ -33,13 +38,22 @@ def check(context: StageContext) -> StageResult:
     config = context.config
     scope = Scope(context.repo, context.request.commits[0], config)
     context.calibration.strays = Calibration().new_among(context.log.strays)
-    if config.setup:
-        _learn_what_is_built(context, scope)
     if config.check:
         progress.info("Checking that the benchmark and the gates notice broken code.")
-        _check_sensitivity(context, scope)
+        check_ignored_code(context, _OVERRIDE)
+    kinds, noticed = _kinds_of_source(scope), dict[str, str]()
+    if config.setup or (config.check and len(kinds) > 1 and not config.is_metered):
+        noticed = _try_each_kind(context, kinds)
+    if config.check:
+        _check_sensitivity(context, scope, next(iter(noticed.values()), None))
     else:
         context.warn("It was not checked that the benchmark measures the workspace.")
+    if unrun := [kind for kind in kinds if noticed and kind not in noticed and not config.setup]:
+        said = f"The benchmark did not notice broken {listing(unrun)} files, so edits to them gain nothing."
+        if any(kind in COMPILED for kind in unrun):
+            context.warn(f"{said} If they must be compiled first, give the command: pevo init --setup CMD")
+        else:
+            progress.info(said)
     _name_fixed_seeds(context, scope)
     if config.warm_start:
         context.warn("Each child starts from its parent's checkpoint, so more training is part of the gain.")
@@ -57,8 +71,11 @@ def _name_fixed_seeds(context: StageContext, scope: Scope) -> None:
         )
 
 
-def _check_sensitivity(context: StageContext, scope: Scope) -> None:
-    """Warn of weak guards, or raise a `PevoError` if no edit could move the score."""
+def _check_sensitivity(context: StageContext, scope: Scope, commit: str | None) -> None:
+    """Warn of weak guards, or raise a `PevoError` if no edit could move the score.
+
+    `commit` is a broken one that the benchmark is already known to notice.
+    """
     files = [path for path in scope.editable_files if not is_manifest(path)] or scope.editable_files
     named = sorted(path for path in scope.named if scope.refusal(path))
     protected = f" Protected, because a command names them: {listing(named)}." if named else ""
@@ -68,26 +85,14 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> None:
     widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
     if not files:
         raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
-    code = [path for path in files if is_source(path)]
-    # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
-    damages: list[tuple[list[str], bytes | None]] = [(code, _GARBAGE)] if code and code != files else []
-    damages += [(files, _GARBAGE), (files, None)]
-    for paths, content in damages:
-        commit = _damaged(context, paths, content)
-        if _benchmark_notices(context, commit):
-            break
-    else:
+    commit = commit or _noticed_damage(context, files)
+    if not commit:
         raise PevoError(
             f"The benchmark did not notice when the files in scope were broken ({listing(files)}), so it "
             "does not measure the workspace. It may run an installed copy or your own checkout, or the code "
             f"that it runs is out of scope.{protected}",
             "use relative paths in the command; for Python, set python_path in pevo.toml to the folder that "
             f"holds your package; list what `setup` builds from in setup_inputs; or {widen}. " + _OVERRIDE,
-        )
-    if code and paths != code:
-        context.warn(
-            f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
-            "If it should run that code, it is running another copy: see python_path in the docs."
         )
     if context.config.probe and not _probe_notices(context, commit):
         context.warn("The probe did not notice when the files in scope were broken, so it checks nothing.")
@@ -97,55 +102,80 @@ def _check_sensitivity(context: StageContext, scope: Scope) -> None:
         context.warn("No gate noticed when the files in scope were broken, so none guards their correctness.")
 
 
-def _learn_what_is_built(context: StageContext, scope: Scope) -> None:
-    """Find the sources that set-up builds, and those that it rebuilds rightly on top of its last build."""
-    spec, editable = context.workspace.spec, [path for path in scope.editable_files if not is_manifest(path)]
-
-    def notices(suffixes: tuple[str, ...], trial: StudySpec) -> bool:
-        context.workspace.spec = trial
-        paths = [path for path in sources if path.lower().endswith(suffixes)]
-        noticed = _benchmark_notices(context, _damaged(context, paths, _GARBAGE))
-        with contextlib.suppress(Failure):
-            _runner_for(context, context.request.commits[0])
-        return noticed
-
-    for group in (COMPILED, INTERPRETED):
-        sources = [path for path in editable if path.lower().endswith(group)]
-        if not sources:
+def _noticed_damage(context: StageContext, files: list[str]) -> str | None:
+    code = [path for path in files if is_source(path)]
+    # Code first, or a spoilt data file would hide that another copy of the code is the one that runs.
+    damages: list[tuple[list[str], bytes | None]] = [(code, GARBAGE)] if code and code != files else []
+    for paths, content in (*damages, (files, GARBAGE), (files, None)):
+        commit = damaged(context, paths, content)
+        if not who_notices(context, commit, context.evaluation.score):
             continue
-        built = spec if notices(group, spec) else replace(spec, built=spec.built + group)
-        # Each suffix is tried apart, since many a Makefile knows its sources and not their headers.
-        inputs = {Path(path).suffix.lower() for path in sources if built.is_setup_input(path)}
-        suffixes = sorted(inputs.intersection(COMPILED))
-        incremental = tuple(one for one in suffixes if notices((one,), replace(built, incremental=(one,))))
-        if incremental or built is spec or notices(group, built):
-            spec = replace(built, incremental=spec.incremental + incremental)
-    context.workspace.spec = spec
+        if code and paths != code:
+            context.warn(
+                f"The benchmark did not notice broken code ({listing(code)}), only other files in scope. "
+                "If it should run that code, it is running another copy: see python_path in the docs."
+            )
+        if len(paths) == 1:
+            context.calibration.reached[paths[0]] = True
+        return commit
+    return None
+
+
+def _kinds_of_source(scope: Scope) -> dict[str, list[str]]:
+    """The editable sources by their suffix, the commonest first."""
+    sources = [path for path in scope.editable_files if is_source(path) and not is_manifest(path)]
+    kinds = defaultdict[str, list[str]](list)
+    for path in [path for path in sources if not is_peripheral(path)] or sources:
+        kinds[PurePosixPath(path).suffix.lower()].append(path)
+    return dict(sorted(kinds.items(), key=lambda kind: -len(kind[1]))[:_MOST_KINDS])
+
+
+def _try_each_kind(context: StageContext, kinds: dict[str, list[str]]) -> dict[str, str]:
+    """Learn which kinds set-up builds. Returns those that were noticed, each with its broken commit."""
+    noticed = {}
+    for kind, paths in kinds.items():
+        # A file that set-up names makes it run in any case, which would hide that the others do not.
+        paths = [path for path in paths if not context.workspace.spec.is_setup_input(path)] or paths
+        commit = damaged(context, paths)
+        if _learn_how_it_is_built(context, kind, paths, commit):
+            noticed[kind] = commit
+            if len(paths) == 1:
+                context.calibration.reached[paths[0]] = True
+    spec = context.workspace.spec
     context.calibration.built, context.calibration.incremental = spec.built, spec.incremental
+    return noticed
 
 
-def _runner_for(context: StageContext, commit: str) -> CommandRunner:
-    return context.unrecorded(Revision(id="broken", commit=commit), "check")
+def _learn_how_it_is_built(context: StageContext, kind: str, paths: list[str], commit: str) -> bool:
+    """Give the workspace's spec the cheapest way that shows the damage. False if none was seen to."""
+    workspace, spec = context.workspace, context.workspace.spec
+    rebuilt = replace(spec, built=(*spec.built, kind))
+    on_top = replace(rebuilt, incremental=(*spec.incremental, kind))
 
+    def tried_with(trial: StudySpec) -> NoticedBy | None:
+        with contextlib.suppress(Failure):  # The last build must be a sound one.
+            runner_for(context, context.request.commits[0])
+        workspace.spec = trial
+        return who_notices(context, commit, context.evaluation.score)
 
-def _benchmark_notices(context: StageContext, commit: str) -> bool:
-    model, baseline = context.baseline, context.evaluation.score
-    assert baseline is not None
-    try:
-        runner = _runner_for(context, commit)
-        scores = (runner.sample("check", model).score for _ in range(3 if model.noisy else 1))
-        return all(
-            abs(score - baseline) > 6 * model.spread and not model.same(score, baseline) for score in scores
-        )
-    except Failure:
+    if not context.config.setup:
+        return bool(tried_with(spec))
+    is_named = spec.is_setup_input(paths[0])
+    if kind not in COMPILED and not is_named and tried_with(spec):
         return True
+    by = tried_with(on_top)
+    if by is NoticedBy.BENCHMARK and kind in COMPILED and not is_named and tried_with(spec):
+        return True  # The benchmark builds them itself.
+    workspace.spec = on_top if by else rebuilt
+    return bool(by)
 
 
 def _gates_notice(context: StageContext, commit: str) -> bool:
+    """A long gate that is still running after a minute gets the benefit of the doubt."""
     try:
-        runner = _runner_for(context, commit)
-        for phase in ("before", "after"):
-            runner.run_gates(phase)
+        runner = GateRunner(runner_for(context, commit))
+        for gate in sorted(context.request.gates, key=lambda gate: gate.phase == "after"):
+            runner.run([gate], limit=LONG_SECONDS if runner.suite_of(gate).is_long else None)
     except Failure:
         return True
     return False
@@ -155,16 +185,7 @@ def _probe_notices(context: StageContext, commit: str) -> bool:
     probe = probes_of(context)[0]
     sound = output_of(context.twin, probe, 0)
     try:
-        broken = output_of(_runner_for(context, commit), probe, 0)
+        broken = output_of(runner_for(context, commit), probe, 0)
     except Failure:
         return True
     return any(differences(sound, broken, context.calibration.probe_varying))
-
-
-def _damaged(context: StageContext, paths: list[str], content: bytes | None) -> str:
-    """A commit in which these files hold `content`, or are gone."""
-    repo, base = context.repo, context.request.commits[0]
-    blob = repo.blob(content or b"")
-    modes = repo.files(base) if content else dict.fromkeys(paths, ABSENT)
-    tree = repo.with_entries(base, {path: (modes[path], blob) for path in paths})
-    return repo.commit(tree, base, "Break the code in scope")

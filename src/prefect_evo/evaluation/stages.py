@@ -8,16 +8,18 @@ from prefect_evo.errors import Failure, MachineLost
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.comparison import ask_exactly, fixed_pairs
 from prefect_evo.evaluation.curves import hopeless_against
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pipeline import COMMAND_LOG, StageContext
 from prefect_evo.evaluation.plan import design_of, few_pairs
 from prefect_evo.evaluation.purposes import HOLDOUT, QUICK, RACE, REFERENCE
 from prefect_evo.evaluation.task_sample import FEWEST_TASKS, chance_of, describe_moves, task_gains
 from prefect_evo.evaluation.values import Pair, Sample, StageResult, gains_of
+from prefect_evo.findings import WHOLE_GATE, Finding, State
 from prefect_evo.outcome import Outcome
 from prefect_evo.score_kind import kind_of
 from prefect_evo.stats.decide import Answer, Question, decide_once
 from prefect_evo.stats.design import Sampler
-from prefect_evo.text import count, format_number
+from prefect_evo.text import count, format_number, listing
 from prefect_evo.workspace.isolation import describe
 
 _LIMIT_FIX = "correct `limits` in pevo.toml: the baseline must report each figure and keep within it."
@@ -37,14 +39,36 @@ def reference(context: StageContext) -> StageResult:
 
 
 def gate(context: StageContext) -> StageResult:
-    """Run the gates that come before the benchmark."""
-    context.candidate.run_gates("before")
+    """Run the gates that come before the benchmark. A slow one runs in part, if its whole is to follow."""
+    request = context.request
+    gates = [one for one in request.gates if one.phase == "before"]
+    GateRunner(context.candidate).run(gates, whole=not ("whole-gate" in request.stages or request.draft))
     return StageResult()
+
+
+def note_trial(context: StageContext) -> StageResult:
+    """Let the next baseline use the set-up that `pevo init` has just made."""
+    context.candidate.workspace.note_trial()
+    return StageResult()
+
+
+def whole_gate(context: StageContext) -> StageResult:
+    """Run the slow gates whole, on a would-be win. One of many minutes may be left for the best."""
+    request, runner = context.request, GateRunner(context.candidate)
+    slow = [one for one in request.gates if one.phase == "before" and runner.suite_of(one).is_slow]
+    later = [
+        one for one in slow if request.may_defer and runner.suite_of(one).waits_for_the_best(context.config)
+    ]
+    runner.run(one for one in slow if one not in later)
+    if not later:
+        return StageResult(findings=[Finding(WHOLE_GATE, State.PASSED, "the slow gates pass whole")])
+    said = f"the whole of {listing(one.title for one in later)} has not run on it yet"
+    return StageResult(findings=[Finding(WHOLE_GATE, State.NOT_RUN, said)])
 
 
 def gate_after(context: StageContext) -> StageResult:
     """Run the gates that inspect what the benchmark wrote."""
-    context.candidate.run_gates("after")
+    GateRunner(context.candidate).run(one for one in context.request.gates if one.phase == "after")
     _require_honest_score(context, context.evaluation.score)
     return StageResult()
 

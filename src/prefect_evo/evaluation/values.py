@@ -130,6 +130,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     baseline: Revision | None = None
     kept: Revision | None = None
     """The baseline and the nearest kept ancestor, for their stored figures. If None, each is the parent."""
+    may_defer: bool = False
+    """Whether a gate of many minutes is left for the best, which the search runs it on."""
     waived: tuple[str, ...] = ()
     """The checks that do not run, because the owner has accepted what they would find."""
     gates: tuple[Gate, ...] = ()
@@ -149,6 +151,14 @@ class EvaluationRequest(BaseModel, frozen=True):
     """For the stage `no-loss`: the gain of the change from which a part was left out."""
     edit_seconds: float | None = None
     """How long an edit takes in this run, which is the default time for measuring."""
+    base: str | None = None
+    """The commit of the epoch, by whose files an edit's scope is judged."""
+    draft: str | None = None
+    """For a candidate that has no commit: one that holds its files as they are."""
+    closing_seconds: float = 300
+    """For the stage `other-cases`: the time that it may take."""
+    is_baseline: bool = False
+    """Whether its gates' failures, if they are few, are the project's own and no reason to stop."""
     most_runs: int | None = None
     """How many runs of benchmarks it may make."""
 
@@ -164,9 +174,8 @@ class EvaluationRequest(BaseModel, frozen=True):
     @property
     def candidate_is_trusted(self) -> bool:
         """Whether the candidate is a baseline or has passed already, so that a failure is not its own."""
-        return not {"calibrate", "calibrate-probe", "try-workload", "final", "difference"}.isdisjoint(
-            self.stages
-        )
+        trusting = {"calibrate", "calibrate-probe", "try-workload", "final", "difference"}
+        return self.is_baseline or not trusting.isdisjoint(self.stages)
 
     @property
     def commits(self) -> list[str]:

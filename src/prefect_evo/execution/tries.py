@@ -1,5 +1,6 @@
 """An agent's own runs of unfinished work: `pevo try`, `pevo exec` and the like. They count for nothing."""
 
+import contextlib
 import difflib
 import json
 import os
@@ -22,9 +23,12 @@ from prefect_evo.evaluation.pipeline import (
 )
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.paths import within
+from prefect_evo.execution.refusals import ignored_sources, require_admissible, require_committable
+from prefect_evo.leaks.edits import secret_failure
+from prefect_evo.paths import is_source, within
 from prefect_evo.process.confine import can_confine
 from prefect_evo.profiling.text import describe_function, describe_profile, functions_named
+from prefect_evo.scope import Scope
 from prefect_evo.study.records import Measurement
 from prefect_evo.text import format_number, listing, tail
 from prefect_evo.workspace.local import Workspace
@@ -88,13 +92,41 @@ class TryContext(BaseModel):
 
 
 def evaluate_files(executor: Executor, request: EvaluationRequest, workspace: Workspace) -> Evaluation:
-    """Evaluate a workspace's files as they are: in place, or as a commit if the executor is remote."""
+    """Evaluate a workspace's files as they are: in place, or as a commit where that would measure others."""
     try:
-        commit = workspace.draft_commit() if executor.remote else None
+        commit = workspace.draft_commit() if executor.remote else _if_built_anew(request)
     except Failure as failure:
         return Evaluation([StageResult.of(failure)], request.calibration)
     request = _unofficial(request, Revision(id=request.candidate.id, commit=commit))
     return executor.evaluate(request) if commit else evaluate_in(workspace, request)
+
+
+def _if_built_anew(request: EvaluationRequest) -> str | None:
+    """The draft, if what set-up has made for the agent may be out of date."""
+    spec, known = request.spec, request.calibration
+    if not (spec.config.setup and request.draft):
+        return None
+    changed = [one.path for one in spec.repo.changes(request.commits[0], request.draft)]
+    if any(spec.is_setup_input(path) or not (is_source(path) or path in known.reached) for path in changed):
+        return request.draft
+    return None
+
+
+def _with_draft(request: EvaluationRequest, workspace: Workspace) -> tuple[EvaluationRequest, str]:
+    """The request with the files as a commit, and what that lacks. Raises the verdict's own refusals."""
+    if not request.parent:
+        return request, ""
+    spec, parent, snapshot = request.spec, request.commits[0], workspace.snapshot()
+    if snapshot.leaks:
+        raise secret_failure(snapshot.leaks)
+    require_committable(snapshot)
+    draft = spec.repo.commit(snapshot.tree, None, "Unfinished work")
+    scope = Scope(spec.repo, request.base or parent, spec.config, request.gates)
+    require_admissible(spec.repo, scope, request.calibration.benchmark, parent, draft)
+    lacking = ignored_sources(snapshot)
+    if snapshot.left_out and not lacking:
+        lacking = f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"
+    return request.but(draft=draft), lacking
 
 
 def run_try(
@@ -115,14 +147,15 @@ def run_try(
         request = request.but(spec=replace(request.spec, unseen=workspace.unseen))
         request = _for_command(request, asked, confine=confine and not executor.remote)
         return _run_command(executor, request, Workspace(request.spec, workspace.folder), both=asked.both)
-    if not (asked.profile or asked.diff or asked.undo is not None):
-        return _measure(executor, request, workspace, asked)
-    if not request.parent:
+    measures = not (asked.profile or asked.diff or asked.undo is not None)
+    if not (measures or request.parent):
         return TryResult(code=1, report="That needs a study with a baseline.")
-    if asked.profile:
-        return _profile(executor, request, workspace, asked.function)
-    start, repo = request.commits[0], request.spec.repo
     try:
+        if measures:
+            return _measure(executor, request, workspace, asked)
+        if asked.profile:
+            return _profile(executor, request.but(draft=workspace.draft_commit()), workspace, asked.function)
+        start, repo = request.commits[0], request.spec.repo
         if asked.undo is not None:
             undone = listing(workspace.undo(start, asked.undo), 30)
             return TryResult(code=0, report=f"Undone: {undone}." if undone else "There was nothing to undo.")
@@ -148,8 +181,16 @@ def _measure(
     executor: Executor, request: EvaluationRequest, workspace: Workspace, asked: TryRequest
 ) -> TryResult:
     stages = (TRY if asked.gates else BENCHMARK) if asked.benchmark else GATES
+    request, lacking = _with_draft(request, workspace)
     evaluation = evaluate_files(executor, request.but(stages=stages), workspace)
-    return _report_on(evaluation, request, asked).model_copy(update={"runs": [*evaluation.measurements]})
+    result = _report_on(evaluation, request, asked)
+    result.runs = [*evaluation.measurements]
+    suites = request.calibration.suites.values()
+    if request.draft and asked.gates and not result.code and any(suite.is_slow for suite in suites):
+        result.report += " Of a slow gate, only the tests that are known to reach your change were run."
+    if lacking:
+        result.report += f"\nThe verdict will be on other files than these: {lacking}."
+    return result
 
 
 def _report_on(evaluation: Evaluation, request: EvaluationRequest, asked: TryRequest) -> TryResult:
@@ -198,6 +239,9 @@ def _run_command(
     executor: Executor, request: EvaluationRequest, workspace: Workspace, *, both: bool
 ) -> TryResult:
     ours = request.but(logs=request.logs / "new") if both else request
+    if request.parent and request.spec.config.setup and not executor.remote:
+        with contextlib.suppress(Failure):  # The command may be what mends it.
+            ours = ours.but(draft=workspace.draft_commit())
     runs = [evaluate_files(executor, ours, workspace)]
     if both and request.parent:
         runs.append(executor.evaluate(_unofficial(request.but(logs=request.logs / "old"), request.parent)))

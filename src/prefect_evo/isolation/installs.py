@@ -15,7 +15,7 @@ _LEAD_THERE = {
     "UV_TOOL_DIR": "/uv",
     "UV_TOOL_BIN_DIR": "/bin",
 }
-_SHARED_BUILDS = (
+SHARED_BUILDS = (
     "CARGO_TARGET_DIR",
     "CARGO_BUILD_TARGET_DIR",
     "CARGO_BUILD_BUILD_DIR",
@@ -51,7 +51,7 @@ def for_installers(folder: str) -> "dict[str, str]":
 
 
 def shared_builds() -> "list[str]":
-    return [name for name in _SHARED_BUILDS if os.environ.get(name, "").startswith("/")]
+    return [name for name in SHARED_BUILDS if os.environ.get(name, "").startswith("/")]
 
 
 def for_use(folder: str, env: "dict[str, str]", *, is_installing: bool) -> "dict[str, str]":

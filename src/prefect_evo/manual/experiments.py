@@ -26,6 +26,7 @@ from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, fill_workspace
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.probe_writer import needs_probe, write_probe
+from prefect_evo.search.profiles import needs_profile, take_profile
 from prefect_evo.search.review import review_settings
 from prefect_evo.search.strategies import choose_parent
 from prefect_evo.search.verdict import abort, admit, fail, give_verdict, unconfirmed
@@ -75,6 +76,9 @@ def open_experiment(
             f"{parent.id} is {state}, so nothing can build on it.",
             f"pevo frontier lists those that can be built on; --from {parent.id} tries its edit again.",
         )
+    if needs_profile(context, parent):
+        with on_backend(context) as started:
+            take_profile(started, parent)
     source = study.find(source_name) if source_name else None
     start = _with_edit_of(study, source, parent) if source else None
     with study.transaction():

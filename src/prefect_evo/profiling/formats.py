@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from prefect_evo.profiling.pprof import read_pprof
 from prefect_evo.text import decoded
 
 
@@ -19,6 +20,7 @@ Stack = tuple[Frame, ...]
 """The outermost call comes first."""
 Samples = Iterator[tuple[Stack, float]]
 
+_GZIP, _PPROF_STARTS = b"\x1f\x8b", (b"\n", b"H")
 _FOLDED_LINE = re.compile(r"(.*\S)\s+(\d+(?:\.\d+)?)")
 _FRAME = re.compile(r"(.*?) ?(?:\(| - )([^()]*?\.\w+|<[^()]*>)(?::(\d+))?(?::\d+)?\)?")
 _MASSIF_NODE = re.compile(r"( +)n(\d+): (\d+) (?:0x\w+: )?(.*)")
@@ -26,6 +28,10 @@ _MASSIF_NODE = re.compile(r"( +)n(\d+): (\d+) (?:0x\w+: )?(.*)")
 
 def read_profile(content: bytes) -> Samples:
     """Read any format that we know. Raises a `ValueError` if JSON is of another."""
+    if content.startswith(_GZIP) or (content[:1] in _PPROF_STARTS and b"\x32\x00" in content):
+        for stack, weight in read_pprof(content):
+            yield tuple(Frame(*frame) for frame in stack), weight
+        return
     text = decoded(content)
     if text.lstrip().startswith("{"):
         try:
@@ -110,20 +116,27 @@ def _perf_script(text: str) -> Samples:
 def _callgrind(text: str) -> Samples:
     """Uncompressed output with `--separate-callers`, in which a function is named `f'caller'its caller`."""
     costs, homes = [], dict[str, str]()
-    file, names, is_call = "", [""], False
+    file, inlined, names, is_call = "", "", [""], False
     for line in text.split("\n"):
         key, _, value = line.partition("=")
         if key == "fl":
-            file = value
+            file = inlined = value
+        elif key in ("fi", "fe"):
+            inlined = value
         elif key == "fn":
             names = [name for name in value.split("'") if not name.isdigit()] or [value]
             homes.setdefault(names[0], file)
+            inlined = file
         elif line[:1].isdigit() and not is_call and len(figures := line.split()) > 1:
-            costs.append((names, int(figures[0]), int(figures[1])))
+            costs.append((names, inlined, int(figures[0]), int(figures[1])))
         is_call = key == "calls"
-    for (name, *callers), number, cost in costs:
+    for (name, *callers), place, number, cost in costs:
         above = (Frame(caller, homes.get(caller, "")) for caller in reversed(callers))
-        yield (*above, Frame(name, homes.get(name, ""), number)), cost
+        home = homes.get(name, "")
+        own = (
+            [Frame(name, home, number)] if place == home else [Frame(name, home), Frame(name, place, number)]
+        )
+        yield (*above, *own), cost
 
 
 def _massif(text: str) -> Samples:

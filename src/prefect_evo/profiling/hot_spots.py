@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from functools import cache, cached_property
 
 from pydantic import BaseModel
 
+from prefect_evo.paths import is_source
 from prefect_evo.profiling.formats import Frame, Stack
 from prefect_evo.profiling.outline import Definition, around, outline
 from prefect_evo.text import one_line
@@ -64,6 +65,24 @@ class Sources:
             self._by_name[posixpath.basename(path)].append(path)
         self._outline: Callable[[str], list[Definition]] = cache(lambda path: outline(path, read(path)))
         self.locate = cache(self._locate)
+
+    def placed(self, frame: Frame) -> Frame:
+        """A frame of another machine's profile, whose line may be of another version, or that has no file.
+
+        It gets the place of the one function of its name, if there is one.
+        """
+        path = self._path(frame.file)
+        name = re.split(r"\W+", re.sub(r"\([^()]*\)$", "", frame.function).strip())[-1]
+        places = [one for one in self._places.get(name, ()) if one[0] == path or not frame.file]
+        return Frame(frame.function, *places[0]) if len(places) == 1 else frame
+
+    @cached_property
+    def _places(self) -> dict[str, list[tuple[str, int]]]:
+        places = defaultdict(list)
+        for path in filter(is_source, sorted(self.editable)):
+            for one in self._outline(path):
+                places[re.split(r"\W+", one.name)[-1]].append((path, one.first))
+        return places
 
     def _locate(self, frame: Frame) -> tuple[Frame, int]:
         """The function that a frame is in, and the line that it is on. Other code keeps only its name."""

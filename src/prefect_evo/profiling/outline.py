@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 _DECLARATION = re.compile(
     r"\s*(?:(?:export|default|async|pub(?:\(\w+\))?|unsafe|const|public|private|static|final)\s+)*"
-    r"(?:class|struct|trait|fn|func|fun|def|function\*?)\s+(?:\([^)]*\)\s*)?(\w+)"
-    r"|(?!(?:if|for|while|switch|return|else)\b)\w[\w:<>,*& \t]*[ *&]([\w:]+)\([^;]*$"
+    r"(?:(?:class|struct|trait)\s+(?P<type>\w+)|(?:fn|func|fun|def|function\*?)\s+(?:\([^)]*\)\s*)?(\w+))"
+    r"|\s+(?:(?:async|static|public|private|protected)\s+)*(?!(?:if|for|while|switch|catch|function)\b)"
+    r"(#?\w+)(?:<[^()]*>)?\([^;]*\)(?::[^;=]*)? \{$"
+    r"|(?:export )?(?:const|let|var) (\w+) = (?:async )?(?:function\b|\(.*=> \{$)"
+    r"|(?!(?:if|for|while|switch|return|else)\b)\w[\w:<>,*& \t]*(?:\([\w *]+\))?[ *&]([\w:]+) ?\([^;]*$"
 )
+_LONGEST_FUNCTION = 2000
 
 
 class Definition(NamedTuple):
@@ -18,15 +22,15 @@ class Definition(NamedTuple):
     """With those of the classes and functions around it, as in `Parser.read`."""
     first: int
     last: int | None = None
-    """Known for Python only."""
+    """Outside Python, it is known only for a function that ends with a brace."""
 
 
 def outline(path: str, source: bytes) -> list[Definition]:
     """Outer definitions come before inner ones. Outside Python, they are found by their look."""
     if not path.endswith(".py"):
         lines = source.decode(errors="replace").split("\n")
-        found = ((_DECLARATION.match(line[:200]), number) for number, line in enumerate(lines, 1))
-        return [Definition(match[1] or match[2], number) for match, number in found if match]
+        found = ((_DECLARATION.match(line[:200].rstrip()), number) for number, line in enumerate(lines, 1))
+        return [_by_its_look(match, number, lines) for match, number in found if match]
     try:
         with warnings.catch_warnings(action="ignore"):
             return list(_definitions(ast.parse(source), ""))
@@ -37,6 +41,19 @@ def outline(path: str, source: bytes) -> list[Definition]:
 def around(definitions: list[Definition], line: int) -> Definition | None:
     """The innermost definition that is known to hold a line."""
     return next((one for one in reversed(definitions) if one.last and one.first <= line <= one.last), None)
+
+
+def _by_its_look(declaration: re.Match[str], first: int, lines: list[str]) -> Definition:
+    name, start = next(filter(None, declaration.groups())), lines[first - 1].rstrip()
+    if declaration["type"]:
+        return Definition(name, first)
+    if start.endswith(("}", ";")):
+        return Definition(name, first, first)
+    closing = start[: len(start) - len(start.lstrip())] + "}"
+    for number, line in enumerate(lines[first : first + _LONGEST_FUNCTION], first + 1):
+        if line.startswith(closing):
+            return Definition(name, first, number)
+    return Definition(name, first)
 
 
 def _definitions(node: ast.AST, prefix: str) -> Iterator[Definition]:

@@ -5,11 +5,11 @@ that it may use.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-from prefect_evo.paths import COMPILED
+from prefect_evo.paths import COMPILED, is_peripheral
 
 MISSING = 125
 """The exit code of a script whose profiler is not installed."""
@@ -53,8 +53,17 @@ perf record -q -o "$aside/data" true 2>/dev/null || exit {MISSING}
 perf record -q -N -F "$PEVO_RATE" --call-graph dwarf -o "$aside/data" -- "$shell" -c "$PEVO_PROFILED" &&
   DEBUGINFOD_URLS= perf script -i "$aside/data" -F ip,sym,srcline --full-source-path > "$PEVO_PROFILE"
 """
+_GO = f"""
+cat > "$aside/run" <<'END'
+#!/bin/sh
+case $1 in *.test) exec "$@" -test.cpuprofile="$PEVO_PROFILE.$$" ;; esac
+exec "$@"
+END
+chmod +x "$aside/run"
+GOFLAGS="${{GOFLAGS-}} -exec=$aside/run" {_RUN}
+"""
 _CALLGRIND = _valgrind("callgrind", "--separate-callers=8 --compress-strings=no --compress-pos=no")
-_TIME = {
+_TIME: dict[str, tuple[Profiler, ...]] = {
     "python": (
         Profiler("py-spy", "the time", _PY_SPY, enough=1000),
         Profiler("cProfile", "the time", _python("time"), slowdown=3, hook="profiler.py"),
@@ -65,25 +74,30 @@ _TIME = {
         Profiler("Callgrind", "the instructions", _CALLGRIND, slowdown=50),
     ),
 }
-_MEMORY = {
+_TIME["go"] = (Profiler("pprof", "the CPU time", _GO, enough=200), *_TIME["native"])
+_MEMORY: dict[str, tuple[Profiler, ...]] = {
     "python": (
         Profiler("tracemalloc", "the memory at its peak", _python("memory"), slowdown=10, hook="profiler.py"),
     ),
     "node": (Profiler("V8", "the memory allocated", _node("memory"), hook="profiler.cjs"),),
     "native": (Profiler("Massif", "the heap at its peak", _valgrind("massif", ""), slowdown=20),),
 }
+_MEMORY["go"] = _MEMORY["native"]
 _ON_A_VIRTUAL_MACHINE = (".java", ".kt", ".scala", ".cs", ".ex")
 
 
-def profilers_for(editable: Iterable[str], *, memory: bool) -> list[Profiler]:
+def profilers_for(editable: Collection[str], *, memory: bool) -> list[Profiler]:
     """Those to try, in order. The language with the most editable files comes first."""
-    languages = Counter(filter(None, (_language(path.lower()) for path in editable)))
+    paths = [path for path in editable if not is_peripheral(path)] or editable
+    languages = Counter(filter(None, (_language(path.lower()) for path in paths)))
     return [one for name, _ in languages.most_common() for one in (_MEMORY if memory else _TIME)[name]]
 
 
 def _language(path: str) -> str | None:
     if path.endswith(".py"):
         return "python"
-    if path.endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx")):
+    if path.endswith((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".mts", ".cts")):
         return "node"
+    if path.endswith(".go"):
+        return "go"
     return "native" if path.endswith(COMPILED) and not path.endswith(_ON_A_VIRTUAL_MACHINE) else None

@@ -30,6 +30,20 @@ def describe_profile(profile: Profile, before: Profile | None = None, most: int 
     return "\n".join(lines)
 
 
+def describe_difference(before: Profile, after: Profile, most: int = 8) -> list[str]:
+    """The functions whose self share moved the most, those that grew first."""
+    if problem := before.problem or after.problem:
+        return [f"There is no profile: {problem}."]
+    old, new = ({one.name: one.self_share for one in side.hot_spots} for side in (before, after))
+    moves = {name: new.get(name, 0) - old.get(name, 0) for name in old | new}
+    largest = sorted((name for name in moves if abs(moves[name]) >= 0.01), key=lambda name: -abs(moves[name]))
+    names = sorted(largest[:most], key=lambda name: -moves[name])
+    rows = [f"{old.get(name, 0):6.0%}  {new.get(name, 0):5.0%}  {name}" for name in names]
+    if not rows:
+        return [f"By {after.tool}, no function's share of {after.measure} has moved."]
+    return [f"Shares of {after.measure}, by {after.tool}:", "before  after  function", *rows]
+
+
 def describe_function(profile: Profile, wanted: str, source_of: Mapping[str, bytes]) -> str:
     """The self share of each line, in the functions whose name ends with `wanted`."""
     lines = []

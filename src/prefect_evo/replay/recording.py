@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from prefect_evo.evaluation.commands import CommandRunner, Variables
+from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.tracing import recorded
 from prefect_evo.evaluation.values import StageResult
@@ -26,8 +27,8 @@ from prefect_evo.text import count, listing
 
 Language = Literal["python", "node", "command"]
 _FORMAT = 3
-_LONGEST_BENCHMARK, _LONGEST_GATES = 120, 600
-"""Commands that took longer than this are not run again."""
+_LONGEST_BENCHMARK = 120
+"""One that took longer than this is not run again."""
 _MOST_STEPS, _MOST_EXAMPLES = 60_000, 30
 
 
@@ -98,7 +99,7 @@ def recordings_of(context: StageContext) -> list[Recording]:
         locations.write(file, json.dumps([vars(one) for one in found]))
         return found
 
-    return context.once("recordings", load)
+    return context.once("recordings", lambda: _safe(context, [*_of_long_gates(context), *load()]))
 
 
 def record_command(
@@ -170,13 +171,29 @@ def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
     config, found = context.config, list[Recording]()
     if context.baseline.seconds <= _LONGEST_BENCHMARK and not config.is_metered:
         found += record_command(context, side, config.benchmark, whole=True)
-    seconds = {gate.name: gate.seconds for gate in context.log.gates}
     for gate in config.gates:
-        if gate.phase == "before" and seconds.get(gate.name, 0) <= _LONGEST_GATES:
+        if gate.phase == "before" and not GateRunner(side).suite_of(gate).is_long:
             found += record_command(context, side, gate.command)
     if config.probe:
         found += record_command(context, side, config.probe)
     side.workspace.clean()
+    return _safe(context, found)
+
+
+def _of_long_gates(context: StageContext) -> list[Recording]:
+    """The calls of their tests that reach the change. All their calls would take long, and drown those."""
+    if not (context.request.parent and editable_sources(context)):
+        return []
+    runner, found = GateRunner(context.candidate), list[Recording]()
+    for gate in context.config.gates:
+        if gate.phase == "before" and runner.suite_of(gate).is_long and (command := runner.affordable(gate)):
+            found += record_command(context, context.parent, command)
+            context.parent.workspace.clean()
+    return found
+
+
+def _safe(context: StageContext, found: Iterable[Recording]) -> list[Recording]:
+    config = context.config
     # Only isolation keeps a program's mutated input from doing harm, and nothing from using a key.
     is_safe = config.confine and not (config.pass_env or config.is_metered)
     return [one for one in merged(found) if is_safe or one.language != "command"]

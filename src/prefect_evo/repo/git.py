@@ -29,6 +29,7 @@ from prefect_evo.process.threads import wait_until
 from prefect_evo.text import tail
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+_HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_TRIES = 50
 _LONGEST_WAIT = 3600
 
@@ -99,6 +100,12 @@ def run_git(
         root = os.fsdecode(owner[1])
         fix = f"if you trust it, run: git config --global --add safe.directory {shlex.quote(root)}"
         raise PevoError(f"git refuses {root}, because another user owns it (dubious ownership).", fix)
+    if process.returncode and check and b"promisor remote" in errors:
+        raise PevoError(
+            "This is a partial clone, and git could not fetch the files that it lacks. A workspace holds the "
+            "whole commit, even where your checkout is sparse.",
+            "once its remote can be reached, run the command again. It then fetches them once.",
+        )
     if process.returncode and check:
         raise PevoError(
             f"git {args[0]} failed in {cwd}: {tail(errors.decode(errors='replace').strip(), 600)}",
@@ -184,6 +191,12 @@ class Repo:
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git("diff-tree", "-r", "-p", "-M", *options, old, new)
+
+    def changed_lines(self, old: str, new: str, path: str) -> list[int]:
+        """The numbers of the lines of a file that are new or changed."""
+        diff = self.git("diff-tree", "-p", "-U0", old, new, "--", f":(literal){path}")
+        starts = ((int(first), int(size or 1)) for first, size in _HUNK.findall(diff))
+        return [line for first, size in starts for line in range(first, first + size)]
 
     def commit(self, tree: str, parent: str | None, message: str, *, also: Iterable[str] = ()) -> str:
         """Commit as the user, so that what they ship is theirs, or as pevo if git has no name for them."""

@@ -5,7 +5,7 @@ from typing import Any
 from prefect_evo.inert import markdown_text
 from prefect_evo.report.sections import markdown_table, text_table
 from prefect_evo.report.status import pairing_line
-from prefect_evo.text import count, digits_for, format_number, one_line, percent
+from prefect_evo.text import count, digits_for, fenced, format_number, listing, one_line, percent
 
 _VERDICTS = {
     "better": "is better than",
@@ -24,13 +24,38 @@ def is_regression(result: dict[str, Any]) -> bool:
 
 def as_text(result: dict[str, Any], old: str, new: str) -> list[str]:
     table = text_table([_HEADINGS, *_rows(result)])
-    return [_verdict(result, one_line(old), one_line(new)), *table, *_method(result)]
+    return [
+        _verdict(result, one_line(old), one_line(new)),
+        *table,
+        *_method(result),
+        *_culprit(result),
+        *_profile(result),
+    ]
 
 
 def as_markdown(result: dict[str, Any], old: str, new: str) -> list[str]:
     table = markdown_table([_HEADINGS, *_rows(result)])
     title = f"### {markdown_text(_verdict(result, old, new))}"
-    return [title, "", *table, "", *map(markdown_text, _method(result))]
+    lines = [title, "", *table, "", *map(markdown_text, (*_method(result), *_culprit(result)))]
+    return [*lines, "", fenced("\n".join(profile), "text")] if (profile := _profile(result)) else lines
+
+
+def _culprit(result: dict[str, Any]) -> list[str]:
+    if "bisect" not in result:
+        return []
+    if not (found := result["bisect"]):
+        return ["There is no loss to bisect."]
+    what = f"the case {found['case']}" if found["case"] else "it"
+    lines = [
+        f"{found['commit'][:10]} made {what} worse, by {found['share']:.0%} of the loss: {found['subject']}"
+    ]
+    if others := listing(one[:10] for one in found["unmeasured"]):
+        lines.append(f"Or it was one of those just before it, which could not be measured: {others}")
+    return lines
+
+
+def _profile(result: dict[str, Any]) -> list[str]:
+    return list(result["bisect"]["profile"]) if result.get("bisect") else []
 
 
 def _verdict(result: dict[str, Any], old: str, new: str) -> str:

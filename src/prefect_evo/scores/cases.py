@@ -15,6 +15,18 @@ from prefect_evo.scores.text import name_pattern
 from prefect_evo.text import listing, one_line, plain
 from prefect_evo.units import convert, goal_of, is_speed, is_time
 
+_LONGEST_ROW = 400
+_LIKE_A_RESULT = re.compile(
+    r"(?P<label>[^\d]*[^\W\d_]{2}.*?)[\s:=|│]\d[\d,.]* ?(?:[pnu\u00b5\u03bcm]s|ops?/s(?:ec)?|s/(?:op|iter))\b"
+)
+_ASIDE = re.compile(
+    r"^\W*(?:time|thrpt|change|range|mean|median|std\w*|min|max|avg|\w*iteration|result|duration|timer"
+    r"|benchmarking|warm\w*|workload\w*|overhead\w*|confidence|done|built|finished|compiled|ci)\b"
+    r"|^\W*(?:the|there|try)\b|[\u2713\u221a\u276f\u00d7]|\(\W*min|\d ?[pnu\u00b5\u03bcm]?s\b",
+    re.IGNORECASE,
+)
+"""The words with which tools report their progress, and more figures of a case that was read."""
+
 
 @dataclass(frozen=True)
 class Report:
@@ -26,6 +38,8 @@ class Report:
     """The most times that one name was reported."""
     cut_off: bool
     """Whether earlier cases may have been lost with the start of the output."""
+    unread: tuple[str, ...] = ()
+    """The lines that look like the results of some other tool."""
 
     def score(self, name: str | None) -> Reading | None:
         """The score of all cases, or the one with this name: a case, a figure of each case, or both."""
@@ -77,6 +91,7 @@ class Report:
             goal=lead.goal,
             scored=tuple(case.name for case in scored),
             summed=summed,
+            unread=self.unread,
         )
 
 
@@ -101,7 +116,23 @@ def find_report(output: Output, formats: Mapping[str, ScoreFormat]) -> Report | 
     source = f"the {' and '.join(dict.fromkeys(tools))} results"
     repeats = Counter(re.sub(r" #\d+$", "", case.name) for case in cases)
     where = "" if output.result_file is None else f" in {RESULT_FILE}"
-    return Report(source + where, _merge_repeats(cases), max(repeats.values()), cut_off)
+    unread = _unread("\n".join(text for text, _ in texts), cases)
+    cases = [case for case in cases if case.name not in output.skipped] or cases
+    return Report(source + where, _merge_repeats(cases), max(repeats.values()), cut_off, unread)
+
+
+def _unread(text: str, cases: list[Case]) -> tuple[str, ...]:
+    read = {one_line(case.line, _LONGEST_ROW) for case in cases}
+    names = {case.name.partition("[")[0] for case in cases}
+    unread = []
+    for line in text.splitlines():
+        row = one_line(line, _LONGEST_ROW)
+        found = _LIKE_A_RESULT.match(row)
+        if not found or row in read or _ASIDE.search(found["label"]):
+            continue
+        if not any(found["label"].strip(" :") in name or name in row for name in names):
+            unread.append(shown_line(row))
+    return tuple(unread[:50])
 
 
 def combine(figures: Mapping[str, tuple[float, str]], unit: str, summed: bool) -> float:

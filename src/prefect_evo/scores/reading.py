@@ -1,6 +1,6 @@
 """The values that go into reading a score, and come out of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,8 @@ class Output:
     """Whether the start of stdout, and of stderr, was cut off."""
     measured: Mapping[str, float] = field(default_factory=dict)
     """The built-in metrics that count for this study, whatever the command printed."""
+    skipped: Collection[str] = ()
+    """The cases that do not count for it."""
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,5 @@ class Reading:
     """Whether the score is the sum of those cases, not their geometric mean."""
     warnings: tuple[str, ...] = ()
     """What the user should hear once, at the baseline: cases left out, or a last figure among many."""
+    unread: tuple[str, ...] = ()
+    """The lines beside a tool's report that look like results, and that no format read."""

@@ -40,6 +40,7 @@ class ScoreShape(BaseModel):
     summed: bool = False
     goal: Goal | None = None
     warnings: list[str] = []
+    unread: list[str] = []
     reader: int = 1
 
     @classmethod

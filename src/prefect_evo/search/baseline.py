@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.evaluation.ignored_code import ignored_paths
 from prefect_evo.evaluation.pipeline import BASELINE
 from prefect_evo.evaluation.plan import settings_in_force
 from prefect_evo.evaluation.task_sample import is_sample
@@ -17,16 +18,16 @@ from prefect_evo.execution.executor import Executor
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.registry import STAGES
-from prefect_evo.repo.git import fields
 from prefect_evo.report.format import flaky_caveat
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.study.records import Epoch, Experiment, Kind, ended, now
 from prefect_evo.study.recovery import set_aside_refs
-from prefect_evo.text import format_number, listing, roughly, sentence
+from prefect_evo.suggest.siblings import siblings_of
+from prefect_evo.text import duration, format_number, listing, roughly, sentence
 from prefect_evo.workspace.environment import withheld_keys
-from prefect_evo.workspace.files import emptied, has_junk_name
+from prefect_evo.workspace.files import emptied
 from prefect_evo.workspace.isolation import Stray, describe
 from prefect_evo.workspace.spec import StudySpec
 
@@ -59,7 +60,7 @@ def evaluate_base(
     base = Revision(id=name, commit=epoch.base)
     stages = (*BASELINE, "plant-faults") if tests_probe and spec.config.probe else BASELINE
     request = EvaluationRequest.of(spec, stages, base, emptied(logs), seed=uuid.uuid4().hex)
-    evaluation = executor.evaluate(request)
+    evaluation = executor.evaluate(request.but(is_baseline=True))
     if not (verdict := evaluation.verdict).passed:
         fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
         raise PevoError(f"On the baseline, {describe_failure(verdict)}", fix + _key_advice(spec))
@@ -114,6 +115,9 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         yield "  It scored differently in two workspaces, so the sides of a comparison take turns in each."
     if recorded := evaluation.calibration.recorded:
         yield f"  {sentence(recorded)}"
+    for name, suite in evaluation.calibration.suites.items():
+        if suite.is_slow:
+            yield f"  Gate {name} takes {duration(suite.seconds)}, so only a would-be win runs it whole."
     for name, how in evaluation.calibration.exclusive.items():
         yield f"  {sentence(f'{name} {how}, so it will run alone')}"
     for name, tests in evaluation.calibration.flaky.items():
@@ -142,12 +146,14 @@ def _key_advice(spec: StudySpec) -> str:
 
 
 def _link_advice(spec: StudySpec, output: str) -> str:
-    """Advice, if a failure's output names a file that the checkout has and git ignores."""
+    """Advice, if a failure's output names a file that the checkout has and workspaces lack."""
+    if siblings := [path for path in siblings_of(spec.repo) if path not in spec.config.link]:
+        return (
+            f"the project depends on {siblings[0]}. Add it with pevo init --link {shlex.quote(siblings[0])}"
+        )
     if not re.search(r"(?i)no module|cannot (find|import|open)|no such file|not found", output):
         return ""
-    query = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = fields(spec.repo.git(*query))
-    for path in (path.rstrip("/") for path in ignored[:2000] if not has_junk_name(path)):
+    for path in ignored_paths(spec.repo):
         if path not in spec.config.link and re.search(rf"\b{re.escape(PurePosixPath(path).stem)}\b", output):
             return (
                 f"your checkout has {path}, which git ignores, so workspaces lack it. "

@@ -1,6 +1,7 @@
 """The brief: all that an agent is told."""
 
 import random
+import re
 from functools import lru_cache
 
 from prefect_evo.backends.start import is_remote
@@ -16,6 +17,7 @@ from prefect_evo.prompts import prompt
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import history_dir
 from prefect_evo.report.format import describe_metrics
+from prefect_evo.report.profiles import stored_profile
 from prefect_evo.scope import Scope
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.memory import recall, weakest_tasks
@@ -56,8 +58,9 @@ def write_brief(
     if experiment and experiment.attempt > 1:
         parts = (experiment.hypothesis, experiment.reason, tail(experiment.detail, 4000))
         repair = "\n".join([*parts, weakest_tasks(study, experiment, 1000)]).strip()
-    profile = profile_text(study, parent)
+    profile, stored = profile_text(study, parent), stored_profile(study, parent.id)
     source, scope = _benchmark(study.repo, epoch.base, config.model_dump_json())
+    hints = "\n".join([config.aim, profile, config.benchmark, *re.findall(r"==> (\S+)", source)])
     in_loop = bool(experiment and experiment.run)
     seconds, left = what_is_left(study, config.search, experiment) if experiment and in_loop else (0, [])
     text = prompt(
@@ -77,11 +80,11 @@ def write_brief(
         probe=one_line(config.probe or "", 200),
         keeps_behaviour=model.should_keep_behaviour(config),
         profile=profile,
+        no_profile=stored and stored.problem,
         can_profile=config.search.profiling and is_worth_profiling(config, model),
         hot_spot=hot_spot,
         source=source,
-        code_map=scope
-        and code_map(study.repo, scope, parent.commit or epoch.base, f"{config.aim}\n{profile}"),
+        code_map=scope and code_map(study.repo, scope, parent.commit or epoch.base, hints),
         toolset=toolset,
         history=history_dir(study.repo, study.name) if in_loop else None,
         deadline=duration(seconds) if in_loop else None,

@@ -6,15 +6,20 @@ once a benchmark that seemed deterministic has turned out to be noisy.
 
 from prefect_evo.errors import MachineLost
 from prefect_evo.evaluation.pipeline import FINAL, REMEASURE
-from prefect_evo.findings import outcome_of_win
+from prefect_evo.findings import OTHER_CASES, Finding, outcome_of_win
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import verdict_line
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.search.verdict import store_runs, unconfirmed
+from prefect_evo.search.whole_gates import confirm_best
+from prefect_evo.steering.holding import settle
 from prefect_evo.study.records import Experiment, FinalComparison, ended
 from prefect_evo.text import roughly
+
+_CLOSING_SHARE = 1 / 16
+"""The share of a run's time limit that the cases which the benchmark leaves out may take."""
 
 
 def compare_with_baseline(context: RunContext) -> None:
@@ -22,6 +27,7 @@ def compare_with_baseline(context: RunContext) -> None:
     study = context.study
     while True:
         remeasure_wins(context)
+        confirm_best(context)
         best, was_noisy = study.best(), baseline_of(study).noisy
         if not best.parent:
             return
@@ -29,6 +35,8 @@ def compare_with_baseline(context: RunContext) -> None:
         if not final:
             return
         if unconfirmed(study) and not was_noisy:  # It was this comparison that found the noise.
+            continue
+        if study.get(best.id).status is Status.HELD:  # For a case that the benchmark leaves out.
             continue
         if not _is_refuted(context, best, final):
             return
@@ -43,6 +51,9 @@ def _measure(context: RunContext, best: Experiment) -> FinalComparison | None:
     progress.info(f"Comparing {best.id} with the baseline.")
     left = runs_left(study, context.config, context.run, closing=True)
     request = context.request(best, study.find("baseline"), FINAL)
+    request = request.but(closing_seconds=_CLOSING_SHARE * context.config.search.time_limit)
+    if context.run is None:  # Work by hand has no close but its shipping.
+        request = request.but(waived=("other-cases",))
     try:
         evaluation = context.executor.evaluate(request.but(most_runs=left and max(0, left)))
     except MachineLost as lost:
@@ -53,9 +64,22 @@ def _measure(context: RunContext, best: Experiment) -> FinalComparison | None:
             study.add(evaluation.final)
         study.add(*filter(None, [evaluation.final_test]))
     store_runs(study, evaluation)
+    _store_findings(context, best, [one for one in evaluation.findings if one.check == OTHER_CASES])
     if not evaluation.final:
         progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")
     return evaluation.final
+
+
+def _store_findings(context: RunContext, best: Experiment, findings: list[Finding]) -> None:
+    study = context.study
+    if not findings:
+        return
+    with study.transaction():
+        others = [one for one in study.get(best.id).findings if one.check != OTHER_CASES]
+        study.update(best, findings=[*others, *findings])
+        settle(study, study.epoch())
+    if (now := study.get(best.id)).status is Status.HELD:
+        progress.info(verdict_line(now))
 
 
 def _is_refuted(context: RunContext, best: Experiment, final: FinalComparison) -> bool:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -95,7 +95,7 @@ class RunContext:
             above["kept"] = Revision.of(self.study.last_kept(parent))
         require_agreement(self.study)  # A pull may come during work by hand.
         return EvaluationRequest.of(
-            self.spec,
+            replace(self.spec, stale=calibration.stale),
             stages,
             self._revision(candidate),
             self.study.evidence_dir(candidate.id, candidate.attempt),
@@ -104,6 +104,8 @@ class RunContext:
             probes=written_probes(self.study, self.config) if "probe" in stages else (),
             calibration=calibration,
             attempt=candidate.attempt,
+            base=epoch.base,
+            may_defer=stages == EXPERIMENT,
             seed=self.seed_for(candidate.id, candidate.attempt, parent.id, candidate.tree),
             edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
             resume_key=resume_key(candidate) if stages == EXPERIMENT else "",

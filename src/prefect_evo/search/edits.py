@@ -7,6 +7,8 @@ from pathlib import Path
 from prefect_evo.coding_agents.base import Agent, EditRequest, TuningHistory
 from prefect_evo.errors import AgentFailure, Failure, PevoError
 from prefect_evo.evaluation.pipeline import TRY
+from prefect_evo.evaluation.suites import Suite
+from prefect_evo.execution.refusals import ignored_sources, require_committable
 from prefect_evo.execution.tries import TryContext, TryRequest, TryResult, run_try
 from prefect_evo.execution.try_server import serving_tries
 from prefect_evo.findings import Finding, State
@@ -108,10 +110,14 @@ def editing(
             label=edit_label(experiment),
             history=history,
             history_folder=folder,
-            try_seconds=trying.calibration.benchmark.seconds + sum(gate.seconds for gate in gates),
+            try_seconds=trying.calibration.benchmark.seconds + sum(map(_seconds_to_try, gates)),
             on_hypothesis=lambda said: study.update(experiment, hypothesis=said),
             hypothesis=experiment.hypothesis,
         )
+
+
+def _seconds_to_try(gate: GateResult) -> float:
+    return min(gate.seconds, Suite(seconds=gate.seconds).part_seconds)
 
 
 def has_edit(study: Study, experiment: Experiment, workspace: Workspace) -> bool:
@@ -132,6 +138,9 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
         said = f"its commit leaves out {listing(snapshot.left_out)}, as binary, large or build output"
         findings.append(Finding(COMMIT_CHECK, State.NOTE, said, step=experiment.id))
         progress.warning(f"{experiment.id}  {said}. To keep such a file, name it in `edit`.")
+    if said := ignored_sources(snapshot):
+        findings.append(Finding(COMMIT_CHECK, State.NOTE, said, step=experiment.id))
+        progress.warning(f"{experiment.id}  {said}.")
     if snapshot.leaks:
         said = secret_failure(snapshot.leaks).reason
         findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
@@ -144,9 +153,7 @@ def commit_edit(study: Study, experiment: Experiment, workspace: Workspace) -> E
         findings.append(Finding(SECRETS_CHECK, State.FAILED, said, step=experiment.id))
     if findings != experiment.findings:
         experiment = study.update(experiment, findings=findings)
-    if snapshot.in_submodules:
-        reason = f"out of scope: it edited a submodule ({listing(snapshot.in_submodules)})"
-        raise Failure(Outcome.OUT_OF_SCOPE, reason)
+    require_committable(snapshot)
     return experiment
 
 

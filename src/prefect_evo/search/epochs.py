@@ -66,6 +66,11 @@ def resolve_epoch(
     head, epoch = tip or repo.head(), study.latest_epoch() if study else None
     if config.warm_start and is_remote(config.search.backend):
         raise PevoError("Checkpoints do not travel to other machines.", "drop warm_start, or measure here.")
+    if is_remote(config.search.backend) and (beside := [one for one in config.link if one.startswith("../")]):
+        fix = "have `setup` fetch it, or measure here."
+        raise PevoError(
+            f"{beside[0]} lies outside the repository, and does not travel to other machines.", fix
+        )
     if config.confine is True or not is_remote(config.search.backend):
         require_isolation(config)
     links = tuple(Link.to(repo.root, name) for name in config.link)

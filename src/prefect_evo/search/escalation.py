@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefect_evo.coding_agents.base import Agent, agent_from, can_answer
-from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.excerpts import excerpts
 from prefect_evo.config.load import load_preferences
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import TRY
@@ -13,6 +13,7 @@ from prefect_evo.objective import Objective
 from prefect_evo.scope import review_changes
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import editing, fill_workspace
+from prefect_evo.search.profiles import profile_text
 from prefect_evo.study.records import Experiment
 from prefect_evo.text import format_number, tail
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraConfig
@@ -48,8 +49,9 @@ class StudyEnv(SolverEnv):
         self.before = CheckResult(None, "", (0,))
 
     def briefing(self) -> dict[str, str]:
-        files, aim = self._scope.visible(self._scope.editable_files), self._context.config.aim
-        return {"Code": excerpts(self.repo, self.base, files, aim, 12_000)}
+        files, config = self._scope.visible(self._scope.editable_files), self._context.config
+        hints = "\n".join([config.aim, profile_text(self._context.study, self._parent), config.benchmark])
+        return {"Code": excerpts(self.repo, self.base, files, hints, 12_000)}
 
     def edit(self, call: AgentCall, editor: EditFunction) -> tuple[str, str]:
         context, experiment = self._context, self._experiment

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from prefect_evo.coding_agents.base import Agent
-from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.excerpts import excerpts
 from prefect_evo.coding_agents.question import as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure

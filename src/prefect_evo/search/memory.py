@@ -11,6 +11,7 @@ from prefect_evo.outcome import Outcome, Status
 from prefect_evo.report.changes import describe_task_changes, task_changes
 from prefect_evo.report.evidence import read_traces
 from prefect_evo.search.strategies import signed_tasks
+from prefect_evo.steering.directives import LONGEST_NOTE
 from prefect_evo.study.records import EndedConversation, Experiment, Note
 from prefect_evo.study.store import Study
 from prefect_evo.text import format_number, one_line, tail
@@ -61,8 +62,8 @@ def recall(study: Study, parent: Experiment, asker: str | None, rng: random.Rand
         "failures": [text.strip() for text in failures],
         "weakest": weakest_tasks(study, parent, 2100, prefer=_movable(scored)),
         "task_changes": [text for one in scored[:12] if one.parent and (text := _flips(study, one))][:3],
-        "notes": _lines(map(_note, study.newest(Note, 100, by_agent=False)), 2500),
-        "agents_notes": _lines(map(_note, study.newest(Note, 20, by_agent=True)), 2000),
+        "notes": _notes(study.newest(Note, 100, by_agent=False), 2500),
+        "agents_notes": _notes(study.newest(Note, 20, by_agent=True), 2000),
         "conversations": _lines((one_line(f"In {one.host}: {one.text}", 390) for one in ended), 800),
     }
 
@@ -113,9 +114,15 @@ def _gist(trace: dict[str, Any]) -> str:
     return json.dumps({key: trace[key] for key in keys}, ensure_ascii=False) if keys else ""
 
 
+def _notes(notes: list[Note], room: int) -> str:
+    """Each is whole. The longest comes on top of the room, so that it does not crowd out the others."""
+    lines = list(map(_note, notes))
+    return _lines(lines, room + max(map(len, lines), default=0))
+
+
 def _note(note: Note) -> str:
     about = " ".join(filter(None, [note.experiment, note.task and f"task {note.task}"]))
-    return one_line(f"On {about}: {note.text}" if about else note.text, 1000)
+    return one_line(f"On {about}: {note.text}" if about else note.text, 2 * LONGEST_NOTE)
 
 
 def _fit(lines: Iterable[str], room: int) -> list[str]:

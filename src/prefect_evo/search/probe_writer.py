@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from prefect_evo.coding_agents.base import Agent
-from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.excerpts import excerpts
 from prefect_evo.coding_agents.question import as_data
 from prefect_evo.coding_agents.readable_copy import readable_copy
 from prefect_evo.errors import AgentFailure, Failure, MachineLost
@@ -14,6 +14,7 @@ from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.search.context import RunContext
+from prefect_evo.search.profiles import profile_text
 from prefect_evo.search.sources import benchmark_source
 from prefect_evo.search.written_probes import GENERAL, WORKLOAD, Script, saved_scripts
 from prefect_evo.text import one_line, tail
@@ -148,7 +149,9 @@ class _Writing:
             )
         else:
             benchmark = benchmark_source(context.spec, scope, base)
-            code = excerpts(context.study.repo, base, scope.visible(scope.editable_files), benchmark, 40_000)
+            profile = profile_text(context.study, context.study.get(self._epoch.baseline))
+            files, hints = scope.visible(scope.editable_files), f"{profile}\n{benchmark}"
+            code = excerpts(context.study.repo, base, files, hints, 40_000)
             request = as_data({"Objective": config.aim, "Benchmark": benchmark, "Code": code})
         question = context.question(f"{self._kind}-writer", request, self._logs / "model.log", "probe")
         self._logs.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,13 @@
-"""Trying the unshipped wins of earlier epochs on the new base. They must earn their place again."""
+"""Trying wins again on other code: a new base, or a line without a withdrawn step. They must earn it."""
 
 from collections.abc import Generator, Iterator
 
+from prefect_evo.findings import WHOLE_GATE, State, having
+from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import IMPORTED
-from prefect_evo.study.records import Epoch, Experiment, Kind, Note, Retry
+from prefect_evo.study.records import Epoch, Experiment, Kind, Merge, Note, Retry
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, one_line
 
@@ -39,6 +41,16 @@ def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experimen
         for win in {one.id: one for one in (*path, *wins)}.values():
             if win.id not in settled:
                 yield from _retry(context, win.id, study.get(win.parent), [win], remark=win in path)
+
+
+def steps_to_retry(context: RunContext) -> Iterator[Experiment]:
+    """The steps that went only because they built on one that breaks a gate, each on the best so far."""
+    study = context.study
+    settled = study.retried_wins()
+    for step in study.all(Experiment, epoch=study.epoch().number, outcome=Outcome.WITHDRAWN):
+        culprits = {one.step for one in having(State.FAILED, step.findings) if one.check == WHOLE_GATE}
+        if culprits and step.id not in culprits | settled and not study.last(Merge, experiment=step.id):
+            yield from _retry(context, step.id, study.get(step.parent), [step], remark=True)
 
 
 def _merged(context: RunContext, epoch: Epoch, wins: list[Experiment]) -> set[str]:

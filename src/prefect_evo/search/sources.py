@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from prefect_evo.coding_agents.plain import by_interest, excerpts
+from prefect_evo.coding_agents.excerpts import by_interest, excerpts
 from prefect_evo.paths import is_source, named_files
 from prefect_evo.profiling.outline import outline
 from prefect_evo.repo.git import Repo
@@ -21,7 +21,7 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
     config = spec.config
     scripts = sorted(named_files(config.benchmark, scope.files))
     source = b"\n".join(spec.repo.read(f"{commit}:{path}" for path in scripts)).decode(errors="replace")
-    words = set(re.findall(r"[\w-]+", source))
+    words = set(re.findall(r"[\w-]+", source)) | set(re.findall(r"\w*bench\w+", config.benchmark))
     used = {
         path
         for path in scope.files
@@ -33,12 +33,11 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
 
 
 def code_map(repo: Repo, scope: Scope, commit: str, hints: str) -> str:
-    """The editable files and what they define. Those that the hints name come first, then those beside."""
-    paths = by_interest((path for path in scope.visible(scope.editable_files) if not is_test(path)), hints)
+    """The editable files and what they define. Those that the hints point at come first."""
+    paths = [path for path in scope.visible(scope.editable_files) if not is_test(path)]
+    paths = by_interest(repo, commit, paths, hints)
     if len(paths) > _MOST_FILES / 2:  # Most of the others are then docs, settings and translations.
         paths = [path for path in paths if is_source(path) or path in hints] or paths
-    folders = tuple({path.rpartition("/")[0] + "/" for path in paths if path in hints})
-    paths.sort(key=lambda path: (path not in hints, not is_source(path), not path.startswith(folders)))
     return _drawn(repo, commit, tuple(paths[:_MOST_FILES]), len(paths))
 
 

@@ -9,14 +9,13 @@ from prefect_evo.evaluation.artifacts import ARTIFACTS, left_out_for_secrets
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.commands import name_of
 from prefect_evo.evaluation.probe import REMEMBERED_SEEDS
-from prefect_evo.evaluation.seeds import changed_seeds
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation, StageResult
+from prefect_evo.execution.refusals import require_admissible
 from prefect_evo.findings import Finding, State, examples_in, having
 from prefect_evo.leaks.edits import ADVICE
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.report.format import flaky_caveat, verdict_line
-from prefect_evo.scope import review_changes
 from prefect_evo.search.artifacts import settle_artifacts
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, record_usage
@@ -59,24 +58,21 @@ def admit(context: RunContext, experiment: Experiment, *, repair: bool = False) 
         reason = f"conflict markers remain in {listing(unresolved)}"
         return conclude(study, experiment, Outcome.BAD_EDIT, reason)
     try:
-        review_changes(study.repo, context.scope(parent), parent.sha, experiment.sha)
+        require_admissible(study.repo, context.scope(parent), baseline_of(study), parent.sha, experiment.sha)
     except Failure as failure:
-        found = [*experiment.findings, Finding("scope", State.FAILED, failure.reason, step=experiment.id)]
+        found = [*experiment.findings]
+        if failure.outcome is Outcome.OUT_OF_SCOPE:
+            found.append(Finding("scope", State.FAILED, failure.reason, step=experiment.id))
         if has_repair_left and failure.repairable and context.may_spend():
             fields = {"detail": failure.detail, "findings": found}
             return _ask_for_repair(study, experiment, failure.outcome, failure.reason, fields)
         return fail(study, experiment, failure, findings=found)
-    model = baseline_of(study)
-    if model.measures_quality or not model.noisy:
-        paths, is_all = changed_seeds(study.repo, parent.sha, experiment.sha)
-        if is_all:
-            reason = f"it changes only a seed, in {listing(paths, 3)}, so any gain would be luck"
-            return conclude(study, experiment, Outcome.SEED_CHANGE, reason)
     rule = context.config.rule
     twins = [one for one in study.evaluated_twins(experiment) if one.rule == rule or one.status in _SETTLED]
     by_hand = experiment.kind is Kind.MANUAL
     for twin in twins:
-        is_open = twin.outcome in (Outcome.INCONCLUSIVE, Outcome.WITHDRAWN)
+        breaks_a_gate = any(one.step == twin.id for one in having(State.FAILED, twin.findings))
+        is_open = twin.outcome in (Outcome.INCONCLUSIVE, Outcome.WITHDRAWN) and not breaks_a_gate
         if is_open and (by_hand or len(twins) < MOST_MEASURINGS):
             continue
         if twin.outcome is Outcome.SCREENED_OUT and by_hand:
@@ -242,6 +238,8 @@ def store_runs(study: Study, evaluation: Evaluation, *, usage: bool = True) -> N
             known.failures[name] = known.failures.get(name, 0) + 1
         known.probe_seeds = [*dict.fromkeys([*found.probe_seeds, *known.probe_seeds])][:REMEMBERED_SEEDS]
         known.probe_strength = found.probe_strength or known.probe_strength
+        known.reached |= found.reached
+        known.stale = tuple(dict.fromkeys((*known.stale, *found.stale)))
         known.multi_machine |= found.multi_machine
         if known.model_dump(mode="json") != epoch.calibration:
             study.update_calibration(**known.model_dump())

@@ -29,7 +29,7 @@ from prefect_evo.evaluation.pipeline import (
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.findings import BEHAVIOUR, GAIN, State, examples_in, having
+from prefect_evo.findings import BEHAVIOUR, GAIN, OTHER_CASES, State, examples_in, having
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.scope import review_changes
 from prefect_evo.search.baseline import evaluate_base
@@ -70,10 +70,14 @@ def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
     return config.model_copy(update={"search": config.search.model_copy(update=limits)})
 
 
-def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> FinalComparison | None:
+def _is_same_base(study: Study, win: Experiment, target: EpochSpec) -> bool:
     epoch = study.epoch()
     changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
-    is_same = win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
+    return win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
+
+
+def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> FinalComparison | None:
+    is_same = _is_same_base(study, win, target)
     stored = study.last(FinalComparison, experiment=win.id)
     is_checked = not any(one.check == "memory" for one in having(State.NOT_RUN, win.findings))
     return stored if is_same and is_checked and stored and stored.confirmed else None
@@ -110,8 +114,13 @@ class ShipEvaluator:
         record_usage(study, base.measurements, 0)
         runs = tuple(one for result in base.results[::-1] for one in result.samples) if is_costly else ()
         self.branch = Revision(id="branch", commit=onto, runs=runs, **base.figures())
+        base.calibration.stale += known.stale
+        base.calibration.reached = known.reached | base.calibration.reached
         self.is_trade_off = win.status is not Status.KEPT
         """Whether the user has chosen an experiment that did not win."""
+        is_checked = any(one.check == OTHER_CASES and one.state is not State.NOT_RUN for one in win.findings)
+        self._has_other_cases = is_checked and _is_same_base(study, win, epoch)
+        """Whether the close of the search has compared the cases that the benchmark leaves out."""
         self._win, self._executor, self._driver = win, executor, driver
         self._spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
         self._gates = gates_below(study, config, study.get(win.parent))
@@ -155,10 +164,10 @@ class ShipEvaluator:
         """The closing comparison and the final test. Each new look at that is recorded."""
         if self.stored:
             return Evaluation([StageResult(found=self.stored)], self._calibration)
-        closing = self._evaluate(FINAL, revision)
+        closing = self._evaluate(FINAL, revision, waived=("other-cases",) if self._has_other_cases else ())
         if look := closing.final_test:
             self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
-        return closing
+        return self._unless_held(closing, revision, is_trimmed=False)
 
     def machine(self) -> str:
         """The system, the processor and the number of cores where measuring happens."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from prefect_evo.errors import PevoError
 from prefect_evo.inert import commit_message
 from prefect_evo.repo import user_repo
+from prefect_evo.ship.marks import without_marks
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import TRAILER, Study
 from prefect_evo.text import listing
@@ -30,7 +31,7 @@ def rebase(study: Study, experiment: Experiment, onto: str) -> Rebased:
             cause = f"The branch has the change of {experiment.id} already."
             raise PevoError(cause, "there is nothing to do.")
         if not conflicts:
-            return Rebased(onto, start, path[at + 1 :], tree)
+            return Rebased(onto, start, path[at + 1 :], without_marks(repo, onto, tree))
     raise PevoError(
         f"{experiment.id} conflicts with the branch, in {listing(conflicts)}. Nothing was changed.",
         f"{base_first(study, experiment, onto)}pevo optimize --follow HEAD tries its steps on the new code. "
@@ -64,6 +65,7 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
         waiting.append(step)
         if following:
             whole = repo.transplant(rebased.start.sha, step.sha, rebased.onto)
+            whole = whole and without_marks(repo, rebased.onto, whole)
             state = whole and repo.transplant(narrowed(rebased.tree), tree, narrowed(whole))
         if not state or state == repo.tree_of(tip) or (following and step.constants and following.constants):
             continue
@@ -78,7 +80,8 @@ def own_commits(study: Study, win: Experiment) -> str:
     baseline, *steps = study.path_to(win)
     tip = baseline.sha
     for step in steps:
-        tip = _commit(study, step, study.repo.tree_of(step.sha), tip, [step])
+        tree = without_marks(study.repo, baseline.sha, study.repo.tree_of(step.sha))
+        tip = _commit(study, step, tree, tip, [step])
     return tip
 
 

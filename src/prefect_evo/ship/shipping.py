@@ -13,7 +13,7 @@ from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import Driver, run_all
 from prefect_evo.evaluation.purposes import INCOMPARABLE
 from prefect_evo.evaluation.values import Evaluation, Revision
-from prefect_evo.findings import BEHAVIOUR, GAIN, Finding, State, having
+from prefect_evo.findings import BEHAVIOUR, GAIN, Finding, State, awaits_whole_gate, having
 from prefect_evo.hooks.secrets import mask, mask_json
 from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
@@ -27,6 +27,7 @@ from prefect_evo.ship.delivery import deliver, publish
 from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator, settings_of
 from prefect_evo.ship.formatting import formatted
 from prefect_evo.ship.leaks import require_no_secret
+from prefect_evo.ship.marks import without_marks
 from prefect_evo.ship.options import ShipOptions, check_options
 from prefect_evo.ship.rebase import commits_for, own_commits, rebase, with_formatting
 from prefect_evo.ship.result import RESULT, Change, Probed, ShipResult, Step, pull_request_text
@@ -75,7 +76,8 @@ def ship_measured(
         machine = evaluator.machine()
     final_test = FinalTestView.of(study, win) if config.final_test else None
     held_out = chosen.revision.holdout
-    findings = [*chosen.evaluation.findings, *(Finding(LOOSE, State.NOTE, note) for note in notes)]
+    findings = [*chosen.evaluation.findings, *closing.findings]
+    findings += (Finding(LOOSE, State.NOTE, note) for note in notes)
     if final_test and final_test.problem:
         findings.append(Finding("final_test", State.NOT_RUN, "the final test gave no result"))
     result = ShipResult(
@@ -103,13 +105,16 @@ def ship_as_it_is(study: Study, options: ShipOptions) -> ShipResult:
     except Failure as failure:
         fix = "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml."
         raise _refusal(win, f"By the settings as they are now, it is {failure.reason}.", fix) from None
+    if awaits_whole_gate(win.findings):
+        raise _refusal(win, "The whole of a slow gate has not run on it.", "leave out --as-is, and it does.")
     if stored := study.last(FinalComparison, experiment=win.id):
         _require_confirmed(win, stored, study.epoch_of(win).unit)
     _require_no_worse(study, win)
     if options.formatter or options.hooks:  # They run with what the study's settings allow.
         require_agreement(study)
     spec = StudySpec(repo, settings_of(study), (), ())
-    tree = formatted(spec, baseline.sha, repo.tree_of(win.sha), options.formatter, hooks=options.hooks)
+    tree = without_marks(repo, baseline.sha, repo.tree_of(win.sha))
+    tree = formatted(spec, baseline.sha, tree, options.formatter, hooks=options.hooks)
     result = ShipResult(
         **vars(review_of(study, win, [Finding(LOOSE, State.NOTE, "it was not measured again")])),
         experiment=win.id,
@@ -236,7 +241,7 @@ def _with_evidence(result: ShipResult, epoch: Epoch, verdict: Evaluation, closin
         headline=closing.final,
         noisy=model.noisy,
         unit=model.unit,
-        gates=[gate.name for gate in verdict.gates],
+        gates=list(dict.fromkeys(gate.name for gate in verdict.gates)),
         cases=changes("tasks", model.shape.task_units if model.shape else {}),
         metrics=changes("metrics", model.shape.metric_units if model.shape else {}),
         unrun_lines=coverage.unrun if coverage and (coverage.unrun or not coverage.unknown) else None,

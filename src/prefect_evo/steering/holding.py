@@ -4,13 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from prefect_evo.errors import PevoError
-from prefect_evo.findings import BEHAVIOUR, Finding, State, having, outcome_of_win
+from prefect_evo.findings import BEHAVIOUR, WHOLE_GATE, Finding, State, having, outcome_of_win
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.study.records import Acceptance, Epoch, Experiment, ended
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line
 
 _AGAINST = (State.HELD, State.FAILED)
+_OUTCOMES = {
+    "probe": Outcome.BEHAVIOUR_CHANGED,
+    BEHAVIOUR: Outcome.BEHAVIOUR_CHANGED,
+    WHOLE_GATE: Outcome.WITHDRAWN,
+}
 
 
 def settle_win(study: Study, win: Experiment) -> Experiment:
@@ -28,8 +33,8 @@ def settle_win(study: Study, win: Experiment) -> Experiment:
     findings = with_acceptances(study, findings)
     outcome, reason = outcome_of_win(findings), win.reason
     for failed in having(State.FAILED, findings):
-        if outcome is not Outcome.VETOED:
-            outcome = Outcome.BEHAVIOUR_CHANGED if failed.check in ("probe", BEHAVIOUR) else Outcome.VETOED
+        if outcome not in (Outcome.VETOED, Outcome.WITHDRAWN):
+            outcome = _OUTCOMES.get(failed.check, Outcome.VETOED)
             reason = failed.text if failed.step == win.id else f"it builds on {failed.step}, and {failed}"
     if findings != win.findings or outcome.status is not win.status:
         win = study.update(win, **ended(outcome, reason), findings=findings)

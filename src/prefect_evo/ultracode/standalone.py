@@ -13,9 +13,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from prefect_evo.coding_agents.base import EditRequest, TaskOptions
-from prefect_evo.coding_agents.plain import excerpts
+from prefect_evo.coding_agents.excerpts import excerpts
 from prefect_evo.config.schema import Gate, StudyConfig
-from prefect_evo.config.suggest import suggest_for
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import GATES, evaluate_in
@@ -31,6 +30,7 @@ from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.repo.project import data_dir, workspaces_dir
 from prefect_evo.scope import OpenScope, is_test
+from prefect_evo.suggest import project_in, tests_of
 from prefect_evo.text import listing, one_line, tail
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work
 from prefect_evo.ultracode.settings import ProjectContext
@@ -198,7 +198,8 @@ def open_standalone_env(
 
 
 def _usual_gates(repo: Repo, config: StudyConfig) -> list[str]:
-    return [gate.command for gate in config.gates if gate.phase == "before"] or suggest_for(repo).tests[:1]
+    own = [gate.command for gate in config.gates if gate.phase == "before"]
+    return own or [tests.command for tests in tests_of(project_in(repo))[:1]]
 
 
 def _scratch_repo(source: Path, home: Path) -> Repo:

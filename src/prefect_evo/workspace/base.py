@@ -43,6 +43,8 @@ class Job:
     watched: bool = False
     """Whether its stray writes are noted, which slows each of its writes."""
     inputs: Mapping[str, bytes] = field(default_factory=dict)
+    limit: float | None = None
+    """Its time, if that is not the study's."""
 
     def sharing(self, folder: Path, side: int) -> "Job":
         return replace(self, meter={**self.meter, "meet": folder, "side": side})
@@ -53,7 +55,8 @@ class Job:
 
     def timeout(self, usual: float) -> float:
         """On half a core, a command gets more than twice the time."""
-        return usual * 3 if "meet" in self.meter else usual
+        seconds = self.limit or usual
+        return seconds * 3 if "meet" in self.meter else seconds
 
 
 @lru_cache(maxsize=64)
@@ -83,6 +86,13 @@ class BaseWorkspace(ABC):
     @abstractmethod
     def forget_setup(self) -> None: ...
 
+    def was_just_set_up(self, commit: str) -> bool:
+        """Whether `pevo init` has lately set it up from nothing, for the same files. It is true once."""
+        return False
+
+    def note_trial(self) -> None:  # noqa: B027 - a sandbox does not outlast its command.
+        """Let the next baseline use the set-up that it has now."""
+
     @abstractmethod
     def run(
         self,
@@ -90,6 +100,7 @@ class BaseWorkspace(ABC):
         log: Path,
         *,
         env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
         keywords: Sequence[str] = (),
         watched: bool = True,
         inputs: Mapping[str, bytes] | None = None,
@@ -162,9 +173,10 @@ class BaseWorkspace(ABC):
         if not (inputs or failed):
             return SetupNeed.NONE
         # A deleted source would leave its object behind, and a changed manifest whatever it installed.
-        suffixes = self.spec.incremental
-        edits = (one.new_mode != ABSENT and one.path.lower().endswith(suffixes) for one in inputs)
-        return SetupNeed.INCREMENTAL if inputs and all(edits) else SetupNeed.CLEAN
+        if any(one.new_mode == ABSENT or one.path in self.spec.stale for one in inputs):
+            return SetupNeed.CLEAN
+        is_noticed = inputs and all(one.path.lower().endswith(self.spec.incremental) for one in inputs)
+        return SetupNeed.INCREMENTAL if is_noticed else SetupNeed.CLEAN
 
     def _setup_record(self, commit: str, finished: Finished) -> list[Any] | None:
         """What `_setup_need` is given next time. A set-up that was killed may have left half a file."""

@@ -130,6 +130,12 @@ class Checkout:
     def new_files(self) -> list[str]:
         return fields(self.git("ls-files", "-z", "--others", "--exclude-standard"))
 
+    def ignored_files(self) -> list[str]:
+        """A folder that holds no tracked file stands for all that is in it."""
+        return fields(
+            self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        )
+
     def submodule_edits(self) -> list[str]:
         """What was changed or added inside submodules, which no commit of ours can hold."""
         return [

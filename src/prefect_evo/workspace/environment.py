@@ -10,8 +10,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
+from prefect_evo.harnesses import harnesses_for
+from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import is_model_key, is_secret
-from prefect_evo.isolation.installs import for_use
+from prefect_evo.isolation.installs import SHARED_BUILDS, for_use
 from prefect_evo.paths import is_script, named_by_any, outside_scripts
 from prefect_evo.workspace.spec import StudySpec
 
@@ -26,6 +28,9 @@ _OF_A_WORKFLOW = re.compile(
 """On GitHub: the job's token, and the files that steer its later steps."""
 _LEADS_TO_PACKAGES = re.compile(r"(?i)INDEX|REGISTRY$|PROXY$|CHANNEL")
 """Without such an address, password and all, an installer would fetch a stranger's package of that name."""
+_LEAVES = re.compile(r"[/~]|\.\./|\{cargo-cache-home")
+_SHARES_CARGOS_BUILD = re.compile(rf"""(?m)^[\w. \t]*(target|build)-dir\s*=\s*["']({_LEAVES.pattern})""")
+_COMPILED_AT_RUN_TIME = ("NUMBA_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "CYTHON_CACHE_DIR")
 _PIECES = re.compile(r"""(?<!\$)\{worktree\}|(?<!\$)\{target\}|\\[^']|['"]""")
 
 received_env: ContextVar[dict[str, str]] = ContextVar("received_env")
@@ -75,7 +80,20 @@ def environment(spec: StudySpec, tree: Path, *, for_agent: bool) -> dict[str, st
         env["PATH"] = _with_pevo(env.get("PATH", os.defpath))
     if config.gpus:  # Whoever holds no lane, as an agent does not, gets none.
         env["CUDA_VISIBLE_DEVICES"] = held_device.get("")
-    return env | location_variables(spec, tree, theirs)
+    return _with_own_builds(env, spec, tree) | location_variables(spec, tree, theirs)
+
+
+def _with_own_builds(env: dict[str, str], spec: StudySpec, tree: Path) -> dict[str, str]:
+    """Keep in the workspace what tools would share, and then tell apart only by names or times."""
+    env = {name: value for name, value in env.items() if not (name in SHARED_BUILDS and _LEAVES.match(value))}
+    home = Path(env.get("CARGO_HOME") or Path.home() / ".cargo")
+    files = (
+        folder / name for folder in (home, spec.repo.root / ".cargo") for name in ("config.toml", "config")
+    )
+    if any(_SHARES_CARGOS_BUILD.search(locations.read(file)) for file in files):
+        env |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(tree / "target"))
+    # The scratch folder is emptied whenever the workspace takes another commit.
+    return env | {name: str(tree.parent / "scratch" / name.lower()) for name in _COMPILED_AT_RUN_TIME}
 
 
 def unneeded_secrets(spec: StudySpec, env: Mapping[str, str]) -> list[str]:
@@ -117,9 +135,9 @@ def tracker_variables(study: str, experiment: str, purpose: str) -> dict[str, st
 def location_variables(spec: StudySpec, tree: Path, python_path: Sequence[str] = ()) -> dict[str, str]:
     """The variables that every command gets. Most lead it to its own workspace."""
     roots = os.pathsep.join([*(str(tree / root) for root in spec.python_path), *python_path])
-    locations = {"PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / spec.config.target)}
-    locations["PEVO_SEED"] = "0"  # For all but benchmarks and probes, which get their own.
-    return locations | ({"PYTHONPATH": roots} if roots else {})
+    places = {"PWD": str(tree), "PEVO_WORKTREE": str(tree), "PEVO_TARGET": str(tree / spec.config.target)}
+    places["PEVO_SEED"] = "0"  # For all but benchmarks and probes, which get their own.
+    return places | harnesses_for(spec.config.benchmark) | ({"PYTHONPATH": roots} if roots else {})
 
 
 def _rehomed(entry: str, spec: StudySpec, tree: Path) -> str:

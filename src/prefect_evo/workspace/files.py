@@ -18,7 +18,7 @@ BUILD_FOLDERS = ("build", "dist", "target", "htmlcov")
 """Junk at the repository's root, unless it tracks files in them."""
 
 has_junk_name = gitignore_matcher("""
-    __pycache__/ *.py[cod] .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .venv/ venv/
+    __pycache__/ *.py[cod] .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ .venv*/ venv/
     *.egg-info/ .eggs/ node_modules/ .gradle/ CMakeFiles/ CMakeCache.txt .coverage .coverage.* .DS_Store
     *.o *.a *.class *.prof *.orig *.rej *.swp *~ nohup.out
 """)

@@ -25,7 +25,7 @@ def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
     """
     entries = [path]
     for folder, folders, files in os.walk(path):
-        folders[:] = sorted(set(folders) - _CACHES)
+        folders[:] = sorted(set(folders) - _CACHES - _of_a_project(folder, folders))
         entries += [Path(folder, name) for name in sorted(set(files) - _CACHES)]
     digest, size = hashlib.sha256(), 0
     for entry in entries:
@@ -36,6 +36,11 @@ def fingerprint(path: Path, *, strict: bool = True) -> tuple[str, int]:
             facts = str(entry.relative_to(path)), stat.st_size, stat.st_mtime_ns, changed
             digest.update(ascii(facts).encode())
     return digest.hexdigest(), size
+
+
+def _of_a_project(folder: str, names: list[str]) -> set[str]:
+    """The history and the build of a crate that is linked. They change as its owner works on it."""
+    return {".git", "target"}.intersection(names) if Path(folder, "Cargo.toml").exists() else set()
 
 
 def _points_at_code(source: Path, root: Path) -> bool:
@@ -94,7 +99,7 @@ class Link:
         return f"{self.digest} {target.readlink() if target.is_symlink() else fingerprint(target)[0]}"
 
     def place(self, tree: Path) -> None:
-        target = tree / self.name
+        target = Path(os.path.normpath(tree / self.name))
         remove(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         if self.shared and target.name == "node_modules":  # Tools must be able to put their caches there.
@@ -104,7 +109,7 @@ class Link:
         elif self.shared:
             target.symlink_to(self.source)
         elif self.source.is_dir():
-            shutil.copytree(self.source, target, symlinks=True)
+            shutil.copytree(self.source, target, symlinks=True, ignore=_of_a_project)
             self._anchor_links(target, tree)
         else:
             shutil.copy2(self.source, target)

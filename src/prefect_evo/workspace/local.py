@@ -4,8 +4,10 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +15,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
+from prefect_evo.config.document import FILE_NAME
 from prefect_evo.errors import Failure, PevoError, WorkspaceLost
 from prefect_evo.held_out import HeldOut
 from prefect_evo.hooks import locations
@@ -21,7 +24,7 @@ from prefect_evo.isolation import installs
 from prefect_evo.leaks.edits import secret_failure
 from prefect_evo.leaks.find import Leak
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import matcher, within
+from prefect_evo.paths import is_source, matcher, within
 from prefect_evo.process.command import Finished, run_command
 from prefect_evo.process.locks import try_lock
 from prefect_evo.process.shell import shell_argv
@@ -46,6 +49,7 @@ from prefect_evo.workspace.spec import StudySpec
 
 _METER = str(files("prefect_evo.process") / "meter.py")
 _FULL_DISK = 256 * 1024
+_TRIAL_LASTS = 3600
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Snapshot:
     in_submodules: list[str]
     leaks: list[Leak]
     """The secrets that the files have gained. In the tree, they are masked."""
+    ignored: list[str]
+    """The new sources that git ignores, and that the edit refers to."""
 
 
 class Workspace(BaseWorkspace):
@@ -111,7 +117,17 @@ class Workspace(BaseWorkspace):
         return tuple(self._state.get("unseen", ()))
 
     def forget_setup(self) -> None:
-        self._remember(setup=None)
+        self._remember(setup=None, tried_at=0)
+
+    def was_just_set_up(self, commit: str) -> bool:
+        tried_at, setup = self._state.get("tried_at", 0), self._state.get("setup")
+        self._remember(tried_at=0)
+        if not setup or time.time() - tried_at > _TRIAL_LASTS or not self.spec.repo.resolve(setup[1]):
+            return False
+        return all(one.path == FILE_NAME for one in self.spec.repo.changes(setup[1], commit))
+
+    def note_trial(self) -> None:
+        self._remember(tried_at=time.time())
 
     def run(
         self,
@@ -237,7 +253,17 @@ class Workspace(BaseWorkspace):
         tree, leaks = self._checkout.write_tree(choose)
         strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
         strays = [path for path in strays if not within(path, self._kept)]
-        return Snapshot(tree, sorted(left_out), strays, leaks)
+        return Snapshot(tree, sorted(left_out), strays, leaks, self._ignored_sources())
+
+    def _ignored_sources(self) -> list[str]:
+        ignored = (path for path in self._checkout.ignored_files() if not within(path, self._kept))
+        sources = [path for path in ignored if is_source(path) and not has_junk_name(path)]
+        if not sources:
+            return []
+        added = (line for line in self.git("diff", "-U0", "--no-ext-diff").splitlines() if line[:1] == b"+")
+        lines = (line.decode(errors="replace") for line in added if not line.startswith(b"+++ "))
+        words = set(re.findall(r"[\w-]+", "\n".join(lines)))
+        return [path for path in sources if Path(path).stem in words]
 
     @property
     def _kept(self) -> set[str]:

@@ -25,13 +25,15 @@ class StudySpec:
     """The suffixes of the sources that set-up was found to build or copy."""
     incremental: tuple[str, ...] = ()
     """Those whose change it was found to notice with its last build still in place."""
+    stale: tuple[str, ...] = ()
+    """The files whose change was not noticed with the last build in place. Each gets a clean build."""
     unseen: tuple[str, ...] = ()
     """Files and folders that a confined command cannot read, in the workspace or by an absolute path."""
 
     def is_setup_input(self, path: str) -> bool:
         if named_files(self.config.setup or "", {path}) or path.lower().endswith(self.built):
             return True
-        return is_manifest(path) or matcher(self.config.setup_inputs)(path)
+        return path in self.stale or is_manifest(path) or matcher(self.config.setup_inputs)(path)
 
 
 def python_roots(files: dict[str, str]) -> tuple[str, ...]:

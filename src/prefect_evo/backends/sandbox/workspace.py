@@ -76,11 +76,12 @@ class RemoteWorkspace(BaseWorkspace):
         log: Path,
         *,
         env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
         keywords: Sequence[str] = (),
         watched: bool = True,
         inputs: Mapping[str, bytes] | None = None,
     ) -> Finished:
-        return self._start(Job(command, log, env or {}, keywords, {}, watched, inputs or {}))()
+        return self._start(Job(command, log, env or {}, keywords, {}, watched, inputs or {}, timeout))()
 
     def measure(self, job: Job) -> Finished:
         return self._start(job)()

@@ -1,4 +1,4 @@
-"""The benchmark tools of Java, .NET and JavaScript."""
+"""The benchmark tools of Java and .NET."""
 
 import html
 import re
@@ -15,10 +15,9 @@ _JMH_HEADER = re.compile(r"Benchmark ((?:\(\S+\) )*)Mode (?:Cnt|Samples) Score (
 # JMH follows the locale's decimal mark, and never groups digits.
 _JMH_RESULT = re.compile(r" (thrpt|avgt|sample|ss) (?:\d+ )?(-?\d+[.,]\d+|[≈?] \S+|NaN)(?: \S \S+)? (\S+)$")
 _JMH_ALLOCATED = "gc.alloc.rate.norm"
+_DOTNET_JOB = re.compile(r"Job-[A-Z]{6}")
+"""The name of an unnamed job, which may be another in each run."""
 _DOTNET_SIZES = {"B": "B", "KB": "KiB", "MB": "MiB", "GB": "GiB", "TB": "TiB"}
-_BENCHMARK_JS_LINE = re.compile(rf" x ({DECIMAL}) ops/sec (?:±|\+/-) ?[\d.]+% \(\d+ runs? sampled\)$")
-_VITEST_GROUP = re.compile(r"\s?[\u2713\u221a\u276f\u00d7] (.+)")
-_VITEST_ROW = re.compile(rf"· (.+?) ({DECIMAL})(?: {DECIMAL}){{7}} ±[\d.]+% \d+(?: .*)?")
 
 
 def jmh(text: str) -> list[Case]:
@@ -100,7 +99,8 @@ def _dotnet_table(text: str) -> Iterator[Case]:
             row = dict(zip(header, cells, strict=True))
             digits, _, unit = row["Mean"].rpartition(" ")
             if digits and is_time(unit):
-                labels = [f"{key}={row[key]}" for key in header[: header.index("Mean")] if key != "Method"]
+                keys = [key for key in header[: header.index("Mean")] if key != "Method"]
+                labels = [f"{key}={row[key]}" for key in keys if not _DOTNET_JOB.fullmatch(row[key])]
                 name = row["Method"].strip("'") + (f"({', '.join(labels)})" if labels else "")
                 yield Case(name, _dotnet_number(digits, line), unit, "min", _dotnet_bytes(row, line), line)
 
@@ -121,38 +121,3 @@ def _dotnet_number(digits: str, line: str) -> float:
             'run it with --exporters json, and copy that report to "$EVO_RESULT_PATH"'
         )
     return decimal(digits)
-
-
-def benchmark_js(text: str) -> list[Case]:
-    """Each benchmark's operations a second, from the line that describes it."""
-    return numbered(
-        Case(line[: match.start()].strip(), decimal(match[1]), "ops/s", "max", line=line)
-        for line in lines(text, " ops/sec ")
-        if (match := _BENCHMARK_JS_LINE.search(line))
-    )
-
-
-def vitest(text: str) -> list[Case]:
-    """Each benchmark's operations a second, from the JSON or the table of `vitest bench`."""
-    cases = [
-        field_case(f"{group['fullName']} > {record['name']}", record, "hz", "ops/s")
-        for report in objects(text, "files")
-        if isinstance(report["files"], list)
-        for file in report["files"]
-        if isinstance(file, dict) and "filepath" in file
-        for group in file.get("groups", ())
-        for record in group["benchmarks"]
-        if "hz" in record
-    ]
-    # Vitest may print a group's table twice.
-    return numbered(cases or {(case.name, case.line): case for case in _vitest_table(text)}.values())
-
-
-def _vitest_table(text: str) -> Iterator[Case]:
-    group = ""
-    for line in lines(text, " hz "):
-        words = " ".join(line.split())
-        if heading := _VITEST_GROUP.fullmatch(words):
-            group = re.sub(r"(?: \(\d+(?: tests?)?\))?(?: [\d.]+m?s)?$", "", heading[1]) + " > "
-        elif row := _VITEST_ROW.fullmatch(words):
-            yield Case(group + row[1], decimal(row[2]), "ops/s", "max", line=line)

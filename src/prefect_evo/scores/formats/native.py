@@ -16,6 +16,9 @@ _GO_RESULT = re.compile(r"\d+((?: (?:-?[\d.]+(?:e[-+]?\d+)?|NaN|[-+]Inf) [^\s\d]
 _GO_METRICS = {"B/op": "bytes", "allocs/op": "allocations", "MB/s": "throughput"}
 _CARGO_RESULT = re.compile(rf"({DECIMAL}) ({TIME_UNIT}/iter)(?: \(\+/- {DECIMAL}\))?(?: = (\d+) MB/s)?")
 _CRITERION_ESTIMATE = re.compile(rf"(time|thrpt): +\[{DECIMAL} +\S+ ({DECIMAL}) +(\S+) {DECIMAL} +\S+\]$")
+_DIVAN_HEADER = re.compile(r"(\S+) +fastest +│ slowest +│ median\b.*")
+_DIVAN_ROW = re.compile(r"((?:[│ ]  )*)[├╰]─ (.*?) *│(.*)")
+_DIVAN_TIME = re.compile(rf"({DECIMAL}) ({TIME_UNIT}|m|h)")
 _GOOGLE_HEADER = re.compile(r"Benchmark +Time +CPU +Iterations\b(.*)")
 _GOOGLE_ROW = re.compile(rf" ({DECIMAL}) ({TIME_UNIT}) +({DECIMAL}) ({TIME_UNIT}) +\d+(?= |$)")
 _GOOGLE_COUNTER = re.compile(rf"(-?{DECIMAL})((?:[kMGT]i?|Ki)?)(/s)?")
@@ -109,6 +112,21 @@ def criterion(text: str) -> list[Case]:
             cases.append(Case(name or above, decimal(match[2]), match[3], "min", line=shown))
         elif cases:
             cases[-1] = replace(cases[-1], metrics={"throughput": (decimal(match[2]), match[3])})
+    return numbered(cases)
+
+
+def divan(text: str) -> list[Case]:
+    """Each benchmark's median time. Its name is its path in the tree."""
+    cases, path = [], list[str]()
+    for line in lines(text, "│ slowest"):
+        if header := _DIVAN_HEADER.fullmatch(line):
+            path = [header[1]]
+        elif path and (row := _DIVAN_ROW.fullmatch(line)):
+            path[len(row[1]) // 3 + 1 :] = [re.sub(rf" +{_DIVAN_TIME.pattern}$", "", row[2])]
+            cells = row[3].split("│")
+            if cells[1:] and (time := _DIVAN_TIME.fullmatch(cells[1].strip())):
+                unit = "min" if time[2] == "m" else time[2]
+                cases.append(Case("::".join(path), decimal(time[1]), unit, "min", line=line))
     return numbered(cases)
 
 

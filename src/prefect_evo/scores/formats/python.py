@@ -1,4 +1,4 @@
-"""Python's benchmark tools: pytest-benchmark, pyperf, asv and timeit."""
+"""Python's benchmark tools: pytest-benchmark, pytest-codspeed, pyperf, asv and timeit."""
 
 import json
 import re
@@ -7,10 +7,13 @@ from collections.abc import Iterator
 
 from prefect_evo.scores.formats import DECIMAL, TIME_UNIT, decimal, field_case, lines, numbered, objects
 from prefect_evo.scores.reading import Case, NoScore
-from prefect_evo.units import goal_of
+from prefect_evo.units import convert, goal_of
 
 _PYTEST_HEADER = re.compile(r"Name \(time in (\w+)\)\s+(.*)")
 _PYTEST_TIMES = ("Min", "Mean", "Median", "Max")
+_CODSPEED_ROW = re.compile(
+    rf"[│|] +(.+?) [│|] +({DECIMAL})({TIME_UNIT}) [│|] +[\d.]+% [│|] +({DECIMAL})s [│|] +({DECIMAL}) [│|]"
+)
 _PYPERF_LINE = re.compile(
     rf"(?:(.+): )?(?:Mean \+- std dev|Median \+- (?:MAD|std dev)): ({DECIMAL}) ?(\w*) \+- .*"
 )
@@ -30,6 +33,24 @@ def pytest_benchmark(text: str) -> list[Case]:
         others = {key: (test["stats"][key], "s") for key in ("mean", "median")}
         cases.append(field_case(name, test["stats"], "min", "s", others))
     return numbered(cases or _pytest_tables(text))
+
+
+def pytest_codspeed(text: str) -> list[Case]:
+    """Each test's least time, from the JSON or the table."""
+    cases = [
+        field_case(test["name"], test["stats"], "min_ns", "ns")
+        for report in objects(text, "creator", "instrument", "benchmarks")
+        for test in report["benchmarks"]
+    ]
+    rows = map(_CODSPEED_ROW.fullmatch, lines(text, "Benchmark Results"))
+    return numbered(cases or map(_codspeed_row, filter(None, rows)))
+
+
+def _codspeed_row(row: re.Match[str]) -> Case:
+    """Its table divides a quick test's best time by the calls in a round twice. Then the mean counts."""
+    best, seconds, calls = decimal(row[2]), decimal(row[4]), decimal(row[5])
+    mean = convert(seconds / calls, "s", row[3]) or 0
+    return Case(row[1], best if best > 0.55 * mean else mean, row[3], "min", line=row[0])
 
 
 def pyperf(text: str) -> list[Case]:

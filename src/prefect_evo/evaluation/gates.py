@@ -1,0 +1,234 @@
+"""Running gates in one workspace: whole or in part, and with the failures that the baseline has too."""
+
+import contextlib
+import hashlib
+import time
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from prefect_evo.config.document import FILE_NAME
+from prefect_evo.config.schema import SETTINGS, Gate
+from prefect_evo.errors import Failure
+from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
+from prefect_evo.evaluation.result_dir import output_of
+from prefect_evo.evaluation.selection import part_of
+from prefect_evo.evaluation.suites import SLOW_SECONDS, Suite, TestRun
+from prefect_evo.hooks import locations
+from prefect_evo.hooks.secrets import mask
+from prefect_evo.isolation.installs import python_on_path
+from prefect_evo.outcome import Outcome
+from prefect_evo.process.command import Finished
+from prefect_evo.repo.git import ABSENT
+from prefect_evo.repo.project import workspaces_dir
+from prefect_evo.scores.read import keywords, read_score
+from prefect_evo.scores.reading import NoScore
+from prefect_evo.study.records import GateResult
+from prefect_evo.text import listing
+from prefect_evo.workspace.base import command_failure
+from prefect_evo.workspace.isolation import Stray
+
+_NO_TESTS = 5
+"""The exit code of pytest and unittest if they found none."""
+_LONGEST_TRACED = 300
+_FIRST_RUN_SECONDS = 4 * 3600
+"""The time for a gate on the baseline, unless the user has set `timeout`."""
+_REMEMBERED_SECONDS = 12 * 3600
+
+
+class _WholeRun(BaseModel):
+    """A long gate's run that passed. The same files need no second one for a while."""
+
+    at: float
+    suite: Suite
+    passed: int | None
+    strays: list[Stray]
+
+
+class GateRunner:
+    """Runs the request's gates on one side."""
+
+    def __init__(self, side: CommandRunner) -> None:
+        self._side, self._request = side, side.request
+        self._config, self._calibration = side.request.spec.config, side.calibration
+
+    def suite_of(self, gate: Gate) -> Suite:
+        return self._calibration.suites.get(gate.name, Suite())
+
+    def part(self, gate: Gate) -> str | None:
+        """The command for the tests that reach the candidate's change."""
+        repo, commits = self._request.spec.repo, self._request.commits
+        changed = self._request.draft or self._request.candidate.commit
+        if not (self._request.parent and changed):
+            return None
+        return part_of(gate.command, self.suite_of(gate).runner, repo, commits[0], changed)
+
+    def affordable(self, gate: Gate) -> str | None:
+        """The command for a run that only gathers evidence, such as coverage. None if it takes too long."""
+        suite = self.suite_of(gate)
+        if not suite.is_long:
+            return gate.command
+        return self.part(gate) or (gate.command if suite.seconds <= _LONGEST_TRACED else None)
+
+    def run(self, gates: Iterable[Gate], *, whole: bool = True, limit: float | None = None) -> None:
+        """Run them all, so that a repair sees every failure. Unless `whole`, a slow one runs in part."""
+        failed = []
+        for gate in gates:
+            once = partial(self.run_once, gate, limit=limit)
+            if self.suite_of(gate).is_slow and not whole:
+                once = partial(self._run_part, gate)
+            try:
+                self._side.retrying(gate.title, once)
+            except Failure as failure:
+                if failure.outcome not in MAY_BE_CHANCE:
+                    raise
+                failed.append(failure)
+        if failed:
+            worst = max(failed, key=lambda failure: failure.outcome is Outcome.TIMEOUT)
+            reason = "; ".join(one.reason for one in failed)
+            detail = "\n\n".join(one.detail for one in failed)
+            raise Failure(worst.outcome, reason, detail, repairable=worst.repairable, fix=worst.fix)
+
+    def run_once(self, gate: Gate, *, limit: float | None = None) -> None:
+        if not self._recall(gate):
+            with self._lane(gate):
+                self.run_in_lane(gate, limit=limit)
+
+    def run_in_lane(self, gate: Gate, *, limit: float | None = None) -> None:
+        finished, log = self._start(gate, gate.command, limit or self._time_for(gate))
+        tests = TestRun.of(finished)
+        if self._is_new(gate):
+            self._learn(gate, finished, tests)
+        suite, problem = self.suite_of(gate), finished.problem
+        if problem and suite.has_no_new_failure(tests, finished.exit_code):
+            problem = None
+        expected = self._calibration.tests.get(gate.name, 0)
+        if not problem and (tests.passed or 0) < expected:
+            problem = f"passed {tests.passed or 0} tests, but {expected} on the baseline"
+        if self._side.revision is not self._request.parent:
+            with contextlib.suppress(NoScore):
+                reading = read_score(output_of(finished), self._side.objective.metric)
+                self._side.log.gate_scores[gate.name] = reading.score
+        self._record(gate, gate.command, problem, tests.passed, finished.seconds, log)
+        strays = [*self._side.workspace.strays]
+        self._conclude(gate, gate.command, finished, tests, problem)
+        if suite.is_long and (file := self._file(gate)):
+            passed = _WholeRun(at=time.time(), suite=suite, passed=tests.passed, strays=strays)
+            locations.write(file, passed.model_dump_json())
+
+    def _run_part(self, gate: Gate) -> None:
+        """It counts only if it names a new failure: its choice of tests may itself be why it fails."""
+        if not (command := self.part(gate)):
+            return
+        suite = self.suite_of(gate)
+        with self._lane(gate):
+            finished, log = self._start(gate, command, suite.part_seconds)
+        tests, problem = TestRun.of(finished), None
+        if finished.exit_code != _NO_TESTS and set(tests.failed) - set(suite.failing):
+            problem = finished.problem
+        if problem:
+            self._record(gate, command, problem, tests.passed, finished.seconds, log)
+        self._conclude(gate, command, finished, tests, problem)
+
+    def _lane(self, gate: Gate) -> contextlib.AbstractContextManager[int]:
+        """One that collides with other commands, or is too long to find that out, has a lane to itself."""
+        if gate.title in self._calibration.exclusive or self.suite_of(gate).is_long:
+            return self._side.workspace.lane(1, alone=True)
+        return self._side.lane(alone=False)
+
+    def _time_for(self, gate: Gate) -> float:
+        timeout = self._side.workspace.spec.config.timeout
+        if timeout != SETTINGS["timeout"].default:
+            return timeout
+        if self._is_new(gate):
+            return _FIRST_RUN_SECONDS
+        return max(timeout, 2 * self.suite_of(gate).seconds)
+
+    def _start(self, gate: Gate, command: str, limit: float) -> tuple[Finished, str]:
+        side = self._side
+        log = side.new_log(f"gate.{gate.name}")
+        if gate.phase == "before":  # Later gates may inspect what the benchmark wrote.
+            side.workspace.clean()
+        wanted = keywords(filter(None, [side.objective.metric]))
+        path = self._request.logs / log
+        return side.workspace.run(command, path, env=side.variables, keywords=wanted, timeout=limit), log
+
+    def _is_new(self, gate: Gate) -> bool:
+        """Whether this is a baseline's gate that has not been seen to run through yet."""
+        return self._request.is_baseline and self._side.trusted and gate.name not in self._calibration.suites
+
+    def _learn(self, gate: Gate, finished: Finished, tests: TestRun) -> None:
+        """A quick gate's failures must repeat to count as old ones, since they may be chance."""
+        suite = Suite(seconds=finished.seconds, runner=tests.runner)
+        if finished.problem:
+            tally = self._side.tally(gate.title)
+            is_sure = tally.failures or finished.seconds > SLOW_SECONDS
+            if not (is_sure and tests.has_few_failures(gate.command, self._total(tests))):
+                return
+            tally.failures.clear()
+            known = {"failing": tests.failed, "failures": tests.failures, "exit_code": finished.exit_code}
+            suite = suite.model_copy(update=known)
+        self._calibration.suites[gate.name] = suite
+
+    def _total(self, tests: TestRun) -> int:
+        if tests.runner != "go":
+            return tests.total
+        query = ("grep", "-hE", "^func (Test|Example)", self._request.commits[0], "--", "*_test.go")
+        return len(self._request.spec.repo.git(*query, check=False).splitlines())
+
+    def _record(
+        self, gate: Gate, command: str, problem: str | None, passed: int | None, seconds: float, log: str
+    ) -> None:
+        request = self._request
+        if self._side.revision is not request.parent:
+            about = request.candidate.id, request.attempt, gate.name, mask(command), gate.phase
+            self._side.log.gates.append(GateResult(*about, problem, passed, seconds, log))
+
+    def _conclude(
+        self, gate: Gate, command: str, finished: Finished, tests: TestRun, problem: str | None
+    ) -> None:
+        self._side.require_untouched(gate.title)
+        if not problem:
+            return
+        reason, old = f"{gate.title} {problem}", self.suite_of(gate).failing
+        if new := listing((name for name in tests.failed if name not in old), 2):
+            reason += f": {new} failed"
+        detail = f"$ {command}\n{finished.output}"
+        if old:
+            detail += f"\nThese fail on the baseline too, and do not count: {listing(old, 10)}"
+        raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
+
+    def _recall(self, gate: Gate) -> bool:
+        """Take over a run of a long gate that these very files have lately passed."""
+        if not (self._is_new(gate) or self.suite_of(gate).is_long) or not (file := self._file(gate)):
+            return False
+        try:
+            run = _WholeRun.model_validate_json(locations.read(file))
+        except ValueError:
+            return False
+        if time.time() - run.at > _REMEMBERED_SECONDS:
+            return False
+        if self._is_new(gate):
+            self._calibration.suites[gate.name] = run.suite
+            self._side.log.strays += run.strays
+        elif not set(run.suite.failing) <= set(self.suite_of(gate).failing):
+            return False
+        log = self._side.new_log(f"gate.{gate.name}")
+        locations.write(self._request.logs / log, f"The same files passed it at {time.ctime(run.at)}.\n")
+        self._record(gate, gate.command, None, run.passed, run.suite.seconds, log)
+        return True
+
+    def _file(self, gate: Gate) -> Path | None:
+        spec, commit = self._request.spec, self._side.revision.commit
+        if not commit or gate.phase != "before":
+            return None
+        tree = spec.repo.with_entries(commit, {FILE_NAME: (ABSENT, "0" * len(commit))})
+        config, links = spec.config, [link.digest for link in spec.links]
+        about = tree, gate.command, config.setup, links, spec.python_path, config.pass_env, config.confine
+        where = config.search.backend, python_on_path()
+        return (
+            workspaces_dir(spec.repo, "_gates") / hashlib.sha256(ascii((about, where)).encode()).hexdigest()
+        )

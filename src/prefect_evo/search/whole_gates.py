@@ -1,0 +1,91 @@
+"""Gates of many minutes: running them on the best, and withdrawing the step that breaks one."""
+
+import time
+from dataclasses import replace
+
+from prefect_evo.errors import MachineLost
+from prefect_evo.evaluation.baseline import Calibration
+from prefect_evo.evaluation.pipeline import WHOLE_GATES
+from prefect_evo.evaluation.values import Evaluation
+from prefect_evo.findings import WHOLE_GATE, Finding, State, awaits_whole_gate
+from prefect_evo.outcome import Outcome
+from prefect_evo.progress import progress
+from prefect_evo.report.format import verdict_line
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.verdict import store_runs
+from prefect_evo.steering.holding import settle
+from prefect_evo.study.records import Experiment, ended
+
+_SEARCHING_SHARE = 3
+"""Between two whole runs, the search gets this many times as long as they take."""
+
+
+def is_due(context: RunContext, since: float) -> bool:
+    """Whether to run them during a search, so that it does not build all night on a step that fails."""
+    suites = Calibration.of(context.study.epoch()).suites.values()
+    seconds = sum(suite.seconds for suite in suites if suite.waits_for_the_best(context.config))
+    has_waited = seconds and time.monotonic() - since > _SEARCHING_SHARE * seconds
+    return bool(has_waited) and awaits_whole_gate(context.study.best().findings)
+
+
+def confirm_best(context: RunContext) -> bool:
+    """Run them on the best, and on the next after a withdrawal. False if they could not be run."""
+    study = context.study
+    with study.turn("whole-gates"):
+        while awaits_whole_gate((best := study.best()).findings):
+            try:
+                if failed := _failure_of(context, best):
+                    _withdraw(context, *_first_to_fail(context, best, failed))
+            except MachineLost as lost:
+                progress.warning(f"The whole gates could not run on {best.id}. {lost.cause}")
+                return False
+    return True
+
+
+def _failure_of(context: RunContext, step: Experiment) -> Evaluation | None:
+    """None if it passes, which is then stored."""
+    study = context.study
+    progress.info(f"Running the whole gates on {step.id}.")
+    evaluation = context.executor.evaluate(context.request(step, stages=WHOLE_GATES))
+    store_runs(study, evaluation)
+    if evaluation.outcome in (Outcome.INFRASTRUCTURE, Outcome.SETUP_FAILED):
+        raise MachineLost(f"{evaluation.reason}.")
+    if not evaluation.verdict.passed:
+        return evaluation
+    with study.transaction():
+        study.update(step, findings=[*_other_findings(study.get(step.id)), *evaluation.findings])
+    return None
+
+
+def _first_to_fail(
+    context: RunContext, best: Experiment, failed: Evaluation
+) -> tuple[Experiment, Evaluation]:
+    """Halve the steps that came after the last one to pass."""
+    path = context.study.path_to(best)
+    passing = max(at for at, step in enumerate(path) if not awaits_whole_gate(step.findings))
+    failing = len(path) - 1
+    while failing - passing > 1:
+        middle = (passing + failing) // 2
+        if found := _failure_of(context, path[middle]):
+            failing, failed = middle, found
+        else:
+            passing = middle
+    return path[failing], failed
+
+
+def _withdraw(context: RunContext, step: Experiment, failed: Evaluation) -> None:
+    """The wins that hold its change go with it."""
+    study = context.study
+    finding = Finding(WHOLE_GATE, State.FAILED, failed.reason, step=step.id)
+    with study.transaction():
+        holding = study.wins_containing(step)
+        findings = [*_other_findings(study.get(step.id)), replace(finding, subject=step.id)]
+        outcome = ended(Outcome.WITHDRAWN, f"withdrawn: {failed.reason}")
+        study.update(step, **outcome, findings=findings, detail=failed.verdict.detail)
+        settle(study, study.epoch())
+    for name in dict.fromkeys([step.id, *(win.id for win in holding)]):
+        progress.info(verdict_line(study.get(name)))
+
+
+def _other_findings(step: Experiment) -> list[Finding]:
+    return [one for one in step.findings if one.check != WHOLE_GATE]
