@@ -79,3 +79,31 @@ def test_it_uses_the_studys_settings_and_leaves_nothing_behind(history):
 )
 def test_bad_input_is_refused_with_its_cause(history, words, cause):
     assert cause in history.refused("compare", *words)
+
+
+def test_bisect_names_the_commit_that_made_it_worse_and_skips_one_that_is_broken(history):
+    good = history.git("rev-parse", "HEAD").strip()
+    commits = []
+    for costs in ("PARSE=2010", "exit 1; PARSE=2010", "PARSE=2020", "PARSE=4000", "PARSE=4010", "PARSE=4020"):
+        history.commit({"costs": f"{costs} DUMP=2000"})
+        commits.append(history.git("rev-parse", "HEAD").strip())
+    result = history.run("compare", good, "HEAD", *FLAGS, "--bisect", "--max-repeats", 12, "--json")
+    found = json.loads(result.out)["bisect"]
+    assert (result.code, found["commit"], found["unmeasured"]) == (3, commits[3], []) and found["share"] > 0.9
+    assert "must be an ancestor" in history.refused("compare", "HEAD", good, *FLAGS, "--bisect")
+
+
+@pytest.mark.slow
+def test_bisect_shows_the_function_that_grew(history, monkeypatch):
+    monkeypatch.setattr("prefect_evo.evaluation.profile.MOST_RUNS", 1)
+    code = "def spin(n):\n    for _ in range(n): pass\n\ndef check(n):\n    for _ in range({}): pass\n"
+    script = (
+        "import lib\nlib.spin(8_000_000)\nlib.check(8_000_000)\nprint(len(open('lib.py').read()), 'ms')\n"
+    )
+    history.commit({"lib.py": code.format(1), "run.py": script})
+    history.commit({"lib.py": code.format("n + n + n")})
+    said = history.run(
+        "compare", "HEAD~", "HEAD", "--benchmark", "python run.py", "--goal", "min", "--bisect"
+    ).out
+    assert "made it worse, by 100% of the loss" in said
+    assert said.partition("before  after  function\n")[2].splitlines()[0].endswith("check (lib.py)")

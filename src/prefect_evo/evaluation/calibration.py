@@ -60,7 +60,7 @@ def calibrate(context: StageContext) -> StageResult:
     calibration.metrics = dict(Sample.mean(samples).metrics)
     if context.machine.is_shared and config.noise != "deterministic" and not config.gpus:
         for gate in gates:
-            if gate.phase == "before" and not GateRunner(context.candidate).suite_of(gate).is_long:
+            if gate.phase == "before" and not GateRunner(context.candidate).suite_of(gate).is_slow:
                 _try_gate_beside_itself(context, gate)
     score, held = Sample.mean(samples).score, None
     context.machine.remember(REFERENCE, revision, score)

@@ -155,7 +155,7 @@ class CommandRunner:
         about = request.candidate.id, request.attempt, self.revision.id, run.purpose
         return Measurement(*about, seconds, log, seed=int(run.job.env["PEVO_SEED"]))
 
-    def retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False) -> T:
+    def retrying(self, name: str, once: Callable[[], T], *, noisy: bool = False, is_long: bool = False) -> T:
         """Run a command, and again after a failure that may be chance."""
         tally, tries = self.tally(name), 0
         while True:
@@ -165,6 +165,8 @@ class CommandRunner:
                 tally.failures.append(failure)
                 tries += 1
                 allowed = tries_allowed(name, tally, self.calibration, trusted=self.trusted, noisy=noisy)
+                if is_long and name not in self.calibration.flaky:  # Too costly for a mere spot check.
+                    allowed = 1
                 if not self.retries or tries >= allowed:
                     raise
             else:

@@ -40,7 +40,7 @@ _REMEMBERED_SECONDS = 12 * 3600
 
 
 class _WholeRun(BaseModel):
-    """A long gate's run that passed. The same files need no second one for a while."""
+    """A slow gate's run that passed. The same files need no second one for a while."""
 
     at: float
     suite: Suite
@@ -81,7 +81,7 @@ class GateRunner:
             if self.suite_of(gate).is_slow and not whole:
                 once = partial(self._run_part, gate)
             try:
-                self._side.retrying(gate.title, once)
+                self._side.retrying(gate.title, once, is_long=whole and self.suite_of(gate).is_long)
             except Failure as failure:
                 if failure.outcome not in MAY_BE_CHANCE:
                     raise
@@ -115,7 +115,7 @@ class GateRunner:
         self._record(gate, gate.command, problem, tests.passed, finished.seconds, log)
         strays = [*self._side.workspace.strays]
         self._conclude(gate, gate.command, finished, tests, problem)
-        if suite.is_long and (file := self._file(gate)):
+        if suite.is_slow and (file := self._file(gate)):
             passed = _WholeRun(at=time.time(), suite=suite, passed=tests.passed, strays=strays)
             locations.write(file, passed.model_dump_json())
 
@@ -134,8 +134,8 @@ class GateRunner:
         self._conclude(gate, command, finished, tests, problem)
 
     def _lane(self, gate: Gate) -> contextlib.AbstractContextManager[int]:
-        """One that collides with other commands, or is too long to find that out, has a lane to itself."""
-        if gate.title in self._calibration.exclusive or self.suite_of(gate).is_long:
+        """One that collides with other commands, or is too slow to find that out, has a lane to itself."""
+        if gate.title in self._calibration.exclusive or self.suite_of(gate).is_slow:
             return self._side.workspace.lane(1, alone=True)
         return self._side.lane(alone=False)
 
@@ -202,8 +202,8 @@ class GateRunner:
         raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
 
     def _recall(self, gate: Gate) -> bool:
-        """Take over a run of a long gate that these very files have lately passed."""
-        if not (self._is_new(gate) or self.suite_of(gate).is_long) or not (file := self._file(gate)):
+        """Take over a run of a slow gate that these very files have lately passed."""
+        if not (self._is_new(gate) or self.suite_of(gate).is_slow) or not (file := self._file(gate)):
             return False
         try:
             run = _WholeRun.model_validate_json(locations.read(file))

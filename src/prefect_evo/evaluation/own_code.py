@@ -63,13 +63,17 @@ def explain_tie(context: StageContext, tie: StageResult) -> StageResult:
 
 
 def require_own_scores(context: StageContext, pairs: Sequence[Pair]) -> None:
-    """Stop the verdict if the parent scores unlike itself, and does so whenever the candidate was built last.
+    """Stop the verdict if a side scores unlike itself, and the parent does so after each build of the other.
 
     A machine that has become slower moves the parent's score too, but whichever side was built last.
     """
     if _is_costly(context) or context.calibration.multi_machine or len(context.request.commits) < 2:
         return
-    if not all(_is_unlike_parent(context, pair.parent.score) for pair in pairs):
+    if not pairs:
+        return
+    first = next((one.score for one in context.evaluation.samples), None)
+    ours, theirs = pairs[-1]
+    if not (_is_unlike_parent(context, theirs.score) or _is_unlike(context, ours.score, first)):
         return
     for _ in range(_ROUNDS if context.baseline.noisy else 2):
         with context.blaming_parent():
@@ -113,7 +117,11 @@ def _is_noticed(context: StageContext, path: str) -> bool:
 
 
 def _is_unlike_parent(context: StageContext, score: float) -> bool:
-    model, own = context.baseline, context.parent_revision.score
+    return _is_unlike(context, score, context.parent_revision.score)
+
+
+def _is_unlike(context: StageContext, score: float, own: float | None) -> bool:
+    model = context.baseline
     if own is None or model.same(score, own):
         return False
     return not model.noisy or abs(score - own) > max(6 * model.spread, _FAR * abs(own))

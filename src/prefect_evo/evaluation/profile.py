@@ -60,11 +60,13 @@ def profile(context: StageContext) -> StageResult:
 def glance(context: StageContext) -> StageResult:
     """The stage that profiles one run, with the first quick profiler that sees anything at all."""
     sources, found = _sources(context), Profile(problem="pevo knows no quick profiler for this language")
-    for profiler in profilers_for(sources.editable, memory=False):
-        if profiler.slowdown <= _QUICK:
-            found = _record(context, replace(profiler, enough=0), context.config.benchmark, sources)
-            if found.stacks:
-                break
+    quick = [one for one in profilers_for(sources.editable, memory=False) if one.slowdown <= _QUICK]
+    if quick and quick[0].name == "py-spy":  # A few samples may miss a short case, and cProfile cannot.
+        del quick[0]
+    for profiler in quick:
+        found = _record(context, replace(profiler, enough=0), context.config.benchmark, sources)
+        if found.stacks:
+            break
     return StageResult(found=found)
 
 
@@ -87,7 +89,7 @@ def _record(context: StageContext, profiler: Profiler, command: str, sources: So
             return Profile(problem=f"{profiler.name} cannot run here")
         if finished.problem:
             said = one_line(finished.output.rpartition("\n")[2], 200)
-            return Profile(problem=f"under {profiler.name}, the run {finished.problem}: {said}")
+            return Profile(problem=f"under {profiler.name}, the run {finished.problem}: {said}".rstrip(": "))
         printed = [bytes(finished.stdout.tail)] if context.config.profile else []
         try:
             samples += [one for content in written or printed for one in read_profile(content)]

@@ -13,7 +13,7 @@ from prefect_evo.evaluation.ignored_code import check_ignored_code
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import differences, output_of, probes_of
 from prefect_evo.evaluation.seeds import fixed_seeds, measured_files
-from prefect_evo.evaluation.suites import LONG_SECONDS
+from prefect_evo.evaluation.suites import SLOW_SECONDS
 from prefect_evo.evaluation.values import StageResult
 from prefect_evo.paths import COMPILED, is_peripheral, is_source
 from prefect_evo.progress import progress
@@ -171,11 +171,11 @@ def _learn_how_it_is_built(context: StageContext, kind: str, paths: list[str], c
 
 
 def _gates_notice(context: StageContext, commit: str) -> bool:
-    """A long gate that is still running after a minute gets the benefit of the doubt."""
+    """A slow gate that has not ended after some seconds gets the benefit of the doubt."""
     try:
         runner = GateRunner(runner_for(context, commit))
         for gate in sorted(context.request.gates, key=lambda gate: gate.phase == "after"):
-            runner.run([gate], limit=LONG_SECONDS if runner.suite_of(gate).is_long else None)
+            runner.run([gate], limit=SLOW_SECONDS if runner.suite_of(gate).is_slow else None)
     except Failure:
         return True
     return False

@@ -14,7 +14,7 @@ from prefect_evo.text import one_line, plain
 SLOW_SECONDS = 10
 """A gate that takes longer runs whole only on a would-be win."""
 LONG_SECONDS = 60
-"""One that takes longer is never repeated just to learn more about it."""
+"""One that takes longer is traced only in part, and gets no second try to look for chance."""
 _SHARE_OF_A_RUN, _LONGEST_FOR_EACH_WIN = 1 / 96, 300
 _MOST_FAILING, _MOST_FAILING_SHARE = 100, 0.25
 
@@ -33,10 +33,10 @@ _FAILED_TEST = re.compile(
     r"|^\s*\u2716 (.+) \([\d.]+ms\)$|^\s*\d+ - (\S+) \([A-Za-z ]+\)$",  # Node, CTest
     re.MULTILINE,
 )
-_PASSED = re.compile(r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^\W+pass (\d+)$", re.MULTILINE)
+_PASSED = re.compile(r"\b(\d+) (?:passed|passing)\b|^Ran (\d+) tests?\b|^[#\u2139] pass (\d+)$", re.MULTILINE)
 _FAILED = re.compile(
     r"\b(\d+) (?:tests? )?(?:failed|failing)\b|\b(\d+) errors? in [\d.]+s|\b(?:failures|errors)=(\d+)"
-    r"|^\W+fail (\d+)$",
+    r"|^[#\u2139] fail (\d+)$",
     re.MULTILINE,
 )
 _OUT_OF = re.compile(r"tests failed out of (\d+)$", re.MULTILINE)

@@ -53,7 +53,7 @@ function patchBenchmarkJs(Benchmark) {
       const name = named(this.name);
       const seconds = wanted?.test(name) ? MILLISECONDS / 1000 : 0;
       const limits = { maxTime: seconds, minTime: seconds / 10 || 1e-4, minSamples: seconds ? 5 : 1 };
-      Object.assign(this, limits);
+      Object.assign(this.options, limits); // Each run starts from these.
       this.on("complete", () => report(name, this.error ? 0 : Math.min(...this.stats.sample)));
       start();
     }

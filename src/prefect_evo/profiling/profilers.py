@@ -45,8 +45,8 @@ def _valgrind(tool: str, options: str) -> str:
 
 _PY_SPY = f"""
 spy=$(command -v "$PEVO_PY_SPY" || command -v py-spy) || exit {MISSING}
-"$spy" record --subprocesses --full-filenames --rate "$PEVO_RATE" --format raw --output "$PEVO_PROFILE" \\
-  -- "$shell" -c "$PEVO_PROFILED"
+"$spy" record --subprocesses --nonblocking --full-filenames --rate "$PEVO_RATE" --format raw \\
+  --output "$PEVO_PROFILE" -- "$shell" -c "$PEVO_PROFILED"
 """
 _PERF = f"""
 perf record -q -o "$aside/data" true 2>/dev/null || exit {MISSING}

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,7 +30,7 @@ Language = Literal["python", "node", "command"]
 _FORMAT = 3
 _LONGEST_BENCHMARK = 120
 """One that took longer than this is not run again."""
-_MOST_STEPS, _MOST_EXAMPLES = 60_000, 30
+_MOST_STEPS, _MOST_EXAMPLES, _KEPT_FILES = 60_000, 30, 12
 
 
 @dataclass
@@ -89,17 +90,21 @@ def recordings_of(context: StageContext) -> list[Recording]:
     def load() -> list[Recording]:
         if not editable_sources(context):
             return []
-        file = _file(context)
-        with contextlib.suppress(ValueError):
-            return _RECORDINGS.validate_python(json.loads(locations.read(file)))
-        found = _record_all(context, context.parent if context.request.parent else context.candidate)
-        with contextlib.suppress(FileNotFoundError):
-            for old in sorted(file.parent.glob("*.calls"), key=lambda one: -one.stat().st_mtime)[2:]:
-                old.unlink()
-        locations.write(file, json.dumps([vars(one) for one in found]))
-        return found
+        found = _cached(_file(context), lambda: _record_all(context))
+        return _safe(context, [*_of_slow_gates(context), *found])
 
-    return context.once("recordings", lambda: _safe(context, [*_of_long_gates(context), *load()]))
+    return context.once("recordings", load)
+
+
+def _cached(file: Path, make: Callable[[], list[Recording]]) -> list[Recording]:
+    with contextlib.suppress(ValueError):
+        return _RECORDINGS.validate_python(json.loads(locations.read(file)))
+    found = make()
+    with contextlib.suppress(FileNotFoundError):
+        for old in sorted(file.parent.glob("*.calls"), key=lambda one: -one.stat().st_mtime)[_KEPT_FILES:]:
+            old.unlink()
+    locations.write(file, json.dumps([vars(one) for one in found]))
+    return found
 
 
 def record_command(
@@ -160,19 +165,20 @@ def _folder(context: StageContext) -> Path:
     return workspaces_dir(context.repo, "_recordings") / context.config.name
 
 
-def _file(context: StageContext) -> Path:
+def _file(context: StageContext, command: str = "") -> Path:
     request, config = context.request, context.config
     base = request.baseline or request.parent or request.candidate
-    about = _FORMAT, base.commit, config.commands, config.edit, config.protect, bool(config.confine)
+    about = _FORMAT, base.commit, config.commands, config.edit, config.protect, bool(config.confine), command
     return _folder(context) / f"{hashlib.sha256(ascii(about).encode()).hexdigest()[:16]}.calls"
 
 
-def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
+def _record_all(context: StageContext) -> list[Recording]:
+    side = context.parent if context.request.parent else context.candidate
     config, found = context.config, list[Recording]()
     if context.baseline.seconds <= _LONGEST_BENCHMARK and not config.is_metered:
         found += record_command(context, side, config.benchmark, whole=True)
     for gate in config.gates:
-        if gate.phase == "before" and not GateRunner(side).suite_of(gate).is_long:
+        if gate.phase == "before" and not GateRunner(side).suite_of(gate).is_slow:
             found += record_command(context, side, gate.command)
     if config.probe:
         found += record_command(context, side, config.probe)
@@ -180,15 +186,20 @@ def _record_all(context: StageContext, side: CommandRunner) -> list[Recording]:
     return _safe(context, found)
 
 
-def _of_long_gates(context: StageContext) -> list[Recording]:
-    """The calls of their tests that reach the change. All their calls would take long, and drown those."""
-    if not (context.request.parent and editable_sources(context)):
+def _of_slow_gates(context: StageContext) -> list[Recording]:
+    """They are recorded once a win needs them. Of a long one, only the tests that reach the change are."""
+    if not context.request.parent:
         return []
     runner, found = GateRunner(context.candidate), list[Recording]()
     for gate in context.config.gates:
-        if gate.phase == "before" and runner.suite_of(gate).is_long and (command := runner.affordable(gate)):
-            found += record_command(context, context.parent, command)
-            context.parent.workspace.clean()
+        if gate.phase == "before" and runner.suite_of(gate).is_slow and (command := runner.affordable(gate)):
+            found += _cached(_file(context, command), partial(_record_on_parent, context, command))
+    return found
+
+
+def _record_on_parent(context: StageContext, command: str) -> list[Recording]:
+    found = record_command(context, context.parent, command)
+    context.parent.workspace.clean()
     return found
 
 

@@ -48,7 +48,7 @@ def take_profile(context: RunContext, experiment: Experiment, *, again: bool = F
         locations.write(profile_file(study, experiment.id), mask(found.model_dump_json()))
     before = stored_profile(study, experiment.parent)
     if found.problem and not again and not (before and before.problem):
-        progress.warning(f"{experiment.id}  has no profile: {found.problem}.")
+        progress.warning(f"{experiment.id} has no profile: {found.problem}.")
     return found
 
 

@@ -13,7 +13,7 @@ from prefect_evo.progress import progress
 from prefect_evo.report.format import verdict_line
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.verdict import store_runs
-from prefect_evo.steering.holding import settle
+from prefect_evo.steering.holding import hold, settle
 from prefect_evo.study.records import Experiment, ended
 
 _SEARCHING_SHARE = 3
@@ -35,11 +35,27 @@ def confirm_best(context: RunContext) -> bool:
         while awaits_whole_gate((best := study.best()).findings):
             try:
                 if failed := _failure_of(context, best):
-                    _withdraw(context, *_first_to_fail(context, best, failed))
+                    _trace(context, best, failed)
             except MachineLost as lost:
                 progress.warning(f"The whole gates could not run on {best.id}. {lost.cause}")
                 return False
     return True
+
+
+def _trace(context: RunContext, best: Experiment, failed: Evaluation) -> None:
+    """A step is withdrawn only on two failures. One alone may be chance, or a test that it made flaky."""
+    culprit, failed = _first_to_fail(context, best, failed)
+    if culprit.id != best.id or _failure_of(context, best):
+        _withdraw(context, culprit, failed)
+        return
+    said = f"it passed the whole gates in only one of two runs: {failed.reason}"
+    hold(
+        context.study,
+        best,
+        [Finding("reliability", State.HELD, said, subject=best.id, step=best.id)],
+        best.id,
+    )
+    progress.info(verdict_line(context.study.get(best.id)))
 
 
 def _failure_of(context: RunContext, step: Experiment) -> Evaluation | None:

@@ -21,7 +21,7 @@ RUN_SECONDS = 4
 """What one run should take at most. A baseline takes about thirty, and a verdict twenty."""
 _MOST_CASES, _MOST_FAILURES, _MOST_OTHERS = 12, 6, 500
 _SURVEY_SECONDS, _CASE_SECONDS, _LISTING_SECONDS = 45, 20, 120
-_LEAST_SHARE = 0.01
+_LEAST_SHARE = 0.001
 """A case that has less of its profile in the editable code or below it does not measure that code."""
 _LEAST_COST, _LEAST_LIKENESS = 0.15, 0.1
 

@@ -215,7 +215,7 @@ def _describe(choice: Choice) -> Iterable[str]:
         yield f"Left out, since they fail or give no score: {listing(choice.failing)}"
     if choice.others:
         chosen, others = count(len(choice.chosen), "case"), len(choice.others)
-        yield f"It runs {chosen}. The other {others} are checked for losses at the close."
+        yield f"It runs {chosen}. The close of a search checks {others} more for losses."
 
 
 def _brief(failure: Failure) -> str:
