@@ -109,6 +109,9 @@ class MemoryWorkspace:
     def lane(self, lanes: int, *, alone: bool) -> contextlib.AbstractContextManager[int]:
         return contextlib.nullcontext(0)
 
+    def run(self, command: str, log: Path) -> None:
+        """Nothing is built, so there is nothing to build again."""
+
     def measure(self, job: Job) -> Sample:
         return self.study.run(self.commit, job, self.study.rng, is_together=False)
 
@@ -183,6 +186,7 @@ class SimulatedStudy:
         root = Revision(id="baseline", commit=self._commit(code or {}))
         self.started = self._evaluate(pipeline.CALIBRATION, root)
         self.calibration = self.started.calibration
+        self.calibration.reached["code.py"] = True
         self.baseline = self.revision(root, self.started)
 
     def judge(

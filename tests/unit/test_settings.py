@@ -107,11 +107,11 @@ def test_only_what_changes_the_meaning_of_a_score_starts_an_epoch(bare):
         assert why_an_epoch_starts(bare) == reason, key
 
 
-def test_an_edit_is_measured_again_once_set_up_knows_its_input(bare):
+def test_an_input_of_set_up_that_nobody_named_is_found_and_naming_it_starts_an_epoch(bare):
     bare.commit({"cost.txt": "100\n", ".gitignore": "out\n"})
     setup = "mkdir -p out && cat c*t.tx? > out/n"
     bare.init("--setup", setup, "--no-check", benchmark="cat out/n", gate=None)
-    assert bare.verdict(bare.new("echo 50 > cost.txt")["id"])["outcome"] == "tie"
+    assert bare.verdict(bare.new("echo 50 > cost.txt")["id"])["score"] == 50
     bare.ok("config", "set", "setup_inputs", "cost.txt")
     again = bare.verdict(bare.new("echo 50 > cost.txt")["id"])
     assert (again["status"], again["score"], again["epoch"]) == ("kept", 50, 2)

@@ -37,6 +37,7 @@ EQUAL_RUNS = 3
 """This many equal scores in a row count as deterministic, until one differs."""
 _FEWEST_RUNS = 4
 """For a noisy baseline, whatever `max_repeats` is: the fewer the pairs, the more rests on its spread."""
+_SLOW_RUN = 12
 _RUNS_WORTH_OF_TASKS = 4
 """A spread that comes from independent tasks is known about as well as one from this many times the runs."""
 _ASKS_FOR = {"min": r"\b(lower|minimi|reduc|decreas|degrad|worse)", "max": r"\b(rais|maximi|increas|higher)"}
@@ -149,6 +150,8 @@ def _repeated(
     is_declared = config.noise == "noisy" or (config.noise == "auto" and config.metric == WALL_TIME)
     most = 1 if config.noise == "deterministic" else max(_FEWEST_RUNS, config.max_repeats or CALIBRATION_RUNS)
     most_if_noisy = min(most, CALIBRATION_RUNS)
+    if model.measures_speed and model.seconds > _SLOW_RUN:  # Its verdicts rest on their own pairs.
+        most_if_noisy = min(most, _FEWEST_RUNS)
     if plan:
         most_if_noisy = min(most, 2 if purpose == HOLDOUT else plan.calibration_runs)
     seeds = dict(enumerate(context.calibration.seeds))

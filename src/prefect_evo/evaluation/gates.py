@@ -33,7 +33,6 @@ from prefect_evo.workspace.isolation import Stray
 
 _NO_TESTS = 5
 """The exit code of pytest and unittest if they found none."""
-_LONGEST_TRACED = 300
 _FIRST_RUN_SECONDS = 4 * 3600
 """The time for a gate on the baseline, unless the user has set `timeout`."""
 _REMEMBERED_SECONDS = 12 * 3600
@@ -67,18 +66,19 @@ class GateRunner:
         return part_of(gate.command, self.suite_of(gate).runner, repo, commits[0], changed)
 
     def affordable(self, gate: Gate) -> str | None:
-        """The command for a run that only gathers evidence, such as coverage. None if it takes too long."""
+        """The command for a run that decides nothing, as for coverage or a try. None if it takes too long."""
         suite = self.suite_of(gate)
-        if not suite.is_long:
+        if not (suite.is_long or suite.waits_for_the_best(self._config)):
             return gate.command
-        return self.part(gate) or (gate.command if suite.seconds <= _LONGEST_TRACED else None)
+        return self.part(gate) or (None if suite.waits_for_the_best(self._config) else gate.command)
 
     def run(self, gates: Iterable[Gate], *, whole: bool = True, limit: float | None = None) -> None:
         """Run them all, so that a repair sees every failure. Unless `whole`, a slow one runs in part."""
         failed = []
         for gate in gates:
             once = partial(self.run_once, gate, limit=limit)
-            if self.suite_of(gate).is_slow and not whole:
+            is_tried_whole = self._request.draft and self.affordable(gate) == gate.command
+            if self.suite_of(gate).is_slow and not (whole or is_tried_whole):
                 once = partial(self._run_part, gate)
             try:
                 self._side.retrying(gate.title, once, is_long=whole and self.suite_of(gate).is_long)

@@ -186,8 +186,8 @@ def _measure(
     result = _report_on(evaluation, request, asked)
     result.runs = [*evaluation.measurements]
     suites = request.calibration.suites.values()
-    if request.draft and asked.gates and not result.code and any(suite.is_slow for suite in suites):
-        result.report += " Of a slow gate, only the tests that are known to reach your change were run."
+    if request.draft and asked.gates and not result.code and any(suite.is_long for suite in suites):
+        result.report += " Of a long gate, it may have run only the tests that reach your change."
     if lacking:
         result.report += f"\nThe verdict will be on other files than these: {lacking}."
     return result

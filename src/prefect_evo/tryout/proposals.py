@@ -119,17 +119,16 @@ class Proposer:
             proposal = self._slow_command(values)
         else:
             proposal = self._whole(suggestion, values)
-        shape = proposal.run.shape
-        rivals = (
-            rivals_among(self.project, suggestion, shape.scored)
-            if shape and not suggestion.score_format
-            else []
-        )
-        if shape and rivals and len(rivals) < len(shape.scored):
-            proposal.values["skip_cases"] = rivals
-            proposal.notes.append(f"Named after other packages, so they do not count: {listing(rivals)}")
+        if not (suggestion.cases and suggestion.cases.listing):  # Or else each was tried alone.
+            self._skip_rivals(proposal, suggestion)
         proposal.rebuild_seconds = 15 if suggestion.build else 0
         return proposal
+
+    def _skip_rivals(self, proposal: Proposal, suggestion: Suggestion) -> None:
+        names = proposal.run.shape.scored if proposal.run.shape else []
+        if 0 < len(rivals := rivals_among(self.project, suggestion, names)) < len(names):
+            proposal.values["skip_cases"] = rivals
+            proposal.notes.append(f"Named after other packages, so they do not count: {listing(rivals)}")
 
     def _whole(self, suggestion: Suggestion, values: Values) -> Proposal:
         run = self.trial.measure(values, LONGEST_RUN)

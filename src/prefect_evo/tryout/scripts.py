@@ -55,7 +55,8 @@ def rivals_among(project: Project, suggestion: Suggestion, names: list[str]) -> 
 
 
 def _has_word(text: str, word: str) -> bool:
-    return bool(word and re.search(rf"(?i)(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", text))
+    pattern = "[-_]".join(map(re.escape, re.split("[-_]", word)))
+    return bool(word and re.search(rf"(?i)(?<![a-z0-9]){pattern}(?![a-z0-9])", text))
 
 
 def _read(text: str, metric: str | None) -> Reading | None:
