@@ -180,10 +180,11 @@ def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
         retry_earlier_wins(run, agents, following=following)
         stop = search(run, agents)
         run.wait_while_paused()
+        if stop is not ASKED:
+            check_whole_gates(run, agents)
         if agents.readers and needs_profile(run.context, best := run.context.study.best()):
             with run.stoppable():
                 profile(run.context, best)
-    check_whole_gates(run, agents)
     with run.stoppable():
         compare_best(run.context)
     return stop
@@ -210,9 +211,9 @@ def has_baseline(run: RunState) -> bool:
 
 
 def retry_earlier_wins(run: RunState, agents: RunAgents, *, following: bool) -> None:
-    """Evaluate the unshipped wins of earlier epochs on the new base, one after the other."""
+    """Evaluate the unshipped wins of earlier epochs, and those that went with a withdrawn step, in turn."""
     left_over = unevaluated(run.context.study) if following else ()
-    earlier = chain(left_over, wins_to_retry(run.context, following=following))
+    earlier = chain(left_over, wins_to_retry(run.context, following=following), steps_to_retry(run.context))
     while run.wait_while_paused() and (experiment := next(earlier, None)):
         run_experiment(run, agents, experiment)
 
@@ -222,14 +223,15 @@ def search(run: RunState, agents: RunAgents) -> Stop:
     study, planner = run.context.study, ExperimentPlanner(agents, run.rules)
     waiting = unevaluated(study)
     in_flight: dict[PrefectFuture[Any], Experiment] = {}
-    ended, last_checked = SimpleQueue[PrefectFuture[Any]](), time.monotonic()
+    ended = SimpleQueue[PrefectFuture[Any]]()
+    began = last_checked = time.monotonic()
     try:
         while True:
             run.obey_orders()
             context, stop = run.context, run.rules.reached()
             if stop and not (in_flight or waiting):
                 return stop
-            if not (stop or run.paused) and is_due(context, last_checked):
+            if not (stop or run.paused) and is_due(context, began, last_checked):
                 check_whole_gates(run, agents)
                 last_checked = time.monotonic()
                 continue

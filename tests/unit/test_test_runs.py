@@ -40,6 +40,7 @@ def test_an_old_failure_is_told_from_a_new_one(runner):
 @pytest.mark.parametrize(
     "text",
     [
+        "> npm run test:specs && npm run test:unit\n\u2716 old (1ms)\n\u2139 pass 99\n\u2139 fail 1",
         "--- FAIL: TestOld (0.00s)\npanic: index out of range",
         "--- FAIL: TestOld (0.00s)\nFAIL\ta/b [build failed]",
         (

@@ -16,7 +16,7 @@ from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.evaluation.result_dir import output_of
 from prefect_evo.evaluation.selection import part_of
-from prefect_evo.evaluation.suites import SLOW_SECONDS, Suite, TestRun
+from prefect_evo.evaluation.suites import LONG_SECONDS, Suite, TestRun
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.isolation.installs import python_on_path
@@ -67,10 +67,10 @@ class GateRunner:
 
     def affordable(self, gate: Gate) -> str | None:
         """The command for a run that decides nothing, as for coverage or a try. None if it takes too long."""
-        suite = self.suite_of(gate)
-        if not (suite.is_long or suite.waits_for_the_best(self._config)):
+        if not self._is_long(gate):
             return gate.command
-        return self.part(gate) or (None if suite.waits_for_the_best(self._config) else gate.command)
+        waits = self.suite_of(gate).waits_for_the_best(self._config)
+        return self.part(gate) or (None if waits else gate.command)
 
     def run(self, gates: Iterable[Gate], *, whole: bool = True, limit: float | None = None) -> None:
         """Run them all, so that a repair sees every failure. Unless `whole`, a slow one runs in part."""
@@ -81,7 +81,7 @@ class GateRunner:
             if self.suite_of(gate).is_slow and not (whole or is_tried_whole):
                 once = partial(self._run_part, gate)
             try:
-                self._side.retrying(gate.title, once, is_long=whole and self.suite_of(gate).is_long)
+                self._side.retrying(gate.title, once, is_long=whole and self._is_long(gate))
             except Failure as failure:
                 if failure.outcome not in MAY_BE_CHANCE:
                     raise
@@ -133,6 +133,10 @@ class GateRunner:
             self._record(gate, command, problem, tests.passed, finished.seconds, log)
         self._conclude(gate, command, finished, tests, problem)
 
+    def _is_long(self, gate: Gate) -> bool:
+        suite = self.suite_of(gate)
+        return suite.is_long or suite.waits_for_the_best(self._config)
+
     def _lane(self, gate: Gate) -> contextlib.AbstractContextManager[int]:
         """One that collides with other commands, or is too slow to find that out, has a lane to itself."""
         if gate.title in self._calibration.exclusive or self.suite_of(gate).is_slow:
@@ -161,11 +165,11 @@ class GateRunner:
         return self._request.is_baseline and self._side.trusted and gate.name not in self._calibration.suites
 
     def _learn(self, gate: Gate, finished: Finished, tests: TestRun) -> None:
-        """A quick gate's failures must repeat to count as old ones, since they may be chance."""
+        """Unless it is long, its failures must repeat to count as old ones, since they may be chance."""
         suite = Suite(seconds=finished.seconds, runner=tests.runner)
         if finished.problem:
             tally = self._side.tally(gate.title)
-            is_sure = tally.failures or finished.seconds > SLOW_SECONDS
+            is_sure = tally.failures or finished.seconds > LONG_SECONDS
             if not (is_sure and tests.has_few_failures(gate.command, self._total(tests))):
                 return
             tally.failures.clear()
@@ -223,7 +227,7 @@ class GateRunner:
 
     def _file(self, gate: Gate) -> Path | None:
         spec, commit = self._request.spec, self._side.revision.commit
-        if not commit or gate.phase != "before":
+        if not commit or gate.phase != "before" or self._request.purpose != "measure":
             return None
         tree = spec.repo.with_entries(commit, {FILE_NAME: (ABSENT, "0" * len(commit))})
         config, links = spec.config, [link.digest for link in spec.links]

@@ -45,6 +45,7 @@ _CUT_SHORT = re.compile(
     r"|^error: could not compile|^error: (doc)?test failed(?![\s\S]*\d+ targets? failed)",
     re.MULTILINE,
 )
+_SCRIPT = re.compile(r"^[>$] (.*&&.*)", re.MULTILINE)
 _GOES_ON_IF_TESTS_PASS = re.compile(r"(^|&&)(?! *cd )[^&]*(test|jest|mocha|tox|check)[^&]*&&")
 
 
@@ -68,6 +69,8 @@ class TestRun:
     """By its summary, or else the number of those that it named."""
     total: int
     is_cut_short: bool
+    scripts: list[str]
+    """Those that a package manager said it ran."""
 
     @classmethod
     def of(cls, finished: Finished) -> Self:
@@ -78,11 +81,11 @@ class TestRun:
         failures = _sum_of(_FAILED, text) or len(failed)
         total = _sum_of(_OUT_OF, text) or (passed or 0) + (0 if runner == "unittest" else failures)
         is_cut_short = finished.timeout is not None or finished.exit_code < 0 or _CUT_SHORT.search(text)
-        return cls(runner, passed, failed, failures, total, bool(is_cut_short))
+        return cls(runner, passed, failed, failures, total, bool(is_cut_short), _SCRIPT.findall(text))
 
     def has_few_failures(self, command: str, total: int) -> bool:
         """Whether it ran to its end, and named a few of `total` tests as failed."""
-        if self.is_cut_short or _GOES_ON_IF_TESTS_PASS.search(command):
+        if self.is_cut_short or any(map(_GOES_ON_IF_TESTS_PASS.search, [command, *self.scripts])):
             return False
         return bool(self.failed) and self.failures <= min(_MOST_FAILING, _MOST_FAILING_SHARE * total)
 

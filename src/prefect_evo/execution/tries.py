@@ -35,6 +35,9 @@ from prefect_evo.workspace.local import Workspace
 
 LONGEST_OUTPUT = 12_000
 _FILE = "draft.json"
+_OLD_BUILD = (
+    "Set-up has not run here since your edit, so build first if the command needs that. pevo try does."
+)
 _HELD_BACK = {
     "spec": {"config": {*HIDDEN, "search", "llm"}},
     "parent": {"holdout", "runs"},
@@ -97,6 +100,9 @@ def evaluate_files(executor: Executor, request: EvaluationRequest, workspace: Wo
         commit = workspace.draft_commit() if executor.remote else _if_built_anew(request)
     except Failure as failure:
         return Evaluation([StageResult.of(failure)], request.calibration)
+    if commit and not request.spec.unseen:  # What the agent's workspace lacks, the other one must lack too.
+        absent = tuple(path for path in workspace.unseen if not (workspace.path / path).exists())
+        request = request.but(spec=replace(request.spec, unseen=absent))
     request = _unofficial(request, Revision(id=request.candidate.id, commit=commit))
     return executor.evaluate(request) if commit else evaluate_in(workspace, request)
 
@@ -110,6 +116,16 @@ def _if_built_anew(request: EvaluationRequest) -> str | None:
     if any(spec.is_setup_input(path) or not (is_source(path) or path in known.reached) for path in changed):
         return request.draft
     return None
+
+
+def _has_old_build(request: EvaluationRequest, workspace: Workspace) -> bool:
+    spec = request.spec
+    if not (request.parent and spec.config.setup and (spec.built or spec.stale)):
+        return False
+    with contextlib.suppress(Failure):
+        changes = spec.repo.changes(request.commits[0], workspace.snapshot().tree)
+        return any(spec.is_setup_input(one.path) for one in changes)
+    return False
 
 
 def _with_draft(request: EvaluationRequest, workspace: Workspace) -> tuple[EvaluationRequest, str]:
@@ -146,7 +162,10 @@ def run_try(
     if asked.command:
         request = request.but(spec=replace(request.spec, unseen=workspace.unseen))
         request = _for_command(request, asked, confine=confine and not executor.remote)
-        return _run_command(executor, request, Workspace(request.spec, workspace.folder), both=asked.both)
+        result = _run_command(executor, request, Workspace(request.spec, workspace.folder), both=asked.both)
+        if not executor.remote and _has_old_build(request, workspace):
+            result.report = f"{result.report}\n{_OLD_BUILD}".strip()
+        return result
     measures = not (asked.profile or asked.diff or asked.undo is not None)
     if not (measures or request.parent):
         return TryResult(code=1, report="That needs a study with a baseline.")
@@ -239,9 +258,6 @@ def _run_command(
     executor: Executor, request: EvaluationRequest, workspace: Workspace, *, both: bool
 ) -> TryResult:
     ours = request.but(logs=request.logs / "new") if both else request
-    if request.parent and request.spec.config.setup and not executor.remote:
-        with contextlib.suppress(Failure):  # The command may be what mends it.
-            ours = ours.but(draft=workspace.draft_commit())
     runs = [evaluate_files(executor, ours, workspace)]
     if both and request.parent:
         runs.append(executor.evaluate(_unofficial(request.but(logs=request.logs / "old"), request.parent)))

@@ -107,7 +107,7 @@ def _perf_script(text: str) -> Samples:
         frames = []
         for line in block.split("\n"):
             if call := re.fullmatch(r"\t +[0-9a-f]+ (.*?)(?:\+0x\w+)?(?: \((?:inlined|[/\[].*)\))?", line):
-                frames.append(Frame(call[1]))
+                frames.append(Frame(call[1], "??"))
             elif frames and (place := re.match(r" +(.+):(\d+)", line)):
                 frames[-1] = frames[-1]._replace(file=place[1], line=int(place[2]))
         yield tuple(reversed(frames)), 1

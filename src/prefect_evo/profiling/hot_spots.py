@@ -14,7 +14,10 @@ from prefect_evo.profiling.outline import Definition, around, outline
 from prefect_evo.text import one_line
 
 _MOST_SPOTS, _MOST_STACKS = 60, 2000
-_INSTALLED = re.compile(r"/(site-packages|dist-packages|node_modules|lib/python[\d.]+)/|^/(usr|rustc)/")
+_INSTALLED = re.compile(
+    r"/(site-packages|dist-packages|node_modules|lib/python[\d.]+|pkg/mod|registry/src)/|^/(usr|rustc)/"
+    r"|/(go[\d.-]*|libexec)/src/\w+/"
+)
 
 
 class HotSpot(BaseModel, frozen=True):
@@ -86,6 +89,8 @@ class Sources:
 
     def _locate(self, frame: Frame) -> tuple[Frame, int]:
         """The function that a frame is in, and the line that it is on. Other code keeps only its name."""
+        if frame.file.startswith("??"):  # Native code without debug information.
+            frame = self.placed(Frame(frame.function))
         path = self._path(frame.file)
         if path not in self.editable:
             return Frame(one_line(frame.function or posixpath.basename(frame.file), 120)), 0

@@ -77,6 +77,8 @@ def record(context: StageContext) -> StageResult:
     _file(context).unlink(missing_ok=True)  # Its interpreter or its data may be others now.
     found = recordings_of(context)
     calibration.recorded = _summary(found)
+    if calibration.recorded and any(suite.is_slow for suite in calibration.suites.values()):
+        calibration.recorded += "; a slow gate is recorded once a win needs it"
     calibration.replays_benchmark = any(one.benchmark and one.language != "command" for one in found)
     if model.is_about_speed(context.objective):
         said = (repeats_in(one.benchmark) for one in found if one.language != "command")

@@ -20,12 +20,17 @@ _SEARCHING_SHARE = 3
 """Between two whole runs, the search gets this many times as long as they take."""
 
 
-def is_due(context: RunContext, since: float) -> bool:
-    """Whether to run them during a search, so that it does not build all night on a step that fails."""
-    suites = Calibration.of(context.study.epoch()).suites.values()
+def is_due(context: RunContext, began: float, last_checked: float) -> bool:
+    """Whether to run them during a search, so that it does not build all night on a step that fails.
+
+    Near its end, a failure could not be traced in time, and the close does it.
+    """
+    suites, now = Calibration.of(context.study.epoch()).suites.values(), time.monotonic()
     seconds = sum(suite.seconds for suite in suites if suite.waits_for_the_best(context.config))
-    has_waited = seconds and time.monotonic() - since > _SEARCHING_SHARE * seconds
-    return bool(has_waited) and awaits_whole_gate(context.study.best().findings)
+    left = began + context.config.search.time_limit - now
+    if not seconds or min(now - last_checked, left) < _SEARCHING_SHARE * seconds:
+        return False
+    return awaits_whole_gate(context.study.best().findings)
 
 
 def confirm_best(context: RunContext) -> bool:

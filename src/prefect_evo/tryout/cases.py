@@ -78,7 +78,7 @@ def choose_cases(
     for name in _in_order(names, target):
         fitting, spent = survey.fitting(survey.own), time.monotonic() - started
         has_enough = len(fitting) == _MOST_CASES or (len(fitting) > 2 and len(survey.own) > len(fitting) + 1)
-        is_late = spent > _SURVEY_SECONDS * (1 if len(fitting) > 1 else 3)
+        is_late = spent > _SURVEY_SECONDS * (1 if len(survey.own) > 2 else 2)
         if (
             is_late
             or (has_enough and not target)

@@ -134,10 +134,8 @@ class Proposer:
         run = self.trial.measure(values, LONGEST_RUN)
         if suggestion.goal or "metric" in self.trial.given:
             return Proposal(suggestion.tool, values, scored(run))
-        values = values | how_to_read(self.project, suggestion, run)
-        if run.score is None:
-            run = scored(self.trial.measure(values, LONGEST_RUN))
-        return Proposal(suggestion.tool, values, run)
+        reading, run = how_to_read(self.project, suggestion, run)
+        return Proposal(suggestion.tool, values | reading, run)
 
     def _slow_command(self, values: Values) -> Proposal:
         values = values | {"metric": WALL_TIME}

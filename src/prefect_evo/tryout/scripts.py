@@ -2,13 +2,15 @@
 
 import contextlib
 import re
+from dataclasses import replace
 
 from prefect_evo.errors import Failure
 from prefect_evo.objective import WALL_TIME
 from prefect_evo.outcome import Outcome
 from prefect_evo.score_kind import cost_goal, plain_goal
-from prefect_evo.scores.read import keywords, read_score
+from prefect_evo.scores.read import COMMAND_TIME, keywords, read_score
 from prefect_evo.scores.reading import NoScore, Output, Reading
+from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.suggest.project import Project
 from prefect_evo.suggest.suggestion import Suggestion
 from prefect_evo.tryout.trial import Run, Values
@@ -22,23 +24,31 @@ _RATE = re.compile(r"ops?/s|/op\b|/iter\b")
 _LEAST_SECONDS = 0.5
 
 
-def how_to_read(project: Project, suggestion: Suggestion, run: Run) -> Values:
-    """The settings by which a script's output gives a score. The goal is missing if nothing tells it."""
-    if run.shape:
-        return {"goal": run.shape.goal or goal_of(run.shape.unit) or plain_goal(run.shape.source.split()[-1])}
+def how_to_read(project: Project, suggestion: Suggestion, run: Run) -> tuple[Values, Run]:
+    """The settings by which a script's output gives a score, and the run with that score.
+
+    The goal is None if nothing tells it.
+    """
+
+    def read_as(reading: Reading) -> Run:
+        return replace(run, shape=ScoreShape.of(reading), score=reading.score)
+
+    if shape := run.shape:
+        return {"goal": shape.goal or goal_of(shape.unit) or plain_goal(shape.source.split()[-1])}, run
     if reading := _read(run.output, None):  # Only its goal was another.
-        return {"goal": reading.goal}
+        return {"goal": reading.goal}, read_as(reading)
     labels = {label: reading for label in _LABEL.findall(run.output) if (reading := _read(run.output, label))}
     speeds = [label for label, reading in labels.items() if is_speed(reading.unit)]
     own = [label for label in speeds if _has_word(label, project.name)]
     if chosen := own[:1] or (speeds if len(speeds) == 1 else []):
-        return {"metric": chosen[0], "goal": cost_goal(chosen[0], labels[chosen[0]].unit)}
+        reading = labels[chosen[0]]
+        return {"metric": chosen[0], "goal": cost_goal(chosen[0], reading.unit)}, read_as(reading)
     # Its duration says nothing if it runs each case for a fixed time, and little if it times rivals too.
     is_timed = len(_RATE.findall(run.output)) > 1
     times_rivals = rivals_among(project, suggestion, run.output.splitlines())
     if is_timed or times_rivals or run.seconds < _LEAST_SECONDS:
         raise Failure(Outcome.NO_SCORE, run.problem, run.output[-3000:])
-    return {"metric": WALL_TIME, "goal": "min"}
+    return {"metric": WALL_TIME, "goal": "min"}, read_as(Reading(run.seconds, COMMAND_TIME, "s"))
 
 
 def rivals_among(project: Project, suggestion: Suggestion, names: list[str]) -> list[str]:
