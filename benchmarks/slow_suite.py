@@ -1,7 +1,7 @@
-"""A night with a test suite of 30 minutes, at 1/120 of its length: 4 minutes, and a suite of 15 s.
+"""A night with a test suite of 30 minutes, at 1/60 of its length: 8 minutes, and a suite of 30 s.
 
 An edit takes 4 of those minutes, and one in four wins. Every fourth win breaks the suite, which names no
-test, so none can be chosen. pevo's own overhead is not scaled, and so counts 120 times.
+test, so none can be chosen. pevo's own overhead is not scaled, and so counts 60 times.
 """
 
 import os
@@ -10,7 +10,7 @@ from collections import Counter
 
 from workbench import pevo, scratch_repo
 
-SCALE = 120
+SCALE = 60
 FILES = {
     "bench.sh": "cat parts/* | awk '{ sum += $1 } END { print sum }'\n",
     "suite.sh": f'echo run >> "$OUT/suite"; sleep {30 * 60 / SCALE}; ! grep -q fault parts/*\n',

@@ -4,6 +4,7 @@ import gzip
 import json
 import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 from support.model import call, text_of
@@ -99,6 +100,38 @@ NODE = {
     """,
     ".gitignore": "out.js\n",
 }
+
+
+PACKAGES = Path(__file__).parents[2] / ".hosts/node_modules"
+SUITES = {
+    "benchmark": """\
+        const { Suite } = require("benchmark")
+        new Suite().add("ours", () => sum(999)).add("rival", () => "a".repeat(999))
+          .on("cycle", (event) => console.log(String(event.target))).run()
+    """,
+    "tinybench": """\
+        const bench = new (require("tinybench").Bench)()
+        bench.add("ours", () => sum(999)).add("rival", () => "a".repeat(999))
+        bench.run().then(() => console.table(bench.table()))
+    """,
+}
+
+
+@pytest.mark.parametrize("package", SUITES)
+def test_a_node_suite_is_cut_to_the_projects_own_cases(library, monkeypatch, package):
+    if not (PACKAGES / package).exists():
+        pytest.skip("tests/install-hosts.sh installs it.")
+    monkeypatch.setenv("NODE_PATH", str(PACKAGES))
+    library.git("rm", "-qr", "tests", "solution.py", "lib.py")
+    files = {
+        "package.json": json.dumps({"name": "toy", "scripts": {"bench": "node bench.js"}}),
+        "sum.js": "module.exports = (n) => [...Array(n).keys()].reduce((a, b) => a + b)\n",
+        "bench.js": '        const sum = require("./sum.js")\n' + SUITES[package],
+    }
+    library.commit(files)
+    assert "never enter the editable code: rival" in library.ok("init").out
+    said = library.ok("check").err
+    assert "ours" in said and "rival" not in said
 
 
 @needs("npm")

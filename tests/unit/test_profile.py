@@ -8,6 +8,7 @@ import pytest
 
 from prefect_evo.profiling import profilers
 from prefect_evo.profiling.formats import Frame, read_profile
+from prefect_evo.profiling.hot_spots import Sources
 from prefect_evo.profiling.outline import outline
 
 PYTHON = """\
@@ -250,9 +251,17 @@ def test_stacks_without_files_keep_their_names():
         ("a.py", PYTHON, ["Parser", "Parser.slow", "quick", "hoard", "work"]),
         ("a.py", "def broken(:", []),
         ("a.c", C, ["slow", "hoard", "main"]),
+        ("a.c", "static enum state\nnext(enum state s,\n     char c)\n{\n}\nEXPORT(next)", ["next"]),
+        ("a.js", "Router.prototype.find = function find (path) {\n}\nrun(a)", ["find"]),
         ("a.go", "func (p *P) Read(b []byte) {\n\treturn f(x)\n}", ["Read"]),
         ("a.rs", "pub(crate) fn parse() {}\nstruct Token;", ["parse", "Token"]),
     ],
 )
 def test_an_outline_names_what_a_file_defines(path, source, names):
     assert [one.name for one in outline(path, source.encode())] == names
+
+
+def test_a_function_without_debug_information_is_placed_at_its_body_and_not_in_its_header():
+    files = {"a.h": b"int run (int a,\n  int b);", "a.c": b"\nint run (int a,\n  int b)\n{\n}"}
+    frame, _ = Sources(files, files, files.get).locate(Frame("run", "??"))
+    assert frame == Frame("run", "a.c", 2)

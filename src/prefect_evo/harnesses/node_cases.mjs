@@ -12,6 +12,7 @@ const NOT_THE_LIBRARY = /(^|\/)(node_modules|tests?|perf)\/|bench/i;
 const wanted = process.env.PEVO_CASES ? new RegExp(process.env.PEVO_CASES) : null;
 const root = `${realpathSync(process.env.PEVO_WORKTREE ?? ".")}/`;
 const seen = new Map();
+const titles = new Set();
 const session = wanted ? null : new Session();
 
 session?.connect();
@@ -46,11 +47,22 @@ function report(name, seconds) {
   }
 }
 
+// The script's own rows for these cases say the same again, or come from a single run.
+function hideRowsOf(title) {
+  if (!titles.size) {
+    const write = process.stdout.write.bind(process.stdout);
+    const isRow = (text) => /ops\/s/.test(text) && [...titles].some((one) => String(text).includes(one));
+    process.stdout.write = (text, ...rest) => write(isRow(text) ? "" : text, ...rest);
+  }
+  titles.add(title);
+}
+
 function patchBenchmarkJs(Benchmark) {
   const run = Benchmark.prototype.run;
   Benchmark.prototype.run = function (...given) {
     if (!this._original) {
       const name = named(this.name);
+      hideRowsOf(this.name);
       const seconds = wanted?.test(name) ? MILLISECONDS / 1000 : 0;
       const limits = { maxTime: seconds, minTime: seconds / 10 || 1e-4, minSamples: seconds ? 5 : 1 };
       Object.assign(this.options, limits); // Each run starts from these.
@@ -66,6 +78,7 @@ function patchTinybench(Bench) {
   Bench.prototype.add = function (title, ...given) {
     const result = add.call(this, title, ...given);
     const [task, name] = [this.getTask(title), named(this.name, title)];
+    hideRowsOf(title);
     const time = wanted?.test(name) ? MILLISECONDS : 0;
     const limits = { time, warmupTime: time / 4, iterations: time ? 5 : 2, warmupIterations: 1 };
     for (const method of ["warmup", "warmupSync", "run", "runSync"].filter((one) => task[one])) {

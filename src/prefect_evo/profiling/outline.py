@@ -11,8 +11,9 @@ _DECLARATION = re.compile(
     r"(?:(?:class|struct|trait)\s+(?P<type>\w+)|(?:fn|func|fun|def|function\*?)\s+(?:\([^)]*\)\s*)?(\w+))"
     r"|\s+(?:(?:async|static|public|private|protected)\s+)*(?!(?:if|for|while|switch|catch|function)\b)"
     r"(#?\w+)(?:<[^()]*>)?\([^;]*\)(?::[^;=]*)? \{$"
-    r"|(?:export )?(?:const|let|var) (\w+) = (?:async )?(?:function\b|\(.*=> \{$)"
+    r"|(?:(?:export )?(?:const|let|var) |[\w.]+\.)(\w+) = (?:async )?(?:function\b|\(.*=> \{$)"
     r"|(?!(?:if|for|while|switch|return|else)\b)\w[\w:<>,*& \t]*(?:\([\w *]+\))?[ *&]([\w:]+) ?\([^;]*$"
+    r"|(\w+) ?\(\w+ [\w\s,*&]*\)?$"  # C, with the result's type on the line above.
 )
 _LONGEST_FUNCTION = 2000
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from prefect_evo.findings import BEHAVIOUR, Finding, State, having
+from prefect_evo.findings import BEHAVIOUR, WHOLE_GATE, Finding, State, having
 from prefect_evo.objective import same
 from prefect_evo.study.records import Experiment
 from prefect_evo.text import USUAL_DIGITS, count, digits_for, format_number, listing, one_line, percent
@@ -56,7 +56,9 @@ def checks_not_run(findings: Sequence[Finding]) -> list[str]:
 def first_line(text: str, not_run: Sequence[str]) -> str:
     """The line with which a result opens. Silence there must not read as safety."""
     remarks = ["its behaviour was not compared"] if BEHAVIOUR in not_run else []
-    if others := [check for check in not_run if check != BEHAVIOUR]:
+    if WHOLE_GATE in not_run:
+        remarks.append("the whole gates have not run on it")
+    if others := [check for check in not_run if check not in (BEHAVIOUR, WHOLE_GATE)]:
         remarks.append(f"{count(len(others), 'check')} could not run: {', '.join(others)}")
     return f"{text} ({'; '.join(remarks)})" if remarks else text
 

@@ -71,7 +71,8 @@ def _retry(
             _remark(study, steps[-1], conflict=not tree)
         return None
     idea = one_line("; ".join(step.hypothesis for step in steps), 400)
-    idea += f" (from {listing(step.id for step in steps)})"
+    if steps[-1].kind is not Kind.RETRY or len(steps) > 1:
+        idea += f" (from {listing(step.id for step in steps)})"
     with study.transaction():
         experiment = study.create(best, kind=Kind.RETRY, agent="retry", run=context.run, hypothesis=idea)
         study.add(Retry(name, experiment.id))
