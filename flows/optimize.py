@@ -250,9 +250,10 @@ def search(run: RunState, agents: RunAgents) -> Stop:
                 future.result()
                 run.rules.record(study.get(in_flight.pop(future).id))
             current_supervisor().raise_if_stopped()
-    finally:
+    except BaseException:
         current_supervisor().stop()
         wait(list(in_flight))
+        raise
 
 
 def next_experiment(context: RunContext, planner: ExperimentPlanner) -> Experiment:

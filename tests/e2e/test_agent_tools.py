@@ -35,6 +35,11 @@ def test_each_parent_is_profiled_once_and_the_brief_says_what_changed(profiled):
     assert "hidden.py" not in first and "HELD-OUT" not in first
 
 
+def test_a_win_that_ends_the_search_is_profiled_too(profiled):
+    profiled.optimize(cost(25))
+    assert len(profiled.lines("profiles")) == 2
+
+
 def test_a_failed_profile_costs_only_itself(project):
     project.init("--profile", "exit 9")
     agent = project.agent(cost(90), cost(80))
