@@ -23,6 +23,8 @@ _MOST_CASES, _MOST_FAILURES, _MOST_OTHERS = 12, 6, 500
 _SURVEY_SECONDS, _CASE_SECONDS, _LISTING_SECONDS = 45, 20, 120
 _LEAST_SHARE = 0.001
 """A case that has less of its profile in the editable code or below it does not measure that code."""
+_FEWEST_SAMPLES = 8
+"""On a busy machine, a profiler may get so few that it misses the code by chance."""
 _LEAST_COST, _LEAST_LIKENESS = 0.15, 0.1
 
 
@@ -43,7 +45,7 @@ class _Survey:
     seconds: dict[str, float] = field(default_factory=dict)
     rivals: list[str] = field(default_factory=list)
     unlike: list[str] = field(default_factory=list)
-    """Those that have little in common with the user's profile."""
+    """Those that have little in common with the user's profile, or that may be rivals."""
     failures: dict[str, Failure] = field(default_factory=dict)
 
     @property
@@ -135,7 +137,10 @@ def _try_case(
         return
     profile = trial.glance(values, 3 * _CASE_SECONDS)
     if profile.stacks and profile.editable_share < _LEAST_SHARE and not is_own:
-        survey.rivals.append(name)
+        if min(profile.stacks.values()) <= 1 / _FEWEST_SAMPLES:
+            survey.rivals.append(name)
+        else:
+            survey.unlike.append(name)
     elif target and likeness(target, profile) < _LEAST_LIKENESS:
         survey.unlike.append(name)
 
