@@ -70,6 +70,7 @@ _HELPER = re.compile(
 _HAS_MAIN = (".c", ".cc", ".cpp", ".cxx", ".cu", ".rs", ".go", ".zig", ".java")
 _MAIN = re.compile(r"\b(int|void|fn|func)\s+main\s*\(")
 _NAMED_AS_BENCHMARK = re.compile(r"(^|[/_.-])(bench(es|marks?)?|perf)[/_.-]", re.IGNORECASE)
+_COMPILER = re.compile(r"\b(esbuild|tsc|tsup|swc|babel|rollup|webpack|terser|bun build|cython(ize)?|mypyc)\s")
 _MODULE = re.compile(r"(?P<stem>.+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
 _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., ]+))", re.MULTILINE)
 
@@ -169,7 +170,17 @@ class Scope:
         Of what set-up names, only scripts count: its sources and requirements are there to be changed.
         """
         measuring = named_by_any(self._measuring, files)
-        return measuring | set(filter(is_script, named_files(self._config.setup or "", files)))
+        scripts = filter(is_script, named_files(self._config.setup or "", files))
+        return measuring | {path for path in scripts if not self._is_only_compiled(path)}
+
+    def _is_only_compiled(self, script: str) -> bool:
+        """Whether set-up gives it to a bundler or the like, to build something other than the benchmark."""
+        if _NAMED_AS_BENCHMARK.search(script) or ".config." in script:
+            return False
+        programs = _stems_of_scripts(" ".join(self._measuring))
+        steps = re.split(r"[;&|\n]+", self._config.setup or "")
+        naming = [step for step in steps if posixpath.basename(script) in step]
+        return all(_COMPILER.search(step) and not programs & _stems_of_scripts(step) for step in naming)
 
     def _compiled_benchmarks(self) -> set[str]:
         """The sources of a compiled program that measures, as its script would be named if it had one."""
@@ -336,3 +347,7 @@ def _contents(repo: Repo, changes: list[Change]) -> Iterator[str]:
         for channel in _RESULT_CHANNELS:
             if channel in new and channel not in old:
                 yield f"{change.path} now refers to {channel.decode()}, which is the benchmark's to write"
+
+
+def _stems_of_scripts(command: str) -> set[str]:
+    return {PurePosixPath(word).stem for word in words(command) if is_script(word)}

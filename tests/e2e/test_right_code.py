@@ -7,7 +7,9 @@ import pytest
 from support.project import cost
 
 from prefect_evo.coding_agents.excerpts import excerpts
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.repo.git import Repo
+from prefect_evo.scope import Scope
 
 EXAMPLES = {f"examples/demo{number}.py": "def demo():\n    pass\n" * 40 for number in range(100, 160)}
 HOT = "def work(n):\n    return sum(i * i for i in range(n))\n"
@@ -67,6 +69,22 @@ def test_a_profile_follows_a_source_map_in_a_worker(bare):
     build = "mkdir -p lib; cp made/out.js.txt lib/out.js; cp made/map.txt lib/out.js.map"
     bare.init(*TIMED, "--setup", build, "--edit", "src", benchmark="node bench.js", gate=None)
     assert "work  src/lib.ts:2" in first_brief(bare)
+
+
+@pytest.mark.parametrize(
+    ("setup", "is_editable"),
+    [
+        ("tools/esbuild src/lib.ts --outfile=lib/out.mjs", True),
+        ("cd src && npx tsc lib.ts", True),
+        ("esbuild src/lib.ts --outfile=run.mjs", False),
+        ("tsc src/lib.ts && tsx src/lib.ts", False),
+    ],
+)
+def test_a_source_that_set_up_only_bundles_into_a_library_may_be_edited(bare, setup, is_editable):
+    bare.commit({"src/lib.ts": SOURCE})
+    config = StudyConfig(benchmark="node run.mjs", goal="min", setup=setup)
+    repo = Repo.at(bare.root)
+    assert ("src/lib.ts" in Scope(repo, repo.head(), config).editable_files) == is_editable
 
 
 def test_try_refuses_a_stray_file_as_the_verdict_does(bare, monkeypatch):
