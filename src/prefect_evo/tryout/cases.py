@@ -20,7 +20,8 @@ from prefect_evo.tryout.trial import Run, Trial, Values, scored
 RUN_SECONDS = 4
 """What one run should take at most. A baseline takes about thirty, and a verdict twenty."""
 _MOST_CASES, _MOST_FAILURES, _MOST_OTHERS = 12, 6, 500
-_SURVEY_SECONDS, _CASE_SECONDS, _LISTING_SECONDS = 45, 20, 120
+_SURVEY_SECONDS, _CASE_SECONDS, _LISTING_SECONDS = 45, 20, 300
+"""Listing may have to compile everything first."""
 _LEAST_SHARE = 0.001
 """A case that has less of its profile in the editable code or below it does not measure that code."""
 _FEWEST_SAMPLES = 8
