@@ -242,3 +242,9 @@ def test_ctest_comes_before_a_make_target_and_its_option_is_turned_on():
 def test_what_a_slow_command_first_builds_is_not_timed():
     (way,) = ways_to_run(project_of({}), "cc -O2 a.c -o a && ./a big.json | sort")
     assert (way.build, way.command) == ("cc -O2 a.c -o a", "./a big.json | sort")
+
+
+def test_google_benchmarks_list_gives_its_cases_and_none_of_its_remarks():
+    (found,) = suggested({**CMAKE, "perf/a.cc": "#include <benchmark/benchmark.h>"})
+    listed = "Running ./sums\nB\nBM_sum<int, 2>/8\n***WARNING*** debug build\n"
+    assert found.cases.names_in(listed) == ["B", "BM_sum<int, 2>/8"]

@@ -164,7 +164,7 @@ def _cmake(project: Project) -> Iterator[Suggestion]:
             cases = None
             if tool == "google-benchmark":
                 command, listing = f"{program} --benchmark_min_time=0.05", f"{program} --benchmark_list_tests"
-                names_in = lines_like(r"^[A-Za-z_][^\s:]\S*(?:, \S+)*$")
+                names_in = lines_like(r"^[A-Za-z_](?!:)\S*(?:, \S+)*$")
                 cases = Cases(
                     f"{command} --benchmark_filter={CASE}", (), listing, names_in, pattern_of=exactly
                 )
