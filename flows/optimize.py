@@ -225,15 +225,18 @@ def search(run: RunState, agents: RunAgents) -> Stop:
     in_flight: dict[PrefectFuture[Any], Experiment] = {}
     ended = SimpleQueue[PrefectFuture[Any]]()
     began = last_checked = time.monotonic()
+    check_took = 0.0
     try:
         while True:
             run.obey_orders()
             context, stop = run.context, run.rules.reached()
             if stop and not (in_flight or waiting):
                 return stop
-            if not (stop or run.paused) and is_due(context, began, last_checked):
+            if not (stop or run.paused) and is_due(context, began, last_checked, check_took):
+                check_began = time.monotonic()
                 check_whole_gates(run, agents)
                 last_checked = time.monotonic()
+                check_took = last_checked - check_began
                 continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
             has_room = at_work < context.config.search.parallel and not run.paused

@@ -17,10 +17,10 @@ from prefect_evo.steering.holding import hold, settle
 from prefect_evo.study.records import Experiment, ended
 
 _SEARCHING_SHARE = 3
-"""Between two whole runs, the search gets this many times as long as they take."""
+"""After a check, the search gets this many times as long as that took, with the tracing of a failure."""
 
 
-def is_due(context: RunContext, began: float, last_checked: float) -> bool:
+def is_due(context: RunContext, began: float, last_checked: float, took: float) -> bool:
     """Whether to run them during a search, so that it does not build all night on a step that fails.
 
     Near its end, a failure could not be traced in time, and the close does it.
@@ -28,7 +28,9 @@ def is_due(context: RunContext, began: float, last_checked: float) -> bool:
     suites, now = Calibration.of(context.study.epoch()).suites.values(), time.monotonic()
     seconds = sum(suite.seconds for suite in suites if suite.waits_for_the_best(context.config))
     left = began + context.config.search.time_limit - now
-    if not seconds or min(now - last_checked, left) < _SEARCHING_SHARE * seconds:
+    if not seconds or left < _SEARCHING_SHARE * seconds:
+        return False
+    if now - last_checked < _SEARCHING_SHARE * max(seconds, took):
         return False
     return awaits_whole_gate(context.study.best().findings)
 
