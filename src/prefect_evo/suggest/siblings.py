@@ -15,9 +15,9 @@ _MOST_MANIFESTS = 200
 
 def siblings_of(repo: Repo) -> list[str]:
     """Those that its manifests name and that exist. A whole project is taken, since its parts may be tied."""
-    paths = [path for path in repo.files(repo.head()) if posixpath.basename(path) in _MANIFESTS][
-        :_MOST_MANIFESTS
-    ]
+    if not (head := repo.resolve("HEAD^{commit}")):
+        return []
+    paths = [path for path in repo.files(head) if posixpath.basename(path) in _MANIFESTS][:_MOST_MANIFESTS]
     found = set()
     for path, content in zip(paths, repo.read(f"HEAD:{path}" for path in paths), strict=True):
         for relative in _RELATIVE.findall(decoded(content)):
