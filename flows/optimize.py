@@ -3,7 +3,6 @@
 select frontier > ideate > materialize workspace > edit > admit > gate > benchmark > judge
 """
 
-import time
 from contextlib import suppress
 from itertools import chain
 from queue import Empty, SimpleQueue
@@ -44,7 +43,7 @@ from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
 from prefect_evo.search.stopping import ASKED, Stop
 from prefect_evo.search.verdict import abort, admit, conclude, give_verdict, store_runs
-from prefect_evo.search.whole_gates import is_due
+from prefect_evo.search.whole_gates import Pace
 from prefect_evo.sharing.clone import in_clone
 from prefect_evo.steering.automation import read_request
 from prefect_evo.steering.orders import POLL_SECONDS, abortable, standing_orders
@@ -224,19 +223,16 @@ def search(run: RunState, agents: RunAgents) -> Stop:
     waiting = unevaluated(study)
     in_flight: dict[PrefectFuture[Any], Experiment] = {}
     ended = SimpleQueue[PrefectFuture[Any]]()
-    began = last_checked = time.monotonic()
-    check_took = 0.0
+    pace = Pace()
     try:
         while True:
             run.obey_orders()
             context, stop = run.context, run.rules.reached()
             if stop and not (in_flight or waiting):
                 return stop
-            if not (stop or run.paused) and is_due(context, began, last_checked, check_took):
-                check_began = time.monotonic()
-                check_whole_gates(run, agents)
-                last_checked = time.monotonic()
-                check_took = last_checked - check_began
+            if not (stop or run.paused) and pace.is_due(context, run.rules.seconds_left):
+                with pace.checking():
+                    check_whole_gates(run, agents)
                 continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
             has_room = at_work < context.config.search.parallel and not run.paused

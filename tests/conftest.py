@@ -120,6 +120,7 @@ def bare(tmp_path, monkeypatch, capfd, request):
     monkeypatch.setenv("PEVO_CACHE_DIR", str(tmp_path / "the cache"))
     monkeypatch.setenv("PEVO_STATE_DIR", str(tmp_path / "the state"))
     monkeypatch.setenv("PEVO_CONFIG_DIR", str(tmp_path / "the config"))
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would turn pytest-benchmark off.
     monkeypatch.setenv("OUT", str(tmp_path))
     monkeypatch.setenv("PEVO_CONFINE_WRITE", str(tmp_path))
     project = Project(tmp_path, capfd)

@@ -46,8 +46,7 @@ CASES = """\
 
 
 @pytest.fixture
-def library(bare, monkeypatch):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would turn pytest-benchmark off.
+def library(bare):
     bare.git("rm", "-q", "bench.py")
     bare.commit({"lib.py": LIBRARY})
     return bare
@@ -66,6 +65,14 @@ def test_rivals_and_broken_cases_are_left_out_and_the_night_is_foretold(library)
 def test_nothing_is_saved_that_gave_no_score(library):
     library.commit({"perf/test_speed.py": "def test_it(benchmark):\n    raise OSError('NO-DATA')\n"})
     assert "NO-DATA" in library.refused("init") and not (library.root / "pevo.toml").exists()
+
+
+def test_a_score_with_no_plain_goal_asks_for_the_goal_alone(bare):
+    said = bare.refused("init")
+    assert "it scored 100" in said and "add --goal min" in said and "look like" not in said
+    bare.ok("init", "--goal", "max")
+    config = load_config(bare.root)
+    assert (config.benchmark, config.goal) == ("python bench.py", "max")
 
 
 GO_STYLE = '. ./costs; for name in "$@"; do eval "echo Benchmark$name 1000 \\$$name ns/op"; done\n'

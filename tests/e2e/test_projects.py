@@ -44,8 +44,7 @@ TOOLS = {
 @pytest.mark.parametrize(
     "tool", ["pytest-benchmark", "pyperf", pytest.param("hyperfine", marks=needs("hyperfine"))]
 )
-def test_init_with_no_flags_finds_a_real_tool_and_its_win_is_kept(bare, tool, monkeypatch):
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It would turn pytest-benchmark off.
+def test_init_with_no_flags_finds_a_real_tool_and_its_win_is_kept(bare, tool):
     bare.commit({"lib.py": SLOW, **TOOLS[tool]})
     assert f"Found {tool}" in bare.ok("init").out
     bare.ok("config", "set", "max_repeats", 5)

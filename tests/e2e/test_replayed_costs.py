@@ -101,11 +101,13 @@ def test_what_gets_slower_or_larger_holds_a_win(bare, old, new, price):
 
 def test_results_that_take_far_more_memory_hold_a_win(bare):
     code = LIBRARY.replace(WORK, "return Digest(text)") + (
-        "\nclass Digest:\n    def __init__(self, text):\n        self.value = _spin(20_000) + len(text)\n"
+        "\nclass Digest:\n    def __init__(self, text):\n        self.value = _spin(200_000) + len(text)\n"
     )
     bare.commit({"solution.py": code, "bench.py": BENCH.format(passes=1)})
     bare.init("--metric", "time", gate=None)
-    done = judge(bare, "_spin(20_000) + len(text)", "199_990_000 + len(text)\n        self._copy = text * 60")
+    done = judge(
+        bare, "_spin(200_000) + len(text)", "19_999_900_000 + len(text)\n        self._copy = text * 60"
+    )
     assert done["status"] == "held" and "the results of 23 calls take" in said(done, "slowdowns", "held")
 
 

@@ -67,7 +67,7 @@ def add_line(number):
 def test_a_gate_of_many_minutes_runs_on_the_best_and_its_failure_is_traced_to_its_step(
     project, very_slow, monkeypatch
 ):
-    monkeypatch.setattr("prefect_evo.flows.optimize.is_due", lambda *_: False)
+    monkeypatch.setattr("prefect_evo.search.whole_gates.Pace.is_due", lambda *_: False)
     project.commit({"bench.py": "import glob, solution\nprint(solution.COST - len(glob.glob('step_*')))\n"})
     project.init(gate=OPAQUE)
     edits = [add_line(1), f"{add_line(2)}; {FAULT}", add_line(3), cost(300), add_line(5)]
@@ -93,7 +93,7 @@ def test_a_search_does_not_build_on_a_failing_step_until_its_end(project, very_s
 
 
 def test_a_win_on_which_the_whole_gate_has_not_run_never_ships_unchecked(project, very_slow, monkeypatch):
-    monkeypatch.setattr("prefect_evo.search.closing.confirm_best", lambda context: False)
+    monkeypatch.setattr("prefect_evo.search.closing.confirm_best", lambda context: None)
     project.init(gate=OPAQUE)
     project.verdict(project.new(f"{cost(50)}; {FAULT}")["id"])
     assert "whole_gate" in project.json("status")["not_run"]

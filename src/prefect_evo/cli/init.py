@@ -28,11 +28,15 @@ from prefect_evo.search.outlook import outlook
 from prefect_evo.study.store import Study
 from prefect_evo.suggest import benchmarks_of, project_in, tests_of
 from prefect_evo.suggest.project import Project
-from prefect_evo.suggest.siblings import siblings_of
+from prefect_evo.suggest.siblings import with_siblings
 from prefect_evo.text import format_number, listing
 from prefect_evo.tryout.night import describe_night, experiments_in_a_run
 
 _QUESTIONS = {"benchmark": "Which command prints the score? ", "goal": "Is the goal min or max? "}
+_FIXES = {
+    "benchmark": 'give both: pevo init --benchmark "COMMAND" --goal min',
+    "goal": "add --goal min, or --goal max if a higher score is better.",
+}
 _SHOWN = ("benchmark", "metric", "goal", "gates", "probe", "setup", "link", "protect")
 
 
@@ -57,14 +61,15 @@ def init(arguments: Namespace) -> None:
         values.setdefault("goal", "min")
     for key in _QUESTIONS:
         if key not in values and key not in tables.get(name, {}):
+            hints = _hints(project) if key == "benchmark" else []
             with contextlib.suppress(EOFError):
-                values[key] = _ask(key, [*said, *_hints(project)])
+                values[key] = _ask(key, [*said, *hints])
     if name not in tables and values.get("benchmark", "").startswith("uv run") and Path("uv.lock").exists():
         values.setdefault("setup", "uv sync")  # Or each run of the benchmark would install the project.
     if folder:
         values = from_root(repo, folder, values, new=name not in tables)
-    if name not in tables and (siblings := siblings_of(repo)):
-        values["link"] = [*dict.fromkeys([*values.get("link", ()), *siblings])]
+    if name not in tables and (link := with_siblings(repo, values.get("link", ()))):
+        values["link"] = link
     config = validated(StudyConfig, {**tables.get(name, {}), **values, "name": name}, "the options")
     if "timeout" in values:
         values["timeout"] = int(config.timeout) if config.timeout.is_integer() else config.timeout
@@ -141,8 +146,7 @@ def _with_proposal(
 
 def _ask(key: str, hints: list[str]) -> str:
     if not sys.stdin.isatty():
-        fix = 'give both: pevo init --benchmark "COMMAND" --goal min'
-        raise PevoError(f"--{key} is missing.", "\n".join([fix, *hints]))
+        raise PevoError(f"--{key} is missing.", "\n".join([_FIXES[key], *hints]))
     for hint in hints:
         remark(hint)
     return input(_QUESTIONS[key])

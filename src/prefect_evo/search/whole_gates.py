@@ -1,6 +1,8 @@
 """Gates of many minutes: running them on the best, and withdrawing the step that breaks one."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from prefect_evo.errors import MachineLost
@@ -20,23 +22,33 @@ _SEARCHING_SHARE = 3
 """After a check, the search gets this many times as long as that took, with the tracing of a failure."""
 
 
-def is_due(context: RunContext, began: float, last_checked: float, took: float) -> bool:
-    """Whether to run them during a search, so that it does not build all night on a step that fails.
+class Pace:
+    """When to run them during a search, so that it does not build all night on a step that fails."""
 
-    Near its end, a failure could not be traced in time, and the close does it.
-    """
-    suites, now = Calibration.of(context.study.epoch()).suites.values(), time.monotonic()
-    seconds = sum(suite.seconds for suite in suites if suite.waits_for_the_best(context.config))
-    left = began + context.config.search.time_limit - now
-    if not seconds or left < _SEARCHING_SHARE * seconds:
-        return False
-    if now - last_checked < _SEARCHING_SHARE * max(seconds, took):
-        return False
-    return awaits_whole_gate(context.study.best().findings)
+    def __init__(self) -> None:
+        self._ended = time.monotonic()
+        self._took = 0.0
+
+    def is_due(self, context: RunContext, seconds_left: float) -> bool:
+        """Near the search's end, a failure could not be traced in time, and the close does it."""
+        suites = Calibration.of(context.study.epoch()).suites.values()
+        seconds = sum(suite.seconds for suite in suites if suite.waits_for_the_best(context.config))
+        if not seconds or seconds_left < _SEARCHING_SHARE * seconds:
+            return False
+        if time.monotonic() - self._ended < _SEARCHING_SHARE * max(seconds, self._took):
+            return False
+        return awaits_whole_gate(context.study.best().findings)
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._ended = time.monotonic()
+        self._took = self._ended - began
 
 
-def confirm_best(context: RunContext) -> bool:
-    """Run them on the best, and on the next after a withdrawal. False if they could not be run."""
+def confirm_best(context: RunContext) -> None:
+    """Run them on the best, and on the next after a withdrawal."""
     study = context.study
     with study.turn("whole-gates"):
         while awaits_whole_gate((best := study.best()).findings):
@@ -45,8 +57,7 @@ def confirm_best(context: RunContext) -> bool:
                     _trace(context, best, failed)
             except MachineLost as lost:
                 progress.warning(f"The whole gates could not run on {best.id}. {lost.cause}")
-                return False
-    return True
+                return
 
 
 def _trace(context: RunContext, best: Experiment, failed: Evaluation) -> None:

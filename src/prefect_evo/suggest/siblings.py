@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from prefect_evo.repo.git import Repo
 from prefect_evo.text import decoded
@@ -13,13 +14,17 @@ _RELATIVE = re.compile(
 _MOST_MANIFESTS = 200
 
 
+def with_siblings(repo: Repo, link: Sequence[str]) -> list[str]:
+    return [*dict.fromkeys([*link, *siblings_of(repo)])]
+
+
 def siblings_of(repo: Repo) -> list[str]:
     """Those that its manifests name and that exist. A whole project is taken, since its parts may be tied."""
     if not (head := repo.resolve("HEAD^{commit}")):
         return []
     paths = [path for path in repo.files(head) if posixpath.basename(path) in _MANIFESTS][:_MOST_MANIFESTS]
     found = set()
-    for path, content in zip(paths, repo.read(f"HEAD:{path}" for path in paths), strict=True):
+    for path, content in zip(paths, repo.read(f"{head}:{path}" for path in paths), strict=True):
         for relative in _RELATIVE.findall(decoded(content)):
             up, name, *_ = [
                 *posixpath.normpath(posixpath.join(posixpath.dirname(path), relative)).split("/"),

@@ -20,8 +20,8 @@ from prefect_evo.tryout.trial import Run, Trial, Values, scored
 RUN_SECONDS = 4
 """What one run should take at most. A baseline takes about thirty, and a verdict twenty."""
 _MOST_CASES, _MOST_FAILURES, _MOST_OTHERS = 12, 6, 500
-_SURVEY_SECONDS, _CASE_SECONDS, _LISTING_SECONDS = 45, 20, 300
-"""Listing may have to compile everything first."""
+_SURVEY_SECONDS, _CASE_SECONDS, _FIRST_RUN_SECONDS = 45, 20, 300
+"""The first run of a command may have to compile everything."""
 _LEAST_SHARE = 0.001
 """A case that has less of its profile in the editable code or below it does not measure that code."""
 _FEWEST_SAMPLES = 8
@@ -100,7 +100,7 @@ def choose_cases(
         chosen.sort(key=names.index)
         whole = {"benchmark": environment.command(suggestion.command)}
         fitted = values | whole if suggestion.command and len(chosen) == len(names) else with_cases(chosen)
-        run = scored(trial.measure(fitted, _LISTING_SECONDS))
+        run = scored(trial.measure(fitted, _FIRST_RUN_SECONDS))
         if run.seconds <= 1.5 * max(RUN_SECONDS, min(survey.seconds.values())) or not chosen[1:]:
             break
         chosen = sorted(chosen, key=survey.seconds.__getitem__)[: math.ceil(len(chosen) / 2)]
@@ -118,7 +118,7 @@ def _listed(
     """The names of those to try, and of those that are known never to enter the project's code."""
     if not cases.listing:
         return list(cases.names), []
-    code, output = trial.output_of(values, environment.command(cases.listing), _LISTING_SECONDS)
+    code, output = trial.output_of(values, environment.command(cases.listing), _FIRST_RUN_SECONDS)
     if not (names := cases.names_in(output)):
         reason = f"listing its cases {f'exited with code {code}' if code else 'gave none of this project'}"
         raise Failure(Outcome.BENCHMARK_FAILED, reason, tail(output))

@@ -20,7 +20,7 @@ from prefect_evo.profiling.hot_spots import Profile
 from prefect_evo.repo.git import Repo
 from prefect_evo.scores.shape import ScoreShape
 from prefect_evo.search.epochs import resolve_epoch
-from prefect_evo.suggest.siblings import siblings_of
+from prefect_evo.suggest.siblings import with_siblings
 from prefect_evo.text import plain
 from prefect_evo.workspace.spec import StudySpec
 
@@ -45,7 +45,6 @@ class Trial:
     def __init__(self, repo: Repo, folder: str, given: Values, executor: Executor, logs: Path) -> None:
         self.repo, self.folder, self.given = repo, folder, given
         self._executor, self._logs, self._numbers = executor, logs, itertools.count(1)
-        self._siblings = siblings_of(repo)
         self._specs: dict[str, StudySpec] = {}
 
     def with_given(self, values: Values) -> Values:
@@ -59,7 +58,7 @@ class Trial:
         merged = {"benchmark": "true", "goal": "min"} | self.with_given(values)
         if self.folder:
             merged = from_root(self.repo, self.folder, merged, new=True)
-        merged["link"] = [*dict.fromkeys([*merged.get("link", ()), *self._siblings])]
+        merged["link"] = with_siblings(self.repo, merged.get("link", ()))
         return validated(StudyConfig, merged, "the options")
 
     def set_up(self, values: Values) -> float:
