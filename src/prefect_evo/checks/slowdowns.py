@@ -111,9 +111,12 @@ def _of_growth(versions: Versions, uses: Sequence[Use]) -> Iterator[Finding]:
     theirs = versions.old.time([workloads[at] for at in suspects])
     for at, old in zip(suspects, theirs, strict=True):
         use, new = uses[at], ours[at]
+        if old.stopped or not old.done:
+            continue
         calls = sum(step.times for step in workloads[at].steps[: new.done])
-        if not old.stopped and new.grown > 2 * max(old.grown, 0) + max(least, _LEAST_EACH * calls):
-            each = roughly((new.grown - old.grown) / calls, "bytes", 2)
+        usual = max(old.grown, 0) * new.done / old.done  # The faster code gets through more calls.
+        if new.grown > 2 * usual + max(least, _LEAST_EACH * calls):
+            each = roughly((new.grown - usual) / calls, "bytes", 2)
             said = f"its memory keeps growing, by about {each} for each call of {use.program[-1].name}"
             yield _with_example(versions, use, said)
             return
@@ -124,11 +127,15 @@ def _of_results(versions: Versions) -> Iterator[Finding]:
     steps = joined(sample_of(versions).programs)[:_MOST_RESULTS]
     if not steps:
         return
-    (new,) = versions.new.time([Workload(steps, limit=0.3, use=True, weigh=True)])
+    weighed = Workload(steps, limit=1, use=True, weigh=True)
+    (new,) = versions.new.time([replace(weighed, limit=0.3)])
     if new.grown < _LEAST_IN_RESULTS:
         return
-    (old,) = versions.old.time([Workload(steps[: new.done], limit=1, use=True, weigh=True)])
-    if old.done == new.done and new.grown > 2 * max(old.grown, 0) + _LEAST_IN_RESULTS:
+    (old,) = versions.old.time([replace(weighed, steps=steps[: new.done])])
+    least = max(_LEAST_IN_RESULTS * old.done / new.done, _LEAST_GROWN)
+    if 0 < old.done < new.done:  # Weighing slows some code many times over.
+        (new,) = versions.new.time([replace(weighed, steps=steps[: old.done])])
+    if old.done == new.done and new.grown > 2 * max(old.grown, 0) + least:
         ours, theirs = (roughly(one.grown / 1e6, "MB", 2) for one in (new, old))
         said = f"the results of {count(new.done, 'call')} take {ours} once they are read, and took {theirs}"
         yield versions.context.finding(SLOWDOWNS, State.HELD, said)
