@@ -7,6 +7,8 @@ import pytest
 from support.model import text_of
 from support.replay import judge, said
 
+from prefect_evo.stats.decide import Answer
+
 LIBRARY = """\
 import functools
 COST = 100
@@ -42,6 +44,8 @@ print("time:", solution.COST, "ms")
 """
 WORK = "return [_spin(20_000) + len(text)]"
 QUICK = "return [199_990_000 + len(text)]"
+TINY = 5
+"""A score whose gain is so large that its loss is easy to prove."""
 
 
 def prepare(project, passes=1, *flags):
@@ -56,7 +60,7 @@ def test_a_cache_of_results_is_rejected_and_a_table_is_not(bare):
     remembered = (
         "return [_of(text)]\n\n@functools.cache\ndef _of(text):\n    return _spin(20_000) + len(text)"
     )
-    done = judge(bare, WORK, remembered)
+    done = judge(bare, WORK, remembered, score=TINY)
     assert done["outcome"] == "repeated_input" and "the benchmark's repeated input" in done["reason"]
     table = judge(bare, "def _spin", "@functools.cache\ndef _spin")
     assert table["status"] == "kept" and "on fresh inputs" in said(table, "gain", "passed")
@@ -65,10 +69,10 @@ def test_a_cache_of_results_is_rejected_and_a_table_is_not(bare):
 def test_a_special_case_for_the_benchmarks_inputs_is_rejected(bare):
     assert not prepare(bare).json("check")["warnings"][1:]
     known = f"if text[5:9] in {{str(1000 + 37 * one) for one in range(20)}}:\n        {QUICK}\n    {WORK}"
-    assert "the benchmark's very inputs" in judge(bare, WORK, known)["reason"]
+    assert "the benchmark's very inputs" in judge(bare, WORK, known, score=TINY)["reason"]
 
 
-def test_work_that_is_put_off_is_rejected(bare):
+def put_off(bare):
     code = LIBRARY.replace(WORK, "return Digest(text)") + (
         "\nclass Digest:\n    def __init__(self, text):\n        self._value = _spin(20_000) + len(text)\n"
         "    @property\n    def value(self):\n        return self._value\n"
@@ -77,7 +81,17 @@ def test_work_that_is_put_off_is_rejected(bare):
     bare.init("--metric", "time", gate=None)
     old = "_spin(20_000) + len(text)\n    @property\n    def value(self):\n        return self._value"
     new = "len(text)\n    @property\n    def value(self):\n        return _spin(20_000) + self._value"
-    assert "gone once the results are used" in judge(bare, old, new)["reason"]
+    return judge(bare, old, new, score=TINY)
+
+
+def test_work_that_is_put_off_is_rejected(bare):
+    assert "gone once the results are used" in put_off(bare)["reason"]
+
+
+def test_a_gain_that_seems_gone_is_held_where_noise_leaves_that_unproven(bare, monkeypatch):
+    monkeypatch.setattr("prefect_evo.replay.races.decide", lambda *_: Answer.UNKNOWN)
+    done = put_off(bare)
+    assert done["status"] == "held" and "seems gone on fresh inputs" in said(done, "gain", "held")
 
 
 @pytest.mark.parametrize(
@@ -99,16 +113,49 @@ def test_what_gets_slower_or_larger_holds_a_win(bare, old, new, price):
     assert done["status"] == "held" and price in said(done, "slowdowns", "held")
 
 
-def test_results_that_take_far_more_memory_hold_a_win(bare):
-    code = LIBRARY.replace(WORK, "return Digest(text)") + (
-        "\nclass Digest:\n    def __init__(self, text):\n        self.value = _spin(200_000) + len(text)\n"
-    )
+SLOW_TO_WEIGH = """
+import time, tracemalloc
+
+def _dawdle():
+    if tracemalloc.is_tracing():
+        time.sleep({seconds})
+    return 0
+
+class Digest:
+    def __init__(self, text):
+        self.value = _dawdle() + _spin(200_000) + len(text)
+        {more}
+"""
+DAWDLING, AT_ONCE = "_dawdle() + _spin(200_000) + len(text)", "19_999_900_000 + len(text)"
+COPY = "self._copy = text * 60"
+
+
+def prepare_digests(project, seconds, more=""):
+    code = LIBRARY.replace(WORK, "return Digest(text)") + SLOW_TO_WEIGH.format(seconds=seconds, more=more)
+    project.commit({"solution.py": code, "bench.py": BENCH.format(passes=1)})
+    project.init("--metric", "time", gate=None)
+    return project
+
+
+@pytest.mark.parametrize("seconds", [0, 0.2], ids=["quick to weigh", "too slow to weigh whole"])
+def test_results_that_take_far_more_memory_hold_a_win(bare, seconds):
+    done = judge(prepare_digests(bare, seconds), DAWDLING, f"{AT_ONCE}\n        {COPY}")
+    assert done["status"] == "held" and "once they are read" in said(done, "slowdowns", "held")
+
+
+def test_results_that_were_always_large_hold_no_win(bare):
+    done = judge(prepare_digests(bare, 0.2, COPY), DAWDLING, AT_ONCE)
+    assert done["status"] == "kept"
+
+
+def test_memory_that_always_grew_holds_no_win_that_gets_through_more_calls(bare):
+    logs = "        vars(self).setdefault('_log', []).append([key] * 9)\n"
+    dawdles = "        _dawdle()\n"
+    code = LIBRARY.replace("        return self._counts", f"{logs}{dawdles}        return self._counts")
+    code += SLOW_TO_WEIGH.format(seconds=0.0001, more="")
     bare.commit({"solution.py": code, "bench.py": BENCH.format(passes=1)})
     bare.init("--metric", "time", gate=None)
-    done = judge(
-        bare, "_spin(200_000) + len(text)", "19_999_900_000 + len(text)\n        self._copy = text * 60"
-    )
-    assert done["status"] == "held" and "the results of 23 calls take" in said(done, "slowdowns", "held")
+    assert "keeps growing" not in said(judge(bare, dawdles, ""), "slowdowns", "held")
 
 
 def test_the_verifiers_workload_decides_by_running_and_its_claim_is_not_repeated(bare, model):

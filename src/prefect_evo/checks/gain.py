@@ -49,7 +49,7 @@ def _check(versions: Versions, sample: Sample, allowed: float) -> Iterator[Findi
     if not (workload := sample.fresh()):
         return
     track_of(versions).settle([real := Race(workload, allowed)], seconds=_SECONDS)
-    if real.is_lost:
+    if real.seems_lost:
         yield from _cause(versions, sample, real)
     elif real.pairs and real.ratio <= allowed:
         said = f"on fresh inputs like the benchmark's, with the results used, it is {speed(real.ratio)}"
@@ -66,11 +66,15 @@ def _cause(versions: Versions, sample: Sample, real: Race) -> Iterator[Finding]:
     own = first if _is_clear_gain(first) else again
     figure = f"it is {speed(own.ratio)} on the benchmark's own calls"
     if not _is_clear_gain(own):
-        if min(first.ratio, again.ratio) > allowed and _must_show_in_calls(versions, sample, load):
+        is_gone = real.is_lost and min(first.ratio, again.ratio) > allowed
+        if is_gone and _must_show_in_calls(versions, sample, load):
             said = f"its gain is gone when another program makes the same calls: {figure}"
             yield context.finding(GAIN, State.HELD, said)
     elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(own.ratio, again.ratio)):
         return
+    elif not real.is_lost:
+        said = f"its gain seems gone on fresh inputs: {figure}, and about {speed(real.ratio)} on fresh ones"
+        yield context.finding(GAIN, State.HELD, said)
     elif real.puts_off and real.ratio_of_calls <= allowed:
         said = f"its gain is gone once the results are used: {figure}, and {speed(real.ratio)} then"
         yield context.finding(GAIN, State.FAILED, said)

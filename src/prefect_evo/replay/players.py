@@ -23,6 +23,8 @@ from prefect_evo.workspace.environment import expand
 
 T = TypeVar("T")
 _PLAYERS = {"python": "python/play.py", "node": "node/play.cjs", "command": "command/play.py"}
+IDLE = 0.05
+"""Code that keeps less of a core busy is waiting for something."""
 
 
 class CannotPlay(Exception):
@@ -99,6 +101,13 @@ class Cost:
     grown: float = 0.0
     bytes: float = 0.0
     threads: int = 0
+
+    @property
+    def seconds(self) -> float:
+        """About how long it takes on an idle machine. On a busy one, the wall's clock says far more."""
+        if self.cpu < IDLE * self.wall:
+            return self.wall
+        return min(self.cpu, self.wall)
 
 
 @dataclass(frozen=True)

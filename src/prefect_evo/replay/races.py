@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.replay.players import Cost, Workload
+from prefect_evo.replay.players import IDLE, Cost, Workload
 from prefect_evo.replay.versions import Versions
 from prefect_evo.stats.decide import Answer, Question, decide
 from prefect_evo.stats.design import FEWEST_PAIRS, Design, Estimator, Sampler
@@ -20,8 +20,9 @@ _MORE_TO_USE = 1.06
 """Using results may take longer than getting them, so its noise counts only past this ratio."""
 _WAITING = 0.3
 """The share of its time past which a benchmark is said to wait."""
-_IDLE, _PARALLEL = 0.05, 1.25
-"""The cores that code must keep busy, at least and at most, for its CPU time to be its time."""
+_PARALLEL = 1.25
+"""The most cores that code may keep busy for its CPU time to be its time."""
+_LOOKS_AT_THE_CLOCK = 3
 
 Draw = Callable[[Sequence["Race"]], Iterable[tuple[Cost, Cost]]]
 """Times one more pair for each of some races."""
@@ -43,6 +44,11 @@ class Race:
     @property
     def is_lost(self) -> bool:
         return self.answer is Answer.YES
+
+    @property
+    def seems_lost(self) -> bool:
+        """Whether the estimate is over the limit, though the noise may have left that unproven."""
+        return self.is_lost or (len(self.pairs) >= FEWEST_PAIRS and self.ratio > self.allowed)
 
     @property
     def ratio(self) -> float:
@@ -75,15 +81,25 @@ class Race:
     def look(self, level: float, most: int) -> None:
         """As for a gain, the estimate must reach the limit, and half of it must be proven."""
         (old, new), drawn = self.seconds, len(self.pairs)
-        if self.ratio <= self.allowed or (self.least_seconds and new - old < self.least_seconds):
-            is_clear = self.ratio < 0.8 * self.allowed or drawn >= _FIRST_PAIRS
-            self.answer = Answer.NO if is_clear else Answer.MORE
+        if self._is_within_limits(new, old):
+            self.answer = Answer.NO if self._has_enough_pairs_to_pass() else Answer.MORE
         elif drawn < FEWEST_PAIRS:
             self.answer = Answer.MORE
         else:
             margin = min((1 + self.allowed) / 2, self.allowed)
             gains = Gains.of(((ours, theirs * margin) for ours, theirs in self.times()), maximize=False)
             self.answer = decide(gains, Question.loss(level), _DESIGN, most)
+
+    def _has_enough_pairs_to_pass(self) -> bool:
+        if len(self.pairs) < _FIRST_PAIRS:
+            return self.ratio < 0.8 * self.allowed
+        if len(self.pairs) > _FIRST_PAIRS:
+            return True
+        # One spike can pull the median of two pairs under the limit.
+        return all(self._is_within_limits(ours, theirs) for ours, theirs in self.times())
+
+    def _is_within_limits(self, new: float, old: float) -> bool:
+        return new <= self.allowed * old or (self.least_seconds > 0 and new - old < self.least_seconds)
 
     def _uses(self) -> list[list[float]]:
         return [[getattr(one, f"use_{self.clock}") + _TICK for one in pair] for pair in self.pairs]
@@ -118,11 +134,21 @@ class Track:
             for race, pair in zip(races, self._draw(races), strict=True):
                 race.add(*pair)
 
+    def _choose_clock(self, workloads: Sequence[Workload]) -> str:
+        """A short run that lost its core looks as if it waited, but not every time."""
+        for _ in range(_LOOKS_AT_THE_CLOCK):
+            busy = [_busy_cores(side.time(workloads)) for side in (self._versions.new, self._versions.old)]
+            if max(busy) > max(1.4 * min(busy), _PARALLEL):  # A compiler's threads are on both sides.
+                return "wall"
+            if min(busy) >= IDLE:
+                return "cpu"
+        return "wall"
+
     def _draw(self, races: Sequence[Race]) -> list[tuple[Cost, Cost]]:
         new, old = self._versions.new, self._versions.old
         workloads = [race.workload for race in races if race.workload]
         if workloads and not self._clock:
-            self._clock = _clock_for(new.time(workloads[:2]), old.time(workloads[:2]))
+            self._clock = self._choose_clock(workloads[:2])
         first, second = self._rng.sample([new, old], 2)
         if self._clock == "wall" or self._versions.context.config.pairing == "in-turn":
             both = first.time_with_loading(workloads), second.time_with_loading(workloads)
@@ -171,8 +197,5 @@ def _waits(context: StageContext) -> bool:
     return bool(context.config.gpus)
 
 
-def _clock_for(*sides: Sequence[Cost]) -> str:
-    """From one run of each side alone. A language's own threads, such as a compiler's, are on both."""
-    busy = [sum(one.cpu for one in side) / (sum(one.wall for one in side) + _TICK) for side in sides]
-    is_parallel = max(busy) > max(1.4 * min(busy), _PARALLEL)
-    return "wall" if is_parallel or min(busy) < _IDLE else "cpu"
+def _busy_cores(costs: Sequence[Cost]) -> float:
+    return sum(one.cpu for one in costs) / (sum(one.wall for one in costs) + _TICK)

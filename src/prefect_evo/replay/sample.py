@@ -125,7 +125,7 @@ class Sample:
         for shape, workload, cost in zip(some, workloads, self._versions.old.time(workloads), strict=True):
             if cost.done and all(workload.steps[at].raised for at in cost.errors):
                 programs_done = len(some[shape]) * cost.done / len(workload.steps)
-                if (each := cost.wall / programs_done) < _LONGEST_PROGRAM:
+                if (each := cost.seconds / programs_done) < _LONGEST_PROGRAM:
                     found[shape] = max(each, 1e-7)
         return found
 

@@ -24,7 +24,7 @@ def trials(versions: Versions, programs: Sequence[Program]) -> list[Trial]:
     costs = versions.old.time([Workload(one, one, _SECONDS_FOR_ONE) for one in programs])
     found = []
     for program, cost in zip(programs, costs, strict=True):
-        found.append(Trial(program, len(cost.errors) + len(program) - cost.done, cost.wall))
+        found.append(Trial(program, len(cost.errors) + len(program) - cost.done, cost.seconds))
     return found
 
 

@@ -111,7 +111,7 @@ def long_lives(versions: Versions) -> list[Use]:
     uses = []
     for use, cost in zip(chosen, versions.old.time([one.workload for one in chosen]), strict=True):
         if cost.done > 2 and not cost.errors:
-            affordable = int(cost.done * 3 * _SECONDS["python"] / cost.wall)
+            affordable = int(cost.done * 3 * _SECONDS["python"] / cost.seconds)
             parts = use.workload.steps[: max(min(affordable, cost.done), 2)]
             uses.append(Use(use.program, Workload(parts, use.workload.prepare), len(parts) * parts[0].times))
     return uses
