@@ -96,7 +96,7 @@ def test_init_suggests_commands_and_hosts(bare, brain):
     hosts.require("codex")
     bare.commit({"Makefile": "test:\n\ttrue\n", "package.json": '{"scripts": {"bench": "node b.js"}}'})
     message = bare.refused("init")
-    assert all(f"`{one}`" in message for one in ("python bench.py", "npm run --silent bench", "make test"))
+    assert "it scored 100" in message and "search.agent: claude-code" in message
     assert "takes a coding agent" in bare.refused("discover", "Faster", "--agent", "tuner")
     said = bare.ok("init", "--benchmark", "python bench.py", "--goal", "min").out
     assert "`python -m pytest -q`" in said and "claude-code, codex" in said

@@ -64,7 +64,11 @@ def test_rivals_and_broken_cases_are_left_out_and_the_night_is_foretold(library)
 
 def test_nothing_is_saved_that_gave_no_score(library):
     library.commit({"perf/test_speed.py": "def test_it(benchmark):\n    raise OSError('NO-DATA')\n"})
-    assert "NO-DATA" in library.refused("init") and not (library.root / "pevo.toml").exists()
+    library.commit({"Makefile": "test:\n\ttrue\n"})
+    said = library.refused("init")
+    assert "No benchmark gave a score." in said and "NO-DATA" in said and "is missing" not in said
+    assert "look like benchmarks: `" in said and "`make test`" in said
+    assert not (library.root / "pevo.toml").exists()
 
 
 def test_a_score_with_no_plain_goal_asks_for_the_goal_alone(bare):

@@ -57,6 +57,9 @@ def init(arguments: Namespace) -> None:
     if target and "benchmark" not in values and name not in tables:
         discover_for(arguments, repo, values)
         return
+    if said and "benchmark" not in values and not sys.stdin.isatty():
+        fix = 'mend that, or give your own: pevo init --benchmark "COMMAND" --goal min'
+        raise PevoError("\n".join(["No benchmark gave a score.", *said]), "\n".join([fix, *_hints(project)]))
     if name not in tables and values.get("metric", "").lower() in (WALL_TIME, *BUILT_IN):
         values.setdefault("goal", "min")
     for key in _QUESTIONS:
