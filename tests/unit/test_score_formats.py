@@ -275,3 +275,13 @@ def test_a_secret_reaches_neither_a_name_nor_the_line(monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "hunter2-secret")
     reading = read(result=tools.hyperfine_json({"fetch --key hunter2-secret": 1}, "ms"))
     assert "hunter2" not in repr(reading) and "[masked]" in reading.line
+
+
+@pytest.mark.parametrize(
+    ("skipped", "score"),
+    [([], 40), (["BenchmarkRival"], 20), (["benchmarkrival"], 20), (["BenchmarkOURS", "BenchmarkRival"], 10)],
+)
+def test_a_skipped_case_does_not_count_however_it_is_capitalised(skipped, score):
+    times = {"Ours": 10, "OURS": 40, "Rival": 160}
+    text = "".join(f"Benchmark{name} \t 1000\t {time} ns/op\n" for name, time in times.items())
+    assert read(text, skipped=skipped).score == pytest.approx(score)

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import geometric_mean, median
 
@@ -117,8 +117,15 @@ def find_report(output: Output, formats: Mapping[str, ScoreFormat]) -> Report | 
     repeats = Counter(re.sub(r" #\d+$", "", case.name) for case in cases)
     where = "" if output.result_file is None else f" in {RESULT_FILE}"
     unread = _unread("\n".join(text for text, _ in texts), cases)
-    cases = [case for case in cases if case.name not in output.skipped] or cases
+    cases = _without(cases, output.skipped) or cases
     return Report(source + where, _merge_repeats(cases), max(repeats.values()), cut_off, unread)
+
+
+def _without(cases: list[Case], skipped: Collection[str]) -> list[Case]:
+    """Letter case matters only where a name is spelled exactly as some case is."""
+    names = {case.name for case in cases}
+    loose = {name.casefold() for name in skipped if name not in names}
+    return [case for case in cases if case.name not in skipped and case.name.casefold() not in loose]
 
 
 def _unread(text: str, cases: list[Case]) -> tuple[str, ...]:
