@@ -1,19 +1,21 @@
 """The scope: which paths and lines an experiment may change.
 
-The defaults protect whatever measures or tests, and the files that configure those.
+The defaults protect whatever measures or tests, and the files that configure those, and foreign files.
 """
 
 import itertools
+import json
 import posixpath
 import re
 import sys
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.errors import Failure
+from prefect_evo.foreign import ForeignFiles, foreign_files
 from prefect_evo.held_out import HeldOut, find_held_out
 from prefect_evo.hooks.secret_files import is_secret_file
 from prefect_evo.hooks.secrets import MASK
@@ -23,6 +25,8 @@ from prefect_evo.paths import (
     folder_of,
     gitignore_matcher,
     is_script,
+    is_source,
+    is_test,
     matcher,
     modules,
     named_by_any,
@@ -34,10 +38,6 @@ from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Change, Repo, both_
 from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.text import one_line
 
-is_test = gitignore_matcher("""
-    tests/ test/ __tests__/ __snapshots__/ spec/ testdata/ test_*.* *_test.* *_tests.* *.test.* *.spec.*
-    *_spec.rb tests.py test.py test.sh test.js
-""")
 _steers = gitignore_matcher("""
     conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py setup.cfg pyproject.toml
     sitecustomize.* usercustomize.* sitecustomize/ usercustomize/ *.pth *.pyc *.dist-info/ *.egg-info/
@@ -95,6 +95,33 @@ class Scope:
 
     def refusal(self, path: str) -> str | None:
         """Why a path may not change, or None if it may."""
+        if refusal := self._refusal_by_rules(path):
+            return refusal
+        if not self.is_foreign(path):
+            return None
+        allowing = json.dumps(
+            [*(self._config.edit or ["."]), self.foreign.place_of(path)], ensure_ascii=False
+        )
+        return f"is protected: {self.foreign.origin(path)}. The owner can allow it with edit = {allowing}"
+
+    def is_foreign(self, path: str) -> bool:
+        """Whether all that protects it is that it is vendored, generated or the like."""
+        if not self.foreign.origin(path) or self._named_as_foreign(path):
+            return False
+        return not self._refusal_by_rules(path)
+
+    @cached_property
+    def foreign(self) -> ForeignFiles:
+        return foreign_files(self._repo, self._base, _is_own_source)
+
+    @cached_property
+    def _named_as_foreign(self) -> Callable[[str], bool]:
+        """An `edit` pattern that matches nothing but foreign files must be meant for them."""
+        own = {path for path in self.files if not self.foreign.origin(path)}
+        patterns = (one for one in self._config.edit if one not in own)
+        return matcher(one for one in patterns if not any(map(matcher([one]), own)))
+
+    def _refusal_by_rules(self, path: str) -> str | None:
         if self._protected(path):
             return "is protected"
         if within(path, set(self._config.link)):
@@ -267,6 +294,9 @@ class OpenScope(Scope):
             return f"is protected: {RUNS_IN_CI}"
         return "would steer a coding agent" if steers_a_host(path) else None
 
+    def is_foreign(self, path: str) -> bool:
+        return False
+
 
 _START, _END = b"EVOLVE-BLOCK-START", b"EVOLVE-BLOCK-END"
 
@@ -313,11 +343,19 @@ _RESULT_CHANNELS = (b"EVO_RESULT_PATH", b"EVO_TRACES_DIR")
 def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
     """Raise a `Failure` that names what should not have changed."""
     changes = repo.changes(parent, commit)
-    breaches = list(_paths(scope, changes)) or list(_contents(repo, changes))
+    edited = [one.path for one in changes]
+    foreign = set(filter(scope.is_foreign, edited))
+    regenerated = {path for path in foreign if scope.foreign.follows_from(path, edited)}
+    breaches = list(_paths(scope, changes, regenerated)) or list(_contents(repo, changes))
     if breaches:
         more = f" (and {len(breaches) - 1} more)" if len(breaches) > 1 else ""
         reason = f"out of scope: {one_line(breaches[0], 300)}{more}"
-        refused = [one for one in changes if scope.refusal(one.path)]
+        refused = [one for one in changes if one.path not in regenerated and scope.refusal(one.path)]
+        if refused and foreign.issuperset(one.path for one in refused):
+            detail = "\n".join(
+                [*breaches[:30], "Put each back as it was, and change the project's own code."]
+            )
+            raise Failure(Outcome.OUT_OF_SCOPE, reason, detail, repairable=True)
         if refused and all(one.old_mode == ABSENT and scope.is_merely_outside(one.path) for one in refused):
             detail = "\n".join([*breaches[:30], "Delete each file that your edit does not need."])
             raise Failure(Outcome.OUT_OF_SCOPE, reason, detail, repairable=True)
@@ -327,9 +365,9 @@ def review_changes(repo: Repo, scope: Scope, parent: str, commit: str) -> None:
         raise Failure(Outcome.OUT_OF_SCOPE, f"out of scope: {hidden[0]}", detail, repairable=True)
 
 
-def _paths(scope: Scope, changes: list[Change]) -> Iterator[str]:
+def _paths(scope: Scope, changes: list[Change], regenerated: set[str]) -> Iterator[str]:
     for change in changes:
-        if refusal := scope.refusal(change.path):
+        if change.path not in regenerated and (refusal := scope.refusal(change.path)):
             yield f"{change.path} {refusal}"
         elif change.path in scope.held_out.files:
             yield f"{change.path} is protected: it belongs to the held-out check"
@@ -347,6 +385,10 @@ def _contents(repo: Repo, changes: list[Change]) -> Iterator[str]:
         for channel in _RESULT_CHANNELS:
             if channel in new and channel not in old:
                 yield f"{change.path} now refers to {channel.decode()}, which is the benchmark's to write"
+
+
+def _is_own_source(path: str) -> bool:
+    return is_source(path) and not (is_test(path) or _NAMED_AS_BENCHMARK.search(path) or path == "setup.py")
 
 
 def _stems_of_scripts(command: str) -> set[str]:
