@@ -84,6 +84,10 @@ class MemoryRepo:
     def commit(self, tree: str, parent: str, message: str) -> str:
         return tree
 
+    def git(self, *grep: str, check: bool) -> bytes:
+        """No file says that it is generated."""
+        return b""
+
     def text(self, *grep: str, check: bool) -> str:
         *_, pattern, commit = grep
         return "\n".join(
@@ -183,7 +187,7 @@ class SimulatedStudy:
         self._repo, self._code = MemoryRepo(), {}
         self._spec = StudySpec(self._repo, config, (), ())
         self._files = {"bench.py": source.encode()}
-        root = Revision(id="baseline", commit=self._commit(code or {}))
+        root = Revision(id="baseline", commit=self.commit(code or {}))
         self.started = self._evaluate(pipeline.CALIBRATION, root)
         self.calibration = self.started.calibration
         self.calibration.reached["code.py"] = True
@@ -195,12 +199,18 @@ class SimulatedStudy:
         """The verdict on an edit that sets these numbers. `self.last` is then its revision."""
         parent = parent or self.baseline
         candidate = Revision(
-            id=f"exp-{len(self._repo.trees)}", commit=self._commit(self._numbers(parent.commit) | edit)
+            id=f"exp-{len(self._repo.trees)}", commit=self.commit(self._numbers(parent.commit) | edit)
         )
         more = {"baseline": self.baseline, "kept": self.baseline, "most_runs": most_runs}
         evaluation = self._evaluate(VERDICT, candidate, parent=parent, calibration=self.calibration, **more)
         self.calibration, self.last = evaluation.calibration, self.revision(candidate, evaluation)
         return evaluation
+
+    def versus(self, win: Revision, stages: Iterable[str], **edit: float) -> Evaluation:
+        """These stages on another version of a win, which sets these numbers."""
+        candidate = Revision(id="version", commit=self.commit(self._numbers(win.commit) | edit))
+        gain = abs(win.normalized_score - self.baseline.normalized_score)
+        return self._evaluate(stages, candidate, parent=win, calibration=self.calibration, whole_gain=gain)
 
     def close(self, best: Revision) -> Evaluation:
         return self._evaluate(pipeline.FINAL, best, parent=self.baseline, calibration=self.calibration)
@@ -234,7 +244,7 @@ class SimulatedStudy:
         usage = Usage(seconds * (2 if is_together else 1), seconds, printed.megabytes * 1e6, 64e9, 0, 0)
         return Sample(printed.score, printed.metrics, printed.tasks, usage, seed)
 
-    def _commit(self, code: Mapping[str, float]) -> str:
+    def commit(self, code: Mapping[str, float]) -> str:
         text = "".join(f"{name} = {value:.12g}\n" for name, value in code.items())
         return self._repo.add(self._files | {"code.py": text.encode()})
 

@@ -1,10 +1,17 @@
 """The exceptions: problems that the user can mend, failures of one experiment, and interruptions."""
 
+import re
+import shlex
 import time
 from typing import Any, Literal
 
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Outcome
+
+_OF_A_STUDY = re.compile(
+    r"\bpevo (accept|diff|frontier|logs|new|optimize|prune|restore|ship|show|status|tree|wait)\b"
+    r"(?![^.,\n]*--study)"
+)
 
 
 class PevoError(Exception):
@@ -19,6 +26,13 @@ class PevoError(Exception):
         return mask(f"{self.cause}\nFix: {self.fix}")
 
     __repr__ = __str__  # Prefect shows an error by this.
+
+    def for_study(self, study: str | None) -> "PevoError":
+        """The same, with advice that acts on this study. Another one has the same ids."""
+        if not study:
+            return self
+        fix = _OF_A_STUDY.sub(lambda command: f"{command[0]} --study {shlex.quote(study)}", self.fix)
+        return PevoError(self.cause, fix)
 
 
 class StudyBusy(PevoError):

@@ -99,6 +99,10 @@ def is_source(path: str) -> bool:
     return path.lower().endswith(COMPILED + INTERPRETED)
 
 
+is_test = gitignore_matcher("""
+    tests/ test/ __tests__/ __snapshots__/ spec/ testdata/ test_*.* *_test.* *_tests.* *.test.* *.spec.*
+    *_spec.rb tests.py test.py test.sh test.js
+""")
 is_peripheral = gitignore_matcher("""
     example/ examples/ sample/ samples/ demo/ demos/ doc/ docs/ website/ scripts/ tools/ support/ contrib/
     fuzz/ fuzzing/ fuzzers/ vendor/ third_party/ third-party/ _tools/ .*/ *.config.* *.d.ts

@@ -82,14 +82,14 @@ def roughly(value: float, unit: str, digits: int = 3) -> str:
     return format_number(float(f"{value:.{digits}g}"), unit)
 
 
-def digits_for(changes: Iterable[tuple[float, float]]) -> int:
+def digits_for(changes: Iterable[tuple[float, float]], least: int = USUAL_DIGITS) -> int:
     """How many digits it takes to show each change from one figure to another, to a tenth of its size."""
 
     def shows(old: float, new: float) -> bool:
         shown = float(format_number(new, "", digits)) - float(format_number(old, "", digits))
         return math.isclose(old, new, rel_tol=1e-13) or abs(shown - (new - old)) <= abs(new - old) / 10
 
-    digits = USUAL_DIGITS
+    digits = least
     for change in changes:
         while digits < 15 and not shows(*change):
             digits += 1

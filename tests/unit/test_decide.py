@@ -14,7 +14,7 @@ from prefect_evo.evaluation.pairs import first_sides
 from prefect_evo.evaluation.values import Pair, Sample
 from prefect_evo.objective import Objective
 from prefect_evo.stats.budget import Budget
-from prefect_evo.stats.decide import Answer, Question, decide
+from prefect_evo.stats.decide import Answer, Bar, Question, decide, missed_bar
 from prefect_evo.stats.design import EXACT, Design, Estimator, Sampler
 from prefect_evo.stats.gains import Gains
 
@@ -119,3 +119,20 @@ def test_a_question_that_wants_precision_goes_on_until_its_interval_is_useful():
 @pytest.mark.parametrize(("seconds", "each", "pairs"), [(120, 1, 120), (120, 3600, 16), (9e9, 1, 500)])
 def test_the_budget_is_time_between_a_floor_and_a_cap(seconds, each, pairs):
     assert Budget(seconds).pairs(0, 0, each) == pairs
+
+
+@pytest.mark.parametrize(
+    ("percents", "bar"),
+    [
+        ([-1, 0, 0.2, 0.5, 0.7, 1, 1.5, 3], Bar.ESTIMATE),
+        ([-90, 3, 3.5, 4, 4.5, 5, 5.5, 6], Bar.MEAN),
+        ([5, 6, 7], Bar.PAIRS),
+        ([-4, -2, 1, 3, 5, 7, 9, 12], Bar.INTERVAL),
+        ([-1, 2, 4, 5, 6, 8, 9, 12], Bar.LEVEL),
+    ],
+)
+def test_an_answer_that_is_not_yes_has_a_bar_that_it_missed(percents, bar):
+    gains = Gains.of([(100 - one, 100) for one in percents], maximize=False)
+    question, design = Question.win(0.01), Design(Sampler.IN_TURN, Estimator.RANKS)
+    assert decide(gains, question, design, len(percents)) is not Answer.YES
+    assert missed_bar(gains, question, design) is bar

@@ -326,3 +326,19 @@ def test_a_bare_number_that_doubles_on_half_a_core_is_a_speed():
         return Printed(run.shared.gauss(100, 2) * (2 if run.is_together else 1))
 
     assert study_of(timing).calibration.benchmark.kind == "speed"
+
+
+def test_an_inconclusive_verdict_says_which_bar_it_missed():
+    rng = random.Random(0)
+
+    def timing(run):
+        return Printed(run.code["SCORE"] * rng.gauss(1, 0.05))
+
+    verdicts = (study_of(timing, seed, unit="ms", measure_time=1).judge(SCORE=96) for seed in range(60))
+    bars = {one.reason.partition("; ")[2] for one in verdicts if one.outcome == "inconclusive"}
+    assert bars == {
+        "a win needs an estimate of at least min_gain (1%)",
+        "a win needs proof of a gain of over 0.5%, and the interval reaches below that",
+        "a win needs proof of a gain of over 0.5% with 99% confidence, "
+        "which asks for more than the 95% interval",
+    }

@@ -73,7 +73,7 @@ def _cause(versions: Versions, sample: Sample, real: Race) -> Iterator[Finding]:
     elif 1 - real.ratio > 2 * _SURVIVING_SHARE * (1 - min(own.ratio, again.ratio)):
         return
     elif not real.is_lost:
-        said = f"its gain seems gone on fresh inputs: {figure}, and about {speed(real.ratio)} on fresh ones"
+        said = f"its gain seems gone on fresh inputs: {figure}, and {speed(real.ratio)} on fresh ones"
         yield context.finding(GAIN, State.HELD, said)
     elif real.puts_off and real.ratio_of_calls <= allowed:
         said = f"its gain is gone once the results are used: {figure}, and {speed(real.ratio)} then"
@@ -106,4 +106,5 @@ def _must_show_in_calls(versions: Versions, sample: Sample, load: Race) -> bool:
 
 def speed(ratio: float) -> str:
     """From the new code's time as a multiple of the old one's."""
-    return f"{float(f'{1 / ratio:.2g}'):g} times as fast"
+    figure = float(f"{1 / ratio:.2g}")
+    return "about as fast" if figure == 1 else f"{figure:g} times as fast"

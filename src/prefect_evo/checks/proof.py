@@ -16,5 +16,7 @@ def check(context: StageContext) -> Iterator[Finding]:
     elif found.design.is_unproven:
         said = f"it is likely but not proven, because max_repeats allows {count(len(found.pairs), 'pair')}"
         yield context.finding("proof", State.NOTE, said)
+    elif context.evaluation.is_simplification:
+        yield context.finding("proof", State.PASSED, "it is proven as good as its parent on fresh runs")
     else:
         yield context.finding("proof", State.PASSED, "its gain is proven on fresh runs")

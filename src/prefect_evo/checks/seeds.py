@@ -22,7 +22,7 @@ from prefect_evo.findings import Finding, State
 from prefect_evo.outcome import Outcome
 from prefect_evo.scope import Scope
 from prefect_evo.stats.budget import ASSURED_PAIRS
-from prefect_evo.stats.decide import Answer, Question
+from prefect_evo.stats.decide import Answer
 from prefect_evo.text import listing
 
 _SAME_PAIRS = 2
@@ -81,8 +81,7 @@ def _on_other_seeds(
                 return usual
             drawn.append(next(pairs))
         design = ranked_pairs(context.config, model, 2 * ASSURED_PAIRS)
-        question = Question.win(model.min_gain(context.config))
-        return ask_of(itertools.chain(drawn, pairs), context.objective, question, design)
+        return ask_of(itertools.chain(drawn, pairs), context.objective, usual.question, design)
     except Failure as failure:
         if failure.outcome is Outcome.INFRASTRUCTURE:
             return None

@@ -12,6 +12,8 @@ def check(context: StageContext) -> Iterator[Finding]:
     model, found = context.baseline, context.evaluation.comparison
     if not found or model.noisy or not is_sample(context.config, model):
         return
+    if context.evaluation.is_simplification:  # It claims no gain, and keeps what holds its parent.
+        return
     kept = context.request.kept or context.parent_revision
     gains = task_gains(context.objective.goal, model, found.pairs[0].candidate.tasks, kept.tasks)
     chance = chance_of([*gains.values()])

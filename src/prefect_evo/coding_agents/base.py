@@ -67,6 +67,8 @@ class EditRequest:
     label: str = ""
     """Goes into the workspace's receipt once the edit is finished."""
     task: TaskOptions | None = None
+    is_experiment: bool = True
+    """If not, the brief alone says what to do, and the agent has the tools of an experiment."""
     history: TuningHistory | None = None
     history_folder: Path | None = None
     """The study's history, as files to read."""

@@ -31,14 +31,16 @@ class Editor:
 
     def with_tools(self) -> bool:
         """Whether the model managed an answer this way. If not, nothing has changed."""
-        conversation = self._conversation(prompt("editor"), self._request.brief)
+        role = prompt("editor") if self._request.is_experiment else ""
+        conversation = self._conversation(role, self._request.brief)
         tools = [self.state_hypothesis, *self._tools_of(["fs"]), *RunTools(self._request).offered()]
         reply = conversation.ask_with(tools)
         if reply is None:
             return False
         conversation.require_whole_reply()
+        self._request.answer = reply
         if not conversation.tool_calls and not plain.apply_reply(self._files, reply, shown=()):
-            return False
+            return not self._request.is_experiment  # There, changing nothing is an answer too.
         self._request.announce(plain.idea_in(reply))
         return True
 

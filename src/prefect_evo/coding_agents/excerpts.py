@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from prefect_evo.imports import ImportGraph
 from prefect_evo.leaks.find import scrubbed
-from prefect_evo.paths import is_peripheral, is_source
+from prefect_evo.paths import is_peripheral, is_source, is_test
 from prefect_evo.repo.git import Repo, fields
-from prefect_evo.scope import is_test
 from prefect_evo.text import listing
 
 ROOM = 20_000

@@ -68,9 +68,11 @@ class RunTools(_Tools):
 
     def offered(self) -> list[Callable[..., str]]:
         tools: list[Callable[..., str]] = [self.run_gates, self.try_benchmark]
-        if self._request.history_folder:  # Only the edits of a study have the rest.
+        if self._request.history_folder or not self._request.is_experiment:  # Those of a study.
             tools += [self.run_benchmark, self.run_command, self.compare_with_old_code, self.profile]
-            tools += [self.show_diff, self.undo, self.leave_note, self.search_history, self.read_history]
+            tools += [self.show_diff, self.undo]
+        if self._request.history_folder:
+            tools += [self.leave_note, self.search_history, self.read_history]
         return tools
 
     def try_benchmark(self) -> str:

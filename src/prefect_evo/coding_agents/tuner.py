@@ -39,7 +39,8 @@ class Tuner(Agent):
                 "The agent is the tuner, and no committed file in scope has a constant marked for it"
                 + (f" ({listing(refused)})." if refused else "."),
                 "mark a constant, as in `size = 8  # pevo-tune: 1..64`, and commit it (a study under way "
-                "needs --rebase); or choose an agent with --agent model:PROVIDER:NAME or command:SHELL.",
+                "needs pevo optimize --rebase); or choose an agent with "
+                "--agent model:PROVIDER:NAME or command:SHELL.",
             )
 
     def edit(self, request: EditRequest) -> None:

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
+from prefect_evo.config.advice import advice_for, refused_value
 from prefect_evo.config.document import FILE_NAME, SHARED, read_document, study_table
 from prefect_evo.config.schema import Gate, Preferences, Search, StudyConfig
 from prefect_evo.config.setting import tables_of
 from prefect_evo.errors import PevoError
-from prefect_evo.text import one_line
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -42,10 +42,9 @@ def _explain(model: type[BaseModel], problem: Mapping[str, Any], source: str) ->
         return PevoError(f"Unknown key `{key}` in {source}.", _suggest(model, path[-1], ".".join(path[:-1])))
     if problem["type"] == "missing":
         return PevoError(f"`{key}` is missing from {source}.", f'add a line such as {path[-1]} = "...".')
-    rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not key:
-        return PevoError(f"Two settings in {source} do not fit together.", f"{rule}.")
-    return PevoError(f"`{key}` in {source} cannot be {one_line(repr(problem['input']), 80)}.", f"{rule}.")
+        return PevoError(f"Two settings in {source} do not fit together.", advice_for(problem))
+    return PevoError(f"`{key}` in {source} cannot be {refused_value(problem)}.", advice_for(problem))
 
 
 def _suggest(whole: type[BaseModel], key: str, table: str) -> str:

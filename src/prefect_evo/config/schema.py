@@ -280,6 +280,12 @@ class StudyConfig(Section):
     min_gain: Annotated[str, BeforeValidator(percentage_in)] | None = setting(
         RULE, None, "the smallest gain that is kept, such as 0.5%", "--min-gain PERCENT"
     )
+    line_allowance: Positive = setting(
+        RULE,
+        40,
+        "the changed lines that any gain is worth. Each percent of gain adds five",
+        "--line-allowance N",
+    )
     measure_time: Seconds | None = setting(RULE, None, "the time for one comparison", "--measure-time TIME")
     pairing: Annotated[Literal["auto", "together", "in-turn"], KEYWORD] = setting(
         RULE, "auto", "whether a pair of runs shares one core: together or in-turn", "--pairing HOW"

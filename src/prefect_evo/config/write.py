@@ -6,6 +6,8 @@ from typing import Any
 import tomlkit
 
 from prefect_evo.config.document import FILE_NAME, first_study, fold_key, read_document, read_text
+from prefect_evo.config.user_files import rewrite
+from prefect_evo.hooks.locations import ORIGIN_FILE
 
 
 def write_study(root: Path, name: str, values: dict[str, Any], *, make_current: bool = True) -> None:
@@ -22,23 +24,16 @@ def write_study(root: Path, name: str, values: dict[str, Any], *, make_current: 
     _update(table, values)
     if make_current and (name != first or "current" in (existing or {})):
         _update(document, {"current": name})
-    _save(document, root / FILE_NAME)
+    path = root / FILE_NAME
+    if path.is_symlink() and (root / ".git" / ORIGIN_FILE).exists():
+        path.unlink()  # A link in a workspace may be an agent's, and lead anywhere.
+    rewrite({path: tomlkit.dumps(document)})
 
 
 def write_key(path: Path, table: str, key: str, value: Any) -> None:
     document = tomlkit.parse(read_text(path.parent, path.name) or "")
     _update(document, {table: {key: value}})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _save(document, path.resolve())  # It is often a link into the user's dotfiles.
-
-
-def _save(document: tomlkit.TOMLDocument, path: Path) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    rewrite({path: tomlkit.dumps(document)})
 
 
 def _update(table: Any, values: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import asdict, replace
 
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.as_good import second_gain
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import OutOfRuns
 from prefect_evo.evaluation.comparison import ask, ask_exactly, fixed_pairs
@@ -11,7 +12,6 @@ from prefect_evo.evaluation.own_code import require_own_scores
 from prefect_evo.evaluation.pairs import choose_pairing, fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import FINAL_TEST_PAIRS, Plan, design_of, few_pairs
-from prefect_evo.evaluation.proof import second_gain
 from prefect_evo.evaluation.purposes import CLOCK, FINAL_TEST
 from prefect_evo.evaluation.task_sample import is_sample, task_gains, task_interval
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult, gains_of
@@ -77,7 +77,8 @@ def _ask_final_test(context: StageContext, model: Baseline) -> Comparison:
     # The parent's runs show the noise too, which counts where there are only two or three pairs.
     design = few_pairs(model.found_noisy([pair.parent.score for pair in pairs]), len(pairs))
     gains = gains_of(context.objective, pairs)
-    return Comparison(design, decide_once(gains, Question.loss(_LEVEL), design), gains, pairs, pairs)
+    question = Question.loss(_LEVEL)
+    return Comparison(question, design, decide_once(gains, question, design), gains, pairs, pairs)
 
 
 def _runs_on_parent(context: StageContext, model: Baseline) -> bool:

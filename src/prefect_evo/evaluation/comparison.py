@@ -8,6 +8,7 @@ from statistics import median
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.pairs import PairRunner, Unfair, fair_pairs, fresh_pairs, unfit
 from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.plan import design_of
 from prefect_evo.evaluation.values import Comparison, Pair, gains_of
 from prefect_evo.objective import Objective
 from prefect_evo.stats.budget import ASSURED_PAIRS, Budget
@@ -19,6 +20,14 @@ Cap = Callable[[Gains], int] | None
 """How many pairs there may be in all, given those so far."""
 _AGREEING_PAIRS = range(3, 9)
 """The fewest and the most pairs alone that look for a contradiction of those that shared a core."""
+
+
+def design_for(context: StageContext) -> Design:
+    """The study's design. A parent whose runs vary more than the baseline's has the say on the spread."""
+    design = design_of(context.config, context.baseline)
+    if design.spread:
+        return replace(design, spread=max(design.spread, context.parent_revision.spread))
+    return design
 
 
 def ask_exactly(objective: Objective, model: Baseline, question: Question, pair: Pair) -> Comparison:
@@ -39,7 +48,7 @@ def ask_of(
         most = min(design.most_pairs, cap(gains)) if cap else design.most_pairs
         if (answer := decide(gains, question, design, most)) is not Answer.MORE:
             break
-    return Comparison(design, answer, gains, drawn, drawn)
+    return Comparison(question, design, answer, gains, drawn, drawn)
 
 
 def ask(

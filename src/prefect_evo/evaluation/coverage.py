@@ -18,9 +18,8 @@ from prefect_evo.evaluation.result_dir import MOST_EVIDENCE
 from prefect_evo.evaluation.tracing import Traced, traced
 from prefect_evo.evaluation.values import Coverage, StageResult
 from prefect_evo.findings import Finding, State
-from prefect_evo.paths import is_source
+from prefect_evo.paths import is_source, is_test
 from prefect_evo.repo.git import ABSENT, Repo
-from prefect_evo.scope import is_test
 from prefect_evo.text import decoded, listing
 
 _MOST_REPORTS = 50

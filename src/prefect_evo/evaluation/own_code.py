@@ -12,9 +12,8 @@ from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Pair, StageResult
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import INTERPRETED, is_source
+from prefect_evo.paths import INTERPRETED, is_source, is_test
 from prefect_evo.repo.git import ABSENT
-from prefect_evo.scope import is_test
 from prefect_evo.text import format_number, listing
 
 _MOST_TRIALS = 8

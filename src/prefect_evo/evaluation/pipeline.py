@@ -34,6 +34,8 @@ TRIM = (
     *("whole-gate", "probe", "holdout", "plug-ins"),
 )
 """Whether a win does as well with a part left out."""
+AS_GOOD = ("reference", "own-code", "benchmark", "no-loss")
+"""Whether another version of a win, such as a polished one, is proven to score as well. It runs no gate."""
 REMEASURE = ("benchmark", "compare")
 """A win that has passed everything else, against fresh runs of its parent."""
 NEW_PROBE = ("calibrate-probe", "plant-faults")

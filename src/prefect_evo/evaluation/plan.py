@@ -7,7 +7,8 @@ from typing import Any, Self
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.task_sample import is_sample
-from prefect_evo.stats.budget import MOST_PAIRS
+from prefect_evo.objective import Objective
+from prefect_evo.stats.budget import MOST_PAIRS, allowed_loss, resolution
 from prefect_evo.stats.decide import ESTIMATING_PAIRS
 from prefect_evo.stats.design import EXACT, FEWEST_PAIRS, Design, Estimator, Sampler
 from prefect_evo.text import count, duration
@@ -102,6 +103,14 @@ def ranked_pairs(config: StudyConfig, baseline: Baseline, most: int) -> Design:
 def planned_pairs(config: StudyConfig, baseline: Baseline) -> int | None:
     plan = Plan.of(config, baseline)
     return plan.pairs if plan else None
+
+
+def loss_margin(config: StudyConfig, baseline: Baseline, score: float, whole_gain: float) -> float:
+    """The share of a win's score that another version may lose, if the win has gained `whole_gain`."""
+    # The baseline's spread is in its own unit, and shrinks with the score.
+    start = score - Objective(config.goal).merit(whole_gain) or 1
+    provable = resolution(vars(config), baseline.model_dump(), start, planned_pairs(config, baseline))
+    return allowed_loss(whole_gain / abs(score), provable / abs(start))
 
 
 def describe_design(config: StudyConfig, baseline: Baseline) -> str:

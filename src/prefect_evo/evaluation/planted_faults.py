@@ -19,8 +19,8 @@ from prefect_evo.evaluation.suites import SLOW_SECONDS
 from prefect_evo.evaluation.tracing import traced
 from prefect_evo.evaluation.values import Probe, Revision, StageResult
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import is_source
-from prefect_evo.scope import Scope, is_test, open_lines
+from prefect_evo.paths import is_source, is_test
+from prefect_evo.scope import Scope, open_lines
 from prefect_evo.text import listing, one_line
 from prefect_evo.workspace.spec import is_manifest
 

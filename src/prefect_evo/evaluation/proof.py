@@ -5,27 +5,33 @@ from dataclasses import replace
 from statistics import fmean
 
 from prefect_evo.errors import Failure
-from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, fixed_pairs
+from prefect_evo.evaluation.as_good import (
+    ask_no_loss,
+    break_tie,
+    no_loss_in_words,
+    prefer_simpler,
+    second_gain,
+)
+from prefect_evo.evaluation.comparison import ask, ask_exactly, ask_of, design_for
 from prefect_evo.evaluation.own_code import explain_tie, require_own_scores
 from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.plan import Plan, design_of, few_pairs, ranked_pairs
+from prefect_evo.evaluation.plan import Plan, design_of, few_pairs
 from prefect_evo.evaluation.purposes import HOLDOUT, REFERENCE
+from prefect_evo.evaluation.repeating import after_second_run, repeats
 from prefect_evo.evaluation.stages import parents_score, past_limit
 from prefect_evo.evaluation.task_sample import is_sample, objection, task_gains
 from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult
 from prefect_evo.findings import State
 from prefect_evo.objective import DEFAULT_MIN_GAIN
 from prefect_evo.outcome import Outcome
-from prefect_evo.stats.budget import ASSURED_PAIRS, Budget
-from prefect_evo.stats.decide import Answer, Question
-from prefect_evo.stats.design import Design, Sampler
+from prefect_evo.stats.budget import Budget
+from prefect_evo.stats.decide import Answer, Bar, Question, missed_bar
+from prefect_evo.stats.design import Sampler
 from prefect_evo.stats.gains import spread_of
-from prefect_evo.text import digits_for, format_number, percent
+from prefect_evo.text import format_number, percent
 
 HOLDOUT_PAIRS, COSTLY_HOLDOUT_PAIRS = 6, 3
-_TIMER_PAIRS = 2
 
 
 def compare(context: StageContext) -> StageResult:
@@ -35,23 +41,25 @@ def compare(context: StageContext) -> StageResult:
     result = result or _filter_on_first_run(context, first) or _compare_in_pairs(context, first)
     if result.outcome is Outcome.BETTER:
         return _filter_across_tasks(context, result)
-    if result.outcome in (Outcome.TIE, Outcome.INCONCLUSIVE):
-        result = _break_tie(context, first, result)
+    for second_chance in (break_tie, prefer_simpler):
+        if result.outcome in (Outcome.TIE, Outcome.INCONCLUSIVE):
+            result = second_chance(context, first, result)
     return explain_tie(context, result) if result.outcome is Outcome.TIE else result
 
 
 def no_loss(context: StageContext) -> StageResult:
-    """Pass a candidate that lacks a part of its parent, if it surely loses under a quarter of the gain."""
-    model, first, parent = context.baseline, context.evaluation.samples[0], context.parent_revision
-    if model.noisy:
-        question = Question.no_loss(context.request.whole_gain / 4 / abs(parent.normalized_score or 1))
-        as_good = ask(context, "trim", model, question, _design(context), Budget(0)).answer is Answer.YES
-    else:
-        pair = Pair(first, Sample(parents_score(context, REFERENCE, model)))
-        as_good = ask_exactly(context.objective, model, Question.loss(), pair).answer is Answer.NO
-    if as_good and second_gain(context, first) > -DEFAULT_MIN_GAIN:
-        return StageResult()
-    return StageResult(Outcome.WORSE, "it does not do as well")
+    """Pass another version of the parent only if it is proven to score as well."""
+    first, parent = context.evaluation.samples[0], context.parent_revision.id
+    found = ask_no_loss(context, first)
+    said = no_loss_in_words(found, context.baseline.unit)
+    if found.answer is Answer.UNKNOWN:
+        reason = f"not proven as good as {parent}: {said}"
+        return StageResult(Outcome.INCONCLUSIVE, reason, found=found)
+    if found.answer is Answer.NO:
+        return StageResult(Outcome.WORSE, f"not as good as {parent}: {said}", found=found)
+    if second_gain(context, first) <= -DEFAULT_MIN_GAIN:
+        return StageResult(Outcome.WORSE, f"worse than {parent} on the tie-break", found=found)
+    return StageResult(reason=f"as good as {parent}: {said}", found=found)
 
 
 def holdout(context: StageContext) -> StageResult:
@@ -73,65 +81,26 @@ def holdout(context: StageContext) -> StageResult:
     return StageResult(holdout=score, findings=[passed])
 
 
-def second_gain(context: StageContext, sample: Sample) -> float:
-    """The gain in the tie-break's metric over the parent's stored figure, as a fraction of that."""
-    if not (second := context.objective.tie_break):
-        return 0
-    ours, theirs = (one.get(str(second.metric)) for one in (sample.metrics, context.parent_revision.metrics))
-    return 0 if ours is None or theirs is None else second.gain(ours, theirs) / (abs(theirs) or 1)
-
-
-def _design(context: StageContext) -> Design:
-    """The study's design. A parent whose runs vary more than the baseline's has the say on the spread."""
-    design = design_of(context.config, context.baseline)
-    if design.spread:
-        return replace(design, spread=max(design.spread, context.parent_revision.spread))
-    return design
-
-
 def _compare_exactly(context: StageContext, first: Sample) -> StageResult | None:
     """The verdict on a deterministic score. None if a second run shows that it is not."""
     model, parent, score = context.baseline, context.parent_revision, first.score
     theirs, least = parents_score(context, REFERENCE, model), model.min_gain(context.config)
     pair = Pair(first, Sample(theirs, parent.metrics, parent.tasks))
     found = ask_exactly(context.objective, model, Question.win(least), pair)
-    digits = digits_for([(theirs, score)])
-    against = " against ".join(format_number(one, model.unit, digits) for one in (score, theirs))
+    against = pair.describe(model.unit)
     if not found.gains.center:
         return StageResult(Outcome.TIE, f"a tie with {parent.id} at {format_number(theirs, model.unit)}")
     if found.gains.center < 0:
         return StageResult(Outcome.WORSE, f"worse than {parent.id}: {against}")
     if found.answer is not Answer.YES:
         return StageResult(Outcome.TIE, f"{_too_little(context)}: {against}")
-    context.calibration.benchmark = _after_second_run(context, "confirm", model, score)
-    if context.baseline.noisy or (model.is_timing and not _repeats_in_pairs(context, pair)):
+    if not repeats(context, pair):
         return None
     context.machine.remember(REFERENCE, context.request.candidate, score)
     result = StageResult(found=found, normalized_score=score)
     if context.calibration.multi_machine and theirs != parent.normalized_score:
         result = _on_parents_scale(context, found, score)
     return replace(result, outcome=Outcome.BETTER, reason=f"better than {parent.id}: {against}")
-
-
-def _after_second_run(context: StageContext, purpose: str, model: Baseline, score: float) -> Baseline:
-    """The same model if another run gives the same score, and else a noisy one."""
-    if context.config.noise == "deterministic":
-        return model
-    again = context.candidate.sample(purpose, model).score
-    return model if model.same(again, score) else model.found_noisy([score, again])
-
-
-def _repeats_in_pairs(context: StageContext, usual: Pair) -> bool:
-    """A coarse timer passes for exact until the machine changes. If it has, it counts as noisy."""
-    model = context.baseline
-    if context.config.noise == "deterministic":
-        return True
-    pairs = [usual, *fixed_pairs(context, "confirm", model, _TIMER_PAIRS)]
-    require_own_scores(context, pairs[1:])
-    for side in zip(*pairs, strict=True):
-        if not all(model.same(one.score, side[0].score) for one in side):
-            context.calibration.benchmark = model.found_noisy([one.score for one in side])
-    return not context.baseline.noisy
 
 
 def _filter_on_first_run(context: StageContext, first: Sample) -> StageResult | None:
@@ -150,7 +119,7 @@ def _filter_on_first_run(context: StageContext, first: Sample) -> StageResult | 
 
 
 def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
-    model, parent, design = context.baseline, context.parent_revision, _design(context)
+    model, parent, design = context.baseline, context.parent_revision, design_for(context)
     least = model.min_gain(context.config)
     found = None
     if design.sampler is Sampler.STORED:
@@ -172,7 +141,25 @@ def _compare_in_pairs(context: StageContext, first: Sample) -> StageResult:
         return replace(result, outcome=Outcome.WORSE, reason=f"worse than {parent.id}: {said}")
     if found.answer is Answer.NO:
         return replace(result, outcome=Outcome.TIE, reason=f"{_too_little(context)}: {said}")
-    return replace(result, outcome=Outcome.INCONCLUSIVE, reason=f"inconclusive against {parent.id}: {said}")
+    reason = f"inconclusive against {parent.id}: {said}; {_missed(found)}"
+    return replace(result, outcome=Outcome.INCONCLUSIVE, reason=reason)
+
+
+def _missed(found: Comparison) -> str:
+    """Which bar of a win it has missed."""
+    question = found.question
+    gain = f"a gain of over {percent(question.margin)}" if question.margin else "a gain"
+    match missed_bar(found.gains, question, found.design):
+        case Bar.ESTIMATE if question.least:
+            return f"a win needs an estimate of at least min_gain ({percent(question.least)})"
+        case Bar.MEAN:
+            return "a win also needs a gain on average, and a few runs were far worse"
+        case Bar.PAIRS:
+            return f"a win needs at least {found.design.fewest_pairs} pairs"
+        case Bar.LEVEL:
+            sure = f"{1 - question.level:.0%} confidence"
+            return f"a win needs proof of {gain} with {sure}, which asks for more than the 95% interval"
+    return f"a win needs proof of {gain}, and the interval reaches below that"
 
 
 def _stored_pairs(context: StageContext, first: Sample) -> Iterator[Pair]:
@@ -209,34 +196,6 @@ def _filter_across_tasks(context: StageContext, win: StageResult) -> StageResult
     return win
 
 
-def _break_tie(context: StageContext, first: Sample, lost: StageResult) -> StageResult:
-    """A win if the score holds and the second metric gains 1%, on fresh runs. Otherwise it stays lost."""
-    model, parent, second = context.baseline, context.parent_revision, context.objective.tie_break
-    if not second or second_gain(context, first) < DEFAULT_MIN_GAIN:
-        return lost
-    name, margin = str(second.metric), model.min_gain(context.config) or DEFAULT_MIN_GAIN
-    pairs = [Pair(first, Sample(parent.score or 0, parent.metrics))]
-    if context.config.noise != "deterministic":  # A metric may be noisy although the score repeats.
-        design = ranked_pairs(context.config, model, 2 * ASSURED_PAIRS)
-        with fresh_pairs(context, "confirm", model) as runner:
-            by_metric = (Pair(*(Sample(side.metrics[name]) for side in pair)) for pair in runner.in_turn())
-            found = ask_of(by_metric, second, Question.win(DEFAULT_MIN_GAIN), design)
-            if found.answer is Answer.YES:
-                found = ask_of(runner.in_turn(), context.objective, Question.no_loss(margin), design)
-        if found.answer is not Answer.YES:
-            return lost
-        pairs = runner.alone
-    unit = model.metric_unit(name)
-    figures = " against ".join(format_number(side.metrics[name], unit) for side in Pair.mean(pairs))
-    reason, samples = f"as good as {parent.id}, with {name} at {figures}", [pair.candidate for pair in pairs]
-    win = StageResult(Outcome.BETTER, reason, samples=samples, estimate=lost.estimate)
-    win = replace(win, normalized_score=parent.normalized_score, spread=parent.spread)
-    if not model.noisy:
-        return win
-    said = f"it won on {name}, and its score may be up to {percent(margin)} worse"
-    return replace(win, score=parent.score, findings=[context.finding("proof", State.NOTE, said)])
-
-
 def _ask_held_out(context: StageContext) -> Comparison:
     model, objective = context.calibration.holdout, context.objective
     assert model
@@ -246,7 +205,7 @@ def _ask_held_out(context: StageContext) -> Comparison:
         context.machine.remember(HOLDOUT, context.request.candidate, ours.score)
         found = ask_exactly(objective, model, Question.loss(), Pair(ours, theirs))
         if found.answer is Answer.YES:
-            model = context.calibration.holdout = _after_second_run(context, HOLDOUT, model, ours.score)
+            model = context.calibration.holdout = after_second_run(context, HOLDOUT, model, ours.score)
         if not model.noisy:
             return found
     most = COSTLY_HOLDOUT_PAIRS if Plan.of(context.config, context.baseline) else HOLDOUT_PAIRS

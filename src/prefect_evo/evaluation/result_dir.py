@@ -35,7 +35,8 @@ MOST_EVIDENCE = 64 * 1024 * 1024
 """The most that is kept of one experiment's traces, or fetched of its artifacts from another machine."""
 _SCORE_FIX = (
     "use a benchmark tool that pevo reads, print the score as the last line (a number, or JSON such as "
-    '{"score": 1.5}), name the figure with --metric NAME, or time the whole command with --metric wall-time.'
+    '{"score": 1.5}), name the figure with pevo init --metric NAME, or time the whole command with '
+    "pevo init --metric wall-time."
 )
 
 
@@ -176,14 +177,15 @@ def read_run(
     if model.shape and not model.shape.scored:
         require_published(1)
     if NO_COUNTER in finished.output and finished.problem:
-        reason, fix = "instructions cannot be counted here", "install valgrind, or use --metric cpu-time."
+        reason = "instructions cannot be counted here"
+        fix = "install valgrind, or use pevo init --metric cpu-time."
         raise Failure(Outcome.NO_SCORE, reason, finished.output, fix=fix)
     if finished.problem:
         reason = f"{name} {finished.problem}"
         raise command_failure(finished, Outcome.BENCHMARK_FAILED, reason, finished.output)
     measured = {one: usage.metrics[one] for one in model.built_in if usage and usage.metrics.get(one)}
     if missing := [one for one in model.built_in if one not in measured]:
-        fix = "install python3 where the benchmark runs, or use --metric wall-time."
+        fix = "install python3 where the benchmark runs, or use pevo init --metric wall-time."
         raise Failure(Outcome.NO_SCORE, f"{listing(missing)} could not be measured", fix=fix)
     try:
         output = replace(output_of(finished, results.result()), measured=measured, skipped=config.skip_cases)

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.purposes import CLOSING
-from prefect_evo.paths import is_source, named_files
+from prefect_evo.paths import is_source, is_test, named_files
 from prefect_evo.repo.git import Repo, both_sides
-from prefect_evo.scope import Scope, is_test
+from prefect_evo.scope import Scope
 
 _MOST_FILES = 2000
 _SETTINGS = (".toml", ".yaml", ".yml", ".json", ".cfg", ".ini")

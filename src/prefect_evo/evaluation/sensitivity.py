@@ -21,7 +21,7 @@ from prefect_evo.scope import Scope
 from prefect_evo.text import listing
 from prefect_evo.workspace.spec import StudySpec, is_manifest
 
-_OVERRIDE = "To go on regardless, set check = false in pevo.toml or pass --no-check."
+_OVERRIDE = "To go on regardless, set check = false in pevo.toml or run pevo optimize --no-check."
 _MOST_KINDS = 5
 """Files of rarer kinds are tried when an edit first changes them."""
 
@@ -82,7 +82,7 @@ def _check_sensitivity(context: StageContext, scope: Scope, commit: str | None) 
     if helpers := sorted(filter(scope.refusal, scope.helpers)):
         progress.info(said := f"Protected as the benchmark's own helpers and data: {listing(helpers, 12)}.")
         protected += f" {said}"
-    widen = "give the files to optimize with --edit, where a literal path lifts a default protection"
+    widen = "name the files to optimize with pevo init --edit. A literal path lifts a default protection"
     if not files:
         raise PevoError(f"No committed file may be edited.{protected}", f"{widen}. {_OVERRIDE}")
     commit = commit or _noticed_damage(context, files)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel
 
+from prefect_evo.change_size import ChangeSize
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline, Calibration
@@ -17,7 +18,7 @@ from prefect_evo.findings import GAIN, Finding, State, caveats_of, examples_in, 
 from prefect_evo.objective import CPU_TIME, INSTRUCTIONS, PEAK_MEMORY, Objective
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
 from prefect_evo.profiling.hot_spots import Profile
-from prefect_evo.stats.decide import Answer
+from prefect_evo.stats.decide import Answer, Question
 from prefect_evo.stats.design import Design, Sampler
 from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import (
@@ -28,7 +29,7 @@ from prefect_evo.study.records import (
     GateResult,
     Measurement,
 )
-from prefect_evo.text import count, percent, roughly
+from prefect_evo.text import count, digits_for, format_number, percent, roughly
 from prefect_evo.workspace.base import Purpose
 from prefect_evo.workspace.spec import StudySpec
 
@@ -114,6 +115,8 @@ class Revision(BaseModel, frozen=True):
     """Its stored runs, if the study reuses them or their learning curves."""
     checkpoint: Path | None = None
     """The folder that its runs start from."""
+    size: ChangeSize | None = None
+    """That of its whole change from the baseline, if the search is to weigh it."""
 
     @classmethod
     def of(cls, experiment: Experiment) -> "Revision":
@@ -148,7 +151,7 @@ class EvaluationRequest(BaseModel, frozen=True):
     command: str = ""
     """For the stage `command`."""
     whole_gain: float = 0.0
-    """For the stage `no-loss`: the gain of the change from which a part was left out."""
+    """The parent's gain over the base, in the score's unit. A version that is as good may lose a little."""
     edit_seconds: float | None = None
     """How long an edit takes in this run, which is the default time for measuring."""
     base: str | None = None
@@ -193,6 +196,10 @@ class Pair(NamedTuple):
     def mean(cls, pairs: Sequence["Pair"]) -> "Pair":
         return cls(*(Sample.mean(side) for side in zip(*pairs, strict=True)))
 
+    def describe(self, unit: str) -> str:
+        digits = digits_for([(self.parent.score, self.candidate.score)])
+        return " against ".join(format_number(side.score, unit, digits) for side in self)
+
     def repeats(self, other: "Pair", model: Baseline) -> bool:
         return all(model.same(one.score, again.score) for one, again in zip(self, other, strict=True))
 
@@ -212,6 +219,7 @@ def estimate_of(gains: Gains, interval: tuple[float, float]) -> Estimate:
 class Comparison:
     """The answer to a question, with the pairs that gave it, and all that were made alone."""
 
+    question: Question
     design: Design
     answer: Answer
     gains: Gains
@@ -360,6 +368,11 @@ class Evaluation:
     def comparison(self) -> Comparison | None:
         """That of its score with its parent's."""
         return self.find(Comparison)
+
+    @property
+    def is_simplification(self) -> bool:
+        """Whether it was asked to be as good as its parent, and no better."""
+        return bool(self.comparison and self.comparison.question.allows_loss)
 
     @property
     def final(self) -> FinalComparison | None:

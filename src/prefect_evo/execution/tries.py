@@ -277,5 +277,5 @@ def _run_command(
 def _output(logs: Path, evaluation: Evaluation) -> list[str]:
     """A command's lines and how it ended, less the number of its workspace, which tracebacks hold."""
     text, last = (logs / COMMAND_LOG).read_text("utf-8", "replace"), evaluation.results[-1]
-    lines = re.sub(r"/(edit|hand)-\d+/tree\b", "/.../tree", text).splitlines()
+    lines = re.sub(r"/(edit|hand|ship)-\d+/tree\b", "/.../tree", text).splitlines()
     return [*lines, f"(exit code {last.exit_code}) {last.reason}".strip()]

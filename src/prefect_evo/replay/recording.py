@@ -19,11 +19,11 @@ from prefect_evo.evaluation.tracing import recorded
 from prefect_evo.evaluation.values import StageResult
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask_json
-from prefect_evo.paths import is_source
+from prefect_evo.paths import is_source, is_test
 from prefect_evo.replay.fresh import repeats_in
 from prefect_evo.replay.programs import Program, Step, joined, key_of, without
 from prefect_evo.repo.project import workspaces_dir
-from prefect_evo.scope import Scope, is_test
+from prefect_evo.scope import Scope
 from prefect_evo.text import count, listing
 
 Language = Literal["python", "node", "command"]

@@ -8,11 +8,11 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.paths import is_test
 from prefect_evo.replay.players import Player
 from prefect_evo.replay.programs import Program
 from prefect_evo.replay.recording import Recording, editable_sources, recordings_of
 from prefect_evo.repo.git import both_sides
-from prefect_evo.scope import is_test
 
 _AROUND_A_CHANGE, _MOST_FILES, _LONGEST_FILE = 12, 2000, 500_000
 _DEFINITION = re.compile(r"\s*(async |export )*(def |function )|\s+(?!if|for|while|switch)\w+\(.*\{$")

@@ -22,7 +22,10 @@ def find_repo(folder: Path) -> Repo:
     """
     repo = Repo.at(folder)
     if repo and (origin := repo.git_dir / ORIGIN_FILE).exists():
-        repo = Repo.at(Path(os.fsdecode(origin.read_bytes())))
+        root = Path(os.fsdecode(origin.read_bytes()))
+        if not (repo := Repo.at(root)):
+            fix = "move it back, or copy your edits into a workspace that pevo new makes in its new folder."
+            raise PevoError(f"This workspace's repository is no longer at {root}.", fix)
     if repo is None and not folder.is_dir():
         fix = "give the absolute path of a repository on that machine, or a git URL."
         raise PevoError(f"There is no folder {folder} on {socket.gethostname()}.", fix)

@@ -2,11 +2,14 @@
 
 import random
 import re
+import shlex
 from functools import lru_cache
 
 from prefect_evo.backends.start import is_remote
 from prefect_evo.coding_agents.base import Toolset
 from prefect_evo.config.schema import StudyConfig
+from prefect_evo.conventions.guides import guides
+from prefect_evo.conventions.tools import project_tools
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.plan import planned_pairs
 from prefect_evo.evaluation.profile import is_worth_profiling
@@ -61,6 +64,8 @@ def write_brief(
     profile, stored = profile_text(study, parent), stored_profile(study, parent.id)
     source, scope = _benchmark(study.repo, epoch.base, config.model_dump_json())
     hints = "\n".join([config.aim, profile, config.benchmark, *re.findall(r"==> (\S+)", source)])
+    keeps_behaviour = model.should_keep_behaviour(config)
+    style, checks = _conventions(study.repo, epoch.base, scope) if scope and keeps_behaviour else ({}, [])
     in_loop = bool(experiment and experiment.run)
     seconds, left = what_is_left(study, config.search, experiment) if experiment and in_loop else (0, [])
     text = prompt(
@@ -78,7 +83,9 @@ def write_brief(
         edit=listing(config.edit, 10),
         protect=listing(config.protect, 10),
         probe=one_line(config.probe or "", 200),
-        keeps_behaviour=model.should_keep_behaviour(config),
+        keeps_behaviour=keeps_behaviour,
+        guides=style,
+        checks=checks,
         profile=profile,
         no_profile=stored and stored.problem,
         can_profile=config.search.profiling and is_worth_profiling(config, model),
@@ -121,6 +128,18 @@ def _benchmark(repo: Repo, base: str, settings: str) -> tuple[str, Scope | None]
     scope = Scope(repo, base, config)
     source = benchmark_source(StudySpec(repo, config, (), ()), scope, base, 5000)
     return source.removeprefix(f"$ {config.benchmark}").strip(), scope
+
+
+@lru_cache(maxsize=4)
+def _conventions(repo: Repo, base: str, scope: Scope) -> tuple[dict[str, str], list[str]]:
+    """The project's guides, and its tools' commands with `FILES` for the files that they are given."""
+    editable = scope.visible(scope.editable_files)
+    given, commands = {f"./{path}" for path in editable}, list[str]()
+    for tool in project_tools(repo, base, editable):
+        words = shlex.split(tool.command)
+        rest = [word for word in words if word not in given]
+        commands.append(one_line(shlex.join(rest if rest == words else [*rest, "FILES"])))
+    return {path: text for path, text in guides(repo, base).items() if not scope.hides(path)}, commands
 
 
 def _conflicts(study: Study, experiment: Experiment | None) -> str:

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from prefect_evo.budget.pool import Account, Budget
+from prefect_evo.change_size import ChangeSize, size_of
 from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.evaluation.artifacts import CHECKPOINT
@@ -90,16 +91,18 @@ class RunContext:
         calibration.multi_machine |= self.executor.remote
         model, above = calibration.benchmark, dict[str, Revision]()
         reuses = model.curve_spread is not None or design_of(self.config, model).sampler is Sampler.STORED
+        compares = "compare" in stages
         if "checks" in stages:
-            above["baseline"] = Revision.of(self.study.get(epoch.baseline))
-            above["kept"] = Revision.of(self.study.last_kept(parent))
+            above["baseline"] = self._revision(self.study.get(epoch.baseline), with_size=compares)
+            above["kept"] = self._revision(self.study.last_kept(parent), with_size=compares)
         require_agreement(self.study)  # A pull may come during work by hand.
         return EvaluationRequest.of(
             replace(self.spec, stale=calibration.stale),
             stages,
-            self._revision(candidate),
+            self._revision(candidate, with_size=compares),
             self.study.evidence_dir(candidate.id, candidate.attempt),
-            parent=self._revision(parent, with_runs=reuses and "compare" in stages),
+            parent=self._revision(parent, with_runs=reuses and compares, with_size=compares),
+            whole_gain=self.gain_of(parent),
             gates=self.gates(parent),
             probes=written_probes(self.study, self.config) if "probe" in stages else (),
             calibration=calibration,
@@ -112,8 +115,21 @@ class RunContext:
             **above,
         )
 
-    def _revision(self, experiment: Experiment, *, with_runs: bool = False) -> Revision:
+    def gain_of(self, win: Experiment) -> float:
+        """Over the baseline, in the score's unit."""
+        start = self.study.find("baseline").normalized_score
+        return self.study.epoch().objective.gain(win.normalized_score or 0, start or 0)
+
+    def size_of(self, experiment: Experiment) -> ChangeSize:
+        """That of its whole change from the baseline."""
+        return size_of(self.study.repo, self.study.epoch().base, experiment.sha)
+
+    def _revision(
+        self, experiment: Experiment, *, with_runs: bool = False, with_size: bool = False
+    ) -> Revision:
         known: dict[str, Any] = {}
+        if with_size and experiment.commit:
+            known["size"] = self.size_of(experiment)
         if with_runs:
             known["runs"] = tuple(
                 Sample(run.score, run.metrics, run.tasks, seed=run.seed, curve=[(x, y) for x, y in run.curve])

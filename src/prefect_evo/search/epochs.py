@@ -97,7 +97,8 @@ def resolve_epoch(
             base, scope = epoch.base, Scope(repo, epoch.base, config)
             unused = f", without your changes to {listing(sorted(scripts))}" if scripts else ""
             warnings.append(
-                f"HEAD has moved. The study stays on its base {base[:10]}{unused}; --rebase starts from HEAD."
+                f"HEAD has moved. The study stays on its base {base[:10]}{unused}; "
+                "pevo optimize --rebase starts from HEAD."
             )
     for link in links:
         if link.shared and any(within(path, {link.name}) for path in scope.files):
@@ -212,9 +213,11 @@ def _uncommitted(repo: Repo, config: StudyConfig, scope: Scope, *, refuse: bool)
     if vital and refuse:
         raise PevoError(
             f"There are uncommitted changes in {listing(sorted(vital))}, and only commits are measured.",
-            "commit or stash them. To go on without them, pass --allow-dirty.",
+            "commit or stash them. To go on without them, "
+            "pass --allow-dirty to pevo optimize, pevo new or pevo check.",
         )
     if not loose:
         return []
     names = listing([*sorted(vital), *sorted(loose - vital)])
-    return [f"Uncommitted changes are not measured: {names}. To include them, commit them and pass --rebase."]
+    advice = "To include them, commit them and run pevo optimize --rebase."
+    return [f"Uncommitted changes are not measured: {names}. {advice}"]

@@ -7,6 +7,7 @@ from prefect_evo.outcome import Outcome
 from prefect_evo.progress import progress
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.epochs import IMPORTED
+from prefect_evo.search.origins import merged_alone, origins_of, with_edits
 from prefect_evo.study.records import Epoch, Experiment, Kind, Merge, Note, Retry
 from prefect_evo.study.store import Study
 from prefect_evo.text import listing, one_line
@@ -55,16 +56,37 @@ def steps_to_retry(context: RunContext) -> Iterator[Experiment]:
 
 def _merged(context: RunContext, epoch: Epoch, wins: list[Experiment]) -> set[str]:
     """The wins that the new base has, even if shipping left out a part of them."""
-    named = context.study.named_between(epoch.base, context.epoch.base)
-    return {held for win in wins if win.id in named for held in context.study.contained_in(win)}
+    study, alone = context.study, merged_alone(context.study, context.epoch.base)
+    named = study.named_between(epoch.base, context.epoch.base) - alone
+    merged = {held for win in wins if win.id in named for held in study.contained_in(win)}
+    if alone:
+        merged |= {win.id for win in wins if alone.issuperset(one.id for one in origins_of(study, [win]))}
+    return merged
+
+
+def _on_best(context: RunContext, start: Experiment, steps: list[Experiment], best: Experiment) -> str | None:
+    """The best's tree with these steps, less what the base has taken of them. None if they conflict."""
+    study, end = context.study, steps[-1]
+    if study.repo.is_ancestor(end.sha, context.epoch.base):
+        return best.tree
+    alone = merged_alone(study, context.epoch.base)
+    if not alone or alone.isdisjoint(one.id for one in origins_of(study, study.path_to(end)[1:])):
+        return study.repo.transplant(start.sha, end.sha, best.sha)
+    # What was merged may have been polished, and would then conflict with its own first form.
+    left = [one for one in origins_of(study, steps) if one.id not in alone]
+    tree, conflicting = with_edits(study, best.sha, left)
+    if conflicting and tree == best.tree:
+        return None
+    for edit in conflicting:
+        _remark(study, edit, conflict=True)
+    return tree
 
 
 def _retry(
     context: RunContext, name: str, start: Experiment, steps: list[Experiment], *, remark: bool = False
 ) -> Generator[Experiment, None, Experiment | None]:
-    study, best, end = context.study, context.study.best(extendable=True), steps[-1].sha
-    shipped = study.repo.is_ancestor(end, context.epoch.base)
-    tree = best.tree if shipped else study.repo.transplant(start.sha, end, best.sha)
+    study, best = context.study, context.study.best(extendable=True)
+    tree = _on_best(context, start, steps, best)
     if not tree or tree == best.tree:
         study.add(Retry(name, None))
         if remark:

@@ -31,11 +31,11 @@ from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
 from prefect_evo.search.review import review_settings
 from prefect_evo.search.run_budget import budget_of, charge_unsettled
-from prefect_evo.search.stopping import Stop, StopRules
+from prefect_evo.search.stopping import ASKED, Stop, StopRules
 from prefect_evo.search.verdict import conclude, fail
 from prefect_evo.search.verifier import VERIFIER
 from prefect_evo.steering import directives
-from prefect_evo.steering.orders import POLL_SECONDS, standing_orders, stopped_when
+from prefect_evo.steering.orders import POLL_SECONDS, abortable_run, standing_orders, stopped_when
 from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
 from prefect_evo.study.store import Study, interruption
 from prefect_evo.text import count, one_line
@@ -115,7 +115,8 @@ class RunState:
         """Record the stop rule that ended the run."""
         _recover_edits(self.context)
         _end(self.context.study, self.number, stop)
-        directives.close_used(self.context.study)
+        if stop is not ASKED:
+            directives.close_used(self.context.study)
         wanted = self.context.config.search.experiments
         if wanted and not self.rules.started and stop.rule not in ("target", "asked"):
             progress.warning(f"No new experiment ran, because {stop.reason} first.")
@@ -175,7 +176,7 @@ def open_run(
         run = Run(number, supervisor.mark, {**settings, "default_dollars": default_dollars}, flow_run)
         study.add(run)
         try:
-            with contextlib.ExitStack() as stack:
+            with abortable_run(study, number), contextlib.ExitStack() as stack:
                 context = RunContext(study, epoch, seed, budget_of(study, config, run), number)
                 state = RunState(context, number, stack)
                 STRATEGIES.find(config.search.strategy)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from prefect_evo.coding_agents.excerpts import by_interest, excerpts
-from prefect_evo.paths import is_source, named_files
+from prefect_evo.paths import is_source, is_test, named_files
 from prefect_evo.profiling.outline import outline
 from prefect_evo.repo.git import Repo
-from prefect_evo.scope import Scope, is_test
+from prefect_evo.scope import Scope
 from prefect_evo.text import count, listing, one_line
 from prefect_evo.workspace.spec import StudySpec
 
@@ -27,6 +27,7 @@ def benchmark_source(spec: StudySpec, scope: Scope, commit: str, room: int = 12_
         for path in scope.files
         if posixpath.basename(path).partition(".")[0] in words
         and (path in scope.helpers or (is_source(path) and scope.refusal(path)))
+        and not scope.is_foreign(path)
     }
     shown = scope.visible([*scripts, *sorted(used - {*scripts})])
     return f"$ {config.benchmark}\n{excerpts(spec.repo, commit, shown, config.benchmark, room)}".strip()

@@ -29,7 +29,7 @@ Weights = dict[str, float]
 
 
 def odds(candidates: Sequence[Candidate], settings: Search) -> Weights:
-    """The chance of each candidate that may be chosen, best first. Of equals, the older comes first."""
+    """The chance of each candidate that may be chosen, best first. Equals keep their order."""
     ranked = sorted(candidates, key=lambda candidate: -candidate.merit)
     weights = STRATEGIES.find(settings.strategy)(ranked, settings)
     total = sum(max(0, one) for one in weights.values())
@@ -94,11 +94,12 @@ def signed_tasks(experiment: Experiment, epoch: Epoch) -> dict[str, float]:
 
 
 def candidates(study: Study) -> list[Candidate]:
+    """In the order in which the study ranks them, so that the simpler of two equals comes first."""
     epoch, children = study.epoch(), study.child_counts()
     merit = epoch.objective.merit
     return [
         Candidate(one.id, merit(one.normalized_score or 0), signed_tasks(one, epoch), children.get(one.id, 0))
-        for one in study.frontier()
+        for one in study.frontier(ranked=True)
     ]
 
 

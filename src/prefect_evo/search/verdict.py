@@ -18,6 +18,7 @@ from prefect_evo.progress import progress
 from prefect_evo.report.format import flaky_caveat, verdict_line
 from prefect_evo.search.artifacts import settle_artifacts
 from prefect_evo.search.context import RunContext
+from prefect_evo.search.equals import among_equals
 from prefect_evo.search.run_budget import baseline_of, record_usage
 from prefect_evo.search.verifier import NO_VERIFIER, VERIFIER, verification_of
 from prefect_evo.steering.holding import settle_win, with_acceptances
@@ -102,6 +103,7 @@ def give_verdict(
     study = context.study
     store_runs(study, evaluation, usage=not counted)
     evaluation = _with_verifier(context, experiment, evaluation, verifier)
+    evaluation = among_equals(context, experiment, evaluation)
     verdict = evaluation.verdict
     # What stayed out of its commit may be why it failed.
     left_out = [one for one in study.get(experiment.id).findings if one.check == COMMIT_CHECK]

@@ -16,6 +16,9 @@ BY_HAND_SECONDS = 120
 GRACE_SECONDS = 60
 """A promising edit gets this long, even in a run whose edits take less."""
 
+MOST_LOSS = 0.03
+"""The largest share of a score that a change may lose, and still be as good."""
+
 _PROVABLE = 4
 """A gain of this many standard errors is proven about nine times in ten."""
 
@@ -56,3 +59,11 @@ def resolution(
     pairs = Budget.of(settings.get("measure_time")).pairs(0, 0, 2 * model.get("seconds", 0) or math.inf)
     pairs = min(planned_pairs or pairs, settings.get("max_repeats") or MOST_PAIRS)
     return max(least, least / 2 + _PROVABLE * spread / math.sqrt(pairs))
+
+
+def allowed_loss(whole_gain: float, provable: float) -> float:
+    """What a change may lose and still be as good. All three are fractions of its score.
+
+    That is a tenth of its gain or, where so small a difference cannot be proven, up to a quarter.
+    """
+    return min(max(whole_gain / 10, min(provable, whole_gain / 4)), MOST_LOSS)

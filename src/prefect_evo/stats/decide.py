@@ -33,6 +33,16 @@ class Answer(Enum):
     MORE = auto()
 
 
+class Bar(Enum):
+    """What a yes needs."""
+
+    ESTIMATE = auto()  # An estimate of the question's `least`.
+    MEAN = auto()  # A mean that agrees, or ranks would overlook a few runs that are far worse.
+    PAIRS = auto()
+    INTERVAL = auto()  # A 95% interval that lies over the margin.
+    LEVEL = auto()  # The same of the wider interval that the question's level asks for.
+
+
 @dataclass(frozen=True)
 class Question:
     """Is the gain proven to be over `margin`, and estimated at `least` or more?
@@ -63,6 +73,10 @@ class Question:
     def no_loss(cls, allowed: float) -> Self:
         return cls(-allowed, -allowed / 2)
 
+    @property
+    def allows_loss(self) -> bool:
+        return self.margin < 0
+
 
 def decide(gains: Gains, question: Question, design: Design, most: int) -> Answer:
     """The answer from the pairs so far, if there may be `most` in all."""
@@ -84,16 +98,29 @@ def decide_once(gains: Gains, question: Question, design: Design) -> Answer:
     return _look(gains, question, design, question.level)
 
 
+def missed_bar(gains: Gains, question: Question, design: Design) -> Bar:
+    """Why the answer was not yes."""
+    gains, margin, least = _as_asked(gains, question)
+    if missed := _missed_before_the_test(gains, margin, least, design):
+        return missed
+    return Bar.LEVEL if design.interval(gains)[0] > margin else Bar.INTERVAL
+
+
 def _look(gains: Gains, question: Question, design: Design, level: float) -> Answer:
     gains, margin, least = _as_asked(gains, question)
-    is_enough = gains.center >= least or math.isclose(gains.center, least)
-    # The mean must agree, or ranks would overlook a few runs that are far worse.
-    is_enough = is_enough and fmean(gains.values) > min(margin, 0)
-    if is_enough and len(gains.values) >= design.fewest_pairs:
+    if not _missed_before_the_test(gains, margin, least, design):
         low, _ = design.interval(gains, 1 - 2 * level)
         if low > margin:
             return Answer.YES
     return Answer.NO if design.interval(gains)[1] <= least else Answer.UNKNOWN
+
+
+def _missed_before_the_test(gains: Gains, margin: float, least: float, design: Design) -> Bar | None:
+    if gains.center < least and not math.isclose(gains.center, least):
+        return Bar.ESTIMATE
+    if fmean(gains.values) <= min(margin, 0):
+        return Bar.MEAN if gains.center > min(margin, 0) else Bar.ESTIMATE
+    return Bar.PAIRS if len(gains.values) < design.fewest_pairs else None
 
 
 def _as_asked(gains: Gains, question: Question) -> tuple[Gains, float, float]:

@@ -11,6 +11,9 @@ from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.score_kind import kind_of
 
+CHANGED_LINES, CHANGED_CODE = "changed lines", "changed code"
+"""The keys in a win's `figures` for the size of its whole change from the baseline: in lines and tokens."""
+
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")

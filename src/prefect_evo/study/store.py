@@ -25,6 +25,8 @@ from prefect_evo.study.tree import ExperimentTree
 from prefect_evo.text import listing
 
 TRAILER = "Pevo-Experiment: "
+ALONE = " (alone)"
+"""It ends the trailer of a commit that has an experiment's own edit, and not the wins before it."""
 SHARED_REFS = "refs/pevo-studies"
 """Here and at a remote: the latest snapshot of each study."""
 _OF_AGENT = "SELECT * FROM experiments WHERE study = :study AND agent = :agent"
@@ -88,10 +90,11 @@ class Study(ExperimentTree):
         """The line by which a commit names its experiment. It outlasts a rebase and most squashes."""
         return f"{TRAILER}{self.name}/{experiment.id}"
 
-    def named_between(self, base: str, tip: str) -> set[str]:
-        """The experiments that the commits after `base`, up to `tip`, name in their trailers."""
+    def named_between(self, base: str, tip: str, *, ending: str = "") -> set[str]:
+        """The experiments that the commits after `base`, up to `tip`, name in trailers with this ending."""
         messages = user_repo.log(self.repo, "--format=%B", f"--grep={TRAILER}", "-F", tip, f"^{base}")
-        return set(re.findall(rf"(?m)^\s*{TRAILER}{re.escape(self.name)}/(\S+)", messages))
+        trailer = rf"(?m)^\s*{TRAILER}{re.escape(self.name)}/(\S+){re.escape(ending)}"
+        return set(re.findall(trailer, messages))
 
     def attach_commit(self, experiment: Experiment, tree: str) -> Experiment:
         """Commit a tree on the experiment's parent, and keep it alive under `refs/pevo`."""

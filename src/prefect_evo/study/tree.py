@@ -9,13 +9,24 @@ from typing import Any, Literal
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.study.database import Database
-from prefect_evo.study.records import Epoch, Experiment, ExperimentPhase, Kind, Merge, Pruning, ended, now
+from prefect_evo.study.records import (
+    CHANGED_CODE,
+    Epoch,
+    Experiment,
+    ExperimentPhase,
+    Kind,
+    Merge,
+    Pruning,
+    ended,
+    now,
+)
 from prefect_evo.text import one_line
 
 _KEPT = "status = 'kept' AND epoch = :epoch"
 _WON = "status IN ('kept', 'held') AND epoch = :epoch"
 _EXTENDABLE = f"{_WON} AND id NOT IN (SELECT experiment FROM prunings WHERE study = :study)"
 _LISTED = "(SELECT value FROM json_each(:listed))"
+_SIZE = f"""json_extract(figures, '$."{CHANGED_CODE}"')"""
 _Filled = Literal["hypothesis", "detail", "tasks", "id"]
 _NEWEST, _SAMPLED = 10, 150
 
@@ -118,13 +129,24 @@ class ExperimentTree(Database):
         """The best kept experiment or, if `extendable`, the best that may get children, held or not."""
         return self._ranked(epoch or self.epoch(), _EXTENDABLE if extendable else _KEPT, 1)[0]
 
-    def frontier(self) -> list[Experiment]:
-        """The kept and held experiments of this epoch, with its baseline, that may get children."""
+    def frontier(self, *, ranked: bool = False) -> list[Experiment]:
+        """The kept and held experiments of this epoch, with its baseline, that may get children.
+
+        The oldest comes first or, if `ranked`, the best.
+        """
+        if ranked:
+            return self._ranked(self.epoch(), _EXTENDABLE)
         return self._select(Experiment, _EXTENDABLE, "number", epoch=self.epoch().number)
 
     def wins(self, epoch: Epoch, *, held: bool = False) -> list[Experiment]:
         """The kept experiments of an epoch without its baseline, best first. With `held`, those too."""
         return self._ranked(epoch, f"{_WON if held else _KEPT} AND parent IS NOT NULL")
+
+    def largest_with(self, score: float | None) -> Experiment | None:
+        """Of the wins of this epoch that rank with this very score, the one with the largest change."""
+        where, order = f"{_WON} AND normalized_score = :score", f"{_SIZE} DESC NULLS FIRST, number"
+        found = self._select(Experiment, where, order, 1, epoch=self.epoch().number, score=score)
+        return found[0] if found else None
 
     def held(self) -> list[Experiment]:
         """The held experiments of this epoch, best first."""
@@ -250,10 +272,11 @@ class ExperimentTree(Database):
             yield from self._iterate(Experiment, f"rowid IN ({chosen})", shuffled, _SAMPLED, listed=listed)
 
     def _ranked(self, epoch: Epoch, where: str, most: int = -1, **values: Any) -> list[Experiment]:
-        """Best first, by the epoch's objective and its tie-break."""
+        """Best first: by the epoch's objective, then by its tie-break, and then the smaller change."""
         keys = [("normalized_score", epoch.objective)]
         if second := epoch.objective.tie_break:
             name = str(second.metric).encode().hex().upper()  # So that no name can be read as SQL.
             keys.append((f"(SELECT value FROM json_each(metrics) WHERE hex(key) = '{name}')", second))
         order = "".join(f"{key} {'DESC' if objective.maximize else 'ASC'}, " for key, objective in keys)
-        return self._select(Experiment, where, f"{order}number", most, epoch=epoch.number, **values)
+        order += f"{_SIZE} NULLS LAST, number"
+        return self._select(Experiment, where, order, most, epoch=epoch.number, **values)

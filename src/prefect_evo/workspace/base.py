@@ -19,7 +19,7 @@ from prefect_evo.workspace.isolation import Stray, Watched, explained
 from prefect_evo.workspace.links import Link
 from prefect_evo.workspace.spec import StudySpec
 
-Purpose = Literal["edit", "measure", "read"]
+Purpose = Literal["edit", "measure", "read", "ship"]
 """An agent's workspace is never one that measures."""
 
 
