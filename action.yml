@@ -1,6 +1,6 @@
 name: prefect-evo
 description: >-
-  On a schedule, have coding agents optimize your code and open one pull request with what is provably better.
+  On a schedule, have coding agents optimize your code and open small pull requests with what is provably better.
   On a pull request, measure it against its base.
 branding:
   icon: trending-up
@@ -17,7 +17,9 @@ inputs:
     description: As for pevo optimize --agent. By default, the study's.
     default: ""
   max-dollars:
-    description: What models may cost in one night. By default, the study's budget, or else 10.
+    description: >-
+      What models may cost in one night, of which a quarter is for shipping.
+      By default, the search and shipping each have the study's budget, or else 10.
     default: ""
   experiments:
     description: How many experiments to run. By default, the study's count.
@@ -34,8 +36,11 @@ inputs:
 
 outputs:
   pull-request:
-    description: The address of the pull request, if there is one.
+    description: The address of the best pull request that it opened, or else of the oldest that is open.
     value: ${{ steps.ship.outputs.pull-request }}
+  pull-requests:
+    description: The addresses of all the study's open pull requests, with spaces between them.
+    value: ${{ steps.ship.outputs.pull-requests }}
 
 runs:
   using: composite
@@ -102,13 +107,14 @@ runs:
         LIMIT: ${{ inputs.time-limit }}
       run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" optimize
 
-    - name: Open or update the pull request
+    - name: Answer reviews, and open pull requests
       id: ship
       if: steps.plan.outputs.mode == 'optimize'
       shell: bash
       env:
         TOKEN: ${{ inputs.token }}
         STUDY: ${{ inputs.study }}
+        DOLLARS: ${{ inputs.max-dollars }}
       run: exec "$BASH" "$GITHUB_ACTION_PATH/scripts/action.sh" ship
 
     - name: Push the study

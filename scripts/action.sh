@@ -120,18 +120,20 @@ step_pull() {
   pevo_with_token pull --optional --trust # Only somebody who may push here can have added a gate.
 }
 
+# What is no number goes on as it is, for pevo to refuse.
+part_of_budget() { jq -nr --arg all "$DOLLARS" "try ((\$all | tonumber) * $1) catch \$all"; }
+
 step_optimize() {
   pevo_with_token optimize --follow HEAD --keep-pushing "--time-limit=$LIMIT" ${AGENT:+"--agent=$AGENT"} \
-    ${DOLLARS:+"--max-dollars=$DOLLARS"} ${COUNT:+"--experiments=$COUNT"}
+    ${DOLLARS:+"--max-dollars=$(part_of_budget 0.75)"} ${COUNT:+"--experiments=$COUNT"}
   summary=$(pevo report --format markdown "${study[@]}")$'\n'
 }
 
 step_ship() {
-  local status branch onto=HEAD address
+  local status branch onto=HEAD shipped
   status=$(pevo status --json "${study[@]}")
   notices=$(jq -r '.held[] | "::notice::\(.id) is a proven gain, held for its price, which the summary shows."
     + " To take it: pevo pull, \(.accept), pevo push."' <<< "$status")
-  jq -e .best.parent <<< "$status" > /dev/null || return 0
   # The job's token may not push a branch whose workflows are older than those of the base.
   if branch=$(git symbolic-ref --quiet --short HEAD) &&
     git_with_token fetch --quiet origin "+refs/heads/$branch:refs/remotes/origin/$branch" &&
@@ -139,8 +141,10 @@ step_ship() {
     onto=refs/remotes/origin/$branch
     fetch_contents "$(git rev-parse "$onto")"
   fi
-  address=$(pevo_with_token ship --update --pr --json "--onto=$onto" | jq -r .pull_request)
-  outputs=pull-request=$address$'\n'
+  shipped=$(pevo_with_token ship --split --update --pr --json "--onto=$onto" \
+    ${DOLLARS:+"--max-dollars=$(part_of_budget 0.25)"})
+  outputs=$(jq -r '"pull-request=\(.branches[0].pull_request // .open[0] // "")", "pull-requests=\(.open | join(" "))"' \
+    <<< "$shipped")$'\n'
 }
 
 step_push() {

@@ -15,6 +15,9 @@ jobs:
     permissions:
       contents: write
       pull-requests: write
+      checks: read
+      statuses: read
+      actions: read
     steps:
       - uses: actions/checkout@v4
         with:

@@ -2,6 +2,7 @@
 
 import html
 import re
+import textwrap
 from collections.abc import Iterable
 
 from prefect_evo.hooks.secrets import mask
@@ -23,6 +24,8 @@ _TRAILER = re.compile(
     r"(pevo-\w+|-by|-checks|on-behalf-of|release-as|change-id|breaking[ -]change)\s*:+", re.IGNORECASE
 )
 """Those that are looked for anywhere in a message. Git finds the others only in its last paragraph."""
+_PART_OF_A_PATCH = re.compile(r"^(?=---|diff -|index:|>?from[: ]|subject:|date:|\[patch)", re.I | re.M)
+"""Lines that `git am` would take for a header, or for the end of the message."""
 
 _WORD = re.compile(r"(?:`[^`]+`|\S)+")
 _CODE = re.compile(r"\(?`[^`]+`[.,;:)]*")
@@ -47,16 +50,23 @@ def inert(text: str) -> str:
     return _TRAILER.sub(r"\1 -", _JOINED.sub(" ", text))
 
 
-def commit_message(subject: str, *more: str, trailers: Iterable[str] = ()) -> str:
+def commit_message(subject: str, *more: str, body: str = "", trailers: Iterable[str] = ()) -> str:
     """Further ideas are a list: at the start of a line, `git am` would take some words for a header."""
     first, *others = (inert(one_line(idea, 1000)) for idea in (subject, *more))
-    paragraphs = [first, "\n".join(f"- {idea}" for idea in others), "\n".join(trailers)]
+    prose = map(_wrapped, re.split(r"\n\s*\n", body))
+    paragraphs = [first, *prose, "\n".join(f"- {idea}" for idea in others), "\n".join(trailers)]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def markdown_text(text: str) -> str:
+def _wrapped(paragraph: str) -> str:
+    items = (inert(one_line(item, 3000)) for item in re.split(r"\n(?=[-*] )", paragraph))
+    lines = (textwrap.fill(item, 72, break_long_words=False, break_on_hyphens=False) for item in items)
+    return _PART_OF_A_PATCH.sub(" ", "\n".join(lines))
+
+
+def markdown_text(text: str, limit: int = 600) -> str:
     """One line of Markdown that shows this text and does nothing else."""
-    line = _WORD.sub(lambda word: _markdown_word(word[0]), one_line(text, 600).replace("](", "] ("))
+    line = _WORD.sub(lambda word: _markdown_word(word[0]), one_line(text, limit).replace("](", "] ("))
     return _OPENS_A_BLOCK.sub(r"\1\\\2", line)
 
 

@@ -1,8 +1,6 @@
 """The GitHub Action, on fresh clones of a bare remote."""
 
 import contextlib
-import json
-import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support.action import AUTHORIZATION, GH, ROOT, Job, serving_git
+from support.action import AUTHORIZATION, ROOT, Job, serving_git
+from support.github import Hub
 from support.held import hold, stored
 from support.project import append, cost, git, shell
 
@@ -25,11 +24,7 @@ def hosted(project, monkeypatch):
         "--no-check", "--agent", f'command:cat > "$OUT/$PEVO_EXPERIMENT"; echo Lower it; {cost("$NEXT")}'
     )
     project.commit({})
-    git("clone", "-q", "--bare", project.root, "remote.git", cwd=project.outside)
-    project.git("remote", "add", "origin", project.outside / "remote.git")
-    (gh := project.outside / "gh").write_text(GH)
-    gh.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{project.outside}{os.pathsep}{os.environ['PATH']}")
+    Hub(project, monkeypatch)
     return project
 
 
@@ -39,35 +34,19 @@ def checkout(project, branch="main"):
     return folder
 
 
-def test_each_night_carries_on_from_the_last_and_there_is_one_pull_request(hosted, monkeypatch):
+def test_each_night_carries_on_from_the_last_and_is_pushed_though_shipping_fails(hosted, monkeypatch):
     def night(score):
         monkeypatch.setenv("NEXT", str(score))
-        job = Job(checkout(hosted), "schedule", experiments=1)
-        requests = hosted.outside / "requests.json"
-        return job, json.loads(requests.read_text()) if requests.exists() else []
+        return Job(checkout(hosted), "schedule", experiments=1)
 
-    def proposed():
-        return git("show", "pevo/default:solution.py", cwd=hosted.outside / "remote.git").split()[2]
-
-    job, requests = night(110)
-    assert not (job.failed or requests), job.log
-    job, (first,) = night(90)
-    assert not job.failed and job.outputs["pull-request"] == first["url"] and proposed() == "90", job.log
-    assert (first["head"], first["base"]) == ("pevo/default", "main") and "exp-0002" in job.summary
-    hosted.commit({"README": "main has moved"})
-    hosted.git("push", "-q", "origin", "main")
-    job, (second,) = night(80)
-    assert not job.failed and proposed() == "80" and second["body"] != first["body"], job.log
-    assert "exp-0001: Lower it" in (hosted.outside / "exp-0004").read_text(), "the first night"
-
-    shell(
-        "echo mine > README; git -c user.name=a -c user.email=a@b commit -qam Mine; git push -q",
-        checkout(hosted, "pevo/default"),
-    )
-    job, _ = night(70)
-    assert job.failed and "is not pevo's" in job.log and proposed() == "80"
+    job = night(110)
+    assert not (job.failed or job.outputs["pull-request"]), job.log
+    (hosted.outside / "gh").write_text("#!/bin/sh\necho GITHUB-IS-DOWN >&2; exit 1\n")
+    job = night(90)
+    assert job.failed and "GITHUB-IS-DOWN" in job.log and "exp-0002" in job.summary
+    assert "exp-0001: Lower it" in (hosted.outside / "exp-0002").read_text(), "the first night"
     hosted.ok("pull")
-    assert hosted.json("status")["best"]["score"] == 70, "the night's work is pushed, though shipping failed"
+    assert hosted.json("status")["best"]["score"] == 90
 
 
 def test_a_night_with_only_a_held_win_says_so_and_opens_nothing(hosted, monkeypatch):
@@ -142,7 +121,7 @@ def test_only_git_and_gh_get_the_token_and_nothing_steers_later_steps(hosted, mo
     assert hosted.lines("runner/ENV") == []
     assert "add-mask" in job.log and "::add-mask" not in job.log and "##[" not in job.log
     assert ((clone / ".git/config").read_text(), included.read_text()) == before, "later steps need them"
-    assert git("show", "pevo/default:README", cwd=hosted.outside / "remote.git") == "moved\n"
+    assert git("show", "pevo/default-exp-0001:README", cwd=hosted.outside / "remote.git") == "moved\n"
 
 
 def test_no_night_is_paid_for_and_then_lost_at_its_push(hosted, monkeypatch):

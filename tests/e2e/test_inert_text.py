@@ -15,7 +15,9 @@ from prefect_evo.inert import commit_message, markdown_text
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.report.sections import markdown_table
-from prefect_evo.ship.result import ShipResult, Step, pull_request_text
+from prefect_evo.ship.description import Description
+from prefect_evo.ship.pull_request import PullRequest
+from prefect_evo.ship.result import ShipResult, Step
 
 WORDS = (
     "Closes #1, fixes GH-2, o/r#3 and https://github.com/o/r/issues/4 by using @org/team in __init__ with "
@@ -67,7 +69,7 @@ def test_any_words_stay_text(words):
     for markdown in (f"- {markdown_text(words)}", "\n".join(markdown_table([["a", "b"], [words, words]]))):
         prose, kinds = shown(markdown)
         assert kinds <= {"text", "code_inline"} and not re.search(LINKED, prose) and is_visible(markdown)
-    message = commit_message(words, words)
+    message = commit_message(words, words, body=words)
     assert not ACTS.search(message) and is_visible(message)
 
 
@@ -76,7 +78,8 @@ def test_the_text_of_a_pull_request_is_never_too_long_for_github():
     review = {"caveats": long, "not_checked": long, "not_run": [], "held": []}
     steps = [Step("exp-0001", one, None) for one in long]
     result = ShipResult(**review, experiment="e", onto="a", commit="b", steps=steps, removed="`" * 20_000)
-    text = pull_request_text(result, StudyConfig(benchmark="x" * 20_000, goal="min"))
+    config, description = StudyConfig(benchmark="x" * 20_000, goal="min"), Description("t", *["&" * 6000] * 2)
+    text = PullRequest(result, description, config, template="ü" * 70_000).text()
     assert len(text) <= 65_536 and "### Not checked" in text and "more, which" in text
 
 

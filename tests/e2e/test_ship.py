@@ -114,7 +114,7 @@ def test_a_final_test_that_is_proven_worse_is_neither_shipped_nor_pushed(project
         assert "final test proves it worse: from 0.8 to 0.3" in project.refused("ship", "--push", *flags)
     assert refs(project) == before and project.git("ls-remote", "origin") == ""
     assert "Final test: proven worse" in project.ok("status").out
-    assert "pevo ship puts it" not in project.ok("report").out
+    assert "puts it on a branch" not in project.ok("report").out
 
     with stored(project) as study:
         study.add(FinalTest("exp-0001", "ship", None, problem="it crashed"))
@@ -235,14 +235,14 @@ def test_the_pull_request_has_the_evidence_and_a_command_that_reproduces_it(proj
     with_findings(project, 2, Finding("plug-in", State.NOT_RUN, "there is no plug-in", unset=True))
     text = project.json("ship")["text"]
     for wanted in (
-        *("**Gain: 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
+        *("improves by 20%, from 200 to 160", "(exp-0001, 75% of the gain)", "fast: from 100 to 70 (-30%)"),
         *("No difference in 15 lines of probe output", "peak memory from "),
         *(f"Machine: {os.uname().sysname}", "### Not checked", "- there is no plug-in"),
     ):
         assert wanted in text
-    assert text.count("solution.py:8") == 1 and len(text.splitlines()) <= 40
+    assert text.count("solution.py:8") == 1 and len(text.partition("<details>")[0].splitlines()) <= 20
     (project.root / "pevo.toml").unlink()
-    assert project.json(*shlex.split(text.split("```sh\n")[1].splitlines()[0])[1:])["gain"] == 0.2
+    assert project.json(*shlex.split(text.split("```sh\n")[2].splitlines()[0])[1:])["gain"] == 0.2
 
 
 def test_the_formatter_and_the_hooks_run_if_asked_and_commits_are_signed_if_git_says_so(project):

@@ -1,11 +1,10 @@
-"""The steps of `action.yml`, run as GitHub's runner would, and stand-ins for `gh` and for GitHub's git."""
+"""The steps of `action.yml`, run as GitHub's runner would, and a stand-in for GitHub's git."""
 
 import base64
 import contextlib
 import os
 import re
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -13,30 +12,6 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).parents[2]
-GH = f"""#!{sys.executable}
-import json, os, pathlib, sys
-file = pathlib.Path(os.environ["OUT"], "requests.json")
-requests = json.loads(file.read_text()) if file.exists() else []
-assert os.environ["GH_TOKEN"] == "dummy-token"
-flags = dict(word[2:].split("=", 1) for word in sys.argv if word.startswith("--"))
-body = "body-file" in flags and pathlib.Path(flags["body-file"]).read_text()
-ours = [one for one in requests if one["head"] == flags.get("head") and one["open"]]
-if sys.argv[2] == "list":
-    print(json.dumps([{{key: one[key] for key in flags["json"].split(",")}} for one in ours]))
-elif sys.argv[1] == "api":
-    fields = dict(word.split("=", 1) for word in sys.argv if word.startswith(("title=", "body=@")))
-    assert "PATCH" in sys.argv and flags["hostname"] == "127.0.0.1"
-    request = requests[int(sys.argv[2].removeprefix("repos/me/lib/pulls/")) - 1]
-    request.update(title=fields["title"], body=pathlib.Path(fields["body"][1:]).read_text())
-else:
-    assert sys.argv[2] == "create" and not ours, "a pull request for this branch already exists"
-    print(url := f"http://127.0.0.1/me/lib/pull/{{len(requests) + 1}}")
-    owner = dict(isCrossRepository=False, headRepositoryOwner=dict(login="me"))
-    requests.append(dict(flags, url=url, body=body, open=True, **owner))
-file.write_text(json.dumps(requests))
-"""
-
-
 AUTHORIZATION = "Basic " + base64.b64encode(b"x-access-token:dummy-token").decode()
 
 

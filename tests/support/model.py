@@ -60,6 +60,8 @@ class ScriptedModel(Loopback):
         self.plan = lambda request: "THE-PLAN"
         self.criticise = lambda request: "It could be better."
         self.synthesize = lambda request: "THE-SYNTHESIS"
+        self.polish = lambda request: "It needs none."
+        self.describe = lambda request: "None is scripted."
         self.advice = []
         self.everything = []
         self.requests = []
@@ -75,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.keys.add(self.headers["Authorization"])
         server, text = self.server, text_of(request)
         roles = {
+            "You are the polisher": ([], server.polish),
+            "You are the describer": ([], server.describe),
             "has shown the numbered differences": (server.judgements, server.judge),
             "You are the workload writer": (server.advice, server.write_workload),
             "You are the verifier": (server.verifications, server.verify),

@@ -1,28 +1,16 @@
 """Delivering a win: the branch, patch, push and pull request."""
 
-import json
-import os
-import re
-import subprocess
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from prefect_evo.errors import PevoError
-from prefect_evo.inert import inert
+from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import Repo
-from prefect_evo.repo.token import token_variables
 from prefect_evo.ship import seal
+from prefect_evo.ship.github import GitHub
 from prefect_evo.ship.options import ShipOptions, branch_taken
 from prefect_evo.study.store import Study
-from prefect_evo.text import one_line, tail
-
-_HOSTED = re.compile(
-    r"(\w+://)?([^@/]+@)?(?P<host>\w[\w.-]*)(:\d+)?[:/](?P<owner>[\w.-]+)/(?P<name>[\w.-]+?)(\.git)?/?"
-)
-"""A remote's address at a service such as GitHub."""
+from prefect_evo.text import one_line
 
 
 def deliver(study: Study, options: ShipOptions, win: str, onto: str, commit: str) -> tuple[str | None, str]:
@@ -81,9 +69,12 @@ def _pushed(study: Study) -> str:
 
 
 def publish(
-    study: Study, options: ShipOptions, branch: str, title: str, text: Path, *, draft: bool = False
+    study: Study, options: ShipOptions, branch: str, title: str, text: Path, *, base: str | None, draft: bool
 ) -> str | None:
-    """Push the branch and open a pull request, if asked to. Returns the pull request's address."""
+    """Push the branch and open a pull request, if asked to. Returns the pull request's address.
+
+    `base` is the branch that it is stacked on.
+    """
     if not options.remote:
         return None
     repo = study.repo
@@ -91,50 +82,11 @@ def publish(
     user_repo.push(repo, options.remote, branch, replacing=replacing)
     if not options.pull_request:
         return None
-    target = repo.text("rev-parse", "--symbolic-full-name", options.onto, check=False)
-    remotes = user_repo.remotes(repo)
-    named = next((one for one in remotes if target.startswith(f"refs/remotes/{one}/")), None)
-    base = target.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{named}/")
-    receiver = named or ("upstream" if "upstream" in remotes else options.remote)
-    fork = _HOSTED.fullmatch(user_repo.remote_url(repo, options.remote))
-    upstream = _HOSTED.fullmatch(user_repo.remote_url(repo, receiver))
-    flags = [f"--head={fork['owner'] + ':' if fork else ''}{branch}"]
-    if base != target:
-        flags.append(f"--base={base}")
-    where = []
-    if fork and upstream and fork["owner"] != upstream["owner"]:
-        where.append("--repo={host}/{owner}/{name}".format_map(upstream.groupdict()))
-    gh, title = partial(_gh, repo, branch), inert(one_line(title, 200))
-    if options.update and (address := _open_request(gh, branch, fork and fork["owner"], where)):
-        # The `gh pr edit` of Ubuntu 24.04 asks for a field that GitHub has retired.
-        url = urlsplit(address)
-        project, _, number = url.path.rpartition("/pull/")
-        content = "-f", f"title={title}", "-F", f"body=@{text}"
-        gh("api", f"repos{project}/pulls/{number}", "-X", "PATCH", f"--hostname={url.hostname}", *content)
-        if draft:
-            gh("pr", "ready", "--undo", address)
+    github = GitHub(repo, options.remote, options.onto)
+    if options.update and (address := github.open_request(branch)):
+        github.rewrite(address, title, text, draft=draft)
         return address
-    if draft:
-        flags.append("--draft")
-    return gh("pr", "create", *flags, *where, f"--title={title}", f"--body-file={text}").rpartition("\n")[2]
-
-
-def _open_request(gh: Callable[..., str], branch: str, owner: str | None, where: list[str]) -> str | None:
-    """The address of the branch's open pull request. A stranger's fork may have a branch of the same name."""
-    fields = "--json=url,isCrossRepository,headRepositoryOwner"
-    found = json.loads(gh("pr", "list", f"--head={branch}", "--state=open", fields, *where))
-    owners = ((one["url"], one["isCrossRepository"] and one["headRepositoryOwner"]["login"]) for one in found)
-    return next((str(url) for url, other in owners if not other or other == owner), None)
-
-
-def _gh(repo: Repo, branch: str, *words: str) -> str:
-    env = {**os.environ, **token_variables}
-    done = subprocess.run(
-        ["gh", *words], cwd=repo.root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
-    )
-    if done.returncode:
-        raise PevoError(
-            f"gh {words[0]} failed: {tail(done.stderr.decode(errors='replace'), 600)}",
-            f"mend that, and do it by hand: the branch {branch} is ready.",
-        )
-    return done.stdout.decode(errors="replace").strip()
+    if base and github.is_from_fork:
+        progress.warning(f"{branch} gets no pull request until {base} is merged, since that is in a fork.")
+        return None
+    return github.create(branch, title, text, base=base, draft=draft)

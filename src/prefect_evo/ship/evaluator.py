@@ -1,15 +1,14 @@
 """Evaluating for one `pevo ship`. None of it enters the study, whose scores belong to another base."""
 
+import copy
 import itertools
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from prefect_evo.budget.cost import Cap
-from prefect_evo.budget.pool import Account, Budget
+from prefect_evo.budget.pool import Account
 from prefect_evo.coding_agents.base import agent_from, verifier_spec
 from prefect_evo.config.document import FILE_NAME, has_study
 from prefect_evo.config.load import load_config
@@ -17,12 +16,15 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.pipeline import (
+    AS_GOOD,
+    BENCHMARK,
     COMMAND,
     EXPERIMENT,
     FINAL,
     REUSE,
     TRADE_OFF,
     TRIM,
+    TRY,
     Driver,
     run_all,
 )
@@ -31,12 +33,13 @@ from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revisio
 from prefect_evo.execution.executor import Executor
 from prefect_evo.findings import BEHAVIOUR, GAIN, OTHER_CASES, State, examples_in, having
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
-from prefect_evo.scope import review_changes
+from prefect_evo.report.findings import accept_command
+from prefect_evo.scope import Scope, review_changes
 from prefect_evo.search.baseline import evaluate_base
 from prefect_evo.search.consent import require_agreement
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.epochs import EpochSpec, resolve_epoch
-from prefect_evo.search.run_budget import account_in, record_usage
+from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.verifier import VERIFIER, Verification
 from prefect_evo.search.written_probes import written_probes
 from prefect_evo.ship.rebase import base_first
@@ -49,6 +52,7 @@ _DESCRIBE_MACHINE = """uname -sm
 sed -n '/^model name/{s/[^:]*: //p;q;}' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string
 echo "$(getconf _NPROCESSORS_ONLN) cores"
 """
+_TESTS = (*TRY, "whole-gate", "coverage")
 
 
 def settings_of(study: Study) -> StudyConfig:
@@ -83,6 +87,15 @@ def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> Fina
     return stored if is_same and is_checked and stored and stored.confirmed else None
 
 
+def _accepted_in(steps: Iterable[Experiment]) -> set[str]:
+    """The checks whose finding on one of these the owner has accepted. A price is measured again."""
+    own = (one for step in steps for one in step.findings if one.step in ("", step.id))
+    checks = {one.check for one in own if one.accepted and not one.reach}
+    if checks & {"probe", BEHAVIOUR}:  # Each would show what the other has.
+        checks |= {"probe", BEHAVIOUR}
+    return checks
+
+
 class Evaluated(NamedTuple):
     """A tree on the target branch, with its evaluation."""
 
@@ -90,17 +103,56 @@ class Evaluated(NamedTuple):
     revision: Revision
     evaluation: Evaluation
 
+    @classmethod
+    def of(cls, tree: str, revision: Revision, evaluation: Evaluation) -> "Evaluated":
+        return cls(tree, Revision(id=revision.id, commit=revision.commit, **evaluation.figures()), evaluation)
+
+    @property
+    def passed(self) -> bool:
+        return self.evaluation.verdict.passed
+
+
+class NotShipped(PevoError):
+    """A refusal for what is true of one change. The other branches of a split go on."""
+
+    @property
+    def line(self) -> str:
+        return f"{self.cause.splitlines()[0]} Fix: {self.fix}"
+
+
+def not_shipped(win: Experiment, why: str, fix: str) -> NotShipped:
+    return NotShipped(f"{win.id} was not shipped, and nothing was changed. {why}", fix)
+
+
+def require_in_scope(study: Study, win: Experiment, scope: Scope, onto: str, tree: str) -> None:
+    try:
+        review_changes(study.repo, scope, onto, tree)
+    except Failure as failure:
+        fix = "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml."
+        raise not_shipped(win, f"By the settings as they are now, it is {failure.reason}.", fix) from None
+
 
 class ShipEvaluator:
     """Evaluates versions of a win on the target branch, which it first measures as a baseline."""
 
-    def __init__(self, study: Study, win: Experiment, onto: str, executor: Executor, driver: Driver) -> None:
+    def __init__(
+        self,
+        study: Study,
+        win: Experiment,
+        onto: str,
+        executor: Executor,
+        driver: Driver,
+        account: Account,
+        *,
+        is_part: bool = False,
+    ) -> None:
+        """With `is_part` it is for other trees than the win's, of which the study knows nothing."""
         config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         known = Calibration.of(study.epoch())
         is_costly = bool(Plan.of(config, known.benchmark))
-        self.stored = _stored_comparison(study, win, epoch) if is_costly else None
+        self.stored = _stored_comparison(study, win, epoch) if is_costly and not is_part else None
         """The study's own closing comparison, if runs are costly and it confirmed the very same files."""
         base = Evaluation([], known)
         try:
@@ -116,27 +168,52 @@ class ShipEvaluator:
         self.branch = Revision(id="branch", commit=onto, runs=runs, **base.figures())
         base.calibration.stale += known.stale
         base.calibration.reached = known.reached | base.calibration.reached
-        self.is_trade_off = win.status is not Status.KEPT
+        self.is_trade_off = not (is_part or win.status is Status.KEPT)
         """Whether the user has chosen an experiment that did not win."""
         is_checked = any(one.check == OTHER_CASES and one.state is not State.NOT_RUN for one in win.findings)
-        self._has_other_cases = is_checked and _is_same_base(study, win, epoch)
+        self._has_other_cases = is_checked and not is_part and _is_same_base(study, win, epoch)
         """Whether the close of the search has compared the cases that the benchmark leaves out."""
-        self._win, self._executor, self._driver = win, executor, driver
-        self._spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
+        self.win, self.executor, self._driver = win, executor, driver
+        self.spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
         self._gates = gates_below(study, config, study.get(win.parent))
-        self._study, self._scope, self._numbers = study, epoch.scope, itertools.count(1)
-        self.verifier = verifier_spec(config)
-        findings = (one for name in study.contained_in(win) for one in study.get(name).findings)
-        self._accepted = {one.check for one in findings if one.accepted and not one.reach}
-        """The checks whose finding on some step the owner has accepted. A price is measured again."""
-        if self._accepted & {"probe", BEHAVIOUR}:  # Each would show what the other has.
-            self._accepted |= {"probe", BEHAVIOUR}
+        self.study, self.scope, self._numbers = study, epoch.scope, itertools.count(1)
+        self.verifier, self.account = verifier_spec(config), account
+        self._steps: Sequence[Experiment] = study.path_to(win)[1:]
+        self._verdicts: dict[tuple[str, str], Evaluated] = {}
+        self._accepted = _accepted_in(map(study.get, study.contained_in(win)))
 
-    def against_branch(self, tree: str, name: str, *, is_trimmed: bool = False) -> Evaluated:
-        """Give a tree the verdict of an experiment, with the branch as its parent."""
-        revision = self._revision(tree, name)
+    @property
+    def onto(self) -> str:
+        assert self.branch.commit
+        return self.branch.commit
+
+    def on(self, base: Revision, win: Experiment, steps: Sequence[Experiment]) -> Self:
+        """The same for some steps of a split, which may be stacked on a tree that was evaluated here."""
+        other = copy.copy(self)
+        other.branch, other.win, other._steps = base, win, steps
+        other._accepted = _accepted_in([*steps, win])
+        return other
+
+    def at(self, onto: str) -> "ShipEvaluator":
+        """Another, which first measures this commit."""
+        return ShipEvaluator(
+            self.study, self.win, onto, self.executor, self._driver, self.account, is_part=True
+        )
+
+    def against_branch(self, tree: str, name: str, *, is_new: bool = False) -> Evaluated:
+        """Give a tree the verdict of an experiment, with the branch as its parent.
+
+        The verifier reads a tree that `is_new`, since it has seen only the steps of the search.
+        """
+        key = self.study.repo.tree_of(self.onto), tree
+        if key not in self._verdicts:
+            revision = self._revision(tree, name)
+            evaluation = self._verdict_on(revision, is_unread=is_new or self.is_trade_off)
+            self._verdicts[key] = Evaluated.of(tree, revision, evaluation)
+        return self._verdicts[key]
+
+    def _verdict_on(self, revision: Revision, *, is_unread: bool) -> Evaluation:
         stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
-        self._require_in_scope(revision)
         evaluation = self._evaluate(stages, revision)
         if self.verifier and evaluation.outcome is Outcome.BEHAVIOUR_CHANGED:
             evaluation = self._verification(revision).with_differences_judged(evaluation)
@@ -145,20 +222,45 @@ class ShipEvaluator:
             late = (one for one in evaluation.findings if one.shows_a_difference or one.check == GAIN)
             if judged := {one: replace(one, state=State.HELD) for one in having(State.FAILED, late)}:
                 evaluation = evaluation.with_states(judged)
-        is_unread = (is_trimmed or self.is_trade_off) and VERIFIER not in self._accepted
-        if is_unread and self.verifier and evaluation.verdict.passed:
-            ideas = "\n".join(map(self._study.idea_of, self._study.path_to(self._win)[1:]))
+        if is_unread and VERIFIER not in self._accepted and self.verifier and evaluation.verdict.passed:
+            ideas = "\n".join(map(self.study.idea_of, self._steps))
             reading = self._verification(revision)
             evaluation = evaluation.with_result(reading.run(ideas, evaluation.reason, evaluation.caveats))
-        evaluation = self._unless_held(evaluation, revision, is_trimmed=is_trimmed)
-        measured = Revision(id=revision.id, commit=revision.commit, **evaluation.figures())
-        return Evaluated(tree, measured, evaluation)
+        return self.settled(evaluation)
+
+    def with_tests(self, code: Evaluated, tree: str) -> Evaluated:
+        """Run the gates on a tree that adds only tests and a changelog entry to one that has passed."""
+        if tree == code.tree:
+            return code
+        revision = self._revision(tree, "With its tests")
+        tested = self._evaluate(_TESTS, revision)
+        results = [
+            replace(result, findings=[one for one in result.findings if one.check != "coverage"])
+            for result in code.evaluation.results
+        ]
+        results += (replace(result, samples=()) for result in tested.results)
+        return Evaluated.of(tree, revision, replace(code.evaluation, results=results))
+
+    def scored(self, tree: str, name: str) -> Evaluated:
+        """One run of the benchmark, with no gate and no verdict."""
+        revision = self._revision(tree, name)
+        evaluation = self._evaluate(BENCHMARK, revision)
+        score = StageResult(normalized_score=evaluation.score)
+        return Evaluated.of(tree, revision, evaluation.with_result(score))
+
+    def as_good_as(self, judged: Revision, tree: str) -> StageResult:
+        """It passes if the tree is proven to score as well as another version of the change."""
+        revision = self._revision(tree, "Another version")
+        found = self._evaluate(AS_GOOD, revision, parent=judged, whole_gain=self.gain_of(judged)).verdict
+        return replace(found, reason=found.reason.replace(judged.id, "the change as it was"))
+
+    def gain_of(self, revision: Revision) -> float:
+        return abs((revision.normalized_score or 0) - (self.branch.normalized_score or 0))
 
     def does_as_well(self, whole: Revision, tree: str, lacking: str) -> bool:
         """Whether a tree passes and scores no worse than the whole change, so that losses cannot add up."""
-        gain = abs((whole.normalized_score or 0) - (self.branch.normalized_score or 0))
         revision = self._revision(tree, f"Without {lacking}")
-        return self._evaluate(TRIM, revision, parent=whole, whole_gain=gain).verdict.passed
+        return self._evaluate(TRIM, revision, parent=whole, whole_gain=self.gain_of(whole)).verdict.passed
 
     def final(self, revision: Revision) -> Evaluation:
         """The closing comparison and the final test. Each new look at that is recorded."""
@@ -166,87 +268,82 @@ class ShipEvaluator:
             return Evaluation([StageResult(found=self.stored)], self._calibration)
         closing = self._evaluate(FINAL, revision, waived=("other-cases",) if self._has_other_cases else ())
         if look := closing.final_test:
-            self._study.add(replace(look, experiment=self._win.id, occasion="ship"))
-        return self._unless_held(closing, revision, is_trimmed=False)
+            self.study.add(replace(look, experiment=self.win.id, occasion="ship"))
+        return self.settled(closing)
 
     def machine(self) -> str:
         """The system, the processor and the number of cores where measuring happens."""
         found = self._evaluate(COMMAND, self.branch, command=_DESCRIBE_MACHINE)
         return ", ".join(one_line(line, 80) for line in found.results[-1].detail.splitlines()[:3] if line)
 
+    def settled(self, evaluation: Evaluation) -> Evaluation:
+        """With what the owner has accepted as notes. A price that is new gives it the outcome `HELD`."""
+        results = [
+            replace(one, findings=with_acceptances(self.study, one.findings)) for one in evaluation.results
+        ]
+        evaluation = replace(evaluation, results=results)
+        prices = having(State.HELD, evaluation.findings)
+        if prices and evaluation.verdict.passed:
+            return evaluation.with_result(StageResult(Outcome.HELD, "; ".join(one.text for one in prices)))
+        return evaluation
+
+    def require_passing(self, evaluation: Evaluation, revision: Revision) -> None:
+        """Refuse to ship what has not passed. For a price that is new, the win is held."""
+        win = self.win
+        if evaluation.verdict.passed:
+            return
+        if evaluation.outcome is not Outcome.HELD:
+            raise self.no_gain(evaluation)
+        said = f"{win.id} was not shipped: {evaluation.reason}."
+        if self.is_trade_off:
+            raise NotShipped(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
+        prices = having(State.HELD, evaluation.findings)
+        hold(self.study, win, prices, revision.id)
+        held = f"{said} It is held.\n{tail(examples_in(prices))}".rstrip()
+        raise NotShipped(held, f"if that is fine: {accept_command(self.study, win)}, and ship it again.")
+
     def no_gain(self, evaluation: Evaluation) -> PevoError:
         reason = evaluation.reason or "fresh runs show none"
         why = "it does not pass" if evaluation.outcome.is_failure else "its gain is gone"
-        return PevoError(
-            f"{self._win.id} was not shipped, and nothing was changed. On the branch as it is now, {why}: "
-            f"{reason}.",
+        return not_shipped(
+            self.win,
+            f"On the branch as it is now, {why}: {reason}.",
             f"see the logs in {self.logs}. pevo optimize --follow HEAD searches on from the new code, "
             "and pevo ship --as-is takes it without measuring.",
         )
 
+    def request_for_tries(self, name: str) -> EvaluationRequest:
+        """What an agent's own runs start from."""
+        return self._request(TRY, Revision(id=f"{name}-{next(self._numbers)}"))
+
     def _verification(self, revision: Revision) -> Verification:
         assert self.verifier
-        request, spend = self._request(EXPERIMENT, revision), self._account.part(verifies=True)
-        return Verification(
-            agent_from(self.verifier), self._study, self._scope, self._executor, request, spend
-        )
-
-    def _require_in_scope(self, revision: Revision) -> None:
-        assert self.branch.commit and revision.commit
-        try:
-            review_changes(self._study.repo, self._scope, self.branch.commit, revision.commit)
-        except Failure as failure:
-            raise PevoError(
-                f"{self._win.id} was not shipped, and nothing was changed. By the settings as they are "
-                f"now, it is {failure.reason}.",
-                "ship a win without that change, or allow it with `edit` and `protect` in pevo.toml.",
-            ) from None
-
-    def _unless_held(self, evaluation: Evaluation, revision: Revision, *, is_trimmed: bool) -> Evaluation:
-        """The evaluation with what the owner has accepted as notes. A price that is new holds the win."""
-        study, win = self._study, self._win
-        results = [replace(one, findings=with_acceptances(study, one.findings)) for one in evaluation.results]
-        evaluation = replace(evaluation, results=results)
-        prices = having(State.HELD, evaluation.findings)
-        if not (prices and evaluation.verdict.passed):
-            return evaluation
-        price = "; ".join(one.text for one in prices)
-        if is_trimmed:  # The whole change has no such price, and ships instead.
-            return evaluation.with_result(StageResult(Outcome.HELD, price))
-        said = f"{win.id} was not shipped: {price}."
-        if self.is_trade_off:
-            raise PevoError(said, f"to have it judged and then accept that, use pevo new --from {win.id}.")
-        hold(study, win, prices, revision.id)
-        held = f"{said} It is held.\n{tail(examples_in(prices))}".rstrip()
-        raise PevoError(held, f"if that is fine: pevo accept {win.id}, and ship it again.")
-
-    @cached_property
-    def _account(self) -> Account:
-        return account_in(self._study, Budget(Cap.of(vars(settings_of(self._study).search))), None, "ship")
+        request, spend = self._request(EXPERIMENT, revision), self.account.part(verifies=True)
+        return Verification(agent_from(self.verifier), self.study, self.scope, self.executor, request, spend)
 
     def _revision(self, tree: str, name: str) -> Revision:
-        commit = self._spec.repo.commit(tree, self.branch.commit, f"{name}\n")
+        commit = self.spec.repo.commit(tree, self.branch.commit, f"{name}\n")
         return Revision(id=f"ship-{next(self._numbers)}", commit=commit)
 
     def _request(self, stages: Sequence[str], candidate: Revision, **more: Any) -> EvaluationRequest:
         """Against the branch, unless `more` has another parent."""
         usual = {
-            "probes": written_probes(self._study, self._spec.config),
+            "probes": written_probes(self.study, self.spec.config),
             "parent": self.branch,
             "gates": self._gates,
             "calibration": self._calibration,
             "seed": uuid.uuid4().hex,
             "waived": tuple(self._accepted),
         }
-        require_agreement(self._study)  # A pull may have come meanwhile.
-        spec = self._spec
+        require_agreement(self.study)  # A pull may have come meanwhile.
+        spec = self.spec
         if self.is_trade_off:  # The user has seen its figures.
             spec = replace(spec, config=spec.config.model_copy(update={"limits": []}))
         return EvaluationRequest.of(spec, stages, candidate, self.logs / candidate.id, **usual | more)
 
     def _evaluate(self, stages: Sequence[str], candidate: Revision, **more: Any) -> Evaluation:
         request = self._request(stages, candidate, **more)
-        evaluation = self._executor.evaluate(request, self._driver if stages == EXPERIMENT else run_all)
+        evaluation = self.executor.evaluate(request, self._driver if stages == EXPERIMENT else run_all)
         self._calibration = evaluation.calibration
-        record_usage(self._study, evaluation.measurements, 0)
+        record_usage(self.study, evaluation.measurements, 0)
         return evaluation

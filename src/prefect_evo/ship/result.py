@@ -1,24 +1,17 @@
-"""What was shipped and on what evidence: as data, as lines, and as the text of a pull request."""
+"""What was shipped and on what evidence: as data, and as lines."""
 
 import shlex
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
-from prefect_evo.config.schema import StudyConfig
-from prefect_evo.inert import inert, markdown_text
 from prefect_evo.report.findings import Review
 from prefect_evo.report.format import first_line
-from prefect_evo.report.sections import markdown_item, signed_percent
+from prefect_evo.report.sections import signed_percent
 from prefect_evo.report.status import final_test_line, gain_in
 from prefect_evo.report.summary import FinalTestView
 from prefect_evo.study.records import FinalComparison
-from prefect_evo.text import count, fenced, format_number, listing, roughly, spelled_out, tail
-
-_SHOWN = 6
-LONGEST_TEXT = 65_536
-"""GitHub refuses a pull request with a longer one."""
+from prefect_evo.text import USUAL_DIGITS, count, format_number, listing, roughly, sentence
 
 
 @dataclass(frozen=True)
@@ -61,10 +54,22 @@ class ShipResult(Review):
     onto: str
     commit: str
     steps: list[Step]
+    title: str = ""
+    changed_lines: int = 0
+    """Tests and changelog entries apart."""
+    polished: bool = False
+    base: str | None = None
+    """The branch of a split that this one is stacked on."""
+    reply: str = ""
+    """What the agent answered to a review."""
+    authorship: str = ""
+    policy: str = ""
+    """What the project says of contributions that a model wrote, and of signing off."""
     headline: FinalComparison | None = None
     noisy: bool = False
     unit: str = ""
     gates: list[str] = field(default_factory=list)
+    gate_commands: list[str] = field(default_factory=list)
     holdout: dict[str, float | None] | None = None
     final_test: FinalTestView | None = None
     cases: list[Change] = field(default_factory=list)
@@ -74,6 +79,15 @@ class ShipResult(Review):
     machine: str | None = None
     replayed: list[str] = field(default_factory=list)
     """What replaying calls showed: no difference, and where the gain holds."""
+    is_replayed: bool = False
+    holds: list[str] = field(default_factory=list)
+    """Where the gain holds, in short."""
+    differences: list[str] = field(default_factory=list)
+    """What a caller could notice, and what was judged to be harmless."""
+    accepted: list[str] = field(default_factory=list)
+    """The prices that the owner has accepted."""
+    project_checks: list[str] = field(default_factory=list)
+    """The project's own linters and type checkers that pass."""
     probe: Probed | None = None
     unrun_lines: list[str] | None = None
     dropped: list[str] = field(default_factory=list)
@@ -94,14 +108,36 @@ class ShipResult(Review):
         return shlex.join(["git", "merge", self.branch] if self.branch else ["git", "am", str(self.patch)])
 
     def lines(self) -> list[str]:
-        lines = [self.gain_line(), *self.evidence(), *self.review_lines()]
+        lines = [self.summary_line(), self.reply, self.policy, *self.evidence(), *self.review_lines()]
         if self.removed:
             lines.append(f"The code that was removed:\n{self.removed}")
         lines += [f"The text for a pull request is in {self.text_file}", self.pull_request or ""]
         return [line for line in lines if line]
 
-    def gain_line(self) -> str:
-        return f"Gain: {gain_in(self.headline, self.unit, noisy=self.noisy)}" if self.headline else ""
+    def summary_line(self) -> str:
+        size = count(self.changed_lines, "changed line") + (", polished" if self.polished else "")
+        return f"{self.title} ({size})" + (f"\nGain: {self.gain_text()}" if self.headline else "")
+
+    def gain_text(self, digits: int = USUAL_DIGITS) -> str:
+        assert self.headline
+        return str(gain_in(self.headline, self.unit, digits, noisy=self.noisy))
+
+    @property
+    def gain_per_line(self) -> float:
+        """As a share of the score without the change."""
+        if not self.headline:
+            return 0
+        return self.headline.gain / abs(self.headline.baseline_score or 1) / max(self.changed_lines, 1)
+
+    @property
+    def sameness(self) -> str:
+        """Why it is taken to do the same, where no model has explained that."""
+        compared = ["the project's tests pass"] if self.gates else []
+        if self.is_replayed:
+            compared.append("old and new code were compared on recorded and mutated calls")
+        if self.probe:
+            compared.append("a script printed the same with old and new code")
+        return sentence(", and ".join(compared)) if compared else ""
 
     def evidence(self) -> list[str]:
         lines = []
@@ -109,9 +145,9 @@ class ShipResult(Review):
             lines.append(final_test_line(self.final_test))
         if self.metrics:
             lines.append("Other figures: " + listing((f"{one.name} {one}" for one in self.metrics), 8))
-        if self.gates:
-            lines.append(f"These gates pass: {listing(dict.fromkeys(self.gates), 20)}")
-        lines += self.replayed
+        if self.gate_commands:
+            lines.append(f"These pass: {listing((f'`{one}`' for one in self.gate_commands), 20)}")
+        lines += [*self.project_checks, *self.replayed]
         if probe := self.probe:
             strength = f" The probe {probe.strength}." if probe.strength else ""
             lines.append(f"No difference in {count(probe.lines, 'line')} of probe output.{strength}")
@@ -122,7 +158,7 @@ class ShipResult(Review):
             lines.append(f"Held-out check, on which wins were chosen: from {before} to {after}")
         if peak := self.peak_bytes:
             memory = Change(peak.name, "MB", peak.before / 1e6, peak.after / 1e6)
-            lines.append(f"The whole command: peak memory {memory}, time {self.seconds}")
+            lines.append(f"The whole benchmark: peak memory {memory}")
         if self.machine:
             lines.append(f"Machine: {self.machine}")
         if self.dropped:
@@ -130,70 +166,29 @@ class ShipResult(Review):
         return lines
 
 
-RESULT = TypeAdapter(ShipResult)
-"""Reads a result back from its JSON."""
+@dataclass(frozen=True)
+class SplitResult:
+    """What `pevo ship --split --json` prints."""
+
+    branches: list[ShipResult]
+    """The most gain for a line comes first, and a stacked branch after the one that it builds on."""
+    left_out: list[str] = field(default_factory=list)
+    """Why each other win has no branch."""
+    revised: list[ShipResult] = field(default_factory=list)
+    open: list[str] = field(default_factory=list)
+    """With `--update --pr`: the addresses of all the study's open pull requests."""
+
+    def lines(self) -> list[str]:
+        lines = []
+        for result in (*self.revised, *self.branches):
+            stacked = f" It builds on {result.base}." if result.base else ""
+            details = [*result.summary_line().splitlines(), *(f"Caveat: {one}" for one in result.caveats)]
+            details.append(result.pull_request or f"The text for a pull request is in {result.text_file}")
+            lines += [f"{result.first_line()}{stacked}", *(f"  {line}" for line in details)]
+        lines += (f"Left out: {why}" for why in self.left_out)
+        lines += dict.fromkeys(result.policy for result in self.branches if result.policy)
+        return lines or ["There is nothing new to ship."]
 
 
-def pull_request_text(result: ShipResult, config: StudyConfig) -> str:
-    """Long lists are folded, so that it fits on a screen, and cut until GitHub takes it.
-
-    A squash may make a commit's message of it, so it must be inert as plain text too.
-    """
-    most = 200
-    while len((text := _text(result, config, most)).encode()) > LONGEST_TEXT and most > 1:
-        most //= 2
-    return text
-
-
-def _text(result: ShipResult, config: StudyConfig, most: int) -> str:
-    steps = []
-    for step in result.steps:
-        share = f", {step.share:.0%} of the gain" if step.share and len(result.steps) > 1 else ""
-        steps.append(f"{step.hypothesis} ({step.id}{share})")
-    cases = sorted(result.cases, key=lambda case: -abs(case.after / (case.before or 1) - 1))
-    held = [line for offer in result.held for line in offer.lines()]
-    removed = inert(tail(result.removed, 200 * most))
-    command = spelled_out(_reproducing(result, config))
-    sections = {
-        "Changes": _short_list(_items(steps, most)),
-        f"Evidence, on {result.onto[:10]}": "\n".join(_items(result.evidence(), most)),
-        "Cases": _short_list(_items([f"{case.name}: {case}" for case in cases], most)),
-        "Caveats": "\n".join(_items(result.caveats, most)),
-        "Not checked": "\n".join(_items(result.not_checked, most)),
-        "Held wins, which are not in this change": "\n".join(_items(held, most)),
-        "Removed by --trim": removed and _folded("The diff", fenced(removed, "diff")),
-        "To reproduce": fenced(command, "sh") if len(command) <= 2000 * most else "",
-    }
-    parts = [f"## {first_line(markdown_text(inert(config.aim)), result.not_run)}"]
-    if gain := result.gain_line():
-        parts.append(f"**{markdown_text(inert(gain))}**")
-    parts += [f"### {title}\n{text}" for title, text in sections.items() if text]
-    return "\n\n".join(parts) + "\n"
-
-
-def _reproducing(result: ShipResult, config: StudyConfig) -> str:
-    """One command that measures the change again, in a clone with no pevo.toml too."""
-    given = [
-        *((name, getattr(config, name)) for name in ("benchmark", "goal", "metric", "setup")),
-        *(("link", one) for one in config.link),
-        *(("gate", one.command) for one in config.gates if one.phase == "before"),
-    ]
-    new = result.commit[:12] if result.branch else "HEAD"
-    words = (word for name, value in given if value for word in (f"--{name}", value))
-    return shlex.join(["pevo", "compare", result.onto[:12], new, *words])
-
-
-def _items(lines: Sequence[str], most: int) -> list[str]:
-    items = [markdown_item(inert(line)) for line in lines[:most]]
-    if len(lines) > most:
-        items.append(f"- and {len(lines) - most} more, which `pevo ship --json` lists")
-    return items
-
-
-def _short_list(items: Sequence[str]) -> str:
-    shown, others = "\n".join(items[:_SHOWN]), "\n".join(items[_SHOWN:])
-    return f"{shown}\n\n{_folded('More', others)}" if others else shown
-
-
-def _folded(summary: str, text: str) -> str:
-    return f"<details><summary>{summary}</summary>\n\n{text}\n\n</details>"
+RESULT, SPLIT_RESULT = TypeAdapter(ShipResult), TypeAdapter(SplitResult)
+"""They read a result back from its JSON."""

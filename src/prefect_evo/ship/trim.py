@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from prefect_evo.paths import is_test
 from prefect_evo.repo.git import ABSENT, Change, Repo, both_sides
-from prefect_evo.scope import is_test
 from prefect_evo.text import listing
 
 MOST_TRIALS = 40
