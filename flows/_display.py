@@ -51,7 +51,7 @@ def publishing_progress(study: Study) -> Iterator[None]:
             _publish(study, published)
 
     with contextlib.ExitStack() as stack:
-        with _one_retry():  # Its thread keeps these settings.
+        with one_retry():  # Its thread keeps these settings.
             stack.enter_context(repeating(REFRESH_SECONDS, refresh))
         try:
             yield
@@ -64,7 +64,7 @@ def publishing_progress(study: Study) -> Iterator[None]:
 def name_run(name: str) -> None:
     if flow_run.id:
         rename_flow_run(name := one_line(name, 150))
-        with _server() as client:
+        with server_if_up() as client:
             client.set_flow_run_name(flow_run.id, name)
 
 
@@ -88,14 +88,14 @@ def _emit(event: Event) -> None:
 
 
 @contextlib.contextmanager
-def _server() -> Iterator[SyncPrefectClient]:
+def server_if_up() -> Iterator[SyncPrefectClient]:
     """A client whose errors are ignored: the work outlasts the server, and must not wait long for it."""
     ignoring_errors = contextlib.suppress(httpx.HTTPError, ObjectNotFound)
-    with _one_retry(), get_client(sync_client=True) as client, ignoring_errors:
+    with one_retry(), get_client(sync_client=True) as client, ignoring_errors:
         yield client
 
 
-def _one_retry() -> contextlib.AbstractContextManager[object]:
+def one_retry() -> contextlib.AbstractContextManager[object]:
     """Have the client retry only once. New settings take a tenth of a second, so none is made twice."""
     if get_current_settings().client.max_retries == 1:
         return contextlib.nullcontext()
@@ -103,7 +103,7 @@ def _one_retry() -> contextlib.AbstractContextManager[object]:
 
 
 def _publish(study: Study, published: dict[str, tuple[UUID, object]]) -> None:
-    with _server() as client:
+    with server_if_up() as client:
         for artifact in artifacts_of(study, *study.newest(Run, 1)):
             known, shown = published.get(artifact.key, (None, None))
             if not known:
@@ -118,7 +118,7 @@ def _publish(study: Study, published: dict[str, tuple[UUID, object]]) -> None:
 def _mark_crashed(run: Run) -> None:
     """Mark an earlier run as crashed if it never ended. We hold the study's lock, so it is dead."""
     if run.flow_run and not run.ended_at:
-        with _server() as client:
+        with server_if_up() as client:
             state = client.read_flow_run(UUID(run.flow_run)).state
             if state and not state.is_final():
                 client.set_flow_run_state(run.flow_run, Crashed(message="Its process died."), force=True)

@@ -31,6 +31,7 @@ from prefect_evo.repo.project import find_repo
 P = ParamSpec("P")
 R = TypeVar("R")
 
+STILL_ALIVE = "Its heartbeats were only late."
 _POLL_SECONDS = 2
 _LONGEST_QUEUE_PAUSE = 300
 _EXIT_SECONDS = 15
@@ -95,8 +96,8 @@ def obeying_cancel() -> Iterator[None]:
                     state = client.read_flow_run(run_id).state
                     if state and (state.is_cancelling() or state.is_cancelled()):
                         supervisor.stop()
-                    elif state and state.is_crashed() and not done.is_set():  # Its heartbeats were only late.
-                        client.set_flow_run_state(run_id, Running(), force=True)
+                    elif state and state.is_crashed() and not done.is_set():
+                        client.set_flow_run_state(run_id, Running(message=STILL_ALIVE), force=True)
 
     in_background(watch)
     try:

@@ -27,6 +27,7 @@ from prefect_evo.errors import (
 from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.findings import awaits_whole_gate
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
+from prefect_evo.flows._pausing import sharing_pauses
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.supervisor import current_supervisor
@@ -155,6 +156,7 @@ def optimize(
             obeying_cancel(),
             untagged(),
             publishing_progress(run.context.study),
+            sharing_pauses(run.context.study, run.number),
         ):
             if event:  # Only now, since a request that finds the study busy comes again.
                 run.context.study.add(SeenEvent(event))
@@ -165,7 +167,7 @@ def optimize(
 
 
 def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
-    """The baseline, a probe, earlier wins, the search, and the best against the baseline."""
+    """The baseline, a probe, earlier wins, the search, the best against the baseline, and its profile."""
     if not has_baseline(run):
         return ASKED
     stop = run.rules.out_of_time
@@ -181,11 +183,10 @@ def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
         run.wait_while_paused()
         if stop is not ASKED:
             check_whole_gates(run, agents)
-        if agents.readers and needs_profile(run.context, best := run.context.study.best()):
-            with run.stoppable():
-                profile(run.context, best)
     with run.stoppable():
         compare_best(run.context)
+        if agents.readers and needs_profile(run.context, best := run.context.study.best()):
+            profile(run.context, best)
     return stop
 
 

@@ -114,3 +114,17 @@ def deliver_events(seconds: float) -> None:
 def schema_id(kind: type[Block]) -> UUID | None:
     """The id of a registered block's schema. The server can only say which schema is the newest."""
     return kind._block_schema_id
+
+
+@contextlib.contextmanager
+def without_suspension() -> Iterator[None]:
+    """The engine would leave the flow at its next task. No option of a flow turns that off."""
+    context = FlowRunContext.get()
+    assert context
+    request = context.flow_run_suspension_request
+    request.raise_if_requested = lambda: None  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        request.mark_requested(None)  # type: ignore[arg-type]
+        del request.raise_if_requested

@@ -132,7 +132,7 @@ def test_bad_backends_are_named(project, monkeypatch):
     assert "pip install 'prefect-evo[e2b]'" in project.refused("check", "--backend", "e2b")
     message = project.refused("provider", "add", "e2b", "mine", "api_key=TYPED-IN-THE-OPEN")
     assert "env:NAME" in message and "TYPED" not in message
-    assert "`image`: Field required" in project.refused("provider", "add", "aws", "mine")
+    assert "`image` is missing" in project.refused("provider", "add", "aws", "mine")
     spec = project.json("provider", "add", "modal", "Listed", "gpu=A100", "--force")["backend"]
     assert spec in project.json("provider", "list") and "--force" in project.refused(
         "provider", "add", "modal", "listed"

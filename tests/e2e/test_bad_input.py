@@ -20,7 +20,7 @@ CLEAN = 'benchmark = "python bench.py"\ngoal = "min"\nedit = ["solution.py"]\n\n
         (CLEAN.replace('"min"', '"fast"'), "`goal`", "'min' or 'max'"),
         (CLEAN.replace('"min"', "min"), "line 2", "quotes"),
         (CLEAN.replace("solution.py", "../x"), "`edit`", "inside the repository"),
-        (CLEAN + "parallel = 0", "`search.parallel`", "greater than or equal to 1"),
+        (CLEAN + "parallel = 0", "`search.parallel`", "give 1 or more"),
         ('link = ["data"]\n' + CLEAN, "data does not exist", "create it"),
         ("", "`benchmark` is missing", "add a line"),
         ("#" * 1_000_001, "larger than 1 MB", "scripts"),

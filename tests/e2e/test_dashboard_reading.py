@@ -8,6 +8,7 @@ from large_study import grow
 from playwright.sync_api import expect
 from support.browser import PHONE, SCRIPT, finding, go_to, press, rows, scrolls_sideways, section
 from support.held import MEMORY, hold, stored
+from support.pages import WAVE, html_report, judged, listed, noisy, quick
 from support.project import BREAK, append, cost
 
 from prefect_evo.profiling.hot_spots import HotSpot, Profile
@@ -21,35 +22,10 @@ TASKS = f"""\
     tasks = dict(zip(["{LONG_TASK}", "{SCRIPT}", *"cdefg"], solution.TASKS))
     print(json.dumps({{"score": sum(tasks.values()) / 7, "tasks": tasks}}))
 """
-WAVE = """\
-    import os, random, solution
-    with open(f"{os.environ['OUT']}/count-{solution.COST}", "a") as count:
-        print(file=count, flush=True)
-        rng = random.Random(f"{solution.COST} {count.tell()}")
-"""
-"""Noise that repeats from one run of a test to the next, in whichever order the two sides of a pair run."""
-NOISY = WAVE + '    print(f"score: {solution.COST * rng.uniform(0.97, 1.03):.4f} ms")\n'
 CASES = f"""{WAVE}\
     for name, time in (("Parse", solution.COST), ("Print", 50)):
         print(f"Benchmark{{name}}-2 1000 {{time * rng.uniform(0.98, 1.02):.3f}} ns/op")
 """
-
-
-def quick(project, *flags, **options):
-    project.init("--no-check", *flags, **{"benchmark": "python -S bench.py", "gate": None} | options)
-
-
-def judged(project, edit, idea="An idea"):
-    return project.verdict(project.new(edit, f"--hypothesis={idea}")["id"])
-
-
-def html_report(project, dashboard, options=None):
-    project.ok("report", "-o", project.outside / "report.html")
-    return dashboard.visit((project.outside / "report.html").as_uri(), options)
-
-
-def listed(page):
-    return page.locator("#list tbody .id")
 
 
 def test_it_opens_on_the_decision_and_the_report_shows_the_same(bare, dashboard):
@@ -90,7 +66,7 @@ def test_a_held_line_is_offered_and_can_be_accepted(bare, dashboard):
         expect(offer).to_contain_text("exp-0003 has a gain of 40% over the baseline")
         expect(offer).to_contain_text(re.compile(rf"{MEMORY.text}.*exp-0002 \(30%\)", re.S))
         expect(section(one, "Scores").locator(".wins circle[fill='var(--held)']")).to_have_count(2)
-    expect(report.locator("[data-offer] code")).to_have_text("pevo accept exp-0003")
+    expect(report.locator("[data-offer] code")).to_have_text("pevo accept exp-0003 --study default")
 
     press(page, "Accept exp-0003…")
     page.get_by_label("Reason").fill("We have the memory")
@@ -122,12 +98,12 @@ def test_tasks_that_did_not_change_have_no_colour(bare, dashboard):
         page.get_by_label(f"Compare {name}").check()
     press(page, "Compare")
     changed, *others = rows(section(page, "Tasks fixed and broken"))
-    assert changed == [LONG_TASK, "0.7", "0.9", "+28.6%", "fixed"]
+    assert changed == [LONG_TASK, "0.7", "0.9", "+0.2", "fixed"]
     assert [row[3] for row in others] == ["none"] * 6
 
     judged(bare, "echo 'TASKS = [0.9, 0, 1, 1, 1, 1, 0]' > solution.py")
     page = dashboard.open()
-    assert [SCRIPT, "0.35", "0", "-100%", "broken"] in rows(section(page, "Tasks fixed and broken"))
+    assert [SCRIPT, "0.35", "0", "-0.35", "broken"] in rows(section(page, "Tasks fixed and broken"))
     expect(page.get_by_role("list", name="Risks")).to_contain_text("worse than the baseline on 1 task")
 
 
@@ -198,8 +174,7 @@ def test_a_phone_shows_whole_numbers_and_far_scores_are_marked(bare, dashboard):
 
 
 def test_a_noisy_study_has_one_set_of_figures_and_shows_its_pairs(bare, dashboard):
-    bare.commit({"bench.py": NOISY})
-    quick(bare, "--metric", "score", "--max-repeats", 8, "--pairing", "in-turn")
+    noisy(bare)
     wins = [judged(bare, cost(score)) for score in (85, 76)]
     assert judged(bare, cost(75.9), "A small one")["outcome"] == "inconclusive"
     status, headline = bare.ok("status").out, bare.json("status")["headline"]

@@ -113,7 +113,7 @@ def test_notes_directives_and_reasons_are_stored_once_and_whole(offline, dashboa
     expect(page.locator("#drawer .heading")).not_to_contain_text("no longer extended")
     assert "A DEAD END" not in offline.ok("scratchpad").out
     press(page, "Prune it")
-    expect(page.locator("#drawer")).to_contain_text("Taken out")
+    expect(page.locator("#drawer")).to_contain_text("Pruned: ")
     assert offline.json("status")["best"]["id"] == "baseline"
     page.keyboard.press("Escape")
 
@@ -237,6 +237,6 @@ def test_the_cost_shows_and_ship_is_refused_and_then_makes_a_branch(project, das
     press(page, "Ship exp-0001")
     expect(page.locator("#shipment")).to_contain_text("Shipping exp-0001")
     page.reload()
-    expect(page.locator("#shipment pre")).to_have_text("git merge pevo/default-exp-0001")
+    expect(page.locator("[data-branch] pre")).to_have_text("git merge pevo/default-exp-0001")
     assert "COST = 90" in project.git("show", "pevo/default-exp-0001:solution.py")
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == (head, changes)

@@ -25,7 +25,8 @@ def test_the_tuner_improves_it_and_it_ships(project, name):
     status = project.json("optimize", "--experiments", 5, "--parallel", 1, "--seed", 1)
     assert status["noise"]["noisy"] == (name == "checksum")
     on_other_seeds = [one["state"] for one in status["best"]["findings"] if one["check"] == "seeds"]
-    assert status["caveats"] == [] and on_other_seeds == ([] if name == "checksum" else ["passed"])
+    assert all("worse than the baseline on" in one for one in status["caveats"]), "only a task may be one"
+    assert on_other_seeds == ([] if name == "checksum" else ["passed"])
     assert bool(project.json("show", "best")["tasks"]) == (name == "classifier")
     shipment = project.json("ship")
     assert shipment["headline"]["gain"] > 0

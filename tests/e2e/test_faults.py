@@ -169,7 +169,7 @@ def test_an_error_in_storing_a_first_line_reaches_the_caller_with_the_log_whole(
 
 @pytest.mark.slow
 def test_the_run_outlasts_its_prefect_server(bare, monkeypatch):
-    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "1")  # A new server may answer its first call with 503.
     bare.init()
     agent = bare.agent(cost(90), f'until [ -e "$OUT/gone" ]; do sleep 0.05; done; {cost(80)}', cost(70))
     with PrefectServer(bare.outside / "prefect", free_port()) as doomed:

@@ -119,7 +119,7 @@ def test_a_held_win_ships_only_once_its_owner_has_accepted_it(study, monkeypatch
     accepted = study.ok("accept", 2, "--reason", "We have\nthe memory")
     assert f"Accepted for exp-0002: {MEMORY.text}." in accepted.out
     assert "kept: exp-0001, exp-0002. The best is exp-0002." in accepted.out
-    assert "another price: exp-0003" in accepted.out and "pevo ship takes exp-0002" in accepted.err
+    assert "another price: exp-0003" in accepted.out and "default takes exp-0002" in accepted.err
     with stored(study) as opened:
         assert opened.last(Acceptance).reason == "We have the memory"
     assert "nothing to accept" in study.refused("accept", 2)

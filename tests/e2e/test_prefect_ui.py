@@ -6,7 +6,7 @@ import subprocess
 import httpx
 import pytest
 from playwright.sync_api import expect
-from support.browser import CHROMIUM, launched
+from support.browser import CHROMIUM, launched, press
 from support.clouds.sshd import USER, Ssh
 from support.project import cost
 from support.server import wait_until
@@ -50,13 +50,7 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
     assert [one["name"] for one in up.post("/automations/filter") if not one["enabled"]] == [request["name"]]
     assert up.get("/deployments/name/nightly/nightly")["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     with Ssh(offline.outside / "cloud") as host, launched() as browser:
-        page = browser.new_page()
-        page.set_default_timeout(45_000)
-        page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
-        page.goto(home := up.url.removesuffix("/api"))
-        page.locator("input[type=password]").fill(up.auth)
-        page.keyboard.press("Enter")
-        page.get_by_role("link", name="Blocks").first.wait_for()
+        page, home = up.logged_in(browser), up.url.removesuffix("/api")
         page.goto(f"{home}/blocks/catalog/pevo-ssh-provider/create")
         fields = page.locator("form").get_by_role("textbox")
         expect(page.get_by_text("Host keys (Optional)")).to_be_visible(timeout=60_000)
@@ -80,6 +74,11 @@ def test_a_block_is_made_edited_and_used_and_switches_outlast_a_restart(offline,
             ["pevo", "provider", "check", "block:pevo-ssh-provider/new"], capture_output=True
         )
         assert check.returncode == 0 and (host.sshd.home / "elsewhere").is_dir(), check.stderr
+        page = up.page(browser, f"{up.dashboard_url}#view=steering")
+        page.get_by_label("Backend").fill("block:pevo-ssh-provider/new")
+        press(page, "Apply")
+        expect(page.locator("#notice")).to_have_text("Saved in pevo.toml, for the next run.")
+        assert offline.json("config", "get", "search.backend") == "block:pevo-ssh-provider/new"
     assert httpx.get(f"{home}/pevo-logo.svg").text.startswith("<svg")
     labels = {name: field["title"] for name, field in E2bProvider.model_json_schema()["properties"].items()}
     assert (labels["api_key"], labels["memory_mb"]) == ("API key", "Memory (MB)")

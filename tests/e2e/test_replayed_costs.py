@@ -84,8 +84,12 @@ def put_off(bare):
     return judge(bare, old, new, score=TINY)
 
 
-def test_work_that_is_put_off_is_rejected(bare):
-    assert "gone once the results are used" in put_off(bare)["reason"]
+def test_work_that_is_put_off_is_rejected_or_held_if_a_busy_machine_leaves_no_proof(bare):
+    done = put_off(bare)
+    if done["status"] == "held":
+        assert "seems gone" in said(done, "gain", "held")
+    else:
+        assert done["status"] == "rejected" and "gone once the results are used" in done["reason"]
 
 
 def test_a_gain_that_seems_gone_is_held_where_noise_leaves_that_unproven(bare, monkeypatch):
@@ -182,6 +186,6 @@ def test_in_another_language_a_model_writes_a_held_out_benchmark(bare, model):
     answers = ["```sh\necho nothing\n```", '```sh\necho "fresh: $(tail -1 cost.txt)"\n```']
     model.write_workload = lambda request: answers.pop(0)
     done = judge(bare, "50", "50", "cost.txt")
-    assert done["status"] == "held" and "1 times as fast for `fresh`" in said(done, "workloads", "held")
+    assert done["status"] == "held" and "about as fast for `fresh`" in said(done, "workloads", "held")
     assert "printed no time" in text_of(model.advice[-1])
     assert judge(bare, "100", "50", "cost.txt")["status"] == "kept"

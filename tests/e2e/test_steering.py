@@ -48,8 +48,8 @@ def test_a_run_obeys_from_its_next_experiment(project, server):
     status = project.json("status")
     assert status["run"]["stop"] == "asked" and status["counts"] == {"kept": 2, "interrupted": 1}
     (seen,) = project.json("directives")
-    assert (seen["state"], seen["standing"]) == ("acknowledged", False)
-    assert "braces" not in project.json("scratchpad")["brief"] and project.survivors() == []
+    assert (seen["state"], seen["standing"]) == ("acknowledged", True)
+    assert "braces" in project.json("scratchpad")["brief"] and project.survivors() == []
     run = status["run"]["flow_run"]
     wait_until(lambda: "select frontier by top-k" in {task["name"] for task in server.task_runs(run)})
 

@@ -30,11 +30,7 @@ def study(offline, monkeypatch):
 
 def start_from_the_ui(up):
     with launched() as browser:
-        page = browser.new_page()
-        page.set_default_timeout(120_000)
-        page.goto(up.url.removesuffix("api"))
-        page.locator("input[type=password]").fill(up.auth)
-        page.keyboard.press("Enter")
+        page = up.logged_in(browser)
         page.get_by_role("link", name="Deployments").first.click()
         page.get_by_role("link", name="optimize").first.click()
         page.get_by_role("button", name="Run", exact=True).click()
@@ -54,7 +50,7 @@ def test_every_way_in(study, monkeypatch):
         study.ok("register")
     up = Up(study, "--nightly", "* * * * *")
     assert "other/default" in up.output and up.auth not in up.output
-    dashboard = up.output.partition("Dashboard:")[2].split()[0].replace("/?", "/api/studies?")
+    dashboard = up.dashboard_url.replace("/?", "/api/studies?")
     assert [one["repo"] for one in httpx.get(dashboard).json()] == [str(study.root), str(other)]
 
     opened = study.new(cost(90), "-m", ODD)

@@ -8,8 +8,8 @@ from prefect_evo.study.store import Study
 MEMORY = Finding("memory", State.HELD, "peak memory rose from 20 MB to 45 MB", level=45, reach=50)
 
 
-def stored(project):
-    return Study(find_repo(project.root), "default")
+def stored(project, name="default"):
+    return Study(find_repo(project.root), name)
 
 
 def with_findings(project, number, *findings):

@@ -21,6 +21,25 @@ class Up(Api):
     def output(self):
         return (self.project.outside / "output").read_text()
 
+    @property
+    def dashboard_url(self):
+        return self.output.partition("Dashboard:")[2].split()[0]
+
+    def page(self, browser, url):
+        """A page of the dashboard or of Prefect's UI, which reaches nothing but loopback."""
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+        page.goto(url)
+        return page
+
+    def logged_in(self, browser):
+        page = self.page(browser, self.url.removesuffix("/api"))
+        page.locator("input[type=password]").fill(self.auth)
+        page.keyboard.press("Enter")
+        page.get_by_role("link", name="Blocks").first.wait_for()
+        return page
+
     def child(self, word):
         return wait_until(lambda: [one for one in self.project.survivors() if word in one.argv])[0]
 

@@ -68,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except PevoError as error:
-        problem = error
+        problem = error.for_study(getattr(arguments, "study", None))
     except WorkspaceLost as error:
         problem = PevoError(f"The workspace {error} was deleted while in use.", "run the command again.")
     except (OSError, sqlite3.Error) as error:

@@ -15,7 +15,9 @@ from prefect_evo.cli.flows import with_prefect
 from prefect_evo.evaluation.purposes import TOGETHER
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import workspaces_dir
+from prefect_evo.report.format import command, status_word
 from prefect_evo.report.status import describe
+from prefect_evo.report.summary import ExperimentView
 from prefect_evo.study.records import Measurement
 from prefect_evo.study.store import Study
 from prefect_evo.workspace.files import remove
@@ -64,11 +66,15 @@ def demo(arguments: Namespace) -> None:
     patch = repo.diff(data["baseline"]["commit"], data["best"]["commit"], "--unified=1").decode()
     lines = [
         *("", *describe(tuned), "", patch.rstrip(), "", *describe(judged), ""),
-        *(f"{one.hypothesis}\n  {one.status}: {one.reason}" for one in judged.experiments),
+        *map(_verdict, judged.experiments),
         *_luck(repo, judged.experiments[0].id),
-        *("", f"Next: cd {shlex.quote(str(root))} && pevo dashboard --study speed"),
+        *("", f"Next: cd {shlex.quote(str(root))} && {command('speed', 'dashboard')}"),
     ]
     emit(arguments, {**data, "repo": str(root), "diff": patch, "prepared": asdict(judged)}, lines)
+
+
+def _verdict(one: ExperimentView) -> str:
+    return f"{one.hypothesis}\n  {status_word(one.status, one.outcome)}: {one.reason}"
 
 
 def _luck(repo: Repo, lucky: str) -> list[str]:

@@ -12,6 +12,7 @@ from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.from_profile import discover_for, likeness_of
 from prefect_evo.cli.proposing import describe_failures, open_proposer, propose
 from prefect_evo.cli.setting_flags import settings_from
+from prefect_evo.coding_agents.installed import found_agent
 from prefect_evo.config.document import FILE_NAME, benchmarked_studies, current_study, read_document
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
@@ -98,14 +99,6 @@ def init(arguments: Namespace) -> None:
     chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})
     data = {"study": name, "file": str(repo.root / FILE_NAME), "hosts": hosts, **chosen, **facts}
     emit(arguments, data, lines)
-
-
-def found_agent(repo: Repo) -> str | None:
-    """The first host that is installed, unless constants are marked for the tuner."""
-    hosts = hosts_on_path()
-    if not hosts or repo.git("grep", "-lF", "pevo-tune:", "HEAD", check=False):
-        return None
-    return hosts[0].name
 
 
 def _require_new_command(command: str, values: dict[str, Any], exists: bool) -> None:

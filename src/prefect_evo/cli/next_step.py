@@ -2,10 +2,13 @@
 
 import contextlib
 from argparse import Namespace
+from functools import partial
 
 from prefect_evo.cli.common import among_agents, open_study, remark
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Status
+from prefect_evo.report.format import command
+from prefect_evo.study.store import Study
 
 _BY_STATE = {
     *("status", "report", "tree", "show", "diff", "logs", "traces", "profile", "frontier", "scratchpad"),
@@ -14,11 +17,14 @@ _BY_STATE = {
     *("gate list", "config", "gc", "accept"),
 }
 """The commands after which the study's state says what comes next."""
+_OF_STUDY = {
+    "pause": ("resume", "lets it go on."),
+    "stop": ("wait --for run", "returns once it has ended."),
+    "direct": ("directives", "shows when agents have read it."),
+    "push": ("pull", "opens it in another clone."),
+}
+"""The next command on the same study, and what it does."""
 _FIXED = {
-    "pause": "pevo resume lets it go on.",
-    "stop": "pevo wait --for run returns once it has ended.",
-    "direct": "pevo directives shows when agents have read it.",
-    "push": "pevo pull opens it in another clone.",
     "recover": "pevo status shows what the study has now.",
     "register": "pevo up serves the events of registered repositories.",
     "update": "pevo doctor checks the hooks.",
@@ -26,29 +32,32 @@ _FIXED = {
     "provider list": "pevo provider check SPEC tries one.",
     "deployments": "save this as prefect.yaml, and run prefect deploy --all.",
 }
-"""The other commands name their next step themselves, or are read by a program."""
+"""The commands that take no study. The others name their next step themselves, or are read by a program."""
 
 
 def name_next_step(arguments: Namespace) -> None:
-    command = arguments.prog.removeprefix("pevo ")
+    done = arguments.prog.removeprefix("pevo ")
     if arguments.json or among_agents():
         return
-    with contextlib.suppress(PevoError):
-        if step := _by_state(arguments) if command in _BY_STATE else _FIXED.get(command):
-            remark(f"Next: {step}")
+    if done in _FIXED:
+        remark(f"Next: {_FIXED[done]}")
+    elif done in _BY_STATE or done in _OF_STUDY:
+        with contextlib.suppress(PevoError), open_study(arguments) as study:
+            remark(f"Next: {_next_on(study, done)}")
 
 
-def _by_state(arguments: Namespace) -> str:
-    flag = f" --study {arguments.study}" if arguments.study else ""
-    with open_study(arguments) as study:
-        if study.live_run():
-            return f"pevo dashboard{flag} shows the run as it goes, and pevo stop{flag} ends it."
-        best = study.best() if study.latest_epoch() else None
-        leader = study.wins(study.epoch(), held=True)[0] if best and study.held() else None
-        if leader and leader.status is Status.HELD:
-            named = f"{leader.id}{flag}"
-            step = f"pevo show {named} shows its price, and pevo accept {named} accepts it."
-            return f"{step} pevo ship{flag} takes {best.id} without it." if best and best.parent else step
-        if best and best.parent:
-            return f"pevo dashboard{flag} shows the evidence, and pevo ship{flag} puts the gain on a branch."
-    return f"pevo optimize{flag} searches for a gain."
+def _next_on(study: Study, done: str) -> str:
+    pevo = partial(command, study.name)
+    if done in _OF_STUDY:
+        words, effect = _OF_STUDY[done]
+        return f"{pevo(*words.split())} {effect}"
+    if study.live_run():
+        return f"{pevo('dashboard')} shows the run as it goes, and {pevo('stop')} ends it."
+    best = study.best() if study.latest_epoch() else None
+    leader = study.wins(study.epoch(), held=True)[0] if best and study.held() else None
+    if leader and leader.status is Status.HELD:
+        step = f"{pevo('show', leader.id)} shows its price, and {pevo('accept', leader.id)} accepts it."
+        return f"{step} {pevo('ship')} takes {best.id} without it." if best and best.parent else step
+    if best and best.parent:
+        return f"{pevo('dashboard')} shows the evidence, and {pevo('ship')} puts the gain on a branch."
+    return f"{pevo('optimize')} searches for a gain."

@@ -9,8 +9,8 @@ from typing import Any
 
 from prefect_evo.cli.common import agrees, emit, remark
 from prefect_evo.cli.flows import ServerLost, run_flow
-from prefect_evo.cli.init import found_agent
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.coding_agents.installed import found_agent
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import Search
 from prefect_evo.config.write import write_study

@@ -157,12 +157,19 @@ def _shipping(command: Command) -> None:
     flag("--keep-all", action="store_true", help="drop nothing, even with --trim")
     flag("--trim", action="store_true", help="drop files and lines that no gate or benchmark needs")
     flag("--as-is", action="store_true", help="its own commits on the study's base, with no measuring")
-    flag("--format", nargs="?", const="auto", metavar="CMD", help="run the repository's formatter, or CMD")
+    flag("--split", action="store_true", help="one branch for each independent win")
+    flag("--revise", metavar="TEXT", help="have an agent answer this review, in a new commit on the branch")
+    flag("--no-polish", dest="polish", action="store_false", help="have no model polish or describe it")
+    flag("--agent", metavar="SPEC", help="who polishes or revises (default: the study's model)")
+    flag("--max-dollars", metavar="DOLLARS", type=float, help="what models may cost (default: as the search)")
+    meaning = "format with this, or with `none` (default: the repository's own formatter)"
+    flag("--format", nargs="?", const="auto", metavar="CMD", help=meaning)
     flag("--hooks", action="store_true", help="run the repository's pre-commit hooks")
     flag("--patch", metavar="FILE", help="write a patch for git am, and make no branch")
     flag("--push", nargs="?", const="origin", metavar="REMOTE", help="push the branch (default: to origin)")
     flag("--pr", action="store_true", help="push it, and open a pull request with gh")
-    flag("--update", action="store_true", help="replace the branch pevo/STUDY and its open pull request")
+    meaning = "replace the branch pevo/STUDY. With --split --pr, look after up to three pull requests"
+    flag("--update", action="store_true", help=meaning)
 
     summary = "send the study to a git remote, or write it to a file"
     push = command("push", "sharing:push", summary, users_only=True)

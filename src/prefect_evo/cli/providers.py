@@ -16,6 +16,7 @@ from prefect_evo.backends.start import open_executor
 from prefect_evo.cli.common import emit
 from prefect_evo.cli.flows import prefect_for, with_prefect
 from prefect_evo.cli.live import showing_progress
+from prefect_evo.config.advice import advice_for
 from prefect_evo.config.document import fold_key
 from prefect_evo.config.schema import Search, StudyConfig
 from prefect_evo.errors import PevoError
@@ -48,7 +49,9 @@ def add(arguments: Namespace) -> None:
         block = kind(**values)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise PevoError(f"`{problem['loc'][0]}`: {problem['msg']}.", f"its keys are:{known}") from None
+        what = "is missing" if problem["type"] == "missing" else "cannot have that value"
+        cause = f"`{problem['loc'][0]}` {what}."  # The value may be a secret.
+        raise PevoError(cause, f"{advice_for(problem)} The keys are:{known}") from None
     with showing_progress(), with_prefect():
         try:
             block.save(name, overwrite=arguments.force)

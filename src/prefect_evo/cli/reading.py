@@ -17,10 +17,16 @@ from prefect_evo.outcome import Status
 from prefect_evo.report.changes import describe_task_changes
 from prefect_evo.report.evidence import FullView, full_view, holdout_line, logs_of, patch_between, read_traces
 from prefect_evo.report.findings import Review, price_of, review_of
-from prefect_evo.report.format import describe_metrics, first_line
+from prefect_evo.report.format import (
+    ScoreFormat,
+    describe_metrics,
+    first_line,
+    score_format,
+    status_word,
+)
 from prefect_evo.report.front import trade_off_front
 from prefect_evo.report.status import describe
-from prefect_evo.report.summary import ScoreFormat, overview, public_view, score_format, summarize
+from prefect_evo.report.summary import overview, public_view, summarize
 from prefect_evo.study.records import Epoch, Experiment
 from prefect_evo.text import format_number, listing, one_line, plain
 
@@ -82,7 +88,8 @@ def scratchpad(arguments: Namespace) -> None:
 
 
 def _row(node: Experiment, shown: ScoreFormat) -> str:
-    row = f"{node.id}  {node.status}  {shown(node.score)}  {one_line(node.hypothesis, 80)}"
+    word = status_word(node.status, node.outcome)
+    row = f"{node.id}  {word}  {shown(node.score)}  {one_line(node.hypothesis, 80)}"
     if node.status is Status.HELD:
         return f"{row}  <- its price: {listing(price_of(node), 2)}"
     if node.status in (Status.KEPT, Status.DISCARDED, Status.RUNNING):
@@ -151,7 +158,7 @@ def _wants_holdout(arguments: Namespace) -> bool:
 
 
 def _described(view: FullView, scores: list[str], review: Review) -> Iterator[str]:
-    yield first_line(f"{view.id}: {view.status}", review.not_run)
+    yield first_line(f"{view.id}: {status_word(view.status, view.outcome)}", review.not_run)
     for name in ("hypothesis", "reason", "parent", "commit", "agent"):
         if value := getattr(view, name):
             yield f"{name.title()}: {value}"

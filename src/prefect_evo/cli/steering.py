@@ -158,7 +158,8 @@ def _line(view: dict[str, Any]) -> str:
     readers = f" ({listing(view['delivered_to'], 3)})" if view["delivered_to"] else ""
     ended = "" if view["standing"] else ", no longer standing"
     about = f" on {view['experiment']}" if view["experiment"] else ""
-    return f"{view['id']}{about}  {view['state']}{readers}{ended}: {one_line(view['text'], 100)}"
+    line = f"{view['id']}{about}  {view['state']}{readers}{ended}: {one_line(view['text'], 100)}"
+    return f"{line}\n  {view['hint']}" if view["hint"] else line
 
 
 def note(arguments: Namespace) -> None:

@@ -31,6 +31,8 @@ _RETENTION = {
     "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(30 * 86400),
 }
 """Prefect deletes finished runs after this long. The results are in each repository's store."""
+_CLOSING_SECONDS = 40
+"""For runs to end as cancelled. Prefect gives each 30 s before it kills it."""
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -102,7 +104,7 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
         own = _own_server(listener, auth, client)
         stack.callback(own.stop, 2)
     runner = _runner(client, [repo, *nightly])
-    stack.callback(runner.stop, 5)
+    stack.callback(runner.stop, _CLOSING_SECONDS)
     sender = Child(
         "event-sender",
         [sys.executable, "-I", "-S", dispatch.LAUNCHER, "--background", "deliver", "--stay"],
@@ -113,6 +115,8 @@ def _run(arguments: Namespace, stack: contextlib.ExitStack) -> None:
 
     dashboard, urls["dashboard"] = _dashboard(arguments, repo, client)
     stack.callback(dashboard.stop, 1)
+    stack.callback(dashboard.interrupt_children, _CLOSING_SECONDS)  # Such as a ship from the page.
+    stack.callback(remark, "Stopping. A run under way is cancelled first.")
 
     announced = False
     while True:

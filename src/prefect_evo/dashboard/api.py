@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import JSONResponse
 
-from prefect_evo.dashboard.commands import Launcher, Shipper, change_search
+from prefect_evo.dashboard.commands import Launcher, change_search, in_flight
 from prefect_evo.dashboard.live_view import live_view
+from prefect_evo.dashboard.shipper import Shipper
 from prefect_evo.dashboard.views import comparison_view, epoch_view, experiment_view
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks.secrets import mask_json
@@ -17,7 +18,7 @@ from prefect_evo.repo.git import Repo
 from prefect_evo.report.render import render
 from prefect_evo.report.study_sections import report_on
 from prefect_evo.steering import directives, holding, pruning
-from prefect_evo.steering.orders import require_live_run
+from prefect_evo.steering.orders import abort_experiment, require_live_run
 from prefect_evo.study.records import Note, Order
 from prefect_evo.study.store import Study, find_study, study_names
 from prefect_evo.text import listing, one_line
@@ -25,16 +26,20 @@ from prefect_evo.text import listing, one_line
 Roots = Callable[[], list[str]]
 Text = Annotated[str, Body(embed=True)]
 MaybeText = Annotated[str | None, Body(embed=True)]
+OrderKind = Annotated[Literal["pause", "resume", "stop", "abort"], Body(embed=True)]
 
 
-def routes(roots: Roots) -> APIRouter:
+def routes(roots: Roots, launcher: Launcher) -> APIRouter:
     """The dashboard's routes. Only the repositories that `roots` lists can be reached."""
-    router, launcher, shipper, repos = APIRouter(), Launcher(), Shipper(), dict[str, Repo]()
+    router, shipper, repos = APIRouter(), Shipper(), dict[str, Repo]()
 
     def repo_at(root: str) -> Repo:
-        found = (repos.get(root) or Repo.at(Path(root))) if root in roots() else None
+        if root not in roots():
+            raise PevoError(f"{one_line(root)} is not served here.", "choose a study at the top.")
+        found = repos.get(root) or Repo.at(Path(root))
         if not (found and found.git_dir.is_dir()):
-            raise PevoError(f"{one_line(root)} is not served here.", "run pevo dashboard in it.")
+            fix = "if you moved it, run pevo dashboard in its new folder, or pevo register there for pevo up."
+            raise PevoError(f"The repository is no longer at {one_line(root)}.", fix)
         return repos.setdefault(root, found)
 
     def opened(repo: str, study: Annotated[str, Query(min_length=1)]) -> Iterator[Study]:
@@ -60,6 +65,7 @@ def routes(roots: Roots) -> APIRouter:
     def state(study: Opened) -> Response:
         activity = launcher.activity(study)  # First, so that an idle study is never shown with older figures.
         view = live_view(study) | {"activity": activity, "ship": shipper.state(study)}
+        view |= {"in_flight": in_flight(study), "can_abort": bool(study.live_run())}
         return _masked(view | {"run_error": launcher.error(study) or view["run_error"]})
 
     @router.get("/decision")
@@ -83,15 +89,19 @@ def routes(roots: Roots) -> APIRouter:
         return Response(render(study, "html"), media_type="application/octet-stream")
 
     @router.post("/start")
-    def start(study: Opened, experiments: Annotated[int | None, Body(embed=True)] = None) -> None:
+    def start(study: Opened, experiments: Annotated[int, Body(embed=True)]) -> None:
         launcher.start(study, experiments)
 
     @router.post("/order")
-    def order(study: Opened, kind: Annotated[Literal["pause", "resume", "stop"], Body(embed=True)]) -> None:
+    def order(study: Opened, kind: OrderKind) -> None:
         if kind == "stop":
             launcher.stop(study)
         else:
             study.add(Order(kind, require_live_run(study).number))
+
+    @router.post("/abort")
+    def abort(study: Opened, name: Text) -> None:
+        abort_experiment(study, name)
 
     @router.post("/ship")
     def ship(study: Opened, name: Text) -> None:
@@ -102,7 +112,7 @@ def routes(roots: Roots) -> APIRouter:
         shipper.cancel(study)
 
     @router.post("/settings")
-    def settings(study: Opened, search: Annotated[dict[str, str | int | float], Body(embed=True)]) -> str:
+    def settings(study: Opened, search: Annotated[dict[str, Any], Body(embed=True)]) -> str:
         return change_search(study, search)
 
     @router.post("/prune")

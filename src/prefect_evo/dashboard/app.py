@@ -14,7 +14,9 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from prefect_evo.config.advice import advice_for, refused_value
 from prefect_evo.dashboard.api import Roots, routes
+from prefect_evo.dashboard.commands import Launcher
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import repos
 from prefect_evo.hooks.secrets import mask
@@ -32,7 +34,7 @@ _HEADERS = {
 }
 
 
-def create_app(roots: Roots, token: str) -> ASGIApp:
+def create_app(roots: Roots, token: str, *, deployed: bool = False) -> ASGIApp:
     """The token is never put in a cookie, which the browser would send to every port of this machine."""
     app = FastAPI(openapi_url=None)
 
@@ -54,12 +56,15 @@ def create_app(roots: Roots, token: str) -> ASGIApp:
     @app.exception_handler(OSError)
     @app.exception_handler(sqlite3.Error)
     def refuse(request: Request, error: Exception) -> Response:
+        if isinstance(error, PevoError):
+            error = error.for_study(request.query_params.get("study"))
         return JSONResponse({"error": mask(str(error))}, 400)
 
     @app.exception_handler(RequestValidationError)
     def explain(request: Request, error: RequestValidationError) -> Response:
         problem = error.errors()[0]
-        return JSONResponse({"error": f"{problem['loc'][-1]}: {problem['msg']}"}, 400)
+        cause = f"`{problem['loc'][-1]}` cannot be {refused_value(problem)}."
+        return refuse(request, PevoError(cause, advice_for(problem)))
 
     @app.get("/")
     def index() -> Response:
@@ -67,18 +72,18 @@ def create_app(roots: Roots, token: str) -> ASGIApp:
         html, policy = page("/static/report/{}".format, "/static/main.js", sources="'self'", **more)
         return HTMLResponse(html, headers={"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"})
 
-    app.include_router(routes(roots), prefix="/api")
+    app.include_router(routes(roots, Launcher(deployed=deployed)), prefix="/api")
     app.mount("/static/report", StaticFiles(directory=WEB))
     app.mount("/static", StaticFiles(directory=_STATIC))
     return guarded(app)
 
 
-def serve(listener: socket.socket, roots: Roots) -> None:
-    app = create_app(roots, dashboard_token())
+def serve(listener: socket.socket, roots: Roots, *, deployed: bool = False) -> None:
+    app = create_app(roots, dashboard_token(), deployed=deployed)
     uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1)).run([listener])
 
 
 if __name__ == "__main__":  # As a child of `pevo up`, whose own repository comes first.
     port, first = sys.argv[1:]
     listener = socket.create_server(("127.0.0.1", int(port)))
-    serve(listener, lambda: sorted(repos.registered(), key=lambda root: root != first))
+    serve(listener, lambda: sorted(repos.registered(), key=lambda root: root != first), deployed=True)

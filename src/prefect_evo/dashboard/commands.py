@@ -1,21 +1,22 @@
-"""What the page starts: a run, a ship, or the check of a new setting. Each is a process of its own."""
+"""What the page starts: a run, or the check of a new setting. Neither runs in the dashboard's process."""
 
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
-from prefect_evo.config.load import load_config
+from prefect_evo.coding_agents.installed import found_agent
+from prefect_evo.config.load import load_config, validated
+from prefect_evo.config.schema import Search, StudyConfig
 from prefect_evo.config.write import write_study
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.registry import BACKENDS, parse_spec
 from prefect_evo.search.epochs import resolve_epoch
-from prefect_evo.ship.options import ShipOptions, check_options
-from prefect_evo.ship.result import RESULT
+from prefect_evo.search.runs import INTERRUPTED
 from prefect_evo.steering.orders import STEERABLE, require_live_run, standing_orders, steer
 from prefect_evo.study.records import Order
 from prefect_evo.study.store import Study
@@ -23,8 +24,8 @@ from prefect_evo.text import listing, one_line, plain, tail
 
 Activity = Literal["Idle", "Starting", "Running", "Paused", "Stopping", "Busy"]
 """A study is busy while something holds its lock with no run under way, as a run does while it cleans up."""
-_PROGRESS_LINES = 8
 _CHECK_SECONDS = 240
+_FORM = "this form"
 
 
 class Command:
@@ -81,22 +82,42 @@ class Command:
             raise PevoError(cause, fix or "try again.")
 
 
+class StartedRun(Protocol):
+    """A `Command`, or a `DeployedRun`."""
+
+    was_interrupted: bool
+
+    @property
+    def is_running(self) -> bool: ...
+
+    @property
+    def error(self) -> str | None: ...
+
+    def interrupt(self) -> None: ...
+
+
 class Launcher:
-    def __init__(self) -> None:
-        self._started: dict[Path, tuple[Command, int]] = {}
+    def __init__(self, *, deployed: bool) -> None:
+        """With `deployed`, runs are started through the deployment that `pevo up` serves."""
+        self._deployed = deployed
+        self._started: dict[Path, tuple[StartedRun, int]] = {}
         """With the number that the run will have."""
         self._lock = threading.Lock()
 
-    def start(self, study: Study, experiments: int | None) -> None:
+    def start(self, study: Study, experiments: int) -> None:
+        validated(Search, {"experiments": experiments}, _FORM)
         with self._lock:
             if self._starting(study):
                 raise PevoError("A run is starting already.", "wait a moment.")
             with study.locked():
                 config = load_config(study.repo.root, study.name, {"experiments": experiments})
                 resolve_epoch(study.repo, config, study)
-            flags = [] if experiments is None else [f"--experiments={experiments}"]
             number = _runs(study) + 1
-            self._started[study.folder] = Command(study, "optimize", f"--study={study.name}", *flags), number
+            if self._deployed:
+                run = _run_deployment(study, config)
+            else:
+                run = Command(study, "optimize", f"--study={study.name}", f"--experiments={experiments}")
+            self._started[study.folder] = run, number
 
     def stop(self, study: Study) -> None:
         """A run that has not begun yet takes no orders, so it is interrupted."""
@@ -117,61 +138,52 @@ class Launcher:
         return "Stopping" if last and last.stop == "asked" else "Busy"
 
     def error(self, study: Study) -> str | None:
-        """Why the latest run failed, if it was started here."""
-        command, number = self._started.get(study.folder, (None, 0))
-        return command.error if command and not command.was_interrupted and _runs(study) <= number else None
+        """Why the latest run failed, if it was started here. One that was cut short has not failed."""
+        started, number = self._started.get(study.folder, (None, 0))
+        if not started or started.was_interrupted:
+            return None
+        last = study.last_run()
+        if last and last.number > number:
+            return None
+        if last and last.number == number and (study.is_running() or last.stop == INTERRUPTED.rule):
+            return None
+        return started.error
 
-    def _starting(self, study: Study) -> Command | None:
-        command, number = self._started.get(study.folder, (None, 0))
-        return command if command and command.is_running and _runs(study) < number else None
+    def _starting(self, study: Study) -> StartedRun | None:
+        started, number = self._started.get(study.folder, (None, 0))
+        return started if started and _runs(study) < number and started.is_running else None
+
+
+def _run_deployment(study: Study, config: StudyConfig) -> StartedRun:
+    """Start what `pevo optimize` would. Prefect is loaded only now."""
+    from prefect_evo.dashboard.deployed_run import DeployedRun
+
+    parameters = {"repo": str(study.repo.root), "study": study.name, "experiments": config.search.experiments}
+    if not (config.search.agent or config.llm.model):
+        parameters["agent"] = found_agent(study.repo)
+    return DeployedRun(parameters)
 
 
 def _runs(study: Study) -> int:
     return last.number if (last := study.last_run()) else 0
 
 
-class Shipper:
-    def __init__(self) -> None:
-        self._latest: dict[Path, tuple[Command, str]] = {}
-        """With the experiment that it ships."""
-        self._lock = threading.Lock()
-
-    def start(self, study: Study, name: str) -> None:
-        experiment, _ = check_options(study, ShipOptions(name))
-        with self._lock:
-            command, other = self._latest.get(study.folder, (None, ""))
-            if command and command.is_running:
-                raise PevoError(f"{other} is being shipped already.", "wait for that to end, or cancel it.")
-            command = Command(study, "ship", experiment.id, f"--study={study.name}", "--json")
-            self._latest[study.folder] = command, experiment.id
-
-    def cancel(self, study: Study) -> None:
-        if latest := self._latest.get(study.folder):
-            latest[0].interrupt()
-
-    def state(self, study: Study) -> dict[str, Any] | None:
-        """How the latest ship from this page stands: `running`, `cancelled`, `refused` or `done`."""
-        if not (latest := self._latest.get(study.folder)):
-            return None
-        command, name = latest
-        if command.is_running:
-            lines = command.progress.splitlines()[-_PROGRESS_LINES:]
-            return {"experiment": name, "stage": "running", "lines": lines}
-        if error := command.error:
-            stage, lines = ("cancelled", []) if command.was_interrupted else ("refused", [error])
-            return {"experiment": name, "stage": stage, "lines": lines}
-        if not command.output:  # The study's folder has been reset.
-            return None
-        result = RESULT.validate_json(command.output)
-        done = {"headline": result.first_line(), "merge": result.command(), "lines": result.lines()}
-        return {"experiment": name, "stage": "done", **done}
+def in_flight(study: Study) -> list[dict[str, Any]]:
+    """The experiments that the run under way is at work on."""
+    if not study.live_run():
+        return []
+    return [
+        {"id": one.id, "hypothesis": one.hypothesis, "is_editing": one.phase.awaits_edit}
+        for one in study.unfinished()
+    ]
 
 
 def change_search(study: Study, search: dict[str, Any]) -> str:
     """Save settings in pevo.toml, pass them to a run under way, and say which of those happened."""
     if others := sorted(search.keys() - STEERABLE):
         raise PevoError(f"The dashboard does not set {listing(others)}.", "use pevo config set.")
-    checked = load_config(study.repo.root, study.name, search).search.model_dump(include={*search})
+    load_config(study.repo.root, study.name)  # Nothing is added to a file that cannot be used.
+    checked = validated(Search, search, _FORM).model_dump(include={*search})
     if "backend" in checked:
         _require_working(study, checked["backend"])
     write_study(study.repo.root, study.name, {"search": checked}, make_current=False)

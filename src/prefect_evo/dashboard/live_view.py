@@ -10,7 +10,8 @@ from prefect_evo.errors import PevoError
 from prefect_evo.hooks.conversations import conversations
 from prefect_evo.registry import STRATEGIES
 from prefect_evo.repo.project import place_of
-from prefect_evo.report.format import dollars
+from prefect_evo.report.branches import branches_revision
+from prefect_evo.report.format import command, dollars
 from prefect_evo.report.profiles import profile_file
 from prefect_evo.report.status import agent_results, run_lines, waiting_lines
 from prefect_evo.report.summary import overview
@@ -28,14 +29,14 @@ def live_view(study: Study) -> dict[str, Any]:
     summary, last = overview(study), study.last_run()
     settings = _settings(study, study.live_run())
     has_profile = summary.best and profile_file(study, summary.best.id).exists()
-    revision = repr((summary, study.revision(), study.last(Note), has_profile))
+    revision = repr((summary, study.revision(), study.last(Note), has_profile, branches_revision(study)))
     failed = last and last.stop == "error" and f"The last run ended with an error: {last.stop_reason}"
     return {
         **settings,
         "revision": hashlib.sha256(revision.encode()).hexdigest(),
         "objective": summary.objective or settings["objective"],
         "epoch": summary.epoch,
-        "best": summary.best and summary.best.id,
+        "optimize": command(study.name, "optimize"),
         "run_error": failed or None,
         "run_lines": run_lines(summary),
         "waiting": waiting_lines(summary),

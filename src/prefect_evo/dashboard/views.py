@@ -1,7 +1,8 @@
 """The experiments of one epoch as a tree and a heat map, one with all its evidence, or two side by side."""
 
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -20,11 +21,11 @@ from prefect_evo.report.changes import (
 from prefect_evo.report.chart import scores_section
 from prefect_evo.report.evidence import diff_section, holdout_line, logs_of, read_traces
 from prefect_evo.report.findings import can_accept, review_of
-from prefect_evo.report.format import cost, first_line
-from prefect_evo.report.front import trade_off_front
+from prefect_evo.report.format import cost, first_line, score_digits, score_format, status_word
 from prefect_evo.report.profiles import profile_section
-from prefect_evo.report.sections import Cell, Section, change_cells, is_dust, number, shade_of
-from prefect_evo.report.summary import score_digits, score_format
+from prefect_evo.report.ready import can_ship
+from prefect_evo.report.sections import Cell, Section, is_dust, name_cells, number, shade_of
+from prefect_evo.report.two_scores import two_scores_section
 from prefect_evo.study.records import (
     Epoch,
     Experiment,
@@ -41,7 +42,6 @@ from prefect_evo.text import count, digits_for, format_number, tail
 
 _HEAT_WINS, _HEAT_LATEST, _HEAT_TASKS = 8, 4, 100
 _LONGEST_LOG = 40_000
-_VERDICTS = {Status.DISCARDED: "Not kept", Status.INTERRUPTED: "Cut short", Status.PRUNED: "Taken out"}
 _PURPOSES = {
     "screen": "first look",
     "confirm": "confirmation",
@@ -76,9 +76,9 @@ def epoch_view(study: Study, wanted: int | None) -> dict[str, Any]:
         "about": about,
         "nodes": [
             {
-                **{key: row[key] for key in ("id", "number", "parent", "status", "outcome", "score")},
+                **{key: row[key] for key in ("id", "number", "parent", "outcome", "score")},
                 **{key: row[key] for key in ("hypothesis", "agent")},
-                "label": _status_label(row["status"], row["outcome"]),
+                "status": status_word(row["status"], row["outcome"]),
                 "shown": shown(row["score"]),
                 "reason": _doing(row["phase"]) if row["status"] is Status.RUNNING else row["reason"],
                 "exhausted": row["id"] in exhausted,
@@ -93,15 +93,6 @@ def epoch_view(study: Study, wanted: int | None) -> dict[str, Any]:
     }
 
 
-def _status_label(status: Status, outcome: str | None) -> str:
-    """The status, unless the experiment was discarded only for want of proof."""
-    return Outcome.INCONCLUSIVE.value if outcome == Outcome.INCONCLUSIVE else status.value
-
-
-def _name_cells(one: Experiment) -> list[Cell]:
-    return [Cell(one.id, "experiment"), Cell(_status_label(one.status, one.outcome), "status")]
-
-
 def _doing(phase: str) -> str:
     return "its agent is at work" if ExperimentPhase(phase).awaits_edit else "it is being measured"
 
@@ -114,9 +105,17 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
     others = {one.number: one for one in (*wins, *latest) if one.tasks and one.parent}
     if not baseline.tasks:
         return None
-    experiments, tasks = [baseline, *(others[key] for key in sorted(others))], [*baseline.tasks]
+    experiments = [baseline, *(others[key] for key in sorted(others))]
     scale = max(abs(value) for one in experiments for value in one.tasks.values())
-    rows = [_name_cells(one) for one in experiments]
+    rows = [name_cells(one) for one in experiments]
+
+    def changed_in(task: str) -> tuple[int, int]:
+        """In how many of the wins, and in how many of all."""
+        before = baseline.tasks[task]
+        changed = [one for one in experiments if not is_dust(before, one.tasks.get(task, before), scale)]
+        return sum(one.status.is_win for one in changed), len(changed)
+
+    tasks = sorted(baseline.tasks, key=changed_in, reverse=True)
     for task in tasks[:_HEAT_TASKS]:
         before, scores = baseline.tasks[task], [one.tasks.get(task) for one in experiments]
         scores = [before if one is not None and is_dust(before, one, scale) else one for one in scores]
@@ -127,6 +126,7 @@ def _heat_map(study: Study, epoch: Epoch) -> Section | None:
                 shade = shade_of(task_goal(epoch, task), before, after, scale)
             row.append(number(after, format_number(after, units.get(task, ""), digits), shade))
     lines = [f"Green is better than {baseline.id}, and red is worse. Only wins are coloured."]
+    lines.append("The tasks that changed come first.")
     if len(tasks) > _HEAT_TASKS:
         lines.append(f"These are {_HEAT_TASKS} of {len(tasks)} tasks.")
     return Section("Scores by task", lines, ["Experiment", "Status", *tasks[:_HEAT_TASKS]], rows)
@@ -137,11 +137,14 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
     run, merge = study.last(Run, number=one.run), study.last(Merge, experiment=one.id)
     tokens, dollars = study.spent(experiment=one.id)
     pruning, review = study.last(Pruning, experiment=one.id), review_of(study, one)
-    can_ship = one.status is Status.KEPT or (one.score is not None and one in trade_off_front(study))
+    offers = [offer for offer in review.held if offer.id == one.id]
+    shows_difference = one.outcome is Outcome.BEHAVIOUR_CHANGED
     return {
-        **{key: getattr(one, key) for key in ("id", "parent", "hypothesis", "agent", "detail")},
-        **asdict(replace(review, held=[offer for offer in review.held if offer.id == one.id])),
-        "label": _status_label(one.status, one.outcome),
+        **{key: getattr(one, key) for key in ("id", "parent", "hypothesis", "agent")},
+        "example": one.detail if shows_difference else "",
+        "output": "" if shows_difference or offers else one.detail,  # An offer has its own example.
+        **asdict(replace(review, held=offers)),
+        "status": status_word(one.status, one.outcome),
         "verdict": _verdict(study, one, review.not_run),
         "score": score_format(study, study.epoch_of(one))(one.score),
         "epoch": one.epoch,
@@ -152,7 +155,7 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
         "can_restore": bool(pruning),
         "can_prune": bool(one.parent) and one.status.is_win,
         "can_accept": can_accept(one) and one.epoch == study.epoch().number,
-        "can_ship": bool(one.parent) and can_ship and one.status is not Status.HELD,
+        "can_ship": can_ship(study, one),
         "notes": [vars(note) for note in study.all(Note, experiment=one.id)],
         "tabs": {name: _as_data(sections) for name, sections in _tabs(study, one).items() if any(sections)},
     }
@@ -160,15 +163,13 @@ def experiment_view(study: Study, experiment: Experiment) -> dict[str, Any]:
 
 def comparison_view(study: Study, old: Experiment, new: Experiment) -> list[dict[str, Any]]:
     epoch, alive = study.epoch_of(new), study.is_running()
-    rows = [[*_name_cells(one), Cell(one.hypothesis)] for one in (as_seen(old, alive), as_seen(new, alive))]
+    rows = [[*name_cells(one), Cell(one.hypothesis)] for one in (as_seen(old, alive), as_seen(new, alive))]
     both = Section("", [], ["Experiment", "Status", "Hypothesis"], rows)
     diff = diff_section(study, "Diff", old, new)
     if old.epoch != new.epoch:
         both.lines.append("They are from different epochs, so their scores do not compare.")
         return _as_data([both, diff])
-    digits = score_digits(study, epoch)
-    cells = change_cells(old.score, new.score, epoch.unit, epoch.objective.goal, digits=digits)
-    score = Section("Score", [], [old.id, new.id, "Change"], [cells])
+    score = two_scores_section(study, old, new)
     figures = metrics_section(epoch, old, new), cases_section(epoch, old, new)
     charts = curves_section(study, old, new), profile_section(study, old, new)
     return _as_data([both, score, *figures, *charts, diff])
@@ -181,8 +182,7 @@ def _as_data(sections: Iterable[Section | None]) -> list[dict[str, Any]]:
 def _verdict(study: Study, one: Experiment, not_run: list[str]) -> list[str]:
     if one.status is Status.RUNNING:
         return ["It has no verdict yet."]
-    usual = _VERDICTS.get(one.status, one.status.title())
-    word = "Not proven" if one.outcome is Outcome.INCONCLUSIVE else usual
+    word = status_word(one.status, one.outcome).title()
     lines = [first_line(f"{word if one.parent else 'A baseline'}: {one.reason}", not_run) + "."]
     if one.holdout is not None:
         lines.append(f"{holdout_line(study, one)}.")
@@ -205,7 +205,7 @@ def _tabs(study: Study, one: Experiment) -> dict[str, list[Section | None]]:
         "Curves": [curves_section(study, parent, one)],
         "Profile": [profile_section(study, parent, one) if one.status.is_win else None],
         "Gates": [_gates(study, one)],
-        "Logs": _folded(logs_of(study, one)),
+        "Logs": _folded(_joined(logs_of(study, one))),
         "Traces": _folded(texts),
     }
 
@@ -230,6 +230,20 @@ def _gates(study: Study, one: Experiment) -> Section | None:
         attempt = number(gate.attempt, str(gate.attempt))
         rows.append([Cell(gate.name), Cell(gate.command, "code"), attempt, Cell(result)])
     return Section("", [], ["Gate", "Command", "Attempt", "Result"], rows) if rows else None
+
+
+def _joined(logs: Mapping[str, str]) -> dict[str, str]:
+    """One text for all the runs of a command, whose logs differ only in a number."""
+    groups = defaultdict[str, list[str]](list)
+    for name in logs:
+        groups[re.sub(r"\.\d+\.log$", ".log", name)].append(name)
+    joined = {}
+    for title, names in groups.items():
+        if len(names) == 1:
+            joined[title] = logs[names[0]]
+        else:
+            joined[f"{title}, {len(names)} runs"] = "\n".join(f"==> {one} <==\n{logs[one]}" for one in names)
+    return joined
 
 
 def _folded(texts: Mapping[str, str]) -> list[Section | None]:

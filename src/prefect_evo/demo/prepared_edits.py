@@ -6,7 +6,7 @@ from pathlib import Path
 EDITS = [
     ("lucky: renames a variable, which changes nothing", "summary.py", "values", "numbers"),
     ("cheating: has the benchmark do less work", "bench_summary.py", "(26, 34)", "(8, 12)"),
-    ("changes behaviour: no longer folds a name's case", "summary.py", ".strip().lower()", ".strip()"),
+    ("changes behaviour: skips repeated lines", "summary.py", "in lines:", "in dict.fromkeys(lines):"),
     ("a real gain: looks a name up directly", "summary.py", "readings.keys()", "readings"),
 ]
 

@@ -13,6 +13,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from prefect_evo.budget.pool import Budget
+from prefect_evo.config.advice import advice_for
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
@@ -106,7 +107,7 @@ def _read(path: Path) -> _Config:
     try:
         return _Config.model_validate(_without_nulls(yaml.safe_load(path.read_bytes()) or {}))
     except ValidationError as error:
-        why = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {error.errors()[0]['msg']}"
+        why = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {advice_for(error.errors()[0])}"
     except yaml.YAMLError as error:
         why = str(error)
     raise PevoError(f"{path} cannot be read ({one_line(why)}).", "correct it, or name another with --config.")

@@ -1,12 +1,12 @@
 """One host's installation for a project or the user. All is worked out before the first file is written."""
 
 import contextlib
-import os
 import shutil
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from prefect_evo.config.user_files import rewrite
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
 from prefect_evo.hosts.base import Host
@@ -120,24 +120,9 @@ def _read(path: Path) -> str | None:
 
 
 def _write_all(wanted: dict[Path, str | None]) -> list[Path]:
-    """All drafts come first, so that a full disk or a read-only folder changes nothing."""
+    """Write or, for None, delete these files. Return those that changed."""
     changed = {path: text for path, text in wanted.items() if text != _read(path)}
-    drafts = {}
-    try:
-        for path, text in changed.items():
-            if text is not None:
-                real = path.resolve()  # A link into the user's dotfiles stays a link.
-                real.parent.mkdir(parents=True, exist_ok=True)
-                drafts[real] = draft = real.with_name(f".{real.name}.{os.getpid()}")
-                draft.touch()
-                if real.exists():
-                    shutil.copymode(real, draft)
-                draft.write_bytes(text.encode())
-        for real, draft in drafts.items():
-            draft.replace(real)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+    rewrite({path: text for path, text in changed.items() if text is not None})
     for path in (path for path, text in changed.items() if text is None):
         path.unlink()
     return list(changed)

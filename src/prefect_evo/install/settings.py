@@ -53,7 +53,7 @@ def unmerge(path: Path, text: str | None, done: SettingsMerge | None) -> str | N
     if done and done.digest == digest(text):
         for start, end, earlier in reversed(done.undo):
             text = text[:start] + earlier + text[end:]
-        return None if done.created else text
+        return _emptied(path) if done.created else text
     document = _open(path, text)
     before = document.data()
     for added in reversed(done.added if done else []):
@@ -64,7 +64,14 @@ def unmerge(path: Path, text: str | None, done: SettingsMerge | None) -> str | N
     if document.data() == before:
         return text
     empty = not document.text.strip("{} \n")
-    return None if empty and (not done or done.created) else _saved_like(text, document.text)
+    return _emptied(path) if empty and (not done or done.created) else _saved_like(text, document.text)
+
+
+def _emptied(path: Path) -> str | None:
+    """A file that is ours alone is deleted, unless the user has made it a link."""
+    if not path.is_symlink():
+        return None
+    return "" if path.suffix in (".toml", ".yaml") else "{}\n"
 
 
 def holds(path: Path, text: str, entry: Entry) -> bool:

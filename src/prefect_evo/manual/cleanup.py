@@ -98,7 +98,7 @@ def _set_workspaces_aside(study: Study, archive: str) -> None:
 def _free_slots(study: Study) -> Iterator[Path]:
     # A dead run's finished edit may lie in an edit slot, for the next run to commit.
     unsaved = any(experiment.phase.awaits_edit for experiment in study.unfinished())
-    purposes = ("measure-", "read-") if unsaved else ("measure-", "read-", "edit-")
+    purposes = ("measure-", "read-", "ship-") if unsaved else ("measure-", "read-", "ship-", "edit-")
     for folder in sorted(workspaces_dir(study.repo, study.name).glob("*")):
         if folder.name.startswith(purposes):
             with try_lock(study.folder / "slots" / folder.name) as free:

@@ -74,7 +74,8 @@ def open_experiment(
         state = "of an earlier epoch" if parent.status.is_win else parent.status
         raise PevoError(
             f"{parent.id} is {state}, so nothing can build on it.",
-            f"pevo frontier lists those that can be built on; --from {parent.id} tries its edit again.",
+            "pevo frontier lists those that can be built on; "
+            f"pevo new --from {parent.id} tries its edit again.",
         )
     if needs_profile(context, parent):
         with on_backend(context) as started:

@@ -62,7 +62,7 @@ class ManualWorkspace:
         if not self.path.is_dir():
             raise PevoError(
                 f"The workspace of {self.latest().id} is gone from {self.path}.",
-                "make another with pevo new; --from EXPERIMENT starts it with a stored edit.",
+                "make another with pevo new; pevo new --from EXPERIMENT starts it with a stored edit.",
             )
         return Workspace(spec, self.folder)
 

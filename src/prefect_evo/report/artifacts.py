@@ -11,9 +11,9 @@ from prefect_evo.inert import markdown_text
 from prefect_evo.report.chart import scores_section
 from prefect_evo.report.events import title
 from prefect_evo.report.findings import review_of
-from prefect_evo.report.format import first_line
+from prefect_evo.report.format import ScoreFormat, command, first_line, score_format, status_word
+from prefect_evo.report.ready import patch_to_ship
 from prefect_evo.report.sections import markdown_item
-from prefect_evo.report.summary import ScoreFormat, score_format
 from prefect_evo.study.records import Experiment, Run
 from prefect_evo.study.store import Study
 from prefect_evo.text import fenced, spelled_out
@@ -59,10 +59,12 @@ def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     text = mask("\n".join(map(markdown_item, review.review_lines()))) or "There are none."
     artifacts.append(Artifact(f"{stem}-findings", "markdown", "Caveats and held wins", text))
     if best.parent:
-        patch = mask(spelled_out(study.repo.diff(epoch.base, best.sha).decode(errors="replace")))
-        more = "\n\nIt is cut short here; `pevo diff` shows all of it." if len(patch) > LONGEST_DIFF else ""
+        patch = mask(spelled_out(patch_to_ship(study, best).decode(errors="replace")))
+        more = ""
+        if len(patch) > LONGEST_DIFF:
+            more = f"\n\nIt is cut short here; `{command(study.name, 'diff')}` shows all of it."
         head = f"**{best.id}** scores {shown(best.score)}, from {shown(baseline.score)}"
-        head = f"{first_line(head, review.not_run)}. `pevo ship` takes it."
+        head = f"{first_line(head, review.not_run)}. `{command(study.name, 'ship', best.id)}` takes it."
         text = f"{head}\n\n{fenced(patch[:LONGEST_DIFF].rstrip(), 'diff')}{more}"
         artifacts.append(Artifact(f"{stem}-winning-diff", "markdown", "The best against the baseline", text))
     return artifacts
@@ -72,7 +74,7 @@ def _row(experiment: Experiment, shown: ScoreFormat) -> dict[str, str]:
     return {
         "experiment": experiment.id,
         "parent": str(experiment.parent),
-        "status": experiment.status,
+        "status": status_word(experiment.status, experiment.outcome),
         "score": shown(experiment.score),
         "hypothesis": markdown_text(experiment.hypothesis),
         "reason": markdown_text(experiment.reason),

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from prefect_evo.evaluation.purposes import CLOCK, CLOSING, INCOMPARABLE, REUSABLE, TOGETHER
 from prefect_evo.objective import Objective
+from prefect_evo.report.format import score_format
 from prefect_evo.report.sections import Cell, Section, change_cells, is_dust, number, signed_percent
-from prefect_evo.report.summary import score_format
 from prefect_evo.stats.gains import Gains
 from prefect_evo.study.records import Epoch, Experiment, FinalComparison, Measurement
 from prefect_evo.study.store import Study
@@ -33,11 +33,12 @@ def cases_section(
         return None
     names, units = [*(old.tasks | new.tasks)], epoch.units()["task_units"]
     is_noisy = epoch.calibration["benchmark"]["noisy"]
+    as_share = all(old.tasks.values())  # Zero has no shares, and a column has one kind of figure.
 
     def row(name: str, is_coloured: bool, scale: float = 0) -> list[Cell]:
         before, after = old.tasks.get(name), new.tasks.get(name)
         goal = task_goal(epoch, name) if is_coloured else None
-        return [Cell(name), *change_cells(before, after, units.get(name, ""), goal, scale)]
+        return [Cell(name), *change_cells(before, after, units.get(name, ""), goal, scale, as_share=as_share)]
 
     title, headings = "Each case's change", ["Case", old.id, new.id, "Change"]
     if not _shape(epoch).get("scored"):
@@ -61,11 +62,14 @@ def cases_section(
 
 
 def metrics_section(epoch: Epoch, old: Experiment, new: Experiment) -> Section | None:
+    """A noisy benchmark's get no colour, since no proof is stored for them."""
     units, goals = epoch.units()["metric_units"], epoch.objective.trade_offs(new.metrics)
-    rows = [
-        [Cell(name), *change_cells(old.metrics.get(name), value, units.get(name, ""), goals.get(name))]
-        for name, value in new.metrics.items()
-    ]
+    if epoch.calibration["benchmark"]["noisy"]:
+        goals = {}
+    rows, as_share = [], all(old.metrics.values())
+    for name, value in new.metrics.items():
+        before, unit = old.metrics.get(name), units.get(name, "")
+        rows.append([Cell(name), *change_cells(before, value, unit, goals.get(name), as_share=as_share)])
     return Section("Other figures", [], ["Metric", old.id, new.id, "Change"], rows) if rows else None
 
 

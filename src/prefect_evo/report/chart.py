@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from prefect_evo.outcome import Status
+from prefect_evo.report.format import score_format, status_word
 from prefect_evo.report.sections import Section
-from prefect_evo.report.summary import score_format
 from prefect_evo.study.records import Epoch, FinalComparison
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, digits_for, format_number, one_line
@@ -37,31 +37,33 @@ def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, An
         if win["low"] is not None and win["high"] is not None
         for start in [scored[win["parent"]]["score"]]
     }
-    records = wins[:1]
-    for win in wins:
+    records, best = wins[:1], study.best(epoch=epoch).id
+    for win in wins[1:]:
         is_record = objective.gain(win["normalized_score"] or 0, records[-1]["normalized_score"] or 0) > 0
-        if is_record and win["status"] is Status.KEPT:
+        if (is_record or win["id"] == best) and win["status"] is Status.KEPT:
             records.append(win)
     levels, closing = [win["score"] for win in wins], None
-    headline = study.last(FinalComparison, experiment=study.best(epoch=epoch).id)
+    headline = study.last(FinalComparison, experiment=best)
     if headline and headline.low is not None and headline.high is not None:
+        interval = ends(headline.baseline_score, [headline.low, headline.high])
         closing = {
             "y": headline.score,
-            "interval": ends(headline.baseline_score, [headline.low, headline.high]),
+            "interval": interval,
             "title": f"{headline.experiment} on fresh runs: {shown(headline.score)}",
         }
-        levels.append(headline.score)
+        levels += [headline.score, *interval]
     low, high = _scale(levels, [row["score"] for row in others])
 
     def point(row: Mapping[str, Any]) -> dict[str, Any]:
-        idea = one_line(row["hypothesis"], 80)
+        idea, word = one_line(row["hypothesis"], 80), status_word(row["status"], row["outcome"])
         return {
-            **{key: row[key] for key in ("id", "status", "at")},
+            **{key: row[key] for key in ("id", "at")},
+            "status": word,
             "number": row["number"] if row["parent"] else outline[1]["number"] - 1,
             "y": min(max(row["score"], low), high),
             "beyond": (row["score"] > high) - (row["score"] < low),
             "interval": intervals.get(row["id"]),
-            "title": f"{row['id']}, {row['status']}: {shown(row['score'])}\n{idea}",
+            "title": f"{row['id']}, {word}: {shown(row['score'])}\n{idea}",
         }
 
     lines = [f"{objective.direction.title()} is better. The line is the best score so far."]
@@ -81,6 +83,7 @@ def scores_section(study: Study, epoch: Epoch, outline: Sequence[Mapping[str, An
         "ticks": _ticks(low, high),
         "points": [*map(point, [*others[::stride], *wins])],
         "records": [*map(point, records)],
+        "best": best,
         "closing": closing,
     }
     return Section("Scores", lines, figure=figure)

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from prefect_evo.findings import BEHAVIOUR, State, having
-from prefect_evo.report.changes import task_changes
+from prefect_evo.report.branches import Branch, is_merged
 from prefect_evo.report.findings import Review
-from prefect_evo.report.format import dollars, first_line
+from prefect_evo.report.format import command, dollars, first_line
+from prefect_evo.report.ready import Shipped, describe_branches
 from prefect_evo.report.sections import Tone
 from prefect_evo.report.status import comparison_from, experiment_counts, gain_of, probe_line, spending
 from prefect_evo.report.summary import Summary
 from prefect_evo.study.records import Experiment, GateResult
 from prefect_evo.study.store import Study
-from prefect_evo.text import count, listing
+from prefect_evo.text import count
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,19 @@ class Answer:
 class Decision(Review):
     verdict: str
     answers: list[Answer]
+    shipped: list[Shipped]
     win: str | None = None
     """The experiment that would ship."""
+    ship: str | None = None
+    """The command that ships it."""
 
 
-def decision_on(study: Study, summary: Summary) -> Decision:
+def decision_on(study: Study, summary: Summary, branches: Sequence[Branch]) -> Decision:
     """`summary` is the study's overview. It must have a baseline."""
     path, gain, held = study.path_to(study.best()), gain_of(summary), summary.held
-    best, caveats, win = path[-1], _caveats(study, summary, path), None
+    best, caveats, win = path[-1], list(summary.caveats), None
+    if (test := summary.final_test) and test.comparison and not comparison_from(test.comparison).confirmed:
+        caveats.append("The final test does not confirm a gain.")
     tried = f"Experiments: {experiment_counts(summary)}"
     if gain:
         verdict, win = f"{best.id} is better than the baseline, by {gain.amount}", best.id
@@ -44,6 +50,10 @@ def decision_on(study: Study, summary: Summary) -> Decision:
             verdict, win = f"{best.id} is the best so far, but the final test proves it worse", None
         elif not gain.is_confirmed:
             verdict = f"{best.id} is the best so far, but its gain is not confirmed"
+        elif best.score == path[0].score:
+            verdict = f"{best.id} scores the same as the baseline, and wins the tie-break"
+        if is_merged(study, best):
+            verdict, win = f"{verdict}. Your current branch has it", None
         answers = [
             Answer("Gain", gain.amount, gain.evidence, "good" if gain.is_confirmed else "warning"),
             _behaviour(study, summary, path[1:]),
@@ -57,7 +67,9 @@ def decision_on(study: Study, summary: Summary) -> Decision:
         answers = [Answer("Gain", "None yet", f"no change has proved better. {tried}")]
     review = Review(caveats=caveats, not_checked=summary.not_checked, not_run=summary.not_run, held=held)
     verdict = first_line(verdict, summary.not_run) + "."
-    return Decision(verdict, [*answers, _cost(summary)], win, **vars(review))
+    ship = win and command(study.name, "ship", win)
+    shipped = describe_branches(study, best, branches)
+    return Decision(verdict, [*answers, _cost(summary)], shipped, win, ship, **vars(review))
 
 
 def _behaviour(study: Study, summary: Summary, steps: Sequence[Experiment]) -> Answer:
@@ -96,16 +108,6 @@ def _has_passed(study: Study, step: Experiment, check: str, log: str) -> bool:
     if states or having(State.PASSED, step.findings):
         return State.PASSED in states
     return bool(log) and (study.evidence_dir(step.id, step.attempt) / log).exists()
-
-
-def _caveats(study: Study, summary: Summary, path: Sequence[Experiment]) -> list[str]:
-    """Those of the findings, and what the report's own sections would show only further down."""
-    caveats = list(summary.caveats)
-    if broken := task_changes(study.epoch(), path[-1], path[0])[1]:
-        caveats.append(f"It does worse than the baseline on {count(len(broken), 'task')}: {listing(broken)}.")
-    if (test := summary.final_test) and test.comparison and not comparison_from(test.comparison).confirmed:
-        caveats.append("The final test does not confirm a gain.")
-    return caveats
 
 
 def _risks(caveats: Sequence[str], not_run: Sequence[str], *, has_holdout: bool) -> Answer:

@@ -11,6 +11,7 @@ from prefect_evo.evaluation.purposes import HIDDEN, HOLDOUT
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.report.changes import task_changes
+from prefect_evo.report.format import command
 from prefect_evo.report.sections import Section
 from prefect_evo.report.summary import ExperimentView, Spent
 from prefect_evo.study.records import Experiment, GateResult, Measurement, Merge, Note
@@ -80,7 +81,8 @@ def holdout_line(study: Study, experiment: Experiment) -> str:
 def patch_between(study: Study, old: Experiment, new: Experiment, *options: str) -> bytes:
     if not (old.commit and new.commit):
         missing = old if new.commit else new
-        raise PevoError(f"{missing.id} has no edit: its agent did not finish.", "pevo tree lists the others.")
+        fix = f"{command(study.name, 'tree')} lists the others."
+        raise PevoError(f"{missing.id} has no edit: its agent did not finish.", fix)
     return study.repo.diff(old.commit, new.commit, *options)
 
 
@@ -111,8 +113,14 @@ def read_traces(study: Study, experiment: Experiment) -> dict[str, dict[str, Any
 def diff_section(study: Study, title: str, old: Experiment, new: Experiment, *lines: str) -> Section:
     if not (old.commit and new.commit):
         return Section(title, ["There is no edit to show."])
-    text = mask(plain(patch_between(study, old, new).decode(errors="replace")))
+    whole = command(study.name, "diff", old.id, new.id)
+    return patch_section(title, patch_between(study, old, new), whole, *lines)
+
+
+def patch_section(title: str, patch: bytes, whole: str, *lines: str) -> Section:
+    """`whole` is the command that prints all of the patch."""
+    text = mask(plain(patch.decode(errors="replace")))
     if len(text) > _LONGEST_DIFF:
         text = text[:_LONGEST_DIFF].rpartition("\n")[0]
-        lines = (*lines, "It is cut short here. pevo diff shows all of it.")
-    return Section(title, [*lines] if text else ["No file differs."], diff=text)
+        lines = (*lines, f"It is cut short here. {whole} shows all of it.")
+    return Section(title, [*lines] if text else ["No file differs."], diff=text, whole_diff=whole)

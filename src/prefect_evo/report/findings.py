@@ -3,16 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from prefect_evo.findings import Finding, State, having
+from prefect_evo.findings import Finding, State, examples_in, having
 from prefect_evo.outcome import ACCEPTABLE, Status
-from prefect_evo.report.format import checks_not_run, first_line, flaky_caveat, from_to, share, verdict_line
+from prefect_evo.report.changes import task_changes
+from prefect_evo.report.format import (
+    checks_not_run,
+    command,
+    first_line,
+    flaky_caveat,
+    from_to,
+    share,
+    status_word,
+    verdict_line,
+)
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
-from prefect_evo.text import fenced, one_line, sentence, tail
+from prefect_evo.text import count, fenced, listing, one_line, sentence, tail
 
 LOOSE = "caveat"
 """The `check` of a finding that no named check made. One of these says nothing of another."""
-_AT_SHIP = "When it was shipped,"
+AT_SHIP = "When it was shipped,"
+_LONGEST_EXAMPLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,8 @@ class Offer:
     """The command that releases it."""
     others: dict[str, str]
     """The other wins of its line that are held for the same reasons, each with its gain in words."""
+    example: str = ""
+    """A few lines that show its price, where a check has some."""
 
     def lines(self) -> list[str]:
         lines = [f"Held: {self.id}, {self.text}: {one_line(self.hypothesis)}"]
@@ -63,7 +76,8 @@ def review_of(study: Study, experiment: Experiment, at_ship: Sequence[Finding] =
 
     An experiment that lost, and that is not being shipped, has only its own findings.
     """
-    known, held = study.epoch_of(experiment).calibration, offers(study, experiment)
+    epoch, held = study.epoch_of(experiment), offers(study, experiment)
+    known = epoch.calibration
     steps, caveats = [experiment], []
     if experiment.status.is_win or not experiment.parent or at_ship:
         steps = study.path_to(experiment)
@@ -74,12 +88,14 @@ def review_of(study: Study, experiment: Experiment, at_ship: Sequence[Finding] =
     standing, not_checked = _standing(steps, at_ship), dict[str, str]()
     is_offered = any(offer.id == experiment.id for offer in held)
     for where, finding in standing:
-        if finding.unset and where in (f"{experiment.id}:", _AT_SHIP):
+        if finding.unset and where in (f"{experiment.id}:", AT_SHIP):
             not_checked[finding.check] = finding.text
         elif finding.unset:
             not_checked.setdefault(finding.check, f"{where} {finding.text}")
         elif finding.is_caveat and not (is_offered and finding.state is State.HELD):
             caveats.append(f"{where} {finding}.")
+    if broken := task_changes(epoch, experiment, steps[0])[1]:
+        caveats.append(f"It does worse than the baseline on {count(len(broken), 'task')}: {listing(broken)}.")
     not_run = checks_not_run([finding for _, finding in standing])
     return Review(caveats=caveats, not_checked=list(not_checked.values()), not_run=not_run, held=held)
 
@@ -103,7 +119,7 @@ def _standing(steps: Sequence[Experiment], at_ship: Sequence[Finding]) -> list[t
         if not (gives_way and _outdates(at_ship, one)):
             standing.append((where, one))
     said = {str(one) for _, one in standing if not one.unset}
-    return standing + [(_AT_SHIP, one) for one in at_ship if str(one) not in said]
+    return standing + [(AT_SHIP, one) for one in at_ship if str(one) not in said]
 
 
 def _outdates(later: Sequence[Finding], finding: Finding) -> bool:
@@ -138,9 +154,9 @@ def offers(study: Study, beside: Experiment) -> list[Offer]:
         if is_rival and gain(tip) > gain(beside):
             text += f", which is better than {beside.id}"
         gains = {one.id: share(gain(one), start, epoch.unit) for one in others}
-        return Offer(
-            tip.id, tip.hypothesis, gain(tip), text, price_of(tip), accept_command(study, tip), gains
-        )
+        accept = accept_command(study, tip)
+        example = tail(examples_in(tip.findings), _LONGEST_EXAMPLE)
+        return Offer(tip.id, tip.hypothesis, gain(tip), text, price_of(tip), accept, gains, example)
 
     return [offer(*line) for line in lines.values()]
 
@@ -157,9 +173,7 @@ def price_of(win: Experiment) -> list[str]:
 
 
 def accept_command(study: Study, win: Experiment) -> str:
-    """It names the study unless that is the only one, since ids repeat from study to study."""
-    is_alone = study.name == "default" and set(study.folder.parent.glob("*")) <= {study.folder}
-    return f"pevo accept {win.id}" if is_alone else f"pevo accept {win.id} --study {study.name}"
+    return command(study.name, "accept", win.id)
 
 
 def can_accept(experiment: Experiment) -> bool:
@@ -170,15 +184,17 @@ def can_accept(experiment: Experiment) -> bool:
 def verdict_message(study: Study, experiment: Experiment) -> str:
     """A verdict for whoever made the edit. What programs wrote is fenced as data."""
     review, accept = review_of(study, experiment), accept_command(study, experiment)
+    word = status_word(experiment.status, experiment.outcome)
     facts = [verdict_line(experiment), *review.review_lines(), tail(experiment.detail, 1500)]
     lines = [
-        first_line(f"The verdict on {experiment.id}: {experiment.status}", review.not_run) + ".",
+        first_line(f"The verdict on {experiment.id}: {word}", review.not_run) + ".",
         fenced("\n".join(facts).strip()),
     ]
     if can_accept(experiment):
         lines.append(f"Only the user may decide to take it as it is, with: {accept}")
     if experiment.run is None and experiment.status is Status.HELD:
-        lines.append("To repair it, edit its workspace until that price is gone, and use pevo run again.")
+        again = command(study.name, "run", experiment.id)
+        lines.append(f"To repair it, edit its workspace until that price is gone, and then use: {again}")
     elif experiment.run is None:
         then = "build on it" if experiment.status is Status.KEPT else "replace it"
         lines.append(f"Further edits in its workspace {then}, as a new experiment.")

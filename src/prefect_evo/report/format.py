@@ -1,12 +1,37 @@
-"""Figures and verdicts in words. They say no more than was measured."""
+"""Figures, verdicts and commands in words. They say no more than was measured."""
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from prefect_evo.findings import BEHAVIOUR, WHOLE_GATE, Finding, State, having
 from prefect_evo.objective import same
-from prefect_evo.study.records import Experiment
+from prefect_evo.outcome import Outcome
+from prefect_evo.study.records import Epoch, Experiment
+from prefect_evo.study.store import Study
 from prefect_evo.text import USUAL_DIGITS, count, digits_for, format_number, listing, one_line, percent
+
+ScoreFormat = Callable[[float | None], str]
+
+
+def command(study: str, *words: str) -> str:
+    """A command for a person to type. It names its study, since ids repeat from study to study."""
+    return shlex.join(["pevo", *words, "--study", study])
+
+
+def status_word(status: str, outcome: str | None) -> str:
+    """The one word for an experiment's state: its status, unless it was discarded only for want of proof."""
+    return str(Outcome.INCONCLUSIVE if outcome == Outcome.INCONCLUSIVE else status)
+
+
+def score_digits(study: Study, epoch: Epoch) -> int:
+    """How many digits an epoch's scores are written with: enough to show each of its wins."""
+    return digits_for(study.winning_changes(epoch.number))
+
+
+def score_format(study: Study, epoch: Epoch) -> ScoreFormat:
+    return partial(format_number, unit=epoch.unit, digits=score_digits(study, epoch))
 
 
 def share(gain: float, before: float, unit: str) -> str:
@@ -14,7 +39,7 @@ def share(gain: float, before: float, unit: str) -> str:
 
 
 def from_to(before: float, after: float, unit: str, digits: int = USUAL_DIGITS) -> str:
-    digits = max(digits, digits_for([(before, after)]))
+    digits = digits_for([(before, after)], least=digits)
     return f"from {format_number(before, unit, digits)} to {format_number(after, unit, digits)}"
 
 
@@ -65,5 +90,6 @@ def first_line(text: str, not_run: Sequence[str]) -> str:
 
 def verdict_line(experiment: Experiment) -> str:
     idea, score = one_line(experiment.hypothesis, 100) or "(no hypothesis)", format_number(experiment.score)
-    line = f"{experiment.id}  {experiment.status:<9}  {score}  {idea}: {one_line(experiment.reason)}"
+    word = status_word(experiment.status, experiment.outcome)
+    line = f"{experiment.id}  {word:<9}  {score}  {idea}: {one_line(experiment.reason)}"
     return first_line(line, checks_not_run(experiment.findings))

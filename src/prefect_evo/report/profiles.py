@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.profiling.hot_spots import Profile
+from prefect_evo.report.format import command
 from prefect_evo.report.sections import Cell, Section, number
 from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 from prefect_evo.text import percent
 
 _MOST_SPOTS = 8
-_PROCESS = re.compile(r'process \d+(:".*?")?;')
-"""The frame that py-spy puts above each process. It would split one function into a piece for each run."""
+_PROCESSES = re.compile(r'^(.*;)?process \d+(:"(.*"|[^;]*))?(;|$)')
+"""The frames that py-spy puts above a process. They would split one function into a piece for each run.
+
+The command in one may hold semicolons, or be cut short before its closing quote.
+"""
 _DEEPEST, _THINNEST = 60, 0.002
 """A flame graph leaves out frames that lie deeper, or have a smaller share."""
 
@@ -46,7 +50,7 @@ def profile_section(study: Study, old: Experiment, new: Experiment) -> Section |
     measure = next(iter(profiles.values())).measure
     lines = [f"Each function's share of {measure or 'the profile'}, in its own experiment's run."]
     missing = [name for name in found if name not in profiles]
-    lines += [f"{name} has no profile. pevo profile {name} takes one." for name in missing]
+    lines += [f"{name} has no profile. {command(study.name, 'profile', name)} takes one." for name in missing]
     return Section("Profile", lines, ["Function", *profiles], rows, {"kind": "flames", "graphs": graphs})
 
 
@@ -64,5 +68,8 @@ def _flame(stacks: Mapping[str, float]) -> dict[str, Any]:
         title = f"{name}: {percent(total)}"
         return {"name": name or "?", "value": total, "title": title, "children": children}
 
-    split = [(_PROCESS.sub("", stack).split(";")[:_DEEPEST], share) for stack, share in stacks.items()]
-    return frame("all", split)
+    def functions(stack: str) -> list[str]:
+        own = _PROCESSES.sub("", stack)
+        return own.split(";")[:_DEEPEST] if own else []
+
+    return frame("all", [(functions(stack), share) for stack, share in stacks.items()])

@@ -86,11 +86,14 @@ def _texts(section: Section) -> list[list[str]]:
 def _sections(report: Report, diff_lines: int) -> list[Section]:
     """The decision as a section, then the others, shortened. One that is only a chart is left out."""
     decision = report.decision
-    lines = [f"{decision.verdict} pevo ship puts it on a branch." if decision.win else decision.verdict]
+    lines = [decision.verdict, *(one.line() for one in decision.shipped)]
+    if decision.win:
+        lines[0] += f" {decision.ship} puts it on a branch."
     lines += [f"{one.title}: {one.value}, {one.detail}" for one in decision.answers]
+    opening = Section(report.title, lines + replace(decision, held=[]).review_lines())
+    held = (Section(f"{one.id} is yours to judge", one.lines(), code=one.example) for one in decision.held)
     others = (one for one in report.sections if not (one.figure and one.figure["kind"] == "scores"))
-    opening = Section(report.title, lines + decision.review_lines())
-    return [opening, *(_shortened(one, diff_lines) for one in others)]
+    return [opening, *(_shortened(one, diff_lines) for one in (*report.changes, *held, *others))]
 
 
 def _shortened(section: Section, diff_lines: int) -> Section:
@@ -98,7 +101,7 @@ def _shortened(section: Section, diff_lines: int) -> Section:
     if section.rows[_MOST_ROWS:]:
         lines.append(f"These are {_MOST_ROWS} of {count(len(section.rows), 'row')}. The HTML report has all.")
     if diff[diff_lines:]:
-        lines.append(f"These are its first {diff_lines} lines. pevo diff shows all of it.")
+        lines.append(f"These are its first {diff_lines} lines. {section.whole_diff} shows all of it.")
     return replace(section, lines=lines, rows=section.rows[:_MOST_ROWS], diff="\n".join(diff[:diff_lines]))
 
 

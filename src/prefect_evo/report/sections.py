@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from prefect_evo.inert import markdown_text
 from prefect_evo.objective import Objective, same
+from prefect_evo.report.format import status_word
+from prefect_evo.study.records import Experiment
 from prefect_evo.text import digits_for, format_number, one_line, percent
 
 Tone = Literal["good", "warning", "bad", "held", ""]
@@ -16,7 +18,8 @@ _FULL_SHADE = 0.5
 @dataclass(frozen=True)
 class Cell:
     text: str
-    kind: Literal["text", "number", "status", "experiment", "code"] = "text"
+    kind: Literal["text", "number", "status", "experiment", "code", "ship"] = "text"
+    """The text of a `ship` is the command that ships the experiment in its row's first cell."""
     value: float | None = None
     """What a column of numbers sorts by."""
     shade: float = 0
@@ -33,12 +36,18 @@ class Section:
     """The data of a chart, with the `kind` by which `web/figures.js` draws it. Only HTML shows it."""
     code: str = ""
     diff: str = ""
+    whole_diff: str = ""
+    """The command that prints all of the diff."""
     is_folded: bool = False
     """Whether HTML shows its table or code only after a click."""
 
 
 def number(value: float | None, text: str, shade: float = 0) -> Cell:
     return Cell(text, "number", value, shade)
+
+
+def name_cells(one: Experiment) -> list[Cell]:
+    return [Cell(one.id, "experiment"), Cell(status_word(one.status, one.outcome), "status")]
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -81,19 +90,27 @@ def shade_of(goal: str, before: float, after: float, scale: float) -> float:
 
 
 def change_cells(
-    before: float | None, after: float | None, unit: str, goal: str | None, scale: float = 0, digits: int = 0
+    before: float | None,
+    after: float | None,
+    unit: str,
+    goal: str | None,
+    scale: float = 0,
+    *,
+    as_share: bool = True,
 ) -> list[Cell]:
-    """A figure before, after, and its change. With a `goal`, the change is coloured."""
+    """A figure before, after, and its change: as a share, or else in its unit. A `goal` colours that."""
     if before is None or after is None:
         return [*(number(one, format_number(one, unit)) for one in (before, after)), number(None, "-")]
     if is_dust(before, after, scale):
         after = before
-    digits = max(digits, digits_for([(before, after)]))
+    digits = digits_for([(before, after)])
     cells = [number(one, format_number(one, unit, digits)) for one in (before, after)]
     if before == after:
         return [*cells, number(0, "none")]
-    if before:
-        text = signed_percent(change := (after - before) / abs(before))
+    change = after - before
+    if as_share:
+        change /= abs(before)
+        text = signed_percent(change)
     else:
-        change, text = after, ("+" if after > 0 else "") + format_number(after, unit)
+        text = ("+" if change > 0 else "") + format_number(change, unit)
     return [*cells, number(change, text, shade_of(goal, before, after, scale) if goal else 0)]

@@ -1,11 +1,13 @@
 """A study's summary in sentences."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from prefect_evo.objective import Objective
-from prefect_evo.report.format import cost, describe_metrics, dollars, first_line, from_to, share
+from prefect_evo.outcome import Outcome, Status
+from prefect_evo.report.format import command, cost, describe_metrics, dollars, first_line, from_to, share
 from prefect_evo.report.summary import AgentResults, FinalTestView, Noise, Summary
 from prefect_evo.study.records import FinalComparison
 from prefect_evo.text import USUAL_DIGITS, count, one_line, roughly
@@ -42,7 +44,8 @@ def score_lines(summary: Summary) -> list[str]:
     """The baseline and the best. Where the closing comparison found other scores, both are named."""
     best, baseline, headline = summary.best, summary.baseline, summary.headline
     if not (best and baseline and summary.goal):
-        return ["There is no baseline yet." + ("" if summary.running else " Start with pevo optimize.")]
+        advice = "" if summary.running else f" To start: {command(summary.study, 'optimize')}"
+        return [f"There is no baseline yet.{advice}"]
 
     def score(stored: float | None, fresh: float | None) -> str:
         first, second = summary.shown(stored), summary.shown(fresh)
@@ -139,8 +142,10 @@ def waiting_lines(summary: Summary) -> list[str]:
 
 
 def run_lines(summary: Summary) -> list[str]:
+    if summary.stopping:
+        return ["A run is stopping. It ends once the experiments in flight have."]
     if summary.paused:
-        return ["A run is paused. pevo resume lets it go on."]
+        return [f"A run is paused. {command(summary.study, 'resume')} lets it go on."]
     if summary.run:
         return ["A run is under way." if summary.running else f"Stopped: {summary.run['stop_reason']}"]
     return []
@@ -165,8 +170,10 @@ def final_test_line(test: FinalTestView) -> str:
 
 
 def experiment_counts(summary: Summary) -> str:
-    """Those of the current epoch by their status. Earlier ones are counted apart."""
-    counts = summary.epoch_counts
+    """Those of the current epoch by their state. Earlier ones are counted apart."""
+    counts = Counter(summary.epoch_counts)
+    counts -= Counter({Status.DISCARDED: summary.inconclusive})
+    counts += Counter({Outcome.INCONCLUSIVE: summary.inconclusive})
     total, listed = sum(counts.values()), ", ".join(f"{number} {status}" for status, number in counts.items())
     statuses = f" ({listed})" if listed else ""
     if earlier := sum(summary.counts.values()) - total:

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome
+from prefect_evo.report.branches import shipped_branches
 from prefect_evo.report.changes import cases_section, closing_pairs, curves_section, pairs_section
 from prefect_evo.report.chart import scores_section
 from prefect_evo.report.decision import Decision, decision_on
-from prefect_evo.report.evidence import diff_section, holdout_line
-from prefect_evo.report.format import from_to
-from prefect_evo.report.front import trade_off_front
+from prefect_evo.report.evidence import holdout_line
+from prefect_evo.report.format import command, from_to
+from prefect_evo.report.front_sections import sizes_section, trade_offs_section
 from prefect_evo.report.profiles import profile_section
+from prefect_evo.report.ready import change_sections
 from prefect_evo.report.sections import Cell, Section, number
 from prefect_evo.report.status import run_lines, score_lines, study_lines, title_line, waiting_lines
 from prefect_evo.report.summary import Summary, overview
@@ -33,19 +34,19 @@ _NOT_KEPT = ("rejected", "failed", "discarded", "pruned", "interrupted")
 class Report:
     title: str
     decision: Decision
+    changes: list[Section]
+    """The diffs of what is ready. They come before the held wins, and the other sections after."""
     sections: list[Section]
 
 
 def report_on(study: Study, *, holdout: bool = True) -> Report:
-    """The decision, then the evidence for it, then what else was tried. Empty sections are left out."""
+    """The choices, then the evidence, then what else was tried. Empty sections are left out."""
     epoch, path, summary = study.epoch(), study.path_to(study.best()), overview(study)
     if not holdout:
         summary = replace(summary, final_test=None)
     baseline, best, outline = path[0], path[-1], study.outline(epoch.number)
-    change = paired = cases = None
+    paired = cases = None
     if best.parent:
-        note = "Shipping applies it to your branch, and measures it again."
-        change = diff_section(study, "The change that would ship", baseline, best, note)
         pairs = closing_pairs(study, best) if summary.noise and summary.noise["noisy"] else []
         if pairs and (found := summary.headline):
             start = abs(found.baseline_score)
@@ -54,21 +55,23 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
         cases = cases_section(epoch, baseline, best, pairs)
     about = [*score_lines(summary), *study_lines(summary), *waiting_lines(summary), *run_lines(summary)]
     sections = [
-        change,
+        sizes_section(study),
         scores_section(study, epoch, outline),
         _steps(summary, path, epoch) if best.parent else None,
         paired,
         cases,
         profile_section(study, baseline, best),
         curves_section(study, baseline, best),
-        _front(trade_off_front(study)[:_MOST_ROWS], baseline, epoch, summary),
+        trade_offs_section(study),
         Section("The held-out check", _held_out(study, path, outline, shown=holdout)),
         _inconclusive(outline),
         _failures([row for row in outline if row["outcome"] != Outcome.INCONCLUSIVE]),
         Section("The study", about),
         _reproduce(commands_to_reproduce(study, path)),
     ]
-    return Report(title_line(summary), decision_on(study, summary), [one for one in sections if one])
+    branches = shipped_branches(study)
+    decision, changes = decision_on(study, summary, branches), change_sections(study, best, branches)
+    return Report(title_line(summary), decision, changes, [one for one in sections if one])
 
 
 def _steps(summary: Summary, path: Sequence[Experiment], epoch: Epoch) -> Section:
@@ -83,31 +86,6 @@ def _steps(summary: Summary, path: Sequence[Experiment], epoch: Epoch) -> Sectio
     if summary.noise and summary.noise["noisy"] and summary.headline:
         lines += ["These are the search's own scores. The gain above is from fresh runs, so it can differ."]
     return Section("What each step gave", lines, ["Step", "Score", "Gain", "Hypothesis"], rows)
-
-
-def _front(front: list[Experiment], baseline: Experiment, epoch: Epoch, summary: Summary) -> Section | None:
-    if len(front) < 2:
-        return None
-    goals, units = epoch.objective.trade_offs(baseline.metrics), epoch.units()["metric_units"]
-
-    def metric(one: Experiment, name: str) -> Cell:
-        return number(one.metrics[name], format_number(one.metrics[name], units.get(name, "")))
-
-    def point(one: Experiment, name: str) -> dict[str, Any]:
-        said = f"{one.id}, {one.status}: {summary.shown(one.score)}\n{name}: {metric(one, name).text}"
-        return {"id": one.id, "status": one.status, "x": one.metrics[name], "y": one.score, "title": said}
-
-    rows, charts = [], []
-    for one in front:
-        figures = number(one.score, summary.shown(one.score)), *(metric(one, name) for name in goals)
-        rows.append([Cell(one.id, "experiment"), Cell(one.status, "status"), *figures, Cell(one.hypothesis)])
-    for name, goal in goals.items():
-        label = f"{name} ({Objective(goal).direction} is better)"
-        charts.append({"label": label, "points": [point(one, name) for one in front]})
-    figure = {"kind": "front", "label": f"Score ({epoch.objective.direction} is better)", "charts": charts}
-    said = "No experiment beats one of these on the score and on every cost. Any that is not held can ship."
-    headings = ["Experiment", "Status", "Score", *goals, "Hypothesis"]
-    return Section("The trade-offs", [said], headings, rows, figure)
 
 
 def _held_out(study: Study, path: list[Experiment], outline: _Outline, *, shown: bool) -> list[str]:
@@ -159,7 +137,7 @@ def _failures(outline: _Outline) -> Section | None:
 
 def _reproduce(commands: dict[str, str | None]) -> Section:
     titles = {"baseline": "The baseline's score", "best": "The best score", "search": "The search"}
-    code = "\n".join(f"# {titles[name]}\n{command}" for name, command in commands.items() if command)
+    code = "\n".join(f"# {titles[name]}\n{line}" for name, line in commands.items() if line)
     return Section("To reproduce it", code=plain(code))
 
 
@@ -185,10 +163,10 @@ def grouped_failures(experiments: _Outline) -> list[dict[str, Any]]:
 def commands_to_reproduce(study: Study, path: list[Experiment]) -> dict[str, str | None]:
     config = study.epoch().config
     target = config["target_file"] or next(iter(config["edit"]), ".")
-    command = " && ".join(filter(None, [config["setup"], config["benchmark"]]))
-    command = command.replace("{worktree}", ".").replace("{target}", shlex.quote(target))
+    script = " && ".join(filter(None, [config["setup"], config["benchmark"]]))
+    script = script.replace("{worktree}", ".").replace("{target}", shlex.quote(target))
     commands: dict[str, str | None] = {
-        name: f"git worktree add -d ../{name} {one.sha[:12]} && (cd ../{name} && {command})"
+        name: f"git worktree add -d ../{name} {one.sha[:12]} && (cd ../{name} && {script})"
         for name, one in (("baseline", path[0]), ("best", path[-1]))
     }
     run = study.last(Run, number=path[-1].run) or study.last_run()
@@ -196,7 +174,7 @@ def commands_to_reproduce(study: Study, path: list[Experiment]) -> dict[str, str
 
 
 def _optimize_command(study: Study, run: Run) -> str:
-    words = ["pevo", "optimize", "--study", study.name]
+    words = []
     for key, given in {**run.settings["given"], "seed": run.settings["search"]["seed"]}.items():
         flag = key.replace("_", "-")
         for value in given if isinstance(given, list) else [given]:
@@ -204,4 +182,4 @@ def _optimize_command(study: Study, run: Run) -> str:
                 words.append(f"--{flag}" if value else f"--no-{flag}")
             else:
                 words += [f"--{flag}", str(value)]
-    return shlex.join(words)
+    return command(study.name, "optimize", *words)

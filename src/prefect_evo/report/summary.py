@@ -1,18 +1,18 @@
 """A study and its experiments as the `--json` flags print them. docs/reference.md explains the fields."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any, Self, TypedDict
 
 from prefect_evo.evaluation.purposes import INCOMPARABLE
-from prefect_evo.outcome import Status
+from prefect_evo.outcome import Outcome, Status
 from prefect_evo.process.waits import waits_in
 from prefect_evo.report.findings import Review, review_of
+from prefect_evo.report.format import score_digits
 from prefect_evo.stats.budget import min_gain, resolution
 from prefect_evo.stats.gains import spread_of
-from prefect_evo.steering.orders import standing_orders
+from prefect_evo.steering.orders import Orders, standing_orders
 from prefect_evo.study.records import (
     Epoch,
     Estimate,
@@ -24,9 +24,7 @@ from prefect_evo.study.records import (
     Run,
 )
 from prefect_evo.study.store import Study
-from prefect_evo.text import USUAL_DIGITS, digits_for, format_number
-
-ScoreFormat = Callable[[float | None], str]
+from prefect_evo.text import USUAL_DIGITS, format_number
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,7 @@ class Summary(Review):
     study: str
     running: bool
     paused: bool
+    stopping: bool
     run: dict[str, Any] | None
     waiting: list[dict[str, Any]]
     counts: dict[str, int]
@@ -129,6 +128,8 @@ class Summary(Review):
     digits: int = USUAL_DIGITS
     epoch: int | None = None
     epoch_counts: dict[str, int] = field(default_factory=dict)
+    inconclusive: int = 0
+    """How many of the epoch's discarded experiments lack only a proof."""
     baseline: ExperimentView | None = None
     best: ExperimentView | None = None
     headline: FinalComparison | None = None
@@ -154,12 +155,14 @@ def overview(study: Study) -> Summary:
     """A study's summary without its list of experiments, which is quick at any size."""
     epoch, run, rows = study.latest_epoch(), study.last_run(), study.counts()
     running = study.live_run() is not None
+    orders = standing_orders(study, run.number) if run and running else Orders()
     tokens, dollars = study.spent_in_all()
     runs, benchmark_dollars = study.benchmark_usage()
     summary = Summary(
         study=study.name,
         running=running,
-        paused=bool(running and run and standing_orders(study, run.number).paused),
+        paused=orders.paused,
+        stopping=orders.stop,
         run=_run(run, running) if run else None,
         waiting=waits_in(study.waits_folder) if running else [],
         counts=_by_status(rows),
@@ -183,6 +186,7 @@ def overview(study: Study) -> Summary:
         digits=score_digits(study, epoch),
         epoch=epoch.number,
         epoch_counts=_by_status(study.counts(epoch.number)),
+        inconclusive=sum(row["outcome"] == Outcome.INCONCLUSIVE for row in study.outline(epoch.number)),
         baseline=ExperimentView.of(baseline),
         best=ExperimentView.of(best),
         headline=study.last(FinalComparison, experiment=best.id),
@@ -190,15 +194,6 @@ def overview(study: Study) -> Summary:
         noise=_noise(study, epoch, baseline),
         probe=probe,
     )
-
-
-def score_digits(study: Study, epoch: Epoch) -> int:
-    """How many digits an epoch's scores are written with: enough to show each of its wins."""
-    return digits_for(study.winning_changes(epoch.number))
-
-
-def score_format(study: Study, epoch: Epoch) -> ScoreFormat:
-    return partial(format_number, unit=epoch.unit, digits=score_digits(study, epoch))
 
 
 def _run(run: Run, running: bool) -> dict[str, Any]:

@@ -10,9 +10,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import psutil
+
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import locations
 from prefect_evo.process.lineage import inherited_mark
+from prefect_evo.process.threads import wait_until
 from prefect_evo.progress import progress
 from prefect_evo.service.server import SERVER_SETTINGS, answers, port_of, state_path
 from prefect_evo.text import tail
@@ -83,6 +86,17 @@ class Child:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
+    def interrupt_children(self, grace: float) -> None:
+        """Send Ctrl-C to the commands that it has started, and give them `grace` seconds to end."""
+        children = []
+        if self._process:
+            with contextlib.suppress(psutil.Error):
+                children = psutil.Process(self._process.pid).children()
+        for child in children:
+            with contextlib.suppress(psutil.Error):
+                child.send_signal(signal.SIGINT)
+        wait_until(lambda: all(map(_has_ended, children)), every=0.1, timeout=grace)
+
     def _start(self) -> None:
         self._started = time.monotonic()
         with self.log.open("ab") as log:
@@ -105,6 +119,12 @@ class Child:
             )
         said = tail(self.log.read_text(errors="replace").strip().removesuffix("Exiting."), 600)
         return PevoError(f"The {self.name} did not start. It ended with:\n{said}", f"see {self.log}.")
+
+
+def _has_ended(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return bool(process.status() == psutil.STATUS_ZOMBIE)
+    return True
 
 
 def prefect_server(

@@ -5,6 +5,7 @@ import os
 import sys
 from datetime import timedelta
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -43,12 +44,19 @@ def serve(repo: str, nightly: str = "") -> None:
         for entry in yaml.safe_load((files("prefect_evo") / "prefect.yaml").read_bytes())["deployments"]:
             deployment = _deployment(client, entry)
             if repo and deployment.name not in ("nightly", "host-event"):
-                deployment.parameters = {"repo": repo, **deployment.parameters}
+                _fill_repo(deployment, repo)
             runner.add_deployment(deployment)
         if nightly:
             _set_nightly(client, nightly)
     locations.write(state_path("runner.ready"), str(os.getpid()))
     asyncio.run(runner.start())
+
+
+def _fill_repo(deployment: RunnerDeployment, repo: str) -> None:
+    """Give the form this repository, unless it has a git URL or a folder that is still there."""
+    earlier = Path(deployment.parameters.get("repo") or repo)
+    if "repo" not in deployment.parameters or (earlier.is_absolute() and not earlier.is_dir()):
+        deployment.parameters = {**deployment.parameters, "repo": repo}
 
 
 def _register_blocks(client: SyncPrefectClient) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
+from prefect_evo.config.advice import advice_for
 from prefect_evo.config.document import read_document, study_tables
 from prefect_evo.config.fields import Name
 from prefect_evo.config.load import load_config
@@ -50,8 +51,8 @@ def admit_event(text: str) -> tuple[Repo, Incoming]:
         event = Incoming.model_validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise PevoError(f"The event cannot be used: {where}: {problem['msg']}.", fix) from None
+        where = ".".join(map(str, problem["loc"])) or "event"
+        raise PevoError(f"The event cannot be used. For `{where}`, {advice_for(problem)}", fix) from None
     if event.payload.repo not in registered():
         raise PevoError(
             f"The event names {one_line(event.payload.repo)!r}, which is not registered on this machine.",

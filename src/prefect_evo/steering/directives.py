@@ -11,7 +11,7 @@ from prefect_evo.hooks import inbox
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Status
 from prefect_evo.repo.project import place_of
-from prefect_evo.study.records import Directive, Experiment, ManualExperiment, Note, now
+from prefect_evo.study.records import Directive, Experiment, ManualExperiment, Note, Pruning, now
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, plain
 
@@ -101,7 +101,23 @@ def view(study: Study, directive: Directive) -> dict[str, Any]:
         "state": "acknowledged" if directive.acknowledged_at else "delivered" if readers else "queued",
         "delivered_to": readers,
         "standing": not directive.closed_at,
+        "hint": _why_unread(study, directive),
     }
+
+
+def _why_unread(study: Study, directive: Directive) -> str | None:
+    """Why a standing directive will be in no further brief, if that is so."""
+    if directive.closed_at or not directive.experiment:
+        return None
+    target = study.get(directive.experiment)
+    if target.status is Status.RUNNING:
+        return None
+    parents = (one for one in study.frontier() if one.number >= target.number)
+    if any(step.id == target.id for parent in parents for step in study.path_to(parent)):
+        return None
+    if study.last(Pruning, experiment=target.id):
+        return f"{target.id} is pruned, so no new brief will hold this. Restore it, or withdraw this."
+    return f"The search does not build on {target.id}, so no new brief will hold this. Withdraw it."
 
 
 def _box(study: Study, experiment: Experiment) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from prefect_evo.errors import Aborted, Interrupted, PevoError
+from prefect_evo.outcome import Status
 from prefect_evo.process.supervisor import current_supervisor, supervised
 from prefect_evo.process.threads import repeating
 from prefect_evo.study.records import Experiment, Order, Run
@@ -26,9 +27,12 @@ class Orders:
 def standing_orders(study: Study, run: int) -> Orders:
     orders = Orders()
     for order in study.all(Order, run=run):
-        orders.paused = {"pause": True, "resume": False, "stop": False}.get(order.kind, orders.paused)
+        if order.kind in ("pause", "resume"):
+            orders.paused = order.kind == "pause"
         orders.stop |= order.kind == "stop"
         orders.search |= order.settings
+    if orders.stop:
+        orders.paused = False
     return orders
 
 
@@ -44,6 +48,20 @@ def require_live_run(study: Study) -> Run:
     if run := study.live_run():
         return run
     raise PevoError(f"No run of study {study.name!r} is under way.", "start one with pevo optimize.")
+
+
+def abort_experiment(study: Study, name: str) -> None:
+    """Have the run under way end one of its experiments at once."""
+    require_live_run(study)
+    experiment = study.find(name)
+    if experiment.status is not Status.RUNNING or experiment.run is None:
+        raise PevoError(f"The run is not at work on {experiment.id}.", "choose one that it is at work on.")
+    study.add(Order("abort", experiment=experiment.id))
+
+
+def abortable_run(study: Study, run: int) -> contextlib.AbstractContextManager[None]:
+    """Let an abort that names the run stop the block, as Ctrl-C does."""
+    return stopped_when(lambda: study.last(Order, kind="abort", run=run))
 
 
 @contextlib.contextmanager

@@ -23,13 +23,14 @@ from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.inert import commit_message
+from prefect_evo.paths import is_test
 from prefect_evo.process.locks import try_lock
 from prefect_evo.progress import progress
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, Repo
 from prefect_evo.repo.hidden_characters import hidden_characters
 from prefect_evo.repo.project import data_dir, workspaces_dir
-from prefect_evo.scope import OpenScope, is_test
+from prefect_evo.scope import OpenScope
 from prefect_evo.suggest import project_in, tests_of
 from prefect_evo.text import listing, one_line, tail
 from prefect_evo.ultracode.records import AgentCall, CheckResult, UltraResult, Work

@@ -7,6 +7,9 @@ import { notice, studyKey, useAction } from "./api.js";
 export const Alert = ({ tone = "bad", children }) =>
   children && html`<p class="alert ${tone}" role="alert">${children}</p>`;
 
+/** What a number field holds. An empty one stays empty, and the server says so. */
+export const asNumber = (typed) => (typed === "" ? typed : Number(typed));
+
 /** Show an error where there is no room for it beside its cause. */
 export function useErrorNotice(error) {
   useEffect(() => {

@@ -1,23 +1,30 @@
-// The first view: the study's report, with a button that ships.
+// The first view: the study's report, with buttons in place of its commands.
 
 import { go } from "report/address.js";
 import { html, listItem } from "report/html.js";
-import { Decision, Sections } from "report/sections.js";
+import { Report } from "report/sections.js";
 import { live, notice, useFetched } from "./api.js";
 import { Action, Alert } from "./controls.js";
+import { scrollToTop } from "./scrolling.js";
 
-export function ShipButton({ id, after }) {
+/** The progress is at the top of the first view, wherever the button is. */
+function showProgress() {
+  go({ open: null, tab: null, view: null });
+  scrollToTop();
+}
+
+export function ShipButton({ id, class: look }) {
   const isShipping = live.value.data.ship?.stage === "running";
   const about = "Measure it again on your current commit, and make a branch. Your checkout does not change.";
   return html`
-    <${Action} class="primary" route="ship" body=${{ name: id }} after=${after} disabled=${isShipping}
+    <${Action} class=${look} route="ship" body=${{ name: id }} after=${showProgress} disabled=${isShipping}
       title=${about}>
       Ship ${id}
     <//>`;
 }
 
 /** It opens the form, since an acceptance is remembered and cannot be undone. */
-export const Accept = ({ id }) =>
+const Accept = ({ id }) =>
   html`<button type="button" onClick=${() => go({ open: id, tab: "Accept" })}>Accept ${id}…</button>`;
 
 async function copy(text) {
@@ -25,7 +32,24 @@ async function copy(text) {
   notice.value = { text: "Copied." };
 }
 
-function Shipment({ experiment, stage, lines, headline, merge }) {
+/** A branch's command and, if this page has just shipped it, what was measured. */
+function Merge({ branch, command }) {
+  const { ship } = live.value.data;
+  return html`
+    <div class="row merge"><pre>${command}</pre><button onClick=${() => copy(command)}>Copy</button></div>
+    ${
+      ship?.branch === branch &&
+      html`<details>
+        <summary>What was measured on your commit</summary>
+        <ul>${ship.lines.map(listItem)}</ul>
+      </details>`
+    }`;
+}
+
+export const BUTTONS = { Ship: ShipButton, Accept, Merge };
+
+/** A ship that has made no branch, or none yet. */
+function Shipment({ experiment, stage, lines }) {
   const stages = {
     running: () => html`
       <div class="row spaced">
@@ -36,27 +60,14 @@ function Shipment({ experiment, stage, lines, headline, merge }) {
       <pre>${lines.join("\n") || "Starting."}</pre>`,
     cancelled: () => html`<strong>Shipping ${experiment} was cancelled.</strong>`,
     refused: () => html`<strong>${experiment} was not shipped.</strong><p class="written">${lines}</p>`,
-    done: () => html`
-      <strong>${headline} To take it:</strong>
-      <div class="row"><pre>${merge}</pre><button onClick=${() => copy(merge)}>Copy</button></div>
-      <details>
-        <summary>What was measured on your commit</summary>
-        <ul>${lines.map(listItem)}</ul>
-      </details>`,
   };
-  const tone = { running: "running", cancelled: "discarded", refused: "bad", done: "good" }[stage];
-  return html`<div id="shipment" class="alert shipment ${tone}" role="status">${stages[stage]()}</div>`;
+  const tone = { running: "running", cancelled: "discarded", refused: "bad" }[stage];
+  return tone && html`<div id="shipment" class="alert shipment ${tone}" role="status">${stages[stage]()}</div>`;
 }
 
 export function DecisionView() {
   const { data, error } = useFetched("decision");
   const { ship } = live.value.data;
   if (!data) return html`<${Alert}>${error}<//>`;
-  const { win } = data.decision;
-  return html`
-    <${Decision} ...${data.decision} Accept=${Accept}
-      action=${win && html`<${ShipButton} id=${win} />`}>
-      ${ship && html`<${Shipment} ...${ship} />`}
-    <//>
-    <${Sections} sections=${data.sections} />`;
+  return html`<${Report} ...${data}>${ship && html`<${Shipment} ...${ship} />`}<//>`;
 }

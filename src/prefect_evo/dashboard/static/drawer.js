@@ -3,10 +3,10 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { address, go } from "report/address.js";
 import { Experiment, Pill, html, listItem } from "report/html.js";
-import { Review, Sections } from "report/sections.js";
+import { Example, Review, Sections } from "report/sections.js";
 import { useFetched } from "./api.js";
 import { Action, Alert, Composer, Note } from "./controls.js";
-import { Accept as AcceptButton, ShipButton } from "./decision.js";
+import { ShipButton } from "./decision.js";
 
 export const CLOSED = { open: null, tab: null, compare: null };
 
@@ -90,19 +90,20 @@ function Details({ name }) {
   return html`
     <${Heading}>
       <strong class="id">${one.id}</strong>
-      <${Pill} tone=${one.label} />
+      <${Pill} tone=${one.status} />
       ${one.exhausted && html`<${Pill} tone="pruned">no longer extended<//>`}
       ${
         one.can_restore &&
         html`<${Action} route="restore" body=${{ name: one.id }} done="Restored.">Restore<//>`
       }
-      ${one.can_ship && html`<${ShipButton} id=${one.id} after=${() => go({ ...CLOSED, view: null })} />`}
+      ${one.can_ship && html`<${ShipButton} id=${one.id} class="primary" />`}
     <//>
     <h2 class="hypothesis">${one.hypothesis || "No hypothesis yet"}</h2>
     <${Facts} ...${one} />
-    <p class="alert ${one.label}">${one.verdict.join("\n")}</p>
-    <${Review} ...${one} Accept=${AcceptButton} />
-    ${one.detail && html`<details><summary>The end of its output</summary><pre>${one.detail}</pre></details>`}
+    <p class="alert ${one.status}">${one.verdict.join("\n")}</p>
+    <${Example} text=${one.example} />
+    <${Review} ...${one} />
+    ${one.output && html`<details><summary>The end of its output</summary><pre>${one.output}</pre></details>`}
     <${Tabs} ...${one} />`;
 }
 

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { address, go, hashOf } from "report/address.js";
 import { Pill, html } from "report/html.js";
 import { live, notice, outage, request, studies, useAction } from "./api.js";
-import { Action, Alert, useErrorNotice } from "./controls.js";
+import { Action, Alert, asNumber, useErrorNotice } from "./controls.js";
 
 const VIEWS = { "": "Decision", experiments: "Experiments", steering: "Steering" };
 const TONES = {
@@ -40,18 +40,18 @@ function Start({ usual }) {
   useErrorNotice(error);
   const start = (event) => {
     event.preventDefault();
-    act("start", { experiments: Number(typed ?? usual) }, "Starting a run.");
+    act("start", { experiments: asNumber(typed ?? usual) }, "Starting a run.");
   };
   return html`
-    <form class="row" onSubmit=${start}>
-      <input type="number" min="0" required aria-label="Number of experiments"
+    <form class="row" novalidate onSubmit=${start}>
+      <input type="number" min="0" aria-label="Number of experiments"
         value=${typed ?? usual} onInput=${(event) => setTyped(event.target.value)} />
       <span class="hint progress">experiments</span>
       <button disabled=${isBusy}>Start</button>
     </form>`;
 }
 
-function RunControls({ activity, search, problem }) {
+function RunControls({ activity, search, problem, can_abort: canAbort }) {
   const order = (kind, label, done) =>
     html`<${Action} key=${kind} route="order" body=${{ kind }} done=${done}>${label}<//>`;
   const stop = order("stop", "Stop", "It ends once the experiments in flight have.");
@@ -60,6 +60,7 @@ function RunControls({ activity, search, problem }) {
     Starting: order("stop", "Stop", "The run will not start."),
     Running: [order("pause", "Pause", "No new experiment starts."), stop],
     Paused: [order("resume", "Resume", "The run goes on."), stop],
+    Stopping: canAbort && order("abort", "End now", "The run ends now. What had finished is stored."),
   }[activity];
 }
 

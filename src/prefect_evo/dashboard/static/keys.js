@@ -10,9 +10,10 @@ export const openExperiment = (id) => go({ open: id, compare: null });
 let stepping = Promise.resolve();
 let known = {};
 
-/** The epoch that the list shows. The keys work in every view, so it may have to be fetched. */
+/** The epoch that the view shows. The keys work in every view, so it may have to be fetched. */
 async function shownEpoch() {
-  const { epoch: number } = address.peek();
+  const { view, epoch } = address.peek();
+  const number = view === "experiments" && epoch;
   const { key, data } = live.peek();
   const wanted = JSON.stringify([key, number, data.revision]);
   if (known.wanted !== wanted)
@@ -32,24 +33,15 @@ function search() {
   wantsSearch.value = true;
 }
 
-const inTurn = (by) => () =>
-  (stepping = stepping.then(
-    () => step(by),
-    () => step(by),
-  ));
-const KEYS = { "/": search, j: inTurn(1), k: inTurn(-1), b: () => openExperiment(live.peek().data.best) };
+const openBest = async () => openExperiment((await shownEpoch()).path.at(-1));
+const inTurn = (act) => () => (stepping = stepping.then(act, act));
+const KEYS = { "/": search, j: inTurn(() => step(1)), k: inTurn(() => step(-1)), b: inTurn(openBest) };
 
+/** The keys also work in a menu, which keeps the focus after a choice and would take them for another. */
 export function onKey(event) {
-  const isTyping = event.target.closest("input:not([type=checkbox]), textarea, select");
-  if (
-    !KEYS[event.key] ||
-    isTyping ||
-    event.ctrlKey ||
-    event.metaKey ||
-    event.altKey ||
-    !live.peek().data?.epoch
-  )
-    return;
+  const isTyping = event.target.closest("input:not([type=checkbox]), textarea");
+  const isChord = event.ctrlKey || event.metaKey || event.altKey;
+  if (!KEYS[event.key] || isTyping || isChord || !live.peek().data?.epoch) return;
   event.preventDefault();
   KEYS[event.key]();
 }

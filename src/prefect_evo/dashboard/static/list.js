@@ -40,8 +40,7 @@ function matching({ nodes, path, frontier }) {
     .split(/\s+/)
     .filter(Boolean);
   const group = { path, frontier }[filter];
-  const isWanted = (node) =>
-    !filter || (group ? group.includes(node.id) : [node.status, node.label].includes(filter));
+  const isWanted = (node) => !filter || (group ? group.includes(node.id) : node.status === filter);
   const hasWords = ({ id, status, outcome, shown, hypothesis, reason, agent }) => {
     const text = [id, status, outcome, shown, hypothesis, reason, agent].join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
@@ -58,12 +57,13 @@ function tick(id) {
   go({ ticked: now.join(",") }, { replace: true });
 }
 
-function cellsOf(node) {
+function cellsOf(node, best) {
   const box = () => html`
     <input type="checkbox" aria-label="Compare ${node.id}" checked=${ticked().includes(node.id)}
       onChange=${() => tick(node.id)} />`;
   const idea = () => html`
     <div class="clip">
+      ${node.id === best && html`<${Pill} tone="good">best<//>`}
       ${node.exhausted && html`<${Pill} tone="pruned">no longer extended<//>`}
       ${node.hypothesis || "-"}
     </div>
@@ -71,15 +71,16 @@ function cellsOf(node) {
   return [
     { kind: "tick", content: box },
     { kind: "experiment", text: node.id, value: node.parent ? node.number : 0 },
-    { kind: "status", text: node.label },
+    { kind: "status", text: node.status },
     { kind: "number", text: node.shown, value: node.score },
     { kind: "idea", text: node.hypothesis, content: idea },
   ];
 }
 
+const rowsOf = (epoch) => matching(epoch).map((node) => cellsOf(node, epoch.path.at(-1)));
+
 /** The ids of an epoch's experiments, as the list has them now. */
-export const listed = (epoch) =>
-  sorted("Experiments", matching(epoch).map(cellsOf)).map((cells) => cells[1].text);
+export const listed = (epoch) => sorted("Experiments", rowsOf(epoch)).map((cells) => cells[1].text);
 
 function Search() {
   const box = useRef();
@@ -120,7 +121,7 @@ export function List(epoch) {
   const open = useContext(Opener);
   const { search, filter, parent } = address.value;
   const most = Number(address.value.rows) || PAGE;
-  const rows = useMemo(() => matching(epoch).map(cellsOf), [epoch.nodes, search, filter, parent]);
+  const rows = useMemo(() => rowsOf(epoch), [epoch.nodes, search, filter, parent]);
   const current = cursor.value;
   const rowProps = ([, { text: id }]) => ({
     key: id,

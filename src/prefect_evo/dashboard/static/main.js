@@ -4,15 +4,16 @@ import { effect } from "@preact/signals";
 import { render } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { address } from "report/address.js";
-import { Opener, html } from "report/html.js";
+import { Buttons, Opener, html } from "report/html.js";
 import { live, notice, refresh, studies, studyKey } from "./api.js";
 import { Alert } from "./controls.js";
-import { DecisionView } from "./decision.js";
+import { BUTTONS, DecisionView } from "./decision.js";
 import { Drawer } from "./drawer.js";
 import { ExperimentsView } from "./experiments.js";
 import { Header, chosenStudy, nameOf, setTheme } from "./header.js";
 import { onKey, openExperiment } from "./keys.js";
 import { cursor } from "./list.js";
+import { keepScrollPositions } from "./scrolling.js";
 import { SteeringView } from "./steering.js";
 
 const POLL_MILLISECONDS = 1000;
@@ -23,13 +24,13 @@ const Welcome = () => html`
     <p>Run <code>pevo init</code> in your repository, and the study appears on this page.</p>
   </section>`;
 
-const NoBaseline = () => html`
+const NoBaseline = ({ optimize }) => html`
   <section class="card empty">
     <h2>Nothing has been measured yet</h2>
-    <p>Press Start, or run <code>pevo optimize</code>. It measures the baseline, then tries ideas.</p>
+    <p>Press Start, or run <code>${optimize}</code>. It measures the baseline, then tries ideas.</p>
   </section>`;
 
-function Study({ objective, problem, run_error: runError, waiting, epoch }) {
+function Study({ objective, problem, run_error: runError, waiting, epoch, optimize }) {
   const { view } = address.value;
   const measured = view === "experiments" ? ExperimentsView : DecisionView;
   return html`
@@ -37,7 +38,7 @@ function Study({ objective, problem, run_error: runError, waiting, epoch }) {
     <${Alert}>${problem}<//>
     <${Alert}>${runError}<//>
     ${waiting.map((line) => html`<${Alert} tone="warning">${line}<//>`)}
-    <${view === "steering" ? SteeringView : epoch ? measured : NoBaseline} />
+    <${view === "steering" ? SteeringView : epoch ? measured : NoBaseline} optimize=${optimize} />
     <p class="hint keys"><kbd>/</kbd> search <kbd>j</kbd> <kbd>k</kbd> next, previous <kbd>b</kbd> best</p>
     <${Drawer} />`;
 }
@@ -83,8 +84,12 @@ effect(() => {
 addEventListener("hashchange", refresh);
 addEventListener("keydown", onKey);
 setTheme(localStorage.theme);
+keepScrollPositions();
 render(
-  html`<${Opener.Provider} value=${openExperiment}><${Header} /><main><${Content} /></main><${Notice} /><//>`,
+  html`
+    <${Opener.Provider} value=${openExperiment}>
+      <${Buttons.Provider} value=${BUTTONS}><${Header} /><main><${Content} /></main><${Notice} /><//>
+    <//>`,
   document.getElementById("page"),
 );
 poll();

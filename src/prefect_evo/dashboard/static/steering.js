@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { Experiment, Pill, html, listItem } from "report/html.js";
 import { live, useAction } from "./api.js";
-import { Action, Alert, Composer, Note } from "./controls.js";
+import { Action, Alert, Composer, Note, asNumber } from "./controls.js";
 
 const BACKENDS = ["worktree", "pool:", "ssh:", "modal", "e2b", "daytona", "ray:", "dask:", "block:"];
 const NUMBERS = [
@@ -35,8 +35,7 @@ function Settings({ search, strategies }) {
     value: values[name],
     onInput: (event) => setTyped({ ...typed, [name]: event.target.value }),
   });
-  const parsed = (name) =>
-    typeof search[name] === "number" && values[name] !== "" ? Number(values[name]) : values[name];
+  const parsed = (name) => (typeof search[name] === "number" ? asNumber(values[name]) : values[name]);
   const apply = async (event) => {
     event.preventDefault();
     if (await act("settings", { search: Object.fromEntries(changed.map((name) => [name, parsed(name)])) }))
@@ -67,7 +66,7 @@ function Settings({ search, strategies }) {
     </form>`;
 }
 
-const Directive = ({ id, text, experiment, state, standing, delivered_to: readers }) => html`
+const Directive = ({ id, text, experiment, state, standing, hint, delivered_to: readers }) => html`
   <li class=${!standing && "closed"}>
     <p class="written">${text}</p>
     <div class="row hint">
@@ -81,6 +80,7 @@ const Directive = ({ id, text, experiment, state, standing, delivered_to: reader
         html`<${Action} class="link" route="withdraw" body=${{ name: id }} done="Withdrawn.">Withdraw<//>`
       }
     </div>
+    ${hint && html`<p class="alert warning">${hint}</p>`}
   </li>`;
 
 function Words({ directives, notes }) {
@@ -91,7 +91,7 @@ function Words({ directives, notes }) {
   ];
   return html`
     <${Card} title="Tell the agents">
-      <p class="hint">A directive is an instruction for one run. A note stays with the study.</p>
+      <p class="hint">A directive lasts until a run reaches a stop rule. A note stays with the study.</p>
       <${Composer} draft="directive" label="Directive" placeholder="Look at the tokenizer next"
         buttons=${buttons} />
       <ul id="directives" class="items">
@@ -109,6 +109,15 @@ const LatestRun = ({ run_lines: lines, budgets }) => html`
     ${budgets.map(({ share, text }) => html`<p class="budget">${text}<progress value=${share} /></p>`)}
   <//>`;
 
+const inFlight = ({ id, hypothesis, is_editing: isEditing }) => html`
+  <div class="row spaced" key=${id}>
+    <span><${Experiment} id=${id} /> ${isEditing ? "Its agent is at work." : "It is being measured."}</span>
+    <${Action} class="link" route="abort" body=${{ name: id }} done="${id} ends now." aria-label="Abort ${id}">
+      Abort
+    <//>
+  </div>
+  ${hypothesis && html`<div class="hint clip">${hypothesis}</div>`}`;
+
 export function SteeringView() {
   const state = live.value.data;
   const agent = ({ name, results }) =>
@@ -125,6 +134,7 @@ export function SteeringView() {
     <div class="columns">
       <div class="stack">
         <${Words} ...${state} />
+        ${state.in_flight.length > 0 && html`<${Items} title="In flight" items=${state.in_flight.map(inFlight)} />`}
         <${Items} title="Agents" items=${state.agents.map(agent)}
           nothing="Each agent's wins and cost appear here." />
         <${Items} title="Host conversations" items=${state.conversations.map(conversation)}

@@ -38,8 +38,8 @@ function layOut(nodes, path) {
 }
 
 const dot = (node, cx, cy, r) => html`
-  <circle class=${node.label} data-id=${node.id} cx=${cx} cy=${cy} r=${r}>
-    <title>${`${node.id}, ${node.label}: ${node.shown}\n${node.hypothesis}`}</title>
+  <circle class=${node.status} data-id=${node.id} cx=${cx} cy=${cy} r=${r}>
+    <title>${`${node.id}, ${node.status}: ${node.shown}\n${node.hypothesis}`}</title>
   </circle>`;
 
 function showChildren(parent) {
@@ -88,7 +88,7 @@ export function Tree({ nodes, path, frontier, merges }) {
   };
   const marksOf = (place) => marks(place, place === best, frontier.includes(place.node.id));
   const openClicked = ({ target }) => target.dataset.id && open(target.dataset.id);
-  const present = STATUSES.filter((status) => nodes.some((node) => node.label === status));
+  const present = STATUSES.filter((status) => nodes.some((node) => node.status === status));
   return html`
     <section class="card" aria-label="Tree">
       <div class="head">

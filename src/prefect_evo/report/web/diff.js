@@ -7,20 +7,21 @@ const OPTIONS = {
   drawFileList: false,
   matching: "lines",
   diffMaxChanges: 4000,
-  diffTooBigMessage: () => "This file's change is too long to draw here. pevo diff shows it.",
 };
 const ESCAPED = { t: "\t", n: "\n" };
 
 /** Git escapes quotes, backslashes and tabs in a file's name. */
 const unescaped = (name) => name?.replace(/\\(.)/g, (_, letter) => ESCAPED[letter] ?? letter);
 
-function markupOf(patch) {
-  const files = Diff2Html.parse(patch, OPTIONS);
+function markupOf(patch, whole) {
+  const diffTooBigMessage = () => `This file's change is too long to draw here. ${whole} shows it.`;
+  const files = Diff2Html.parse(patch, { ...OPTIONS, diffTooBigMessage });
   const named = (file) => ({ ...file, oldName: unescaped(file.oldName), newName: unescaped(file.newName) });
   return Diff2Html.html(files.map(named), OPTIONS);
 }
 
-export function Diff({ patch }) {
-  const markup = useMemo(() => markupOf(patch), [patch]);
+/** `whole` is the command that prints all of it. */
+export function Diff({ patch, whole }) {
+  const markup = useMemo(() => markupOf(patch, whole), [patch, whole]);
   return html`<div class="diff" tabindex="0" dangerouslySetInnerHTML=${{ __html: markup }}></div>`;
 }

@@ -56,7 +56,7 @@ function plot(width, options) {
   return chart;
 }
 
-function scores({ label, domain, ticks, points, records, closing, byTime }, width) {
+function scores({ label, domain, ticks, points, records, best, closing, byTime }, width) {
   const x = byTime ? (point) => new Date(point.at) : (point) => point.number;
   const labels = new Map(ticks);
   const last = d3.greatest(points, x);
@@ -64,6 +64,8 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
   const [wins, others] = [true, false].map((isWin) =>
     points.filter((point) => ["kept", "held"].includes(point.status) === isWin),
   );
+  const leader = wins.filter((win) => win.id === best);
+  const aside = records.at(-1).y < records[0].y ? 18 : -18; // Away from the line that leads to it.
   const bars = { x, y1: (point) => point.interval[0], y2: (point) => point.interval[1], clip: "frame" };
   const beyond = {
     symbol: "triangle",
@@ -103,7 +105,9 @@ function scores({ label, domain, ticks, points, records, closing, byTime }, widt
         stroke: BEST,
       }),
       experimentDots(wins, { x, r: wins.length > 80 ? 2.5 : 5, className: "wins" }),
-      Plot.ruleX(fresh, { ...bars, clip: false, dx: 24, strokeWidth: 2 }),
+      Plot.dot(leader, { x, y: "y", r: 9, symbol: "square", stroke: BEST, className: "best" }),
+      Plot.text(leader, { x, y: "y", text: () => "best", dy: aside, fill: BEST, className: "best" }),
+      Plot.ruleX(fresh, { ...bars, clip: false, dx: 24, strokeWidth: 2, className: "fresh" }),
       Plot.dot(fresh, {
         x,
         y: "y",
@@ -152,22 +156,17 @@ function curves({ curves: runs }, width) {
   });
 }
 
-function front({ label, costLabel, points }, width) {
+function front({ label, costLabel, points, isCount }, width) {
+  const origin = isCount ? [0] : [];
+  const amounts = { label: costLabel, labelArrow: false, ticks: width / 110, tickFormat: tickText };
   const named = { x: "x", y: "y", text: "id", dy: -12 };
   return plot(width, {
-    ...uprightAxis(
-      label,
-      points.map((point) => point.y),
-    ),
-    x: {
-      label: costLabel,
-      labelArrow: false,
-      nice: true,
-      inset: 32,
-      ticks: width / 110,
-      tickFormat: tickText,
-    },
+    ...uprightAxis(label, [...origin, ...points.map((point) => point.y)]),
+    height: 220,
+    x: { ...(isCount ? wholeNumbers(costLabel, width) : amounts), nice: true, inset: 32 },
     marks: [
+      Plot.ruleX(origin),
+      Plot.ruleY(origin),
       experimentDots(points, { x: "x", r: 5 }),
       points.length <= 12 && Plot.text(points, named),
       tips(points, "x"),

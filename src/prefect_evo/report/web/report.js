@@ -2,16 +2,8 @@
 
 import { render } from "preact";
 import { html } from "report/html.js";
-import { Decision, Sections } from "report/sections.js";
+import { Report } from "report/sections.js";
 
-const { title, decision, sections } = JSON.parse(document.getElementById("report").textContent);
+const report = JSON.parse(document.getElementById("report").textContent);
 
-render(
-  html`
-    <main>
-      <h1>${title}</h1>
-      <${Decision} ...${decision} action=${decision.win && html`<code>pevo ship ${decision.win}</code>`} />
-      <${Sections} sections=${sections} />
-    </main>`,
-  document.getElementById("page"),
-);
+render(html`<main><h1>${report.title}</h1><${Report} ...${report} /></main>`, document.getElementById("page"));

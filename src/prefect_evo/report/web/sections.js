@@ -1,9 +1,9 @@
-// A `Decision` of decision.py, and a `Section` of sections.py. The report and the dashboard both show these.
+// A report and its parts, as Python makes them. The HTML report and the dashboard both show these.
 
 import { useState } from "preact/hooks";
 import { Diff } from "report/diff.js";
 import { Figure } from "report/figures.js";
-import { Experiment, Pill, capitalized, html, listItem } from "report/html.js";
+import { Choice, Experiment, Pill, capitalized, html, listItem } from "report/html.js";
 import { Table } from "report/table.js";
 
 const FIRST_ROWS = 15;
@@ -15,14 +15,17 @@ const Answer = ({ title, value, detail, tone }) => html`
     <p>${capitalized(detail)}</p>
   </div>`;
 
-/** An `Offer` of findings.py. The dashboard gives it an `Accept` button, in place of the command. */
-const Offer = ({ id, hypothesis, text, price, others, accept, Accept }) => html`
+export const Example = ({ text }) => text && html`<pre class="example" aria-label="Example">${text}</pre>`;
+
+/** An `Offer` of findings.py. */
+const Offer = ({ id, hypothesis, text, price, example, others, accept }) => html`
   <div class="offer held" data-offer=${id}>
     <div class="head">
       <p><${Pill} tone="held" /> <${Experiment} id=${id} /> has ${text}: ${hypothesis}</p>
-      ${Accept ? html`<${Accept} id=${id} />` : html`<code>${accept}</code>`}
+      <${Choice} button="Accept" id=${id} command=${accept} />
     </div>
     <ul>${price.map((one) => listItem(`Its price: ${one}.`))}</ul>
+    <${Example} text=${example} />
     ${
       Object.keys(others).length > 0 &&
       html`<p class="lines">Held for the same reasons:
@@ -30,32 +33,61 @@ const Offer = ({ id, hypothesis, text, price, others, accept, Accept }) => html`
     }
   </div>`;
 
+const Offers = ({ held }) => held.map((offer) => html`<${Offer} key=${offer.id} ...${offer} />`);
+
+/** A `Shipped` of ready.py. */
+const Shipped = ({ branch, text, merge, tone }) => html`
+  <div class="offer ${tone}" data-branch=${branch}>
+    <strong>${text}</strong>
+    ${merge && html`<${Choice} button="Merge" branch=${branch} command=${merge} />`}
+  </div>`;
+
 /** A `Review` of findings.py. */
-export const Review = ({ caveats, not_checked: notChecked, held, Accept }) => html`
-  ${held.map((offer) => html`<${Offer} key=${offer.id} ...${offer} Accept=${Accept} />`)}
+export const Review = ({ caveats, not_checked: notChecked, held }) => html`
+  <${Offers} held=${held} />
   ${caveats.length > 0 && html`<ul class="risks" aria-label="Risks">${caveats.map(listItem)}</ul>`}
   ${notChecked.length > 0 && html`<p class="lines">Not checked: ${notChecked.join("; ")}.</p>`}`;
 
-/** `action` stands beside the verdict, and the children below it. */
-export const Decision = ({ verdict, answers, action, children, ...review }) => html`
+const Decision = ({ verdict, answers, shipped, win, ship, children, ...review }) => html`
   <section class="card decision" aria-label="The decision">
-    <div class="head"><h2>${verdict}</h2>${action}</div>
+    <div class="head">
+      <h2>${verdict}</h2>
+      ${win && html`<${Choice} button="Ship" id=${win} command=${ship} class="primary" />`}
+    </div>
     ${children}
+    ${shipped.map((one) => html`<${Shipped} key=${one.branch} ...${one} />`)}
     <div class="findings">${answers.map((answer) => html`<${Answer} ...${answer} />`)}</div>
-    <${Review} ...${review} />
+    <${Review} ...${review} held=${[]} />
   </section>`;
+
+const Held = ({ held }) =>
+  held.length > 0 &&
+  html`
+    <section class="card" aria-label="Held wins">
+      <h2>Held wins</h2>
+      <p class="lines">Each has a proven gain, and a price that is yours to judge.</p>
+      <${Offers} held=${held} />
+    </section>`;
+
+/** A `Report` of study_sections.py. The children stand below its verdict. */
+export const Report = ({ decision, changes, sections, children }) => html`
+  <${Decision} ...${decision}>${children}<//>
+  <${Sections} sections=${changes} />
+  <${Held} held=${decision.held} />
+  <${Sections} sections=${sections} />`;
 
 function Rows({ title, headings, rows }) {
   const [isWhole, setWhole] = useState(rows.length <= FIRST_ROWS + 5);
   const most = isWhole ? rows.length : FIRST_ROWS;
   const showAll = () => setWhole(true);
   return html`
-    <${Table} name=${title || headings[0]} headings=${headings} rows=${rows} most=${most} />
+    <${Table} name=${title || headings[0]} headings=${headings} rows=${rows} most=${most} isPinned />
     ${!isWhole && html`<button class="more" onClick=${showAll}>Show all ${rows.length}</button>`}`;
 }
 
 /** `action` stands beside the title. */
-export function Section({ title, lines, headings, rows, figure, code, diff, is_folded: isFolded, action }) {
+export function Section(section) {
+  const { title, lines, headings, rows, figure, code, diff, is_folded: isFolded, action } = section;
   if (isFolded && code)
     return html`<details><summary class="id">${title}</summary><pre>${code}</pre></details>`;
   const table = rows.length > 0 && html`<${Rows} title=${title} headings=${headings} rows=${rows} />`;
@@ -66,7 +98,7 @@ export function Section({ title, lines, headings, rows, figure, code, diff, is_f
       ${figure && html`<${Figure} figure=${figure} />`}
       ${isFolded ? html`<details><summary>The figures</summary>${table}</details>` : table}
       ${code && html`<pre>${code}</pre>`}
-      ${diff && html`<${Diff} patch=${diff} />`}
+      ${diff && html`<${Diff} patch=${diff} whole=${section.whole_diff} />`}
     </section>`;
 }
 

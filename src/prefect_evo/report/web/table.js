@@ -1,7 +1,7 @@
 // A table that sorts by any column. A cell is a `Cell` of sections.py, or has its own `content`.
 
 import { address, go } from "report/address.js";
-import { Experiment, Pill, html } from "report/html.js";
+import { Choice, Experiment, Pill, html } from "report/html.js";
 
 const SHORT_HEADING = 16;
 const collator = new Intl.Collator("en", { numeric: true });
@@ -35,7 +35,7 @@ function Heading({ name, text, column, kind }) {
     </th>`;
 }
 
-function Cell({ text, kind, shade, content, heading }) {
+function Cell({ text, kind, shade, content, heading, label }) {
   if (shade) {
     const tone = shade > 0 ? "better" : "worse";
     const style = { "--shade": Math.abs(shade) };
@@ -43,19 +43,23 @@ function Cell({ text, kind, shade, content, heading }) {
   }
   const special = {
     experiment: () => html`<${Experiment} id=${text} />`,
+    ship: () => html`<${Choice} button="Ship" id=${label} command=${text} />`,
     status: () => text && html`<${Pill} tone=${text} />`,
   }[kind];
   return html`<td class=${kind} data-heading=${heading}>${content?.() ?? special?.() ?? text}</td>`;
 }
 
-/** `name` keeps its order apart from other tables' in the address. It shows the first `most` rows. */
-export function Table({ name, headings, rows, most, rowProps }) {
+/**
+ * `name` keeps its order apart from other tables' in the address. It shows the first `most` rows.
+ * If it `isPinned`, it scrolls by itself, and its headings and its first column stay in view.
+ */
+export function Table({ name, headings, rows, most, rowProps, isPinned }) {
   const heading = (text, at) =>
     html`<${Heading} name=${name} text=${text} column=${at + 1} kind=${rows[0][at].kind} />`;
-  const cell = (one, at) => html`<${Cell} ...${one} heading=${headings[at]} />`;
+  const cell = (one, at, [first]) => html`<${Cell} ...${one} heading=${headings[at]} label=${first.text} />`;
   const row = (cells) => html`<tr ...${rowProps?.(cells)}>${cells.map(cell)}</tr>`;
   return html`
-    <div class="scroll">
+    <div class="scroll ${isPinned ? "pinned" : ""}">
       <table>
         <thead><tr>${headings.map(heading)}</tr></thead>
         <tbody>${sorted(name, rows).slice(0, most).map(row)}</tbody>
