@@ -92,6 +92,27 @@ def test_reload_and_back_return_to_the_same_place(bare, dashboard):
     expect_at(page, 200)
 
 
+def test_each_experiment_opens_where_it_was_left(bare, dashboard):
+    quick(bare)
+    for score in (90, 80):
+        judged(bare, f"{cost(score)}; seq 200 | sed 's/.*/X{score}_& = 1/' >> solution.py")
+    page = dashboard.open(SHORT, view="experiments", open="exp-0002")
+
+    def expect_at(name, line, top):
+        expect(opened(page)).to_have_text(name)
+        expect(page.locator("#drawer").get_by_text(line)).to_be_attached()
+        page.wait_for_function(f"() => document.getElementById('drawer').scrollTop === {top}")
+
+    expect_at("exp-0002", "X80_200 = 1", 0)
+    page.locator("#drawer").evaluate("drawer => drawer.scrollTo(0, 900)")
+    page.reload()
+    expect_at("exp-0002", "X80_200 = 1", 900)
+    page.locator("#drawer .facts").get_by_text("exp-0001").dispatch_event("click")
+    expect_at("exp-0001", "X90_200 = 1", 0)
+    page.go_back()
+    expect_at("exp-0002", "X80_200 = 1", 900)
+
+
 def test_a_phone_keeps_its_buttons_in_reach_and_folds_runs_together(bare, dashboard):
     name = "faster-parsing"
     quick(bare, "--study", name)

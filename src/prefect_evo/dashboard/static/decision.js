@@ -5,12 +5,12 @@ import { html, listItem } from "report/html.js";
 import { Report } from "report/sections.js";
 import { live, notice, useFetched } from "./api.js";
 import { Action, Alert } from "./controls.js";
-import { scrollToTop } from "./scrolling.js";
+import { pageScroll } from "./scrolling.js";
 
 /** The progress is at the top of the first view, wherever the button is. */
 function showProgress() {
   go({ open: null, tab: null, view: null });
-  scrollToTop();
+  pageScroll.toTop();
 }
 
 export function ShipButton({ id, class: look }) {

@@ -7,6 +7,7 @@ import { Example, Review, Sections } from "report/sections.js";
 import { useFetched } from "./api.js";
 import { Action, Alert, Composer, Note } from "./controls.js";
 import { ShipButton } from "./decision.js";
+import { keepScrollPosition } from "./scrolling.js";
 
 export const CLOSED = { open: null, tab: null, compare: null };
 
@@ -125,6 +126,10 @@ export function Drawer() {
     if (isOpen) dialog.current.showModal();
     else dialog.current.close();
   }, [isOpen]);
+  useLayoutEffect(() => {
+    const keys = ["repo", "study", "open", "compare"];
+    return keepScrollPosition(dialog.current, dialog.current.firstElementChild, keys).stop;
+  }, []);
   const escape = (event) => {
     if (event.key !== "Escape") return;
     event.preventDefault();

@@ -13,7 +13,6 @@ import { ExperimentsView } from "./experiments.js";
 import { Header, chosenStudy, nameOf, setTheme } from "./header.js";
 import { onKey, openExperiment } from "./keys.js";
 import { cursor } from "./list.js";
-import { keepScrollPositions } from "./scrolling.js";
 import { SteeringView } from "./steering.js";
 
 const POLL_MILLISECONDS = 1000;
@@ -84,7 +83,6 @@ effect(() => {
 addEventListener("hashchange", refresh);
 addEventListener("keydown", onKey);
 setTheme(localStorage.theme);
-keepScrollPositions();
 render(
   html`
     <${Opener.Provider} value=${openExperiment}>
