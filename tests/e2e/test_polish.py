@@ -78,6 +78,15 @@ def test_a_polish_gets_one_repair_and_none_runs_if_it_is_not_wanted(won):
     assert not shipped(won, "--no-polish", polisher=cost(70))["polished"] and won.lines("duties") == calls
 
 
+@pytest.mark.parametrize(
+    ("polish", "is_told"), [("true", True), ("sed -i /UNUSED/d solution.py", True), (BREAK, False)]
+)
+def test_the_describer_hears_what_the_polisher_found_of_the_code_that_ships(won, polish, is_told):
+    found = "A long run of one byte takes twice as long."
+    shipped(won, polisher=f"{polish}; echo 'Tidied it.'; echo '{found}'")
+    assert (found in (won.outside / "describer-1").read_text()) == is_told
+
+
 def test_a_command_polishes_by_default_only_if_it_has_shown_that_it_is_a_model(project):
     project.init("--no-check")
     project.optimize(cost(80))

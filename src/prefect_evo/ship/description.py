@@ -15,7 +15,7 @@ from prefect_evo.ship.author import Author
 from prefect_evo.ship.rework import LONGEST_DIFF
 from prefect_evo.study.records import Experiment, Kind
 from prefect_evo.study.store import Study
-from prefect_evo.text import one_line
+from prefect_evo.text import one_line, tail
 
 _FORM = re.compile(
     r"^\W*TITLE\W*?:\**[ \t]*(?P<title>\S[^\n]*)\n.*?^\W*TEXT\W*?:\**(?P<text>.+?)"
@@ -47,7 +47,9 @@ def own_gain(study: Study, step: Experiment) -> float:
     return abs((step.normalized_score or step.score or 0) - (study.get(step.parent).normalized_score or 0))
 
 
-def from_model(author: Author, tree: str, ideas: Sequence[str], facts: Sequence[str]) -> Description | None:
+def from_model(
+    author: Author, tree: str, ideas: Sequence[str], facts: Sequence[str], remarks: str
+) -> Description | None:
     """None if the model gives no answer in the form that it is asked for."""
     repo, onto = author.evaluator.study.repo, author.evaluator.onto
     style, template = commit_style(repo, onto), pull_request_template(repo, onto)
@@ -55,6 +57,7 @@ def from_model(author: Author, tree: str, ideas: Sequence[str], facts: Sequence[
         "The ideas behind it, some of which may be outdated": "\n".join(ideas),
         "Diff": repo.diff(onto, tree, "--unified=15").decode(errors="replace")[:LONGEST_DIFF],
         "What running it has shown": "\n".join(facts),
+        "What its last editor said": tail(remarks, _LONGEST_TEXT),
         "Subjects of the project's recent commits": "\n".join(style.examples),
         "The project's template": template,
     }

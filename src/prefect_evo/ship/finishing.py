@@ -64,7 +64,7 @@ def finish(
             require_in_scope(study, win, evaluator.scope, onto, tree)
             judged = evaluator.against_branch(tree, "Formatted")
             evaluator.require_passing(judged.evaluation, judged.revision)
-        polished = author and _polished(Rework(author, checks, judged), notes)
+        polished, remarks = _polished(Rework(author, checks, judged), notes) if author else (None, "")
         chosen = with_project_checks(evaluator, checks, polished or judged)
     result = confirmed_result(evaluator, chosen, steps, notes, is_part=options.split)
     if polished:  # An accepted difference is not looked for again, and the polish may have mended it.
@@ -72,26 +72,29 @@ def finish(
         result = replace(result, polished=True, accepted=accepted)
     ideas = [study.idea_of(one) for one in origins_of(study, steps)]
     facts = [*result.evidence(), *result.accepted, *result.differences, *result.not_checked]
-    described = author and from_model(author, chosen.tree, ideas, facts)
+    described = author and from_model(author, chosen.tree, ideas, facts, remarks)
     return Finished(chosen, result, described or from_ideas(study, onto, steps))
 
 
-def _polished(rework: Rework, notes: list[str]) -> Evaluated | None:
-    """None if the judged tree ships. It adds to `notes` why."""
+def _polished(rework: Rework, notes: list[str]) -> tuple[Evaluated | None, str]:
+    """The polished version, and what the polisher said of the code that ships.
+
+    There is no version if the judged tree ships. It then adds to `notes` why.
+    """
     evaluator = rework.author.evaluator
     if evaluator.is_trade_off or evaluator.stored:
         notes.append("it was not polished, since that needs a gain that is measured again")
-        return None
+        return None, ""
     progress.info("Polishing it.")
     try:
-        return rework.run("polisher", may_grow=False)[0]
+        return rework.run("polisher", may_grow=False)
     except Failure as failure:
         why = failure.reason
     except PevoError as error:  # Such as a key that is refused. The judged change needs no model.
         why = one_line(error.cause, 300).removesuffix(".")
     progress.warning(f"It ships as it was judged. The polish did not pass: {why}.")
     notes.append(f"its polish was left out: {why}")
-    return None
+    return None, ""
 
 
 def with_project_checks(evaluator: ShipEvaluator, checks: ProjectChecks, chosen: Evaluated) -> Evaluated:
