@@ -44,6 +44,7 @@ def test_a_polish_deletes_adds_tests_and_an_entry_and_loses_our_marks(won):
     result = shipped(won, polisher=f'{polish}; pevo try > "$OUT/try"')
     brief = (won.outside / "polisher-1").read_text()
     assert all(said in brief for said in ("+UNUSED = 1", "solution.py:8", "CHANGELOG.md", "Use short names"))
+    assert "add and delete 20 lines in all" in brief
     assert "The gates pass. Score 80" in won.lines("try")[-1]
     diff = won.git("diff", "main", result["branch"])
     assert "+- Faster." in diff and "test_never" in diff and "UNUSED" not in diff and "pevo" not in diff
@@ -61,7 +62,7 @@ def test_a_polish_deletes_adds_tests_and_an_entry_and_loses_our_marks(won):
         (f"{BREAK}; echo 'Double.test_double = lambda self: None' >> tests/test_solution.py", "gate gate-1"),
         ("echo '        assert False' >> tests/test_solution.py", "gate gate-1 exited"),
         ("echo 'print(1)' >> bench.py", "bench.py is protected"),
-        ("seq 40 | sed 's/^/# /' >> solution.py", "were enough"),
+        ("seq 40 | sed 's/^/# /' >> solution.py", "changes 45 lines of code, and may change 20"),
         ("exit 3", "the agent exited"),
     ],
 )

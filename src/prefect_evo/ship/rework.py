@@ -61,6 +61,12 @@ class Rework:
     def _onto(self) -> str:
         return self.author.evaluator.onto
 
+    @property
+    def _most_lines(self) -> int:
+        """For a version that may not grow."""
+        lines = changed_lines(self.author.evaluator.study.repo, self._onto, self.judged.tree)
+        return lines + max(_ROOM_TO_GROW, lines // 4)
+
     def _brief(self, duty: str, tree: str, problem: str, facts: dict[str, object]) -> str:
         evaluator = self.author.evaluator
         repo, config, known = evaluator.study.repo, evaluator.spec.config, self.judged.evaluation
@@ -69,6 +75,7 @@ class Rework:
             **facts,
             diff=repo.diff(self._onto, tree).decode(errors="replace")[:LONGEST_DIFF],
             problem=problem,
+            most_lines=self._most_lines,
             complaints=examples_in(having(State.HELD, self.checks.findings(tree))),
             unrun=known.coverage.unrun if known.coverage and not problem else [],
             is_coverage_known=bool(known.coverage and not known.coverage.unknown),
@@ -92,9 +99,9 @@ class Rework:
             return None
         review_changes(repo, self.author.scope, judged.tree, tree)
         self._require_tests_whole(tree)
-        before, after = (changed_lines(repo, self._onto, one) for one in (judged.tree, tree))
-        if not may_grow and after > before + max(_ROOM_TO_GROW, before // 4):
-            raise Failure(Outcome.BAD_EDIT, f"it changes {after} lines of code, where {before} were enough")
+        if not may_grow and (lines := changed_lines(repo, self._onto, tree)) > self._most_lines:
+            reason = f"it changes {lines} lines of code, and may change {self._most_lines}"
+            raise Failure(Outcome.BAD_EDIT, reason)
         findings = with_acceptances(evaluator.study, project_findings(evaluator, self.checks, tree))
         if complaints := having(State.HELD, findings):
             raise Failure(Outcome.GATE_FAILED, complaints[0].text, examples_in(complaints))
