@@ -52,7 +52,7 @@ def _check(versions: Versions, sample: Sample, allowed: float) -> Iterator[Findi
     if real.seems_lost:
         yield from _cause(versions, sample, real)
     elif real.pairs and real.ratio <= allowed:
-        said = f"on fresh inputs like the benchmark's, with the results used, it is {speed(real.ratio)}"
+        said = f"on fresh inputs like the benchmark's, it is {speed(real.ratio)}"
         yield context.finding(GAIN, State.PASSED, said)
 
 

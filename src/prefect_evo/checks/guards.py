@@ -14,4 +14,4 @@ def check(context: StageContext) -> Iterator[Finding]:
     elif not context.request.gates:
         yield Finding("gates", State.NOT_RUN, "no gate checked that it is correct", unset=True)
     if not config.holdout:
-        yield Finding("holdout", State.NOT_RUN, "no held-out check tried it on other inputs", unset=True)
+        yield Finding("holdout", State.NOT_RUN, "no held-out check is set", unset=True)

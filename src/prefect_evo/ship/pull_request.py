@@ -109,8 +109,9 @@ class PullRequest:
             share = f", {step.share:.0%} of the gain" if step.share else ""
             steps.append(f"{step.hypothesis} ({step.id}{share})")
         cases = sorted(result.cases, key=lambda case: -abs(case.after / (case.before or 1) - 1))
+        checked = [one for one in result.evidence() if one not in result.holds]
         lists = {
-            f"Checked on {result.onto[:10]}": [one for one in result.evidence() if one not in result.holds],
+            f"Checked against {result.onto[:10]}": checked,
             "Steps of the search": steps,
             "Cases": [f"{case.name}: {case}" for case in cases],
             "Caveats": [_without_when(caveat) for caveat in result.caveats],
