@@ -58,7 +58,7 @@ def test_parallel_experiments_are_dealt_different_hot_spots(profiled):
 @pytest.mark.parametrize("confined", [False, True])
 def test_the_history_is_files_with_notes_and_without_the_held_out_check(project, request, confined):
     project.commit({"bench.py": "import solution\nprint('BENCH-LOG')\nprint(solution.COST)\n"})
-    (project.outside / "hidden.sh").write_text("echo HELD-OUT-LOG; echo 777")
+    (project.outside / "hidden.sh").write_text("echo HELD-OUT-LOG; echo 777777")
     flags = ["--confine"] if confined and request.getfixturevalue("bubblewrap") is None else []
     project.init("--holdout", f"sh {project.outside}/hidden.sh", *flags)
     edits = f"{cost(90)}; pevo note 'THE-FINDING'", BREAK, 'cd "$PEVO_HISTORY"; grep -r . . | sed "s/^/H:/"'
@@ -74,7 +74,7 @@ def test_the_history_is_files_with_notes_and_without_the_held_out_check(project,
         "DOUBLING-IS-BROKEN",
     ):
         assert expected in seen
-    assert not re.search(r"HELD-OUT|\b777\b", seen)
+    assert not re.search(r"HELD-OUT|\b777777\b", seen)
     assert "On exp-0001: THE-FINDING" in project.ok("scratchpad").out.partition("earlier agents noted")[2]
 
 

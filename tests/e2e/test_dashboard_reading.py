@@ -252,14 +252,14 @@ def test_epochs_are_named_and_kept_apart(project, dashboard):
 
 
 def test_a_tiny_win_is_visible_and_a_veto_shows_what_it_lost_to(bare, dashboard):
-    hidden = "import solution\nprint(getattr(solution, 'HIDDEN', 777))\n"
+    hidden = "import solution\nprint(getattr(solution, 'HIDDEN', 777777))\n"
     bare.commit({"solution.py": "COST = 1000.04\n", "hidden.py": hidden})
     quick(bare, "--holdout", "python -S hidden.py", goal="max")
     assert judged(bare, cost(1000.049))["reason"].endswith("1000.049 against 1000.04")
-    assert "777" not in judged(bare, f"{cost(1000.05)}; {append('HIDDEN = 555')}")["reason"]
+    assert "777777" not in judged(bare, f"{cost(1000.05)}; {append('HIDDEN = 555')}")["reason"]
     assert "from 1000.04 to 1000.049" in bare.ok("status").out and "1000.049" in bare.ok("tree").out
-    lost = "Held-out score: 555, against 777 for exp-0001"
-    assert lost in bare.ok("show", 2, "--holdout").out and "777" not in bare.ok("show", 2).out
+    lost = "Held-out score: 555, against 777777 for exp-0001"
+    assert lost in bare.ok("show", 2, "--holdout").out and "777777" not in bare.ok("show", 2).out
     page = dashboard.open()
     expect(finding(page, "Gain")).to_contain_text("From 1000.04 to 1000.049")
     expect(section(page, "The held-out check")).to_contain_text(lost)

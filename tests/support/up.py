@@ -1,5 +1,6 @@
 """`pevo up`, as a process of its own."""
 
+import re
 import signal
 import uuid
 from datetime import UTC, datetime
@@ -29,7 +30,8 @@ class Up(Api):
         """A page of the dashboard or of Prefect's UI, which reaches nothing but loopback."""
         page = browser.new_page()
         page.set_default_timeout(120_000)
-        page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+        # With a function for a pattern, each request would wait until the test next calls Playwright.
+        page.route(re.compile(r"^(?!\w+://127\.0\.0\.1)"), lambda route: route.abort())
         page.goto(url)
         return page
 
