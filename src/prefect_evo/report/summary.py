@@ -186,7 +186,7 @@ def overview(study: Study) -> Summary:
         digits=score_digits(study, epoch),
         epoch=epoch.number,
         epoch_counts=_by_status(study.counts(epoch.number)),
-        inconclusive=sum(row["outcome"] == Outcome.INCONCLUSIVE for row in study.outline(epoch.number)),
+        inconclusive=study.count_with(Outcome.INCONCLUSIVE, epoch.number),
         baseline=ExperimentView.of(baseline),
         best=ExperimentView.of(best),
         headline=study.last(FinalComparison, experiment=best.id),

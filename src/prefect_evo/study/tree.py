@@ -204,6 +204,11 @@ class ExperimentTree(Database):
             experiment = self.get(merge.win)
         return experiment.hypothesis
 
+    def count_with(self, outcome: Outcome, epoch: int) -> int:
+        sql = """SELECT count(*) FROM experiments
+            WHERE study = :study AND epoch = :epoch AND outcome = :outcome"""
+        return int(self._query(sql, epoch=epoch, outcome=outcome)[0][0])
+
     def child_counts(self) -> dict[str, int]:
         sql = "SELECT parent, count(*) FROM experiments WHERE study = :study GROUP BY parent"
         return dict(map(tuple, self._query(sql)))
