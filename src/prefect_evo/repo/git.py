@@ -242,6 +242,11 @@ class Repo:
             aside("update-index", "-z", "--index-info", stdin=lines)
             return aside("write-tree").decode().strip()
 
+    def with_files_of(self, tree: str, source: str, is_taken: Callable[[str], bool]) -> str:
+        """The tree in which some paths are as in `source`. One that `source` lacks is removed."""
+        taken = [one for one in self.changes(tree, source) if is_taken(one.path)]
+        return self.with_entries(tree, {one.path: (one.new_mode, one.new_blob) for one in taken})
+
     def commit_without(self, commit: str, paths: Iterable[str]) -> str:
         """A commit with the same files but these, and no history."""
         tree = self.with_entries(commit, dict.fromkeys(paths, (ABSENT, "0" * len(commit))))

@@ -137,12 +137,10 @@ class ProjectChecks:
     def _taking(self, tree: str, source: str, paths: Iterable[str]) -> str:
         """The tree in which these paths are as in `source`."""
         wanted = set(paths)
-        changes = [one for one in self._repo.changes(tree, source) if one.path in wanted]
-        return self._repo.with_entries(tree, {one.path: (one.new_mode, one.new_blob) for one in changes})
+        return self._repo.with_files_of(tree, source, lambda path: path in wanted)
 
     def _with_old_config(self, tree: str) -> str:
-        paths = (one.path for one in self._repo.changes(self._onto, tree))
-        return self._taking(tree, self._onto, filter(is_tool_config, paths))
+        return self._repo.with_files_of(tree, self._onto, is_tool_config)
 
     def _run(self, tool: Tool, tree: str) -> tuple[Finished, str]:
         """A tool's run on a tree, and the tree that it leaves. Set-up runs only once a tool needs it."""

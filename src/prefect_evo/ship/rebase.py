@@ -83,8 +83,7 @@ def commits_for(study: Study, rebased: Rebased, tree: str) -> tuple[str, list[Ex
     kept = {change.path for change in repo.changes(rebased.onto, tree)}
 
     def narrowed(state: str) -> str:
-        others = (change for change in repo.changes(rebased.onto, state) if change.path not in kept)
-        return repo.with_entries(state, {one.path: (one.old_mode, one.old_blob) for one in others})
+        return repo.with_files_of(state, rebased.onto, lambda path: path not in kept)
 
     for step, following in zip(rebased.steps, [*rebased.steps[1:], None], strict=True):
         state: str | None = tree

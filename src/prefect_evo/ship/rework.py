@@ -127,10 +127,7 @@ class Rework:
         return is_same and self.judged.evaluation.calibration.benchmark.noisy
 
     def _without_tests(self, tree: str) -> str:
-        repo = self.author.evaluator.study.repo
-        changes = repo.changes(self._onto, tree)
-        beside = [one for one in changes if _is_beside_the_code(one.path)]
-        return repo.with_entries(tree, {one.path: (one.old_mode, one.old_blob) for one in beside})
+        return self.author.evaluator.study.repo.with_files_of(tree, self._onto, _is_beside_the_code)
 
     def _require_tests_whole(self, tree: str) -> None:
         """The project's tests may gain lines. Of those that they had, only an import may change."""

@@ -162,8 +162,7 @@ def _on_polished(study: Study, judged: str, above: str, polished: str) -> str:
     """The change from `judged` to `above`, on `polished`. A file with a conflict is taken from `above`."""
     repo = study.repo
     tree, conflicts = repo.merge(judged, above, polished)
-    own = [one for one in repo.changes(tree, above) if one.path in conflicts]
-    return repo.with_entries(tree, {one.path: (one.new_mode, one.new_blob) for one in own})
+    return repo.with_files_of(tree, above, lambda path: path in conflicts)
 
 
 def _ranked(results: list[ShipResult]) -> list[ShipResult]:
