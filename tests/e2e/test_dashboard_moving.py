@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 from support.browser import PHONE, go_to, press, rows, scrolls_sideways, section
 from support.held import stored
-from support.pages import html_report, judged, listed, quick
+from support.pages import html_report, judged, listed, quick, two_epochs
 from support.project import append, cost
 
 TASKS = """\
@@ -19,12 +19,7 @@ def opened(page):
 
 
 def test_the_keys_work_after_a_choice_and_in_an_earlier_epoch(project, dashboard):
-    quick(project)
-    for score in (90, 95):
-        judged(project, cost(score))
-    project.commit({"solution.py": "COST = 50\n"})
-    project.apart("optimize", "--rebase", "--experiments", 0, "--agent", "command:true")
-    latest = judged(project, cost(40))["id"]
+    latest = two_epochs(project)["id"]
     page = dashboard.open(view="experiments", epoch=1)
     expect(page.locator("#list tr", has=page.locator(".pill", has_text="best"))).to_contain_text("exp-0001")
     mark, dot = (section(page, "Scores").locator(one) for one in (".best text", "[data-id=exp-0001]"))

@@ -8,7 +8,7 @@ from large_study import grow
 from playwright.sync_api import expect
 from support.browser import PHONE, SCRIPT, finding, go_to, press, rows, scrolls_sideways, section
 from support.held import MEMORY, hold, stored
-from support.pages import WAVE, html_report, judged, listed, noisy, quick
+from support.pages import WAVE, html_report, judged, listed, noisy, quick, two_epochs
 from support.project import BREAK, append, cost
 
 from prefect_evo.profiling.hot_spots import HotSpot, Profile
@@ -231,12 +231,7 @@ def test_each_case_has_its_change_from_the_pairs(bare, dashboard):
 
 
 def test_epochs_are_named_and_kept_apart(project, dashboard):
-    quick(project)
-    for score in (90, 95):
-        judged(project, cost(score))
-    project.commit({"solution.py": "COST = 50\n"})
-    project.apart("optimize", "--rebase", "--experiments", 0, "--agent", "command:true")
-    latest = judged(project, cost(40))
+    latest = two_epochs(project)
     counts = re.search("Experiments: (.*)", project.ok("status").out)[1]
     assert re.fullmatch(r"\d in epoch 2 \(.*\), and 2 in earlier epochs", counts)
     page = dashboard.open()

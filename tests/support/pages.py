@@ -1,5 +1,7 @@
 """Small studies for the tests of the dashboard and the HTML report."""
 
+from support.project import cost
+
 WAVE = """\
     import os, random, solution
     with open(f"{os.environ['OUT']}/count-{solution.COST}", "a") as count:
@@ -21,6 +23,16 @@ def noisy(project):
 
 def judged(project, edit, idea="An idea"):
     return project.verdict(project.new(edit, f"--hypothesis={idea}")["id"])
+
+
+def two_epochs(project):
+    """A win and a loss in the first. Returns the win of the second."""
+    quick(project)
+    for score in (90, 95):
+        judged(project, cost(score))
+    project.commit({"solution.py": "COST = 50\n"})
+    project.apart("optimize", "--rebase", "--experiments", 0, "--agent", "command:true")
+    return judged(project, cost(40))
 
 
 def html_report(project, dashboard, options=None):
