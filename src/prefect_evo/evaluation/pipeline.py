@@ -10,6 +10,7 @@ from typing import TypeVar, cast
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.commands import CommandRunner, OutOfRuns, RunLog
+from prefect_evo.evaluation.showing import at_work_on
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.findings import Finding, State, having
 from prefect_evo.objective import Objective
@@ -166,7 +167,8 @@ class StageContext:
             if self._results and not self._results[-1].passed:
                 break
             try:
-                result = STAGES.find(name)(self)
+                with at_work_on(name, self.request, self.log):
+                    result = STAGES.find(name)(self)
             except Failure as failure:
                 result = StageResult.of(failure)
             except OutOfRuns:
