@@ -3,7 +3,9 @@
 select frontier > ideate > materialize workspace > edit > admit > gate > benchmark > judge
 """
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -27,6 +29,7 @@ from prefect_evo.errors import (
 from prefect_evo.evaluation.values import Evaluation, Revision
 from prefect_evo.findings import awaits_whole_gate
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
+from prefect_evo.flows._head_start import HeadStart
 from prefect_evo.flows._pausing import sharing_pauses
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
 from prefect_evo.outcome import Outcome
@@ -35,10 +38,11 @@ from prefect_evo.search.agents import RunAgents
 from prefect_evo.search.closing import remeasure_wins
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import after_edit, starting_commit
+from prefect_evo.search.places import has_room
 from prefect_evo.search.planner import ExperimentPlanner
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
-from prefect_evo.search.retrying import steps_to_retry, wins_to_retry
+from prefect_evo.search.retrying import has_wins_to_retry, steps_to_retry, wins_to_retry
 from prefect_evo.search.review import unread_wins
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
@@ -74,7 +78,7 @@ MOST_WAITING = 32
 
 
 @masked_flow(
-    name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=256 + MOST_WAITING), **CLEANUP_HOOKS
+    name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=2 * 256 + MOST_WAITING), **CLEANUP_HOOKS
 )
 @in_clone()
 def optimize(
@@ -120,7 +124,7 @@ def optimize(
         backend: Where to measure: worktree, pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona,
             ray:ADDRESS, dask:ADDRESS or block:TYPE/NAME.
         sandboxes: The most sandboxes at once.
-        parallel: How many experiments run at once, up to 256.
+        parallel: How many agents work at once, up to 256.
         strategy: How a parent is chosen: lines, argmax, top-k, epsilon-greedy, softmax, pareto-per-task or
             weighted.
         lines: How many lines a search starts with, each in its own direction.
@@ -169,21 +173,22 @@ def optimize(
 
 def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
     """The baseline, a probe, earlier wins, the search, the best against the baseline, and its profile."""
-    if not has_baseline(run):
-        return ASKED
     stop = run.rules.out_of_time
-    with run.time_limited():
-        if agents.probe_writer and needs_probe(run.context) and run.wait_while_paused():
-            with run.stoppable():
-                add_probe(run.context, agents.probe_writer)
-        if agents.verifier and unread_wins(run.context.study) and run.wait_while_paused():
-            with run.stoppable():
-                read_again(run.context, agents.verifier)
-        retry_earlier_wins(run, agents, following=following)
-        stop = search(run, agents)
-        run.wait_while_paused()
-        if stop is not ASKED:
-            check_whole_gates(run, agents)
+    with HeadStart(run, partial(search, run, agents)) as head_start:
+        let_agents_start = head_start.begin if may_start_early(run, agents, following=following) else None
+        if not has_baseline(run, let_agents_start):
+            return ASKED
+        with run.time_limited():
+            ask_models(run, agents, let_agents_start)
+            run.can_judge.set()
+            if head_start.has_begun:
+                stop = head_start.result()
+            else:
+                retry_earlier_wins(run, agents, following=following)
+                stop = search(run, agents)
+            run.wait_while_paused()
+            if stop is not ASKED:
+                check_whole_gates(run, agents)
     with run.stoppable():
         compare_best(run.context)
         if agents.readers and needs_profile(run.context, best := run.context.study.best()):
@@ -200,13 +205,34 @@ def check_whole_gates(run: RunState, agents: RunAgents) -> None:
                 run_experiment(run, agents, experiment)
 
 
-def has_baseline(run: RunState) -> bool:
+def may_start_early(run: RunState, agents: RunAgents, *, following: bool) -> bool:
+    """Not where runs are counted, which needs the calibration, or where earlier wins come first."""
+    context = run.context
+    if not (context.epoch.new_epoch and agents.readers and context.config.search.experiments):
+        return False
+    return not (context.config.is_metered or has_wins_to_retry(context.study, following=following))
+
+
+def ask_models(run: RunState, agents: RunAgents, let_agents_start: Callable[[], None] | None) -> None:
+    """For a probe, if the epoch lacks one, and about the wins that the verifier has not read."""
+    if agents.probe_writer and needs_probe(run.context) and run.wait_while_paused():
+        if let_agents_start:
+            let_agents_start()
+        with run.stoppable():
+            add_probe(run.context, agents.probe_writer)
+    if agents.verifier and unread_wins(run.context.study) and run.wait_while_paused():
+        with run.stoppable():
+            read_again(run.context, agents.verifier)
+
+
+def has_baseline(run: RunState, let_agents_start: Callable[[], None] | None = None) -> bool:
     """Measure the baseline of a new epoch. False if the run was stopped before that was done."""
     if not run.context.epoch.new_epoch:
         return True
     with run.stoppable():
         if run.wait_while_paused():
-            run.context = measure_baseline(run.context)
+            measure_baseline(run.context, let_agents_start)
+            run.note_calibration()
             return True
     return False
 
@@ -235,13 +261,13 @@ def search(run: RunState, agents: RunAgents) -> Stop:
                     check_whole_gates(run, agents)
                 continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
-            has_room = at_work < context.config.search.parallel and not run.paused and ended.empty()
-            if has_room and (experiment := next_experiment(run, planner, waiting, stop)):
+            may_start = not run.paused and ended.empty() and has_room(context, at_work)
+            if may_start and (experiment := next_experiment(run, planner, waiting, stop)):
                 future = run_experiment.submit(run, agents, experiment)
                 in_flight[future] = experiment
                 future.add_done_callback(ended.put)
                 continue
-            if stop and not (in_flight or waiting):
+            if stop and run.can_judge.is_set() and not (in_flight or waiting):
                 return stop
             with suppress(Empty):
                 if (future := ended.get(timeout=POLL_SECONDS)).state.is_cancelled():
@@ -279,8 +305,12 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
     try:
         with abortable(study, experiment):
             while experiment.phase is not ExperimentPhase.DONE:  # A repair goes round once more.
-                advance = propose if experiment.phase.awaits_edit else evaluate
-                experiment = advance(run.context, agents, experiment)  # The run may have been steered since.
+                if experiment.phase.awaits_edit:
+                    with run.editing.one_of(run.context.config.search.parallel):
+                        experiment = propose(run.context, agents, experiment)
+                else:
+                    run.wait_until_it_can_judge()
+                    experiment = evaluate(run, agents, experiment)
     except Aborted:
         experiment = abort(study, experiment)
     except (MachineLost, Unreachable) as lost:
@@ -322,16 +352,17 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
     return edited
 
 
-def evaluate(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
+def evaluate(run: RunState, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
-    repair = agents.may_repair(experiment)
+    context, repair = run.context, agents.may_repair(experiment)
     experiment = admit(context, experiment, repair=repair)
     if experiment.phase is not ExperimentPhase.EVALUATING:
         return experiment
-    evaluation = measure(context, experiment)
-    if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
-        store_runs(context.study, evaluation, usage=False)
+    with run.measuring.one_of(context.config.search.parallel):
         evaluation = measure(context, experiment)
+        if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
+            store_runs(context.study, evaluation, usage=False)
+            evaluation = measure(context, experiment)
     # Only a would-be win has anything left to weigh, and so is worth a task run.
     decide = judge if evaluation.outcome is Outcome.BETTER else give_verdict
     experiment = decide(context, experiment, evaluation, agents.verifier, repair=repair, counted=True)

@@ -33,7 +33,8 @@ def started(project, *flags, **search):
         *FLAGS, "--no-check", "--pairing", "in-turn", *flags, benchmark="sh bench.sh", gate="sh gate.sh"
     )
     with open_run(project.root, None, {"agent": "command:true", **search}) as run:
-        run.context = start_epoch(run.context)
+        start_epoch(run.context)
+        run.note_calibration()
         yield run
 
 

@@ -29,12 +29,14 @@ from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import cache_dir, find_repo
 from prefect_evo.report.comparison import as_markdown, as_text, is_regression
 from prefect_evo.report.profiles import stored_profile
-from prefect_evo.search.baseline import evaluate_base, warnings_of
+from prefect_evo.search import known_baselines
+from prefect_evo.search.baseline import evaluate_base, runs_since, warnings_of
 from prefect_evo.search.bisecting import bisect, require_line
 from prefect_evo.search.compare import Comparer
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.profiles import profile_text, take_profile
 from prefect_evo.search.run_budget import dollars_of
+from prefect_evo.study.records import now
 from prefect_evo.suggest import benchmarks_of
 from prefect_evo.text import count, one_line
 from prefect_evo.workspace.files import remove
@@ -49,8 +51,9 @@ def check(arguments: Namespace) -> None:
     epoch = resolve_epoch(repo, config, None, allow_dirty=arguments.allow_dirty)
     for warning in epoch.warnings:
         remark(f"Warning: {warning}")
-    if config.cost_metric:
-        remark("These runs are not kept. pevo optimize --experiments 0 checks the same, and keeps them.")
+    if getattr(arguments, "again", False):
+        known_baselines.forget(epoch)
+    started = now()
     with _executor_for(repo, config) as executor, tempfile.TemporaryDirectory() as logs:
         evaluation = evaluate_base(epoch, executor, "baseline", Path(logs, "logs"))
     model, warnings = evaluation.calibration.benchmark, [*epoch.warnings, *warnings_of(evaluation)]
@@ -60,8 +63,9 @@ def check(arguments: Namespace) -> None:
     data |= {key: evaluation.figures()[key] for key in ("metrics", "tasks")}
     lines = ["The benchmark measures the workspace. Next: pevo optimize"]
     if config.cost_metric:
-        data["dollars"] = dollars_of(evaluation.measurements, config)
-        runs = count(len(evaluation.measurements), "run")
+        paid = runs_since(started, evaluation)
+        data["dollars"] = dollars_of(paid, config)
+        runs = count(len(paid), "run")
         lines.insert(0, f"Its {runs} on sound code cost ${data['dollars']:.2f}, which no budget counts.")
     emit(arguments, data, lines)
 

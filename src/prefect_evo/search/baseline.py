@@ -4,29 +4,32 @@ import os
 import re
 import shlex
 import uuid
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from prefect_evo.config.goal import goal_objection
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.ignored_code import ignored_paths
-from prefect_evo.evaluation.pipeline import BASELINE
+from prefect_evo.evaluation.pipeline import BASELINE, StageContext, stages_of
 from prefect_evo.evaluation.plan import settings_in_force
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
 from prefect_evo.hooks.secrets import is_model_key
-from prefect_evo.outcome import Outcome
+from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
 from prefect_evo.registry import STAGES
 from prefect_evo.report.format import flaky_caveat
+from prefect_evo.report.profiles import profile_file
+from prefect_evo.search import head_start, known_baselines
 from prefect_evo.search.context import RunContext
-from prefect_evo.search.epochs import EpochSpec
+from prefect_evo.search.epochs import UNCALIBRATED, EpochSpec
 from prefect_evo.search.run_budget import record_usage
-from prefect_evo.study.records import Epoch, Experiment, Kind, ended, now
+from prefect_evo.study.records import Epoch, Experiment, Kind, Measurement, ended, now
 from prefect_evo.study.recovery import set_aside_refs
+from prefect_evo.study.store import Study
 from prefect_evo.suggest.siblings import siblings_of
 from prefect_evo.text import duration, format_number, listing, roughly, sentence
 from prefect_evo.workspace.environment import withheld_keys
@@ -55,8 +58,12 @@ def evaluate_base(
     *,
     quiet: bool = False,
     tests_probe: bool = False,
+    after_first_run: Callable[[Evaluation], None] = lambda first_run: None,
 ) -> Evaluation:
-    """Gate, calibrate and check the base commit. Raises a `PevoError` if it is not sound."""
+    """Gate, calibrate and check the base commit, unless that is known. Raises a `PevoError` if it is unsound.
+
+    `after_first_run` is called once the gates and one run of the benchmark have passed.
+    """
     if objection := goal_objection(epoch.spec.config, epoch.spec.config.metric):  # Before a run is paid for.
         raise PevoError(sentence(objection.reason), objection.fix)
     progress.info(f"Measuring the baseline at {epoch.base[:10]}.")
@@ -66,10 +73,19 @@ def evaluate_base(
     base = Revision(id=name, commit=epoch.base)
     stages = (*BASELINE, "plant-faults") if tests_probe and spec.config.probe else BASELINE
     request = EvaluationRequest.of(spec, stages, base, emptied(logs), seed=uuid.uuid4().hex)
-    evaluation = executor.evaluate(request.but(is_baseline=True))
-    if not (verdict := evaluation.verdict).passed:
-        fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
-        raise PevoError(f"On the baseline, {describe_failure(verdict)}", fix + _key_advice(spec))
+    request = request.but(is_baseline=True)
+    if not (executor.remote or tests_probe) and (
+        recalled := known_baselines.recall(epoch, request, executor)
+    ):
+        progress.info("It was calibrated here in the last day, and one more run agrees. That is used again.")
+        evaluation = recalled
+    else:
+        evaluation = executor.evaluate(request, partial(_in_two_parts, between=after_first_run))
+        if not (verdict := evaluation.verdict).passed:
+            fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
+            raise PevoError(f"On the baseline, {describe_failure(verdict)}", fix + _key_advice(spec))
+        if not executor.remote:
+            known_baselines.remember(epoch, evaluation, logs)
     known, config = evaluation.calibration, spec.config
     if not evaluation.score:
         known.warnings += filter(None, [_key_advice(spec).strip()])
@@ -87,6 +103,14 @@ def evaluate_base(
     for warning in () if quiet else warnings_of(evaluation):
         progress.warning(warning)
     return evaluation
+
+
+def _in_two_parts(context: StageContext, between: Callable[[Evaluation], None]) -> Evaluation:
+    stages = stages_of(context.request)
+    calibrating = stages.index("calibrate")
+    if (first_run := context.run_stages(stages[:calibrating])).verdict.passed:
+        between(first_run)
+    return context.run_stages(stages[calibrating:])
 
 
 def describe_failure(verdict: StageResult) -> str:
@@ -175,18 +199,56 @@ def _link_advice(spec: StudySpec, output: str) -> str:
     return ""
 
 
-def start_epoch(context: RunContext) -> RunContext:
-    """Measure and store the baseline. The context that is returned knows what set-up builds."""
-    study, epoch, last = context.study, context.epoch, context.study.latest_epoch()
-    assert epoch.new_epoch
-    number = last.number + 1 if last else 1
-    name = f"baseline-{number}" if last else "baseline"
-    if last:
+def start_epoch(context: RunContext, let_agents_start: Callable[[], None] | None = None) -> None:
+    """Measure and store the baseline.
+
+    If calibrating it will take long, its first run is stored meanwhile, and `let_agents_start` is called.
+    """
+    study, epoch, started = context.study, context.epoch, now()
+    number = _next_number(study, epoch)
+    name = f"baseline-{number}" if number > 1 else "baseline"
+    if number > 1:
         progress.info(f"Epoch {number} starts, because {epoch.new_epoch}. Earlier scores no longer compare.")
-    evaluation = evaluate_base(epoch, context.executor, name, study.evidence_dir(name, 1))
-    if not last and set_aside_refs(study.repo, study.name, set()):
+    elif not study.latest_epoch() and set_aside_refs(study.repo, study.name, set()):
         progress.warning("The commits of an earlier store's experiments are now under refs/pevo/_recovered.")
-    study.repo.pin(f"{study.name}/{name}", epoch.base)
+    profile_file(study, name).unlink(missing_ok=True)
+
+    def after_first_run(first_run: Evaluation) -> None:
+        if let_agents_start and head_start.is_worth_it(first_run):
+            fingerprint = epoch.fingerprint | {UNCALIBRATED: "yes"}
+            _store(context, name, number, fingerprint, head_start.provisional(first_run, context.config))
+            progress.info("The first run has passed. Agents start now, while the baseline is calibrated.")
+            let_agents_start()
+
+    logs = study.evidence_dir(name, 1)
+    evaluation = evaluate_base(epoch, context.executor, name, logs, after_first_run=after_first_run)
+    _store(context, name, number, epoch.fingerprint, evaluation)
+    record_usage(study, runs_since(started, evaluation), context.run)
+
+
+def runs_since(started: str, baseline: Evaluation) -> list[Measurement]:
+    """Its runs, less those that an earlier command made and paid for."""
+    return [run for run in baseline.measurements if run.created_at >= started]
+
+
+def _next_number(study: Study, epoch: EpochSpec) -> int:
+    """An epoch that was never calibrated has no verdicts, and is taken over unless its edits are stale."""
+    if not (last := study.latest_epoch()):
+        return 1
+    if UNCALIBRATED not in last.fingerprint:
+        return last.number + 1
+    edits = (one for one in study.all(Experiment, epoch=last.number) if one.parent)
+    if last.base != epoch.base and any(one.commit or one.status is Status.RUNNING for one in edits):
+        return last.number + 1
+    return last.number
+
+
+def _store(
+    context: RunContext, name: str, number: int, fingerprint: dict[str, str], evaluation: Evaluation
+) -> None:
+    study, base, reason = context.study, context.epoch.base, context.epoch.new_epoch
+    assert reason
+    study.repo.pin(f"{study.name}/{name}", base)
     baseline = Experiment(
         name,
         number=0,
@@ -194,15 +256,19 @@ def start_epoch(context: RunContext) -> RunContext:
         parent=None,
         kind=Kind.BASELINE,
         hypothesis="The code as it was",
-        commit=epoch.base,
-        tree=study.repo.tree_of(epoch.base),
+        commit=base,
+        tree=study.repo.tree_of(base),
         run=context.run,
         finished_at=now(),
-        **ended(Outcome.BASELINE, epoch.new_epoch),
+        **ended(Outcome.BASELINE, reason),
         **evaluation.figures(),
     )
     settings = context.config.model_dump(), evaluation.calibration.model_dump()
-    record = Epoch(number, epoch.base, name, epoch.new_epoch, epoch.fingerprint, *settings)
-    study.add(record, baseline, *evaluation.gates, *evaluation.measurements)
-    record_usage(study, evaluation.measurements, context.run)
-    return replace(context, epoch=replace(epoch, spec=evaluation.calibration.applied_to(epoch.spec)))
+    epoch = Epoch(number, base, name, reason, fingerprint, *settings)
+    with study.transaction():
+        if study.last(Epoch, number=number):
+            study.change(Epoch, {"number": number}, **vars(epoch))
+            study.change(Experiment, {"id": name}, **vars(baseline))
+        else:
+            study.add(epoch, baseline)
+        study.add(*evaluation.gates, *evaluation.measurements)

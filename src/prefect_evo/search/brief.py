@@ -24,6 +24,7 @@ from prefect_evo.report.profiles import stored_profile
 from prefect_evo.scope import Scope
 from prefect_evo.search import scratch
 from prefect_evo.search.context import gates_below
+from prefect_evo.search.epochs import UNCALIBRATED
 from prefect_evo.search.memory import recall, recall_since, weakest_tasks
 from prefect_evo.search.news import briefed_at, changed_files, line_facts
 from prefect_evo.search.noise import noise_of
@@ -93,6 +94,7 @@ def write_brief(
         no_profile=stored and stored.problem,
         can_profile=config.search.profiling and is_worth_profiling(config, model),
         hot_spot=hot_spot,
+        is_calibrated=UNCALIBRATED not in epoch.fingerprint,
         source=source,
         code_map=scope and code_map(study.repo, scope, parent.commit or epoch.base, hints),
         toolset=toolset,

@@ -100,7 +100,7 @@ class RunContext:
             above["kept"] = self._revision(self.study.last_kept(parent), with_size=compares)
         require_agreement(self.study)  # A pull may come during work by hand.
         return EvaluationRequest.of(
-            replace(self.spec, stale=calibration.stale),
+            calibration.applied_to(self.spec),
             stages,
             self._revision(candidate, with_size=compares),
             self.study.evidence_dir(candidate.id, candidate.attempt),

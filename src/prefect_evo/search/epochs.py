@@ -33,6 +33,8 @@ _TARGET = "the target"
 _TOOLS = {".claude", ".codex", ".cursor", ".opencode", ".pi", ".evo"}
 IMPORTED = "imported"
 """In the fingerprint of an epoch that another tool measured."""
+UNCALIBRATED = "uncalibrated"
+"""In that of an epoch whose agents have started, and whose baseline has had only its first run."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ def resolve_epoch(
     base, reason, warnings = head, None, []
     if epoch is None:
         reason = "the study began"
+    elif UNCALIBRATED in epoch.fingerprint:
+        reason = epoch.reason
     elif rebase:
         reason = "it was rebased"
     elif tip and tip != epoch.base:

@@ -13,6 +13,13 @@ from prefect_evo.study.store import Study
 from prefect_evo.text import listing, one_line
 
 
+def has_wins_to_retry(study: Study, *, following: bool) -> bool:
+    """Whether the epoch that is about to start may begin with wins of earlier ones."""
+    settled = study.retried_wins()
+    epochs = (one for one in study.all(Epoch) if following or IMPORTED in one.fingerprint)
+    return any(win.id not in settled for epoch in epochs for win in study.wins(epoch, held=True))
+
+
 def wins_to_retry(context: RunContext, *, following: bool) -> Iterator[Experiment]:
     """Committed experiments, each on the best so far. Judge one before asking for the next.
 

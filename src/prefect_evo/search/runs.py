@@ -14,6 +14,7 @@ from prefect_evo.budget.cost import DEFAULT_DOLLARS
 from prefect_evo.config.load import load_config
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
+from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.execution.executor import Executor
 from prefect_evo.hooks.secrets import MASK
 from prefect_evo.outcome import Outcome
@@ -29,6 +30,7 @@ from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, edit_label
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
+from prefect_evo.search.places import Places
 from prefect_evo.search.review import review_settings
 from prefect_evo.search.run_budget import budget_of, charge_unsettled
 from prefect_evo.search.stopping import ASKED, Stop, StopRules
@@ -52,6 +54,10 @@ class RunState:
         self.context, self.number = context, number
         self.rules = StopRules(context.study, context.config, number, context.budget)
         self.paused = False
+        self.can_judge = threading.Event()
+        """Set once the baseline is calibrated and has its probe. Agents may be at work before that."""
+        self.editing, self.measuring = Places(), Places()
+        self._changing = threading.RLock()
         self._stack, self._steered = stack, dict[str, Any]()
         self._executors: dict[str, Executor] = {}
         """A backend that the run is steered away from stays open for the experiments that are on it."""
@@ -66,11 +72,22 @@ class RunState:
         epoch = replace(self.context.epoch, spec=replace(self.context.spec, config=config))
         self.context = replace(self.context, epoch=epoch, executor=self._executors[backend])
 
+    def note_calibration(self) -> None:
+        """Go on with what the new baseline has shown, such as what set-up builds."""
+        with self._changing:
+            spec = Calibration.of(self.context.study.epoch()).applied_to(self.context.spec)
+            self.context = replace(self.context, epoch=replace(self.context.epoch, spec=spec))
+        self.rules.note_calibration()
+
     def waiting_for_verifier(self) -> int:
         """How many wins wait until their verifier can answer again. They hold no slot."""
         return sum(wait["role"] == VERIFIER for wait in waits_in(self.context.study.waits_folder))
 
     def obey_orders(self) -> None:
+        with self._changing:
+            self._obey_orders()
+
+    def _obey_orders(self) -> None:
         orders = standing_orders(self.context.study, self.number)
         if orders.paused != self.paused:
             paused = "Paused: no new experiment starts until pevo resume."
@@ -88,6 +105,10 @@ class RunState:
             if not self.paused:
                 return not self.rules.asked_to_stop
             current_supervisor().sleep(POLL_SECONDS)
+
+    def wait_until_it_can_judge(self) -> None:
+        while not self.can_judge.wait(POLL_SECONDS):
+            current_supervisor().raise_if_stopped()
 
     @contextlib.contextmanager
     def time_limited(self) -> Iterator[None]:

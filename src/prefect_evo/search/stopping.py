@@ -140,6 +140,10 @@ class StopRules:
     def _model(self) -> Baseline:
         return baseline_of(self._study)
 
+    def note_calibration(self) -> None:
+        """What was known of the baseline until now is out of date."""
+        vars(self).pop("_model", None)
+
     def allows_own_moves(self, stop: Stop | None) -> bool:
         """Merges and the tuner go on once the agents have had their turns, unless something has run out."""
         if not stop:
