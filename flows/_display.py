@@ -18,6 +18,7 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, t
 from prefect.states import Completed, Crashed
 
 from prefect_evo.errors import Interrupted
+from prefect_evo.flows._timekeeping import store_time, timekeeping
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.prefect_internals import rename_flow_run, rename_task_run
 from prefect_evo.process.threads import repeating
@@ -35,7 +36,7 @@ _STOPPED = "Stopped. What had finished is stored, and the next run carries on fr
 
 @contextlib.contextmanager
 def publishing_progress(study: Study) -> Iterator[None]:
-    """Name the flow run, and keep its artifacts up to date while the block lasts."""
+    """Name the flow run, and keep its time and its artifacts up to date while the block lasts."""
     run, *earlier = study.newest(Run, 2)
     name_run(f"{title(study)}, run {run.number}")
     if get_current_settings().server.ui.enabled:  # For the dashboard's links. A temporary server has no UI.
@@ -50,7 +51,7 @@ def publishing_progress(study: Study) -> Iterator[None]:
         if shown != (shown := study.counts()):
             _publish(study, published)
 
-    with contextlib.ExitStack() as stack:
+    with timekeeping(study, run), contextlib.ExitStack() as stack:
         with one_retry():  # Its thread keeps these settings.
             stack.enter_context(repeating(REFRESH_SECONDS, refresh))
         try:
@@ -77,6 +78,7 @@ def announce_verdict(study: Study, experiment: Experiment) -> State[Any]:
 
 
 def announce_finish(study: Study) -> dict[str, Any]:
+    store_time(study, *study.newest(Run, 1))
     summary = summarize(study)
     _emit(finished_event(study, summary))
     get_run_logger().info("%s", mask("\n".join(describe(summary))))

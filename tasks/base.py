@@ -1,5 +1,6 @@
 """The decorator of our tasks. A `Failure` inside one becomes a failed state that is named for its outcome."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -12,11 +13,13 @@ from prefect.states import Cancelled, Failed
 from prefect_evo.errors import Failure, Interrupted, PevoError, WorkspaceLost
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.prefect_internals import Step, hide_final_states
+from prefect_evo.timesheet import Work, counted_as, current_timesheet
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 RETRIES = 2
+_WORK = {"edit": Work.AGENTS, "materialize workspace": Work.SETUP, "baseline": Work.BASELINE}
 _names: set[str] = set()
 hide_final_states(_names)  # The run's log has each verdict in our own words.
 
@@ -37,7 +40,8 @@ def step(
         @functools.wraps(fn)
         def run(*args: P.args, **kwargs: P.kwargs) -> Any:
             try:
-                return fn(*args, **kwargs)
+                with _counted(name):
+                    return fn(*args, **kwargs)
             except Failure as failure:
                 state = failure.outcome.title().replace("_", "")
                 return Failed(name=state, message=mask(failure.reason), data=failure)
@@ -49,6 +53,12 @@ def step(
         return Step(run, name=name, task_run_name=run_name, **options)
 
     return make
+
+
+def _counted(name: str) -> contextlib.AbstractContextManager[None]:
+    if name == "experiment" and (sheet := current_timesheet.get(None)):
+        return sheet.experiment()
+    return counted_as(_WORK.get(name))
 
 
 def _workspace_lost(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:

@@ -116,9 +116,9 @@ INSERT INTO "retries" VALUES('default','exp-0001',NULL);
 CREATE TABLE runs (
     study TEXT NOT NULL, number INTEGER NOT NULL, mark TEXT NOT NULL, settings TEXT NOT NULL,
     flow_run TEXT, stop TEXT, stop_reason TEXT, started_at TEXT NOT NULL, ended_at TEXT,
-    PRIMARY KEY (study, number)
+    time_spent TEXT NOT NULL DEFAULT 'null', PRIMARY KEY (study, number)
 );
-INSERT INTO "runs" VALUES('default',1,'6b11b7fdf7174b41','{"given": {"agent": "command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac", "parallel": 1, "seed": 1, "experiments": 3}, "search": {"agent": "command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac", "agent_timeout": 1200, "parallel": 1, "seed": 1, "strategy": "pareto-per-task", "k": 5, "epsilon": 0.1, "temperature": 0.5, "experiments": 3, "stall": 15, "target": null, "time_limit": 28800, "max_tokens": null, "max_dollars": null}}','f20a3ecc-b3b8-4f55-90ae-067ac4845994','count','the count of 3 experiments was reached','2026-12-25T20:38:22.504+00:00','2026-12-25T20:38:23.979+00:00');
+INSERT INTO "runs" VALUES('default',1,'6b11b7fdf7174b41','{"given": {"agent": "command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac", "parallel": 1, "seed": 1, "experiments": 3}, "search": {"agent": "command:echo Change the cost; case $PEVO_EXPERIMENT in *1) sed -i s/100/90/ solution.py;; *2) sed -i s/90/95/ solution.py;; *3) echo >> bench.py;; esac", "agent_timeout": 1200, "parallel": 1, "seed": 1, "strategy": "pareto-per-task", "k": 5, "epsilon": 0.1, "temperature": 0.5, "experiments": 3, "stall": 15, "target": null, "time_limit": 28800, "max_tokens": null, "max_dollars": null}}','f20a3ecc-b3b8-4f55-90ae-067ac4845994','count','the count of 3 experiments was reached','2026-12-25T20:38:22.504+00:00','2026-12-25T20:38:23.979+00:00','{"seconds": {"agents": 0.5, "gates": 0.25, "pevo": 0.25}, "search": 0.8, "agents_at_work": 0.5}');
 CREATE TABLE spending (
     study TEXT NOT NULL, run INTEGER NOT NULL, experiment TEXT NOT NULL, tokens INTEGER NOT NULL,
     dollars REAL

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from prefect_evo.errors import Interrupted, PevoError
+from prefect_evo.progress import long_step
 from prefect_evo.registry import needs_prefect
 from prefect_evo.text import one_line
+from prefect_evo.timesheet import keeping_time
 
 
 class ServerLost(PevoError):
@@ -19,13 +21,16 @@ class ServerLost(PevoError):
 @contextlib.contextmanager
 def with_prefect(*, server: bool = True) -> Iterator[None]:
     os.environ["DO_NOT_TRACK"] = "1"  # Prefect reports its use on import otherwise.
-    with _loading():
-        from prefect_evo.cli.server import prefect_api
-        from prefect_evo.prefect_internals import silence_console
+    with contextlib.ExitStack() as stack:
+        with long_step("Loading Prefect"), _loading():
+            from prefect_evo.cli.server import prefect_api
+            from prefect_evo.prefect_internals import silence_console
 
-    # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
-    silence_console()
-    with prefect_api() if server else contextlib.nullcontext():
+        # Prefect's own lines still reach its UI. Here they would bury ours, and repeat errors as tracebacks.
+        silence_console()
+        if server:
+            with long_step("Waiting for the Prefect server"):
+                stack.enter_context(prefect_api())
         yield
 
 
@@ -37,8 +42,9 @@ def prefect_for(*specs: str | None) -> contextlib.AbstractContextManager[None]:
 def run_flow(name: str, /, **parameters: Any) -> Any:
     import httpx
 
-    with with_prefect():
-        with _loading():
+    # A run of the search counts the start of Prefect among its time.
+    with keeping_time() if name == "optimize" else contextlib.nullcontext(), with_prefect():
+        with long_step("Loading Prefect"), _loading():
             flow = getattr(importlib.import_module(f"prefect_evo.flows.{name}"), name)
         try:
             state = flow(**parameters, return_state=True)

@@ -29,5 +29,7 @@ def report(arguments: Namespace) -> None:
         sys.stdout.write(text)
     if arguments.publish:
         from prefect_evo.cli.flows import run_flow
+        from prefect_evo.cli.live import showing_progress
 
-        run_flow("report", repo=str(study.repo.root), study=study.name)
+        with showing_progress():
+            run_flow("report", repo=str(study.repo.root), study=study.name)

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from dataclasses import replace
 from typing import Any
 
 from prefect_evo.backends.sandbox.records import SandboxRecords
@@ -11,7 +12,8 @@ from prefect_evo.hooks.conversations import conversations
 from prefect_evo.registry import STRATEGIES
 from prefect_evo.repo.project import place_of
 from prefect_evo.report.branches import branches_revision
-from prefect_evo.report.format import command, dollars
+from prefect_evo.report.format import command
+from prefect_evo.report.limits import limits_of
 from prefect_evo.report.profiles import profile_file
 from prefect_evo.report.status import agent_results, run_lines, waiting_lines
 from prefect_evo.report.summary import overview
@@ -19,7 +21,7 @@ from prefect_evo.steering import directives
 from prefect_evo.steering.orders import standing_orders
 from prefect_evo.study.records import Directive, Note, Run
 from prefect_evo.study.store import Study
-from prefect_evo.text import count, duration, listing
+from prefect_evo.text import duration, listing
 
 _CLOSED_DIRECTIVES = 5
 
@@ -29,7 +31,8 @@ def live_view(study: Study) -> dict[str, Any]:
     summary, last = overview(study), study.last_run()
     settings = _settings(study, study.live_run())
     has_profile = summary.best and profile_file(study, summary.best.id).exists()
-    revision = repr((summary, study.revision(), study.last(Note), has_profile, branches_revision(study)))
+    steady = replace(summary, time=None)  # The passing of time alone is no reason to load a view again.
+    revision = repr((steady, study.revision(), study.last(Note), has_profile, branches_revision(study)))
     failed = last and last.stop == "error" and f"The last run ended with an error: {last.stop_reason}"
     return {
         **settings,
@@ -40,7 +43,7 @@ def live_view(study: Study) -> dict[str, Any]:
         "run_error": failed or None,
         "run_lines": run_lines(summary),
         "waiting": waiting_lines(summary),
-        "budgets": _budgets(study, last) if last else [],
+        "budgets": [{"share": one.share, "text": one.text} for one in limits_of(study, last)] if last else [],
         "strategies": [*STRATEGIES.paths],
         "directives": _directives(study),
         "notes": [vars(note) for note in reversed(study.all(Note, experiment=None))],
@@ -67,26 +70,6 @@ def _settings(study: Study, run: Run | None) -> dict[str, Any]:
     except PevoError as error:
         return {"search": steered, "objective": "", "problem": str(error)}
     return {"search": steered or config.search.model_dump(), "objective": config.aim, "problem": None}
-
-
-def _budgets(study: Study, run: Run) -> list[dict[str, Any]]:
-    """How much of each of its limits a run has used. Its experiments come first."""
-    search, finished = run.settings["search"], study.finished_in(run.number)
-    cap, spent, (runs, _) = run.cap, study.counted_in(run), study.benchmark_usage(run.number)
-    budgets: list[tuple[float, float, str]] = [
-        (finished, search["experiments"], f"{finished} of {count(search['experiments'], 'experiment')}")
-    ]
-    tokens = cap.tokens or cap.in_tokens(spent)
-    if cap.dollars and (spent.known_dollars or not cap.is_default):
-        used = dollars(spent.known_dollars)
-        if not spent.is_known:
-            used = f"At least {used}" if spent.known_dollars else "An unknown part"
-        budgets.append((cap.dollars_of(spent), cap.dollars, f"{used} of {dollars(cap.dollars)}"))
-    if tokens:
-        budgets.append((spent.tokens, tokens, f"{spent.tokens} of {count(tokens, 'token')}"))
-    if most := search.get("max_benchmark_runs"):
-        budgets.append((runs, most, f"{runs} of {count(most, 'benchmark run')}"))
-    return [{"share": min(used / most, 1) if most else 1, "text": text} for used, most, text in budgets]
 
 
 def _directives(study: Study) -> list[dict[str, Any]]:

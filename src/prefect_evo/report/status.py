@@ -9,6 +9,7 @@ from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.report.format import command, cost, describe_metrics, dollars, first_line, from_to, share
 from prefect_evo.report.summary import AgentResults, FinalTestView, Noise, Summary
+from prefect_evo.report.time_spent import time_lines
 from prefect_evo.study.records import FinalComparison
 from prefect_evo.text import USUAL_DIGITS, count, one_line, roughly
 
@@ -29,7 +30,7 @@ def describe(summary: Summary) -> list[str]:
     lines = [title_line(summary), *score_lines(summary)]
     if gain := gain_of(summary):
         lines.append(f"Gain: {gain}")
-    lines += [*study_lines(summary), *summary.review_lines()]
+    lines += [*study_lines(summary), *time_lines(summary.time), *summary.review_lines()]
     return [*lines, *waiting_lines(summary), *run_lines(summary)]
 
 

@@ -21,6 +21,7 @@ from prefect_evo.report.ready import change_sections
 from prefect_evo.report.sections import Cell, Section, cost_cells, number
 from prefect_evo.report.status import run_lines, score_lines, study_lines, title_line, waiting_lines
 from prefect_evo.report.summary import Summary, overview
+from prefect_evo.report.time_spent import time_section
 from prefect_evo.study.records import Epoch, Experiment, Run
 from prefect_evo.study.store import Study
 from prefect_evo.text import count, format_number, one_line, percent, plain
@@ -67,6 +68,7 @@ def report_on(study: Study, *, holdout: bool = True) -> Report:
         _inconclusive(outline),
         _failures([row for row in outline if row["outcome"] != Outcome.INCONCLUSIVE]),
         _costs(study, outline),
+        time_section(summary.time),
         Section("The study", about),
         _reproduce(commands_to_reproduce(study, path)),
     ]

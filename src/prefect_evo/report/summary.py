@@ -25,6 +25,7 @@ from prefect_evo.study.records import (
 )
 from prefect_evo.study.store import OwnCost, Study
 from prefect_evo.text import USUAL_DIGITS, format_number
+from prefect_evo.timesheet import TimeSpent
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ class Summary(Review):
     paused: bool
     stopping: bool
     run: dict[str, Any] | None
+    time: TimeSpent | None
+    """That of the last run."""
     waiting: list[dict[str, Any]]
     counts: dict[str, int]
     spent: Spent
@@ -177,6 +180,7 @@ def overview(study: Study) -> Summary:
         paused=orders.paused,
         stopping=orders.stop,
         run=_run(run, running) if run else None,
+        time=run.time_spent if run else None,
         waiting=waits_in(study.waits_folder) if running else [],
         counts=_by_status(rows),
         spent=Spent(tokens=tokens, dollars=dollars),

@@ -19,12 +19,14 @@ FORMAT = 7
 FILE_NAME, BACKUP_NAME = "store.sqlite", "store.backup.sqlite"
 _JSON = {
     *("fingerprint", "config", "calibration", "metrics", "tasks", "findings", "constants", "settings"),
-    *("conflicts", "estimate", "clock", "curve", "comparison", "figures", "held_attempt"),
+    *("conflicts", "estimate", "clock", "curve", "comparison", "figures", "held_attempt", "time_spent"),
 }
 _FREE_TEXT = {
     *("hypothesis", "reason", "detail", "text", "error", "stop_reason", "agent", "config", "settings"),
     *("findings", "held_attempt"),
 }
+TROUBLES = (PevoError, sqlite3.Error, OSError)
+"""What a damaged store or a full disk raises."""
 R = TypeVar("R", bound=Row)
 Rows = dict[str, list[dict[str, Any]]]
 """By their tables."""
@@ -119,7 +121,7 @@ class Database:
     def back_up(self) -> None:
         """Copy the whole store to its backup. If it is damaged, or the disk is full, the old copy stays."""
         draft = self._file.with_name(f"backup-{self._study}.new")
-        with contextlib.suppress(PevoError, sqlite3.Error, OSError):
+        with contextlib.suppress(*TROUBLES):
             draft.unlink(missing_ok=True)
             self._query("VACUUM INTO :file", file=str(draft))
             draft.replace(self._file.with_name(BACKUP_NAME))

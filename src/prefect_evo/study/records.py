@@ -10,6 +10,7 @@ from prefect_evo.findings import Finding, caveats_of
 from prefect_evo.objective import Objective
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.score_kind import kind_of
+from prefect_evo.timesheet import TimeSpent
 
 CHANGED_LINES, CHANGED_CODE = "changed lines", "changed code"
 """The keys in a win's `figures` for the size of its whole change from the baseline: in lines and tokens."""
@@ -307,6 +308,7 @@ class Run(Row, table="runs"):
     stop_reason: str | None = None
     started_at: str = field(default_factory=now)
     ended_at: str | None = None
+    time_spent: TimeSpent | None = None
 
     @property
     def cap(self) -> Cap:

@@ -1,4 +1,5 @@
--- From format 6 to 7: findings in place of caveats, acceptances, and what a closing comparison answered.
+-- From format 6 to 7: findings in place of caveats, acceptances, what a closing comparison answered,
+-- and where a run's time went.
 ALTER TABLE experiments RENAME COLUMN caveats TO findings;
 UPDATE experiments SET findings = (
     SELECT json_group_array(json_object(
@@ -31,6 +32,7 @@ UPDATE final_tests SET
 UPDATE epochs SET calibration = json_set(calibration, '$.no_probe', json('true')) WHERE EXISTS (
     SELECT 1 FROM json_each(calibration, '$.warnings') WHERE value LIKE 'There is no probe%'
 );
+ALTER TABLE runs ADD COLUMN time_spent TEXT NOT NULL DEFAULT 'null';
 CREATE TABLE acceptances (
     study TEXT NOT NULL, experiment TEXT NOT NULL, "check" TEXT NOT NULL, subject TEXT NOT NULL,
     reach REAL NOT NULL, reason TEXT NOT NULL, created_at TEXT NOT NULL
