@@ -60,7 +60,7 @@ def test_every_format_opens_whole(bare, version):
     assert bare.json("show", "3")["merged"] == ("exp-0001" if version >= 3 else None)
     assert best["measurements"][0]["cpu_seconds"] == (0.02 if version >= 5 else None)
     assert (status["experiments"][1]["estimate"] or {}).get("pairs") == (5 if version >= 5 else None)
-    assert bool(status["time"]) == ("Where the time went" in bare.ok("report").out) == (version >= 7)
+    assert bool(status["time"]) == ("agents and models 50%" in bare.ok("status").out) == (version >= 7)
 
 
 def test_a_later_format_is_refused_and_left_alone(bare):
