@@ -11,7 +11,6 @@ from support import hosts
 from support.wire import Shell
 
 from prefect_evo.cli import build_parser
-from prefect_evo.cli.overview import GROUPS
 
 BENCHMARK = "import solution\n\n\ndef test_double(benchmark):\n    benchmark(solution.double, 2)\n"
 
@@ -20,10 +19,20 @@ def pevo(*words):
     return subprocess.run(["pevo", *words], capture_output=True, text=True)
 
 
-def test_the_help_has_each_command_once_and_the_first_five_first():
-    listed = [name for names in GROUPS.values() for name in names.split()]
+def test_pevo_help_lists_each_command_once_and_explains_one():
+    listed = [line.split()[0] for line in pevo("help").stdout.splitlines() if line.startswith("  ")]
     assert sorted(listed) == sorted(build_parser().commands)
-    first = pevo("--help").stdout.split("\n\n")[2].splitlines()
+    assert "--max-dollars" in pevo("help", "optimize").stdout
+    assert pevo("help", "gate", "add").stdout.startswith("usage: pevo gate add")
+    mistyped = pevo("help", "optimise")
+    assert mistyped.returncode == 2 and "did you mean pevo optimize?" in mistyped.stderr
+
+
+def test_the_help_fits_on_one_screen_and_leads_to_the_rest():
+    screen = pevo("--help").stdout
+    assert len(screen.splitlines()) <= 24 and max(map(len, screen.splitlines())) <= 80
+    assert "pevo help lists all commands" in screen
+    first = screen.split("\n\n")[2].splitlines()
     assert [line.split()[0] for line in first[1:]] == ["demo", "init", "optimize", "dashboard", "ship"]
     assert pevo("--version").stdout == f"pevo {version('prefect-evo')}\n"
     assert "did you mean pevo optimize?" in pevo("optimise").stderr and "Start here" in pevo().stderr

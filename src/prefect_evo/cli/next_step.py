@@ -17,8 +17,9 @@ _BY_STATE = {
     *("gate list", "config", "gc", "accept"),
 }
 """The commands after which the study's state says what comes next."""
+_LIST_HELD_WINS = {"status", "optimize"}
+"""These print each held win with its price and the command that accepts it."""
 _OF_STUDY = {
-    "pause": ("resume", "lets it go on."),
     "stop": ("wait --for run", "returns once it has ended."),
     "direct": ("directives", "shows when agents have read it."),
     "push": ("pull", "opens it in another clone."),
@@ -57,6 +58,8 @@ def _next_on(study: Study, done: str) -> str:
     leader = study.wins(study.epoch(), held=True)[0] if best and study.held() else None
     if leader and leader.status is Status.HELD:
         step = f"{pevo('show', leader.id)} shows its price, and {pevo('accept', leader.id)} accepts it."
+        if done in _LIST_HELD_WINS:
+            step = f"{pevo('show', leader.id)} shows the evidence for the held win."
         return f"{step} {pevo('ship')} takes {best.id} without it." if best and best.parent else step
     if best and best.parent:
         return f"{pevo('dashboard')} shows the evidence, and {pevo('ship')} puts the gain on a branch."

@@ -1,12 +1,14 @@
-"""`pevo --help` and `pevo --version`."""
+"""`pevo --help`, which fits on one screen, the list of all commands, and `pevo --version`."""
 
 import difflib
 import re
 from argparse import Action, ArgumentParser
 from typing import Any, NoReturn
 
+_START = {"Start here": "demo init optimize dashboard ship"}
+_FIRST_SCREEN = {**_START, "Along the way": "discover check status accept stop"}
 GROUPS = {
-    "Start here": "demo init optimize dashboard ship",
+    **_START,
     "Set up a study": "discover check config gate import",
     "Read the results": "status report tree show diff logs traces profile frontier scratchpad",
     "Steer a run": "pause resume stop abort wait direct directives withdraw note annotate prune restore",
@@ -17,8 +19,9 @@ GROUPS = {
     "Tasks with no benchmark": "ultracode chat",
     "Run unattended, or elsewhere": "up push pull provider request register deployments",
     "Use it from your coding agent": "install update uninstall doctor conversations hook",
-    "Upkeep": "gc recover reset completion",
+    "Upkeep": "gc recover reset completion help",
 }
+"""Each command, once."""
 
 
 class MainParser(ArgumentParser):
@@ -30,18 +33,26 @@ class MainParser(ArgumentParser):
 
     def format_help(self) -> str:
         lines = ["usage: pevo COMMAND [OPTIONS]", "", str(self.description)]
-        for title, names in GROUPS.items():
-            lines += ["", f"{title}:"]
-            lines += [f"  {one:<14} {self.commands[one].description}" for one in names.split()]
-        lines += ["", "pevo COMMAND --help explains one. pevo --version prints the version.", ""]
+        for title, names in _FIRST_SCREEN.items():
+            lines += ["", *self.group_lines(title, names)]
+        lines += [
+            "",
+            "pevo help lists all commands, and pevo COMMAND --help explains one.",
+            "pevo --version prints the version.",
+            "",
+        ]
         return "\n".join(lines)
+
+    def group_lines(self, title: str, names: str) -> list[str]:
+        width = max(map(len, self.commands))
+        return [f"{title}:", *(f"  {one:<{width}} {self.commands[one].description}" for one in names.split())]
 
     def error(self, message: str) -> NoReturn:
         if "required: COMMAND" in message:
             self.exit(2, self.format_help())
         if typed := re.search(r"COMMAND: invalid choice: '(.*?)'", message):
             close = difflib.get_close_matches(typed[1].lower(), self.commands, n=1)
-            fix = f"did you mean pevo {close[0]}?" if close else "pevo --help lists them."
+            fix = f"did you mean pevo {close[0]}?" if close else "pevo help lists them."
             self.exit(2, f"Error: There is no command {typed[1]!r}.\nFix: {fix}\n")
         super().error(message)
 

@@ -72,6 +72,8 @@ def _starting(command: Command) -> None:
     summary = "print a script that completes commands"
     flag = command("completion", "completion:completion", summary, study=False).add_argument
     flag("shell", choices=("bash", "zsh", "fish", "tcsh"))
+    flag = command("help", "help:show_help", "list all commands, or explain one", study=False).add_argument
+    flag("words", nargs="*", metavar="COMMAND", help="such as ship, or gate add")
 
     summary = "measure two git refs against each other; exits with 3 if the new one is worse"
     flag = command("compare", "measuring:compare", summary, users_only=True).add_argument
