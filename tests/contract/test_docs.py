@@ -2,25 +2,42 @@
 
 import json
 import re
+import runpy
 import tomllib
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from prefect_evo.cli import main
-from prefect_evo.config.schema import SETTINGS, StudyConfig
-from prefect_evo.outcome import Outcome
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.report.summary import ExperimentView, Summary
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("skills/*/*.md"), *ROOT.glob("agents/*.md")]
-PAGES += ROOT.glob("examples/**/*.md")
-
+PAGES += [*ROOT.glob("examples/**/*.md"), *ROOT.glob("benchmarks/*.md"), *ROOT.glob("sdk/*/README.md")]
+PAGES += [ROOT / "CHANGELOG.md"]
+REFERENCE = ROOT / "docs/reference.md"
 
 _NAME = r"(?:gate|import|provider) \w+|config (?:get|set|unset)|(?!sends)[a-z]+"
 COMMAND, LINK = (
     re.compile(rf"(?:`|^|run |v1 )pevo ({_NAME})([^`\n]*)", re.M),
-    re.compile(r"\]\((?!http)([^)#]+)"),
+    re.compile(r"\]\((?!http)([^)]+)"),
 )
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_the_patterns_find_what_the_readme_has():
@@ -29,51 +46,40 @@ def test_the_patterns_find_what_the_readme_has():
     assert "docs/reference.md" in LINK.findall(readme)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
-def test_commands_flags_and_links_exist(page, capsys):
-    text = page.read_text()
-    for command, rest in COMMAND.findall(text):
+@pytest.mark.parametrize("page", sorted(PAGES), ids=name_of)
+def test_commands_and_flags_exist(page, capsys):
+    for command, rest in COMMAND.findall(page.read_text()):
         with pytest.raises(SystemExit, match=r"^0$"):
             main([*command.split(), "--help"])
         assert set(re.findall(r"--[a-z-]+", rest)) <= set(re.findall(r"--[a-z-]+", capsys.readouterr().out))
-    for link in LINK.findall(text):
-        assert (page.parent / link).exists()
 
 
-def rows(first_column):
-    """The rows of the reference's tables that begin with this column, without links and code marks."""
-    text = re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", (ROOT / "docs/reference.md").read_text()).replace("`", "")
-    for table in re.findall(rf"^\| {first_column} \|.*?\n\n", text, re.M | re.S):
-        header, _, *body = (
-            [cell.strip() for cell in row.split("|")[1:-1]] for row in table.splitlines()[:-1]
-        )
-        yield from (dict(zip(header, row, strict=True)) for row in body)
+@pytest.mark.parametrize("page", sorted(PAGES), ids=name_of)
+def test_links_lead_to_files_and_headings_that_exist(page):
+    broken = []
+    for link in LINK.findall(prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    assert not broken
 
 
-def test_the_references_tables_of_settings_are_the_fields():
-    assert sorted(row["Key"] for row in rows("Key")) == sorted(SETTINGS)
-    for row in rows("Key"):
-        key, setting = row["Key"], SETTINGS[row["Key"]]
-        assert f"{row['Meaning']}. ".startswith(f"{setting.help}. "), key
-        assert row["Flag"] == "".join(re.findall(r"--[a-z-]+", setting.flag)), key
-        assert row.get("Effect", "") == setting.effect, key
-        assert (row["Default"] == "required") == (setting.default is ...), key
-        if setting.default not in (..., None, "", []):  # Otherwise the cell says what pevo does without it.
-            table, _, name = key.rpartition(".")
-            written = {table: {name: row["Default"]}} if table else {name: row["Default"]}
-            assert StudyConfig.without_benchmark(**written).by_key()[key] == setting.default, key
+def test_the_reference_is_what_its_script_writes():
+    rewritten = runpy.run_path(str(ROOT / "scripts/write_reference.py"))["rewritten"]
+    page = REFERENCE.read_text()
+    assert page == rewritten(page), "Run python scripts/write_reference.py"
+    assert page == rewritten(page.replace("- `max_dollars`", "- `dollars`")) and "- `max_dollars`" in page
 
 
-def test_the_reference_has_each_outcome_under_its_status():
-    status, documented = "", {}
-    for row in rows("Status"):
-        status = row["Status"] or status
-        documented |= dict.fromkeys(row["Outcome"].split(", "), status)
-    assert documented == {outcome: outcome.status for outcome in Outcome if outcome is not Outcome.PASSED}
+def test_the_reference_names_each_field_of_the_status():
+    section = REFERENCE.read_text().partition("## JSON")[2].partition("\n#")[0]
+    declared = {field.name for model in (Summary, ExperimentView) for field in fields(model)}
+    assert declared - set(re.findall(r"`(\w+)`", section)) == set()
 
 
 def test_the_references_example_is_valid():
-    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.S)[1]
+    example = re.search(r"```toml\n(.*?)```", REFERENCE.read_text(), re.S)[1]
     assert len(StudyConfig.model_validate(tomllib.loads(example)).gates) == 2
 
 

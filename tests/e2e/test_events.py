@@ -97,7 +97,7 @@ def test_the_next_run_marks_a_dead_one_as_crashed(project, server):
 
 
 def test_the_notification_in_the_docs_tells_of_a_win(project, server, model):
-    page = (Path(__file__).parents[2] / "docs/events.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/unattended.md").read_text()
     (example,) = re.findall(r"```python\n(from prefect.automations.*?)```", page, re.S)
     model.edit = lambda request: "Thanks"
     message = {"model": "none", "messages": [{"content": "{{ subject }}. {{ body }}"}]}
