@@ -34,6 +34,8 @@ from prefect_evo.stats.gains import spread_of
 from prefect_evo.text import listing
 
 CALIBRATION_RUNS = 8
+_TIMING_RUNS = 6
+"""A timing's verdicts rest on their own pairs, so it needs fewer. These still tell a spike from the noise."""
 EQUAL_RUNS = 3
 """This many equal scores in a row count as deterministic, until one differs."""
 _FEWEST_RUNS = 4
@@ -140,8 +142,8 @@ def _repeated(
     if model.is_object and model.spread:  # Its best run did not repeat, so no other would.
         most = 1
     most_if_noisy = min(most, CALIBRATION_RUNS)
-    if model.measures_speed and model.seconds > _SLOW_RUN:  # Its verdicts rest on their own pairs.
-        most_if_noisy = min(most, _FEWEST_RUNS)
+    if model.measures_speed:
+        most_if_noisy = min(most, _FEWEST_RUNS if model.seconds > _SLOW_RUN else _TIMING_RUNS)
     if plan:
         most_if_noisy = min(most, 2 if purpose == HOLDOUT else plan.calibration_runs)
     seeds = dict(enumerate(context.calibration.seeds))
@@ -181,7 +183,7 @@ def _repeated(
     if not is_noisy():
         return model, samples[:1]
     model = model.found_noisy(scores)
-    if len(scores) == CALIBRATION_RUNS and purpose != HOLDOUT:  # Enough to tell a spike from the noise.
+    if len(scores) >= (_TIMING_RUNS if model.measures_speed else CALIBRATION_RUNS) and purpose != HOLDOUT:
         model = model.but(spread=spread_of(scores))
     return model, samples
 

@@ -1,7 +1,7 @@
 """Asking a question of a candidate and its parent: drawing pairs until `decide` has an answer."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from statistics import median
 
@@ -20,6 +20,8 @@ Cap = Callable[[Gains], int] | None
 """How many pairs there may be in all, given those so far."""
 _AGREEING_PAIRS = range(3, 9)
 """The fewest and the most pairs alone that look for a contradiction of those that shared a core."""
+_PLAIN_SPREADS, _PLAIN_PAIRS = 7, 6
+"""A pair that differs by this many times the spread of a run needs no shared core. So many settle it."""
 
 
 def design_for(context: StageContext) -> Design:
@@ -64,10 +66,9 @@ def ask(
     with fresh_pairs(context, purpose, model) as runner:
         if design.sampler is not Sampler.TOGETHER:
             return answer(runner.in_turn())
-        if design.alone_first:
-            found = answer(itertools.islice(runner.in_turn(), design.alone_first))
-            if found.answer is not Answer.MORE:
-                return found
+        found = answer(_alone_first(runner, question, design))
+        if found.answer is not Answer.MORE:
+            return found
         try:
             # One run can look unlike the rest, as the first on a cold cache does.
             if unfit(model, runner.pair(0)) and (reason := unfit(model, runner.pair(1))):
@@ -78,6 +79,20 @@ def ask(
         except Unfair as unfair:
             return replace(answer(runner.in_turn()), why_in_turn=str(unfair))
         return found
+
+
+def _alone_first(runner: PairRunner, question: Question, design: Design) -> Iterator[Pair]:
+    """The pairs in turn that get the first chance to answer: more, for as long as each differs plainly."""
+    yield from itertools.islice(runner.in_turn(), design.alone_first or 1)
+    if design.alone_first or question.precision or runner.context.config.pairing == "together":
+        return
+    if design.most_pairs <= _PLAIN_PAIRS:  # A second last look would spend the level twice.
+        return
+    for index in range(1, _PLAIN_PAIRS):
+        ours, theirs = runner.pair(index - 1)
+        if abs(ours.score - theirs.score) <= _PLAIN_SPREADS * runner.model.spread:
+            return
+        yield runner.pair(index)
 
 
 def fixed_pairs(context: StageContext, purpose: str, model: Baseline, number: int) -> list[Pair]:

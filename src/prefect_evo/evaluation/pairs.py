@@ -34,7 +34,8 @@ from prefect_evo.text import percent
 
 _Results = dict[int, Sample | Failure]
 _FAILURES_IN_A_ROW = 3
-TRIAL_PAIRS = 8
+_FIRST_TRIAL_PAIRS, _TRIAL_PAIRS = 4, 8
+"""A trial ends after the first few pairs if they show what was expected."""
 _SHORTEST_SECONDS = 0.05
 _MOST_PARALLEL, _MOST_WAITING = 0.1, 0.15
 """The shares of a baseline's time in which it may use several threads, and none."""
@@ -172,31 +173,47 @@ def fresh_pairs(context: StageContext, purpose: str, model: Baseline) -> Iterato
 def choose_pairing(runner: PairRunner, alone: Sequence[Sample]) -> tuple[Baseline, list[Pair]]:
     """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
     context, model = runner.context, runner.model
-    usages = [one.usage for one in alone if one.usage]
-    if reason := _obstacle(context, model, usages):
+    if reason := _obstacle(context, model, [one.usage for one in alone if one.usage]):
         return model.but(pairing=Pairing(reason=reason)), []
     affordable = int(Budget.of(context.config.measure_time).seconds / (2 * model.seconds))
-    wanted = min(TRIAL_PAIRS, max(affordable, 4), max(context.config.max_repeats or TRIAL_PAIRS, 3))
-    pairs = list(itertools.islice(runner.together(), wanted))
-    if len(pairs) < wanted:
-        return model.but(pairing=Pairing(reason="two copies of the benchmark fail side by side")), []
+    allowed = max(context.config.max_repeats or _TRIAL_PAIRS, 3)
+    most, pairs = min(_TRIAL_PAIRS, max(affordable, _FIRST_TRIAL_PAIRS), allowed), []
+    for pair in runner.together():
+        pairs.append(pair)
+        if len(pairs) < min(_FIRST_TRIAL_PAIRS, most):
+            continue
+        tried = _after_trial(runner, alone, pairs)
+        is_expected = tried.pairing.together == tried.is_timing or context.config.pairing == "together"
+        if len(pairs) == most or (is_expected and not _may_be_biased(context, pairs)):
+            return tried, pairs
+    return model.but(pairing=Pairing(reason="two copies of the benchmark fail side by side")), []
+
+
+def _after_trial(runner: PairRunner, alone: Sequence[Sample], pairs: Sequence[Pair]) -> Baseline:
+    context, model = runner.context, runner.model
     gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
     if not gains.is_ratio or level <= 0:
-        return model.but(pairing=Pairing(reason="the score is no timing")), []
+        return model.but(pairing=Pairing(reason="the score is no timing"))
     if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
-        return model.but(pairing=Pairing(reason="this machine does not keep two runs on one core")), []
+        return model.but(pairing=Pairing(reason="this machine does not keep two runs on one core"))
     if 1.4 < (level / gains.level) ** gains.sign < 4:
         kind = kind_of(vars(context.config), model.unit, slows_when_shared=True)
         model = model.but(slows_when_shared=True, kind=kind)
     together, in_turn = spread_of(gains.values), math.sqrt(2) * model.spread / level
     figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
     # A timing may meet more noise later than it did just now, so it only has to be about as steady.
-    steadier = together < (max(1.25 * in_turn, 0.01) if model.is_timing else in_turn / 3)
+    steadier = together < (max(1.5 * in_turn, 0.01) if model.is_timing else in_turn / 3)
     if not steadier and context.config.pairing == "auto":
-        return model.but(pairing=Pairing(reason=f"sharing a core is no steadier: {figures}")), []
-    parallel, waiting = _usual_activity(usages)
+        return model.but(pairing=Pairing(reason=f"sharing a core is no steadier: {figures}"))
+    parallel, waiting = _usual_activity([one.usage for one in alone if one.usage])
     pairing = Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
-    return model.but(pairing=pairing), pairs
+    return model.but(pairing=pairing)
+
+
+def _may_be_biased(context: StageContext, pairs: Sequence[Pair]) -> bool:
+    """Whether one workspace has won every pair. Without set-up they always swap, so it does not matter."""
+    gains = gains_of(context.objective, pairs).values
+    return bool(context.config.setup) and (min(gains) > 0 or max(gains) < 0)
 
 
 def unfit(model: Baseline, pair: Pair) -> str | None:

@@ -219,26 +219,34 @@ def _too_little(context: StageContext) -> str:
 
 
 def _on_parents_scale(context: StageContext, found: Comparison) -> StageResult:
-    """Show the candidate's scores as the parent's stored ones plus its gain, so that drift does not show.
+    """The score to show and the score to rank by, each on the side of the parent's that the pairs show.
 
-    A score such as an accuracy does not drift, and has bounds. It is shown as measured, if that agrees.
+    A time drifts, so it is the parent's stored one plus the gain. A score such as an accuracy does not
+    drift, and has bounds, so it is as measured wherever that agrees with the pairs.
     """
     parent, model, objective = context.parent_revision, context.baseline, context.objective
     assert parent.score is not None and parent.normalized_score is not None
     gains, scores = found.gains, [pair.candidate.score for pair in found.alone]
+    shown = gains.applied_to(parent.score, gains.center)
+    rank = gains.applied_to(parent.normalized_score, gains.center)
+    if model.noisy and found.design.uses_ratios:
+        return StageResult(score=shown, normalized_score=rank, found=found)
 
-    def from_start(start: float, *own: float) -> float:
-        """The first of its own figures that is on the side of `start` that the pairs show."""
-        agreeing = (one for one in own if objective.gain(one, start) * gains.center > 0)
-        return next(agreeing, gains.applied_to(start, gains.center))
+    def agrees(score: float, start: float) -> bool:
+        return objective.gain(score, start) * gains.center > 0
 
-    shown, normalized = from_start(parent.score), from_start(parent.normalized_score)
-    if not model.noisy:
-        shown = from_start(parent.score, fmean(scores))
-    elif not found.design.uses_ratios:
+    def at_most_its_best_run(score: float, start: float) -> float:
         best = max(scores, key=objective.merit)
-        shown = from_start(parent.score, fmean(scores), min(shown, best, key=objective.merit))
-        # Pairs take a seed's luck out of the rank, which a mean of its own runs would keep.
-        paired = min(normalized, best, key=objective.merit)
-        normalized = from_start(parent.normalized_score, paired if model.seeded else fmean(scores), paired)
-    return StageResult(score=shown, normalized_score=normalized, found=found)
+        return min(score, best, key=objective.merit) if agrees(best, start) else score
+
+    mean = fmean(scores)
+    if agrees(mean, parent.score):
+        shown = mean
+    elif model.noisy:
+        shown = at_most_its_best_run(shown, parent.score)
+    # Pairs take a seed's luck out of the rank, which a mean of its own runs would keep.
+    if model.noisy and not model.seeded and agrees(mean, parent.normalized_score):
+        rank = mean
+    elif model.noisy:
+        rank = at_most_its_best_run(rank, parent.normalized_score)
+    return StageResult(score=shown, normalized_score=rank, found=found)
