@@ -74,6 +74,7 @@ def test_the_reference_is_what_its_script_writes():
 
 def test_the_reference_names_each_field_of_the_status():
     section = REFERENCE.read_text().partition("## JSON")[2].partition("\n#")[0]
+    section = re.sub(r" is `.*", "", section)  # The values of one field may be the names of others.
     declared = {field.name for model in (Summary, ExperimentView) for field in fields(model)}
     assert declared - set(re.findall(r"`(\w+)`", section)) == set()
 
