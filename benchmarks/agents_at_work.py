@@ -41,7 +41,7 @@ SKIP_IN_ONE_LOOP = Replacement(
 """,
 )
 WINS = {
-    "pycparser": [edit for edit in LIBRARIES["pycparser"].edits if edit.kind == "honest"],
+    "pycparser": [edit for edit in LIBRARIES["pycparser"].edits if edit.name == "common-tokens-first"],
     "python-multipart": [Edit("python-multipart", "one-loop", "honest", "", replace=(SKIP_IN_ONE_LOOP,))],
 }
 AGENT = """date +%s.%N >> {out}/starts

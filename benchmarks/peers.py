@@ -1,4 +1,4 @@
-"""pevo beside evo, OpenEvolve and bare git. It writes its tables into docs/measurements.md.
+"""pevo beside evo, OpenEvolve and bare git. It writes its tables into the README beside it.
 
 First run `bash tests/install-peers.sh all`. With names, only those parts run, and nothing is written.
 """
@@ -22,7 +22,7 @@ from workbench import PEVO, scratch_repo
 
 T = TypeVar("T")
 ROUNDS = 3
-PAGE = Path(__file__).parent.parent / "docs/measurements.md"
+PAGE = Path(__file__).with_name("README.md")
 
 
 def interleaved(rounds: int, *measures: Callable[[], T]) -> list[tuple[T, ...]]:

@@ -51,7 +51,7 @@ def check(arguments: Namespace) -> None:
     epoch = resolve_epoch(repo, config, None, allow_dirty=arguments.allow_dirty)
     for warning in epoch.warnings:
         remark(f"Warning: {warning}")
-    if getattr(arguments, "again", False):
+    if arguments.again:
         known_baselines.forget(epoch)
     started = now()
     with _executor_for(repo, config) as executor, tempfile.TemporaryDirectory() as logs:

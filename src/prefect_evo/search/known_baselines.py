@@ -126,9 +126,12 @@ def _agrees(fresh: Evaluation, found: Evaluation, config: StudyConfig) -> bool:
     if not model.noisy:
         return now.repeats(then, model)
     usual = found.score or 0
-    if model.may_drift(vars(config)) and usual / _DRIFT <= now.score <= usual * _DRIFT:
-        return True  # A timing is only ever compared in fresh pairs.
-    return abs(now.score - usual) <= _SPREADS * model.spread
+    if abs(now.score - usual) <= _SPREADS * model.spread:
+        return True
+    # A busy machine stretches a timing, which is only ever compared in fresh pairs, but not its CPU time.
+    if not (model.may_drift(vars(config)) and now.usage):
+        return False
+    return model.cpu_seconds / _DRIFT <= now.usage.cpu_seconds <= model.cpu_seconds * _DRIFT
 
 
 def _is_sparing(config: StudyConfig, model: Baseline) -> bool:
