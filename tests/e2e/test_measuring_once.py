@@ -26,6 +26,7 @@ def test_a_run_takes_over_what_check_measured_with_its_logs(project):
     assert project.json("status")["baseline"]["score"] == 100
     assert "Ran 1 test" in project.ok("logs", "baseline").out
     assert project.optimize(cost(90))[0]["status"] == "kept"
+    assert baseline_runs(project, "check", "--again") == whole
 
 
 CHANGES = {

@@ -98,6 +98,7 @@ def _starting(command: Command) -> None:
     summary = "see that the benchmark and gates notice broken code"
     flag = command("check", "measuring:check", summary).add_argument
     flag("--backend", metavar="SPEC", help="where to measure, if not where the study does")
+    flag("--again", action="store_true", help="calibrate afresh, although that was done in the last day")
     flag("--allow-dirty", action="store_true", help="go on although files in scope are not committed")
 
     summary = "have agents try ideas, and keep those that prove better"
