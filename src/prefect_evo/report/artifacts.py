@@ -12,6 +12,7 @@ from prefect_evo.report.chart import scores_section
 from prefect_evo.report.events import title
 from prefect_evo.report.findings import review_of
 from prefect_evo.report.format import ScoreFormat, command, first_line, score_format, status_word
+from prefect_evo.report.limits import limits_of
 from prefect_evo.report.ready import patch_to_ship
 from prefect_evo.report.sections import markdown_item
 from prefect_evo.study.records import Experiment, Run
@@ -37,9 +38,9 @@ def key_of(study: Study) -> str:
 
 def artifacts_of(study: Study, run: Run) -> list[Artifact]:
     stem = key_of(study)
-    planned = max(run.settings["search"]["experiments"], 1)
-    progress = 100.0 if run.ended_at else float(min(99, 100 * study.finished_in(run.number) // planned))
-    artifacts = [Artifact(f"{stem}-progress", "progress", "Experiments finished in this run", progress)]
+    share = max((limit.share for limit in limits_of(study, run) if limit.most), default=0)
+    progress = 100.0 if run.ended_at else float(min(99, int(100 * share)))
+    artifacts = [Artifact(f"{stem}-progress", "progress", "The way to this run's nearest limit", progress)]
     if not (epoch := study.latest_epoch()):
         return artifacts
     baseline, best = study.get(epoch.baseline), study.best()

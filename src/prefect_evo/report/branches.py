@@ -1,13 +1,11 @@
 """What has shipped, as git has it now: the commits and branches that carry the study's trailers."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from prefect_evo.repo import user_repo
 from prefect_evo.study.records import Experiment
-from prefect_evo.study.store import TRAILER, Study
+from prefect_evo.study.store import Study
 
 _MOST_BRANCHES = 20
 
@@ -73,18 +71,10 @@ def _shipped_commits(study: Study, *revisions: str) -> dict[str, Holding]:
 
     A commit that is older than its experiment names that of a study which has been reset since.
     """
-    trailer = f"{TRAILER}{study.name}/"
-    query = "-z", "--format=%H %ct %B", "-F", f"--grep={trailer}"
-    log = user_repo.log(study.repo, *query, *revisions, f"^{study.epoch().base}", "--")
-    commits = {}
-    for entry in filter(None, log.split("\0")):
-        commit, time, message = entry.split(" ", 2)
-        names = re.findall(rf"(?m)^\s*{re.escape(trailer)}(\S+)( \S)?", message)
-        named = (one for name, _ in names for one in study.all(Experiment, id=name))
-        if steps := [one for one in named if _seconds(one.created_at) <= int(time)]:
-            commits[commit] = Holding(steps, is_split=any(more for _, more in names))
+    commits: dict[str, Holding] = {}
+    for commit, time, name, ending in study.trailers_in(*revisions, f"^{study.epoch().base}"):
+        step = study.last(Experiment, id=name)
+        if step and int(datetime.fromisoformat(step.created_at).timestamp()) <= time:
+            known = commits.get(commit, Holding([], is_split=False))
+            commits[commit] = Holding([*known.steps, step], known.is_split or bool(ending))
     return commits
-
-
-def _seconds(time: str) -> int:
-    return int(datetime.fromisoformat(time).timestamp())

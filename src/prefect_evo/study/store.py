@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from prefect_evo.budget.cost import Cost
 from prefect_evo.budget.pool import unsettled_in
@@ -40,6 +40,15 @@ class OwnCost(TypedDict):
 
     tokens: int | None
     dollars: float | None
+
+
+class Trailer(NamedTuple):
+    """A commit's word that it holds an experiment."""
+
+    commit: str
+    committed_at: int
+    experiment: str
+    ending: str
 
 
 class Study(ExperimentTree):
@@ -97,11 +106,19 @@ class Study(ExperimentTree):
         """The line by which a commit names its experiment. It outlasts a rebase and most squashes."""
         return f"{TRAILER}{self.name}/{experiment.id}"
 
+    def trailers_in(self, *revisions: str) -> list[Trailer]:
+        """Those of this study in the commits that `git log` lists for these revisions."""
+        start, found = f"{TRAILER}{self.name}/", []
+        query = "-z", "--format=%H %ct %B", "-F", f"--grep={start}"
+        for entry in filter(None, user_repo.log(self.repo, *query, *revisions, "--").split("\0")):
+            commit, seconds, message = entry.split(" ", 2)
+            named = re.findall(rf"(?m)^\s*{re.escape(start)}(\S+)(.*)", message)
+            found += [Trailer(commit, int(seconds), name, ending.rstrip()) for name, ending in named]
+        return found
+
     def named_between(self, base: str, tip: str, *, ending: str = "") -> set[str]:
         """The experiments that the commits after `base`, up to `tip`, name in trailers with this ending."""
-        messages = user_repo.log(self.repo, "--format=%B", f"--grep={TRAILER}", "-F", tip, f"^{base}")
-        trailer = rf"(?m)^\s*{TRAILER}{re.escape(self.name)}/(\S+){re.escape(ending)}"
-        return set(re.findall(trailer, messages))
+        return {one.experiment for one in self.trailers_in(tip, f"^{base}") if one.ending.startswith(ending)}
 
     def attach_commit(self, experiment: Experiment, tree: str) -> Experiment:
         """Commit a tree on the experiment's parent, and keep it alive under `refs/pevo`."""
