@@ -11,14 +11,24 @@ from rich.console import Console
 
 from prefect_evo.checks import CHECKS
 from prefect_evo.cli.live import bars_of
-from prefect_evo.evaluation.showing import WORDS
+from prefect_evo.config.schema import StudyConfig
+from prefect_evo.evaluation.baseline import Baseline, Calibration
+from prefect_evo.evaluation.calibration import CALIBRATION_RUNS
+from prefect_evo.evaluation.commands import RunLog
+from prefect_evo.evaluation.pairs import TRIAL_PAIRS
+from prefect_evo.evaluation.showing import NOISY_RUNS, WORDS, at_work_on
+from prefect_evo.evaluation.suites import Suite
+from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.flows._timekeeping import Forecast
 from prefect_evo.hooks import secrets
 from prefect_evo.progress import Standing, long_step, progress, remind, under_way
 from prefect_evo.registry import STAGES
+from prefect_evo.repo.git import Repo
 from prefect_evo.report.limits import Limit
 from prefect_evo.report.time_spent import time_lines
+from prefect_evo.study.records import Measurement
 from prefect_evo.timesheet import Timesheet, Work
+from prefect_evo.workspace.spec import StudySpec
 
 
 @pytest.fixture
@@ -91,6 +101,30 @@ def test_every_stage_has_words_and_no_words_are_left_over():
     assert named - set(CHECKS) == set(STAGES.builtin) - set(CHECKS)
 
 
+@pytest.mark.parametrize(
+    ("step", "runs", "said"),
+    [
+        ("gate", 0, "running the gates (5 seconds so far, about 15 seconds left)"),
+        ("benchmark", 0, "running the benchmark (5 seconds so far, about 5 seconds left)"),
+        ("compare", 4, "comparing with its parent (5 seconds so far, 2 pairs, at most 5 minutes left)"),
+        ("calibrate", 1, "measuring the noise (5 seconds so far, 1 run)"),
+        ("calibrate", 4, "measuring the noise (5 seconds so far, 4 runs, at most 3 minutes left)"),
+        ("a-plug-in", 0, "checking a-plug-in (5 seconds so far)"),
+    ],
+)
+def test_a_stage_is_foretold_from_the_baseline_and_its_own_runs(tmp_path, step, runs, said):
+    config = StudyConfig(benchmark="true", goal="min", gates=["true"])
+    model = Baseline(noisy=True, spread=1, seconds=10)
+    known = Calibration(benchmark=model, suites={config.gates[0].name: Suite(seconds=20)})
+    spec, log = StudySpec(Repo(tmp_path, tmp_path), config, (), ()), RunLog()
+    request = EvaluationRequest.of(spec, [step], Revision(id="exp-0001"), tmp_path, calibration=known)
+    with at_work_on(step, request, log):
+        log.measurements += [Measurement("", 1, "", "confirm", 10, "", score) for score in range(runs)]
+        (shown,) = under_way(time.monotonic())
+        assert str(*under_way(shown.step.began + 5)) == f"exp-0001: {said}"
+    assert CALIBRATION_RUNS + 2 * TRIAL_PAIRS <= NOISY_RUNS
+
+
 def experiments(finished):
     return Limit(finished, 10, f"{finished} of 10")
 
@@ -131,7 +165,7 @@ def test_steps_share_the_seconds_in_which_they_overlap():
     seconds = {"pevo": 10, "agents": 35, "timing": 15, "waiting": 30, "paused": 10}
     assert sheet.so_far() == {"seconds": seconds, "search": 80, "agents_at_work": 50}
     assert time_lines(sheet.so_far()) == [
-        "Time: 100 seconds in the last run: agents and models 35%, waiting for a lane 30%, timing runs 15%, "
-        "pevo itself 10%, pauses and usage limits 10%",
+        "Time: 100 seconds in the latest run: agents and models 35%, waiting for a lane 30%, "
+        "timing runs 15%, pevo itself 10%, pauses and usage limits 10%",
         "At least one agent was at work for 62% of the search.",
     ]

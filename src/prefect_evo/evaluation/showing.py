@@ -57,7 +57,7 @@ WORDS = {
 }
 """What each stage or check is called, under what its time counts as. Any other is shown by its name."""
 EXACT_RUNS, NOISY_RUNS = 3, 24
-"""About how many runs it takes to measure a baseline's noise."""
+"""The runs in which a baseline's noise is measured: the usual number if it has none, and else the most."""
 _COMPARING = ("compare", "no-loss", "difference", "final")
 
 
@@ -96,23 +96,23 @@ def _usual_seconds(step: str, request: EvaluationRequest) -> float | None:
 
 
 def _calibrating(request: EvaluationRequest, log: RunLog, passed: float) -> Standing:
-    """Only the second run shows whether there is noise, which takes many more."""
+    """The first run is made already. Only the second shows whether there is noise, which takes many more."""
     runs = [*log.measurements]
-    tally = count(len(runs), "run")
-    if len(runs) < 2:
+    tally, scores = count(len(runs), "run"), {run.score for run in runs}
+    most = NOISY_RUNS if len(scores) > 1 else EXACT_RUNS
+    if not 1 < len(runs) < most or request.spec.config.holdout:
         return Standing(tally=tally)
-    wanted = EXACT_RUNS if runs[0].score == runs[1].score else NOISY_RUNS
-    if len(runs) >= wanted:
-        return Standing(tally=tally)
-    return Standing(len(runs) / wanted, (wanted - len(runs)) * passed / (len(runs) - 1), tally=tally)
+    pace = max(runs[0].seconds, passed / len(runs))
+    left = (most - len(runs)) * pace + 2 * sum(gate.seconds for gate in log.gates)
+    return Standing(len(runs) / most, left, is_limit=len(scores) > 1, tally=tally)
 
 
 def _comparing(step: str, request: EvaluationRequest, log: RunLog, before: int, passed: float) -> Standing:
     """A clear answer ends it early, so only the most that it can take is known."""
     config, model = request.spec.config, request.calibration.benchmark
     pairs, each = (len(log.measurements) - before) // 2, 2 * model.seconds
-    tally = f"{count(pairs, 'pair')} of runs"
-    if not (pairs and each):
+    tally = count(pairs, "pair")
+    if not each:
         return Standing(tally=tally)
     budget = Budget.of(config.measure_time, request.edit_seconds)
     if step == "final":
@@ -120,4 +120,5 @@ def _comparing(step: str, request: EvaluationRequest, log: RunLog, before: int, 
     most = min(budget.pairs(pairs, pairs * each, each, promising=True), design_of(config, model).most_pairs)
     if pairs >= most:
         return Standing(tally=tally)
-    return Standing(pairs / most, (most - pairs) * passed / pairs, is_limit=True, tally=tally)
+    pace = max(each, passed / (pairs + 1))  # Waits for a lane slow it.
+    return Standing(pairs / most, (most - pairs) * pace, is_limit=True, tally=tally)

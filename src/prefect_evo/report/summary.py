@@ -118,7 +118,7 @@ class Summary(Review):
     stopping: bool
     run: dict[str, Any] | None
     time: TimeSpent | None
-    """That of the last run."""
+    """That of the latest run."""
     waiting: list[dict[str, Any]]
     counts: dict[str, int]
     spent: Spent

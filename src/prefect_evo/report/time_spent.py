@@ -27,7 +27,7 @@ def time_lines(spent: TimeSpent | None) -> list[str]:
     if not (spent and (parts := _parts(spent))):
         return []
     shares = ", ".join(f"{name} {share:.0%}" for name, _, share in parts if share >= 0.01)
-    return [f"Time: {_total(spent)} in the last run: {shares}", *_agents_lines(spent)]
+    return [f"Time: {_total(spent)} in the latest run: {shares}", *_agents_lines(spent)]
 
 
 def time_section(spent: TimeSpent | None) -> Section | None:
@@ -37,7 +37,7 @@ def time_section(spent: TimeSpent | None) -> Section | None:
     for name, seconds, share in parts:
         taken = duration(seconds) if seconds >= 1 else "under 1 second"
         rows.append([Cell(name), number(seconds, taken), number(share, f"{share:.0%}")])
-    lines = [f"The last run: {_total(spent)}.", *_agents_lines(spent), _HOW_COUNTED]
+    lines = [f"The latest run: {_total(spent)}.", *_agents_lines(spent), _HOW_COUNTED]
     return Section("Where the time went", lines, ["Work", "Time", "Share"], rows)
 
 
