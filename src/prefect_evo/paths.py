@@ -33,6 +33,12 @@ def within(path: str, roots: set[str]) -> bool:
     return bool(path)
 
 
+def folders_above(path: str) -> Iterator[str]:
+    """The nearest comes first, and the root is left out."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
 def folder_of(path: str) -> str:
     return str(PurePosixPath(path).parent)
 

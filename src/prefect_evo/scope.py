@@ -167,9 +167,7 @@ class Scope:
     def held_out_with(self, made: tuple[str, ...]) -> HeldOut:
         """The held-out files in a workspace where set-up has made these."""
         if made not in self._held_out:
-            self._held_out[made] = find_held_out(
-                self._repo, self._base, self._config, self._public, is_test, made
-            )
+            self._held_out[made] = find_held_out(self._repo, self._base, self._config, self._public, made)
         return self._held_out[made]
 
     def visible(self, paths: Iterable[str]) -> list[str]:

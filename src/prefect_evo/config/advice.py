@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
 from prefect_evo.text import one_line
 
 _WHOLE, _NUMBER = "give a whole number", "give a number"
@@ -41,6 +43,12 @@ def advice_for(problem: Mapping[str, Any]) -> str:
     advice = _BY_PROBLEM.get(kind) or _BY_KIND.get(kind.partition("_")[0], "give another value")
     limits = {name: _without_point(limit) for name, limit in problem.get("ctx", {}).items()}
     return f"{advice.format_map(limits)}."
+
+
+def first_problem(error: ValidationError) -> str:
+    """Where another program's data goes wrong, and what to give there. The value may be a secret."""
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc']))}: {advice_for(problem)}"
 
 
 def refused_value(problem: Mapping[str, Any]) -> str:

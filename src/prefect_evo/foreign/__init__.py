@@ -12,8 +12,8 @@ from enum import StrEnum
 
 from prefect_evo.foreign.commit import Commit
 from prefect_evo.foreign.generated import generated_heads, is_named_as_generated, may_be_made_from
-from prefect_evo.foreign.vendored import folders_above, vendored_folders
-from prefect_evo.paths import gitignore_matcher, is_source, within
+from prefect_evo.foreign.vendored import vendored_folders
+from prefect_evo.paths import folders_above, gitignore_matcher, is_source, within
 from prefect_evo.repo.git import Repo
 
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from prefect_evo.foreign.commit import Commit
+from prefect_evo.paths import folders_above
 
 _VENDOR_FOLDER = re.compile(r"_vendor|_?vendored|_?(third|3rd)[_-]?party|bower_components", re.IGNORECASE)
 _LIKELY_FOLDER = re.compile(r"vendor|_?extern", re.IGNORECASE)
@@ -85,9 +86,3 @@ def _embedded(folders: set[str], paths: list[str], sources: list[str]) -> Iterat
         package = next(one for one in (*folders_above(folder), "") if one in packages)
         if 0 < sizes[folder] < sizes[package] / 2:
             yield folder
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """The nearest comes first, and the root is left out."""
-    while path := path.rpartition("/")[0]:
-        yield path

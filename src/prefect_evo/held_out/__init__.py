@@ -9,10 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prefect_evo.config.schema import StudyConfig
-from prefect_evo.held_out.reach import QUOTED, Files, Reach, folders_of
+from prefect_evo.held_out.reach import QUOTED, Files, Reach
 from prefect_evo.held_out.recipes import own_recipes
 from prefect_evo.held_out.splits import by_seed, likeliest, picked
-from prefect_evo.paths import COMPILED, is_source, matcher, named_by_any, within, words
+from prefect_evo.paths import (
+    COMPILED,
+    folders_above,
+    is_source,
+    is_test,
+    matcher,
+    named_by_any,
+    within,
+    words,
+)
 from prefect_evo.repo.git import Repo
 from prefect_evo.repo.project import cache_dir
 
@@ -34,12 +43,7 @@ class HeldOut:
 
 
 def find_held_out(
-    repo: Repo,
-    base: str,
-    config: StudyConfig,
-    public: Sequence[str],
-    is_test: Callable[[str], bool],
-    made: Sequence[str],
+    repo: Repo, base: str, config: StudyConfig, public: Sequence[str], made: Sequence[str]
 ) -> HeldOut:
     """`public` are the study's other commands, and `made` the files that set-up has made."""
     if not (commands := config.hidden_commands):
@@ -77,7 +81,7 @@ def find_held_out(
     for path in said_so:
         if not (is_source(path) and is_under_study(path)) and (path in hidden.all or path not in shown.named):
             held.add(path)
-    code_folders = {folder for path in filter(is_source, shown.all) for folder in folders_of(path)}
+    code_folders = {folder for path in filter(is_source, shown.all) for folder in folders_above(path)}
     for path in hidden.all - shown.all - visible:
         is_data = path in hidden.named or posixpath.dirname(path) not in code_folders
         if is_data and not is_under_study(path):

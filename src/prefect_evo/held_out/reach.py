@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from prefect_evo.hooks.secret_files import files_under
-from prefect_evo.paths import folders_entered, is_source, named_by_any, outside_scripts
+from prefect_evo.paths import folders_above, folders_entered, is_source, named_by_any, outside_scripts
 from prefect_evo.repo.git import SUBMODULE, SYMLINK, Repo
 
 _POINTS_AT_FILES = re.compile(
@@ -77,7 +77,7 @@ class Files:
             self._called[posixpath.basename(path)].add(path)
             if is_source(path):
                 self._called[stem_of(path)].add(path)
-            for folder in folders_of(path):
+            for folder in folders_above(path):
                 self.under[folder].add(path)
         for folder in self.under:
             self._called[posixpath.basename(folder)].add(folder)
@@ -190,11 +190,6 @@ def _tokens(text: str, *, quoted_only: bool) -> set[str]:
     else:
         parts = set(_TOKEN.findall(text))
     return {one.strip("/") for one in parts.union(filter(_PHRASE.fullmatch, phrases)) if one.strip("*?./")}
-
-
-def folders_of(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def stem_of(path: str) -> str:

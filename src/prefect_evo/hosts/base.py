@@ -167,6 +167,11 @@ class Host(ABC):
 
     def export_session(self, executable: str, session: str) -> tuple[str, bytes] | None:
         """The name and the content of a `.jsonl` file that holds one of the user's own sessions."""
+        file = self.file_of(session)
+        return (file.name, file.read_bytes()) if file else None
+
+    def file_of(self, session: str) -> Path | None:
+        """Where it keeps that session, if in a file."""
         return None
 
     def forget_session(self, executable: str, session: str) -> None:  # noqa: B027

@@ -85,15 +85,11 @@ class ClaudeCode(Host):
                 report.dollars = event.get("total_cost_usd") or 0
                 report.denied = [denial["tool_name"] for denial in event.get("permission_denials", ())]
 
-    def export_session(self, executable: str, session: str) -> tuple[str, bytes] | None:
-        file = self._file_of(session)
-        return (file.name, file.read_bytes()) if file else None
-
-    def _file_of(self, session: str) -> Path | None:
+    def file_of(self, session: str) -> Path | None:
         return next(self.home().glob(f"projects/*/{session}.jsonl"), None)
 
     def forget_session(self, executable: str, session: str) -> None:
-        if file := self._file_of(session):
+        if file := self.file_of(session):
             file.unlink()
             shutil.rmtree(file.with_suffix(""), ignore_errors=True)  # The long outputs of its tools.
 

@@ -92,13 +92,9 @@ class Codex(Host):
                 report.error, report.resets_at = message, _reset_time(message)
 
     def session_file(self, report: HostReport) -> Path | None:
-        return self._file_of(report.session) if report.session else None
+        return self.file_of(report.session) if report.session else None
 
-    def export_session(self, executable: str, session: str) -> tuple[str, bytes] | None:
-        file = self._file_of(session)
-        return (file.name, file.read_bytes()) if file else None
-
-    def _file_of(self, session: str) -> Path | None:
+    def file_of(self, session: str) -> Path | None:
         return next(self.home().glob(f"sessions/*/*/*/rollout-*{session}.jsonl"), None)
 
     def forget_session(self, executable: str, session: str) -> None:

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from prefect_evo.config.advice import advice_for
+from prefect_evo.config.advice import first_problem
 from prefect_evo.config.load import validated
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.config.write import write_study
@@ -143,8 +143,7 @@ def _read(path: Path, model: type[Model]) -> Model:
     try:
         return model.model_validate(json.loads(path.read_bytes()) if path.exists() else {})
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise _damaged(path, f"{'.'.join(map(str, problem['loc']))}: {advice_for(problem)}") from None
+        raise _damaged(path, first_problem(error)) from None
     except ValueError as error:
         raise _damaged(path, str(error)) from None
 

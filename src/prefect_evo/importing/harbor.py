@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveFloat, ValidationError
 
-from prefect_evo.config.advice import advice_for
+from prefect_evo.config.advice import first_problem
 from prefect_evo.errors import PevoError
 from prefect_evo.importing.dockerfile import Image, lay_out, make_folder
 from prefect_evo.importing.problem import Problem, copy_folder, under
@@ -123,7 +123,7 @@ def _read(path: Path) -> _Config:
     try:
         return _Config.model_validate(tomllib.loads(decoded(path.read_bytes())))
     except ValidationError as error:
-        why = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {advice_for(error.errors()[0])}"
+        why = first_problem(error)
     except tomllib.TOMLDecodeError as error:
         why = str(error)
     raise PevoError(f"{path} cannot be read ({one_line(why)}).", "correct it.")

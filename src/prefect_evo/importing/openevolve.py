@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from prefect_evo.config.advice import advice_for
+from prefect_evo.config.advice import first_problem
 from prefect_evo.errors import PevoError
 from prefect_evo.importing.problem import Problem, copy_folder, under
 from prefect_evo.leaks.find import scrubbed
@@ -186,8 +186,7 @@ def _read(path: Path) -> _Config:
     try:
         return _Config.model_validate(_without_nulls(_load(path) or {}))
     except ValidationError as error:
-        why = f"{'.'.join(map(str, error.errors()[0]['loc']))}: {advice_for(error.errors()[0])}"
-        raise _unreadable(path, why) from None
+        raise _unreadable(path, first_problem(error)) from None
 
 
 def _load(path: Path) -> Any:
