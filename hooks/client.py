@@ -47,7 +47,7 @@ def main(host: str) -> None:
         _note_visits(place, conversation, report)
         boxes = [inbox.EVERYONE, *conversation.workspaces]
     try:
-        if report.kind != "tool-called" and (allowed := registered().get(place.root)):
+        if allowed := registered().get(place.root):
             _emit(place, conversation, report, ours=ours, share_text=allowed["share_text"])
     finally:
         if not report.deaf:

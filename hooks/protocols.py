@@ -9,7 +9,6 @@ import re
 _KINDS = {
     "SessionStart": "started",
     "UserPromptSubmit": "prompted",
-    "PreToolUse": "tool-called",
     "PostToolUse": "tool-used",
     "PostToolUseFailure": "tool-used",
     "Stop": "stopped",

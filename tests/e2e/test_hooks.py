@@ -88,7 +88,7 @@ def test_a_directive_reaches_each_conversation_once_with_pevo_off_the_path(offli
     assert "Profile first" in offline.hook("Stop", "two")
     assert [one["state"] for one in offline.json("directives")] == ["delivered", "queued"]
     assert "Mind the cache" in offline.hook(
-        "PreToolUse", tool_input={"command": f"cd '{opened['workspace']}'"}
+        "PostToolUse", tool_input={"command": f"cd '{opened['workspace']}'"}
     )
     assert offline.json("ack", targeted["id"])["state"] == "acknowledged"
     assert offline.run("direct", "Anyone?", "--wait", "--timeout", "0.1").code == 124
@@ -96,7 +96,7 @@ def test_a_directive_reaches_each_conversation_once_with_pevo_off_the_path(offli
 
 def test_an_agent_that_polls_is_told_of_pevo_wait_once(offline):
     def hint(command):
-        return offline.hook("PreToolUse", tool_name="Bash", tool_input={"command": command})
+        return offline.hook("PostToolUse", tool_name="Bash", tool_input={"command": command})
 
     assert hint("npm start & sleep 1") == ""
     assert "pevo wait" in hint("sleep 5; pevo status")

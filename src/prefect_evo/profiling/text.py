@@ -6,6 +6,7 @@ from prefect_evo.profiling.hot_spots import HotSpot, Profile
 from prefect_evo.text import listing
 
 _LEAST = 0.005
+_MOST_MOVES = 8
 
 
 def describe_profile(profile: Profile, before: Profile | None = None, most: int = 10) -> str:
@@ -30,14 +31,14 @@ def describe_profile(profile: Profile, before: Profile | None = None, most: int 
     return "\n".join(lines)
 
 
-def describe_difference(before: Profile, after: Profile, most: int = 8) -> list[str]:
+def describe_difference(before: Profile, after: Profile) -> list[str]:
     """The functions whose self share moved the most, those that grew first."""
     if problem := before.problem or after.problem:
         return [f"There is no profile: {problem}."]
     old, new = ({one.name: one.self_share for one in side.hot_spots} for side in (before, after))
     moves = {name: new.get(name, 0) - old.get(name, 0) for name in old | new}
     largest = sorted((name for name in moves if abs(moves[name]) >= 0.01), key=lambda name: -abs(moves[name]))
-    names = sorted(largest[:most], key=lambda name: -moves[name])
+    names = sorted(largest[:_MOST_MOVES], key=lambda name: -moves[name])
     rows = [f"{old.get(name, 0):6.0%}  {new.get(name, 0):5.0%}  {name}" for name in names]
     if not rows:
         return [f"By {after.tool}, no function's share of {after.measure} has moved."]

@@ -89,11 +89,8 @@ class Project:
         rules = re.findall(r"^(\w[\w-]*) *:(?![=:])([^#\n]*).*((?:\n\t.*)*)", text, re.MULTILINE)
         return {name: (needs.replace("|", "").strip(), recipe) for name, needs, recipe in rules}
 
-    def scripts(self, package: str = "") -> dict[str, str]:
-        """Those of the package.json under a prefix."""
-        return {
-            name: str(body) for name, body in table(self.data(f"{package}package.json"), "scripts").items()
-        }
+    def scripts(self) -> dict[str, str]:
+        return {name: str(body) for name, body in table(self.data("package.json"), "scripts").items()}
 
     def _load(self, paths: list[str]) -> dict[str, str]:
         if unread := [path for path in paths if path not in self._texts]:
