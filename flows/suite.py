@@ -5,7 +5,6 @@ import contextvars
 import logging
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any
 
@@ -20,6 +19,7 @@ from prefect_evo.flows.optimize import optimize
 from prefect_evo.flows.plain import plain
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Outcome
+from prefect_evo.process.fan_out import fan_out
 from prefect_evo.process.locks import try_lock
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.process.threads import repeating
@@ -81,23 +81,9 @@ def _run_missing(loaded: Suite) -> None:
     progress.info(
         f"{len(due)} of {len(entries)} studies to run, {loaded.at_once} at once, in {loaded.folder}."
     )
-    with ThreadPoolExecutor(loaded.at_once) as threads:
-        futures = [
-            threads.submit(
-                contextvars.copy_context().run,
-                _run_study,
-                one,
-                starts[one.problem],
-                loaded.settings[one.setting],
-            )
-            for one in due
-        ]
-        try:
-            for future in futures:
-                future.result()
-        except BaseException:
-            current_supervisor().stop()
-            raise
+    fan_out(
+        lambda one: _run_study(one, starts[one.problem], loaded.settings[one.setting]), due, loaded.at_once
+    )
 
 
 def _run_study(entry: Entry, start: Start, setting: Setting) -> None:

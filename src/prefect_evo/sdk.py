@@ -17,9 +17,10 @@ from prefect_evo.config.load import user_file, validated
 from prefect_evo.config.schema import Angle, Search, Ultracode
 from prefect_evo.errors import AgentFailure, Failure, Interrupted, PevoError
 from prefect_evo.hooks.secrets import mask
+from prefect_evo.process.fan_out import fan_out
 from prefect_evo.process.supervisor import supervised
 from prefect_evo.ultracode.journal import new_logs
-from prefect_evo.ultracode.pipeline import Pipeline, fan_out
+from prefect_evo.ultracode.pipeline import Pipeline
 from prefect_evo.ultracode.records import AgentCall, Limits, UltraConfig, UltraResult, UltraStage
 from prefect_evo.ultracode.settings import ProjectContext, require_task
 from prefect_evo.ultracode.solver_env import open_solver_env

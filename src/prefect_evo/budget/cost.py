@@ -83,6 +83,11 @@ class Cap:
         in_tokens = cost.tokens / self.tokens if self.tokens else 0
         return max(in_dollars, in_tokens)
 
+    def less(self, spent: Cost) -> "Cap":
+        """The rest of a cap that is not used up."""
+        dollars = self.dollars and self.dollars - self.dollars_of(spent)
+        return Cap(dollars, self.tokens and self.tokens - spent.tokens, self.is_default)
+
     def can_count(self, cost: Cost) -> bool:
         """A cap in tokens alone cannot count dollars alone."""
         return bool(self.dollars or cost.tokens or not cost.known_dollars)

@@ -22,12 +22,6 @@ def turns_in(experiments: Iterable[Experiment]) -> int:
     return sum(bool(one.commit or one.finished_at) for one in edits)
 
 
-def less(cap: Cap, spent: Cost) -> Cap:
-    """The rest of a cap that is not used up."""
-    dollars = cap.dollars and cap.dollars - cap.dollars_of(spent)
-    return Cap(dollars, cap.tokens and cap.tokens - spent.tokens, cap.is_default)
-
-
 def what_is_left(study: Study, search: Search, seconds: float) -> dict[str, Any]:
     """The options for its next run, after these seconds. With nothing left, that run only closes it."""
     cap = Cap.of(search.model_dump())
@@ -41,7 +35,7 @@ def what_is_left(study: Study, search: Search, seconds: float) -> dict[str, Any]
         return left | {"experiments": 0}
     # An agent that reports no cost can work only under the default cap, which a rest would replace.
     if spent and not (cap.is_default and study.last(UsageRecord, tokens=0, dollars=None)):
-        rest = less(cap, spent)
+        rest = cap.less(spent)
         left |= {"max_tokens": rest.tokens, "max_dollars": rest.dollars}
     if search.max_benchmark_runs:
         runs = search.max_benchmark_runs - study.benchmark_usage()[0]

@@ -17,7 +17,7 @@ from prefect_evo.search.edits import commit_edit, editing, fill_workspace
 from prefect_evo.search.run_budget import baseline_of
 from prefect_evo.search.verdict import conclude, fail
 from prefect_evo.study.records import Experiment, UsageRecord
-from prefect_evo.suites.budget import counted, less, turns_in
+from prefect_evo.suites.budget import counted, turns_in
 from prefect_evo.text import count, duration, listing, one_line
 from prefect_evo.workspace.environment import expand
 from prefect_evo.workspace.local import Workspace
@@ -78,7 +78,7 @@ class PlainAgent:
 
     def within_budget(self) -> RunContext:
         """The run's context, with what is left of this agent's share as the whole budget."""
-        budget = Budget(less(self._cap(), self._spent()), folder=self.context.study.calls_folder)
+        budget = Budget(self._cap().less(self._spent()), folder=self.context.study.calls_folder)
         if not self.agent.keeps_budget and (usual := self._usual_turn(budget.cap)):
             budget.learn(self.agent.label, usual)
         return replace(self.context, budget=budget)

@@ -1,20 +1,19 @@
 """Decompose, solve, verify and refine, synthesize. No attempt waits for another until the synthesis."""
 
 import contextlib
-import contextvars
 import json
 import re
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar, get_args
+from typing import get_args
 
 from prefect_evo.budget.cost import RAISE_BUDGET
 from prefect_evo.coding_agents.question import as_data
 from prefect_evo.config.schema import Angle
 from prefect_evo.errors import BudgetSpent, Failure, PevoError
 from prefect_evo.hooks.secrets import mask
-from prefect_evo.process.supervisor import current_supervisor, supervised
+from prefect_evo.process.fan_out import fan_out
+from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.text import count, one_line
@@ -174,23 +173,3 @@ def approves(answer: str) -> bool:
                 return fields[key] in (True, "approve", "approved")
     lines = answer.strip().splitlines() or [""]
     return any(_APPROVAL.match(line) for line in (lines[0], lines[-1])) and not _OBJECTION.search(answer)
-
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def fan_out(fn: Callable[[T], R], items: Iterable[T], max_workers: int = 8) -> list[R]:
-    """The results in the order of the items. An exception, or Ctrl-C, stops the agents of the others."""
-    with supervised() as supervisor, ThreadPoolExecutor(max(max_workers, 1)) as pool:
-        try:
-            futures = [pool.submit(contextvars.copy_context().run, fn, item) for item in items]
-            # A Ctrl-C that the kernel hands to another thread would never end a wait without a timeout.
-            while wait(futures, 0.2).not_done:
-                for future in filter(Future.done, futures):
-                    future.result()
-            return [future.result() for future in futures]
-        except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
-            supervisor.stop()
-            raise
