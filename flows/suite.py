@@ -81,9 +81,11 @@ def _run_missing(loaded: Suite) -> None:
     progress.info(
         f"{len(due)} of {len(entries)} studies to run, {loaded.at_once} at once, in {loaded.folder}."
     )
-    fan_out(
-        lambda one: _run_study(one, starts[one.problem], loaded.settings[one.setting]), due, loaded.at_once
-    )
+
+    def run(entry: Entry) -> None:
+        _run_study(entry, starts[entry.problem], loaded.settings[entry.setting])
+
+    fan_out(run, due, loaded.at_once)
 
 
 def _run_study(entry: Entry, start: Start, setting: Setting) -> None:
