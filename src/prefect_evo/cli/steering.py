@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prefect_evo.cli.common import emit, open_study, seconds
-from prefect_evo.cli.tries import ask, is_relayed
+from prefect_evo.cli.tries import is_relayed, tell_run
 from prefect_evo.config.load import load_config, validated
 from prefect_evo.config.schema import Gate
 from prefect_evo.errors import PevoError
@@ -164,9 +164,8 @@ def _line(view: dict[str, Any]) -> str:
 
 def note(arguments: Namespace) -> None:
     if "PEVO_EXPERIMENT" in os.environ and "experiment" not in arguments and is_relayed():
-        if (answer := ask("note", TryRequest(note=arguments.text))).code:
-            raise PevoError(*answer.report.rpartition("\nFix: ")[::2])
-        data, line = {"text": arguments.text, "experiment": os.environ["PEVO_EXPERIMENT"]}, answer.report
+        line = tell_run("note", TryRequest(note=arguments.text))
+        data = {"text": arguments.text, "experiment": os.environ["PEVO_EXPERIMENT"]}
     else:
         about = getattr(arguments, "experiment", None), getattr(arguments, "task", None)
         with open_study(arguments) as study:

@@ -71,10 +71,17 @@ def go_on(arguments: Namespace) -> None:
             "pevo continue works only for an agent of pevo optimize, in its workspace.",
             "to build on an experiment by hand, use pevo new --from EXPERIMENT.",
         )
-    if (answer := ask("continue", TryRequest(next_step=arguments.text))).code:
+    report = tell_run("continue", TryRequest(next_step=arguments.text))
+    emit(arguments, {"report": report}, [report])
+
+
+def tell_run(name: str, asked: TryRequest) -> str:
+    """What the run answers. Its refusal is raised."""
+    answer = ask(name, asked)
+    if answer.code:
         cause, _, fix = answer.report.partition("\nFix: ")
         raise PevoError(cause, fix or "finish your edit.")
-    emit(arguments, {"report": answer.report}, [answer.report])
+    return answer.report
 
 
 def answer_with(arguments: Namespace, name: str, asked: TryRequest) -> int:

@@ -32,7 +32,7 @@ class Tuner(Agent):
         return "tuner"
 
     def check_code(self, repo: Repo, commit: str, scope: Scope) -> None:
-        marked = _marked_files(repo, commit)
+        marked = marked_files(repo, commit)
         refused = [f"{path} {refusal}" for path in marked if (refusal := scope.refusal(path))]
         if not any(find_constants(*file) for file in marked.items() if not scope.refusal(file[0])):
             raise PevoError(
@@ -50,7 +50,7 @@ class Tuner(Agent):
         assert history, "it works only in a study"
 
         def in_scope(commit: str) -> dict[str, bytes]:
-            marked = _marked_files(request.workspace.spec.repo, commit)
+            marked = marked_files(request.workspace.spec.repo, commit)
             return {path: content for path, content in marked.items() if not request.scope.refusal(path)}
 
         origin, files = history.origin(), in_scope(history.parent.sha)
@@ -74,6 +74,6 @@ class Tuner(Agent):
             target.write_bytes(with_values(path, target.read_bytes(), values))
 
 
-def _marked_files(repo: Repo, commit: str) -> dict[str, bytes]:
+def marked_files(repo: Repo, commit: str) -> dict[str, bytes]:
     names = fields(repo.git("grep", "-lIizE", "pevo[-_]tune *:", commit, check=False))
     return {name.partition(":")[2]: content for name, content in zip(names, repo.read(names), strict=True)}
