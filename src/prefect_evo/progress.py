@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from prefect_evo.text import duration, one_line
 from prefect_evo.timesheet import Work, counted_as
 
 FIRST_REMINDER, NEXT_REMINDER = 10, 28
-"""The seconds of silence after which a line names a step: for the first time, and again."""
+"""The seconds of silence before a line names a step, and the least between two such lines."""
 REMINDER = "is_reminder"
 """The attribute of such a line's record. A terminal leaves it out, since it shows bars."""
 _MOST_IN_A_LINE = 3
@@ -108,18 +109,16 @@ def under_way(now: float, *, for_seconds: float = 0) -> list[Shown]:
 def remind(now: float) -> None:
     """Say what is under way, if nothing has been said for a while."""
     silence = now - _board.spoke_at
-    if silence < FIRST_REMINDER:
+    if silence < FIRST_REMINDER or now - _board.reminded_at < NEXT_REMINDER:
         return
-    if silence < NEXT_REMINDER:
-        shown = under_way(now, for_seconds=FIRST_REMINDER)
-        if all(one.step.was_named for one in shown):
-            return
-    elif not (shown := under_way(now)):
+    shown = under_way(now)
+    has_news = any(one.passed >= FIRST_REMINDER and not one.step.was_named for one in shown)
+    if not (has_news or (shown and silence >= NEXT_REMINDER)):
         return
     for one in shown:
         one.step.was_named = True
     shown[-1].step.context.copy().run(progress.info, _line_about(shown), extra={REMINDER: True})
-    _board.spoke_at = now
+    _board.spoke_at = _board.reminded_at = now
 
 
 def _line_about(shown: Sequence[Shown]) -> str:
@@ -132,7 +131,7 @@ class _Board:
 
     def __init__(self) -> None:
         self.steps: list[LongStep] = []
-        self.spoke_at = time.monotonic()
+        self.spoke_at = self.reminded_at = -math.inf
         self._lock, self._is_watched = threading.Lock(), False
 
     def add(self, step: LongStep) -> None:

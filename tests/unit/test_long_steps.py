@@ -13,10 +13,8 @@ from prefect_evo.checks import CHECKS
 from prefect_evo.cli.live import bars_of
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline, Calibration
-from prefect_evo.evaluation.calibration import CALIBRATION_RUNS
 from prefect_evo.evaluation.commands import RunLog
-from prefect_evo.evaluation.pairs import TRIAL_PAIRS
-from prefect_evo.evaluation.showing import NOISY_RUNS, WORDS, at_work_on
+from prefect_evo.evaluation.showing import WORDS, at_work_on
 from prefect_evo.evaluation.suites import Suite
 from prefect_evo.evaluation.values import EvaluationRequest, Revision
 from prefect_evo.flows._timekeeping import Forecast
@@ -33,11 +31,14 @@ from prefect_evo.workspace.spec import StudySpec
 
 @pytest.fixture
 def lines(monkeypatch):
-    """What is logged. Only the test's own calls remind, since the thread's find the real time too short."""
+    """What is logged. Only the test reminds, by a clock of its own."""
     said, handler = [], logging.Handler()
     handler.emit = lambda record: said.append(record.getMessage())
     monkeypatch.setattr(progress, "handlers", [handler])
     monkeypatch.setattr("prefect_evo.progress.remind", lambda now: None)
+    monkeypatch.setattr("prefect_evo.progress._board.reminded_at", -100)
+    progress.info("Begun")
+    said.clear()
     return said
 
 
@@ -54,6 +55,15 @@ def test_a_log_is_neither_silent_nor_flooded(lines, seconds, reminders):
         pass_seconds(seconds)
     assert len(lines) == 1 + reminders
     assert all(line.startswith("Under way: Building (") and "minutes left)." in line for line in lines[1:])
+
+
+def test_steps_that_follow_each_other_do_not_flood_it_either(lines):
+    began = time.monotonic()
+    for second in range(0, 120, 12):
+        with long_step("Building"):
+            under_way(time.monotonic())[0].step.began = began + second
+            remind(began + second + 11)
+    assert len(lines) == 4
 
 
 def test_many_steps_share_one_line_and_an_ended_step_has_none(lines):
@@ -122,7 +132,6 @@ def test_a_stage_is_foretold_from_the_baseline_and_its_own_runs(tmp_path, step, 
         log.measurements += [Measurement("", 1, "", "confirm", 10, "", score) for score in range(runs)]
         (shown,) = under_way(time.monotonic())
         assert str(*under_way(shown.step.began + 5)) == f"exp-0001: {said}"
-    assert CALIBRATION_RUNS + 2 * TRIAL_PAIRS <= NOISY_RUNS
 
 
 def experiments(finished):

@@ -18,7 +18,8 @@ _NAMES: dict[str, str] = {
 }
 _HOW_COUNTED = (
     "Steps that were under way together share each second evenly, so the parts add up to the run. "
-    "An agent's own tries count as its time, and pevo's own is that in which nothing else was under way."
+    "An agent's own tries count as its time, and pevo's own is that in which nothing else was under way, "
+    "such as the start of Prefect."
 )
 
 
