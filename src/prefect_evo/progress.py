@@ -44,7 +44,10 @@ class Standing(NamedTuple):
     def __str__(self) -> str:
         if self.seconds_left is None:
             return self.tally
-        left = f"{'at most' if self.is_limit else 'about'} {duration(max(1, self.seconds_left))} left"
+        seconds = max(1, self.seconds_left)
+        if self.is_limit and seconds > 60:
+            seconds = 60 * math.ceil(seconds / 60)
+        left = f"{'at most' if self.is_limit else 'about'} {duration(seconds)} left"
         return f"{self.tally}, {left}" if self.tally else left
 
 

@@ -118,7 +118,7 @@ def test_every_stage_has_words_and_no_words_are_left_over():
         ("benchmark", 0, "running the benchmark (5 seconds so far, about 5 seconds left)"),
         ("compare", 4, "comparing with its parent (5 seconds so far, 2 pairs, at most 5 minutes left)"),
         ("calibrate", 1, "measuring the noise (5 seconds so far, 1 run)"),
-        ("calibrate", 4, "measuring the noise (5 seconds so far, 4 runs, at most 3 minutes left)"),
+        ("calibrate", 4, "measuring the noise (5 seconds so far, 4 runs, at most 4 minutes left)"),
         ("a-plug-in", 0, "checking a-plug-in (5 seconds so far)"),
     ],
 )
