@@ -261,7 +261,8 @@ def search(run: RunState, agents: RunAgents) -> Stop:
                     check_whole_gates(run, agents)
                 continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
-            may_start = not run.paused and ended.empty() and has_room(context, at_work)
+            is_free = has_room(study, context.config.search.parallel, at_work, context.edit_seconds)
+            may_start = is_free and not run.paused and ended.empty()
             if may_start and (experiment := next_experiment(run, planner, waiting, stop)):
                 future = run_experiment.submit(run, agents, experiment)
                 in_flight[future] = experiment
@@ -306,11 +307,12 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
         with abortable(study, experiment):
             while experiment.phase is not ExperimentPhase.DONE:  # A repair goes round once more.
                 if experiment.phase.awaits_edit:
-                    with run.editing.one_of(run.context.config.search.parallel):
+                    with run.context.editing.one_of(run.context.config.search.parallel):
                         experiment = propose(run.context, agents, experiment)
                 else:
                     run.wait_until_it_can_judge()
-                    experiment = evaluate(run, agents, experiment)
+                    repair = agents.may_repair(experiment)
+                    experiment = evaluate(run.context, agents, experiment, repair=repair)
     except Aborted:
         experiment = abort(study, experiment)
     except (MachineLost, Unreachable) as lost:
@@ -352,13 +354,14 @@ def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> E
     return edited
 
 
-def evaluate(run: RunState, agents: RunAgents, experiment: Experiment) -> Experiment:
-    """Admit, gate, benchmark and judge. It ends in a verdict, or in a call for one repair."""
-    context, repair = run.context, agents.may_repair(experiment)
+def evaluate(
+    context: RunContext, agents: RunAgents, experiment: Experiment, *, repair: bool = False
+) -> Experiment:
+    """Admit, gate, benchmark and judge. It ends in a verdict or, with `repair`, in a call for one."""
     experiment = admit(context, experiment, repair=repair)
     if experiment.phase is not ExperimentPhase.EVALUATING:
         return experiment
-    with run.measuring.one_of(context.config.search.parallel):
+    with context.measuring.one_of(context.config.search.parallel):
         evaluation = measure(context, experiment)
         if evaluation.outcome is Outcome.INFRASTRUCTURE:  # No fault of the edit's, so once more.
             store_runs(context.study, evaluation, usage=False)

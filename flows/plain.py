@@ -12,16 +12,13 @@ from prefect_evo.config.load import load_config
 from prefect_evo.errors import Aborted, Interrupted, PevoError
 from prefect_evo.flows._display import announce_finish, announce_verdict, publishing_progress
 from prefect_evo.flows._runtime import CLEANUP_HOOKS, folder_of, masked_flow, obeying_cancel, untagged
-from prefect_evo.flows.optimize import check_whole_gates, has_baseline, measure
-from prefect_evo.outcome import Outcome
+from prefect_evo.flows.optimize import check_whole_gates, evaluate, has_baseline
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.search.agents import RunAgents
-from prefect_evo.search.closing import remeasure_wins
-from prefect_evo.search.context import RunContext
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.runs import RunState, open_run, unevaluated
 from prefect_evo.search.stopping import ASKED, Stop
-from prefect_evo.search.verdict import abort, admit, give_verdict, store_runs
+from prefect_evo.search.verdict import abort
 from prefect_evo.steering.orders import POLL_SECONDS, abortable, standing_orders
 from prefect_evo.study.records import Experiment, ExperimentPhase
 from prefect_evo.suites.plain import PlainAgent
@@ -60,7 +57,7 @@ def _run_phases(run: RunState, team: RunAgents, among: int) -> Stop:
     if team.probe_writer and needs_probe(context):
         add_probe(context, team.probe_writer)
     for experiment in unevaluated(context.study):
-        _judge(context, team, experiment)
+        evaluate(context, team, experiment)
     label = team.readers[0]
     agent = agent_from(next(spec for spec in context.config.agents if agent_from(spec).reads_brief))
     rivals = [PlainAgent(context, agent, label, line, among) for line in range(1, among + 1)]
@@ -100,22 +97,9 @@ def take_turn(run: RunState, team: RunAgents, rival: PlainAgent, experiment: Exp
     context = rival.within_budget()
     try:
         with abortable(context.study, experiment):
-            experiment = _judge(context, team, rival.take_turn(context, experiment, run.rules.seconds_left))
+            experiment = rival.take_turn(context, experiment, run.rules.seconds_left)
+            if experiment.phase is not ExperimentPhase.DONE:
+                experiment = evaluate(context, team, experiment)
     except Aborted:
         experiment = abort(context.study, experiment)
     return announce_verdict(context.study, experiment)
-
-
-def _judge(context: RunContext, team: RunAgents, experiment: Experiment) -> Experiment:
-    """As the loop judges an edit, with no repair."""
-    if experiment.phase is not ExperimentPhase.DONE:
-        experiment = admit(context, experiment)
-    if experiment.phase is not ExperimentPhase.EVALUATING:
-        return experiment
-    evaluation = measure(context, experiment)
-    if evaluation.outcome is Outcome.INFRASTRUCTURE:
-        store_runs(context.study, evaluation, usage=False)
-        evaluation = measure(context, experiment)
-    experiment = give_verdict(context, experiment, evaluation, team.verifier, counted=True)
-    remeasure_wins(context)
-    return experiment

@@ -1,4 +1,4 @@
-"""What a plug-in or a flow of your own needs. docs/plugins.md shows how to use it."""
+"""What a plug-in or a flow of your own needs. docs/extending.md shows how to use it."""
 
 import uuid
 from pathlib import Path

@@ -30,6 +30,7 @@ from prefect_evo.text import tail
 
 SYMLINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 _HUNK = re.compile(rb"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_TRIES = 50
 _LONGEST_WAIT = 3600
 
@@ -153,11 +154,17 @@ class Repo:
     def text(self, *args: str, **options: Any) -> str:
         return os.fsdecode(self.git(*args, **options)).strip()
 
+    def _about(self, objects: Iterable[str | None], *args: str) -> bytes:
+        """Objects never change, so git is not asked again about those that are named by their ids."""
+        if all(_ID.fullmatch(name or "") for name in objects):
+            return _lasting_answer(self, *args)
+        return self.git(*args)
+
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "--verify", "-q", "--end-of-options", revision, check=False) or None
 
     def tree_of(self, commit: str | None) -> str:
-        return self.text("rev-parse", f"{commit}^{{tree}}")
+        return os.fsdecode(self._about([commit], "rev-parse", f"{commit}^{{tree}}")).strip()
 
     def head(self) -> str:
         if commit := self.resolve("HEAD^{commit}"):
@@ -169,11 +176,12 @@ class Repo:
 
     def files(self, commit: str) -> dict[str, str]:
         """Every path in a commit, with its mode."""
-        entries = fields(self.git("ls-tree", "-r", "-z", "--full-tree", commit))
+        entries = fields(self._about([commit], "ls-tree", "-r", "-z", "--full-tree", commit))
         return {entry.partition("\t")[2]: entry[:6] for entry in entries}
 
     def changes(self, old: str, new: str) -> list[Change]:
-        raw = fields(self.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new))
+        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+        raw = fields(self._about([old, new], "diff-tree", *options, old, new))
         return [Change(path, *meta[1:].split()[:4]) for meta, path in zip(raw[::2], raw[1::2], strict=True)]
 
     def read(self, names: Iterable[str]) -> list[bytes]:
@@ -275,10 +283,21 @@ class Repo:
         return edited, [entry[3:] for entry in entries if entry.startswith("??")]
 
 
+@functools.lru_cache(maxsize=16)
+def _lasting_answer(repo: Repo, *args: str) -> bytes:
+    return repo.git(*args)
+
+
 def both_sides(repo: Repo, changes: Iterable[Change]) -> list[tuple[bytes, bytes]]:
     """Each changed file's contents before and after."""
-    blobs = repo.read(blob for change in changes for blob in (change.old_blob, change.new_blob))
+    blobs = _latest_blobs(repo, *(blob for change in changes for blob in (change.old_blob, change.new_blob)))
     return list(zip(blobs[::2], blobs[1::2], strict=True))
+
+
+@functools.lru_cache(maxsize=2)
+def _latest_blobs(repo: Repo, *ids: str) -> list[bytes]:
+    """Several checks of one edit read the same files."""
+    return repo.read(ids)
 
 
 def between_collections(repo: Repo, write: Callable[[], T]) -> T:

@@ -23,6 +23,7 @@ from prefect_evo.scope import Scope
 from prefect_evo.search.consent import require_agreement
 from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.search.noise import noise_of
+from prefect_evo.search.places import Places
 from prefect_evo.search.run_budget import RunShares, account_in
 from prefect_evo.search.written_probes import written_probes
 from prefect_evo.stats.design import Sampler
@@ -58,6 +59,8 @@ class RunContext:
     edit_seconds: list[float] = field(default_factory=list)
     """How long each edit of this run has taken."""
     shares: RunShares = field(default_factory=RunShares)
+    editing: Places = field(default_factory=Places)
+    measuring: Places = field(default_factory=Places)
 
     @property
     def spec(self) -> StudySpec:

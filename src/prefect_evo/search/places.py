@@ -2,11 +2,11 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.search.context import RunContext
+from prefect_evo.study.store import Study
 
 _QUICK_EDIT = 5
 """An agent that needs fewer seconds loses nothing by waiting, and then builds on the latest verdict."""
@@ -34,13 +34,12 @@ class Places:
                 self._freed.notify()
 
 
-def has_room(context: RunContext, in_flight: int) -> bool:
+def has_room(study: Study, parallel: int, in_flight: int, edit_seconds: Sequence[float]) -> bool:
     """Whether another experiment may start. With `parallel = 1`, each builds on the last one's verdict."""
-    parallel = context.config.search.parallel
     if in_flight < parallel:
         return True
     if parallel == 1 or in_flight >= 2 * parallel:
         return False
-    if median(context.edit_seconds[-25:] or [0]) < _QUICK_EDIT:
+    if median(edit_seconds[-25:] or [0]) < _QUICK_EDIT:
         return False
-    return sum(one.phase.awaits_edit for one in context.study.unfinished()) < parallel
+    return sum(one.phase.awaits_edit for one in study.unfinished()) < parallel

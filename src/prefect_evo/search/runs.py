@@ -30,15 +30,14 @@ from prefect_evo.search.context import RunContext, resume_key
 from prefect_evo.search.edits import commit_edit, edit_label
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.outlook import outlook
-from prefect_evo.search.places import Places
 from prefect_evo.search.review import review_settings
 from prefect_evo.search.run_budget import budget_of, charge_unsettled
-from prefect_evo.search.stopping import ASKED, Stop, StopRules
+from prefect_evo.search.stopping import ASKED, Stop, StopRules, turns_in
 from prefect_evo.search.verdict import conclude, fail
 from prefect_evo.search.verifier import VERIFIER
 from prefect_evo.steering import directives
 from prefect_evo.steering.orders import POLL_SECONDS, abortable_run, standing_orders, stopped_when
-from prefect_evo.study.records import Experiment, ExperimentPhase, Kind, Order, Run, now
+from prefect_evo.study.records import Experiment, ExperimentPhase, Order, Run, now
 from prefect_evo.study.store import Study, interruption
 from prefect_evo.text import count, one_line
 from prefect_evo.workspace.files import emptied
@@ -56,7 +55,6 @@ class RunState:
         self.paused = False
         self.can_judge = threading.Event()
         """Set once the baseline is calibrated and has its probe. Agents may be at work before that."""
-        self.editing, self.measuring = Places(), Places()
         self._changing = threading.RLock()
         self._stack, self._steered = stack, dict[str, Any]()
         self._executors: dict[str, Executor] = {}
@@ -264,7 +262,7 @@ def _end(study: Study, number: int, stop: Stop) -> None:
 
 
 def _dollars_left(study: Study, run: Run) -> float:
-    return max(0.0, (run.cap.dollars or 0) - run.cap.dollars_of(study.counted_in(run)))
+    return max(0.0, run.cap.less(study.counted_in(run)).dollars or 0)
 
 
 def _remainder(study: Study, run: Run) -> dict[str, Any]:
@@ -272,9 +270,7 @@ def _remainder(study: Study, run: Run) -> dict[str, Any]:
     options = {key: value for key, value in run.settings["given"].items() if MASK not in str(value)}
     search = run.settings["search"]
     options["seed"] = search["seed"]  # So that it asks a sandbox for the runs that are under way there.
-    counted = (one for one in study.all(Experiment, run=run.number) if one.commit or one.finished_at)
-    used = sum(one.kind is Kind.EDIT for one in counted)
-    options["experiments"] = search["experiments"] - used
+    options["experiments"] = search["experiments"] - turns_in(study.all(Experiment, run=run.number))
     spent = study.counted_in(run)
     if run.cap.share_of(spent) >= 1:
         options["experiments"] = 0

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -41,6 +42,12 @@ def budget_spent(cap: Cap, spent: Cost) -> Stop:
     if cap.is_default:
         return Stop(rule, f"the default {said}; --max-{rule} sets another")
     return Stop(rule, f"the {said}")
+
+
+def turns_in(experiments: Iterable[Experiment]) -> int:
+    """How many of these were an agent's turn. One that was cut off before it had an edit is given back."""
+    edits = (one for one in experiments if one.kind is Kind.EDIT and one.outcome is not Outcome.USAGE_LIMIT)
+    return sum(bool(one.commit or one.finished_at) for one in edits)
 
 
 def what_is_left(study: Study, search: Search, experiment: Experiment) -> tuple[float, list[str]]:

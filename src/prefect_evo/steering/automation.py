@@ -44,7 +44,7 @@ class Incoming(BaseModel):
 
 def admit_event(text: str) -> tuple[Repo, Incoming]:
     """Check an event, which is JSON with its id and payload, and find its repository."""
-    fix = "send a payload as docs/events.md describes."
+    fix = "send a payload as docs/unattended.md describes."
     if len(text) > LARGEST:
         raise PevoError(f"The event is larger than {LARGEST} characters.", fix)
     try:

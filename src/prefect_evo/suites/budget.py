@@ -1,25 +1,18 @@
 """What is left of a study's budget, over all its runs."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from prefect_evo.budget.cost import Cap, Cost
 from prefect_evo.budget.pool import unsettled_in
 from prefect_evo.config.schema import Search
-from prefect_evo.outcome import Outcome
-from prefect_evo.study.records import Experiment, Kind, Run, UsageRecord
+from prefect_evo.search.stopping import turns_in
+from prefect_evo.study.records import Run, UsageRecord
 from prefect_evo.study.store import Study
 
 
 def counted(study: Study) -> Cost:
     """What its runs have counted against their caps."""
     return sum((study.counted_in(run) for run in study.all(Run)), Cost())
-
-
-def turns_in(experiments: Iterable[Experiment]) -> int:
-    """How many of these were an agent's turn. One that was cut off before it had an edit is given back."""
-    edits = (one for one in experiments if one.kind is Kind.EDIT and one.outcome is not Outcome.USAGE_LIMIT)
-    return sum(bool(one.commit or one.finished_at) for one in edits)
 
 
 def what_is_left(study: Study, search: Search, seconds: float) -> dict[str, Any]:

@@ -15,9 +15,10 @@ from prefect_evo.repo.project import workspaces_dir
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import commit_edit, editing, fill_workspace
 from prefect_evo.search.run_budget import baseline_of
+from prefect_evo.search.stopping import turns_in
 from prefect_evo.search.verdict import conclude, fail
 from prefect_evo.study.records import Experiment, UsageRecord
-from prefect_evo.suites.budget import counted, turns_in
+from prefect_evo.suites.budget import counted
 from prefect_evo.text import count, duration, listing, one_line
 from prefect_evo.workspace.environment import expand
 from prefect_evo.workspace.local import Workspace

@@ -1,4 +1,4 @@
-"""What a suite's studies came to, as `pevo suite --json` shows it. docs/suites.md explains the fields."""
+"""What a suite's studies came to, as `pevo suite --json` shows it. docs/extending.md lists the fields."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.objective import Objective, same
 from prefect_evo.outcome import Status
+from prefect_evo.search.stopping import turns_in
 from prefect_evo.stats.gains import deviation, interval, t_quantile
 from prefect_evo.study.records import Epoch, Experiment, FinalComparison, UsageRecord
 from prefect_evo.study.store import Study
-from prefect_evo.suites.budget import turns_in
 from prefect_evo.suites.clones import Standing, open_study
 from prefect_evo.suites.file import Entry, Suite
 
