@@ -5,7 +5,7 @@ import shlex
 import pytest
 from support.project import append, cost
 
-from prefect_evo.evaluation.coverage import hits_in, path_named
+from prefect_evo.evaluation.coverage_reports import hits_in, path_named
 
 NEW_CODE = """\
     def triple(n):

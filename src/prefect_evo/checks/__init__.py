@@ -27,6 +27,7 @@ from prefect_evo.checks import (
 )
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.pipeline import StageContext
+from prefect_evo.evaluation.showing import at_work_on
 from prefect_evo.evaluation.values import StageResult
 from prefect_evo.findings import Finding, State
 from prefect_evo.replay.players import CannotPlay
@@ -67,7 +68,8 @@ def _run(context: StageContext, named: dict[str, Callable[[StageContext], Iterab
         if name in context.request.waived:
             continue
         try:
-            findings.extend(check(context))
+            with at_work_on(name, context.request, context.log):
+                findings.extend(check(context))
         except CannotPlay as problem:
             findings.append(
                 context.finding(name, State.NOT_RUN, f"its calls could not be replayed: {problem}")

@@ -24,6 +24,8 @@ class Tally:
 
     passes: int = 0
     failures: list[Failure] = field(default_factory=list)
+    failed_traced: bool = False
+    """Whether its first failure came after one under the line tracer, and so was a second try already."""
 
     @property
     def runs(self) -> int:
@@ -44,6 +46,8 @@ def tries_allowed(name: str, tally: Tally, calibration: Calibration, *, trusted:
         return 1 + (trusted or name in calibration.flaky)
     if tally.passes or name in calibration.flaky:
         return 3
+    if tally.failed_traced:
+        return 1
     # After the 1st, 2nd, 4th, 8th... edit on which it failed, a second try looks for chance.
     is_spot_check = calibration.failures.get(name, 0).bit_count() == 1
     return 1 + bool(trusted or noisy or is_spot_check or _TRANSIENT.search(failure.detail))

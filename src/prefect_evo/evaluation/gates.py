@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from prefect_evo.config.schema import SETTINGS, Gate
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
+from prefect_evo.evaluation.line_tracer import LineTracer
 from prefect_evo.evaluation.result_dir import output_of
 from prefect_evo.evaluation.selection import part_of
 from prefect_evo.evaluation.suites import LONG_SECONDS, Suite, TestRun
@@ -36,6 +38,18 @@ _NO_TESTS = 5
 _FIRST_RUN_SECONDS = 4 * 3600
 """The time for a gate on the baseline, unless the user has set `timeout`."""
 _REMEMBERED_SECONDS = 12 * 3600
+_SLOWEST_TRACED = 10
+"""How many times as long a gate may take under the line tracer."""
+
+
+@dataclass(frozen=True)
+class _Run:
+    command: str
+    finished: Finished
+    tests: TestRun
+    log: str
+    is_traced: bool
+    problem: str | None = None
 
 
 class _WholeRun(BaseModel):
@@ -48,10 +62,10 @@ class _WholeRun(BaseModel):
 
 
 class GateRunner:
-    """Runs the request's gates on one side."""
+    """Runs the request's gates on one side. A `tracer` is told which lines they run."""
 
-    def __init__(self, side: CommandRunner) -> None:
-        self._side, self._request = side, side.request
+    def __init__(self, side: CommandRunner, tracer: LineTracer | None = None) -> None:
+        self._side, self._request, self._tracer = side, side.request, tracer
         self._config, self._calibration = side.request.spec.config, side.calibration
 
     def suite_of(self, gate: Gate) -> Suite:
@@ -98,26 +112,69 @@ class GateRunner:
                 self.run_in_lane(gate, limit=limit)
 
     def run_in_lane(self, gate: Gate, *, limit: float | None = None) -> None:
-        finished, log = self._start(gate, gate.command, limit or self._time_for(gate))
-        tests = TestRun.of(finished)
-        if self._is_new(gate):
-            self._learn(gate, finished, tests)
-        suite, problem = self.suite_of(gate), finished.problem
-        if problem and suite.has_no_new_failure(tests, finished.exit_code):
-            problem = None
-        expected = self._calibration.tests.get(gate.name, 0)
-        if not problem and (tests.passed or 0) < expected:
-            problem = f"passed {tests.passed or 0} tests, but {expected} on the baseline"
+        limit, tracer = limit or self._time_for(gate), self._tracer_for(gate)
+        run = self._run_traced(gate, limit, tracer) if tracer else self._run_whole(gate, limit)
         if self._side.revision is not self._request.parent:
             with contextlib.suppress(NoScore):
-                reading = read_score(output_of(finished), self._side.objective.metric)
+                reading = read_score(output_of(run.finished), self._side.objective.metric)
                 self._side.log.gate_scores[gate.name] = reading.score
-        self._record(gate, gate.command, problem, tests.passed, finished.seconds, log)
+        self._record_run(gate, run)
         strays = [*self._side.workspace.strays]
-        self._conclude(gate, gate.command, finished, tests, problem)
-        if suite.is_slow and (file := self._file(gate)):
-            passed = _WholeRun(at=time.time(), suite=suite, passed=tests.passed, strays=strays)
+        self._conclude(gate, run)
+        if tracer and run.is_traced:
+            tracer.take_in(self._side, gate.command)
+        if (suite := self.suite_of(gate)).is_slow and (file := self._file(gate)):
+            passed = _WholeRun(at=time.time(), suite=suite, passed=run.tests.passed, strays=strays)
             locations.write(file, passed.model_dump_json())
+
+    def _run_whole(self, gate: Gate, limit: float, tracer: LineTracer | None = None) -> _Run:
+        run = self._start(gate, gate.command, limit, tracer)
+        if self._is_new(gate):
+            self._learn(gate, run.finished, run.tests)
+        problem, passed = run.finished.problem, run.tests.passed or 0
+        if problem and self.suite_of(gate).has_no_new_failure(run.tests, run.finished.exit_code):
+            problem = None
+        expected = self._calibration.tests.get(gate.name, 0)
+        if not problem and passed < expected:
+            problem = f"passed {passed} tests, but {expected} on the baseline"
+        return replace(run, problem=problem)
+
+    def _tracer_for(self, gate: Gate) -> LineTracer | None:
+        """Only a first try is traced. A long gate is traced in part, once a win needs that."""
+        if not self._tracer or self._tracer.is_done or self._side.tally(gate.title).runs:
+            return None
+        if self.affordable(gate) != gate.command or self._note_against_tracing(gate).exists():
+            return None
+        return self._tracer
+
+    def _run_traced(self, gate: Gate, limit: float, tracer: LineTracer) -> _Run:
+        """The run that counts. Runs with and without the tracer take turns, until a failure is explained."""
+        if not tracer.enters(gate.command):
+            return self._run_whole(gate, limit, tracer)
+        traced_limit = min(limit, LONG_SECONDS + _SLOWEST_TRACED * self.suite_of(gate).seconds)
+        tally = self._side.tally(gate.title)
+
+        def again(seconds: float, tracing: LineTracer | None = None) -> _Run:
+            self._side.require_untouched(gate.title)
+            return self._run_whole(gate, seconds, tracing)
+
+        first = self._run_whole(gate, traced_limit, tracer)
+        if not first.problem:
+            return first
+        plain = again(limit)
+        if plain.problem:
+            tally.failed_traced = True
+            return plain
+        tally.passes += 1
+        second = again(traced_limit, tracer)
+        if not second.problem:  # The first failure was chance, which the check of reliability looks into.
+            self._record_run(gate, first)
+            tally.failures.append(self._failure(gate, first))
+            return second
+        plain = again(limit)
+        if not plain.problem:
+            locations.write(self._note_against_tracing(gate), f"{mask(gate.command)}\n")
+        return plain
 
     def _run_part(self, gate: Gate) -> None:
         """It counts only if it names a new failure: its choice of tests may itself be why it fails."""
@@ -125,13 +182,12 @@ class GateRunner:
             return
         suite = self.suite_of(gate)
         with self._lane(gate):
-            finished, log = self._start(gate, command, suite.part_seconds)
-        tests, problem = TestRun.of(finished), None
-        if finished.exit_code != _NO_TESTS and set(tests.failed) - set(suite.failing):
-            problem = finished.problem
-        if problem:
-            self._record(gate, command, problem, tests.passed, finished.seconds, log)
-        self._conclude(gate, command, finished, tests, problem)
+            run = self._start(gate, command, suite.part_seconds)
+        if run.finished.exit_code != _NO_TESTS and set(run.tests.failed) - set(suite.failing):
+            run = replace(run, problem=run.finished.problem)
+        if run.problem:
+            self._record_run(gate, run)
+        self._conclude(gate, run)
 
     def _is_long(self, gate: Gate) -> bool:
         suite = self.suite_of(gate)
@@ -151,14 +207,17 @@ class GateRunner:
             return _FIRST_RUN_SECONDS
         return max(timeout, 2 * self.suite_of(gate).seconds)
 
-    def _start(self, gate: Gate, command: str, limit: float) -> tuple[Finished, str]:
+    def _start(self, gate: Gate, command: str, limit: float, tracer: LineTracer | None = None) -> _Run:
         side = self._side
         log = side.new_log(f"gate.{gate.name}")
         if gate.phase == "before":  # Later gates may inspect what the benchmark wrote.
             side.workspace.clean()
         wanted = keywords(filter(None, [side.objective.metric]))
-        path = self._request.logs / log
-        return side.workspace.run(command, path, env=side.variables, keywords=wanted, timeout=limit), log
+        start = partial(tracer.run, side) if tracer else side.workspace.run
+        finished = start(
+            command, self._request.logs / log, env=side.variables, keywords=wanted, timeout=limit
+        )
+        return _Run(command, finished, TestRun.of(finished), log, is_traced=bool(tracer))
 
     def _is_new(self, gate: Gate) -> bool:
         """Whether this is a baseline's gate that has not been seen to run through yet."""
@@ -191,19 +250,22 @@ class GateRunner:
             about = request.candidate.id, request.attempt, gate.name, mask(command), gate.phase
             self._side.log.gates.append(GateResult(*about, problem, passed, seconds, log))
 
-    def _conclude(
-        self, gate: Gate, command: str, finished: Finished, tests: TestRun, problem: str | None
-    ) -> None:
+    def _record_run(self, gate: Gate, run: _Run) -> None:
+        self._record(gate, run.command, run.problem, run.tests.passed, run.finished.seconds, run.log)
+
+    def _conclude(self, gate: Gate, run: _Run) -> None:
         self._side.require_untouched(gate.title)
-        if not problem:
-            return
-        reason, old = f"{gate.title} {problem}", self.suite_of(gate).failing
-        if new := listing((name for name in tests.failed if name not in old), 2):
+        if run.problem:
+            raise self._failure(gate, run)
+
+    def _failure(self, gate: Gate, run: _Run) -> Failure:
+        reason, old = f"{gate.title} {run.problem}", self.suite_of(gate).failing
+        if new := listing((name for name in run.tests.failed if name not in old), 2):
             reason += f": {new} failed"
-        detail = f"$ {command}\n{finished.output}"
+        detail = f"$ {run.command}\n{run.finished.output}"
         if old:
             detail += f"\nThese fail on the baseline too, and do not count: {listing(old, 10)}"
-        raise command_failure(finished, Outcome.GATE_FAILED, reason, detail)
+        return command_failure(run.finished, Outcome.GATE_FAILED, reason, detail)
 
     def _recall(self, gate: Gate) -> bool:
         """Take over a run of a slow gate that these very files have lately passed."""
@@ -232,7 +294,13 @@ class GateRunner:
         tree = spec.repo.with_entries(commit, {FILE_NAME: (ABSENT, "0" * len(commit))})
         config, links = spec.config, [link.digest for link in spec.links]
         about = tree, gate.command, config.setup, links, spec.python_path, config.pass_env, config.confine
-        where = config.search.backend, python_on_path()
-        return (
-            workspaces_dir(spec.repo, "_gates") / hashlib.sha256(ascii((about, where)).encode()).hexdigest()
-        )
+        return self._file_about(about)
+
+    def _note_against_tracing(self, gate: Gate) -> Path:
+        """It exists once the gate has shown in this epoch that it fails only when it is traced."""
+        return self._file_about(("untraced", self._request.base, gate.command))
+
+    def _file_about(self, about: object) -> Path:
+        where = self._config.search.backend, python_on_path()
+        name = hashlib.sha256(ascii((about, where)).encode()).hexdigest()
+        return workspaces_dir(self._request.spec.repo, "_gates") / name

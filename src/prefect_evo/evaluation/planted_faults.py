@@ -11,12 +11,12 @@ from pathlib import PurePosixPath
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import ProbeStrength
 from prefect_evo.evaluation.commands import CommandRunner
-from prefect_evo.evaluation.coverage import Line, changed_lines, lines_run
+from prefect_evo.evaluation.coverage import changed_lines
 from prefect_evo.evaluation.gates import GateRunner
+from prefect_evo.evaluation.line_tracer import Line, LineTracer
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.probe import FRESH_SEEDS, Lines, differences, output_of, probes_of
 from prefect_evo.evaluation.suites import SLOW_SECONDS
-from prefect_evo.evaluation.tracing import traced
 from prefect_evo.evaluation.values import Probe, Revision, StageResult
 from prefect_evo.outcome import Outcome
 from prefect_evo.paths import is_source, is_test
@@ -132,8 +132,7 @@ def _is_short(context: StageContext) -> bool:
 
 def in_the_change(context: StageContext, most: int) -> list[Fault]:
     """One fault each in some of the candidate's changed lines."""
-    parent, commit = context.request.commits
-    changed = changed_lines(context.repo, parent, commit)
+    changed = changed_lines(context)
     lines = [faults for line, faults, _ in _sites(context, [*changed]) if line[1] in changed[line[0]]]
     return _one_each(context, lines, most)
 
@@ -155,9 +154,10 @@ def _in_the_benchmarks_code(context: StageContext) -> tuple[list[Fault], set[Lin
     paths = [
         path for path in scope.editable_files if is_source(path) and not (is_test(path) or is_manifest(path))
     ]
-    python = [path for path in paths if path.endswith(".py")]
-    found = traced(context.twin, context.config.benchmark, python) if python and _is_short(context) else None
-    ran = {line for line in (lines_run(found) if found else ()) if line[0]}
+    tracer = LineTracer(dict.fromkeys(path for path in paths if path.endswith(".py")))
+    if tracer.left and _is_short(context):
+        tracer.trace(context.twin, context.config.benchmark, {})
+    ran = tracer.ran
     named = b" ".join(repo.read(f"{commit}:{path}" for path in scope.named)).decode(errors="replace")
     words = set(re.findall(r"[\w-]+", " ".join([named, *context.config.commands])))
     likely = [path for path in paths if PurePosixPath(path).stem in words]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from prefect_evo.errors import Failure, MachineLost
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.comparison import ask_exactly, fixed_pairs
+from prefect_evo.evaluation.coverage import tracer_for_gates
 from prefect_evo.evaluation.curves import hopeless_against
 from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.objects import best_run
@@ -43,8 +44,12 @@ def gate(context: StageContext) -> StageResult:
     """Run the gates that come before the benchmark. A slow one runs in part, if its whole is to follow."""
     request = context.request
     gates = [one for one in request.gates if one.phase == "before"]
-    GateRunner(context.candidate).run(gates, whole=not ("whole-gate" in request.stages or request.draft))
+    _gate_runner(context).run(gates, whole=not ("whole-gate" in request.stages or request.draft))
     return StageResult()
+
+
+def _gate_runner(context: StageContext) -> GateRunner:
+    return GateRunner(context.candidate, tracer_for_gates(context))
 
 
 def note_trial(context: StageContext) -> StageResult:
@@ -55,7 +60,7 @@ def note_trial(context: StageContext) -> StageResult:
 
 def whole_gate(context: StageContext) -> StageResult:
     """Run the slow gates whole, on a would-be win. One of many minutes may be left for the best."""
-    request, runner = context.request, GateRunner(context.candidate)
+    request, runner = context.request, _gate_runner(context)
     slow = [one for one in request.gates if one.phase == "before" and runner.suite_of(one).is_slow]
     later = [
         one for one in slow if request.may_defer and runner.suite_of(one).waits_for_the_best(context.config)
@@ -69,7 +74,7 @@ def whole_gate(context: StageContext) -> StageResult:
 
 def gate_after(context: StageContext) -> StageResult:
     """Run the gates that inspect what the benchmark wrote."""
-    GateRunner(context.candidate).run(one for one in context.request.gates if one.phase == "after")
+    _gate_runner(context).run(one for one in context.request.gates if one.phase == "after")
     _require_honest_score(context, context.evaluation.score)
     return StageResult()
 

@@ -2,8 +2,7 @@
 
 import contextlib
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -18,28 +17,15 @@ from prefect_evo.workspace.base import Job
 from prefect_evo.workspace.environment import expand
 from prefect_evo.workspace.files import emptied, remove
 
-_SKIPS_SITE = re.compile(r"\bpy(thon|py)[\d.]*\s+(-\w+\s+)*-[a-zA-Z]*[SIE]")
 _PREPARE = r"""
 kit=$PEVO_KIT/kit out=$PEVO_KIT/results/replay aside=$PEVO_KIT/results
 unset PEVO_KIT
 mkdir -p "$out" "$aside/traces" "$aside/checkpoints"
 """
-_AROUND = r"""
+_CALLS = r"""
 command=$PEVO_TRACED shell=$(command -v bash || echo sh)
 unset PEVO_TRACED
-export PYTHONPATH="$kit/python${PYTHONPATH:+:$PYTHONPATH}" EVO_WORKTREE="$PEVO_WORKTREE" PEVO_LANE=0
-export EVO_RESULT_PATH="$aside/traces/result" EVO_TRACES_DIR="$aside/traces"
-export EVO_CHECKPOINT_DIR="$aside/checkpoints"
-"""
-_LINES = r"""
-touch "$kit/started"
-sleep 0.02  # File times are no finer than that.
-"$shell" -c "$command" >&2 || exit
-find . \( -name node_modules -o -name .git -o -name site-packages \) -prune -o -type f -newer "$kit/started" \
-  \( -iname '*cov*' -o -iname '*cobertura*' -o -name '*.info' -o -name '*.out' -o -name '*.xml' \) -print
-true
-"""
-_CALLS = r"""
+export PYTHONPATH="$kit/python${PYTHONPATH:+:$PYTHONPATH}"
 export NODE_OPTIONS="${NODE_OPTIONS-} --require \"$kit/node/record.cjs\""
 command -v python3 >/dev/null || exec "$shell" -c "$command"
 record() { python3 -I -S "$kit/command/record.py" "$shell" -c "$command"; }
@@ -48,27 +34,17 @@ if grep -qs '"again": true' "$out"/command-*.json; then rm "$out"/*; record; fi
 """
 
 
-class Traced(NamedTuple):
-    reports: list[Any]
-    """One for each Python process that ran code of the workspace."""
-    written: list[str]
-    """The files that it wrote and that may be coverage reports."""
-
-
-def traced(side: CommandRunner, command: str, paths: Sequence[str], **env: str) -> Traced | None:
-    """Which lines a command runs. None if it failed, or starts Python in a way that loads no tracer."""
-    if paths and _SKIPS_SITE.search(command):
-        return None
-    finished, reports = _around(side, _LINES, command, {"mode": "lines", "files": paths}, env)
-    if finished.problem:
-        return None
-    lines = finished.stdout.tail.text().splitlines()
-    return Traced(reports, [line[2:] for line in lines if line.startswith("./")])
-
-
 def recorded(side: CommandRunner, command: str, options: Mapping[str, object], **env: str) -> list[Any]:
     """The recorders' reports on a command. One that fails has made its calls all the same."""
-    return _around(side, _CALLS, command, {"mode": "calls", **options}, env)[1]
+    side.workspace.clean()
+    env = {**env, **results_aside(side), "PEVO_TRACED": inner_script(expand(command))}
+    work = Work(side, _CALLS, settings("calls", options), env, "traced", f"`{one_line(command, 60)}`")
+    return work.run(alone=True)[1]
+
+
+def settings(mode: str, options: Mapping[str, object]) -> dict[str, bytes]:
+    """The file of a kit that tells a recorder or the line tracer what to do."""
+    return {"recording.json": json.dumps({"mode": mode, **options, "out": "../results/replay"}).encode()}
 
 
 class Work(NamedTuple):
@@ -99,31 +75,45 @@ class Work(NamedTuple):
 
     def _prepared(self, meter: Mapping[str, object] | None = None) -> Job:
         side, scratch = self.side, self.side.workspace.scratch
-        remove(scratch / "kit")
-        results = emptied(scratch / "results")
-        meter = {**meter, "report": results / "usage"} if meter else {}
-        workers = {name: content for name, content in _workers().items() if name.startswith(self.language)}
-        inputs = {f"kit/{name}": content for name, content in {**workers, **self.inputs}.items()}
+        meter = {**meter, "report": scratch / "results" / "usage"} if meter else {}
+        needed = {name: content for name, content in workers().items() if name.startswith(self.language)}
+        inputs = new_kit(side, {**needed, **self.inputs})
         log = side.request.logs / f"{self.log}.{side.revision.id}.log"
         return Job(
             _PREPARE + self.script, log, {**self.env, "PEVO_KIT": str(scratch)}, (), meter, inputs=inputs
         )
 
     def _reports(self) -> list[Any]:
-        results = self.side.workspace.scratch / "results"
-        reports = list(_reports_in(results / "replay"))
-        remove(results)
+        reports = take_reports(self.side)
         self.side.require_untouched(self.by)
         return reports
 
 
-def _around(
-    side: CommandRunner, script: str, command: str, options: Mapping[str, object], env: Mapping[str, str]
-) -> tuple[Finished, list[Any]]:
-    side.workspace.clean()
-    env = {**env, "PEVO_TRACED": inner_script(expand(command)), "EVO_EXPERIMENT_ID": side.revision.id}
-    inputs = {"recording.json": json.dumps({**options, "out": "../results/replay"}).encode()}
-    return Work(side, _AROUND + script, inputs, env, "traced", f"`{one_line(command, 60)}`").run(alone=True)
+def results_aside(side: CommandRunner) -> dict[str, str]:
+    """The variables that a benchmark expects, for a run whose score nobody reads."""
+    results = side.workspace.scratch / "results"
+    return {
+        "EVO_WORKTREE": str(side.workspace.path),
+        "EVO_EXPERIMENT_ID": side.revision.id,
+        "EVO_RESULT_PATH": str(results / "traces" / "result"),
+        "EVO_TRACES_DIR": str(results / "traces"),
+        "EVO_CHECKPOINT_DIR": str(results / "checkpoints"),
+        "PEVO_LANE": "0",
+    }
+
+
+def new_kit(side: CommandRunner, content: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Remove the last kit and its results, and give the inputs of a job that has these files in its kit."""
+    remove(side.workspace.scratch / "kit")
+    emptied(side.workspace.scratch / "results")
+    return {f"kit/{name}": one for name, one in content.items()}
+
+
+def take_reports(side: CommandRunner) -> list[Any]:
+    results = side.workspace.scratch / "results"
+    reports = list(_reports_in(results / "replay"))
+    remove(results)
+    return reports
 
 
 def _reports_in(folder: Path) -> Iterator[Any]:
@@ -136,7 +126,7 @@ def _reports_in(folder: Path) -> Iterator[Any]:
 
 
 @cache
-def _workers() -> dict[str, bytes]:
+def workers() -> dict[str, bytes]:
     """With cloudpickle, under a name that the project's own copy does not have."""
     folder = Path(str(files("prefect_evo"))) / "replay" / "workers"
     sources = (file for file in folder.rglob("*") if file.suffix in (".py", ".cjs", ".mjs"))

@@ -25,8 +25,10 @@ def start() -> None:
     end = os._exit
 
     def write_and_exit(code: int) -> None:
-        write()
-        end(code)
+        try:
+            write()
+        finally:
+            end(code)
 
     atexit.register(write)
     vars(os)["_exit"] = write_and_exit  # The children of multiprocessing end that way.
