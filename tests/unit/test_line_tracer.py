@@ -106,10 +106,13 @@ def judged(project, edit):
     return project.verdict(opened["id"]), len((project.outside / "gates").read_text())
 
 
-def test_a_win_runs_its_gate_once(bare):
+@pytest.mark.parametrize("is_slow", [False, True])
+def test_a_win_runs_its_gate_once(bare, monkeypatch, is_slow):
+    monkeypatch.setattr("prefect_evo.evaluation.suites.Suite.is_slow", is_slow)
     bare.init(gate=COUNTED)
     done, runs = judged(bare, f"{cost(80)}; {append(HALF)}")
-    assert (done["outcome"], done["caveats"], runs) == ("better", UNRUN, 1)
+    in_part = int(is_slow)
+    assert (done["outcome"], done["caveats"], runs) == ("better", UNRUN, in_part + 1)
 
 
 def test_a_failure_is_confirmed_once_without_the_tracer(bare):

@@ -141,7 +141,7 @@ class GateRunner:
 
     def _tracer_for(self, gate: Gate) -> LineTracer | None:
         """Only a first try is traced. A long gate is traced in part, once a win needs that."""
-        if not self._tracer or self._tracer.is_done or self._side.tally(gate.title).runs:
+        if not self._tracer or self._tracer.is_done or self._side.tally(gate.title).failures:
             return None
         if self.affordable(gate) != gate.command or self._note_against_tracing(gate).exists():
             return None
