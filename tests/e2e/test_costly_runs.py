@@ -78,7 +78,7 @@ def test_a_hopeless_curve_is_stopped_and_a_slow_starter_is_not(project):
     assert slow["status"] == "kept" and not project.survivors()
 
 
-def test_the_final_test_runs_at_the_close_and_at_ship_and_chooses_nothing(project):
+def test_the_final_test_runs_once_at_the_close_and_chooses_nothing(project):
     final = "import os, solution\nopen(os.environ['OUT'] + '/final', 'a').write('x')\n"
     final += "print(7777 - solution.COST)\n"
     project.commit({"final.py": final, "held.py": "import solution\nprint(solution.COST)\n"})
@@ -93,7 +93,7 @@ def test_the_final_test_runs_at_the_close_and_at_ship_and_chooses_nothing(projec
     )
     assert "final test proves it worse" in project.refused("ship")
     report = project.ok("report").out
-    assert all(said in report for said in ("proven worse", "looked at 2 times", "wins were chosen on it"))
+    assert all(said in report for said in ("proven worse", "looked at 1 time", "wins were chosen on it"))
     project.optimize(
         '{ pevo status; pevo report; pevo show; pevo logs; grep -r . "$PEVO_HISTORY"; } > "$OUT/seen"'
     )

@@ -216,6 +216,7 @@ def test_accepting_what_shipping_found_in_one_win_accepts_nothing_in_another(pro
             patch.delitem(CHECKS, "api")
             rename = "sed -i 's/(n)/(m)/; s/\\* n/* m/' solution.py"
             judged(project, f"{cost(100 - 10 * number)}; {rename}", "--parent", "baseline")
+        project.commit({"README": f"The branch has moved {number} times, so ship judges it again."})
         assert "It is held" in project.refused("ship", number)
         project.ok("accept", number)
     assert project.json("ship")["experiment"] == "exp-0002"

@@ -107,6 +107,7 @@ def test_a_model_polishes_with_tools_and_the_verifier_reads_the_result(project, 
     assert (result["polished"], result["title"]) == (True, "Skip the second pass")
     assert "UNUSED" not in text_of(model.verifications[-1]) and "Checklist" not in result["text"]
     model.verify = lambda request: "REJECT: the line was needed"
+    project.commit({"README": "The branch moves, so ship judges it again."})
     assert "the line was needed" in " ".join(project.json("ship")["caveats"])
 
 

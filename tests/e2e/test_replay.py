@@ -286,6 +286,7 @@ def test_a_difference_that_only_ship_sees_holds_the_win(library):
     with pytest.MonkeyPatch.context() as patch:
         patch.delitem(CHECKS, "behaviour")
         done = judge(library, *ASCII_ONLY)
+    library.commit({"README": "The branch moves, so ship judges it again."})
     assert done["status"] == "kept" and "It is held" in library.refused("ship")
     library.ok("accept", done["id"])
     assert any("behaves differently" in one for one in library.json("ship")["caveats"])

@@ -219,6 +219,7 @@ def test_what_trimming_leaves_must_pass_the_probe_and_the_verifier(project, mode
     code = project.git("show", f"{shipment['branch']}:solution.py")
     assert "new.py" in shipment["dropped"] and ("<<" in code) <= ("n + n" in code)
     model.verify = lambda request: "REJECT: it lacks a line"
+    project.commit({"README": "The branch moves, so ship judges it again."})
     shipment = project.json("ship", "--trim")
     assert not shipment["dropped"] and "the verifier rejected it: it lacks a line" in shipment["text"]
 

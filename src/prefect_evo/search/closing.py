@@ -4,8 +4,13 @@ The best is compared with the baseline at the close of a search. All wins are me
 once a benchmark that seemed deterministic has turned out to be noisy.
 """
 
+from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import MachineLost
-from prefect_evo.evaluation.pipeline import FINAL, REMEASURE
+from prefect_evo.evaluation.closing import USEFUL_SHARE
+from prefect_evo.evaluation.pipeline import FINAL, REMEASURE, stages_of
+from prefect_evo.evaluation.plan import design_of
+from prefect_evo.evaluation.task_sample import is_sample
+from prefect_evo.evaluation.values import Evaluation
 from prefect_evo.findings import OTHER_CASES, Finding, outcome_of_win
 from prefect_evo.outcome import Outcome, Status
 from prefect_evo.progress import progress
@@ -14,8 +19,10 @@ from prefect_evo.search.context import RunContext
 from prefect_evo.search.run_budget import baseline_of, runs_left
 from prefect_evo.search.verdict import store_runs, unconfirmed
 from prefect_evo.search.whole_gates import confirm_best
+from prefect_evo.stats.gains import Gains
 from prefect_evo.steering.holding import settle
-from prefect_evo.study.records import Experiment, FinalComparison, ended
+from prefect_evo.study.records import Experiment, FinalComparison, Measurement, ended
+from prefect_evo.study.store import Study
 from prefect_evo.text import format_number, roughly
 
 _CLOSING_SHARE = 1 / 16
@@ -48,28 +55,71 @@ def compare_with_baseline(context: RunContext) -> None:
         progress.info(verdict_line(study.update(best, **ended(Outcome.WITHDRAWN, reason))))
 
 
-def _measure(context: RunContext, best: Experiment) -> FinalComparison | None:
-    study = context.study
-    progress.info(f"Comparing {best.id} with the baseline.")
-    left = runs_left(study, context.config, context.run, closing=True)
-    request = context.request(best, study.find("baseline"), FINAL)
-    request = request.but(closing_seconds=_CLOSING_SHARE * context.config.search.time_limit)
-    if context.run is None:  # Work by hand has no close but its shipping.
-        request = request.but(waived=("other-cases",))
-    try:
-        evaluation = context.executor.evaluate(request.but(most_runs=left and max(0, left)))
-    except MachineLost as lost:
-        progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
+def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> FinalComparison | None:
+    """A win's gain over its parent by the pairs of its own verdict, where fresh runs would add nothing.
+
+    Its interval is then useful already, and so far from no gain that stopping at a proof has not moved it.
+    No other win competed, and the score depends neither on the search's seeds nor on a sample of tasks.
+    """
+    model, found, start = baseline_of(study), win.estimate, study.get(win.parent).score
+    design = design_of(config, model)
+    if model.seeded or is_sample(config, model) or design.is_unproven or not design.uses_ratios:
         return None
+    if not (found and start and start > 0) or model.counts_instructions:
+        return None
+    gain, low, high = found["gain"], found["low"], found["high"]
+    if gain is None or low is None or high is None or not 0 < high - low <= 2 * USEFUL_SHARE * gain:
+        return None
+    rivals = (one for one in study.wins(study.epoch(), held=True) if one.parent == win.parent)
+    if any(one.id != win.id for one in rivals) or not _agrees_alone(study, win, low, high):
+        return None
+    score = start + study.epoch().objective.merit(gain * start)
+    return FinalComparison(
+        win.id, start, score, gain * start, low * start, high * start, found["pairs"], confirmed=True
+    )
+
+
+def _agrees_alone(study: Study, win: Experiment, low: float, high: float) -> bool:
+    """Whether its runs alone, which are what users will see, allow a gain between these fractions."""
+    runs = study.all(Measurement, experiment=win.id, attempt=win.attempt, purpose="confirm", error=None)
+    ours, theirs = ([run.score or 0 for run in runs if run.subject == side] for side in (win.id, win.parent))
+    if not (ours and theirs):
+        return False
+    alone = Gains.of(zip(ours, theirs, strict=False), maximize=study.epoch().objective.maximize)
+    least, most = alone.bounds()
+    return least <= alone.from_fraction(high) and most >= alone.from_fraction(low)
+
+
+def _measure(context: RunContext, best: Experiment) -> FinalComparison | None:
+    study, baseline = context.study, context.study.find("baseline")
+    final = gain_in_verdict(study, context.config, best) if best.parent == baseline.id else None
+    waived = ["final"] if final else []
+    if context.run is None:  # Work by hand has no close but its shipping.
+        waived.append("other-cases")
+    left = runs_left(study, context.config, context.run, closing=True)
+    request = context.request(best, baseline, FINAL).but(
+        closing_seconds=_CLOSING_SHARE * context.config.search.time_limit,
+        most_runs=left and max(0, left),
+        waived=tuple(waived),
+    )
+    evaluation = Evaluation([], request.calibration)
+    if stages_of(request):
+        progress.info(f"Comparing {best.id} with the baseline.")
+        try:
+            evaluation = context.executor.evaluate(request)
+        except MachineLost as lost:
+            progress.warning(f"The comparison failed, and the next run will try it again. {lost.cause}")
+            return None
+    final = final or evaluation.final
     with study.transaction():  # A flow and a manual run may both have measured it.
-        if evaluation.final and not study.last(FinalComparison, experiment=best.id):
-            study.add(evaluation.final)
+        if final and not study.last(FinalComparison, experiment=best.id):
+            study.add(final)
         study.add(*filter(None, [evaluation.final_test]))
     store_runs(study, evaluation)
     _store_findings(context, best, [one for one in evaluation.findings if one.check == OTHER_CASES])
-    if not evaluation.final:
+    if not final:
         progress.warning(f"The comparison failed, and the next run will try it again: {evaluation.reason}")
-    return evaluation.final
+    return final
 
 
 def _store_findings(context: RunContext, best: Experiment, findings: list[Finding]) -> None:

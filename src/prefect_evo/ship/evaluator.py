@@ -2,10 +2,13 @@
 
 import copy
 import itertools
+import socket
+import subprocess
 import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from importlib.metadata import version
 from typing import Any, NamedTuple, Self
 
 from prefect_evo.budget.pool import Account
@@ -21,31 +24,34 @@ from prefect_evo.evaluation.pipeline import (
     COMMAND,
     EXPERIMENT,
     FINAL,
-    REUSE,
     TRADE_OFF,
     TRIM,
     TRY,
     Driver,
     run_all,
+    stages_of,
 )
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
 from prefect_evo.execution.executor import Executor
 from prefect_evo.findings import BEHAVIOUR, GAIN, OTHER_CASES, State, examples_in, having
 from prefect_evo.outcome import ACCEPTABLE, Outcome, Status
+from prefect_evo.progress import progress
 from prefect_evo.report.findings import accept_command
 from prefect_evo.scope import Scope, review_changes
 from prefect_evo.score_kind import BEST_SEED
-from prefect_evo.search.baseline import evaluate_base
-from prefect_evo.search.consent import require_agreement
+from prefect_evo.search.baseline import evaluate_base, runs_since
+from prefect_evo.search.consent import own_last_run, require_agreement
 from prefect_evo.search.context import gates_below
 from prefect_evo.search.epochs import EpochSpec, resolve_epoch
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.verifier import VERIFIER, Verification
 from prefect_evo.search.written_probes import written_probes
+from prefect_evo.ship.judged import Judged
+from prefect_evo.ship.proofs import ProofFiles, joined
 from prefect_evo.ship.rebase import base_first
 from prefect_evo.steering.holding import hold, with_acceptances
-from prefect_evo.study.records import Experiment, FinalComparison
+from prefect_evo.study.records import Experiment, FinalComparison, FinalTest, now
 from prefect_evo.study.store import Study
 from prefect_evo.text import one_line, tail
 
@@ -75,17 +81,17 @@ def _with_limits_of_search(study: Study, config: StudyConfig) -> StudyConfig:
     return config.model_copy(update={"search": config.search.model_copy(update=limits)})
 
 
-def _is_same_base(study: Study, win: Experiment, target: EpochSpec) -> bool:
+def _is_same_base(study: Study, target: EpochSpec) -> bool:
     epoch = study.epoch()
     changed = {one.path for one in study.repo.changes(epoch.base, target.base)} - {FILE_NAME}
-    return win.epoch == epoch.number and not changed and target.fingerprint == epoch.fingerprint
+    return not changed and target.fingerprint == epoch.fingerprint
 
 
-def _stored_comparison(study: Study, win: Experiment, target: EpochSpec) -> FinalComparison | None:
-    is_same = _is_same_base(study, win, target)
-    stored = study.last(FinalComparison, experiment=win.id)
-    is_checked = not any(one.check == "memory" for one in having(State.NOT_RUN, win.findings))
-    return stored if is_same and is_checked and stored and stored.confirmed else None
+def _was_measured_by(study: Study, executor: Executor) -> bool:
+    """Whether the study's figures are from where ship measures. A pulled study counts as many machines'."""
+    if executor.remote:
+        return Calibration.of(study.epoch()).multi_machine and bool(own_last_run(study))
+    return not Calibration.of(study.epoch()).multi_machine
 
 
 def _accepted_in(steps: Iterable[Experiment]) -> set[str]:
@@ -134,7 +140,10 @@ def require_in_scope(study: Study, win: Experiment, scope: Scope, onto: str, tre
 
 
 class ShipEvaluator:
-    """Evaluates versions of a win on the target branch, which it first measures as a baseline."""
+    """Evaluates versions of a win on the target branch.
+
+    If that has the study's own baseline, nothing that was proven there runs again. Else it is measured first.
+    """
 
     def __init__(
         self,
@@ -147,44 +156,55 @@ class ShipEvaluator:
         *,
         is_part: bool = False,
     ) -> None:
-        """With `is_part` it is for other trees than the win's, of which the study knows nothing."""
+        """With `is_part` it is for other trees than the win's, each of which must gain by itself."""
         config = _with_limits_of_search(study, settings_of(study)).model_copy(update={"check": False})
         epoch = resolve_epoch(study.repo, config, tip=onto)
         self.logs = study.folder / "ships" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-        known = Calibration.of(study.epoch())
-        is_costly = bool(Plan.of(config, known.benchmark))
-        self.stored = _stored_comparison(study, win, epoch) if is_costly and not is_part else None
-        """The study's own closing comparison, if runs are costly and it confirmed the very same files."""
-        base = Evaluation([], known)
-        try:
-            if not self.stored:
-                base = evaluate_base(epoch, executor, "branch", self.logs / "branch", quiet=True)
-        except PevoError as error:
-            raise PevoError(
-                f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",
-                f"{base_first(study, win, onto) or error.fix} pevo ship --as-is does not measure.",
-            ) from None
-        record_usage(study, base.measurements, 0)
-        runs = tuple(one for result in base.results[::-1] for one in result.samples) if is_costly else ()
-        self.branch = Revision(id="branch", commit=onto, runs=runs, **base.figures())
-        if known.benchmark.is_object and _is_same_base(study, win, epoch):  # Its best run may not repeat.
-            start = study.find("baseline").score
-            self.branch = self.branch.model_copy(update={"score": start, "normalized_score": start})
-        base.calibration.stale += known.stale
-        base.calibration.reached = known.reached | base.calibration.reached
+        self.study, self.win, self.executor, self._driver = study, win, executor, driver
+        self._is_part, self._calibration = is_part, Calibration.of(study.epoch())
+        is_costly = bool(Plan.of(config, self._calibration.benchmark))
+        self._is_known = _is_same_base(study, epoch) and _was_measured_by(study, executor)
+        if self._is_known:
+            self.branch = Revision.of(study.find("baseline")).model_copy(
+                update={"id": "branch", "commit": onto}
+            )
+        else:
+            self.branch = self._measured(epoch, keeps_runs=is_costly)
+        closing = study.last(FinalComparison, experiment=win.id)
+        self.spares_runs = (
+            is_costly and self._is_known and not is_part and bool(closing and closing.confirmed)
+        )
+        """Whether runs are costly, and the win as it is needs none."""
         self.is_trade_off = not (is_part or win.status is Status.KEPT)
         """Whether the user has chosen an experiment that did not win."""
-        is_checked = any(one.check == OTHER_CASES and one.state is not State.NOT_RUN for one in win.findings)
-        self._has_other_cases = is_checked and not is_part and _is_same_base(study, win, epoch)
-        """Whether the close of the search has compared the cases that the benchmark leaves out."""
-        self.win, self.executor, self._driver = win, executor, driver
-        self.spec, self._calibration = base.calibration.applied_to(epoch.spec), base.calibration
+        self.spec = self._calibration.applied_to(epoch.spec)
         self._gates = gates_below(study, config, study.get(win.parent))
-        self.study, self.scope, self._numbers = study, epoch.scope, itertools.count(1)
+        self.scope, self._numbers = epoch.scope, itertools.count(1)
         self.verifier, self.account = verifier_spec(config), account
         self._steps: Sequence[Experiment] = study.path_to(win)[1:]
         self._verdicts: dict[tuple[str, str], Evaluated] = {}
         self._accepted = _accepted_in(map(study.get, study.contained_in(win)))
+
+    def _measured(self, target: EpochSpec, *, keeps_runs: bool) -> Revision:
+        """The branch as a baseline. Its calibration takes the place of the study's."""
+        study, known = self.study, self._calibration
+        started = now()
+        try:
+            base = evaluate_base(target, self.executor, "branch", self.logs / "branch", quiet=True)
+        except PevoError as error:
+            fix = base_first(study, self.win, target.base) or error.fix
+            raise PevoError(
+                f"The branch as it is now cannot be measured, so nothing was changed. {error.cause}",
+                f"{fix} pevo ship --as-is does not measure.",
+            ) from None
+        record_usage(study, runs_since(started, base), 0)
+        base.calibration.stale += known.stale
+        base.calibration.reached = known.reached | base.calibration.reached
+        self._calibration, figures = base.calibration, base.figures()
+        if known.benchmark.is_object and _is_same_base(study, target):  # Its best run may not repeat.
+            figures["score"] = figures["normalized_score"] = study.find("baseline").score
+        runs = tuple(one for result in base.results[::-1] for one in result.samples) if keeps_runs else ()
+        return Revision(id="branch", commit=target.base, runs=runs, **figures)
 
     @property
     def onto(self) -> str:
@@ -212,20 +232,57 @@ class ShipEvaluator:
         key = self.study.repo.tree_of(self.onto), tree
         if key not in self._verdicts:
             revision = self._revision(tree, name)
-            evaluation = self._verdict_on(revision, is_unread=is_new or self.is_trade_off)
+            is_unread = is_new or self.is_trade_off
+            proofs, about = self._proofs(), ("verdict", *key, is_unread)
+            evaluation = proofs and proofs.recall(*about)
+            if not evaluation:
+                evaluation = self._verdict_on(revision, self._judged(tree), is_unread=is_unread)
+                if proofs and evaluation.verdict.passed:
+                    proofs.remember(evaluation, *about)
             self._verdicts[key] = Evaluated.of(tree, revision, evaluation)
         return self._verdicts[key]
 
-    def _verdict_on(self, revision: Revision, *, is_unread: bool) -> Evaluation:
-        stages = TRADE_OFF if self.is_trade_off else REUSE if self.stored else EXPERIMENT
-        evaluation = self._evaluate(stages, revision)
+    def _judged(self, tree: str) -> Judged | None:
+        """The search's verdict on this tree. One on several steps serves only for the win itself."""
+        if not self._is_known or self.is_trade_off:
+            return None
+        found = Judged.find(self.study, self.spec.config, self.onto, tree)
+        if found and (found.is_one_step or (found.win.id == self.win.id and not self._is_part)):
+            return found
+        return None
+
+    def _proofs(self) -> ProofFiles | None:
+        """Those of earlier ships. Their scores compare only on the study's own calibration."""
+        if not self._is_known:
+            return None
+        config, epoch = self.spec.config, self.study.epoch()
+        where = version("prefect-evo"), socket.gethostname(), config.search.backend
+        measuring = epoch.created_at, epoch.fingerprint, Calibration.of(epoch).benchmark.noisy
+        judging = config.rule, self._gates, written_probes(self.study, config), self.is_trade_off
+        return ProofFiles(self.study.folder / "ships" / "proofs", (where, measuring, judging))
+
+    def _completed(self, revision: Revision, judged: Judged) -> Evaluation:
+        """The search's verdict, with the checks that it still owes."""
+        progress.info(f"The search has judged these very files as {judged.win.id}.")
+        verdict = judged.verdict(self._gates, self._calibration)
+        owed = judged.owed(self._gates, self._calibration)
+        if not owed.stages:
+            return verdict
+        waived = (*self._accepted, *owed.waived)
+        return joined(verdict, self._evaluate(owed.stages, revision, gates=owed.gates, waived=waived))
+
+    def _verdict_on(self, revision: Revision, judged: Judged | None, *, is_unread: bool) -> Evaluation:
+        if judged:
+            evaluation, is_unread = self._completed(revision, judged), False
+        else:
+            evaluation = self._evaluate(TRADE_OFF if self.is_trade_off else EXPERIMENT, revision)
         if self.verifier and evaluation.outcome is Outcome.BEHAVIOUR_CHANGED:
             evaluation = self._verification(revision).with_differences_judged(evaluation)
         if evaluation.outcome in ACCEPTABLE and not self.is_trade_off:
             # Each look tries other inputs, so this one may be the first to show it. The owner can judge.
             late = (one for one in evaluation.findings if one.shows_a_difference or one.check == GAIN)
-            if judged := {one: replace(one, state=State.HELD) for one in having(State.FAILED, late)}:
-                evaluation = evaluation.with_states(judged)
+            if held := {one: replace(one, state=State.HELD) for one in having(State.FAILED, late)}:
+                evaluation = evaluation.with_states(held)
         if is_unread and VERIFIER not in self._accepted and self.verifier and evaluation.verdict.passed:
             ideas = "\n".join(map(self.study.idea_of, self._steps))
             reading = self._verification(revision)
@@ -237,13 +294,15 @@ class ShipEvaluator:
         if tree == code.tree:
             return code
         revision = self._revision(tree, "With its tests")
-        tested = self._evaluate(_TESTS, revision)
-        results = [
-            replace(result, findings=[one for one in result.findings if one.check != "coverage"])
-            for result in code.evaluation.results
-        ]
-        results += (replace(result, samples=()) for result in tested.results)
-        return Evaluated.of(tree, revision, replace(code.evaluation, results=results))
+        tested = replace(self._evaluate(_TESTS, revision), measurements=())
+        return Evaluated.of(tree, revision, joined(code.evaluation, tested))
+
+    def with_coverage(self, code: Evaluated) -> Evaluated:
+        """Trace a tree that has passed, unless it is known which of its changed lines ran."""
+        if code.evaluation.coverage or not self._judged(code.tree):
+            return code
+        traced = self._evaluate(("coverage",), code.revision)
+        return code._replace(evaluation=joined(code.evaluation, traced))
 
     def scored(self, tree: str, name: str) -> Evaluated:
         """One run of the benchmark, with no gate and no verdict."""
@@ -266,19 +325,42 @@ class ShipEvaluator:
         revision = self._revision(tree, f"Without {lacking}")
         return self._evaluate(TRIM, revision, parent=whole, whole_gain=self.gain_of(whole)).verdict.passed
 
-    def final(self, revision: Revision) -> Evaluation:
-        """The closing comparison and the final test. Each new look at that is recorded."""
-        if self.stored:
-            return Evaluation([StageResult(found=self.stored)], self._calibration)
-        closing = self._evaluate(FINAL, revision, waived=("other-cases",) if self._has_other_cases else ())
-        if look := closing.final_test:
+    def final(self, chosen: Evaluated) -> Evaluation:
+        """The closing comparison, the final test and the other cases, unless this tree has had them."""
+        config, proofs = self.spec.config, self._proofs()
+        trees = self.study.repo.tree_of(self.onto), chosen.tree
+        about = "closing", *trees, config.other_cases, config.case_command
+        known = proofs and proofs.recall(*about)
+        if not known and (judged := self._judged(chosen.tree)):
+            known = judged.closing(self._calibration).as_evaluation()
+        closing = self.settled(self._closed(chosen.revision, known or Evaluation([], self._calibration)))
+        if proofs and closing.verdict.passed and closing.final and closing.final.confirmed:
+            proofs.remember(closing, *about)
+        return closing
+
+    def _closed(self, revision: Revision, known: Evaluation) -> Evaluation:
+        """Each new look at the final test is recorded. Only the last one decides, so an older is repeated."""
+        look, last = known.final_test, self.study.last(FinalTest, experiment=self.win.id)
+        done = {
+            "final": known.final,
+            "final-test": look and last and look.comparison and look.created_at == last.created_at,
+            "other-cases": any(one.check == OTHER_CASES for one in known.findings),
+        }
+        stages = [stage for stage in FINAL if not done[stage]]
+        if not stages_of(self._request(stages, revision)):
+            return known
+        fresh = self._evaluate(stages, revision)
+        if look := fresh.final_test:
             self.study.add(replace(look, experiment=self.win.id, occasion="ship"))
-        return self.settled(closing)
+        return joined(known, fresh)
 
     def machine(self) -> str:
         """The system, the processor and the number of cores where measuring happens."""
-        found = self._evaluate(COMMAND, self.branch, command=_DESCRIBE_MACHINE)
-        return ", ".join(one_line(line, 80) for line in found.results[-1].detail.splitlines()[:3] if line)
+        if self.executor.remote:
+            said = self._evaluate(COMMAND, self.branch, command=_DESCRIBE_MACHINE).results[-1].detail
+        else:  # A workspace would have to be set up.
+            said = subprocess.run(["sh", "-c", _DESCRIBE_MACHINE], capture_output=True, text=True).stdout
+        return ", ".join(one_line(line, 80) for line in said.splitlines()[:3] if line)
 
     def settled(self, evaluation: Evaluation) -> Evaluation:
         """With what the owner has accepted as notes. A price that is new gives it the outcome `HELD`."""
@@ -335,6 +417,7 @@ class ShipEvaluator:
         usual = {
             "probes": written_probes(self.study, self.spec.config),
             "parent": self.branch,
+            "baseline": Revision.of(self.study.find("baseline")) if self._is_known else None,
             "gates": self._gates,
             "calibration": self._calibration,
             "seed": uuid.uuid4().hex,

@@ -67,7 +67,7 @@ def finish(
             require_in_scope(study, win, evaluator.scope, onto, tree)
             judged = evaluator.against_branch(tree, "Formatted")
             evaluator.require_passing(judged.evaluation, judged.revision)
-        polished, remarks = _polished(Rework(author, checks, judged), notes) if author else (None, "")
+        polished, remarks = _polished(author, checks, judged, notes) if author else (None, "")
         chosen = with_project_checks(evaluator, checks, polished or judged)
     result = confirmed_result(evaluator, chosen, steps, notes, is_part=options.split)
     if polished:  # An accepted difference is not looked for again, and the polish may have mended it.
@@ -79,18 +79,20 @@ def finish(
     return Finished(chosen, result, described or from_ideas(study, onto, steps))
 
 
-def _polished(rework: Rework, notes: list[str]) -> tuple[Evaluated | None, str]:
+def _polished(
+    author: Author, checks: ProjectChecks, judged: Evaluated, notes: list[str]
+) -> tuple[Evaluated | None, str]:
     """The polished version, and what the polisher said of the code that ships.
 
     There is no version if the judged tree ships. It then adds to `notes` why.
     """
-    evaluator = rework.author.evaluator
-    if evaluator.is_trade_off or evaluator.stored:
+    evaluator = author.evaluator
+    if evaluator.is_trade_off or evaluator.spares_runs:
         notes.append("it was not polished, since that needs a gain that is measured again")
         return None, ""
     progress.info("Polishing it.")
     try:
-        return rework.run("polisher", may_grow=False)
+        return Rework(author, checks, evaluator.with_coverage(judged)).run("polisher", may_grow=False)
     except Failure as failure:
         why = failure.reason
     except PevoError as error:  # Such as a key that is refused. The judged change needs no model.
@@ -117,13 +119,13 @@ def confirmed_result(
 ) -> ShipResult:
     """Compare it with the branch once more. A part has the findings of its own steps alone."""
     study, win, config = evaluator.study, evaluator.win, evaluator.spec.config
-    closing = evaluator.final(chosen.revision)
+    closing = evaluator.final(chosen)
     evaluator.require_passing(closing, chosen.revision)
     if not closing.final:
         raise evaluator.no_gain(closing)
     if not evaluator.is_trade_off:
         require_confirmed(win, closing.final, closing.calibration.benchmark.unit)
-    if closing.final_test or evaluator.stored:
+    if closing.final_test:
         require_no_worse(study, win)
     final_test = FinalTestView.of(study, win) if config.final_test else None
     findings = [*chosen.evaluation.findings, *closing.findings]
@@ -131,8 +133,9 @@ def confirmed_result(
     if final_test and final_test.problem:
         findings.append(Finding("final_test", State.NOT_RUN, "the final test gave no result"))
     accepted = [one for step in steps for one in step.findings if one.accepted and one.step == step.id]
+    own = list(dict.fromkeys([*accepted, *findings]))
     if is_part:
-        review = replace(review_of(study, study.path_to(win)[0], accepted + findings), held=[])
+        review = replace(review_of(study, study.path_to(win)[0], own), held=[])
     else:
         review = review_of(study, win, findings)
     held_out = chosen.revision.holdout
@@ -150,7 +153,7 @@ def confirmed_result(
         result = replace(
             result, seed=seed, to_reproduce=how_to_reproduce(config.benchmark, seed, "with the change")
         )
-    result = with_differences(result, [*accepted, *findings])
+    result = with_differences(result, own)
     return with_evidence(result, config, study.epoch_of(win), chosen.evaluation, closing)
 
 

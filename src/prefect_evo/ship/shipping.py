@@ -45,15 +45,13 @@ def ship_measured(
     agent = choose_agent(study, options) if options.polish else None
     with open_executor(repo, settings_of(study)) as executor:
         evaluator = ShipEvaluator(study, win, onto, executor, driver, ship_account(study, options))
-        progress.info(f"Measuring {win.id} on it.")
+        progress.info(f"Judging {win.id} on the branch.")
         require_in_scope(study, win, evaluator.scope, onto, rebased.tree)
         judged = evaluator.against_branch(rebased.tree, "The whole change")
         evaluator.require_passing(judged.evaluation, judged.revision)
         dropped, notes = list[str](), list[str]()
         if evaluator.is_trade_off:
             notes.append(f"it was chosen from the trade-offs, and did not win: {win.reason}")
-        if evaluator.stored:
-            notes += ["the study's own figures were used, since runs are costly and the files are the same"]
         if options.trim:
             judged, dropped = _trimmed(evaluator, Hunks(repo, onto, rebased.tree), judged, trial, notes)
         commit, steps = commits_for(study, rebased, judged.tree)
@@ -105,7 +103,7 @@ def _trimmed(
     evaluator: ShipEvaluator, hunks: Hunks, whole: Evaluated, trial: Trial, notes: list[str]
 ) -> tuple[Evaluated, list[str]]:
     """What is left, and the pieces that were dropped. It adds to `notes` what it could not do."""
-    if evaluator.is_trade_off or evaluator.stored:
+    if evaluator.is_trade_off or evaluator.spares_runs:
         notes.append("it was not trimmed, since that needs a gain that is measured again")
         return whole, []
     dropped, exhausted = needless_pieces(hunks, partial(trial, evaluator, whole.revision))
