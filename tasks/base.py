@@ -19,7 +19,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 RETRIES = 2
-_WORK = {"edit": Work.AGENTS, "materialize workspace": Work.SETUP, "baseline": Work.BASELINE}
+_WORK = {"materialize workspace": Work.SETUP, "baseline": Work.BASELINE}
 _names: set[str] = set()
 hide_final_states(_names)  # The run's log has each verdict in our own words.
 

@@ -22,8 +22,9 @@ from prefect_evo.execution.executor import TRIES, Backend, BackendOptions, Execu
 from prefect_evo.execution.remote_job import RemoteJob, RemoteResult
 from prefect_evo.prefect_internals import without_task_parameters
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.progress import progress
+from prefect_evo.progress import long_step, progress
 from prefect_evo.text import one_line
+from prefect_evo.timesheet import Work
 from prefect_evo.workspace.files import write_files
 
 _NO_GPU = "The study has `gpus`, and no node of the cluster offers one."
@@ -87,6 +88,7 @@ class ClusterExecutor(Executor):
             else:
                 raise result.error
 
+    @long_step("Measuring on the cluster", Work.CLUSTER)
     def _send(self, job: RemoteJob, driver: Driver) -> RemoteResult:
         with without_task_parameters():
             future = self._runner.submit(on_a_node, {"job": pickle.dumps(job), "driver": driver})

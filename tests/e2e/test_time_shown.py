@@ -41,6 +41,7 @@ def test_status_and_the_report_say_where_the_time_went(project):
     spent = project.json("status")["time"]
     assert spent == result["time"]
     assert {"agents", "gates", "timing", "checks", "baseline", "setup", "pevo"} <= spent["seconds"].keys()
+    assert "waiting" in spent["seconds"]
     assert 0 < spent["agents_at_work"] < spent["search"] < sum(spent["seconds"].values())
     assert "At least one agent was at work for " in project.ok("status").out
     report = project.ok("report", "--format", "markdown").out

@@ -16,11 +16,13 @@ from prefect_evo.config.schema import Effort, StudyConfig
 from prefect_evo.errors import AgentFailure, PevoError
 from prefect_evo.execution.tries import TryRequest, TryResult
 from prefect_evo.objective import Objective
+from prefect_evo.progress import long_step
 from prefect_evo.registry import AGENTS
 from prefect_evo.repo.git import Repo
 from prefect_evo.scope import Scope
 from prefect_evo.study.records import Experiment
 from prefect_evo.text import one_line
+from prefect_evo.timesheet import Work
 from prefect_evo.workspace.local import Workspace
 
 Toolset = Literal["shell", "pevo", "files", "own"]
@@ -131,6 +133,7 @@ class Agent(ABC):
         Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
         """
 
+    @long_step("An agent is editing", Work.AGENTS)
     def metered_edit(self, request: EditRequest) -> None:
         """Edit within the budget. The cost of an agent that does not say what it spent is unknown."""
         if self.keeps_budget:

@@ -21,9 +21,11 @@ from prefect_evo.hosts.kept_session import collect_session, set_aside
 from prefect_evo.hosts.session import keep_earlier, require_installed, run_host
 from prefect_evo.process.command import Finished, run_command
 from prefect_evo.process.waits import wait_out
+from prefect_evo.progress import long_step
 from prefect_evo.prompts import prompt
 from prefect_evo.repo.project import cache_dir, place_of
 from prefect_evo.text import listing
+from prefect_evo.timesheet import Work
 from prefect_evo.workspace.environment import inherited
 from prefect_evo.workspace.files import emptied
 
@@ -128,6 +130,7 @@ class HostAgent(Agent):
                 "search.agent_shell = true gives it a shell"
             )
 
+    @long_step("An agent is answering", Work.AGENTS)
     def ask(self, question: Question) -> str:
         if not self._host.executable():
             raise AgentFailure(f"`{self._host.program}` is not on PATH")

@@ -13,7 +13,9 @@ from prefect_evo.coding_agents.question import Question
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import PevoError
 from prefect_evo.hooks import secrets
+from prefect_evo.progress import long_step
 from prefect_evo.text import one_line
+from prefect_evo.timesheet import Work
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -52,6 +54,7 @@ class ModelAgent(Agent):
         if not self._uses_tools:
             editor.with_plain_text()
 
+    @long_step("A model is answering", Work.AGENTS)
     def ask(self, question: Question) -> str:
         from prefect_evo.coding_agents.conversation import ModelConversation
 

@@ -15,8 +15,9 @@ from prefect_evo.errors import Outage, PevoError, Unreachable, UsageLimit
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.process.supervisor import current_supervisor
-from prefect_evo.progress import progress
+from prefect_evo.progress import long_step, progress
 from prefect_evo.text import one_line
+from prefect_evo.timesheet import Work
 
 T = TypeVar("T")
 
@@ -102,7 +103,8 @@ def wait_out(act: Callable[[], T], give_up: Callable[[], bool] = lambda: False) 
             raise trouble
         reason = one_line(trouble.cause if isinstance(trouble, PevoError) else trouble.reason, 400)
         progress.warning(f"{reason} Trying again at {time.strftime('%H:%M:%S', time.localtime(until))}.")
-        with waits.shown(reason, until) if waits else contextlib.nullcontext():
+        shown = long_step("Waiting to try again", Work.PAUSED, about=seconds)
+        with shown, waits.shown(reason, until) if waits else contextlib.nullcontext():
             # By the wall clock, which runs on while a laptop sleeps.
             while time.time() < until or (waits and waits.is_paused()):
                 current_supervisor().sleep(0.3)

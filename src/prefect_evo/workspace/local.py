@@ -29,7 +29,9 @@ from prefect_evo.process.command import Finished, run_command
 from prefect_evo.process.locks import try_lock
 from prefect_evo.process.shell import shell_argv
 from prefect_evo.process.threads import side_by_side
+from prefect_evo.progress import long_step
 from prefect_evo.repo.project import data_dir, shared_scratch_dir, workspaces_dir
+from prefect_evo.timesheet import Work
 from prefect_evo.workspace.base import BaseWorkspace, Job, Purpose, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.checkout import Checkout
 from prefect_evo.workspace.environment import environment, expand
@@ -360,6 +362,7 @@ class Workspace(BaseWorkspace):
                 link.place(self.path)
         self._remember(links={link.name: link.state(self.path) for link in self.spec.links})
 
+    @long_step("Running set-up", Work.SETUP)
     def _set_up(self, command: str, commit: str, logs: Path) -> None:
         self.forget_setup()
         with self.lane(self.spec.config.lanes, alone=False):

@@ -22,7 +22,8 @@ from prefect_evo.hooks import locations
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.process.threads import repeating
 from prefect_evo.process.waits import wait_out
-from prefect_evo.progress import progress
+from prefect_evo.progress import long_step, progress
+from prefect_evo.timesheet import Work
 
 IDLE_SECONDS = 600
 """A paid sandbox that has had no work for this long is destroyed, as during a pause."""
@@ -149,6 +150,7 @@ class SandboxPool(Executor):
             return bool(wait_out(ask))
         return False
 
+    @long_step("Getting a sandbox", Work.SETUP)
     def _acquire(self, request: EvaluationRequest, lost_at: float) -> _PooledSandbox:
         """After a loss, a sandbox that has lain idle since before it is replaced: it may be lost too."""
         while True:

@@ -19,7 +19,9 @@ from prefect_evo.execution import transfer
 from prefect_evo.isolation import installs
 from prefect_evo.process.command import Finished
 from prefect_evo.process.shell import shell_script
+from prefect_evo.progress import long_step
 from prefect_evo.repo.git import fields
+from prefect_evo.timesheet import Work
 from prefect_evo.workspace.base import BaseWorkspace, Job, SetupNeed, lasting, require_set_up
 from prefect_evo.workspace.environment import expand, location_variables, unneeded_secrets
 from prefect_evo.workspace.files import emptied, write_files
@@ -40,6 +42,7 @@ class RemoteWorkspace(BaseWorkspace):
         self._needs_reset = self._needs_sweep = self._needs_new_home = False
         self._report: dict[str, bytes] = {}
 
+    @long_step("Preparing the sandbox", Work.SETUP)
     def materialize(self, commit: str, logs: Path, *, setup: bool = True) -> None:
         sandbox, contents = self._sandbox, self._sandbox.contents
         emptied(self.scratch)
