@@ -64,7 +64,7 @@ class Cluster(Backend):
 
 
 class ClusterExecutor(Executor):
-    remote = True
+    remote = sends_driver = True
 
     def __init__(self, runner: TaskRunner[Any], cluster: Cluster) -> None:
         self._runner, self._cluster = runner, cluster

@@ -81,6 +81,8 @@ class EditRequest:
     """The folder in which the agent keeps what it needs to go on with this conversation in a later edit."""
     news: str = ""
     """What an agent that does go on with the conversation is told, in place of the whole brief."""
+    usual_seconds: float | None = None
+    """How long an edit has taken in this run."""
     try_seconds: float = 0
     """About how long the gates and the benchmark take."""
     should_give_way: Callable[[], bool] = lambda: False
@@ -133,12 +135,16 @@ class Agent(ABC):
         Raises an `AgentFailure` if the agent itself failed, and a `PevoError` if no later call can work.
         """
 
-    @long_step("An agent is editing", Work.AGENTS)
     def metered_edit(self, request: EditRequest) -> None:
         """Edit within the budget. The cost of an agent that does not say what it spent is unknown."""
-        if self.keeps_budget:
-            self.edit(request)
-            return
+        title = f"An agent is editing {request.variables.get('PEVO_EXPERIMENT', '')}".strip()
+        with long_step(title, Work.AGENTS, about=request.usual_seconds, at_most=request.timeout):
+            if self.keeps_budget:
+                self.edit(request)
+            else:
+                self._edit_as_one_call(request)
+
+    def _edit_as_one_call(self, request: EditRequest) -> None:
         account = request.spend = request.spend.part()
         budget = account.budget
         with account.reserve(self.label, _guess_for_an_edit(budget)) as call:

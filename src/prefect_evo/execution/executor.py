@@ -23,6 +23,8 @@ class Executor(ABC):
     """A started backend."""
 
     remote: ClassVar[bool] = False
+    sends_driver: ClassVar[bool] = False
+    """Whether a driver is pickled and run on another machine, so that it can call nothing here."""
 
     @abstractmethod
     def evaluate(self, request: EvaluationRequest, driver: Driver = run_all) -> Evaluation:

@@ -12,7 +12,7 @@ from prefect_evo.config.goal import goal_objection
 from prefect_evo.errors import PevoError
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.ignored_code import ignored_paths
-from prefect_evo.evaluation.pipeline import BASELINE, StageContext, stages_of
+from prefect_evo.evaluation.pipeline import BASELINE, StageContext, run_all, stages_of
 from prefect_evo.evaluation.plan import settings_in_force
 from prefect_evo.evaluation.task_sample import is_sample
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Revision, StageResult
@@ -62,7 +62,7 @@ def evaluate_base(
 ) -> Evaluation:
     """Gate, calibrate and check the base commit, unless that is known. Raises a `PevoError` if it is unsound.
 
-    `after_first_run` is called once the gates and one run of the benchmark have passed.
+    Except on a cluster, `after_first_run` is called once the gates and one benchmark run have passed.
     """
     if objection := goal_objection(epoch.spec.config, epoch.spec.config.metric):  # Before a run is paid for.
         raise PevoError(sentence(objection.reason), objection.fix)
@@ -80,7 +80,8 @@ def evaluate_base(
         progress.info("It was calibrated here in the last day, and one more run agrees. That is used again.")
         evaluation = recalled
     else:
-        evaluation = executor.evaluate(request, partial(_in_two_parts, between=after_first_run))
+        driver = run_all if executor.sends_driver else partial(_in_two_parts, between=after_first_run)
+        evaluation = executor.evaluate(request, driver)
         if not (verdict := evaluation.verdict).passed:
             fix = _link_advice(spec, verdict.detail) or verdict.fix or _USUAL_FIX
             raise PevoError(f"On the baseline, {describe_failure(verdict)}", fix + _key_advice(spec))

@@ -132,6 +132,7 @@ def editing(
             shared_folder=scratch.scratch_dir(study) if agent.reads_brief else None,
             conversation=conversation,
             news=news,
+            usual_seconds=trying.edit_seconds,
             try_seconds=trying.calibration.benchmark.seconds + sum(map(_seconds_to_try, gates)),
             on_hypothesis=lambda said: study.update(experiment, hypothesis=said),
             hypothesis=experiment.hypothesis,
