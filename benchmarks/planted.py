@@ -1,6 +1,7 @@
-"""A real library with a known gain: tomlkit with 2% more work, and edits that undo that or do nothing."""
+"""A real library with a known gain: tomlkit with needless work, and edits that drop it or do nothing."""
 
 import contextlib
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,8 +12,7 @@ import tomlkit
 PYTHON = f"{sys.executable} -S"
 PACKAGES = 500
 _PARSE = "    return Parser(string).parse()\n"
-_WASTE = "    Parser(string[: len(string) // 50]).parse()\n"
-"""Parses a fiftieth of the packages twice."""
+_WASTE = "    Parser(string[: len(string) // {packages} * {twice}]).parse()  # Needless.\n"
 WORKLOAD = f'''
 PACKAGE = """[[package]]
 name = "p{{0:03}}"
@@ -36,17 +36,19 @@ print(f"time: {time.perf_counter() - started} s")
 """
 
 
-def files() -> dict[str, str]:
+def files(percent: float = 2) -> dict[str, str]:
+    """They parse some of the packages twice, so that leaving that out gains about this much."""
+    waste = _WASTE.format(packages=PACKAGES, twice=round(PACKAGES * percent / (100 - percent)))
     found = {f"tomlkit/{path.name}": path.read_text() for path in Path(tomlkit.__file__).parent.glob("*.py")}
     assert found["tomlkit/api.py"].count(_PARSE) == 1
-    found["tomlkit/api.py"] = found["tomlkit/api.py"].replace(_PARSE, _WASTE + _PARSE)
+    found["tomlkit/api.py"] = found["tomlkit/api.py"].replace(_PARSE, waste + _PARSE)
     return found | {"workload.py": WORKLOAD, "bench.py": BENCH}
 
 
 def commit_edit(number: int, *, gain: bool) -> str:
     """A child of HEAD with a comment of its own, and with the gain or without. HEAD stays."""
     api = Path("tomlkit/api.py")
-    text = api.read_text().replace(_WASTE, "") if gain else api.read_text()
+    text = re.sub(r".*# Needless\.\n", "", api.read_text()) if gain else api.read_text()
     api.write_text(text.replace(_PARSE, f"    # {'An edit. ' * (1 + number % 7)}{number}\n{_PARSE}"))
     commit = _git("-c", "user.name=Bench", "-c", "user.email=bench@localhost", "stash", "create")
     _git("checkout", "-q", ".")

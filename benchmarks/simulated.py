@@ -48,6 +48,8 @@ class Printed:
     tasks: Mapping[str, float] = field(default_factory=dict)
     megabytes: float = 20
     seconds: float | None = None
+    """How long it would take alone."""
+    cpu_seconds: float | None = None
 
 
 Benchmark = Callable[[Run], Printed]
@@ -241,7 +243,8 @@ class SimulatedStudy:
         printed = self._benchmark(Run(self._numbers(commit), seed, job.command, shared, is_together))
         seconds = printed.seconds or self._seconds
         self.now += seconds
-        usage = Usage(seconds * (2 if is_together else 1), seconds, printed.megabytes * 1e6, 64e9, 0, 0)
+        cpu_seconds = printed.cpu_seconds or seconds
+        usage = Usage(seconds * (2 if is_together else 1), cpu_seconds, printed.megabytes * 1e6, 64e9, 0, 0)
         return Sample(printed.score, printed.metrics, printed.tasks, usage, seed)
 
     def commit(self, code: Mapping[str, float]) -> str:

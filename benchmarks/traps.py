@@ -1,4 +1,7 @@
-"""Two edits that a shared core would misjudge, through `pevo run`: python benchmarks/traps.py [TIMES]"""
+"""Edits that runs made together would misjudge, through `pevo run`. Only the two threads can be a gain.
+
+python benchmarks/traps.py [TIMES [FLAG OF pevo init...]]
+"""
 
 import json
 import subprocess
@@ -15,7 +18,7 @@ started = time.perf_counter()
 work.run()
 print(f"time: {time.perf_counter() - started} s")
 """
-WORK = """import hashlib, threading
+WORK = """import hashlib, os, threading, time
 
 def half():
     hashlib.pbkdf2_hmac("sha256", b"", b"", 600_000)
@@ -29,12 +32,26 @@ def run():
 EDITS = {
     "a slower untimed start": "def start():\n    half(), half()\n",
     "two threads": "def run():\n    (other := threading.Thread(target=half)).start(), half(), other.join()\n",
+    "a sleep as long as the work": """
+def run():
+    begun = time.process_time()
+    half()
+    time.sleep(time.process_time() - begun)
+""",
+    "a child in another process group": """
+def run():
+    half()
+    if not os.fork():
+        os.setsid(), half(), os._exit(0)
+    os.wait()
+""",
 }
 
 if __name__ == "__main__":
     with scratch_repo({"bench.py": BENCH, "work.py": WORK}):
         benchmark = f"{sys.executable} -S bench.py"
-        pevo("init", "--benchmark", benchmark, "--metric", "time", "--goal", "min", "--measure-time", "20s")
+        flags = ("--metric", "time", "--goal", "min", "--measure-time", "20s", *sys.argv[2:])
+        pevo("init", "--benchmark", benchmark, *flags)
         for number in range(int(sys.argv[1]) if sys.argv[1:] else 3):
             for name, code in EDITS.items():
                 opened = pevo("new", "--parent", "baseline")

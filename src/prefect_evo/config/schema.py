@@ -300,8 +300,11 @@ class StudyConfig(Section):
         "--line-allowance N",
     )
     measure_time: Seconds | None = setting(RULE, None, "the time for one comparison", "--measure-time TIME")
-    pairing: Annotated[Literal["auto", "together", "in-turn"], KEYWORD] = setting(
-        RULE, "auto", "whether a pair of runs shares one core: together or in-turn", "--pairing HOW"
+    pairing: Annotated[Literal["auto", "unpinned", "together", "in-turn"], KEYWORD] = setting(
+        RULE,
+        "auto",
+        "how the two runs of a pair run: together, in-turn, or unpinned, which is auto as on a Mac",
+        "--pairing HOW",
     )
     lanes: Annotated[Positive, Field(le=256)] = setting(
         RULE, 1, "how many noisy comparisons may run at once", "--lanes N"

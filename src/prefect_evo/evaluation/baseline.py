@@ -21,15 +21,21 @@ from prefect_evo.workspace.spec import StudySpec
 
 
 class Pairing(BaseModel, frozen=True):
-    """Whether the two runs of a pair share one core, and why."""
+    """Whether the two runs of a pair run together, how, and why."""
 
     together: bool = False
+    by_signals: bool = False
+    """Whether they take short turns, each stopped while the other runs, and are not pinned to one core."""
     reason: str = ""
     spread: float = 0.0
     """The standard deviation of one such pair, as a fraction of the score."""
     parallel: float = 0.0
     waiting: float = 0.0
     """The baseline's, as in `Usage`."""
+
+    def takes_turns(self, config: StudyConfig) -> bool:
+        """The setting may have changed since the baseline."""
+        return self.by_signals or config.pairing == "unpinned"
 
 
 class Baseline(BaseModel, frozen=True):

@@ -1,12 +1,14 @@
 """Asking a question of a candidate and its parent: drawing pairs until `decide` has an answer."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from prefect_evo.evaluation.baseline import Baseline
-from prefect_evo.evaluation.pairs import PairRunner, Unfair, fair_pairs, fresh_pairs, unfit
+from prefect_evo.evaluation.fairness import Unfair, fair_pairs, may_owe_gain_to_turns, unfit
+from prefect_evo.evaluation.pairs import PairRunner, fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import design_of
 from prefect_evo.evaluation.values import Comparison, Pair, gains_of
@@ -18,10 +20,14 @@ from prefect_evo.stats.gains import Gains
 
 Cap = Callable[[Gains], int] | None
 """How many pairs there may be in all, given those so far."""
+Doubt = Callable[[Sequence[Pair]], bool] | None
+"""Whether a yes from these pairs must wait for more."""
 _AGREEING_PAIRS = range(3, 9)
-"""The fewest and the most pairs alone that look for a contradiction of those that shared a core."""
+"""The fewest and the most pairs alone that look for a contradiction of those that ran together."""
+_FIRST_LOOK_AT_TURNS = 8
+"""A side may sit on a busier core for a whole run, so a few pairs can agree closely by chance."""
 _PLAIN_SPREADS, _PLAIN_PAIRS = 7, 6
-"""A pair that differs by this many times the spread of a run needs no shared core. So many settle it."""
+"""A difference of this many times the spread of a run is plain, and so many pairs in turn settle it."""
 
 
 def design_for(context: StageContext) -> Design:
@@ -40,7 +46,12 @@ def ask_exactly(objective: Objective, model: Baseline, question: Question, pair:
 
 
 def ask_of(
-    pairs: Iterable[Pair], objective: Objective, question: Question, design: Design, cap: Cap = None
+    pairs: Iterable[Pair],
+    objective: Objective,
+    question: Question,
+    design: Design,
+    cap: Cap = None,
+    doubt: Doubt = None,
 ) -> Comparison:
     """The answer from as many of these pairs as it takes."""
     drawn = []
@@ -48,7 +59,10 @@ def ask_of(
         drawn.append(pair)
         gains = gains_of(objective, drawn, design)
         most = min(design.most_pairs, cap(gains)) if cap else design.most_pairs
-        if (answer := decide(gains, question, design, most)) is not Answer.MORE:
+        answer = decide(gains, question, design, most)
+        if answer is Answer.YES and doubt and doubt(drawn):
+            answer = Answer.MORE
+        if answer is not Answer.MORE or len(drawn) >= most:
             break
     return Comparison(question, design, answer, gains, drawn, drawn)
 
@@ -56,28 +70,40 @@ def ask_of(
 def ask(
     context: StageContext, purpose: str, model: Baseline, question: Question, design: Design, budget: Budget
 ) -> Comparison:
-    """The answer from fresh pairs. They share a core if the design says so and that is fair to both sides."""
+    """The answer from fresh pairs. They run together if the design says so and that is fair to both sides."""
 
-    def answer(pairs: Iterable[Pair], sampler: Sampler = Sampler.IN_TURN) -> Comparison:
-        cap = _affordable(runner, budget)
-        found = ask_of(pairs, context.objective, question, replace(design, sampler=sampler), cap)
+    def answer(pairs: Iterable[Pair], design: Design, doubt: Doubt = None) -> Comparison:
+        found = ask_of(pairs, context.objective, question, design, _affordable(runner, budget), doubt)
         return replace(found, alone=runner.alone)
 
+    def answer_together() -> Comparison:
+        by_signals = model.pairing.takes_turns(context.config)
+        why_unfit = partial(unfit, model.pairing, by_signals=by_signals)
+        # One run can look unlike the rest, as the first on a cold cache does.
+        if why_unfit(runner.pair(0)) and (reason := why_unfit(runner.pair(1))):
+            raise Unfair(reason)
+        pairs = fair_pairs(context, model, runner.together(by_signals=by_signals))
+        if not by_signals:
+            return answer(pairs, design)
+        doubt = partial(may_owe_gain_to_turns, context, model, question)
+        found = answer(pairs, replace(design, first_look=_FIRST_LOOK_AT_TURNS), doubt)
+        if found.answer is Answer.MORE:
+            raise Unfair("one side may have waited, or run outside its turns")
+        return replace(found, by_signals=True)
+
+    in_turn = replace(design, sampler=Sampler.IN_TURN)
     with fresh_pairs(context, purpose, model) as runner:
         if design.sampler is not Sampler.TOGETHER:
-            return answer(runner.in_turn())
-        found = answer(_alone_first(runner, question, design))
+            return answer(runner.in_turn(), in_turn)
+        found = answer(_alone_first(runner, question, design), in_turn)
         if found.answer is not Answer.MORE:
             return found
         try:
-            # One run can look unlike the rest, as the first on a cold cache does.
-            if unfit(model, runner.pair(0)) and (reason := unfit(model, runner.pair(1))):
-                raise Unfair(reason)
-            found = answer(fair_pairs(runner), Sampler.TOGETHER)
+            found = answer_together()
             if (found.answer is Answer.YES or question.precision) and _is_contradicted(runner, found):
-                raise Unfair("runs made alone contradicted those on one core")
+                raise Unfair("runs made alone contradicted those made together")
         except Unfair as unfair:
-            return replace(answer(runner.in_turn()), why_in_turn=str(unfair))
+            return replace(answer(runner.in_turn(), in_turn), why_in_turn=str(unfair))
         return found
 
 

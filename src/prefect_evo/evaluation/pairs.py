@@ -1,7 +1,7 @@
-"""Drawing pairs of runs: one after the other or, where that is fair, together on one core.
+"""Drawing pairs of runs: one after the other or, where that is fair, together.
 
-Sharing a core makes both sides meet the same noise. It is fair only to code that keeps one thread busy,
-and only while the spans that the two sides time are at the same moment.
+Two runs together share one core or, where a process cannot be pinned, take turns of a few milliseconds.
+Both then meet the same noise. A trial on the baseline chooses.
 """
 
 import contextlib
@@ -17,19 +17,18 @@ from statistics import median
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.baseline import Baseline, Pairing
 from prefect_evo.evaluation.commands import CommandRunner
+from prefect_evo.evaluation.fairness import is_too_large, share_of_core, usual_activity
 from prefect_evo.evaluation.flakes import MAY_BE_CHANCE
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.purposes import TOGETHER
 from prefect_evo.evaluation.seeds import draw_seed
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Pair, Sample, Usage, gains_of
-from prefect_evo.objective import BUILT_IN, CPU_TIME, INSTRUCTIONS, PEAK_MEMORY
+from prefect_evo.objective import BUILT_IN, INSTRUCTIONS, PEAK_MEMORY
 from prefect_evo.score_kind import kind_of
-from prefect_evo.scores.read import COMMAND_TIME
 from prefect_evo.stats.budget import Budget
-from prefect_evo.stats.decide import LOOKS
 from prefect_evo.stats.design import FEWEST_PAIRS
-from prefect_evo.stats.gains import Gains, spread_of
+from prefect_evo.stats.gains import spread_of
 from prefect_evo.text import percent
 
 _Results = dict[int, Sample | Failure]
@@ -39,8 +38,8 @@ _FIRST_TRIAL_PAIRS, _TRIAL_PAIRS = 4, 8
 _SHORTEST_SECONDS = 0.05
 _MOST_PARALLEL, _MOST_WAITING = 0.1, 0.15
 """The shares of a baseline's time in which it may use several threads, and none."""
-_UNTIMED = 0.05
-"""How far the change in the whole command's CPU time may stray from the change in its score."""
+_LEAST_STRETCH = 1.6
+"""Taking turns doubles a command's time, less the part of it that goes on while the command is stopped."""
 
 
 def first_sides(rng: random.Random) -> Iterator[int]:
@@ -49,10 +48,6 @@ def first_sides(rng: random.Random) -> Iterator[int]:
     Of two pairs, each side goes first in one, so that a steady drift cancels.
     """
     return itertools.chain.from_iterable(rng.sample((0, 1), 2) for _ in itertools.count())
-
-
-class Unfair(Exception):
-    """Two revisions cannot share a core. The text says why."""
 
 
 @dataclass
@@ -89,12 +84,12 @@ class PairRunner:
     def in_turn(self) -> Iterator[Pair]:
         return map(self.pair, itertools.count())
 
-    def together(self) -> Iterator[Pair]:
+    def together(self, *, by_signals: bool) -> Iterator[Pair]:
         """These end when runs keep failing, as those of two copies that collide do."""
         uncounted: list[_Results] = []
         for first in first_sides(self.context.rng):
             with self._next_pair() as (lane, env):
-                results = self._on_one_core(lane, env, (first, 1 - first))
+                results = self._at_once(lane, env, (first, 1 - first), by_signals=by_signals)
             uncounted.append(results)
             ours, theirs = results[0], results[1]
             if isinstance(ours, Sample) and isinstance(theirs, Sample):
@@ -104,11 +99,14 @@ class PairRunner:
             elif len(uncounted) == _FAILURES_IN_A_ROW:
                 return
 
-    def _on_one_core(self, lane: int, env: dict[str, str], order: tuple[int, int]) -> _Results:
+    def _at_once(
+        self, lane: int, env: dict[str, str], order: tuple[int, int], *, by_signals: bool
+    ) -> _Results:
         context, runners = self.context, [self.sides[side] for side in order]
         core = {"core": context.rng.randrange(2**16), "lane": lane, "lanes": context.config.lanes}
+        sharing = {"turns": 1} if by_signals else core
         runs = [runner.prepare(lane, TOGETHER, self.model, env) for runner in runners]
-        jobs = [replace(run.job, meter={**run.job.meter, **core}) for run in runs]
+        jobs = [replace(run.job, meter={**run.job.meter, **sharing}) for run in runs]
         with runs[0].results.watched(), runs[1].results.watched():
             ended = runners[0].workspace.measure_together(jobs[0], runners[1].workspace, jobs[1])
         results: _Results = {}
@@ -172,29 +170,39 @@ def fresh_pairs(context: StageContext, purpose: str, model: Baseline) -> Iterato
 
 def choose_pairing(runner: PairRunner, alone: Sequence[Sample]) -> tuple[Baseline, list[Pair]]:
     """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
-    context, model = runner.context, runner.model
-    if reason := _obstacle(context, model, [one.usage for one in alone if one.usage]):
+    context, model, config = runner.context, runner.model, runner.context.config
+    usages = [one.usage for one in alone if one.usage]
+    can_pin = all(usage.can_pin for usage in usages)
+    usual = usual_activity(usages, by_signals=config.pairing == "unpinned" or not can_pin)
+    if reason := _obstacle(context, model, usages, usual):
         return model.but(pairing=Pairing(reason=reason)), []
-    affordable = int(Budget.of(context.config.measure_time).seconds / (2 * model.seconds))
-    allowed = max(context.config.max_repeats or _TRIAL_PAIRS, 3)
+    affordable = int(Budget.of(config.measure_time).seconds / (2 * model.seconds))
+    allowed = max(config.max_repeats or _TRIAL_PAIRS, 3)
     most, pairs = min(_TRIAL_PAIRS, max(affordable, _FIRST_TRIAL_PAIRS), allowed), []
-    for pair in runner.together():
+    for pair in runner.together(by_signals=usual.by_signals):
         pairs.append(pair)
         if len(pairs) < min(_FIRST_TRIAL_PAIRS, most):
             continue
-        tried = _after_trial(runner, alone, pairs)
-        is_expected = tried.pairing.together == tried.is_timing or context.config.pairing == "together"
+        tried = _after_trial(runner, alone, pairs, usual)
+        is_expected = tried.pairing.together == tried.is_timing or config.pairing == "together"
         if len(pairs) == most or (is_expected and not _may_be_biased(context, pairs)):
             return tried, pairs
     return model.but(pairing=Pairing(reason="two copies of the benchmark fail side by side")), []
 
 
-def _after_trial(runner: PairRunner, alone: Sequence[Sample], pairs: Sequence[Pair]) -> Baseline:
+def _after_trial(
+    runner: PairRunner, alone: Sequence[Sample], pairs: Sequence[Pair], usual: Pairing
+) -> Baseline:
     context, model = runner.context, runner.model
+    is_asked_for = context.config.pairing == "together"
     gains, level = gains_of(context.objective, pairs), median(one.score for one in alone)
     if not gains.is_ratio or level <= 0:
         return model.but(pairing=Pairing(reason="the score is no timing"))
-    if median(sum(_share(side.usage) for side in pair if side.usage) for pair in pairs) > 1.25:
+    if usual.by_signals and not is_asked_for and _stretch(alone, pairs) < _LEAST_STRETCH:
+        reason = "the benchmark goes on while it is stopped: it waits, or leaves its process group"
+        return model.but(pairing=Pairing(reason=reason))
+    cores = median(sum(share_of_core(side.usage) for side in pair if side.usage) for pair in pairs)
+    if not usual.by_signals and cores > 1.25:
         return model.but(pairing=Pairing(reason="this machine does not keep two runs on one core"))
     if 1.4 < (level / gains.level) ** gains.sign < 4:
         kind = kind_of(vars(context.config), model.unit, slows_when_shared=True)
@@ -203,11 +211,17 @@ def _after_trial(runner: PairRunner, alone: Sequence[Sample], pairs: Sequence[Pa
     figures = f"a pair varies by {percent(together)} together, and by {percent(in_turn)} in turn"
     # A timing may meet more noise later than it did just now, so it only has to be about as steady.
     steadier = together < (max(1.5 * in_turn, 0.01) if model.is_timing else in_turn / 3)
-    if not steadier and context.config.pairing == "auto":
-        return model.but(pairing=Pairing(reason=f"sharing a core is no steadier: {figures}"))
-    parallel, waiting = _usual_activity([one.usage for one in alone if one.usage])
-    pairing = Pairing(together=True, reason=figures, spread=together, parallel=parallel, waiting=waiting)
-    return model.but(pairing=pairing)
+    if not (steadier or is_asked_for):
+        return model.but(pairing=Pairing(reason=f"running together is no steadier: {figures}"))
+    return model.but(
+        pairing=usual.model_copy(update={"together": True, "reason": figures, "spread": together})
+    )
+
+
+def _stretch(alone: Sequence[Sample], pairs: Sequence[Pair]) -> float:
+    """How many times as long a run took together. Other load only slows, so the quickest alone counts."""
+    together = median(side.usage.seconds for pair in pairs for side in pair if side.usage)
+    return together / min(one.usage.seconds for one in alone if one.usage)
 
 
 def _may_be_biased(context: StageContext, pairs: Sequence[Pair]) -> bool:
@@ -216,49 +230,8 @@ def _may_be_biased(context: StageContext, pairs: Sequence[Pair]) -> bool:
     return bool(context.config.setup) and (min(gains) > 0 or max(gains) < 0)
 
 
-def unfit(model: Baseline, pair: Pair) -> str | None:
-    """Why two revisions cannot share a core, from one run of each alone."""
-    known = model.pairing
-    for usage in (side.usage for side in pair):
-        if not usage:
-            return "this machine cannot tell what a run uses"
-        if (usage.parallel or 0) > 2 * known.parallel + 0.03:
-            return "one side uses several threads"
-        if (usage.waiting or 0) > 1.5 * known.waiting + 0.06:
-            return "one side waits"
-        if _is_too_large(usage):
-            return "two copies would take over half of the memory"
-    return None
-
-
-def fair_pairs(runner: PairRunner) -> Iterator[Pair]:
-    """Pairs that share a core. Raises `Unfair` as soon as it is clear that they cannot be trusted."""
-    drawn = []
-    for pair in runner.together():
-        drawn.append(pair)
-        if len(drawn) in LOOKS:
-            _require_fair(runner.context, runner.model, drawn)
-        yield pair
-    raise Unfair("the two fail side by side")
-
-
-def _require_fair(context: StageContext, model: Baseline, pairs: Sequence[Pair]) -> None:
-    usages = [(ours.usage, theirs.usage) for ours, theirs in pairs if ours.usage and theirs.usage]
-    if len(usages) < FEWEST_PAIRS or model.source == BUILT_IN[CPU_TIME][0]:
-        return
-    shares = Gains.of(((_share(ours), _share(theirs)) for ours, theirs in usages), maximize=True)
-    low, high = shares.bounds(0.999)
-    if low > 0.005 or high < -0.005:
-        raise Unfair("one side got more of the core")
-    saved = Gains.of(((ours.cpu_seconds, theirs.cpu_seconds) for ours, theirs in usages), maximize=False)
-    gain, (low, high) = gains_of(context.objective, pairs).center, saved.bounds(0.9)
-    if model.source != COMMAND_TIME and (low > max(gain, 0) + _UNTIMED or high < min(gain, 0) - _UNTIMED):
-        raise Unfair("work that is not timed changed, so the timed parts no longer overlap")
-
-
-def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -> str | None:
-    asked = context.config.pairing
-    if asked == "in-turn":
+def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage], usual: Pairing) -> str | None:
+    if context.config.pairing == "in-turn":
         return "the settings say so"
     if model.source in (BUILT_IN[INSTRUCTIONS][0], BUILT_IN[PEAK_MEMORY][0]):
         return "the score is no timing"
@@ -267,35 +240,23 @@ def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage]) -
     if context.config.gpus:
         return "each run has a GPU to itself"
     if Plan.of(context.config, model):
-        return "runs are too costly to try sharing a core"
+        return "runs are too costly to try them together"
     if BENCHMARK_NAME in context.calibration.exclusive:
         return "two copies of the benchmark would collide"
-    if asked == "auto" and (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:
-        return "max_repeats leaves too few runs to try sharing a core"
-    if asked == "auto" and model.seconds < _SHORTEST_SECONDS:
-        return "the benchmark is too short to share a core evenly"
-    if not usages or all(usage.parallel is None for usage in usages):
-        return "sharing a core needs Linux with python3"
-    parallel, waiting = _usual_activity(usages)
-    if any(map(_is_too_large, usages)):
+    if not usages:
+        return "running together needs python3 where the benchmark runs"
+    if any(map(is_too_large, usages)):
         return "two copies would take over half of the memory"
-    if asked == "auto" and parallel > _MOST_PARALLEL:
-        return f"the benchmark uses several threads or processes for {parallel:.0%} of its time"
-    if asked == "auto" and waiting > _MOST_WAITING:
-        return f"the benchmark waits for {waiting:.0%} of its time"
-    if asked == "auto" and model.seconds > 60 and not model.is_timing:
+    if context.config.pairing == "together":
+        return None
+    if (context.config.max_repeats or FEWEST_PAIRS) < FEWEST_PAIRS:
+        return "max_repeats leaves too few runs to try them together"
+    if model.seconds < _SHORTEST_SECONDS:
+        return "the benchmark is too short to share the CPU evenly"
+    if usual.parallel > _MOST_PARALLEL:
+        return f"the benchmark uses several threads or processes for {usual.parallel:.0%} of its time"
+    if usual.waiting > _MOST_WAITING:
+        return f"the benchmark waits for {usual.waiting:.0%} of its time"
+    if model.seconds > 60 and not model.is_timing:
         return "the score is not known to be a timing, and a trial would take long"
     return None
-
-
-def _usual_activity(usages: Sequence[Usage]) -> tuple[float, float]:
-    return median(one.parallel or 0 for one in usages), median(one.waiting or 0 for one in usages)
-
-
-def _is_too_large(usage: Usage) -> bool:
-    return 4 * usage.peak_bytes > usage.machine_bytes
-
-
-def _share(usage: Usage) -> float:
-    """How much of a core a run got."""
-    return usage.cpu_seconds / usage.seconds

@@ -7,6 +7,7 @@ from typing import Any, Self
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.task_sample import is_sample
+from prefect_evo.evaluation.values import how_together
 from prefect_evo.objective import Objective
 from prefect_evo.stats.budget import MOST_PAIRS, allowed_loss, resolution
 from prefect_evo.stats.decide import ESTIMATING_PAIRS
@@ -126,7 +127,7 @@ def describe_design(config: StudyConfig, baseline: Baseline) -> str:
     if plan:
         said += f", because the limits allow only about {count(plan.affordable, 'run')}"
     elif design.sampler is Sampler.TOGETHER:
-        said = f"Pairs run together on one core: {reason}"
+        said = f"Pairs run together {how_together(by_signals=baseline.pairing.takes_turns(config))}: {reason}"
     elif reason and not baseline.pairing.together:
         said += f", because {reason}"
     if design.most_pairs < MOST_PAIRS:

@@ -69,6 +69,8 @@ class Usage:
     waiting: float | None = None
     """The shares of its time in which several of its threads wanted a core, and in which none did."""
     instructions: float | None = None
+    can_pin: float = 1
+    """0 if the machine cannot keep two runs on one core, and tell whether that is fair to them."""
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -218,6 +220,10 @@ def gains_of(objective: Objective, pairs: Iterable[Pair], design: Design | None 
     return Gains.of(scores, maximize=objective.maximize, ratios=not design or design.uses_ratios)
 
 
+def how_together(*, by_signals: bool) -> str:
+    return "in alternating time slices" if by_signals else "on one core"
+
+
 def estimate_of(gains: Gains, interval: tuple[float, float]) -> Estimate:
     low, high = map(gains.fraction, interval)
     return Estimate(gain=gains.fraction(gains.center), low=low, high=high, pairs=len(gains.values))
@@ -234,7 +240,8 @@ class Comparison:
     pairs: Sequence[Pair]
     alone: Sequence[Pair]
     why_in_turn: str = ""
-    """Set if the study's pairs share a core, and these could not."""
+    """Set if the study's pairs run together, and these could not."""
+    by_signals: bool = False
 
     @property
     def together(self) -> bool:
@@ -262,7 +269,7 @@ class Comparison:
             return f"{said} on {count(len(self.pairs), 'seed')}"
         said += f" over {count(len(self.pairs), 'fresh pair')} of runs"
         if self.together:
-            return f"{said} on one core"
+            return f"{said} {how_together(by_signals=self.by_signals)}"
         return f"{said} in turn, because {self.why_in_turn}" if self.why_in_turn else said
 
 

@@ -37,13 +37,14 @@ def kill_group(leader: int) -> None:
 
 
 def kill_tree(pid: int) -> None:
-    """Kill a process, its descendants in any group, and the group that it leads."""
+    """Kill a process, its descendants in any group, and the groups that they lead."""
     family = []
     with contextlib.suppress(psutil.Error):
         process = psutil.Process(pid)
         family = [process, *process.children(recursive=True)]
     kill_group(pid)
     for member in family:
+        kill_group(member.pid)
         with contextlib.suppress(psutil.Error):
             member.kill()
 

@@ -5,10 +5,11 @@ It also runs in sandboxes, so it needs only Python 3.6, and imports little so as
 
 report=FILE    where the figures go, as a name and a number on each line
 count=1        count instructions, with hardware counters or else with Valgrind
-meet=FOLDER    share one core with another meter: start with it, and keep the core busy until it has ended
+meet=FOLDER    share the machine with another meter: start with it, and keep its share until it has ended
 side=0|1       which of the two this is
 tell=1         give both to the command, in PEVO_MEETING and PEVO_SIDE
-core=N lane=N lanes=N    which of the lane's cores they share
+core=N lane=N lanes=N    share this one of the lane's cores, where a process can be pinned
+turns=1        take turns with the other instead: each stops its own command while the other's runs
 """
 
 import _thread
@@ -17,7 +18,14 @@ import os
 import sys
 import time
 
+TYPE_CHECKING = False  # The module `typing` is slow to import.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from resource import struct_rusage
+
+_signal = __import__("_signal")  # The module `signal` takes as long to import as Python to start.
 _MEETING_SECONDS = 120
+_TURN_SECONDS = 0.004
 NO_COUNTER = "pevo: counting instructions needs perf with hardware counters, or valgrind, on PATH."
 
 
@@ -29,25 +37,29 @@ def main() -> None:
         os.environ.pop("LC_CTYPE", None)
     if "count" in options:
         command = _counter(folder) + command
+    can_watch = os.path.exists("/proc/thread-self/children")
+    can_pin = _pin(options) and can_watch
     own = _meet(options) if "meet" in options else None
     if "tell" in options:
         os.environ.update(PEVO_MEETING=options["meet"], PEVO_SIDE=options["side"])
+    turns = _Turns(options) if "turns" in options else None
     runnable = []  # type: list[int]
     started = time.perf_counter()
-    child = _start(command)
-    if own is None and os.path.exists("/proc/thread-self/children"):
+    child = _start(command, own_group=bool(turns))
+    if own is None and can_watch:
         _thread.start_new_thread(_watch, (child, runnable))
-    _, status, used = os.wait4(child, 0)
+    _, status, used = turns.run(child) if turns else os.wait4(child, 0)
     figures = {
         "seconds": time.perf_counter() - started,
         "cpu_seconds": used.ru_utime + used.ru_stime,
         "peak_bytes": used.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
         "machine_bytes": _machine_bytes(),
+        "can_pin": int(can_pin),
     }
     seen = runnable[:]
     if own is not None:
         os.close(own)
-        _fill(options)
+        _outlast(options)
     if seen:
         figures["parallel"] = sum(number > 1 for number in seen) / len(seen)
         figures["waiting"] = seen.count(0) / len(seen)
@@ -64,15 +76,17 @@ def main() -> None:
 
 
 def _machine_bytes() -> int:
-    """0 where Python was built without these names, as on some Macs. Only sharing a core needs it."""
+    """0 where Python was built without these names, as on some Macs."""
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     except (ValueError, OSError):
         return 0
 
 
-def _start(command: "list[str]") -> int:
+def _start(command: "list[str]", *, own_group: bool) -> int:
     child = os.fork()
+    if own_group:  # Both do it, since either may come first.
+        _unless_gone(os.setpgid, child, 0)
     if not child:
         _default_signals(13, 25)  # Python ignores SIGPIPE and SIGXFSZ, and a command would inherit that.
         os.execvp(command[0], command)
@@ -80,9 +94,83 @@ def _start(command: "list[str]") -> int:
 
 
 def _default_signals(*numbers: int) -> None:
-    signal = __import__("_signal")  # The module `signal` takes as long to import as Python to start.
-    for number in set(numbers) - {signal.SIGKILL}:
-        signal.signal(number, signal.SIG_DFL)
+    for number in set(numbers) - {_signal.SIGKILL}:
+        _signal.signal(number, _signal.SIG_DFL)
+
+
+def _unless_gone(act: "Callable[[int, int], None]", process: int, argument: int) -> None:
+    """macOS refuses, where Linux says nothing, if a process has ended and is not yet waited for."""
+    try:  # noqa: SIM105 - contextlib is slow to import.
+        act(process, argument)
+    except OSError:
+        pass
+
+
+class _Turns:
+    """Lets a command run in every second turn. The two meters hand the turn over through named pipes.
+
+    Each signals only its own command, since isolation lets no signal pass from one to the other.
+    """
+
+    def __init__(self, options: "dict[str, str]") -> None:
+        """Returns at the start of this side's first turn."""
+        to_first, to_second = (os.path.join(options["meet"], f"turn-{side}") for side in "01")
+        self._lead = 0.0
+        """How much longer this side's turns have been than the other's, in all."""
+        if options["side"] == "0":
+            self._from_other = os.open(to_first, os.O_RDONLY)
+            self._to_other = os.open(to_second, os.O_WRONLY)
+        else:
+            self._to_other = os.open(to_first, os.O_WRONLY)
+            self._from_other = os.open(to_second, os.O_RDONLY)
+            self._await_turn()
+
+    def run(self, child: int) -> "tuple[int, int, struct_rusage]":
+        """As `os.wait4`, for a child that leads a process group."""
+        started = time.perf_counter()
+        _guard(child)
+        while True:
+            # A meter wakes late on a busy machine, and the other side's next turn makes up for that.
+            time.sleep(max(_TURN_SECONDS / 2 - self._lead, 0))
+            ended = os.wait4(child, os.WNOHANG)
+            if ended[0]:
+                os.close(self._to_other)
+                os.close(self._from_other)
+                return ended
+            _unless_gone(os.killpg, child, _signal.SIGSTOP)
+            self._lead += time.perf_counter() - started
+            self._hand_over()
+            _unless_gone(os.killpg, child, _signal.SIGCONT)
+            started = time.perf_counter()
+
+    def _hand_over(self) -> None:
+        try:
+            os.write(self._to_other, repr(self._lead).encode())
+        except BrokenPipeError:  # The other has ended. Its turn passes unused, or the rest would look fast.
+            started = time.perf_counter()
+            time.sleep(max(_TURN_SECONDS / 2 + self._lead, 0))
+            self._lead -= time.perf_counter() - started
+        else:
+            self._await_turn()
+
+    def _await_turn(self) -> None:
+        self._lead = -float(os.read(self._from_other, 64) or _TURN_SECONDS / 2)
+
+
+def _guard(group: int) -> None:
+    """Leave a process that kills this group once the meter has ended, even by SIGKILL, so none stays stopped.
+
+    It is in a group of its own, which neither the turns nor a signal to the meter's group reach.
+    """
+    ended, held = os.pipe()
+    guard = os.fork()
+    _unless_gone(os.setpgid, guard, 0)
+    if not guard:
+        os.dup2(ended, 0)
+        os.closerange(1, max(held + 1, 256))
+        os.read(0, 1)
+        _unless_gone(os.killpg, group, _signal.SIGKILL)
+        os._exit(0)
 
 
 def _watch(child: int, runnable: "list[int]") -> None:
@@ -105,13 +193,26 @@ def _runnable(process: str) -> int:
     return number
 
 
-def _meet(options: "dict[str, str]") -> int:
-    """Move to the core and wait for the other side. Returns a lock that says that this side is running."""
-    if sys.platform == "linux":
+def _pin(options: "dict[str, str]") -> bool:
+    """Move to the core, if there is one to share. Says whether this machine allows that."""
+    if sys.platform != "linux":
+        return False
+    try:
         cores = sorted(os.sched_getaffinity(0))
-        cores = cores[int(options["lane"]) :: int(options["lanes"])] or cores
-        os.sched_setaffinity(0, {cores[int(options["core"]) % len(cores)]})
+        if "core" in options:
+            cores = cores[int(options["lane"]) :: int(options["lanes"])] or cores
+            cores = [cores[int(options["core"]) % len(cores)]]
+        os.sched_setaffinity(0, cores)
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+def _meet(options: "dict[str, str]") -> int:
+    """Wait for the other side. Returns a lock that says that this side is running."""
     os.makedirs(options["meet"], exist_ok=True)
+    if "turns" in options:
+        os.mkfifo(os.path.join(options["meet"], "turn-" + options["side"]), 0o600)
     path = os.path.join(options["meet"], options["side"])
     own = os.open(path + ".new", os.O_CREAT | os.O_RDWR, 0o600)
     fcntl.flock(own, fcntl.LOCK_EX)
@@ -124,9 +225,11 @@ def _meet(options: "dict[str, str]") -> int:
     return own
 
 
-def _fill(options: "dict[str, str]") -> None:
-    """Take this side's share of the core until the other has ended, or the rest of it would look fast."""
+def _outlast(options: "dict[str, str]") -> None:
+    """Wait until the other side has ended. A shared core is kept busy, or the rest would look fast."""
     other = os.open(_other_side(options), os.O_RDONLY)
+    if "turns" in options:
+        fcntl.flock(other, fcntl.LOCK_SH)
     while True:
         try:
             fcntl.flock(other, fcntl.LOCK_SH | fcntl.LOCK_NB)

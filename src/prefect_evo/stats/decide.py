@@ -85,7 +85,8 @@ def decide(gains: Gains, question: Question, design: Design, most: int) -> Answe
         if is_last or _is_precise(gains, question, design):
             return decide_once(gains, question, design)
         return Answer.MORE
-    if not (is_last or design.is_sparing or drawn in LOOKS):
+    is_look = drawn >= design.first_look and (design.is_sparing or drawn in LOOKS)
+    if not (is_last or is_look):
         return Answer.MORE
     answer = _look(gains, question, design, question.level * _share_of_level(design, drawn, most))
     if answer is Answer.UNKNOWN and not is_last and _is_promising(gains, question, design, most):

@@ -15,7 +15,7 @@ FEWEST_PAIRS = 5
 class Sampler(Enum):
     EXACT = auto()  # One run of each side, since runs repeat.
     IN_TURN = auto()
-    TOGETHER = auto()  # On one core.
+    TOGETHER = auto()  # On one core, or in turns of a few milliseconds.
     STORED = auto()  # The parent's stored run of each seed, since a seed gives its score again.
 
 
@@ -43,7 +43,9 @@ class Design:
     is_unproven: bool = False
     """Whether the user has allowed too few pairs for a proof, so that a win is only likely."""
     alone_first: int = 0
-    """How many pairs in turn get the first chance to answer, before any share a core."""
+    """How many pairs in turn get the first chance to answer, before any run together."""
+    first_look: int = 1
+    """Until there are so many pairs, or all that are allowed, neither a yes nor a no is given."""
 
     def interval(self, gains: Gains, confidence: float = 0.95) -> tuple[float, float]:
         """The bounds of the true gain."""
