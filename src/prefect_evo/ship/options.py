@@ -107,7 +107,7 @@ def _require_branch_name(study: Study, options: ShipOptions, experiment: Experim
     if options.update or options.split or options.revise:
         return
     tip = repo.resolve(f"refs/heads/{name}")
-    if tip and study.trailer(experiment) not in user_repo.log(repo, "-1", "--format=%B", tip):
+    if tip and experiment.id not in (one.experiment for one in study.trailers_in("--no-walk", tip)):
         raise branch_taken(name)
 
 

@@ -127,15 +127,15 @@ def with_formatting(study: Study, commit: str, tree: str) -> str:
     """One more commit, if the formatter or the hooks changed anything."""
     if tree == study.repo.tree_of(commit):
         return commit
-    trailers = trailers_in(study, "-1", commit)
+    trailers = trailer_lines(study, "--no-walk", commit)
     subject = commit_style(study.repo, commit).subject("Format the changed files")
     return study.repo.commit(tree, commit, commit_message(subject, trailers=trailers))
 
 
-def trailers_in(study: Study, *revisions: str) -> list[str]:
+def trailer_lines(study: Study, *revisions: str) -> list[str]:
     """The lines by which these commits name their experiments, oldest first."""
-    lines = user_repo.log(study.repo, "--reverse", "--format=%B", *revisions).splitlines()
-    return list(dict.fromkeys(line for line in lines if line.startswith(TRAILER)))
+    found = study.trailers_in("--reverse", *revisions)
+    return list(dict.fromkeys(f"{TRAILER}{study.name}/{one.experiment}{one.ending}" for one in found))
 
 
 def replaced_among(study: Study, steps: Sequence[Experiment]) -> set[str]:

@@ -21,7 +21,7 @@ from prefect_evo.ship.github import GitHub
 from prefect_evo.ship.leaks import require_no_secret
 from prefect_evo.ship.options import ShipOptions, check_options
 from prefect_evo.ship.project_checks import ProjectChecks
-from prefect_evo.ship.rebase import trailers_in
+from prefect_evo.ship.rebase import trailer_lines
 from prefect_evo.ship.result import ShipResult
 from prefect_evo.ship.rework import Rework
 from prefect_evo.study.records import Experiment
@@ -69,7 +69,7 @@ def ship_revised(
         result = confirmed_result(evaluator, revised, steps, [], is_part=True)
     subject, _, body = reply.strip().partition("\n")
     title = commit_style(repo, onto).subject(one_line(subject, 120) or "Answer the review")
-    message = commit_message(title, body=body[:2000], trailers=trailers_in(study, f"{onto}..{tip}"))
+    message = commit_message(title, body=body[:2000], trailers=trailer_lines(study, f"{onto}..{tip}"))
     commit = user_repo.signed(repo, tip, repo.commit(revised.tree, tip, message))
     require_no_secret(study, result.experiment, tip, commit, pushing=bool(options.remote))
     _advance(study, branch, local, commit)
