@@ -33,15 +33,15 @@ def test_comment_only_edits_are_not_kept(project):
     assert "cannot resolve gains under" in project.ok("status").out
 
 
-def test_a_noisy_win_is_scored_and_reported_on_fresh_runs(project):
+def test_the_better_of_two_noisy_wins_is_scored_and_reported_on_fresh_runs(project):
     noisy(project)
-    (win,) = project.optimize(cost(70), flags=SEED)
-    runs = project.json("show", "1")["measurements"]
+    _, win = (project.verdict(project.new(cost(one), "--parent", "baseline")["id"]) for one in (82, 70))
+    runs = project.json("show", "2")["measurements"]
 
     def ratio(purpose):
         ours, theirs = (
             [run["score"] for run in runs if (run["purpose"], run["subject"]) == (purpose, subject)]
-            for subject in ("exp-0001", "baseline")
+            for subject in ("exp-0002", "baseline")
         )
         gains = Gains.of(zip(ours, theirs, strict=True), maximize=False)
         return pytest.approx(math.exp(-gains.center))

@@ -160,7 +160,7 @@ def test_what_another_machine_has_measured_is_measured_here(project, monkeypatch
     ("edits", "is_fresh"),
     [
         ([(cost(70), "baseline")], False),
-        ([(cost(93), "baseline")], True),
+        ([(cost(96), "baseline")], True),
         ([(cost(80), "baseline"), (cost(70), "baseline")], True),
         ([(cost(70), "baseline"), (cost(40), "exp-0001")], True),
     ],

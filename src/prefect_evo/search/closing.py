@@ -6,7 +6,6 @@ once a benchmark that seemed deterministic has turned out to be noisy.
 
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.errors import MachineLost
-from prefect_evo.evaluation.closing import USEFUL_SHARE
 from prefect_evo.evaluation.pipeline import FINAL, REMEASURE, stages_of
 from prefect_evo.evaluation.plan import design_of
 from prefect_evo.evaluation.task_sample import is_sample
@@ -27,6 +26,8 @@ from prefect_evo.text import format_number, roughly
 
 _CLOSING_SHARE = 1 / 16
 """The share of a run's time limit that the cases which the benchmark leaves out may take."""
+_CLEAR_SHARE = 1 / 3
+"""A gain is clear if its interval reaches no further than this share of it."""
 
 
 def compare_with_baseline(context: RunContext) -> None:
@@ -58,7 +59,7 @@ def compare_with_baseline(context: RunContext) -> None:
 def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> FinalComparison | None:
     """A win's gain over its parent by the pairs of its own verdict, where fresh runs would add nothing.
 
-    Its interval is then useful already, and so far from no gain that stopping at a proof has not moved it.
+    The gain is then so clear that stopping at its proof has hardly moved it.
     No other win competed, and the score depends neither on the search's seeds nor on a sample of tasks.
     """
     model, found, start = baseline_of(study), win.estimate, study.get(win.parent).score
@@ -68,7 +69,7 @@ def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> Final
     if not (found and start and start > 0) or model.counts_instructions:
         return None
     gain, low, high = found["gain"], found["low"], found["high"]
-    if gain is None or low is None or high is None or not 0 < high - low <= 2 * USEFUL_SHARE * gain:
+    if gain is None or low is None or high is None or not 0 < high - low <= 2 * _CLEAR_SHARE * gain:
         return None
     rivals = (one for one in study.wins(study.epoch(), held=True) if one.parent == win.parent)
     if any(one.id != win.id for one in rivals) or not _agrees_alone(study, win, low, high):
