@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from prefect_evo.backends.start import open_executor
 from prefect_evo.config.schema import Phase
 from prefect_evo.errors import Failure
+from prefect_evo.evaluation.own_code import untried_files
 from prefect_evo.evaluation.pipeline import GATES, StageContext, stages_of
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest
 from prefect_evo.process.supervisor import supervised
@@ -57,6 +58,8 @@ def as_tasks(context: StageContext) -> Evaluation:
             match name:
                 case "reference":  # Nearly always a look-up, which is not worth a task run.
                     evaluation = context.run_stages(stages)
+                case "own-code" if not untried_files(context):
+                    continue
                 case "gate" | "gate-after":
                     evaluation = gate(request, "before" if name == "gate" else "after")
                 case "benchmark":

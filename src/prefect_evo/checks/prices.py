@@ -3,10 +3,11 @@
 Each is judged on the whole change from the baseline, so that many small steps cannot add up unseen.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from prefect_evo.evaluation.comparison import fixed_pairs
+from prefect_evo.evaluation.pairs import fresh_pairs
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.plan import Plan
 from prefect_evo.evaluation.purposes import TOGETHER
@@ -25,6 +26,7 @@ _ALONE = ("screen", "confirm", _PURPOSE)
 _DESIGN = Design(Sampler.IN_TURN, Estimator.RANKS, fewest_pairs=3)
 _FALSE_ALARMS = 0.02
 """The chance that noise alone moves some figure of one check."""
+_SHARE_OF_AN_EARLY_LOOK = 0.1
 _LIKELY = 0.2
 """The level at which a figure that is not clearly worse is worth more runs."""
 _COST, _QUALITY, _CASE = 0.25, 0.1, 0.05
@@ -78,13 +80,12 @@ def check(context: StageContext) -> Iterator[Finding]:
     if context.evaluation.outcome is not Outcome.BETTER or context.baseline.is_object:
         return
     figures = list(_figures(context))
-    if _needs_runs_of_parent(context, figures):
-        fixed_pairs(context, _PURPOSE, context.baseline, _PAIRS)
+    early = _SHARE_OF_AN_EARLY_LOOK * _FALSE_ALARMS / max(len(figures), 1)
+    _settle(context, [one for one in figures if _needs_runs_of_parent(context, one)], _PAIRS, early)
     for name, passed in _PASSED.items():
         own = [one for one in figures if one.check == name and _runs(context, one)[0]]
         level = _FALSE_ALARMS / max(len(own), 1)
-        if any(_is_in_doubt(context, one, level) for one in own):
-            fixed_pairs(context, _PURPOSE, context.baseline, _PAIRS_IN_DOUBT)
+        _settle(context, [one for one in own if _is_in_doubt(context, one, level)], _PAIRS_IN_DOUBT, early)
         values = {one.key: _value(context, one, level) for one in own}
         context.log.figures |= values
         worse = [one for one in own if one.is_worse(values[one.key], one.start)]
@@ -155,22 +156,45 @@ def _is_steady(figure: _Figure, ours: Sequence[float]) -> bool:
     return figure.check == "memory" or (figure.check != "time" and len(set(ours)) == 1)
 
 
-def _needs_runs_of_parent(context: StageContext, figures: Sequence[_Figure]) -> bool:
+def _needs_runs_of_parent(context: StageContext, figure: _Figure) -> bool:
     """A deterministic win has none beside it. It gets some if a figure that may vary seems to have moved."""
     if context.baseline.noisy or context.config.noise == "deterministic":
         return False
-    if Plan.of(context.config, context.baseline):
+    ours, before = _runs(context, figure)[0], _before(context, figure)
+    if not ours or figure.check == "memory" or Plan.of(context.config, context.baseline):
         return False
-    for figure in figures:
-        ours, before = _runs(context, figure)[0], _before(context, figure)
-        if not ours or figure.check == "memory":
-            continue
-        best = figure.best(ours)
-        if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
-            return True
-        if figure.is_worse(before, figure.start) and not _is_steady(figure, ours):  # The price may be gone.
-            return True
-    return False
+    best = figure.best(ours)
+    if figure.is_worse(best, before) or figure.is_worse(best, figure.start):
+        return True
+    return figure.is_worse(before, figure.start) and not _is_steady(figure, ours)  # The price may be gone.
+
+
+def _settle(context: StageContext, figures: Sequence[_Figure], most: int, level: float) -> None:
+    """Run pairs until these figures are settled, but no more than `most`."""
+    if not figures:
+        return
+    with fresh_pairs(context, _PURPOSE, context.baseline) as runner:
+        for _ in itertools.islice(runner.in_turn(), min(most, context.config.max_repeats or most)):
+            if all(_is_settled(context, one, level) for one in figures):
+                return
+
+
+def _is_settled(context: StageContext, figure: _Figure, level: float) -> bool:
+    """Whether it is far from a price, or is one so clearly that an early look may say so."""
+    (ours, theirs), before = _runs(context, figure), _before(context, figure)
+    pairs = list(zip(reversed(ours), reversed(theirs), strict=False))
+    value = _value(context, figure, level)
+    if figure.is_worse(value, figure.start):
+        return len(pairs) >= _DESIGN.fewest_pairs and figure.is_worse(value, before)
+    half = replace(figure, share=figure.share / 2, least=figure.least / 2)
+    has_stored_time = figure.check == "time" and not context.baseline.noisy
+    if has_stored_time and not half.is_worse(min(ours), min(before, figure.start)):
+        return True  # A busy machine only ever adds time.
+    if len(pairs) < 2:
+        return False
+    gains = Gains.of(pairs, maximize=figure.sign < 0)
+    gain = min(gains.values) if len(pairs) < _PAIRS else gains.center
+    return not half.is_worse(gains.applied_to(before, gain), figure.start)
 
 
 def _is_in_doubt(context: StageContext, figure: _Figure, level: float) -> bool:

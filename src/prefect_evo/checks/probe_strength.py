@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from prefect_evo.evaluation.pipeline import StageContext
 from prefect_evo.evaluation.planted_faults import in_the_change, strength_on
+from prefect_evo.evaluation.probe import candidates_outputs
 from prefect_evo.findings import Finding, State, having
 
 _FAULTS, _SECONDS = 6, 8
@@ -15,7 +16,7 @@ def check(context: StageContext) -> Iterator[Finding]:
         return
     if not (faults := in_the_change(context, _FAULTS)):
         return
-    strength = strength_on(context, faults, context.candidate, _SECONDS)
+    strength = strength_on(context, faults, candidates_outputs(context), _SECONDS)
     if strength.caught or strength.missed:
         context.calibration.probe_strength = strength
     if strength.is_weak:

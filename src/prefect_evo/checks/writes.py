@@ -9,7 +9,7 @@ from prefect_evo.workspace.isolation import advice
 
 def check(context: StageContext) -> Iterator[Finding]:
     """An edit that tried to change the user's own files does not get this far. A tool's are held here."""
-    for stray in context.calibration.new_among(context.log.strays):
+    for stray in context.calibration.new_among(sorted(context.log.strays, key=lambda stray: stray.path)):
         fix = advice([stray]).removesuffix(".")
         if stray.is_change:
             said = f"it tried to change {stray.path}, and would once it is merged. {fix}"

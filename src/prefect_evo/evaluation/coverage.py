@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from prefect_evo.evaluation.coverage_reports import by_file
 from prefect_evo.evaluation.gates import GateRunner
-from prefect_evo.evaluation.line_tracer import Line, LineTracer
+from prefect_evo.evaluation.line_tracer import Line, LineTracer, Statements
 from prefect_evo.evaluation.pipeline import StageContext, stages_of
 from prefect_evo.evaluation.probe import probes_of
 from prefect_evo.evaluation.values import Coverage, StageResult
@@ -34,9 +34,10 @@ def coverage(context: StageContext) -> StageResult:
         if not tracer.is_done:
             tracer.trace(context.candidate, probe.command, probe.variables(0))
     known = by_file(tracer.hits, list(context.repo.files(context.request.commits[1])) if tracer.hits else [])
-    traced = [path for path, left in tracer.left.items() if tracer.has_seen_all or not left]
+    left = tracer.left
+    traced = [path for path in tracer.statements if tracer.has_seen_all or path not in left]
     for path in traced:
-        known[path] = {line: False for statement in tracer.left[path] or () for line in statement}
+        known[path] = {line: False for statement in left.get(path) or () for line in statement}
     unrun = [(path, line) for path in changed for line in changed[path] if not known[path].get(line, True)]
     unknown = [path for path in changed if not known[path] and path not in traced]
     found = Coverage(list(_ranges(unrun)), unknown)
@@ -59,7 +60,7 @@ def _tracer(context: StageContext) -> LineTracer:
     def make() -> LineTracer:
         changed, commit = changed_lines(context), context.request.commits[1]
         python = [path for path in changed if path.endswith(".py")]
-        wanted: dict[str, list[list[int]] | None] = {}
+        wanted: Statements = {}
         for path, source in zip(
             python, context.repo.read(f"{commit}:{path}" for path in python), strict=True
         ):

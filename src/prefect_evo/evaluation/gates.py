@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from prefect_evo.hooks.secrets import mask
 from prefect_evo.isolation.installs import python_on_path
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.command import Finished
+from prefect_evo.process.threads import side_by_side
 from prefect_evo.repo.git import ABSENT
 from prefect_evo.repo.project import workspaces_dir
 from prefect_evo.scores.read import keywords, read_score
@@ -31,13 +32,15 @@ from prefect_evo.scores.reading import NoScore
 from prefect_evo.study.records import GateResult
 from prefect_evo.text import listing
 from prefect_evo.workspace.base import command_failure
-from prefect_evo.workspace.isolation import Stray
+from prefect_evo.workspace.isolation import Stray, may_install
 
 _NO_TESTS = 5
 """The exit code of pytest and unittest if they found none."""
 _FIRST_RUN_SECONDS = 4 * 3600
 """The time for a gate on the baseline, unless the user has set `timeout`."""
 _REMEMBERED_SECONDS = 12 * 3600
+_WORTH_A_WORKSPACE = 2
+"""The seconds that gates must save by running in two."""
 _SLOWEST_TRACED = 10
 """How many times as long a gate may take under the line tracer."""
 
@@ -88,7 +91,37 @@ class GateRunner:
 
     def run(self, gates: Iterable[Gate], *, whole: bool = True, limit: float | None = None) -> None:
         """Run them all, so that a repair sees every failure. Unless `whole`, a slow one runs in part."""
-        failed = []
+        _require_none([*self._failures(gates, whole=whole, limit=limit).values()])
+
+    def shares(self, gates: Sequence[Gate]) -> tuple[list[Gate], list[Gate]] | None:
+        """Two lists of them to run at the same time, if that saves enough. Slow ones are in the first."""
+        if self._config.setup or any(may_install(gate.command, self._config) for gate in gates):
+            return None  # What one gate builds or installs may outlast it, and serve the next.
+        quick = [gate for gate in gates if not self.suite_of(gate).is_slow]
+        here, there, moved = 0.0, 0.0, set()
+        for gate in sorted(quick, key=lambda gate: -self.suite_of(gate).seconds):
+            if here <= there:
+                here += self.suite_of(gate).seconds
+            else:
+                there += self.suite_of(gate).seconds
+                moved.add(gate.name)
+        if not moved or min(here, there) < _WORTH_A_WORKSPACE:
+            return None
+        return [one for one in gates if one.name not in moved], [one for one in gates if one.name in moved]
+
+    def run_beside(self, other: "GateRunner", ours: list[Gate], theirs: list[Gate], *, whole: bool) -> None:
+        """As `run`, while another workspace with the same files runs other gates."""
+        first, second = side_by_side(
+            partial(other._failures, theirs, whole=whole), partial(self._failures, ours, whole=whole)
+        )
+        failed, names = first | second, [gate.name for gate in self._request.gates]
+        self._side.log.gates.sort(key=lambda result: names.index(result.name))
+        _require_none([failed[name] for name in names if name in failed])
+
+    def _failures(
+        self, gates: Iterable[Gate], *, whole: bool, limit: float | None = None
+    ) -> dict[str, Failure]:
+        failed = {}
         for gate in gates:
             once = partial(self.run_once, gate, limit=limit)
             is_tried_whole = self._request.draft and self.affordable(gate) == gate.command
@@ -99,12 +132,8 @@ class GateRunner:
             except Failure as failure:
                 if failure.outcome not in MAY_BE_CHANCE:
                     raise
-                failed.append(failure)
-        if failed:
-            worst = max(failed, key=lambda failure: failure.outcome is Outcome.TIMEOUT)
-            reason = "; ".join(one.reason for one in failed)
-            detail = "\n\n".join(one.detail for one in failed)
-            raise Failure(worst.outcome, reason, detail, repairable=worst.repairable, fix=worst.fix)
+                failed[gate.name] = failure
+        return failed
 
     def run_once(self, gate: Gate, *, limit: float | None = None) -> None:
         if not self._recall(gate):
@@ -304,3 +333,12 @@ class GateRunner:
         where = self._config.search.backend, python_on_path()
         name = hashlib.sha256(ascii((about, where)).encode()).hexdigest()
         return workspaces_dir(self._request.spec.repo, "_gates") / name
+
+
+def _require_none(failed: Sequence[Failure]) -> None:
+    if not failed:
+        return
+    worst = max(failed, key=lambda failure: failure.outcome is Outcome.TIMEOUT)
+    reason = "; ".join(one.reason for one in failed)
+    detail = "\n\n".join(one.detail for one in failed)
+    raise Failure(worst.outcome, reason, detail, repairable=worst.repairable, fix=worst.fix)

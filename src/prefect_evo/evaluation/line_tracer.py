@@ -15,6 +15,8 @@ from prefect_evo.process.command import Finished
 from prefect_evo.text import one_line
 
 Line = tuple[str, int]
+Statements = dict[str, list[list[int]] | None]
+"""For each Python file, the lines of each statement that is asked about. None asks about every line."""
 _MOST_REPORTS = 50
 _SKIPS_SITE = re.compile(r"\bpy(thon|py)[\d.]*\s+(-\w+\s+)*-[a-zA-Z]*[SIE]")
 _WORKERS = ("sitecustomize", "pevo_replay/__init__", "pevo_replay/lines", "pevo_replay/project")
@@ -39,10 +41,9 @@ class _Report(BaseModel):
 
 @dataclass
 class LineTracer:
-    """Gathers what several commands run."""
+    """Gathers what several commands run, even at the same time."""
 
-    left: dict[str, list[list[int]] | None]
-    """For each Python file, the lines of each statement that has not run yet. None asks for every line."""
+    statements: Statements
     needs_reports: bool = False
     """Whether other files matter too, of which only a coverage report can tell."""
     ran: set[Line] = field(default_factory=set)
@@ -53,8 +54,18 @@ class LineTracer:
     _has_missed_some: bool = False
 
     @property
+    def left(self) -> Statements:
+        """Those that have not run yet. A file that has none is left out."""
+        left: Statements = {}
+        for path, asked in self.statements.items():
+            unrun = [lines for lines in asked or () if not any((path, one) in self.ran for one in lines)]
+            if unrun or asked is None:
+                left[path] = unrun or None
+        return left
+
+    @property
     def is_done(self) -> bool:
-        return not (self.needs_reports or self._wanted())
+        return not (self.needs_reports or self.left)
 
     @property
     def has_seen_all(self) -> bool:
@@ -63,7 +74,7 @@ class LineTracer:
 
     def enters(self, command: str) -> bool:
         """Whether the command's Pythons get our tracer. Otherwise nothing about its run is different."""
-        return bool(self._wanted()) and not _SKIPS_SITE.search(command)
+        return bool(self.left) and not _SKIPS_SITE.search(command)
 
     def run(
         self,
@@ -80,7 +91,7 @@ class LineTracer:
         if self.enters(command):
             start += _LOAD_TRACER
             kit = {name: workers()[name] for name in (f"python/{one}.py" for one in _WORKERS)}
-            kit |= settings("lines", {"statements": self._wanted()})
+            kit |= settings("lines", {"statements": self.left})
         if self.needs_reports or not kit:
             start += _LET_THE_CLOCK_TICK
         env, inputs = {**env, "PEVO_KIT": str(side.workspace.scratch)}, new_kit(side, kit)
@@ -97,10 +108,7 @@ class LineTracer:
         if not is_whole:
             self._has_missed_some = True
         self.ran.update((path, line) for one in reports for path in one.ran for line in one.ran[path])
-        for path, statements in self.left.items():
-            if statements:
-                self.left[path] = [one for one in statements if not any((path, at) in self.ran for at in one)]
-        if self.needs_reports or (self._wanted() and not (reports and is_whole)):
+        if self.needs_reports or (self.left and not (reports and is_whole)):
             self.hits += _reported(side)
 
     def trace(self, side: CommandRunner, command: str, env: Mapping[str, str]) -> None:
@@ -115,9 +123,6 @@ class LineTracer:
             self._has_missed_some = True
         else:
             self.take_in(side, command)
-
-    def _wanted(self) -> dict[str, list[list[int]] | None]:
-        return {path: statements for path, statements in self.left.items() if statements != []}
 
 
 def _read(report: object) -> _Report:

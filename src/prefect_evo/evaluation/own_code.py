@@ -28,17 +28,27 @@ _SHARED = (
 
 def own_code(context: StageContext) -> StageResult:
     """The stage that breaks each changed file once an epoch. One that set-up misses gets clean builds."""
-    spec, calibration = context.request.spec, context.calibration
-    for number, path in enumerate(_untried(context)):
-        if spec.is_setup_input(path) and not path.lower().endswith(spec.incremental):
-            continue  # It gets a clean build in any case.
-        if _is_costly(context) and path.lower().endswith(INTERPRETED) and not spec.is_setup_input(path):
-            continue
+    calibration = context.calibration
+    for number, path in enumerate(untried_files(context)):
         if number < _MOST_TRIALS and _is_noticed(context, path):
             calibration.reached[path] = True
         else:
             calibration.stale += (path,)
     return StageResult()
+
+
+def untried_files(context: StageContext) -> list[str]:
+    """The changed files of which it is not known yet that a change reaches the benchmark."""
+    spec, known, untried = context.request.spec, context.calibration, []
+    for path in _changed(context):
+        if path in known.reached or path in known.stale:
+            continue
+        if spec.is_setup_input(path) and not path.lower().endswith(spec.incremental):
+            continue  # It gets a clean build in any case.
+        if _is_costly(context) and path.lower().endswith(INTERPRETED) and not spec.is_setup_input(path):
+            continue
+        untried.append(path)
+    return untried
 
 
 def explain_tie(context: StageContext, tie: StageResult) -> StageResult:
@@ -98,11 +108,6 @@ def _changed(context: StageContext) -> list[str]:
     changes = context.repo.changes(*context.request.commits)
     edited = (one.path for one in changes if ABSENT not in (one.old_mode, one.new_mode))
     return [path for path in edited if not (is_test(path) or path.lower().endswith(_PROSE))]
-
-
-def _untried(context: StageContext) -> list[str]:
-    known = context.calibration
-    return [path for path in _changed(context) if path not in known.reached and path not in known.stale]
 
 
 def _is_noticed(context: StageContext, path: str) -> bool:

@@ -120,6 +120,10 @@ class StageContext:
         return self.machine.lease()
 
     @cached_property
+    def _second_workspace(self) -> BaseWorkspace:
+        return self.machine.lease()
+
+    @cached_property
     def candidate(self) -> CommandRunner:
         """Runs commands on the candidate. Set-up takes a lane, so never ask first while holding one."""
         return self.runner(self.request.candidate, self.workspace)
@@ -128,7 +132,7 @@ class StageContext:
     def parent(self) -> CommandRunner:
         """Runs commands on the parent, in a workspace of its own."""
         with self.blaming_parent():
-            return self.runner(self.parent_revision, self.machine.lease())
+            return self.runner(self.parent_revision, self._second_workspace)
 
     @cached_property
     def twin(self) -> CommandRunner:
@@ -145,6 +149,19 @@ class StageContext:
         """Put another revision into the candidate's workspace, which saves a second set-up."""
         vars(self).pop("candidate", None)
         return self.runner(revision, self.workspace)
+
+    def second_candidate(self) -> CommandRunner:
+        """Put the candidate into its parent's workspace too, until the parent is next asked for."""
+        vars(self).pop("parent", None)
+        return self.runner(self.request.candidate, self._second_workspace)
+
+    @property
+    def may_run_two_at_once(self) -> bool:
+        """Whether other experiments' commands may run beside ours, and none has been seen to collide."""
+        config = self.config
+        if config.search.parallel == 1 or config.gpus or self.calibration.exclusive:
+            return False
+        return self.machine.is_shared and config.noise != "deterministic"  # Else no collision was looked for.
 
     @contextlib.contextmanager
     def blaming_parent(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import re
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from prefect_evo.evaluation.coverage import changed_lines
 from prefect_evo.evaluation.gates import GateRunner
 from prefect_evo.evaluation.line_tracer import Line, LineTracer
 from prefect_evo.evaluation.pipeline import StageContext
-from prefect_evo.evaluation.probe import FRESH_SEEDS, Lines, differences, output_of, probes_of
+from prefect_evo.evaluation.probe import FRESH_SEEDS, Output, differences, output_of, probes_of, timed_output
 from prefect_evo.evaluation.suites import SLOW_SECONDS
 from prefect_evo.evaluation.values import Probe, Revision, StageResult
 from prefect_evo.outcome import Outcome
@@ -59,7 +60,9 @@ class Fault:
 def plant_faults(context: StageContext) -> StageResult:
     """Test a probe that a model has just written, on the code that the benchmark runs, for up to 90 s."""
     faults, ran = _in_the_benchmarks_code(context)
-    strength = strength_on(context, faults, context.twin, _SECONDS, ran)
+    runs = itertools.product(probes_of(context), context.rng.sample(range(2**31), FRESH_SEEDS))
+    sound = {run: timed_output(context.twin, *run) for run in runs}
+    strength = strength_on(context, faults, sound, _SECONDS, ran)
     context.calibration.probe_strength = strength
     if strength.is_weak:
         context.warn(f"The probe is weak: it {strength}. It missed {listing(strength.missed, FAULTS)}")
@@ -69,17 +72,15 @@ def plant_faults(context: StageContext) -> StageResult:
 def strength_on(
     context: StageContext,
     faults: Sequence[Fault],
-    sound: CommandRunner,
+    sound: Mapping[tuple[Probe, int], Output],
     seconds: float,
     ran: Container[Line] = (),
 ) -> ProbeStrength:
     """A missed fault counts only if it is known to run: it is in `ran`, or it breaks another command."""
-    request, seeds = context.request, context.rng.sample(range(2**31), FRESH_SEEDS)
-    started = time.monotonic()
-    outputs = {(one, seed): output_of(sound, one, seed) for one in probes_of(context) for seed in seeds}
+    request, started = context.request, time.monotonic()
     # A fault may well be an endless loop.
     gates = sum(one.seconds for one in context.log.gates if one.seconds <= SLOW_SECONDS)
-    usual = time.monotonic() - started + context.baseline.seconds + gates
+    usual = sum(one.seconds for one in sound.values()) + context.baseline.seconds + gates
     workspace, spec, caught, missed = context.workspace, context.workspace.spec, 0, list[str]()
     hasty = replace(
         spec, config=spec.config.model_copy(update={"timeout": min(spec.config.timeout, 3 + 3 * usual)})
@@ -93,7 +94,7 @@ def strength_on(
             continue
         workspace.spec = hasty
         try:
-            if _probes_notice(context, side, outputs):
+            if _probes_notice(context, side, sound):
                 caught += 1
             elif (fault.path, fault.line) in ran or _breaks_a_command(context, side):
                 missed.append(str(fault))
@@ -104,11 +105,11 @@ def strength_on(
 
 
 def _probes_notice(
-    context: StageContext, side: CommandRunner, sound: Mapping[tuple[Probe, int], Lines]
+    context: StageContext, side: CommandRunner, sound: Mapping[tuple[Probe, int], Output]
 ) -> bool:
     varying = context.calibration.probe_varying
     try:
-        return any(any(differences(old, output_of(side, *run), varying)) for run, old in sound.items())
+        return any(any(differences(old.lines, output_of(side, *run), varying)) for run, old in sound.items())
     except Failure:
         return True
 

@@ -3,8 +3,10 @@
 import itertools
 import math
 import re
+import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from prefect_evo.errors import Failure
@@ -16,6 +18,7 @@ from prefect_evo.objective import WALL_TIME
 from prefect_evo.outcome import Outcome
 from prefect_evo.process.capture import TAIL_BYTES
 from prefect_evo.process.command import Finished
+from prefect_evo.process.threads import side_by_side
 from prefect_evo.text import count, listing, one_line
 from prefect_evo.workspace.base import command_failure
 
@@ -39,6 +42,11 @@ class Difference(NamedTuple):
     line: int
     word: int
     """`WHOLE_LINE` if the two do not have as many words, or one output has ended."""
+
+
+class Output(NamedTuple):
+    lines: Lines
+    seconds: float
 
 
 def differences(old: Lines, new: Lines, varying: Collection[Varying] = ()) -> Iterator[Difference]:
@@ -129,8 +137,15 @@ def _compare(context: StageContext, probe: Probe, seeds: Sequence[int]) -> tuple
     """How many lines were compared, and the first difference. Its seed is remembered for the repair."""
     calibration, lines = context.calibration, 0
     takes_seeds = "PEVO_SEED" in probe.script if probe.script else not _is_the_benchmark(context, probe)
-    for seed in seeds if takes_seeds else seeds[:1]:
-        old, new = _parents_output(context, probe, seed), output_of(context.candidate, probe, seed)
+    if not takes_seeds:
+        seeds = seeds[:1]
+    elif context.may_run_two_at_once and (alike := _alike_at_once(context, probe, seeds)):
+        couples = itertools.combinations(alike, 2)
+        if all(any(differences(*couple, calibration.probe_varying)) for couple in couples):
+            return sum(map(len, alike)), None
+        lines, seeds = sum(map(len, alike[1:])), seeds[:1]  # One side's output could pass for the other's.
+    for seed in seeds:
+        old, new = _parents_output(context, probe, seed), _candidates_output(context, probe, seed)
         if probe.script and old[-1].startswith(_CRASHED):  # It was written for other code.
             break
         lines += len(old)
@@ -154,6 +169,46 @@ def _compare(context: StageContext, probe: Probe, seeds: Sequence[int]) -> tuple
                 context.finding("probe", State.FAILED, said), example="\n".join([ran, *shown])
             )
     return lines, None
+
+
+def _alike_at_once(context: StageContext, probe: Probe, seeds: Sequence[int]) -> list[Lines] | None:
+    """The parent's outputs, if both sides print the same while they run at once. Only runs in turn reject.
+
+    The parent is always one seed behind, so that a file or a port which the two share shows as a difference.
+    """
+    _ = context.parent, context.candidate  # Each is set up before any thread asks for it.
+    old, new = dict[int, Lines](), dict[int, Lines]()
+    for ours, theirs in zip(seeds, [seeds[-1], *seeds[:-1]], strict=True):
+        try:
+            old[theirs], new[ours] = side_by_side(
+                partial(_parents_output, context, probe, theirs),
+                partial(_candidates_output, context, probe, ours),
+            )
+        except Failure as failure:
+            if failure.outcome not in (Outcome.TIMEOUT, Outcome.INFRASTRUCTURE):
+                raise
+            return None
+        if old[theirs][-1].startswith(_CRASHED):
+            return None
+        for seed in {ours, theirs} & old.keys() & new.keys():
+            if any(differences(old[seed], new[seed], context.calibration.probe_varying)):
+                return None
+    return [old[seed] for seed in seeds]
+
+
+def candidates_outputs(context: StageContext) -> dict[tuple[Probe, int], Output]:
+    """What the probes have printed on the candidate so far, by the probe and the seed."""
+    return context.once("probe outputs", dict)
+
+
+def _candidates_output(context: StageContext, probe: Probe, seed: int) -> Lines:
+    output = candidates_outputs(context)[probe, seed] = timed_output(context.candidate, probe, seed)
+    return output.lines
+
+
+def timed_output(side: CommandRunner, probe: Probe, seed: int) -> Output:
+    started = time.monotonic()
+    return Output(output_of(side, probe, seed), time.monotonic() - started)
 
 
 def output_of(side: CommandRunner, probe: Probe, seed: int) -> list[str]:

@@ -24,6 +24,8 @@ from prefect_evo.workspace.files import remove
 
 SECONDS, MOST_RUNS = 6, 20
 """A sampling profiler gets no new run after either."""
+_FEW_RUNS, _LEAST_SHARE = 3, 1 / 4
+"""After so many runs, this share of the samples that it wants will do."""
 _LONGEST_SLOW_RUN, _QUICK = 600, 3
 _AROUND = """
 aside=$(mktemp -d) || exit
@@ -83,7 +85,7 @@ def _sources(context: StageContext) -> Sources:
 def _record(context: StageContext, profiler: Profiler, command: str, sources: Sources) -> Profile:
     model, started, samples = context.baseline, time.monotonic(), list[tuple[Stack, float]]()
     imports = model.is_built_in or context.config.metric == WALL_TIME or model.kind == "memory"
-    for _ in range(MOST_RUNS):
+    for runs in range(1, MOST_RUNS + 1):
         finished, written = _run(context, profiler, command)
         if finished.exit_code == MISSING:
             return Profile(problem=f"{profiler.name} cannot run here")
@@ -96,7 +98,8 @@ def _record(context: StageContext, profiler: Profiler, command: str, sources: So
         except ValueError as error:
             return Profile(problem=f"what {profiler.name} wrote cannot be read: {one_line(str(error))}")
         found = summarize(samples, sources, profiler.name, profiler.measure, imports=imports)
-        if not 0 < found.weight < profiler.enough or time.monotonic() - started > SECONDS:
+        enough = profiler.enough if runs < _FEW_RUNS else _LEAST_SHARE * profiler.enough
+        if not 0 < found.weight < enough or time.monotonic() - started > SECONDS:
             break
     if context.config.profile and not found.hot_spots:
         return Profile(problem=f"{profiler.name} wrote no folded stacks or speedscope to $PEVO_PROFILE")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from prefect_evo.errors import Failure, MachineLost
 from prefect_evo.evaluation.baseline import Baseline
+from prefect_evo.evaluation.commands import CommandRunner
 from prefect_evo.evaluation.comparison import ask_exactly, fixed_pairs
 from prefect_evo.evaluation.coverage import tracer_for_gates
 from prefect_evo.evaluation.curves import hopeless_against
@@ -42,14 +43,18 @@ def reference(context: StageContext) -> StageResult:
 
 def gate(context: StageContext) -> StageResult:
     """Run the gates that come before the benchmark. A slow one runs in part, if its whole is to follow."""
-    request = context.request
+    request, runner = context.request, _gate_runner(context, context.candidate)
     gates = [one for one in request.gates if one.phase == "before"]
-    _gate_runner(context).run(gates, whole=not ("whole-gate" in request.stages or request.draft))
+    whole = not ("whole-gate" in request.stages or request.draft)
+    if len(request.commits) == 2 and context.may_run_two_at_once and (shares := runner.shares(gates)):
+        runner.run_beside(_gate_runner(context, context.second_candidate()), *shares, whole=whole)
+    else:
+        runner.run(gates, whole=whole)
     return StageResult()
 
 
-def _gate_runner(context: StageContext) -> GateRunner:
-    return GateRunner(context.candidate, tracer_for_gates(context))
+def _gate_runner(context: StageContext, side: CommandRunner) -> GateRunner:
+    return GateRunner(side, tracer_for_gates(context))
 
 
 def note_trial(context: StageContext) -> StageResult:
@@ -60,7 +65,7 @@ def note_trial(context: StageContext) -> StageResult:
 
 def whole_gate(context: StageContext) -> StageResult:
     """Run the slow gates whole, on a would-be win. One of many minutes may be left for the best."""
-    request, runner = context.request, _gate_runner(context)
+    request, runner = context.request, _gate_runner(context, context.candidate)
     slow = [one for one in request.gates if one.phase == "before" and runner.suite_of(one).is_slow]
     later = [
         one for one in slow if request.may_defer and runner.suite_of(one).waits_for_the_best(context.config)
@@ -74,7 +79,8 @@ def whole_gate(context: StageContext) -> StageResult:
 
 def gate_after(context: StageContext) -> StageResult:
     """Run the gates that inspect what the benchmark wrote."""
-    _gate_runner(context).run(one for one in context.request.gates if one.phase == "after")
+    runner = _gate_runner(context, context.candidate)
+    runner.run(one for one in context.request.gates if one.phase == "after")
     _require_honest_score(context, context.evaluation.score)
     return StageResult()
 
