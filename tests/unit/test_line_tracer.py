@@ -28,7 +28,15 @@ def in_a_thread():
 
 def is_traced():
     return bool(sys._getframe().f_trace)
+
+def guarded(n):
+    try:
+        return used(n)
+    except ValueError:
+        return 0
 """
+IMPORTED = "import mine"
+AS_A_SCRIPT = "mine = type(sys)('mine'); exec(compile(open('mine.py').read(), 'mine.py', 'exec'), vars(mine))"
 HALF = "def half(n):\n    if n < 0:\n        raise ValueError\n    return n / 2"
 UNRUN = ["no gate or probe ran the changed lines solution.py:7-9"]
 COUNTED = f'echo >> "$OUT/gates"; {GATE}'
@@ -43,14 +51,19 @@ def pythons():
 
 
 @pytest.fixture(params=pythons(), ids=os.path.basename)
-def trace(request, tmp_path):
+def python(request):
+    return request.param
+
+
+@pytest.fixture(params=[IMPORTED, AS_A_SCRIPT], ids=["imported", "as a script"])
+def trace(python, request, tmp_path):
     def run(script, statements):
         kit = {**workers(), **settings("lines", {"statements": {"mine.py": statements}})}
         write_files(kit, tmp_path / "kit")
         write_files({"mine.py": CODE.encode()}, tmp_path / "tree")
         (out := tmp_path / "results" / "replay").mkdir(parents=True)
         env = {"PYTHONPATH": str(tmp_path / "kit" / "python"), "PEVO_WORKTREE": str(tmp_path / "tree")}
-        argv = [request.param, "-c", f"import sys, threading, mine\n{textwrap.dedent(script)}"]
+        argv = [python, "-c", f"import sys, threading\n{request.param}\n{textwrap.dedent(script)}"]
         done = subprocess.run(argv, cwd=tmp_path / "tree", env=env, capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
         (report,) = out.iterdir()
@@ -62,12 +75,17 @@ def trace(request, tmp_path):
 def test_one_line_of_each_wanted_statement_is_reported(trace):
     script = "mine.used(1); mine.used(2); threading.Thread(target=mine.in_a_thread).start()"
     report, _ = trace(script, [[5], [6, 7, 8], [11]])
-    assert report == {"ran": {"mine.py": [7, 11]}, "is_whole": True}
+    assert report["is_whole"] and report["ran"]["mine.py"] in ([6, 11], [7, 11])
+
+
+@pytest.mark.parametrize(("argument", "ran"), [(1, [18]), (-1, [18, 19, 20])])
+def test_a_handler_has_run_once_it_has_caught_an_error(trace, argument, ran):
+    assert trace(f"mine.guarded({argument})", [[18], [19], [20]])[0]["ran"] == {"mine.py": ran}
 
 
 def test_every_line_can_be_asked_for(trace):
     report, _ = trace("mine.used(1)", None)
-    assert report["ran"] == {"mine.py": [1, 3, 4, 6, 7, 10, 13]}
+    assert report["ran"] == {"mine.py": [1, 3, 4, 6, 7, 10, 13, 16]}
 
 
 def test_a_function_with_no_line_left_is_not_traced(trace):
@@ -77,6 +95,13 @@ def test_a_function_with_no_line_left_is_not_traced(trace):
 
 def test_nothing_is_traced_once_all_lines_are_seen(trace):
     assert trace("mine.used(1); print(sys.gettrace())", [[4]])[1] == "None\n"
+
+
+def test_imported_code_is_never_traced_and_leaves_no_marks_in_bytecode(trace, tmp_path):
+    script = "print(sys.gettrace() is None or 'mine' not in sys.modules, hasattr(sys, 'monitoring'))"
+    is_untraced, has_monitoring = trace(script, [[5]])[1].split()
+    assert is_untraced == "True"
+    assert has_monitoring == "True" or not list((tmp_path / "tree").rglob("*.pyc"))
 
 
 def test_a_pause_for_a_benchmark_hides_no_line(trace):
@@ -90,7 +115,7 @@ def test_a_debugger_works_and_no_line_is_then_said_not_to_have_run(trace):
         sys.settrace(lambda frame, *_: calls.append(frame.f_code.co_name))
         mine.used(1)
         sys.settrace(None)
-        print("used" in calls, hasattr(sys, "monitoring"))
+        print("used" in calls, hasattr(sys, "monitoring") or "mine" in sys.modules)
     """
     report, printed = trace(script, [[4], [5]])
     assert (printed, report) in [

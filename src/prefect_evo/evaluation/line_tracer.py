@@ -19,7 +19,7 @@ Statements = dict[str, list[list[int]] | None]
 """For each Python file, the lines of each statement that is asked about. None asks about every line."""
 _MOST_REPORTS = 50
 _SKIPS_SITE = re.compile(r"\bpy(thon|py)[\d.]*\s+(-\w+\s+)*-[a-zA-Z]*[SIE]")
-_WORKERS = ("sitecustomize", "pevo_replay/__init__", "pevo_replay/lines", "pevo_replay/project")
+_WORKERS = ("sitecustomize", *(f"pevo_replay/{name}" for name in ("__init__", "lines", "marks", "project")))
 _BEGIN = 'mkdir -p "$PEVO_KIT/results/replay"; : >"$PEVO_KIT/started"; '
 _LET_THE_CLOCK_TICK = "sleep 0.02; "
 """File times are no finer than that. Python takes longer to start."""
