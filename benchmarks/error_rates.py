@@ -30,6 +30,7 @@ CAPS: dict[str, dict[str, Any]] = {
     "$60": {"search": {"max_dollars": 60}, "cost_metric": "usd"},
     "4 hours": {"search": {"time_limit": "4h"}},
     "10 s in turn": {"measure_time": 10, "pairing": "in-turn"},
+    "10 s unpinned": {"measure_time": 10, "pairing": "unpinned"},
     "8 repeats": {"max_repeats": 8},
     "3 repeats": {"max_repeats": 3},
 }

@@ -60,6 +60,14 @@ def test_the_setting_turns_pinning_off(project):
     assert {run["purpose"] for run in runs if run["metrics"]["turns"]} == {"together"}
 
 
+@pytest.mark.parametrize("cloud", ["ssh"], indirect=True)
+def test_a_pair_takes_turns_in_a_sandbox(project, cloud):
+    timed(project, "--pairing", "unpinned", "--limit", "turns >= 0", "--backend", cloud.spec)
+    project.optimize(cost(20))
+    runs = project.json("show", "baseline")["measurements"]
+    assert {run["purpose"] for run in runs if run["metrics"]["turns"]} == {"together"}
+
+
 def test_a_baseline_that_waits_runs_in_turn(mac):
     timed(mac, solution=WAITS.replace("0.3", "1"))
     mac.ok("new")
