@@ -47,7 +47,7 @@ def test_the_eval_improves_within_its_limit_on_cost(project):
     status = project.json("optimize", "--experiments", 12, "--parallel", 1, "--seed", 1)
     assert status["best"]["parent"] and status["benchmark"]["dollars"] == status["spent"]["dollars"] > 0
     assert status["best"]["metrics"]["cost"] <= 4 * status["baseline"]["metrics"]["cost"]
-    assert project.json("ship")["final_test"]["looks"] == 2
+    assert project.json("ship")["final_test"]["looks"] == 1
 
 
 @pytest.mark.slow

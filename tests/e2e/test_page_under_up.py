@@ -105,6 +105,7 @@ def test_a_failure_shows_and_ctrl_c_cancels_what_the_page_started(study, chromiu
     (study.outside / "go-1").touch()
     flow_run = start(study, page, 3)
     wait_until(lambda: len(study.lines("calls")) == 2)
+    study.commit({"README": "The branch moves, so ship measures it."})
     (study.outside / "hold").touch()
     press(page, "Ship exp-0001")
     wait_until((study.outside / "held").exists)

@@ -7,7 +7,8 @@ from support.held import stored
 from support.parts import author
 from support.project import append, cost
 
-from prefect_evo.study.records import FinalComparison, FinalTest
+from prefect_evo.outcome import Outcome
+from prefect_evo.study.records import FinalComparison, FinalTest, ended
 
 TALLY = 'echo {} >> "$OUT/runs"'
 BENCH = "import extra, solution\nprint(solution.COST + extra.MORE)\n"
@@ -176,3 +177,14 @@ def test_the_closing_comparison_runs_only_where_it_adds_something(project, edits
     assert headline["confirmed"] and 0 < headline["low"] < headline["gain"] < headline["high"]
     assert headline["score"] == pytest.approx(headline["baseline_score"] - headline["gain"])
     assert not runs(project)
+
+
+def test_a_clear_win_after_many_tries_gets_fresh_runs(project):
+    start(project, "--pairing", "in-turn", "--metric", "time", bench=NOISY)
+    opened = project.new(cost(70))
+    tie = {**ended(Outcome.TIE, "a tie"), "estimate": {"gain": 0, "low": -0.01, "high": 0.01, "pairs": 8}}
+    with stored(project) as study:
+        for _ in range(6):
+            study.create(study.find("baseline"), **tie)
+    project.verdict(opened["id"])
+    assert "headline" in {run["purpose"] for run in project.json("show", opened["id"])["measurements"]}

@@ -28,6 +28,8 @@ _CLOSING_SHARE = 1 / 16
 """The share of a run's time limit that the cases which the benchmark leaves out may take."""
 _CLEAR_SHARE = 1 / 3
 """A gain is clear if its interval reaches no further than this share of it."""
+_FEW_TRIES = 5
+"""Among more edits of one parent than these, luck may make one look clear."""
 
 
 def compare_with_baseline(context: RunContext) -> None:
@@ -60,7 +62,7 @@ def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> Final
     """A win's gain over its parent by the pairs of its own verdict, where fresh runs would add nothing.
 
     The gain is then so clear that stopping at its proof has hardly moved it.
-    No other win competed, and the score depends neither on the search's seeds nor on a sample of tasks.
+    It was not picked from many, and the score depends neither on the search's seeds nor on a sample of tasks.
     """
     model, found, start = baseline_of(study), win.estimate, study.get(win.parent).score
     design = design_of(config, model)
@@ -71,8 +73,10 @@ def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> Final
     gain, low, high = found["gain"], found["low"], found["high"]
     if gain is None or low is None or high is None or not 0 < high - low <= 2 * _CLEAR_SHARE * gain:
         return None
-    rivals = (one for one in study.wins(study.epoch(), held=True) if one.parent == win.parent)
-    if any(one.id != win.id for one in rivals) or not _agrees_alone(study, win, low, high):
+    others = [one for one in study.all(Experiment, parent=win.parent) if one.estimate and one.id != win.id]
+    if len(others) > _FEW_TRIES or any(one.status.is_win for one in others):
+        return None
+    if not _agrees_alone(study, win, low, high):
         return None
     score = start + study.epoch().objective.merit(gain * start)
     return FinalComparison(
