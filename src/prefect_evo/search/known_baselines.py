@@ -31,7 +31,7 @@ from prefect_evo.findings import Finding
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.isolation.installs import python_on_path
-from prefect_evo.repo.project import workspaces_dir
+from prefect_evo.repo.project import data_dir
 from prefect_evo.search.epochs import EpochSpec
 from prefect_evo.study.records import GateResult, Measurement
 from prefect_evo.workspace.environment import inherited
@@ -140,7 +140,7 @@ def _is_sparing(config: StudyConfig, model: Baseline) -> bool:
 
 
 def _folder(epoch: EpochSpec) -> Path:
-    """Like the workspaces around it, it is hidden from agents, since it has the held-out runs."""
+    """It has the held-out runs, so it lies with the store, and not near any workspace."""
     repo, config = epoch.spec.repo, epoch.spec.config
     entries = repo.text("ls-tree", epoch.base).splitlines()
     variables = inherited(for_agent=False, passed=config.pass_env)
@@ -156,4 +156,4 @@ def _folder(epoch: EpochSpec) -> Path:
             one.name for one in Path(python_on_path()).parent.parent.glob("lib/python*/*-packages/*-info")
         ),
     )
-    return workspaces_dir(repo, "_baselines") / hashlib.sha256(ascii(about).encode()).hexdigest()[:16]
+    return data_dir(repo) / "baselines" / hashlib.sha256(ascii(about).encode()).hexdigest()[:16]
