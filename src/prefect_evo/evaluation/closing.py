@@ -170,7 +170,16 @@ def _closing_design(context: StageContext, model: Baseline) -> Design:
         if design.sampler is Sampler.TOGETHER:
             for_others += 4
         most = min(most, max(1, allowed // 2 - for_others))
-    return replace(design, most_pairs=most, alone_first=ESTIMATING_PAIRS)
+    alone = ESTIMATING_PAIRS if _may_be_clear_alone(context, model) else 0
+    return replace(design, most_pairs=most, alone_first=alone)
+
+
+def _may_be_clear_alone(context: StageContext, model: Baseline) -> bool:
+    """Ten pairs in turn give an interval that reaches about as far as one run varies."""
+    ours, theirs = context.request.candidate.normalized_score, context.parent_revision.normalized_score
+    if model is not context.baseline or ours is None or theirs is None:
+        return True
+    return model.spread <= USEFUL_SHARE * abs(ours - theirs)
 
 
 def _as_headline(context: StageContext, found: Comparison, stored: float | None) -> FinalComparison:

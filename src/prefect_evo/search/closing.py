@@ -27,7 +27,7 @@ from prefect_evo.text import format_number, roughly
 _CLOSING_SHARE = 1 / 16
 """The share of a run's time limit that the cases which the benchmark leaves out may take."""
 _CLEAR_SHARE = 1 / 3
-"""A gain is clear if its interval reaches no further than this share of it."""
+"""A gain is clear if its interval starts no further below it than this share of it."""
 _FEW_TRIES = 5
 """Among more edits of one parent than these, luck may make one look clear."""
 
@@ -71,7 +71,7 @@ def gain_in_verdict(study: Study, config: StudyConfig, win: Experiment) -> Final
     if not (found and start and start > 0) or model.counts_instructions:
         return None
     gain, low, high = found["gain"], found["low"], found["high"]
-    if gain is None or low is None or high is None or not 0 < high - low <= 2 * _CLEAR_SHARE * gain:
+    if gain is None or low is None or high is None or not 0 < gain - low <= _CLEAR_SHARE * gain:
         return None
     others = [one for one in study.all(Experiment, parent=win.parent) if one.estimate and one.id != win.id]
     if len(others) > _FEW_TRIES or any(one.status.is_win for one in others):
