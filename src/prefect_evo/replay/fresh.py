@@ -119,9 +119,10 @@ def repeats_in(steps: Program) -> str:
         key, occurrences = key_of(group), _occurrences(group)
         for step in group:
             calls[step.name] += 1
-            repeats[step.name] += bool(key in seen or occurrences[step.id]) and (
-                bool(step.slots) or len(group) == 1
-            )
+            # An empty object that is made again is no input, even if its later calls could not be recorded.
+            is_work = bool(step.slots) or (len(group) == 1 and step.do != "new")
+            if is_work and (key in seen or occurrences[step.id]):
+                repeats[step.name] += 1
         seen.add(key)
     with_inputs = sum(bool(step.slots) for step in steps)
     for name, number in repeats.most_common(1):
