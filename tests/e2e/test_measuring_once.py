@@ -58,6 +58,20 @@ def test_a_score_that_has_moved_for_no_visible_reason_is_measured_again(project)
     assert project.json("status")["baseline"]["score"] == 95
 
 
+def test_a_baseline_that_was_not_checked_does_not_serve_check(project):
+    project.init()
+    project.ok("optimize", "--agent", "command:true", "--experiments", 0, "--no-check")
+    assert baseline_runs(project, "check") > 2
+
+
+def test_a_second_ship_onto_a_moved_branch_does_not_calibrate_it_again(project):
+    project.init()
+    project.optimize(cost(90))
+    project.commit({"other.py": ""})
+    assert "calibrated here" not in project.ok("ship").err
+    assert "calibrated here" in project.ok("ship", "--branch", "again").err
+
+
 def test_a_calibration_of_two_days_ago_is_not_used(project):
     project.init()
     whole = baseline_runs(project, "check")

@@ -160,6 +160,8 @@ def probe_line(summary: Summary) -> str:
 
 def final_test_line(test: FinalTestView) -> str:
     looks = f"It has been looked at {count(test.looks, 'time')}."
+    if test.occasion == "ship":
+        looks += " This look was against the branch that it was shipped onto."
     if test.problem:
         return f"Final test: no result, because {test.problem}. {looks}"
     if not test.comparison:

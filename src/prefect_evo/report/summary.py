@@ -99,12 +99,14 @@ class FinalTestView:
     unit: str | None = None
     problem: str | None = None
     worse: bool = False
+    occasion: str | None = None
+    """`close` for the end of a run. With `ship`, its figures are of the branch that it was shipped onto."""
 
     @classmethod
     def of(cls, study: Study, experiment: Experiment) -> Self:
         looks = len(study.all(FinalTest))
         if last := study.last(FinalTest, experiment=experiment.id):
-            return cls(looks, last.comparison, last.unit, last.problem, bool(last.worse))
+            return cls(looks, last.comparison, last.unit, last.problem, bool(last.worse), last.occasion)
         return cls(looks)
 
 

@@ -7,12 +7,12 @@ from prefect_evo.timesheet import TimeSpent, Work
 _NAMES: dict[str, str] = {
     Work.AGENTS: "agents and models",
     Work.GATES: "gates",
-    Work.TIMING: "timing runs",
+    Work.TIMING: "benchmark runs",
     Work.CHECKS: "other checks",
     Work.BASELINE: "the baseline",
     Work.SETUP: "set-up",
     Work.CLUSTER: "measuring on the cluster",
-    Work.WAITING: "waiting for a lane",
+    Work.WAITING: "waiting for other runs",
     Work.PAUSED: "pauses and usage limits",
     Work.PEVO: "pevo itself",
 }

@@ -55,6 +55,7 @@ class _Stored(BaseModel):
     figures: dict[str, Any]
     """As `Evaluation.figures` gives them."""
     is_sparing: bool
+    is_checked: bool
 
     def as_evaluation(self, name: str) -> Evaluation:
         """That of a baseline with this name."""
@@ -73,7 +74,7 @@ def remember(epoch: EpochSpec, evaluation: Evaluation, logs: Path) -> None:
     """Keep a baseline, unless it has faults that its owner may mend without a commit."""
     known, config = evaluation.calibration, epoch.spec.config
     has_faults = known.flaky or any(suite.failing for suite in known.suites.values())
-    if has_faults or not config.check or known.benchmark.is_object:
+    if has_faults or known.benchmark.is_object:
         return
     folder = emptied(_folder(epoch))
     shutil.copytree(logs, folder / _LOGS, ignore=shutil.ignore_patterns(ARTIFACTS, CHECKPOINT))
@@ -84,6 +85,7 @@ def remember(epoch: EpochSpec, evaluation: Evaluation, logs: Path) -> None:
         samples=evaluation.samples,
         figures=evaluation.figures(),
         is_sparing=_is_sparing(config, known.benchmark),
+        is_checked=config.check,
     )
     locations.write(folder / _FILE, json.dumps(mask_json(stored.model_dump(mode="json"))))
     with contextlib.suppress(FileNotFoundError):  # Another command may be clearing up too.
@@ -97,19 +99,21 @@ def forget(epoch: EpochSpec) -> None:
 
 def recall(epoch: EpochSpec, request: EvaluationRequest, executor: Executor) -> Evaluation | None:
     """What the request would show, with the fresh run as its last measurement, and with its logs in place."""
-    folder = _folder(epoch)
+    folder, config = _folder(epoch), epoch.spec.config
     try:
         age = time.time() - (folder / _FILE).stat().st_mtime
         stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
     except (OSError, ValueError):
         return None
     found, known = stored.as_evaluation(request.candidate.id), stored.calibration
-    if age > _LASTS or (stored.is_sparing and not _is_sparing(epoch.spec.config, known.benchmark)):
+    if age > _LASTS or (config.check and not stored.is_checked):
+        return None
+    if stored.is_sparing and not _is_sparing(config, known.benchmark):
         return None
     fresh = executor.evaluate(
         request.but(spec=known.applied_to(request.spec), stages=BENCHMARK, calibration=known)
     )
-    if not (fresh.verdict.passed and _agrees(fresh, found, epoch.spec.config)):
+    if not (fresh.verdict.passed and _agrees(fresh, found, config)):
         forget(epoch)
         emptied(request.logs)
         return None
