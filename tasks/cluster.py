@@ -64,6 +64,8 @@ class Cluster(Backend):
 
 
 class ClusterExecutor(Executor):
+    """A killed run cannot reattach to a measurement. On Dask, a cancelled one runs to its end."""
+
     remote = sends_driver = True
 
     def __init__(self, runner: TaskRunner[Any], cluster: Cluster) -> None:

@@ -1,4 +1,7 @@
-"""Other people's words where GitHub, git and CI services read them. They stay text, by visible means only."""
+"""Other people's words where GitHub, git and CI services read them. They stay text, by visible means only.
+
+The rules follow GitHub's documentation, and have never run against the real service.
+"""
 
 import html
 import re

@@ -1,6 +1,9 @@
 """What a win costs outside its score: memory, time, the other metrics and single cases.
 
 Each is judged on the whole change from the baseline, so that many small steps cannot add up unseen.
+
+A benchmark tool repeats faster code more often, so its command's time and memory must rise much further to
+count.
 """
 
 import itertools

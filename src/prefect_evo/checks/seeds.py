@@ -1,4 +1,7 @@
-"""A fixed seed is no proof: where the measured code fixes one, the gain must hold on other seeds."""
+"""A fixed seed is no proof: where the measured code fixes one, the gain must hold on other seeds.
+
+The reported gain is still the one on the code's own seed.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Whether an object is valid only by its evaluator's tolerance. It is scored again with a tighter one."""
+"""Whether an object is valid only by its evaluator's tolerance. It is scored again with a tighter one.
+
+The defaults of functions such as `allclose` cannot be tightened, so a gain that is smaller than those only
+gets a note.
+"""
 
 import re
 from collections.abc import Iterator

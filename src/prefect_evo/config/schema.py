@@ -89,7 +89,7 @@ class Search(Section):
     )
     profiling: bool = setting(NEITHER, True, "take profiles for the briefs")
     parallel: Annotated[Positive, Field(le=256)] = setting(
-        NEITHER, 2, "how many experiments run at once, up to 256", "--parallel N"
+        NEITHER, 2, "how many agents work at once, up to 256", "--parallel N"
     )
     backend: Text = setting(
         NEITHER,
@@ -100,7 +100,7 @@ class Search(Section):
         in_init=True,
     )
     sandboxes: Annotated[Positive, Field(le=512)] | None = setting(
-        NEITHER, None, "the most sandboxes at once", "--sandboxes N"
+        NEITHER, None, "the most remote machines or containers at once", "--sandboxes N"
     )
     seed: Annotated[Count, Field(lt=2**63)] | None = setting(
         NEITHER, None, "makes the search's choices repeatable", "--seed N"
@@ -113,9 +113,11 @@ class Search(Section):
         "--strategy NAME",
     )
     lines: Annotated[Positive, Field(le=256)] = setting(
-        NEITHER, 3, "how many lines a search starts with, each in its own direction", "--lines N"
+        NEITHER, 3, "how many lines, or chains of experiments by one agent, a search starts with", "--lines N"
     )
-    k: Positive = setting(NEITHER, 5, "how many of the best top-k and softmax choose among")
+    k: Positive = setting(
+        NEITHER, 5, "how many of the best experiments the strategies top-k and softmax choose among"
+    )
     epsilon: Annotated[float, Field(ge=0, le=1)] = setting(
         NEITHER, 0.1, "the chance of a random parent in epsilon-greedy"
     )
@@ -129,7 +131,10 @@ class Search(Section):
         NEITHER, 30, "stop after this many more experiments by agents", "--experiments N"
     )
     stall: Count = setting(
-        NEITHER, 15, "stop after this many in a row without a new best. 0 turns the rule off", "--stall N"
+        NEITHER,
+        15,
+        "stop after this many experiments in a row without a new best. 0 turns the rule off",
+        "--stall N",
     )
     target: float | None = setting(NEITHER, None, "stop once the best score is this good", "--target SCORE")
     time_limit: Seconds = setting(NEITHER, 8 * 3600, "stop as soon as this time is up", "--time-limit TIME")
@@ -153,14 +158,23 @@ class Search(Section):
 
 class Llm(Section):
     model: Text | None = setting(
-        RULE, None, "the model for roles, and the default agent", "--model PROVIDER:NAME", in_init=True
+        RULE,
+        None,
+        "the model for the verifier and the other roles, and the default agent",
+        "--model PROVIDER:NAME",
+        in_init=True,
     )
     fast_model: Annotated[Text | None, BeforeValidator(unless_blank)] = setting(
         NEITHER, None, "the model for ultracode.cheap_fanout"
     )
-    verifier: bool = setting(RULE, True, "have the verifier read each would-be win")
+    verifier: bool = setting(RULE, True, "have a model read each would-be win for cheating")
     probe: bool = setting(RULE, True, "have a model write a probe and a workload where no call is replayed")
-    ideator: bool | None = setting(NEITHER, None, "true or false gives every experiment a direction, or none")
+    ideator: bool | None = setting(
+        NEITHER,
+        None,
+        "true gives every experiment a direction to explore, and false none. "
+        "By default, only a line's first gets one",
+    )
 
     @property
     def agent(self) -> str | None:
@@ -179,12 +193,14 @@ class Ultracode(Section):
         NEITHER, "code", "chat has no tools, cowork has files, and code also a shell", "-m/--mode MODE"
     )
     angles: Annotated[list[Annotated[Angle, BeforeValidator(angle_in)]], LIST] = setting(
-        NEITHER, [], "the solvers' angles. Setting it overrides the breadth"
+        NEITHER, [], "the solvers' angles, in place of the first few. Setting it overrides the breadth"
     )
     max_workers: Annotated[Positive, Field(le=64)] = setting(NEITHER, 4, "how many agents run at once")
     auto_tune: bool = setting(NEITHER, True, "use fewer solvers and rounds for a small model")
     cheap_fanout: bool = setting(NEITHER, False, "have the solvers use llm.fast_model", "--cheap-fanout")
-    gates: Texts | None = setting(NEITHER, None, "the commands that test each attempt")
+    gates: Texts | None = setting(
+        NEITHER, None, "the commands that test each attempt. By default, the study's gates or your tests"
+    )
 
 
 class Chat(Section):
@@ -205,7 +221,11 @@ class Automation(Section):
     follow: Text = setting(NEITHER, "HEAD", "the branch that the nightly run follows")
     nightly: bool = setting(NEITHER, False, "include this study in the nightly run")
     on_request: bool = setting(NEITHER, False, "let an event start a run")
-    on_stop: bool | None = setting(NEITHER, None, "judge a workspace's edits when its host stops")
+    on_stop: bool | None = setting(
+        NEITHER,
+        None,
+        "judge a workspace's edits when its host stops. By default, only if that pays for no verifier",
+    )
 
 
 class StudyConfig(Section):
@@ -225,57 +245,105 @@ class StudyConfig(Section):
     )
     skip_cases: Texts = setting(EPOCH, [], "a benchmark tool's cases that do not count, such as a rival's")
     other_cases: Texts = setting(
-        NEITHER, [], "the cases that the benchmark leaves out, which are checked for losses at the close"
+        NEITHER,
+        [],
+        "a benchmark tool's cases that the benchmark leaves out, which are checked for losses at the end "
+        "of a run",
     )
-    case_command: Text | None = setting(NEITHER, None, "the command that runs one of those, as {case}")
+    case_command: Text | None = setting(
+        NEITHER, None, "the command that runs one of other_cases, whose name replaces {case}"
+    )
     limits: Annotated[list[Annotated[str, AfterValidator(limit_in)]], LIST] = setting(
         EPOCH, [], "bounds on other metrics, such as 'memory <= 512 MB'", "--limit RULE..."
     )
     tie_break: Annotated[Text, AfterValidator(tie_break_in)] | None = setting(
-        EPOCH, None, "a metric that decides between equal scores", "--tie-break NAME:GOAL"
+        EPOCH, None, "a metric that decides between equal scores, such as cost:min", "--tie-break NAME:GOAL"
     )
     cost_metric: Annotated[Text, AfterValidator(str.lower)] | None = setting(
         EPOCH, None, "the metric that is one run's cost in dollars", "--cost-metric NAME"
     )
-    all_tasks: bool = setting(RULE, False, "the tasks are all that matter, not a sample", "--all-tasks")
+    all_tasks: bool = setting(
+        RULE,
+        False,
+        "the benchmark's tasks are all that matter, and not a sample of a larger set",
+        "--all-tasks",
+    )
     score_format: Annotated[Text, registered(SCORE_FORMATS)] | None = setting(
-        EPOCH, None, "read only this tool's format", users_only=True
+        EPOCH,
+        None,
+        "read only this benchmark tool's format. By default, any that fits is read",
+        users_only=True,
     )
     gates: Annotated[list[Gate], BeforeValidator(named_gates), AfterValidator(_distinct_gates)] = setting(
-        EPOCH, [], "commands that must pass", "--gate CMD..."
+        EPOCH, [], "commands that must pass, such as your tests", "--gate CMD..."
     )
     stages: Annotated[list[Annotated[Text, registered(STAGES)]], LIST] = setting(
         RULE, [], "checks from plug-ins, for each would-be win", users_only=True
     )
-    screen: Text | None = setting(EPOCH, None, "a cheap benchmark that drops losers first", "--screen CMD")
+    screen: Text | None = setting(
+        EPOCH, None, "a cheap benchmark that runs first, and drops clear losers", "--screen CMD"
+    )
     holdout: Text | None = setting(
-        EPOCH, None, "a second benchmark, hidden from agents", "--holdout CMD", hidden=True
+        EPOCH,
+        None,
+        "a second benchmark, hidden from agents, on which a win must not be worse",
+        "--holdout CMD",
+        hidden=True,
     )
     final_test: Text | None = setting(
-        EPOCH, None, "a benchmark that runs only at the close and at ship", "--final-test CMD", hidden=True
+        EPOCH,
+        None,
+        "a benchmark, hidden from agents, that runs only at the end of a run and at ship",
+        "--final-test CMD",
+        hidden=True,
     )
     probe: Text | None = setting(
         EPOCH, None, "a command whose output for each $PEVO_SEED must not change", "--probe CMD"
     )
-    profile: Text | None = setting(NEITHER, None, "a profiler command of your own", "--profile CMD")
+    profile: Text | None = setting(
+        NEITHER, None, "a profiler command of your own, which writes to $PEVO_PROFILE", "--profile CMD"
+    )
     timeout: Seconds = setting(RULE, 1800, "the time for each benchmark, gate and set-up", "--timeout TIME")
 
-    edit: RepoPaths = setting(RULE, [], "the only files that agents may change", "--edit GLOB...")
-    protect: RepoPaths = setting(RULE, [], "files that agents may not change", "--protect GLOB...")
-    target_file: RepoPath | None = setting(RULE, None, "the file that {target} stands for")
+    edit: RepoPaths = setting(
+        RULE,
+        [],
+        "the only files that agents may change. By default, all that are not protected",
+        "--edit GLOB...",
+    )
+    protect: RepoPaths = setting(
+        RULE,
+        [],
+        "files that agents may not change, beside those that pevo protects by itself",
+        "--protect GLOB...",
+    )
+    target_file: RepoPath | None = setting(
+        RULE, None, "the file that {target} stands for in a command. By default, the first edit path"
+    )
 
-    setup: Text | None = setting(EPOCH, None, "the command that prepares a workspace", "--setup CMD")
+    setup: Text | None = setting(
+        EPOCH,
+        None,
+        "the command that installs dependencies or builds the project in a workspace",
+        "--setup CMD",
+    )
     setup_inputs: RepoPaths = setting(EPOCH, [], "more paths whose change makes set-up run again")
     link: LinkPaths = setting(EPOCH, [], "ignored files or folders that workspaces need", "--link PATH...")
-    python_path: RepoPaths | None = setting(EPOCH, None, "folders that come first on PYTHONPATH")
+    python_path: RepoPaths | None = setting(
+        EPOCH, None, "folders that come first on PYTHONPATH. By default, the root and src/"
+    )
     pass_env: Texts = setting(
-        EPOCH, [], "withheld variables to pass on, such as a model key", "--pass-env NAME...", users_only=True
+        EPOCH,
+        [],
+        "secret variables that commands may have, such as a model key",
+        "--pass-env NAME...",
+        users_only=True,
     )
 
     score_kind: Annotated[Literal["auto", "speed", "memory", "size", "quality", "object"], KEYWORD] = setting(
         EPOCH,
         "auto",
-        "what the score measures: speed, memory, size, quality or object",
+        "what the score measures: speed, memory, size, quality or object. With auto, pevo infers it",
         "--score-kind KIND",
     )
     score_only: bool = setting(
@@ -291,7 +359,11 @@ class StudyConfig(Section):
         "--max-repeats N",
     )
     min_gain: Annotated[str, BeforeValidator(percentage_in)] | None = setting(
-        RULE, None, "the smallest gain that is kept, such as 0.5%", "--min-gain PERCENT"
+        RULE,
+        None,
+        "the smallest gain that is kept, such as 0.5%. "
+        "By default, 1% for times, rates and built-in metrics, and else 0",
+        "--min-gain PERCENT",
     )
     line_allowance: Positive = setting(
         RULE,
@@ -299,7 +371,9 @@ class StudyConfig(Section):
         "the changed lines that any gain is worth. Each percent of gain adds five",
         "--line-allowance N",
     )
-    measure_time: Seconds | None = setting(RULE, None, "the time for one comparison", "--measure-time TIME")
+    measure_time: Seconds | None = setting(
+        RULE, None, "the time for one comparison. By default, as long as an edit takes", "--measure-time TIME"
+    )
     pairing: Annotated[Literal["auto", "unpinned", "together", "in-turn"], KEYWORD] = setting(
         RULE,
         "auto",
@@ -307,10 +381,13 @@ class StudyConfig(Section):
         "--pairing HOW",
     )
     lanes: Annotated[Positive, Field(le=256)] = setting(
-        RULE, 1, "how many noisy comparisons may run at once", "--lanes N"
+        RULE, 1, "how many noisy comparisons may run at once. With gpus, it is their number", "--lanes N"
     )
     gpus: Annotated[list[str], BeforeValidator(devices_in)] = setting(
-        RULE, [], "give each run one of these devices to itself, such as 0,1", "--gpus LIST"
+        RULE,
+        [],
+        "give each run one of these devices to itself, such as 0,1. Setting or unsetting it starts an epoch",
+        "--gpus LIST",
     )
     warm_start: bool = setting(EPOCH, False, "give an experiment its parent's checkpoint", "--warm-start")
     disk_budget: ByteSize = setting(
@@ -320,7 +397,7 @@ class StudyConfig(Section):
     confine: Annotated[Literal["auto"] | bool, BeforeValidator(confine_in)] = setting(
         RULE,
         "auto",
-        "isolate agents too, and cut gates and benchmarks off the network",
+        "true isolates agents too, and cuts commands off the network; auto isolates commands; false nothing",
         "--confine",
         users_only=True,
     )

@@ -48,7 +48,7 @@ _PURPOSES = {
     "cost": "time and memory",
     "headline": "closing comparison",
     "same-seed": "the first seed again",
-    purposes.TOGETHER: "sharing a core",
+    purposes.TOGETHER: "run together",
     purposes.OVERLAP: "beside a copy",
     purposes.CLOCK: "on the clock",
     purposes.HOLDOUT: "held-out check",

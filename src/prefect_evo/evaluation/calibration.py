@@ -264,7 +264,10 @@ def _try_gate_beside_itself(context: StageContext, gate: Gate) -> None:
 
 
 def _outside_files(context: StageContext, command: str) -> dict[Path, os.stat_result]:
-    """The files in the temporary folder, and at or in the absolute paths that the command's scripts name."""
+    """The files in the temporary folder, and at or in the absolute paths that the command's scripts name.
+
+    A fixed file anywhere else is missed.
+    """
     repo, commit = context.repo, context.request.commits[0]
     scripts = repo.read(f"{commit}:{path}" for path in named_files(command, repo.files(commit)))
     text = "\n".join([command, *(script[:200_000].decode(errors="replace") for script in scripts)])

@@ -1,4 +1,8 @@
-"""The stage that lists a win's changed lines which no gate or probe ran."""
+"""The stage that lists a win's changed lines which no gate or probe ran.
+
+Python's tracer is loaded through PYTHONPATH, so it misses a Python that is started with -S, -I or -E, or by a
+tool that clears that variable.
+"""
 
 import ast
 import itertools

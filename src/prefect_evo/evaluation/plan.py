@@ -81,7 +81,10 @@ def design_of(config: StudyConfig, baseline: Baseline) -> Design:
 
 
 def few_pairs(baseline: Baseline, most: int) -> Design:
-    """Some pairs in turn, weighed with the help of the baseline's spread."""
+    """Some pairs in turn, weighed with the help of the baseline's spread.
+
+    That assumes roughly normal noise.
+    """
     return Design(
         Sampler.IN_TURN,
         Estimator.POOLED,

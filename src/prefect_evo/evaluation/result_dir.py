@@ -97,7 +97,10 @@ class ResultDir:
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:
-        """Count how often the result is published: written and closed, or renamed into place."""
+        """Count how often the result is published: written and closed, or renamed into place.
+
+        This works on Linux only.
+        """
         if sys.platform != "linux":
             yield
             return

@@ -1,4 +1,8 @@
-"""The part of a slow gate that reaches one change. It only saves time: the whole gate has the last word."""
+"""The part of a slow gate that reaches one change. It only saves time: the whole gate has the last word.
+
+pytest-testmon is not used, since it must be installed in the project's environment and needs a traced run of
+the whole suite.
+"""
 
 import posixpath
 import re

@@ -45,6 +45,8 @@ class Pool(Backend):
 
 
 class PoolExecutor(LocalExecutor):
+    """One slot is kept free for running a parent, so three slots measure two experiments at once."""
+
     def __init__(self, repo: Repo, paths: Sequence[str]) -> None:
         super().__init__()
         named = (user_path(path.strip()) for path in paths if path.strip())

@@ -110,6 +110,8 @@ class HostReport:
 
 
 class Host(ABC):
+    """One whose hooks are not shell commands needs a shim in `hooks/plugins` that calls the hook client."""
+
     name: ClassVar[str]
     title: ClassVar[str]
     program: ClassVar[str]

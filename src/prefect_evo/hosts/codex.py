@@ -30,6 +30,8 @@ _USERNS = (
 
 
 class Codex(Host):
+    """Under `confine = true` it runs without its own sandbox, which cannot start inside ours."""
+
     name = "codex"
     title = "Codex"
     program = "codex"

@@ -1,4 +1,8 @@
-"""One headless run of a host, judged by its exit code and its own report together."""
+"""One headless run of a host, judged by its exit code and its own report together.
+
+Only the usage-limit messages of Claude Code and Codex are tested. For the others, an error that names a usage
+limit or HTTP 429 counts.
+"""
 
 import contextlib
 import os

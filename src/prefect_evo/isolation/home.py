@@ -3,6 +3,8 @@
 It has a link to each of the user's own entries, which are read-only, and to the shared caches.
 Where a folder can be mounted, that takes the link's place, since `find`, `tar` and others stop at a link.
 What a command adds to it stays with the workspace.
+
+An overlay would spare the stand-in, but Landlock and the sandbox of macOS have none.
 """
 
 import os
@@ -31,6 +33,8 @@ _MOST_MOUNTS = 500
 
 
 class StandIn:
+    """Without a mount namespace the user's folders stay links, at which `find` and `rmtree` stop."""
+
     def __init__(self, folder: str, real: str, shared: str, policy: Policy, *, can_mount: bool) -> None:
         """`real` is the user's home, and `shared` the folder of the caches."""
         self.folder, self.real, self.shared = folder, real, shared

@@ -62,7 +62,10 @@ def _restrict(rules: int) -> None:
 
 
 def _granted(rules: "dict[str, bool]") -> "list[str]":
-    """Landlock can only allow. So where a folder holds something forbidden, its other entries are allowed."""
+    """Landlock can only allow. So where a folder holds something forbidden, its other entries are allowed.
+
+    So if the checkout or the home lies in /tmp, a command can make no new file directly in /tmp.
+    """
     split = {above for path, allowed in rules.items() if not allowed for above in ancestors_of(path)}
     found, waiting = [], [path for path, allowed in rules.items() if allowed]
     while waiting:

@@ -1,4 +1,8 @@
-"""Isolating with a mount namespace, in which all is read-only but what the policy lets a command write."""
+"""Isolating with a mount namespace, in which all is read-only but what the policy lets a command write.
+
+A file cannot be renamed from `$TMPDIR` into the workspace, since they are different mounts; `mv` and
+`shutil.move` work.
+"""
 
 import errno
 import os

@@ -1,6 +1,9 @@
 """Seeing what a command tries to write, even if it ignores the refusal.
 
 Linux hands us each call that would change a file, before it runs. That takes some tens of microseconds.
+
+Since that slows each write, only the first run of a benchmark is watched. On macOS a refused write shows only
+if the command fails.
 """
 
 import errno

@@ -1,4 +1,8 @@
-"""Marks in the environment, by which we know our descendants even after they leave their process group."""
+"""Marks in the environment, by which we know our descendants even after they leave their process group.
+
+A process escapes if it leaves its group, drops the mark and detaches from its parent, unless `confine` is
+true.
+"""
 
 import contextlib
 import os

@@ -1,4 +1,8 @@
-"""Trying again, and waiting out what passes: usage limits, outages and machines that are out of reach."""
+"""Trying again, and waiting out what passes: usage limits, outages and machines that are out of reach.
+
+A backend or a model's server that has never answered is not waited for, since its settings are the likelier
+cause.
+"""
 
 import contextlib
 import json

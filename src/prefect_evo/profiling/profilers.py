@@ -87,7 +87,11 @@ _ON_A_VIRTUAL_MACHINE = (".java", ".kt", ".scala", ".cs", ".ex")
 
 
 def profilers_for(editable: Collection[str], *, memory: bool) -> list[Profiler]:
-    """Those to try, in order. The language with the most editable files comes first."""
+    """Those to try, in order. The language with the most editable files comes first.
+
+    cProfile stands in where py-spy may not run, as on macOS and in most sandboxes. It gives no shares by
+    line, and overstates small functions that are called often.
+    """
     paths = [path for path in editable if not is_peripheral(path)] or editable
     languages = Counter(filter(None, (_language(path.lower()) for path in paths)))
     return [one for name, _ in languages.most_common() for one in (_MEMORY if memory else _TIME)[name]]

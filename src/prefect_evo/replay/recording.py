@@ -1,4 +1,9 @@
-"""The recording: the calls that a baseline's benchmark and gates make. It is made once, and cached."""
+"""The recording: the calls that a baseline's benchmark and gates make. It is made once, and cached.
+
+Not recorded in Python: generators and sockets as arguments, and plain reads and writes of attributes; in
+Node: what a callback's closure holds, and methods inherited from a dependency. A command is not recorded with
+no argument and no input, with a folder as an argument, or through an interpreter's full path.
+"""
 
 import contextlib
 import hashlib
@@ -35,7 +40,10 @@ _MOST_STEPS, _MOST_EXAMPLES, _KEPT_FILES = 60_000, 30, 12
 
 @dataclass
 class Recording:
-    """The calls into the code of one language."""
+    """The calls into the code of one language.
+
+    Recordings lie in the cache with secrets masked, and are never pushed.
+    """
 
     language: Language
     program: list[str]

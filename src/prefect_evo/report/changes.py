@@ -175,7 +175,7 @@ def pairs_section(study: Study, title: str, pairs: list[StoredPair], ends: Seque
     wins = sum(epoch.objective.gain(after, before) > 0 for before, after in scores)
     lines = [f"{new} did better than {old} in {wins} of {count(len(pairs), 'pair')} of runs."]
     if pairs[0].after.purpose == TOGETHER:
-        lines.append("The two runs of each pair shared one core, so compare them only with each other.")
+        lines.append("The two runs of each pair ran together, so compare them only with each other.")
     band = [100 * end for end in ends if end is not None and is_relative]
     figure = {
         "kind": "pairs",

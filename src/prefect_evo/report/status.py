@@ -110,7 +110,8 @@ def comparison_from(fields: Mapping[str, Any]) -> FinalComparison:
 
 def pairing_line(pairing: Mapping[str, Any]) -> str:
     if pairing["together"]:
-        return f"Pairs run together on one core: {pairing['reason']}."
+        how = "in alternating time slices" if pairing.get("by_signals") else "on one core"
+        return f"Pairs run together {how}: {pairing['reason']}."
     return f"Pairs run in turn, because {pairing['reason']}."
 
 

@@ -1,4 +1,8 @@
-"""Our servers: their ports and passwords, and how other commands find the one of `pevo up`."""
+"""Our servers: their ports and passwords, and how other commands find the one of `pevo up`.
+
+With Prefect Cloud, a fast study can exceed a small plan's rate of events, and some plans have no process work
+pools.
+"""
 
 import contextlib
 import os

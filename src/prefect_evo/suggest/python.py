@@ -110,7 +110,10 @@ def _asv(project: Project) -> Iterator[Suggestion]:
 
 
 def _timed(project: Project, folder: str, path: str) -> Iterator[str]:
-    """The names that asv gives to a file's timings."""
+    """The names that asv gives to a file's timings.
+
+    Only its `time_` benchmarks are used.
+    """
     module = path.removeprefix(f"{folder}/").removesuffix(".py").replace("/", ".")
     with contextlib.suppress(SyntaxError, ValueError, RecursionError):
         for node in ast.parse(project.text(path)).body:

@@ -16,7 +16,9 @@ def take_lane(lanes: int, gpus: Sequence[str], *, alone: bool) -> Iterator[int]:
     """All studies of this machine share the lanes. With GPUs, a lane is one of them, held alone."""
     folder = cache_dir() / "locks" / socket.gethostname()
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as waiting:
-        waiting.enter_context(long_step("Waiting for a GPU" if gpus else "Waiting for other runs", Work.WAITING))
+        waiting.enter_context(
+            long_step("Waiting for a GPU" if gpus else "Waiting for other runs", Work.WAITING)
+        )
         if gpus:
             number = stack.enter_context(first_free([folder / f"gpu-{name}" for name in gpus[:lanes]]))
             token = held_device.set(gpus[number])

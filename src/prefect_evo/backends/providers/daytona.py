@@ -25,7 +25,10 @@ class DaytonaSettings(PaidSettings):
 
 @calls("Daytona", "daytona")
 class Daytona(PaidProvider[DaytonaSettings]):
-    """Sandboxes at Daytona. It needs the extra `daytona`."""
+    """Sandboxes at Daytona. It needs the extra `daytona`.
+
+    `cpu` and `memory_mb` are the least that a sandbox gets, so timings may vary more.
+    """
 
     has_snapshots = True
 

@@ -28,7 +28,10 @@ class ModalSettings(PaidSettings):
 
 @calls("Modal", "modal")
 class Modal(PaidProvider[ModalSettings]):
-    """Sandboxes at Modal. It needs the extra `modal`."""
+    """Sandboxes at Modal. It needs the extra `modal`.
+
+    `cpu` is also the limit, so that timings do not vary with spare cores.
+    """
 
     has_snapshots = True
 

@@ -1,4 +1,7 @@
-"""What AWS and Azure have in common: a machine that boots with keys of our making, and then SSH."""
+"""What AWS and Azure have in common: a machine that boots with keys of our making, and then SSH.
+
+An image that upgrades itself on its first boot disturbs timings, and holds apt's lock while set-up runs.
+"""
 
 import contextlib
 import json

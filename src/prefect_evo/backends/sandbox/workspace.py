@@ -2,6 +2,8 @@
 
 Whatever prepares the files is done as part of the next command's job. So a job that is read again
 after a restart changes nothing, and a short command costs one round trip.
+
+Unlike a local one, it does not notice a result file that is written twice.
 """
 
 import contextlib

@@ -24,7 +24,10 @@ NEVER_RAN = re.compile(
 
 
 def relocated(text: bytes, paths: list[str], root: Path) -> bytes:
-    """A path counts where it starts a word, so not in `$HOME/app` or `/application`."""
+    """A path counts where it starts a word, so not in `$HOME/app` or `/application`.
+
+    One in a binary file, or one that is put together from pieces, is not found.
+    """
     names = b"|".join(re.escape(path.encode()) for path in paths)
     pattern = rb"(?:(?<![\w./})*~-])|(?<=:-)|(?<= -[IL]))(?=(?:%s)(?![\w.-]))" % names
     return re.sub(pattern, lambda _: os.fsencode(root), text)
