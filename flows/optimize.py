@@ -123,12 +123,12 @@ def optimize(
         experiments: Stop after this many more experiments by agents.
         backend: Where to measure: worktree, pool:PATHS, ssh:HOSTS, manual:PREFIX, modal, e2b, daytona,
             ray:ADDRESS, dask:ADDRESS or block:TYPE/NAME.
-        sandboxes: The most sandboxes at once.
+        sandboxes: The most remote machines or containers at once.
         parallel: How many agents work at once, up to 256.
         strategy: How a parent is chosen: lines, argmax, top-k, epsilon-greedy, softmax, pareto-per-task or
             weighted.
-        lines: How many lines a search starts with, each in its own direction.
-        stall: Stop after this many in a row without a new best. 0 turns the rule off.
+        lines: How many lines, or chains of experiments by one agent, a search starts with.
+        stall: Stop after this many experiments in a row without a new best. 0 turns the rule off.
         seed: Makes the search's choices repeatable.
         target: Stop once the best score is this good.
         time_limit: Stop as soon as this time is up.

@@ -101,6 +101,8 @@ def init(arguments: Namespace) -> None:
         lines += advice_on_cost(repo, config)
     if objection := goal_objection(config, config.metric):
         lines += [f"It will not run, since {objection}.", f"Next: {objection.fix}"]
+    elif "benchmark" in values and not facts:  # The user's own command has not been tried.
+        lines.append("Next: pevo check, and then pevo optimize")
     else:
         lines.append("Next: pevo optimize")
     chosen = config.model_dump(include={"benchmark", "goal", "gates", "setup"})

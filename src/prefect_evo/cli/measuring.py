@@ -62,6 +62,8 @@ def check(arguments: Namespace) -> None:
     data |= model.shape.model_dump(include={"source", "line", "unit", "metric_units", "task_units"})
     data |= {key: evaluation.figures()[key] for key in ("metrics", "tasks")}
     lines = ["The benchmark measures the workspace. Next: pevo optimize"]
+    if config.gates and not any(suite.failing for suite in evaluation.calibration.suites.values()):
+        lines.insert(0, "The gates pass.")
     if config.cost_metric:
         paid = runs_since(started, evaluation)
         data["dollars"] = dollars_of(paid, config)

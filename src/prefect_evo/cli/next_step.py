@@ -1,13 +1,16 @@
 """The line with which a command ends: what to run next. It goes to stderr, so that output can be piped."""
 
 import contextlib
+import shlex
 from argparse import Namespace
 from functools import partial
 
 from prefect_evo.cli.common import among_agents, open_study, remark
 from prefect_evo.errors import PevoError
 from prefect_evo.outcome import Status
+from prefect_evo.report.branches import hold_all_of, is_merged, shipped_branches
 from prefect_evo.report.format import command
+from prefect_evo.study.records import Experiment
 from prefect_evo.study.store import Study
 
 _BY_STATE = {
@@ -62,5 +65,15 @@ def _next_on(study: Study, done: str) -> str:
             step = f"{pevo('show', leader.id)} shows the evidence for the held win."
         return f"{step} {pevo('ship')} takes {best.id} without it." if best and best.parent else step
     if best and best.parent:
-        return f"{pevo('dashboard')} shows the evidence, and {pevo('ship')} puts the gain on a branch."
+        return _next_with_win(study, best)
     return f"{pevo('optimize')} searches for a gain."
+
+
+def _next_with_win(study: Study, best: Experiment) -> str:
+    pevo = partial(command, study.name)
+    if is_merged(study, best):
+        return f"{best.id} is merged. {pevo('optimize', '--rebase')} searches on from your latest commit."
+    for branch in shipped_branches(study):
+        if hold_all_of(study, best, [branch]):
+            return f"{best.id} has shipped. git merge {shlex.quote(branch.name)} takes it."
+    return f"{pevo('dashboard')} shows the evidence, and {pevo('ship')} puts the gain on a branch."

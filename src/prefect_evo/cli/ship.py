@@ -31,8 +31,7 @@ def ship(arguments: Namespace) -> None:
         emit(arguments, asdict(split), [*split.lines(), *next_step])
         return
     result = RESULT.validate_python(returned)
-    take = result.command()
-    lines = [f"{result.first_line()} To take it: {take}", *result.lines(), f"Next: {take}"]
+    lines = [result.first_line(), *result.lines(), f"Next: {result.command()}"]
     emit(arguments, asdict(result), lines)
 
 

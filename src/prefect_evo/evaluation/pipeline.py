@@ -45,8 +45,6 @@ NEW_WORKLOAD = ("try-workload",)
 CHALLENGE = ("probe", "challenge")
 """The scripts with which a verifier tries to show a difference or a slowdown."""
 FINAL = ("final", "final-test", "other-cases")
-REUSE = ("gate", "whole-gate", "probe", "plug-ins", "coverage", "checks")
-"""For a win that is shipped on the study's own figures."""
 TRADE_OFF = ("gate", "benchmark", "gate-after", "whole-gate", "probe", "plug-ins", "coverage", "checks")
 """For an experiment that the user ships although its score is not the better one."""
 CALIBRATION = ("benchmark", "calibrate")

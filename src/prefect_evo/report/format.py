@@ -89,7 +89,8 @@ def first_line(text: str, not_run: Sequence[str]) -> str:
     if WHOLE_GATE in not_run:
         remarks.append("the whole gates have not run on it")
     if others := [check for check in not_run if check not in (BEHAVIOUR, WHOLE_GATE)]:
-        remarks.append(f"{count(len(others), 'check')} could not run: {', '.join(others)}")
+        names = ", ".join(check.replace("project_checks", "the project's linters") for check in others)
+        remarks.append(f"{count(len(others), 'check')} could not run: {names}")
     return f"{text} ({'; '.join(remarks)})" if remarks else text
 
 

@@ -45,8 +45,7 @@ def score_lines(summary: Summary) -> list[str]:
     """The baseline and the best. Where the closing comparison found other scores, both are named."""
     best, baseline, headline = summary.best, summary.baseline, summary.headline
     if not (best and baseline and summary.goal):
-        advice = "" if summary.running else f" To start: {command(summary.study, 'optimize')}"
-        return [f"There is no baseline yet.{advice}"]
+        return ["There is no baseline yet."]
 
     def score(stored: float | None, fresh: float | None) -> str:
         first, second = summary.shown(stored), summary.shown(fresh)
@@ -110,8 +109,7 @@ def comparison_from(fields: Mapping[str, Any]) -> FinalComparison:
 
 def pairing_line(pairing: Mapping[str, Any]) -> str:
     if pairing["together"]:
-        how = "in alternating time slices" if pairing.get("by_signals") else "on one core"
-        return f"Pairs run together {how}: {pairing['reason']}."
+        return f"Pairs run together: {pairing['reason']}."
     return f"Pairs run in turn, because {pairing['reason']}."
 
 

@@ -55,6 +55,6 @@ def _total(spent: TimeSpent) -> str:
 def _agents_lines(spent: TimeSpent) -> list[str]:
     if not spent["search"]:
         return []
-    return [
-        f"At least one agent was at work for {spent['agents_at_work'] / spent['search']:.0%} of the search."
-    ]
+    share = spent["agents_at_work"] / spent["search"]
+    said = "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+    return [f"At least one agent was at work for {said} of the search."]

@@ -96,7 +96,9 @@ def evaluate_base(
     for line in describe_baseline(evaluation):
         progress.info(line)
     if not config.score_only:
-        progress.info(f"  {_KINDS[known.benchmark.kind]} If that is wrong: pevo init --score-kind KIND")
+        others = ", ".join(kind for kind in _KINDS if kind != known.benchmark.kind)
+        fix = f"If that is wrong: pevo init --score-kind KIND, with one of {others}"
+        progress.info(f"  {_KINDS[known.benchmark.kind]} {fix}")
     progress.info(f"  {known.design}")
     if is_sample(config, known.benchmark):
         fix = "If they are all there is: pevo init --all-tasks"
@@ -130,6 +132,8 @@ def describe_baseline(evaluation: Evaluation) -> Iterator[str]:
         noise = f"that of its best run, which its seed {'does not give' if model.spread else 'gives'} again"
     score = format_number(evaluation.score, shape.unit)
     yield f"The baseline scores {score}, read from {shape.source}. It is {noise}."
+    if model.noisy:
+        yield "  Noise needs no action: each edit is compared with its parent over repeated runs."
     if shape.scored[1:]:
         tasks = figures["tasks"]
         cases = (f"{name} {format_number(tasks[name], shape.task_units[name])}" for name in shape.scored)

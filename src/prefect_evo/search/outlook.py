@@ -9,9 +9,10 @@ from prefect_evo.text import count, duration, listing, one_line
 def outlook(config: StudyConfig, default_dollars: float = DEFAULT_DOLLARS) -> str:
     search = config.search
     agents = listing(one_line(agent, 60) for agent in config.agents)
+    at_once = min(search.parallel, search.experiments or 1)
     size = (
         f"A run makes up to {count(search.experiments, 'experiment')} with {agents}, "
-        f"{search.parallel} at a time, in at most {duration(search.time_limit)}."
+        f"{at_once} at a time, in at most {duration(search.time_limit)}."
     )
     cap = Cap.of(vars(search), default_dollars)
     if cap.is_default and not role_spec(config):

@@ -234,6 +234,10 @@ def _rules_of(repo: Repo, onto: str) -> str:
     return "\n".join(rules)
 
 
+def _may_be_script(study: Study, edit: Experiment) -> bool:
+    return edit.agent.startswith("command:") and not study.cost_of(edit)["tokens"]
+
+
 def _authorship(study: Study, result: ShipResult) -> str:
     origins = origins_of(study, (study.get(step.id) for step in result.steps))
     who = "A model wrote this change"
@@ -241,4 +245,6 @@ def _authorship(study: Study, result: ShipResult) -> str:
         who = "A tuner, which is no model, chose these values"
     elif not result.polished and all(one.kind is Kind.MANUAL for one in origins):
         who = "A model, or the person who directed it, wrote this change"
+    elif not result.polished and all(_may_be_script(study, one) for one in origins):
+        who = "A program, which may be a model, wrote this change"
     return f"{who}, and prefect-evo measured and checked it."
