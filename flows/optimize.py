@@ -206,9 +206,9 @@ def check_whole_gates(run: RunState, agents: RunAgents) -> None:
 
 
 def may_start_early(run: RunState, agents: RunAgents, *, following: bool) -> bool:
-    """Not where runs are counted, which needs the calibration, or where earlier wins come first."""
-    context = run.context
-    if not (context.epoch.new_epoch and agents.readers and context.config.search.experiments):
+    """Not where all goes in turn, runs are counted, which needs the calibration, or old wins come first."""
+    context, limits = run.context, run.context.config.search
+    if not (context.epoch.new_epoch and agents.readers and limits.experiments and limits.parallel > 1):
         return False
     return not (context.config.is_metered or has_wins_to_retry(context.study, following=following))
 
