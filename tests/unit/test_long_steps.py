@@ -175,6 +175,6 @@ def test_steps_share_the_seconds_in_which_they_overlap():
     assert sheet.so_far() == {"seconds": seconds, "search": 80, "agents_at_work": 50}
     assert time_lines(sheet.so_far()) == [
         "Time: 100 seconds in the latest run: agents and models 35%, waiting for other runs 30%, "
-        "benchmark runs 15%, pevo itself 10%, pauses and usage limits 10%",
+        "benchmark runs 15%, pevo's own work 10%, pauses and usage limits 10%",
         "At least one agent was at work for 62% of the search.",
     ]

@@ -17,12 +17,12 @@ def race_of(ratios, allowed=0.88):
     return race
 
 
-@pytest.mark.parametrize("ratios", [[0.99, 0.74, 1.0], [0.74, 0.99, 1.0]])
+@pytest.mark.parametrize("ratios", [[0.99, 0.74, 1.0], [0.74, 0.99, 1.0], [0.55, 0.99, 1.0]])
 def test_one_lucky_pair_does_not_hide_a_loss(ratios):
     assert race_of(ratios).seems_lost
 
 
-@pytest.mark.parametrize(("ratios", "pairs"), [([0.5], 1), ([0.8, 0.82], 2), ([0.9, 0.8, 0.8], 3)])
+@pytest.mark.parametrize(("ratios", "pairs"), [([0.5], 2), ([0.8, 0.82], 2), ([0.9, 0.8, 0.8], 3)])
 def test_a_gain_passes_on_few_pairs(ratios, pairs):
     race = race_of(ratios)
     assert not race.seems_lost and len(race.pairs) == pairs

@@ -91,8 +91,8 @@ class Race:
             self.answer = decide(gains, Question.loss(level), _DESIGN, most)
 
     def _has_enough_pairs_to_pass(self) -> bool:
-        if len(self.pairs) < _FIRST_PAIRS:
-            return self.ratio < 0.8 * self.allowed
+        if len(self.pairs) < _FIRST_PAIRS:  # One spike on the old side would pass for a gain that is gone.
+            return self.allowed >= 1 and self.ratio < 0.8 * self.allowed
         if len(self.pairs) > _FIRST_PAIRS:
             return True
         # One spike can pull the median of two pairs under the limit.

@@ -14,7 +14,7 @@ _NAMES: dict[str, str] = {
     Work.CLUSTER: "measuring on the cluster",
     Work.WAITING: "waiting for other runs",
     Work.PAUSED: "pauses and usage limits",
-    Work.PEVO: "pevo itself",
+    Work.PEVO: "pevo's own work",
 }
 _HOW_COUNTED = (
     "Steps that were under way together share each second evenly, so the parts add up to the run. "
