@@ -42,7 +42,7 @@ def test_every_command_names_its_study(bare, dashboard):
 
 def test_an_inconclusive_experiment_is_called_that_everywhere(bare, dashboard):
     noisy(bare)
-    assert [judged(bare, cost(score))["outcome"] for score in (99.9, 150)] == ["inconclusive", "worse"]
+    assert [judged(bare, cost(score))["outcome"] for score in (98, 150)] == ["inconclusive", "worse"]
     counts = "2 (1 discarded, 1 inconclusive)"
     assert f"Experiments: {counts}" in bare.ok("status").out
     assert "exp-0001  inconclusive" in bare.ok("tree").out

@@ -149,9 +149,12 @@ def verdict_pairs(study: Study, experiment: Experiment) -> list[StoredPair]:
 
 
 def closing_pairs(study: Study, best: Experiment) -> list[StoredPair]:
-    """Those of its closing comparison with the baseline."""
+    """Those of its closing comparison with the baseline, or of its verdict if that gave the figure."""
     runs = study.all(Measurement, experiment=best.id)
     headline = study.last(FinalComparison, experiment=best.id)
+    has_closing_runs = any(run.purpose == "headline" for run in runs)
+    if headline and not has_closing_runs and best.parent == study.epoch_of(best).baseline:
+        return verdict_pairs(study, best)
     closing = itertools.dropwhile(lambda run: run.purpose != "headline", runs)
     scored = list(itertools.takewhile(lambda run: run.purpose != CLOCK, closing))
     return _deciding(scored, "headline", headline.pairs if headline else 0)
