@@ -89,7 +89,7 @@ def test_every_result_offers_a_held_line_once_with_its_tip_first(study, monkeypa
         assert "which is better than exp-0001" in text and "exp-0002 (30%)" in text
         assert text.count(MEMORY.text) == 1 and "pevo accept exp-0003" in text
     status = study.ok("status")
-    assert "(1 kept, 2 held)" in status.out and "pevo accept exp-0003" in status.err
+    assert "(1 kept, 2 held)" in status.out and "pevo show exp-0003" in status.err
     assert study.ok("tree").out.count(f"<- its price: {MEMORY.text}") == 2
 
     verdict = study.run("run", 3)
