@@ -15,25 +15,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
 from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.artifacts import ARTIFACTS, CHECKPOINT
-from prefect_evo.evaluation.baseline import Baseline, Calibration
+from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.pipeline import BENCHMARK
 from prefect_evo.evaluation.plan import Plan
+from prefect_evo.evaluation.stored import StoredEvaluation
 from prefect_evo.evaluation.values import Evaluation, EvaluationRequest, Sample, StageResult
 from prefect_evo.execution.executor import Executor
-from prefect_evo.findings import Finding
 from prefect_evo.hooks import locations
 from prefect_evo.hooks.secrets import mask_json
 from prefect_evo.isolation.installs import python_on_path
 from prefect_evo.repo.project import data_dir
 from prefect_evo.search.epochs import EpochSpec
-from prefect_evo.study.records import GateResult, Measurement
 from prefect_evo.workspace.environment import inherited
 from prefect_evo.workspace.files import emptied, remove
 
@@ -48,26 +46,16 @@ _SPREADS, _DRIFT = 4, 2
 
 
 class _Stored(BaseModel):
-    calibration: Calibration
-    measurements: Sequence[Measurement]
-    gates: Sequence[GateResult]
+    evaluation: StoredEvaluation
     samples: Sequence[Sample]
-    figures: dict[str, Any]
-    """As `Evaluation.figures` gives them."""
     is_sparing: bool
     is_checked: bool
 
     def as_evaluation(self, name: str) -> Evaluation:
         """That of a baseline with this name."""
-        scores = {key: self.figures[key] for key in ("score", "normalized_score", "spread", "holdout")}
-        findings = [Finding(**one) for one in self.figures["findings"]]
-        return Evaluation(
-            [StageResult(samples=self.samples, findings=findings, **scores)],
-            self.calibration,
-            [replace(run, experiment=name, subject=name) for run in self.measurements],
-            [replace(run, experiment=name) for run in self.gates],
-            self.figures["figures"],
-        )
+        found = self.evaluation.as_evaluation().with_result(StageResult(samples=self.samples))
+        runs = [replace(run, experiment=name, subject=name) for run in found.measurements]
+        return replace(found, measurements=runs, gates=[replace(run, experiment=name) for run in found.gates])
 
 
 def remember(epoch: EpochSpec, evaluation: Evaluation, logs: Path) -> None:
@@ -79,11 +67,8 @@ def remember(epoch: EpochSpec, evaluation: Evaluation, logs: Path) -> None:
     folder = emptied(_folder(epoch))
     shutil.copytree(logs, folder / _LOGS, ignore=shutil.ignore_patterns(ARTIFACTS, CHECKPOINT))
     stored = _Stored(
-        calibration=known,
-        measurements=evaluation.measurements,
-        gates=evaluation.gates,
+        evaluation=StoredEvaluation.of(evaluation),
         samples=evaluation.samples,
-        figures=evaluation.figures(),
         is_sparing=_is_sparing(config, known.benchmark),
         is_checked=config.check,
     )
@@ -105,7 +90,7 @@ def recall(epoch: EpochSpec, request: EvaluationRequest, executor: Executor) -> 
         stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
     except (OSError, ValueError):
         return None
-    found, known = stored.as_evaluation(request.candidate.id), stored.calibration
+    found, known = stored.as_evaluation(request.candidate.id), stored.evaluation.calibration
     if age > _LASTS or (config.check and not stored.is_checked):
         return None
     if stored.is_sparing and not _is_sparing(config, known.benchmark):

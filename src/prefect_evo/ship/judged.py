@@ -10,13 +10,13 @@ from prefect_evo.config.document import FILE_NAME
 from prefect_evo.config.schema import Gate, StudyConfig
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import CLOSING
+from prefect_evo.evaluation.stored import StoredEvaluation
 from prefect_evo.evaluation.values import Coverage, Evaluation, Revision
 from prefect_evo.findings import BEHAVIOUR, OTHER_CASES, Finding, State, having
 from prefect_evo.hooks.secrets import mask
 from prefect_evo.outcome import Outcome
 from prefect_evo.search.closing import gain_in_verdict
 from prefect_evo.search.written_probes import GENERAL, WORKLOAD, saved_scripts
-from prefect_evo.ship.proofs import Proof
 from prefect_evo.study.records import Experiment, FinalComparison, FinalTest, GateResult, Measurement
 from prefect_evo.study.store import Study
 
@@ -70,7 +70,7 @@ class Judged:
         if not self.is_one_step:
             findings = [one for one in findings if not one.step]
         runs = [run for run in self._runs(win) if run.purpose not in CLOSING]
-        return Proof(
+        return StoredEvaluation(
             outcome=Outcome.BETTER,
             reason=win.reason,
             figures=Revision.of(win).model_dump(),
@@ -101,17 +101,17 @@ class Judged:
             stages.append("checks")
         return Owed(stages, due, [name for name in CHECKS if name not in checks])
 
-    def closing(self, calibration: Calibration) -> Proof:
+    def closing(self, calibration: Calibration) -> StoredEvaluation:
         """The closing comparison, the final test and the other cases, as far as they have been made."""
         study, win = self.study, self.win
         final = gain_in_verdict(study, self.config, win) if self.is_one_step else None
         if self.start.parent:
-            return Proof(calibration=calibration, final=final)
+            return StoredEvaluation(calibration=calibration, final=final)
         final = study.last(FinalComparison, experiment=win.id) or final
         look, then = study.last(FinalTest, experiment=win.id), study.epoch().config
         is_same = all(then.get(key) == getattr(self.config, key) for key in ("other_cases", "case_command"))
         cases = [one for one in win.findings if one.check == OTHER_CASES and one.state is not State.NOT_RUN]
-        return Proof(
+        return StoredEvaluation(
             calibration=calibration,
             final=final if final and final.confirmed else None,
             final_test=replace(look, worse=bool(look.worse)) if look and look.occasion == "close" else None,
