@@ -3,8 +3,8 @@
 select frontier > ideate > materialize workspace > edit > admit > gate > benchmark > judge
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from queue import Empty, SimpleQueue
@@ -38,7 +38,7 @@ from prefect_evo.search.agents import RunAgents
 from prefect_evo.search.closing import remeasure_wins
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import after_edit, starting_commit
-from prefect_evo.search.places import has_room
+from prefect_evo.search.places import has_room, keeps_agents_busy
 from prefect_evo.search.planner import ExperimentPlanner
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
@@ -75,10 +75,12 @@ from prefect_evo.workspace.local import lease_slot
 
 MOST_WAITING = 32
 """Past this many wins that wait for their verifier, each holds a slot again."""
+PROFILE_PATIENCE = 6
+"""The seconds that a busy search lets an agent wait for a profile. It can still ask for one itself."""
 
 
 @masked_flow(
-    name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=2 * 256 + MOST_WAITING), **CLEANUP_HOOKS
+    name="optimize", task_runner=ThreadPoolTaskRunner(max_workers=3 * 256 + MOST_WAITING), **CLEANUP_HOOKS
 )
 @in_clone()
 def optimize(
@@ -307,12 +309,16 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
         with abortable(study, experiment):
             while experiment.phase is not ExperimentPhase.DONE:  # A repair goes round once more.
                 if experiment.phase.awaits_edit:
-                    with run.context.editing.one_of(run.context.config.search.parallel):
+                    with (
+                        profiling_parent(run, agents, experiment),
+                        run.context.editing.one_of(run.context.config.search.parallel),
+                    ):
                         experiment = propose(run.context, agents, experiment)
                 else:
                     run.wait_until_it_can_judge()
                     repair = agents.may_repair(experiment)
                     experiment = evaluate(run.context, agents, experiment, repair=repair)
+            profile_ahead(run.context, agents, experiment)
     except Aborted:
         experiment = abort(study, experiment)
     except (MachineLost, Unreachable) as lost:
@@ -328,13 +334,36 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
     return announce_verdict(study, experiment)
 
 
+@contextmanager
+def profiling_parent(run: RunState, agents: RunAgents, experiment: Experiment) -> Iterator[None]:
+    """Take the profile for a brief. Where agents should not wait, a slow one goes on during the block."""
+    context, parent = run.context, run.context.study.get(experiment.parent)
+    is_pressed = keeps_agents_busy(context.config.search.parallel, context.edit_seconds)
+    if not (agents.editor_of(experiment).reads_brief and needs_profile(context, parent)):
+        yield
+    elif run.can_judge.is_set() and not is_pressed:
+        profile(context, parent)
+        yield
+    else:
+        taking = profile.submit(context, parent)
+        taking.wait(PROFILE_PATIENCE)
+        yield
+        taking.wait()
+
+
+def profile_ahead(context: RunContext, agents: RunAgents, done: Experiment) -> None:
+    """A new best is the next parent, so its profile is taken while the agents are still at other work."""
+    if not (agents.readers and keeps_agents_busy(context.config.search.parallel, context.edit_seconds)):
+        return
+    if context.study.best(extendable=True).id == done.id and needs_profile(context, done):
+        profile(context, done)
+
+
 def propose(context: RunContext, agents: RunAgents, experiment: Experiment) -> Experiment:
     """Ideate, materialize a workspace and edit. It ends in a commit, or in the agent's failure."""
     study, spec, failure = context.study, context.spec, None
     agent, parent = agents.editor_of(experiment), study.get(experiment.parent)
     reads, first = agent.reads_brief, experiment.attempt == 1
-    if reads and needs_profile(context, parent):
-        profile(context, parent)
     seed = context.seed_for("brief", experiment.id)
     toolset = agent.toolset(context.config)
     brief = ideate(spec, parent, experiment, seed=seed, read=reads, toolset=toolset)

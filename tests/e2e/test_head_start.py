@@ -83,3 +83,12 @@ def test_slow_agents_go_on_while_their_edits_are_measured_and_never_three_at_onc
     assert [one["score"] for one in status["experiments"]] == [101, 102, 103, 104]
     steps = list(map(int, project.lines("spans")))
     assert max(sum(steps[:end]) for end in range(len(steps))) == 2
+
+
+def test_an_agent_does_not_wait_for_a_slow_profile(project):
+    slow_to_calibrate(project)
+    waits = 'until [ -e "$OUT/edited" ]; do sleep 0.05; done; echo "double (solution.py:5) 100"'
+    project.ok("init", "--profile", waits)
+    assert project.optimize(EDIT)[0]["status"] == "kept"
+    assert "solution.py:5" not in project.brief(1)
+    assert project.json("profile", "baseline")["hot_spots"][0]["function"] == "double"

@@ -219,7 +219,7 @@ def start_epoch(context: RunContext, let_agents_start: Callable[[], None] | None
     profile_file(study, name).unlink(missing_ok=True)
 
     def after_first_run(first_run: Evaluation) -> None:
-        if let_agents_start and head_start.is_worth_it(first_run):
+        if let_agents_start and head_start.is_worth_it(first_run, context.config):
             fingerprint = epoch.fingerprint | {UNCALIBRATED: "yes"}
             _store(context, name, number, fingerprint, head_start.provisional(first_run, context.config))
             progress.info("The first run has passed. Agents start now, while the baseline is calibrated.")

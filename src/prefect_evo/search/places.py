@@ -34,12 +34,15 @@ class Places:
                 self._freed.notify()
 
 
+def keeps_agents_busy(parallel: int, edit_seconds: Sequence[float]) -> bool:
+    """Whether agents should not wait for measuring. With `parallel = 1`, each builds on the last verdict."""
+    return parallel > 1 and median(edit_seconds[-25:] or [0]) >= _QUICK_EDIT
+
+
 def has_room(study: Study, parallel: int, in_flight: int, edit_seconds: Sequence[float]) -> bool:
-    """Whether another experiment may start. With `parallel = 1`, each builds on the last one's verdict."""
+    """Whether another experiment may start."""
     if in_flight < parallel:
         return True
-    if parallel == 1 or in_flight >= 2 * parallel:
-        return False
-    if median(edit_seconds[-25:] or [0]) < _QUICK_EDIT:
+    if in_flight >= 2 * parallel or not keeps_agents_busy(parallel, edit_seconds):
         return False
     return sum(one.phase.awaits_edit for one in study.unfinished()) < parallel
