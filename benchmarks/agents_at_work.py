@@ -1,6 +1,6 @@
 """How soon agents start, how much of a search they work, and how long ship takes, beside an older commit.
 
-python benchmarks/agents_at_work.py [--beside COMMIT] [--experiments 8] [--edit-seconds 120] [LIBRARY...]
+python benchmarks/agents_at_work.py [--beside COMMIT] [--experiments 5] [--edit-seconds 120] [LIBRARY...]
 
 The scripted agent sleeps, and then makes the next prepared edit: first those that win, then one that breaks
 the tests, and from there on only a comment, which is the slowest kind to rule out.
@@ -124,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("libraries", nargs="*", default=list(WINS))
     parser.add_argument("--beside", metavar="COMMIT")
-    parser.add_argument("--experiments", type=int, default=8)
+    parser.add_argument("--experiments", type=int, default=5)
     parser.add_argument("--edit-seconds", type=int, default=120)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "pevo-libraries"))
     parser.add_argument("--keep", type=Path, help="a new folder in which the studies stay")
