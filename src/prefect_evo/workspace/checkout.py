@@ -152,8 +152,8 @@ class Checkout:
         with tempfile.TemporaryDirectory() as folder:
             copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
             with self._beside(self.new_files) as found:
-                entries = fields(copy.git("ls-files", "-z", "--modified", "--stage"))
-            changed = {entry.partition("\t")[2]: entry.split()[1] for entry in entries}
+                raw = fields(copy.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all"))
+            changed = {path: meta.split()[2] for meta, path in zip(raw[::2], raw[1::2], strict=True)}
             new_files = choose(found.result() if found else self.new_files())
             leaks = leaks_in_edit(self.repo, self.path, changed, new_files, copy._tree)
             tainted = {leak.path for leak in leaks}
