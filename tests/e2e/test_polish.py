@@ -150,8 +150,9 @@ def test_the_text_follows_the_projects_template_and_commit_style(project):
     top, _, folded = result["text"].partition("<details>")
     assert result["title"] == "perf: skip the second pass" and "## Summary\n\nThe loop ran twice" in top
     assert top.startswith("**Not fully checked (its behaviour was not compared)")
-    for said in ("20%, from 100 ms to 80 ms", "```sh\npython bench.py\n```", "A model wrote this change"):
+    for said in ("20%, from 100 ms to 80 ms", "```sh\npython bench.py\n```", "wrote this change"):
         assert said in top and said in plain["text"]
+    assert "A program, which may be a model, wrote" in plain["text"]
     assert "- [x] Tests **pass**\n- [ ] I am a person" in top and result["text"].count("100 ms") == 1
     assert not any(word in result["text"] for word in ("gate-1", "@team", "#12", "<img", "Minimize", "<!--"))
     assert "python -m unittest" in folded and "pevo compare" in folded
