@@ -263,7 +263,7 @@ def search(run: RunState, agents: RunAgents) -> Stop:
                     check_whole_gates(run, agents)
                 continue
             at_work = len(in_flight) - min(run.waiting_for_verifier(), MOST_WAITING)
-            is_free = has_room(study, context.config.search.parallel, at_work, context.edit_seconds)
+            is_free = has_room(study, context.config.search.parallel, at_work, context.usual_edit_seconds)
             may_start = is_free and not run.paused and ended.empty()
             if may_start and (experiment := next_experiment(run, planner, waiting, stop)):
                 future = run_experiment.submit(run, agents, experiment)
@@ -338,7 +338,7 @@ def run_experiment(run: RunState, agents: RunAgents, experiment: Experiment) -> 
 def profiling_parent(run: RunState, agents: RunAgents, experiment: Experiment) -> Iterator[None]:
     """Take the profile for a brief. Where agents should not wait, a slow one goes on during the block."""
     context, parent = run.context, run.context.study.get(experiment.parent)
-    is_pressed = keeps_agents_busy(context.config.search.parallel, context.edit_seconds)
+    is_pressed = keeps_agents_busy(context.config.search.parallel, context.usual_edit_seconds)
     if not (agents.editor_of(experiment).reads_brief and needs_profile(context, parent)):
         yield
     elif run.can_judge.is_set() and not is_pressed:
@@ -353,7 +353,7 @@ def profiling_parent(run: RunState, agents: RunAgents, experiment: Experiment) -
 
 def profile_ahead(context: RunContext, agents: RunAgents, done: Experiment) -> None:
     """A new best is the next parent, so its profile is taken while the agents are still at other work."""
-    if not (agents.readers and keeps_agents_busy(context.config.search.parallel, context.edit_seconds)):
+    if not (agents.readers and keeps_agents_busy(context.config.search.parallel, context.usual_edit_seconds)):
         return
     if context.study.best(extendable=True).id == done.id and needs_profile(context, done):
         profile(context, done)

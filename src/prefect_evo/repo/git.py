@@ -124,6 +124,12 @@ def fields(output: bytes) -> list[str]:
     return [os.fsdecode(field) for field in output.split(b"\0") if field]
 
 
+def changes_in(output: bytes) -> list[Change]:
+    """Read a raw diff that was made with `-z --no-renames`."""
+    raw = fields(output)
+    return [Change(path, *meta[1:].split()[:4]) for meta, path in zip(raw[::2], raw[1::2], strict=True)]
+
+
 @dataclass(frozen=True)
 class Repo:
     """A checkout, and the git directory that it shares with its linked worktrees."""
@@ -181,8 +187,7 @@ class Repo:
 
     def changes(self, old: str, new: str) -> list[Change]:
         options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-        raw = fields(self._about([old, new], "diff-tree", *options, old, new))
-        return [Change(path, *meta[1:].split()[:4]) for meta, path in zip(raw[::2], raw[1::2], strict=True)]
+        return changes_in(self._about([old, new], "diff-tree", *options, old, new))
 
     def read(self, names: Iterable[str]) -> list[bytes]:
         """The contents of objects, named by id or as `commit:path`. A missing one is empty."""

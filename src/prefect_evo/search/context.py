@@ -70,6 +70,10 @@ class RunContext:
     def config(self) -> StudyConfig:
         return self.epoch.spec.config
 
+    @property
+    def usual_edit_seconds(self) -> float | None:
+        return median(self.edit_seconds[-25:]) if self.edit_seconds else None
+
     def seed_for(self, *labels: object) -> str:
         """A seed that depends on the run's seed and the labels alone, not on what ran first."""
         return repr((self.seed, *labels))
@@ -116,7 +120,7 @@ class RunContext:
             base=epoch.base,
             may_defer=stages == EXPERIMENT,
             seed=self.seed_for(candidate.id, candidate.attempt, parent.id, candidate.tree),
-            edit_seconds=median(self.edit_seconds[-25:]) if self.edit_seconds else None,
+            edit_seconds=self.usual_edit_seconds,
             resume_key=resume_key(candidate) if stages == EXPERIMENT else "",
             **above,
         )

@@ -2,8 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
-from statistics import median
+from collections.abc import Iterator
 
 from prefect_evo.process.supervisor import current_supervisor
 from prefect_evo.study.store import Study
@@ -34,12 +33,12 @@ class Places:
                 self._freed.notify()
 
 
-def keeps_agents_busy(parallel: int, edit_seconds: Sequence[float]) -> bool:
+def keeps_agents_busy(parallel: int, edit_seconds: float | None) -> bool:
     """Whether agents should not wait for measuring. With `parallel = 1`, each builds on the last verdict."""
-    return parallel > 1 and median(edit_seconds[-25:] or [0]) >= _QUICK_EDIT
+    return parallel > 1 and (edit_seconds or 0) >= _QUICK_EDIT
 
 
-def has_room(study: Study, parallel: int, in_flight: int, edit_seconds: Sequence[float]) -> bool:
+def has_room(study: Study, parallel: int, in_flight: int, edit_seconds: float | None) -> bool:
     """Whether another experiment may start."""
     if in_flight < parallel:
         return True

@@ -26,7 +26,7 @@ from prefect_evo.hooks.locations import ORIGIN_FILE
 from prefect_evo.leaks.edits import leaks_in_edit, with_masked_files
 from prefect_evo.leaks.find import Leak
 from prefect_evo.paths import within
-from prefect_evo.repo.git import SUBMODULE, Repo, fields, object_format, run_git
+from prefect_evo.repo.git import SUBMODULE, Repo, changes_in, fields, object_format, run_git
 from prefect_evo.workspace.files import emptied, remove
 
 _CONFIG = """\
@@ -152,8 +152,8 @@ class Checkout:
         with tempfile.TemporaryDirectory() as folder:
             copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
             with self._beside(self.new_files) as found:
-                raw = fields(copy.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all"))
-            changed = {path: meta.split()[2] for meta, path in zip(raw[::2], raw[1::2], strict=True)}
+                edited = changes_in(copy.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all"))
+            changed = {one.path: one.old_blob for one in edited}
             new_files = choose(found.result() if found else self.new_files())
             leaks = leaks_in_edit(self.repo, self.path, changed, new_files, copy._tree)
             tainted = {leak.path for leak in leaks}
