@@ -25,7 +25,7 @@ def test_every_command_names_its_study(bare, dashboard):
     quick(bare)
     page = dashboard.open()
     expect(page.locator("main code")).to_have_text("pevo optimize --study default")
-    texts = [bare.ok("status").out]
+    texts = [bare.ok("status").err]
     judged(bare, f"{cost(90)}; seq 50000 > numbers.txt")
     with stored(bare) as study:
         profile_file(study, "baseline").write_text(Profile(stacks={"main": 1}).model_dump_json())
