@@ -1,19 +1,22 @@
 """Pairs on a machine that is like a Mac: no process can be pinned, and there is no /proc."""
 
+from pathlib import Path
+
 import pytest
+from support import libproc
 from support.project import cost
 from support.timing import WAITS, added, timed, verdict
 
 from prefect_evo.process import meter
 from prefect_evo.workspace import local
 
-AS_ON_A_MAC = f"""
+BLIND = f"""
 import os, runpy
-vars(os).pop("sched_setaffinity", None), vars(os).pop("sched_getaffinity", None)
 exists = os.path.exists
 os.path.exists = lambda path: not path.startswith("/proc") and exists(path)
 runpy.run_path({meter.__file__!r}, run_name="__main__")
 """
+AS_ON_A_MAC = Path(libproc.__file__).read_text() + "\npretend()" + BLIND
 REFUSED = f"""
 import os, runpy
 def refuse(*_):
@@ -72,7 +75,15 @@ def test_a_baseline_that_waits_runs_in_turn(mac):
     timed(mac, solution=WAITS.replace("0.3", "1"))
     mac.ok("new")
     pairing = mac.json("status")["noise"]["pairing"]
-    assert not pairing["together"] and "goes on while it is stopped" in pairing["reason"]
+    assert not pairing["together"] and "the benchmark waits" in pairing["reason"]
+
+
+def test_a_machine_that_tells_nothing_of_threads_runs_pairs_in_turn(project, monkeypatch):
+    use_meter(project, monkeypatch, BLIND)
+    timed(project, "--pairing", "together")
+    project.ok("new")
+    pairing = project.json("status")["noise"]["pairing"]
+    assert not pairing["together"] and "cannot tell whether running together is fair" in pairing["reason"]
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ class Unfair(Exception):
 def unfit(known: Pairing, pair: Pair, *, by_signals: bool) -> str | None:
     """Why two revisions cannot run together, from one run of each alone."""
     for usage in (side.usage for side in pair):
-        if not usage:
+        if not (usage and usage.can_watch):
             return "this machine cannot tell what a run uses"
         if not (by_signals or usage.can_pin):
             return "this machine cannot keep two runs on one core"
-        own = usual_activity([usage], by_signals=by_signals)
+        own = usual_activity([usage])
         if own.parallel > 2 * known.parallel + 0.03:
             return "one side uses several threads"
         if own.waiting > 1.5 * known.waiting + 0.06:
@@ -91,11 +91,7 @@ def _require_fair(context: StageContext, model: Baseline, pairs: Sequence[Pair])
         raise Unfair("work that is not timed changed, so the timed parts no longer overlap")
 
 
-def usual_activity(usages: Sequence[Usage], *, by_signals: bool) -> Pairing:
-    """Turns go by CPU time, which is all that macOS tells. In it, a wait looks like a busy machine."""
-    if by_signals:
-        beyond_one_core = max((share_of_core(one) - 1 for one in usages), default=0)
-        return Pairing(by_signals=True, parallel=min(max(beyond_one_core, 0), 1))
+def usual_activity(usages: Sequence[Usage]) -> Pairing:
     if not usages:
         return Pairing()
     parallel, waiting = (

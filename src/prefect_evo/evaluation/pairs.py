@@ -1,6 +1,6 @@
 """Drawing pairs of runs: one after the other or, where that is fair, together.
 
-Two runs together share one core or, where a process cannot be pinned, take turns of a few milliseconds.
+Two runs together share one core or, where a process cannot be pinned, take turns of a millisecond or so.
 Both then meet the same noise. A trial on the baseline chooses.
 """
 
@@ -172,14 +172,14 @@ def choose_pairing(runner: PairRunner, alone: Sequence[Sample]) -> tuple[Baselin
     """The model with its pairing, from runs alone and, if they allow it, from some together. Also those."""
     context, model, config = runner.context, runner.model, runner.context.config
     usages = [one.usage for one in alone if one.usage]
-    can_pin = all(usage.can_pin for usage in usages)
-    usual = usual_activity(usages, by_signals=config.pairing == "unpinned" or not can_pin)
+    by_signals = config.pairing == "unpinned" or not all(usage.can_pin for usage in usages)
+    usual = usual_activity(usages).model_copy(update={"by_signals": by_signals})
     if reason := _obstacle(context, model, usages, usual):
         return model.but(pairing=Pairing(reason=reason)), []
     affordable = int(Budget.of(config.measure_time).seconds / (2 * model.seconds))
     allowed = max(config.max_repeats or _TRIAL_PAIRS, 3)
     most, pairs = min(_TRIAL_PAIRS, max(affordable, _FIRST_TRIAL_PAIRS), allowed), []
-    for pair in runner.together(by_signals=usual.by_signals):
+    for pair in runner.together(by_signals=by_signals):
         pairs.append(pair)
         if len(pairs) < min(_FIRST_TRIAL_PAIRS, most):
             continue
@@ -199,7 +199,7 @@ def _after_trial(
     if not gains.is_ratio or level <= 0:
         return model.but(pairing=Pairing(reason="the score is no timing"))
     if usual.by_signals and not is_asked_for and _stretch(alone, pairs) < _LEAST_STRETCH:
-        reason = "the benchmark goes on while it is stopped: it waits, or leaves its process group"
+        reason = "the benchmark goes on while it is stopped, as a child in another process group does"
         return model.but(pairing=Pairing(reason=reason))
     cores = median(sum(share_of_core(side.usage) for side in pair if side.usage) for pair in pairs)
     if not usual.by_signals and cores > 1.25:
@@ -245,6 +245,8 @@ def _obstacle(context: StageContext, model: Baseline, usages: Sequence[Usage], u
         return "two copies of the benchmark would collide"
     if not usages:
         return "running together needs python3 where the benchmark runs"
+    if not all(usage.can_watch for usage in usages):
+        return "this machine cannot tell whether running together is fair"
     if any(map(is_too_large, usages)):
         return "two copies would take over half of the memory"
     if context.config.pairing == "together":

@@ -70,7 +70,8 @@ class Usage:
     """The shares of its time in which several of its threads wanted a core, and in which none did."""
     instructions: float | None = None
     can_pin: float = 1
-    """0 if the machine cannot keep two runs on one core, and tell whether that is fair to them."""
+    can_watch: float = 1
+    """0 if the machine cannot keep two runs on one core, and if it cannot tell what their threads do."""
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -23,9 +23,14 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from resource import struct_rusage
 
+    _Process = tuple[int, int, float]
+    """A process's id, how many of its threads want a core, and the CPU seconds that it has used."""
+    _Look = Callable[[int], list[_Process]]
+    """Gives a process and its descendants."""
+
 _signal = __import__("_signal")  # The module `signal` takes as long to import as Python to start.
 _MEETING_SECONDS = 120
-_TURN_SECONDS = 0.004
+_TURN_SECONDS = 0.001
 NO_COUNTER = "pevo: counting instructions needs perf with hardware counters, or valgrind, on PATH."
 
 
@@ -37,17 +42,16 @@ def main() -> None:
         os.environ.pop("LC_CTYPE", None)
     if "count" in options:
         command = _counter(folder) + command
-    can_watch = os.path.exists("/proc/thread-self/children")
-    can_pin = _pin(options) and can_watch
+    look, can_pin = _way_to_look(), _pin(options)
     own = _meet(options) if "meet" in options else None
     if "tell" in options:
         os.environ.update(PEVO_MEETING=options["meet"], PEVO_SIDE=options["side"])
-    turns = _Turns(options) if "turns" in options else None
+    turns = _Turns(options, look) if look and "turns" in options else None
     runnable = []  # type: list[int]
     started = time.perf_counter()
     child = _start(command, own_group=bool(turns))
-    if own is None and can_watch:
-        _thread.start_new_thread(_watch, (child, runnable))
+    if own is None and look:
+        _thread.start_new_thread(_watch, (child, look, runnable))
     _, status, used = turns.run(child) if turns else os.wait4(child, 0)
     figures = {
         "seconds": time.perf_counter() - started,
@@ -55,6 +59,7 @@ def main() -> None:
         "peak_bytes": used.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
         "machine_bytes": _machine_bytes(),
         "can_pin": int(can_pin),
+        "can_watch": int(bool(look)),
     }
     seen = runnable[:]
     if own is not None:
@@ -109,14 +114,20 @@ def _unless_gone(act: "Callable[[int, int], None]", process: int, argument: int)
 class _Turns:
     """Lets a command run in every second turn. The two meters hand the turn over through named pipes.
 
-    Each signals only its own command, since isolation lets no signal pass from one to the other.
+    A turn is measured in the CPU time that the command gets, since on a busy machine equal times on the
+    clock hold unequal shares of a core. Time in which it wants no core counts too, or a sleep would be free.
+    Each meter signals only its own command, since isolation lets no signal pass from one to the other.
     """
 
-    def __init__(self, options: "dict[str, str]") -> None:
+    def __init__(self, options: "dict[str, str]", look: "_Look") -> None:
         """Returns at the start of this side's first turn."""
         to_first, to_second = (os.path.join(options["meet"], f"turn-{side}") for side in "01")
+        self._look = look
+        self._cpu_seconds = {}  # type: dict[int, float]
         self._lead = 0.0
-        """How much longer this side's turns have been than the other's, in all."""
+        """How much more this side's turns have held than the other's, in all."""
+        self._overslept = 0.0
+        """Once the other has ended: by how much the waits in its place have been too long."""
         if options["side"] == "0":
             self._from_other = os.open(to_first, os.O_RDONLY)
             self._to_other = os.open(to_second, os.O_WRONLY)
@@ -127,29 +138,40 @@ class _Turns:
 
     def run(self, child: int) -> "tuple[int, int, struct_rusage]":
         """As `os.wait4`, for a child that leads a process group."""
-        started = time.perf_counter()
+        began = looked = time.perf_counter()
         _guard(child)
         while True:
-            # A meter wakes late on a busy machine, and the other side's next turn makes up for that.
-            time.sleep(max(_TURN_SECONDS / 2 - self._lead, 0))
+            time.sleep(max(-self._lead, 0) + _TURN_SECONDS / 2)
             ended = os.wait4(child, os.WNOHANG)
             if ended[0]:
                 os.close(self._to_other)
                 os.close(self._from_other)
                 return ended
-            _unless_gone(os.killpg, child, _signal.SIGSTOP)
-            self._lead += time.perf_counter() - started
-            self._hand_over()
-            _unless_gone(os.killpg, child, _signal.SIGCONT)
-            started = time.perf_counter()
+            processes, now = self._look(child), time.perf_counter()
+            used = self._newly_used(processes)
+            self._lead += used if _runnable(processes) else max(used, now - looked)
+            looked = now
+            if self._lead >= _TURN_SECONDS / 2:
+                _unless_gone(os.killpg, child, _signal.SIGSTOP)
+                self._hand_over(now - began)
+                # The system counts the CPU time of a running process late.
+                self._lead += self._newly_used(self._look(child))
+                _unless_gone(os.killpg, child, _signal.SIGCONT)
+                began = looked = time.perf_counter()
 
-    def _hand_over(self) -> None:
+    def _newly_used(self, processes: "list[_Process]") -> float:
+        used = sum(seconds - self._cpu_seconds.get(pid, 0) for pid, _, seconds in processes)
+        self._cpu_seconds.update((pid, seconds) for pid, _, seconds in processes)
+        return used
+
+    def _hand_over(self, lasted: float) -> None:
         try:
             os.write(self._to_other, repr(self._lead).encode())
         except BrokenPipeError:  # The other has ended. Its turn passes unused, or the rest would look fast.
             started = time.perf_counter()
-            time.sleep(max(_TURN_SECONDS / 2 + self._lead, 0))
-            self._lead -= time.perf_counter() - started
+            time.sleep(max(lasted - self._overslept, 0))
+            self._overslept += time.perf_counter() - started - lasted
+            self._lead = -_TURN_SECONDS / 2
         else:
             self._await_turn()
 
@@ -173,24 +195,63 @@ def _guard(group: int) -> None:
         os._exit(0)
 
 
-def _watch(child: int, runnable: "list[int]") -> None:
+def _watch(child: int, look: "_Look", runnable: "list[int]") -> None:
     """Count the command's threads that want a core. Unlike CPU time, other load does not change that."""
     while True:
         time.sleep(0.004 * (1 + len(runnable) / 25))
-        runnable.append(_runnable(str(child)))
+        runnable.append(_runnable(look(child)))
 
 
-def _runnable(process: str) -> int:
-    number = 0
+def _runnable(processes: "list[_Process]") -> int:
+    return sum(threads for _, threads, _ in processes)
+
+
+def _way_to_look() -> "_Look | None":
+    if os.path.exists("/proc/thread-self/children"):
+        return _look_in_proc
+    return _Libproc().look if sys.platform == "darwin" else None
+
+
+def _look_in_proc(pid: int) -> "list[_Process]":
+    runnable, descendants = 0, []
     try:
-        for thread in os.listdir(f"/proc/{process}/task"):
-            with open(f"/proc/{process}/task/{thread}/stat", "rb") as stat:
-                number += stat.read().rpartition(b") ")[2].startswith(b"R")
-            with open(f"/proc/{process}/task/{thread}/children") as children:
-                number += sum(map(_runnable, children.read().split()))
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/stat", "rb") as stat:
+                runnable += stat.read().rpartition(b") ")[2].startswith(b"R")
+            with open(f"/proc/{pid}/task/{thread}/children", "rb") as children:
+                for child in children.read().split():
+                    descendants += _look_in_proc(int(child))
+        cpu_clock = ~pid << 3 | 2  # What `clock_getcpuclockid` gives, which Python lacks.
+        return [(pid, runnable, time.clock_gettime(cpu_clock)), *descendants]
     except OSError:  # It has just ended.
-        pass
-    return number
+        return descendants
+
+
+class _Libproc:
+    """What macOS tells of processes."""
+
+    _TASK_INFO = 4
+
+    def __init__(self) -> None:
+        import ctypes
+
+        self._ctypes, self._system = ctypes, ctypes.CDLL(None)
+        timebase = (ctypes.c_uint32 * 2)()
+        self._system.mach_timebase_info(timebase)
+        self._tick_seconds = timebase[0] / timebase[1] / 1e9
+
+    def look(self, pid: int) -> "list[_Process]":
+        ctypes, system = self._ctypes, self._system
+        task, children = (ctypes.c_uint64 * 12)(), (ctypes.c_int * 1024)()
+        if system.proc_pidinfo(pid, self._TASK_INFO, ctypes.c_uint64(0), task, ctypes.sizeof(task)) <= 0:
+            return []
+        # In `struct proc_taskinfo`, these are pti_total_user, pti_total_system and pti_numrunning.
+        ticks, runnable = task[2] + task[3], task[11] & 0xFFFFFFFF
+        found = [(pid, runnable, ticks * self._tick_seconds)]
+        number = system.proc_listchildpids(pid, children, ctypes.sizeof(children))
+        for child in children[: max(number, 0)]:
+            found += self.look(child)
+        return found
 
 
 def _pin(options: "dict[str, str]") -> bool:
