@@ -3,7 +3,7 @@
 python benchmarks/agents_at_work.py [--beside COMMIT] [--experiments 5] [--edit-seconds 120] [LIBRARY...]
 
 The scripted agent sleeps, and then makes the next prepared edit: first those that win, then one that breaks
-the tests, and from there on only a comment, which is the slowest kind to rule out.
+the tests, and from there on a line that does nothing, which is the slowest kind to rule out.
 """
 
 import argparse
@@ -54,7 +54,7 @@ if [ -f {out}/$number.patch ]; then
 elif [ $number = {broken} ]; then
   echo 'raise ImportError' >> {module}
 else
-  echo "# Note $number." >> {module}
+  echo "pass  # Note $number." >> {module}
 fi
 echo "Idea $number"
 """

@@ -46,10 +46,13 @@ def files(percent: float = 2) -> dict[str, str]:
 
 
 def commit_edit(number: int, *, gain: bool) -> str:
-    """A child of HEAD with a comment of its own, and with the gain or without. HEAD stays."""
+    """A child of HEAD with a comment of its own, and with the gain or without. HEAD stays.
+
+    The comment is on a `pass`, since an edit of comments alone is not measured.
+    """
     api = Path("tomlkit/api.py")
     text = re.sub(r".*# Needless\.\n", "", api.read_text()) if gain else api.read_text()
-    api.write_text(text.replace(_PARSE, f"    # {'An edit. ' * (1 + number % 7)}{number}\n{_PARSE}"))
+    api.write_text(text.replace(_PARSE, f"    pass  # {'An edit. ' * (1 + number % 7)}{number}\n{_PARSE}"))
     commit = _git("-c", "user.name=Bench", "-c", "user.email=bench@localhost", "stash", "create")
     _git("checkout", "-q", ".")
     return commit

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from prefect_evo.conventions.guides import is_changelog
-from prefect_evo.paths import is_test
+from prefect_evo.paths import is_source, is_test
 from prefect_evo.repo.git import Repo, both_sides
-from prefect_evo.tokens import tokens_of
+from prefect_evo.tokens import differ_only_in_comments, tokens_of
 
 _BINARY_LINES, _BINARY_CODE = 50, 250
 """What a file counts for that has no lines or tokens to count."""
@@ -62,6 +62,15 @@ def size_of(repo: Repo, old: str, new: str) -> ChangeSize:
 def changed_lines(repo: Repo, old: str, new: str) -> int:
     """The lines that are added and deleted between two commits or trees."""
     return sum(_lines(repo, old, new))
+
+
+def changes_only_comments(repo: Repo, old: str, new: str) -> bool:
+    """Whether two commits or trees have the same code. Their tests and changelog entries may differ."""
+    changes = [one for one in repo.changes(old, new) if _counts(one.path)]
+    if not all(is_source(one.path) and one.old_mode == one.new_mode for one in changes):
+        return False
+    sides = zip(changes, both_sides(repo, changes), strict=True)
+    return all(differ_only_in_comments(one.path, *both) for one, both in sides)
 
 
 def lines_from(repo: Repo, old: str, trees: Iterable[str]) -> dict[str, Lines]:

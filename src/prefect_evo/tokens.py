@@ -8,7 +8,9 @@ _STRING = rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
 _LONG_STRING = rb'''"""(?:\\.|[^\\])*?"""''' + rb"""|'''(?:\\.|[^\\])*?'''"""
 _DOCSTRING = rb"^[ \t]*[rRuU]?(?:" + _LONG_STRING + b"|" + _STRING + rb")[ \t\r]*$"
 _BLOCK = rb"/\*.*?(?:\*/|\Z)"
-_COMMENT_LINE = re.compile(rb"\s*((#|//)( (?!cython:|distutils:).*)?|/\*((?!\*/).)*\*/)?\s*")
+_OBEYED = rb"cython:|distutils:|pythran |frozen_string_literal:|[@#]"
+_LAST_COMMENT = re.compile(rb"(^|\s)((#|//)( (?!%s).*)?|/\* (?!%s)((?!\*/).)*\*/\s*)$" % (_OBEYED, _OBEYED))
+_C_IN_COMMENTS = b'import "C"'
 _COMMENTS = {
     ".py .pyx .pxd .pyi .jl": rb"#[^\n]*|" + _DOCSTRING,
     ".rb .sh .bash .pl .r .ex .exs .toml .yaml .yml .cfg .cmake .txt": rb"#[^\n]*",
@@ -38,13 +40,15 @@ def tokens_of(path: str, content: bytes) -> list[bytes]:
 
 
 def differ_only_in_comments(path: str, old: bytes, new: bytes) -> bool:
-    """Whether only blank lines, and lines that are a comment, differ. A compiler obeys some comments."""
-    has_same_tokens = tokens_of(path, old) == tokens_of(path, new)
-    return has_same_tokens and _without_comment_lines(old) == _without_comment_lines(new)
+    """Whether only blank lines, and comments that end a line, differ. A compiler obeys some comments."""
+    if _C_IN_COMMENTS in new or tokens_of(path, old) != tokens_of(path, new):
+        return False
+    return _without_comments(old) == _without_comments(new)
 
 
-def _without_comment_lines(content: bytes) -> list[bytes]:
-    return [line for line in content.splitlines() if not _COMMENT_LINE.fullmatch(line)]
+def _without_comments(content: bytes) -> list[bytes]:
+    lines = (_LAST_COMMENT.sub(b"", line).rstrip() for line in content.splitlines())
+    return [line for line in lines if line]
 
 
 def leading_comments(path: str, content: bytes) -> str:

@@ -89,3 +89,10 @@ def test_instructions_are_counted_and_the_gain_is_also_given_on_the_clock(projec
     headline = project.json("status")["headline"]
     assert 0.03 < headline["gain"] / headline["baseline_score"] < 0.05 and headline["clock"]["pairs"] >= 10
     assert "On the clock: " in project.ok("status").out
+
+
+def test_an_edit_of_comments_alone_is_a_tie_and_gets_no_pairs(project):
+    timed(project)
+    done = verdict(project, "sed -i 's/$/  # Why./' solution.py; echo '# More.' >> solution.py")
+    assert done["outcome"] == "tie" and "only comments" in done["reason"], done["reason"]
+    assert len(project.json("show", done["id"])["measurements"]) == 1

@@ -63,6 +63,13 @@ def test_the_front_has_the_kept_wins_that_none_beats_on_gain_and_lines(bare):
         ("a.pyx", "a = 1\n", "# cython: boundscheck=True\na = 1\n", False),
         ("a.c", "while (f());\ng();\n", "while (f())\ng();\n", False),
         ("a.c", "f();\n", "# define f g\nf();\n", False),
+        ("a.py", "a = b // c\n", "a = b // c  # Why.\r\n", True),
+        ("a.py", "a = b // c\n", "a = b // d\n", False),
+        ("a.py", "a = 'b # c'\n", "a = 'b # d'\n", False),
+        ("a.js", "f();\n", "f(); /* Why. */\n", True),
+        ("a.js", "a =\nf();\n", "a = /* @__PURE__ */\nf();\n", False),
+        ("a.rb", "a = 'b'\n", "# frozen_string_literal: true\na = 'b'\n", False),
+        ("a.go", '// int a = 1;\nimport "C"\n', '// int a = 2;\nimport "C"\n', False),
         ("a.go", "func f() {}\n", "//go:noinline\nfunc f() {}\n", False),
     ],
 )

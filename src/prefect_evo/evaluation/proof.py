@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
+from prefect_evo.change_size import changes_only_comments
 from prefect_evo.errors import Failure
 from prefect_evo.evaluation.as_good import (
     ask_no_loss,
@@ -25,6 +26,7 @@ from prefect_evo.evaluation.values import Comparison, Pair, Sample, StageResult
 from prefect_evo.findings import State
 from prefect_evo.objective import DEFAULT_MIN_GAIN
 from prefect_evo.outcome import Outcome
+from prefect_evo.paths import is_test
 from prefect_evo.stats.budget import Budget
 from prefect_evo.stats.decide import Answer, Bar, Question, missed_bar
 from prefect_evo.stats.design import Sampler
@@ -38,7 +40,8 @@ def compare(context: StageContext) -> StageResult:
     """Decide whether the candidate beats its parent. The run that it has had so far proves nothing."""
     first = context.evaluation.samples[0]
     result = None if context.baseline.noisy else _compare_exactly(context, first)
-    result = result or _filter_on_first_run(context, first) or _compare_in_pairs(context, first)
+    result = result or _filter_comments(context) or _filter_on_first_run(context, first)
+    result = result or _compare_in_pairs(context, first)
     if result.outcome is Outcome.BETTER:
         return _filter_across_tasks(context, result)
     for second_chance in (break_tie, prefer_simpler):
@@ -101,6 +104,19 @@ def _compare_exactly(context: StageContext, first: Sample) -> StageResult | None
     if context.calibration.multi_machine and theirs != parent.normalized_score:
         result = _on_parents_scale(context, found)
     return replace(result, outcome=Outcome.BETTER, reason=f"better than {parent.id}: {against}")
+
+
+def _filter_comments(context: StageContext) -> StageResult | None:
+    """A comment can move a timing by a percent or two, through the layout of memory. That does not last."""
+    commits, parent = context.request.commits, context.parent_revision
+    if not (context.baseline.is_timing and len(commits) == 2):
+        return None
+    if any(is_test(one.path) for one in context.repo.changes(*commits)):  # The tests may be what is timed.
+        return None
+    if not changes_only_comments(context.repo, *commits):
+        return None
+    reason = f"a tie with {parent.id}: it changes only comments and blank lines"
+    return StageResult(Outcome.TIE, reason, score=parent.score, normalized_score=parent.normalized_score)
 
 
 def _filter_on_first_run(context: StageContext, first: Sample) -> StageResult | None:

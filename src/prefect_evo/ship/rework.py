@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from prefect_evo.change_size import changed_lines
+from prefect_evo.change_size import changed_lines, changes_only_comments
 from prefect_evo.conventions.guides import changelog, guides, is_changelog
 from prefect_evo.errors import Failure
 from prefect_evo.findings import Finding, State, examples_in, having
 from prefect_evo.outcome import Outcome
-from prefect_evo.paths import is_source, is_test
+from prefect_evo.paths import is_test
 from prefect_evo.progress import progress
 from prefect_evo.prompts import prompt
 from prefect_evo.repo.git import both_sides
@@ -20,7 +20,6 @@ from prefect_evo.ship.evaluator import Evaluated, ShipEvaluator
 from prefect_evo.ship.project_checks import ProjectChecks
 from prefect_evo.steering.holding import with_acceptances
 from prefect_evo.text import tail
-from prefect_evo.tokens import differ_only_in_comments
 
 LONGEST_DIFF = 60_000
 _ROOM_TO_GROW = 15
@@ -120,10 +119,7 @@ class Rework:
 
     def _is_only_commented(self, tree: str) -> bool:
         """A comment moves no timing, and noise could only say otherwise. It may move an exact score."""
-        repo = self.author.evaluator.study.repo
-        changes = [one for one in repo.changes(self.judged.tree, tree) if not _is_beside_the_code(one.path)]
-        sides = zip(changes, both_sides(repo, changes), strict=True)
-        is_same = all(is_source(one.path) and differ_only_in_comments(one.path, *both) for one, both in sides)
+        is_same = changes_only_comments(self.author.evaluator.study.repo, self.judged.tree, tree)
         return is_same and self.judged.evaluation.calibration.benchmark.noisy
 
     def _without_tests(self, tree: str) -> str:
