@@ -1,6 +1,9 @@
-"""Storing an edit looks for secrets in the files that it changed, and opens no other."""
+"""Storing an edit reads the files that it changed, and opens no other."""
 
 import os
+
+import pytest
+from support.project import shell
 
 from prefect_evo.repo.git import Repo
 from prefect_evo.workspace import checkout
@@ -26,3 +29,27 @@ def test_only_changed_and_new_files_are_searched(bare, tmp_path, monkeypatch):
     files.write_tree(list)
     before = {path: repo.resolve(f"HEAD:{path}") for path in ("solution.py", "bench.py")}
     assert searched == {"changed": before, "new": ["new.py"]}
+
+
+@pytest.mark.parametrize("large_index", [0, checkout.LARGE_INDEX])
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "rm solution.py; mkdir solution.py; echo 1 > solution.py/inner.py",
+        "rm -r folder; echo 1 > folder",
+        "mv folder other; ln -s other folder",
+        "rm solution.py; ln -s bench.py solution.py",
+        "chmod +x solution.py; touch -d 2001-01-01 bench.py",
+        "echo 2 > 'folder/[a]*.py'; rm -- -b.py",
+    ],
+)
+def test_the_tree_is_the_one_that_git_would_commit(bare, tmp_path, monkeypatch, edit, large_index):
+    monkeypatch.setattr(checkout, "LARGE_INDEX", large_index)
+    bare.commit({"folder/[a]*.py": "1\n", "folder/a.py": "1\n", "-b.py": "1\n"})
+    repo, tree = Repo.at(bare.root), tmp_path / "tree"
+    files = checkout.Checkout(repo, tree, tmp_path / "index")
+    files.reset(repo.head())
+    shell(edit, tree)
+    stored, _ = files.write_tree(list)
+    files.git("add", "--all")
+    assert stored == files.git("write-tree").decode().strip() != repo.tree_of("HEAD")

@@ -26,7 +26,7 @@ from prefect_evo.hooks.locations import ORIGIN_FILE
 from prefect_evo.leaks.edits import leaks_in_edit, with_masked_files
 from prefect_evo.leaks.find import Leak
 from prefect_evo.paths import within
-from prefect_evo.repo.git import SUBMODULE, Repo, changes_in, fields, object_format, run_git
+from prefect_evo.repo.git import ABSENT, SUBMODULE, Repo, changes_in, fields, object_format, run_git
 from prefect_evo.workspace.files import emptied, remove
 
 _CONFIG = """\
@@ -99,7 +99,7 @@ class Checkout:
 
     def recycle(self, commit: str, keep: set[str]) -> None:
         """Hold `commit`, and nothing else but what is kept."""
-        with self._beside(self.untracked) as early:
+        with self.beside(self.untracked) as early:
             self.reset(commit)
         # A scan that ran during the reset can only have seen too much, so one that found nothing stands.
         if not early or early.exception() or not all(within(path, keep) for path in early.result()):
@@ -107,7 +107,7 @@ class Checkout:
 
     def survey(self) -> tuple[list[str], list[str]]:
         """The tracked paths that differ from the commit, and the untracked ones."""
-        with self._beside(self.untracked) as untracked:
+        with self.beside(self.untracked) as untracked:
             changed, others = self._scan("--modified", *([] if untracked else _UNTRACKED))
         return changed, untracked.result() if untracked else others
 
@@ -151,15 +151,15 @@ class Checkout:
         """
         with tempfile.TemporaryDirectory() as folder:
             copy = Checkout(self.repo, self.path, Path(shutil.copy2(self._index, Path(folder, "index"))))
-            with self._beside(self.new_files) as found:
+            with self.beside(self.new_files) as found:
                 edited = changes_in(copy.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all"))
             changed = {one.path: one.old_blob for one in edited}
             new_files = choose(found.result() if found else self.new_files())
             leaks = leaks_in_edit(self.repo, self.path, changed, new_files, copy._tree)
             tainted = {leak.path for leak in leaks}
-            copy._update_index(tainted & changed.keys(), "--skip-worktree")
-            copy.git("add", "--update")
-            copy._update_index({*new_files} - tainted, "--add", "--replace")
+            gone = {one.path for one in edited if one.new_mode == ABSENT}
+            copy._update_index(gone, "--force-remove")
+            copy._update_index({*changed, *new_files} - gone - tainted, "--add", "--replace")
             return with_masked_files(self.repo, copy._tree(), self.path, leaks), leaks
 
     def conceal(self, paths: Collection[str]) -> None:
@@ -197,7 +197,7 @@ class Checkout:
             copy.git("read-tree", "--reset", "-u", wanted)
 
     @contextlib.contextmanager
-    def _beside(self, scan: Callable[[], T]) -> Iterator[Future[T] | None]:
+    def beside(self, scan: Callable[[], T]) -> Iterator[Future[T] | None]:
         """Start a scan on another core, to end with the block. None in a small tree, or with submodules."""
         is_large = self._index.exists() and self._index.stat().st_size >= LARGE_INDEX
         with ThreadPoolExecutor(1) as thread:

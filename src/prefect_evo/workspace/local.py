@@ -282,10 +282,12 @@ class Workspace(BaseWorkspace):
             left_out.extend(path for path in unnamed if within(path, built) or looks_built(self.path / path))
             return sorted({*new}.difference(left_out))
 
-        tree, leaks = self._checkout.write_tree(choose)
+        with self._checkout.beside(self._ignored_sources) as early:
+            tree, leaks = self._checkout.write_tree(choose)
+        ignored = early.result() if early else self._ignored_sources()
         strays = [path for path in self._checkout.submodule_edits() if not has_junk_name(path)]
         strays = [path for path in strays if not within(path, self._kept)]
-        return Snapshot(tree, sorted(left_out), strays, leaks, self._ignored_sources())
+        return Snapshot(tree, sorted(left_out), strays, leaks, ignored)
 
     def _is_part_of_object(self, path: str) -> bool:
         if self.spec.config.score_kind != "object" or not is_data(path):
