@@ -141,7 +141,7 @@ class _Turns:
         began = looked = time.perf_counter()
         _guard(child)
         while True:
-            time.sleep(max(-self._lead, 0) + _TURN_SECONDS / 2)
+            _pass_time(max(-self._lead, 0) + _TURN_SECONDS / 2)
             ended = os.wait4(child, os.WNOHANG)
             if ended[0]:
                 os.close(self._to_other)
@@ -177,6 +177,19 @@ class _Turns:
 
     def _await_turn(self) -> None:
         self._lead = -float(os.read(self._from_other, 64) or _TURN_SECONDS / 2)
+
+
+def _pass_time(seconds: float) -> None:
+    """Under steady load, Linux leaves each side on a core of its own, and cores differ in speed.
+
+    A meter that stays awake for a random half of the turns unsettles that.
+    """
+    if sys.platform != "linux" or os.urandom(1)[0] % 2:
+        time.sleep(seconds)
+        return
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        pass
 
 
 def _guard(group: int) -> None:
