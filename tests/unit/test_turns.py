@@ -1,5 +1,6 @@
 """Two meters that take turns, on real processes, and the verdicts from turns on a simulated busy machine."""
 
+import os
 import random
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from prefect_evo.process.threads import wait_until
 
 ENDLESS = "trap '' HUP; env -i sleep 1000 & echo $$ $!; wait"
 """It would outlive the hang-up that an orphaned group gets, and its child has no mark to be found by."""
+SPIN = "while :; do :; done"
 COUNT_TURNS = """
 import signal, time
 turns = []
@@ -85,6 +87,21 @@ def test_a_timeout_or_an_interruption_ends_a_side_that_is_stopped(start, kill):
     for one in meters:
         kill(one.pid)
     assert all_become(psutil.STATUS_ZOMBIE, [*processes[0], *processes[1]])
+
+
+def test_a_side_on_a_crowded_core_gets_as_much_cpu_time_as_the_other(start):
+    cores = sorted(os.sched_getaffinity(0))
+    pinned = [["taskset", "-c", str(core)] for core in (cores[0], cores[-1])]
+    crowd = [subprocess.Popen([*pinned[0], "sh", "-c", SPIN], start_new_session=True) for _ in range(4)]
+    try:
+        meters = [start(side, *pinned[side], "sh", "-c", f"echo $$; {SPIN}") for side in (0, 1)]
+        (crowded,), (free,) = map(processes_of, meters)
+        assert wait_until(lambda: sum(free.cpu_times()[:2]) >= 0.5, every=0.01, timeout=120)
+        assert sum(crowded.cpu_times()[:2]) == pytest.approx(sum(free.cpu_times()[:2]), rel=0.15)
+    finally:
+        for one in crowd:
+            one.kill()
+            one.wait()
 
 
 def kept(**edit):

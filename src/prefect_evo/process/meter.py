@@ -128,6 +128,9 @@ class _Turns:
         """How much more this side's turns have held than the other's, in all."""
         self._overslept = 0.0
         """Once the other has ended: by how much the waits in its place have been too long."""
+        self._fills_a_core = options["side"] == "0" and sys.platform == "linux" and os.cpu_count() == 2
+        """Linux leaves each side on a core of its own, and cores differ in speed. With one of two cores
+        filled, it mostly keeps both sides on the other."""
         if options["side"] == "0":
             self._from_other = os.open(to_first, os.O_RDONLY)
             self._to_other = os.open(to_second, os.O_WRONLY)
@@ -139,9 +142,9 @@ class _Turns:
     def run(self, child: int) -> "tuple[int, int, struct_rusage]":
         """As `os.wait4`, for a child that leads a process group."""
         began = looked = time.perf_counter()
-        _guard(child)
+        _guard(child, stays_busy=self._fills_a_core)
         while True:
-            _pass_time(max(-self._lead, 0) + _TURN_SECONDS / 2)
+            time.sleep(max(-self._lead, 0) + _TURN_SECONDS / 2)
             ended = os.wait4(child, os.WNOHANG)
             if ended[0]:
                 os.close(self._to_other)
@@ -179,30 +182,21 @@ class _Turns:
         self._lead = -float(os.read(self._from_other, 64) or _TURN_SECONDS / 2)
 
 
-def _pass_time(seconds: float) -> None:
-    """Under steady load, Linux leaves each side on a core of its own, and cores differ in speed.
-
-    A meter that stays awake for a random half of the turns unsettles that.
-    """
-    if sys.platform != "linux" or os.urandom(1)[0] % 2:
-        time.sleep(seconds)
-        return
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline:
-        pass
-
-
-def _guard(group: int) -> None:
+def _guard(group: int, *, stays_busy: bool) -> None:
     """Leave a process that kills this group once the meter has ended, even by SIGKILL, so none stays stopped.
 
     It is in a group of its own, which neither the turns nor a signal to the meter's group reach.
     """
+    import select
+
     ended, held = os.pipe()
     guard = os.fork()
     _unless_gone(os.setpgid, guard, 0)
     if not guard:
         os.dup2(ended, 0)
         os.closerange(1, max(held + 1, 256))
+        while stays_busy and not select.select([0], [], [], 0)[0]:
+            pass
         os.read(0, 1)
         _unless_gone(os.killpg, group, _signal.SIGKILL)
         os._exit(0)
