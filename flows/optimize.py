@@ -38,11 +38,12 @@ from prefect_evo.search.agents import RunAgents
 from prefect_evo.search.closing import remeasure_wins
 from prefect_evo.search.context import RunContext
 from prefect_evo.search.edits import after_edit, starting_commit
+from prefect_evo.search.head_start import may_start_early
 from prefect_evo.search.places import has_room, keeps_agents_busy
 from prefect_evo.search.planner import ExperimentPlanner
 from prefect_evo.search.probe_writer import needs_probe
 from prefect_evo.search.profiles import needs_profile
-from prefect_evo.search.retrying import has_wins_to_retry, steps_to_retry, wins_to_retry
+from prefect_evo.search.retrying import steps_to_retry, wins_to_retry
 from prefect_evo.search.review import unread_wins
 from prefect_evo.search.run_budget import record_usage
 from prefect_evo.search.runs import RunState, open_run, unevaluated
@@ -176,8 +177,9 @@ def optimize(
 def run_phases(run: RunState, agents: RunAgents, *, following: bool) -> Stop:
     """The baseline, a probe, earlier wins, the search, the best against the baseline, and its profile."""
     stop = run.rules.out_of_time
+    may_start = may_start_early(run.context, has_readers=bool(agents.readers), following=following)
     with HeadStart(run, partial(search, run, agents)) as head_start:
-        let_agents_start = head_start.begin if may_start_early(run, agents, following=following) else None
+        let_agents_start = head_start.begin if may_start else None
         if not has_baseline(run, let_agents_start):
             return ASKED
         with run.time_limited():
@@ -205,14 +207,6 @@ def check_whole_gates(run: RunState, agents: RunAgents) -> None:
             whole_gates(run.context)
             for experiment in steps_to_retry(run.context):
                 run_experiment(run, agents, experiment)
-
-
-def may_start_early(run: RunState, agents: RunAgents, *, following: bool) -> bool:
-    """Not where all goes in turn, runs are counted, which needs the calibration, or old wins come first."""
-    context, limits = run.context, run.context.config.search
-    if not (context.epoch.new_epoch and agents.readers and limits.experiments and limits.parallel > 1):
-        return False
-    return not (context.config.is_metered or has_wins_to_retry(context.study, following=following))
 
 
 def ask_models(run: RunState, agents: RunAgents, let_agents_start: Callable[[], None] | None) -> None:

@@ -10,6 +10,8 @@ BEHAVIOUR, GAIN = "behaviour", "gain"
 """The checks that replay calls, and may reject a win for what the owner can accept."""
 WHOLE_GATE, OTHER_CASES = "whole_gate", "other_cases"
 """The checks that may be left for the close of a search."""
+PROJECT_CHECKS = "project_checks"
+"""The project's own formatter, linter and type checker."""
 SUCCESS, TOLERANCE = "success", "tolerance"
 EXPLOITS = (SUCCESS, TOLERANCE)
 """The checks that hold a win whose score may be a fault of the evaluator. The search builds on none."""

@@ -48,6 +48,7 @@ COMPILED = (
     *(".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".cu", ".pyx", ".pxd", ".f90", ".rs", ".go", ".zig"),
     *(".swift", ".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx", ".mts", ".cts"),
 )
+HEADERS = (".h", ".hh", ".hpp", ".d.ts")
 INTERPRETED = (
     *(".py", ".js", ".mjs", ".cjs", ".jsx", ".rb", ".php"),
     *(".pl", ".lua", ".sh", ".r", ".jl", ".sql"),

@@ -188,3 +188,12 @@ def test_a_child_starts_from_its_parents_checkpoint_if_asked(project):
     project.init("--warm-start")
     assert [one["score"] for one in project.optimize(append("#1"), append("#2"))] == [98, 97]
     assert "more training is part of the gain" in project.ok("status").out
+
+
+def test_the_pull_request_names_the_gpu(project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{project.outside}:{os.environ['PATH']}")
+    (program := project.outside / "nvidia-smi").write_text("#!/bin/sh\necho 'Big GPU'; echo 'Big GPU'\n")
+    program.chmod(0o755)
+    project.init("--gpus", "0")
+    project.verdict(project.new(cost(50))["id"])
+    assert project.json("ship")["machine"].endswith(" cores, Big GPU")

@@ -175,3 +175,11 @@ def test_compare_works_in_a_git_hook_of_a_worktree_with_a_submodule(bare):
         ["git", "push", "-q", "../remote", "topic"], cwd=tree, capture_output=True, text=True
     )
     assert (pushed.returncode, "HEAD is better than main" in pushed.stderr) == (0, True), pushed.stderr
+
+
+@pytest.mark.parametrize(("name", "is_advised"), [("include/fake.h", False), ("native/fast.c", True)])
+def test_only_a_source_that_can_be_compiled_gets_the_advice_of_a_set_up(project, name, is_advised):
+    project.commit({name: "int unused;\n"})
+    project.init()
+    warnings = project.json("check")["warnings"]
+    assert any("pevo init --setup" in warning for warning in warnings) is is_advised

@@ -216,3 +216,13 @@ def test_a_tool_is_isolated(shipping, bare, monkeypatch):
     checks = shipping.checks({".flake8": ""})
     assert checks.findings(shipping.tree({"lib.py": ""}))[0].state is State.PASSED
     assert (bare.root / "bench.py").exists()
+
+
+@pytest.mark.skipif(shutil.which("pyright"), reason="pyright is installed")
+def test_check_names_a_missing_tool_before_the_search(project):
+    project.commit({"pyrightconfig.json": "{}", ".gitignore": ".venv/\n"})
+    project.init()
+    assert "pip install pyright" in project.ok("check").err
+    project.write({".venv/bin/pyright": "#!/bin/sh\n"})
+    (project.root / ".venv/bin/pyright").chmod(0o755)
+    assert "pyright" not in project.ok("check").err

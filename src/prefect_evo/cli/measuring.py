@@ -36,6 +36,7 @@ from prefect_evo.search.compare import Comparer
 from prefect_evo.search.epochs import resolve_epoch
 from prefect_evo.search.profiles import profile_text, take_profile
 from prefect_evo.search.run_budget import dollars_of
+from prefect_evo.ship.project_checks import missing_tools
 from prefect_evo.study.records import now
 from prefect_evo.suggest import benchmarks_of
 from prefect_evo.text import count, one_line
@@ -49,14 +50,15 @@ def check(arguments: Namespace) -> None:
     config = load_config(repo.root, arguments.study, {"backend": arguments.backend})
     config = config.model_copy(update={"check": True})
     epoch = resolve_epoch(repo, config, None, allow_dirty=arguments.allow_dirty)
-    for warning in epoch.warnings:
+    early = [*epoch.warnings, *missing_tools(epoch.spec, epoch.base, epoch.scope.editable_files)]
+    for warning in early:
         remark(f"Warning: {warning}")
     if arguments.again:
         known_baselines.forget(epoch)
     started = now()
     with _executor_for(repo, config) as executor, tempfile.TemporaryDirectory() as logs:
         evaluation = evaluate_base(epoch, executor, "baseline", Path(logs, "logs"))
-    model, warnings = evaluation.calibration.benchmark, [*epoch.warnings, *warnings_of(evaluation)]
+    model, warnings = evaluation.calibration.benchmark, [*early, *warnings_of(evaluation)]
     data = {"score": evaluation.score, "noisy": model.noisy, "spread": model.spread, "warnings": warnings}
     assert model.shape
     data |= model.shape.model_dump(include={"source", "line", "unit", "metric_units", "task_units"})

@@ -15,7 +15,7 @@ from prefect_evo.evaluation.probe import differences, output_of, probes_of
 from prefect_evo.evaluation.seeds import fixed_seeds, measured_files, shift_seeds
 from prefect_evo.evaluation.suites import SLOW_SECONDS
 from prefect_evo.evaluation.values import StageResult
-from prefect_evo.paths import COMPILED, is_peripheral, is_source
+from prefect_evo.paths import COMPILED, HEADERS, is_peripheral, is_source
 from prefect_evo.progress import progress
 from prefect_evo.scope import Scope
 from prefect_evo.text import listing
@@ -50,7 +50,7 @@ def check(context: StageContext) -> StageResult:
         context.warn("It was not checked that the benchmark measures the workspace.")
     if unrun := [kind for kind in kinds if noticed and kind not in noticed and not config.setup]:
         said = f"The benchmark did not notice broken {listing(unrun)} files, so edits to them gain nothing."
-        if any(kind in COMPILED for kind in unrun):
+        if any(kind in COMPILED and kind not in HEADERS for kind in unrun):
             context.warn(f"{said} If they must be compiled first, give the command: pevo init --setup CMD")
         else:
             progress.info(said)

@@ -8,13 +8,12 @@ from functools import cache, cached_property
 
 from pydantic import BaseModel
 
-from prefect_evo.paths import is_source
+from prefect_evo.paths import HEADERS, is_source
 from prefect_evo.profiling.formats import Frame, Stack
 from prefect_evo.profiling.outline import Definition, around, outline
 from prefect_evo.text import one_line
 
 _MOST_SPOTS, _MOST_STACKS = 60, 2000
-_HEADERS = (".h", ".hh", ".hpp", ".d.ts")
 """These may only declare a function."""
 _INSTALLED = re.compile(
     r"/(site-packages|dist-packages|node_modules|lib/python[\d.]+|pkg/mod|registry/src)/|^/(usr|rustc)/"
@@ -79,7 +78,7 @@ class Sources:
         path = self._path(frame.file)
         name = re.split(r"\W+", re.sub(r"\([^()]*\)$", "", frame.function).strip())[-1]
         places = [one for one in self._places.get(name, ()) if one[0] == path or not frame.file]
-        places = [one for one in places if not one[0].endswith(_HEADERS)] or places
+        places = [one for one in places if not one[0].endswith(HEADERS)] or places
         return Frame(frame.function, *places[0]) if len(places) == 1 else frame
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from prefect_evo.findings import BEHAVIOUR, WHOLE_GATE, Finding, State, having
+from prefect_evo.findings import BEHAVIOUR, PROJECT_CHECKS, WHOLE_GATE, Finding, State, having
 from prefect_evo.objective import same
 from prefect_evo.outcome import Outcome
 from prefect_evo.study.records import Epoch, Experiment
@@ -89,7 +89,7 @@ def first_line(text: str, not_run: Sequence[str]) -> str:
     if WHOLE_GATE in not_run:
         remarks.append("the whole gates have not run on it")
     if others := [check for check in not_run if check not in (BEHAVIOUR, WHOLE_GATE)]:
-        names = ", ".join(check.replace("project_checks", "the project's linters") for check in others)
+        names = ", ".join("the project's linters" if check == PROJECT_CHECKS else check for check in others)
         remarks.append(f"{count(len(others), 'check')} could not run: {names}")
     return f"{text} ({'; '.join(remarks)})" if remarks else text
 

@@ -7,6 +7,8 @@ from prefect_evo.evaluation.baseline import Baseline
 from prefect_evo.evaluation.values import BENCHMARK_NAME, Evaluation
 from prefect_evo.paths import COMPILED
 from prefect_evo.score_kind import kind_of
+from prefect_evo.search.context import RunContext
+from prefect_evo.search.retrying import has_wins_to_retry
 
 _RUNS_TO_COME, _GATES_TO_COME = 16, 3
 _GATES_IF_RECORDED = 8
@@ -14,6 +16,14 @@ _GATES_IF_RECORDED = 8
 _SHORT_WAIT = 10
 """A calibration of fewer seconds is waited for, since it makes the first briefs whole."""
 _NOT_CALIBRATED = "The baseline has not been calibrated yet, so nothing is known of its noise."
+
+
+def may_start_early(context: RunContext, *, has_readers: bool, following: bool) -> bool:
+    """Not where all goes in turn, runs are counted, which needs the calibration, or old wins come first."""
+    limits = context.config.search
+    if not (context.epoch.new_epoch and has_readers and limits.experiments and limits.parallel > 1):
+        return False
+    return not (context.config.is_metered or has_wins_to_retry(context.study, following=following))
 
 
 def is_worth_it(first_run: Evaluation, config: StudyConfig) -> bool:

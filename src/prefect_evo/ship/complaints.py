@@ -5,11 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from prefect_evo.conventions.tools import Tool
-from prefect_evo.findings import Finding, State
+from prefect_evo.findings import PROJECT_CHECKS, Finding, State
 from prefect_evo.process.command import Finished
 from prefect_evo.text import count, spelled_out, tail
 
-CHECK = "project_checks"
 _NOT_FOUND, _LONGEST_EXAMPLE = 127, 1500
 _PLACE = re.compile(r"\.(pyi?|[cm]?[jt]sx?|go|rs)[:(]\d+|^\s+\d+:\d+\s")
 _ASIDE = re.compile(r"^\s+at |node_modules/|: note: ")
@@ -20,7 +19,7 @@ _FROM_NPM = ("prettier", "eslint", "standard", *_PACKAGES)
 
 def finding(tool: Tool, state: State, says: str, example: str = "") -> Finding:
     example = spelled_out(example).strip()[:_LONGEST_EXAMPLE]
-    return Finding(CHECK, state, f"{tool.name} {says}", subject=tool.name, example=example)
+    return Finding(PROJECT_CHECKS, state, f"{tool.name} {says}", subject=tool.name, example=example)
 
 
 def is_missing(run: Finished) -> bool:
@@ -33,6 +32,12 @@ def not_run(tool: Tool, run: Finished) -> Finding:
         return finding(tool, State.NOT_RUN, f"is not installed: {advice}")
     says = f"could not run, and {run.problem}: it needs the project's own version and plug-ins, so {advice}"
     return finding(tool, State.NOT_RUN, says, tail(run.output, _LONGEST_EXAMPLE))
+
+
+def not_installed(tool: Tool) -> str:
+    """A warning for the time before a search."""
+    cause = f"The project uses {tool.name}, which is not installed, so pevo ship cannot run it on a change."
+    return f"{cause} Put it on PATH, as with `{_installer(tool)}`."
 
 
 def compared(tool: Tool, before: Finished | None, after: Finished, folder: Path) -> Finding:

@@ -59,6 +59,7 @@ _DESCRIBE_MACHINE = """uname -sm
 sed -n '/^model name/{s/[^:]*: //p;q;}' /proc/cpuinfo 2>/dev/null || sysctl -n machdep.cpu.brand_string
 echo "$(getconf _NPROCESSORS_ONLN) cores"
 """
+_DESCRIBE_GPU = "nvidia-smi --query-gpu=name --format=csv,noheader 2>/dev/null || true"
 _TESTS = (*TRY, "whole-gate", "coverage")
 
 
@@ -355,12 +356,14 @@ class ShipEvaluator:
         return joined(known, fresh)
 
     def machine(self) -> str:
-        """The system, the processor and the number of cores where measuring happens."""
+        """The system, the processor and the number of cores where measuring happens, and a GPU in use."""
+        script = _DESCRIBE_MACHINE + _DESCRIBE_GPU if self.spec.config.gpus else _DESCRIBE_MACHINE
         if self.executor.remote:
-            said = self._evaluate(COMMAND, self.branch, command=_DESCRIBE_MACHINE).results[-1].detail
+            said = self._evaluate(COMMAND, self.branch, command=script).results[-1].detail
         else:  # A workspace would have to be set up.
-            said = subprocess.run(["sh", "-c", _DESCRIBE_MACHINE], capture_output=True, text=True).stdout
-        return ", ".join(one_line(line, 80) for line in said.splitlines()[:3] if line)
+            said = subprocess.run(["sh", "-c", script], capture_output=True, text=True).stdout
+        lines = said.splitlines()[: 4 if self.spec.config.gpus else 3]
+        return ", ".join(one_line(line, 80) for line in lines if line)
 
     def settled(self, evaluation: Evaluation) -> Evaluation:
         """With what the owner has accepted as notes. A price that is new gives it the outcome `HELD`."""

@@ -10,7 +10,7 @@ from prefect_evo.config.schema import StudyConfig
 from prefect_evo.evaluation.baseline import Calibration
 from prefect_evo.evaluation.purposes import INCOMPARABLE
 from prefect_evo.evaluation.values import Evaluation
-from prefect_evo.findings import BEHAVIOUR, GAIN, Finding, State, having
+from prefect_evo.findings import BEHAVIOUR, GAIN, PROJECT_CHECKS, Finding, State, having
 from prefect_evo.ship.result import Change, Probed, ShipResult
 from prefect_evo.study.records import Epoch, Measurement
 from prefect_evo.text import sentence
@@ -52,7 +52,7 @@ def with_evidence(
         replayed=_passed(verdict, BEHAVIOUR, GAIN, "slowdowns", "workloads"),
         is_replayed=bool(_passed(verdict, BEHAVIOUR)),
         holds=_passed(verdict, GAIN, "slowdowns") or _passed(verdict, "workloads"),
-        project_checks=_passed(verdict, "project_checks"),
+        project_checks=_passed(verdict, PROJECT_CHECKS),
         headline=closing.final,
         noisy=model.noisy,
         unit=model.unit,

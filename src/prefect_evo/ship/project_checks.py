@@ -18,7 +18,7 @@ from prefect_evo.process.supervisor import supervised
 from prefect_evo.repo import user_repo
 from prefect_evo.repo.git import ABSENT, SUBMODULE, SYMLINK, Repo
 from prefect_evo.repo.project import workspaces_dir
-from prefect_evo.ship.complaints import compared, finding, is_missing, not_run
+from prefect_evo.ship.complaints import compared, finding, is_missing, not_installed, not_run
 from prefect_evo.text import tail
 from prefect_evo.workspace.local import Workspace
 from prefect_evo.workspace.spec import StudySpec
@@ -186,13 +186,24 @@ class ProjectChecks:
 
     def _execute(self, command: str | list[str], *, network: bool = False) -> Finished:
         workspace = self._workspace
-        roots = workspace.path, self._repo.root
-        places = [str(root / folder) for root in roots for folder in (".venv/bin", "node_modules/.bin")]
-        env = {"PATH": os.pathsep.join([*places, os.environ.get("PATH", os.defpath)])}
+        env = {"PATH": _search_path(workspace.path, self._repo.root)}
         with supervised():
             return workspace.run(
                 command, workspace.folder / "log", env=env, timeout=_SECONDS, network=network
             )
+
+
+def missing_tools(spec: StudySpec, commit: str, paths: Iterable[str]) -> list[str]:
+    """A warning for each tool that these files need, and that is not here. Set-up may install any."""
+    if spec.config.setup:
+        return []
+    tools, path = project_tools(spec.repo, commit, paths), _search_path(spec.repo.root)
+    return [not_installed(tool) for tool in tools if not shutil.which(tool.name.split()[0], path=path)]
+
+
+def _search_path(*roots: Path) -> str:
+    places = [str(root / folder) for root in roots for folder in (".venv/bin", "node_modules/.bin")]
+    return os.pathsep.join([*places, os.environ.get("PATH", os.defpath)])
 
 
 def _refusal(command: str, run: Finished) -> PevoError:
