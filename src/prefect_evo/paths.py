@@ -49,6 +49,7 @@ COMPILED = (
     *(".swift", ".java", ".kt", ".scala", ".cs", ".hs", ".ml", ".ex", ".ts", ".tsx", ".mts", ".cts"),
 )
 HEADERS = (".h", ".hh", ".hpp", ".d.ts")
+"""These may only declare what other files define."""
 INTERPRETED = (
     *(".py", ".js", ".mjs", ".cjs", ".jsx", ".rb", ".php"),
     *(".pl", ".lua", ".sh", ".r", ".jl", ".sql"),

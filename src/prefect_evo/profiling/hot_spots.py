@@ -14,7 +14,6 @@ from prefect_evo.profiling.outline import Definition, around, outline
 from prefect_evo.text import one_line
 
 _MOST_SPOTS, _MOST_STACKS = 60, 2000
-"""These may only declare a function."""
 _INSTALLED = re.compile(
     r"/(site-packages|dist-packages|node_modules|lib/python[\d.]+|pkg/mod|registry/src)/|^/(usr|rustc)/"
     r"|/(go[\d.-]*|libexec)/src/\w+/"
