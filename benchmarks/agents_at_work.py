@@ -7,6 +7,7 @@ the tests, and from there on a line that does nothing, which is the slowest kind
 """
 
 import argparse
+import itertools
 import json
 import os
 import shlex
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ from library_studies import LIBRARIES, Edit, Library, Replacement
 
 PROJECT = Path(__file__).parent.parent
 SLOTS = 2
+SECONDS_APART = 30
+"""The studies mostly sleep, so they overlap, and start this far apart."""
 SKIP_IN_ONE_LOOP = Replacement(
     "multipart/multipart.py",
     """                    i -= boundary_end
@@ -130,14 +134,17 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a new folder in which the studies stay")
     options = parser.parse_args()
     os.environ.pop("PREFECT_API_URL", None)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2 * len(WINS)) as pool:
         home = (options.keep or Path(scratch)).resolve()
         home.mkdir(exist_ok=True)
-        for commit in filter(None, ("HEAD", options.beside)):
-            source = unpacked(commit, home / commit)
-            for name in options.libraries:
-                found = study(LIBRARIES[name], source, home / f"{commit}-{name}", options)
-                print(name, commit, json.dumps(found), flush=True)
+        sources = {one: unpacked(one, home / one) for one in ("HEAD", options.beside) if one}
+        studies = {}
+        for name, (commit, source) in itertools.product(options.libraries, sources.items()):
+            folder = home / f"{commit}-{name}"
+            studies[name, commit] = pool.submit(study, LIBRARIES[name], source, folder, options)
+            time.sleep(SECONDS_APART)
+        for (name, commit), found in studies.items():
+            print(name, commit, json.dumps(found.result()), flush=True)
 
 
 if __name__ == "__main__":
