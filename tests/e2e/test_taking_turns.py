@@ -101,3 +101,9 @@ def test_an_edit_that_waits_is_judged_in_turn(mac):
     timed(mac, "--pairing", "together", "--max-repeats", 8)
     done = verdict(mac, added(mac, WAITS))
     assert "in turn, because one side" in done["reason"], done["reason"]
+
+
+def test_an_edit_with_a_child_that_cannot_be_stopped_is_judged_in_turn(mac):
+    timed(mac, "--pairing", "together", "--max-repeats", 8)
+    done = verdict(mac, added(mac, LEAVES_ITS_GROUP))
+    assert "in turn, because one side" in done["reason"], done["reason"]

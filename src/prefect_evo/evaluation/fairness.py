@@ -47,6 +47,8 @@ def fair_pairs(context: StageContext, model: Baseline, pairs: Iterable[Pair]) ->
     """The same pairs. Raises `Unfair` as soon as it is clear that they cannot be trusted."""
     drawn = []
     for pair in pairs:
+        if any(side.usage and side.usage.left_group for side in pair):
+            raise Unfair("one side has a child in another process group, which takes no turns")
         drawn.append(pair)
         if len(drawn) in LOOKS:
             _require_fair(context, model, drawn)

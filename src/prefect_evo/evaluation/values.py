@@ -72,6 +72,8 @@ class Usage:
     can_pin: float = 1
     can_watch: float = 1
     """0 if the machine cannot keep two runs on one core, and if it cannot tell what their threads do."""
+    left_group: float = 0
+    """1 if the run was to take turns, and a part of it could not be stopped."""
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -60,6 +60,7 @@ def main() -> None:
         "machine_bytes": _machine_bytes(),
         "can_pin": int(can_pin),
         "can_watch": int(bool(look)),
+        "left_group": int(bool(turns and turns.left_group)),
     }
     seen = runnable[:]
     if own is not None:
@@ -123,6 +124,8 @@ class _Turns:
         """Returns at the start of this side's first turn."""
         to_first, to_second = (os.path.join(options["meet"], f"turn-{side}") for side in "01")
         self._look = look
+        self.left_group = False
+        """Whether a process of the command has left its group, and so goes on while that is stopped."""
         self._cpu_seconds = {}  # type: dict[int, float]
         self._lead = 0.0
         """How much more this side's turns have held than the other's, in all."""
@@ -151,6 +154,7 @@ class _Turns:
                 os.close(self._from_other)
                 return ended
             processes, now = self._look(child), time.perf_counter()
+            self.left_group |= any(_is_outside(pid, child) for pid, _, _ in processes)
             used = self._newly_used(processes)
             self._lead += used if _runnable(processes) else max(used, now - looked)
             looked = now
@@ -180,6 +184,13 @@ class _Turns:
 
     def _await_turn(self) -> None:
         self._lead = -float(os.read(self._from_other, 64) or _TURN_SECONDS / 2)
+
+
+def _is_outside(process: int, group: int) -> bool:
+    try:
+        return os.getpgid(process) != group
+    except OSError:  # It has just ended.
+        return False
 
 
 def _guard(group: int, *, stays_busy: bool) -> None:
